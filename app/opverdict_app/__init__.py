@@ -1,0 +1,1 @@
+"""The service: store, dashboard and command line."""

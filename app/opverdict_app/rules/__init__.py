@@ -1,0 +1,1 @@
+"""Pure functions over results: summaries, the matrix, diffs and causes."""

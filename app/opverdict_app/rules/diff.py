@@ -1,0 +1,82 @@
+"""Compares two runs case by case."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Outcome, Result
+from opverdict_app.rules.records import Verdict
+
+Kind = Literal["regressed", "fixed", "changed", "added", "removed", "edited"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_RANK = {Outcome.PASS: 2, Outcome.FALLBACK: 1}  # every failure, and `unsupported`, ranks 0
+
+
+class Change(NamedTuple):
+    case: CaseInfo  # as the head has it, if it does
+    base: Result | None
+    head: Result | None
+
+    def to_json(self) -> dict[str, Any]:
+        latest = self.head or self.base
+        return {
+            "case": self.case.name,
+            "base": self.base and self.base.outcome.value,
+            "head": self.head and self.head.outcome.value,
+            "operators": list(self.case.operators),
+            "disputed": self.case.disputed,
+            "message": latest.message if latest else "",
+        }
+
+
+class EnvironmentChange(NamedTuple):
+    name: str
+    base: str | None
+    head: str | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: dict[Kind, list[Change]]
+    unchanged: int
+
+    def to_json(self) -> dict[str, Any]:
+        lists = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
+        return {**lists, "unchanged": self.unchanged}
+
+
+def classify(base: Verdict, head: Verdict) -> Kind | None:
+    if base.case.digest != head.case.digest:
+        return "edited"
+    before, after = base.result.outcome, head.result.outcome
+    if before == after:
+        return None
+    # No answer to a disputed case is better than another.
+    if Outcome.SKIPPED in (before, after) or base.case.disputed or head.case.disputed:
+        return "changed"
+    step = _RANK.get(after, 0) - _RANK.get(before, 0)
+    return "regressed" if step < 0 else "fixed" if step > 0 else "changed"
+
+
+def diff_verdicts(base: Iterable[Verdict], head: Iterable[Verdict]) -> Diff:
+    changes: dict[Kind, list[Change]] = {kind: [] for kind in KINDS}
+    unmatched = {verdict.case.name: verdict for verdict in base}
+    unchanged = 0
+    for verdict in head:
+        before = unmatched.pop(verdict.case.name, None)
+        kind = classify(before, verdict) if before else "added"
+        if kind is None:
+            unchanged += 1
+        else:
+            changes[kind].append(Change(verdict.case, before.result if before else None, verdict.result))
+    changes["removed"] = [Change(verdict.case, verdict.result, None) for verdict in unmatched.values()]
+    for listed in changes.values():
+        listed.sort(key=lambda change: change.case.name)
+    return Diff(changes, unchanged)
+
+
+def diff_environments(base: Mapping[str, str], head: Mapping[str, str]) -> list[EnvironmentChange]:
+    names = sorted(name for name in {*base, *head} if base.get(name) != head.get(name))
+    return [EnvironmentChange(name, base.get(name), head.get(name)) for name in names]

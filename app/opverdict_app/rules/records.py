@@ -1,0 +1,53 @@
+"""What the store hands to the rules."""
+
+import enum
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Result
+
+
+class RunState(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    BROKEN = "broken"
+
+
+ACTIVE = (RunState.QUEUED, RunState.RUNNING)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    backend: str
+    suite: str
+    pack_id: int
+    pack_digest: str
+    state: RunState
+    reason: str | None  # why it is broken or cancelled
+    environment: dict[str, str]
+    selection: dict[str, Any]  # how the suite was narrowed
+    options: dict[str, Any]  # what the command line overrode
+    total: int  # cases to run
+    done: int  # cases recorded so far
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def is_whole(self) -> bool:
+        """Only a whole run can be a baseline or a default column."""
+        return not self.selection and not self.options
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE
+
+
+class Verdict(NamedTuple):
+    case: CaseInfo
+    result: Result

@@ -1,0 +1,1 @@
+"""What the command line and the web app do with the store and the runner."""

@@ -1,0 +1,44 @@
+"""Settings from the process environment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from opverdict.core.errors import OpverdictError
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str
+    config_path: Path | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Also creates the data folder."""
+        home = Path(os.environ.get("OPVERDICT_HOME") or _default_home()).expanduser().absolute()
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OpverdictError(f"cannot use {home} as OPVERDICT_HOME: {error.strerror}") from error
+        return cls(home, os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home), _config_path())
+
+
+def sqlite_url(home: Path) -> str:
+    from urllib.parse import quote
+
+    return f"sqlite:///{quote(str(home / 'opverdict.sqlite3'))}"
+
+
+def _default_home() -> str:
+    import platformdirs
+
+    return platformdirs.user_data_dir("opverdict")
+
+
+def _config_path() -> Path | None:
+    if named := os.environ.get("OPVERDICT_CONFIG"):
+        return Path(named).expanduser().absolute()
+    beside = Path("opverdict.toml").absolute()
+    return beside if beside.exists() else None

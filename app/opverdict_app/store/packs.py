@@ -1,0 +1,50 @@
+"""The cases of each pack, which results refer to by position."""
+
+from collections.abc import Mapping, Sequence
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, Engine, select
+
+from opverdict.core.case import CaseInfo
+from opverdict_app.store.database import insert_missing
+from opverdict_app.store.tables import cases, packs
+
+_CACHED_PACKS = 6  # per database; a pack never changes, so its cases need no expiry
+_cache: WeakKeyDictionary[Engine, dict[str, Sequence[CaseInfo]]] = WeakKeyDictionary()
+
+
+def register_pack(
+    connection: Connection, digest: str, built_with: Mapping[str, str], infos: Sequence[CaseInfo]
+) -> int:
+    find = select(packs.c.id).where(packs.c.digest == digest)
+    pack_id: int | None = connection.scalar(find)
+    if pack_id is None:
+        row = {"digest": digest, "case_count": len(infos), "built_with": dict(built_with)}
+        insert_missing(connection, packs, [row])
+        pack_id = int(connection.execute(find).scalar_one())
+        rows = [{"pack_id": pack_id, "position": at, **info._asdict()} for at, info in enumerate(infos)]
+        insert_missing(connection, cases, rows)
+    _remember(connection, digest, infos)
+    return pack_id
+
+
+def cases_of(connection: Connection, digest: str) -> Sequence[CaseInfo]:
+    """A pack's cases, by position."""
+    infos = _cache.get(connection.engine, {}).get(digest)
+    if infos is None:
+        query = (
+            select(*(cases.c[name] for name in CaseInfo._fields))
+            .join(packs)
+            .where(packs.c.digest == digest)
+            .order_by(cases.c.position)
+        )
+        infos = [CaseInfo.from_row(row) for row in connection.execute(query)]
+        if infos:
+            _remember(connection, digest, infos)
+    return infos
+
+
+def _remember(connection: Connection, digest: str, infos: Sequence[CaseInfo]) -> None:
+    # Replaced whole, never changed in place, so that threads can share it without a lock.
+    kept = list(_cache.get(connection.engine, {}).items())[1 - _CACHED_PACKS :]
+    _cache[connection.engine] = {**dict(kept), digest: infos}

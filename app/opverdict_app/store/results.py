@@ -1,0 +1,127 @@
+"""Result rows, and the summaries that pages read in their place."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, insert, null, select
+
+from opverdict.core.result import Outcome, Result
+from opverdict.core.text import printable, shorten
+from opverdict_app.rules.records import Run, Verdict
+from opverdict_app.rules.summary import Summary, Tally, summarise
+from opverdict_app.store.database import insert_missing
+from opverdict_app.store.packs import cases_of
+from opverdict_app.store.tables import OUTCOME_CODES, OUTCOMES, results, summaries, texts
+
+_MAX_LISTED_POSITIONS = 2000  # past this, reading the whole run is quicker than a list in the query
+
+
+def insert_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
+    interned: dict[str, int] = {}
+
+    def intern(text: str) -> int:
+        if text not in interned:
+            interned[text] = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+        return interned[text]
+
+    rows = [
+        {
+            "run_id": run_id,
+            "position": position,
+            "message_id": intern(shorten(printable(result.message))) if result.message else None,
+            "details_id": intern(json.dumps(result.details)) if result.details else None,
+            "load_ms": result.load_ms,
+            "run_ms": result.run_ms,
+            "max_error": result.max_error,
+            "outcome": OUTCOME_CODES[result.outcome],
+            "flaky": result.flaky,
+        }
+        for position, result in by_position.items()
+    ]
+    # In one order everywhere, or two transactions that share messages could deadlock.
+    insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
+    connection.execute(insert(results), rows)
+
+
+def verdicts_of(
+    connection: Connection, run: Run, *, operator: str | None = None, with_details: bool = False
+) -> list[Verdict]:
+    """The results recorded so far, in the pack's order."""
+    infos = cases_of(connection, run.pack_digest)
+    positions = None
+    if operator is not None:
+        positions = {position for position, info in enumerate(infos) if operator in info.operators}
+    found = results_of(connection, run.id, positions, with_details=with_details)
+    return [Verdict(infos[position], result) for position, result in found.items()]
+
+
+def results_of(
+    connection: Connection,
+    run_id: int,
+    positions: Collection[int] | None = None,
+    *,
+    with_details: bool = False,
+) -> dict[int, Result]:
+    message, details = texts.alias(), texts.alias()
+    query = (
+        select(
+            results.c.position,
+            results.c.outcome,
+            message.c.text,
+            results.c.load_ms,
+            results.c.run_ms,
+            results.c.max_error,
+            results.c.flaky,
+            details.c.text if with_details else null(),
+        )
+        .outerjoin_from(results, message, message.c.id == results.c.message_id)
+        .where(results.c.run_id == run_id)
+        .order_by(results.c.position)
+    )
+    if with_details:
+        query = query.outerjoin_from(results, details, details.c.id == results.c.details_id)
+    if positions is not None and len(positions) <= _MAX_LISTED_POSITIONS:
+        query = query.where(results.c.position.in_(list(positions)))
+    return {
+        at: Result(OUTCOMES[code], text or "", load, run, error, flaky, evidence and json.loads(evidence))
+        for at, code, text, load, run, error, flaky, evidence in connection.execute(query).all()
+        if positions is None or at in positions
+    }
+
+
+def outcomes_of(connection: Connection, run_id: int) -> dict[int, Outcome]:
+    query = select(results.c.position, results.c.outcome).where(results.c.run_id == run_id)
+    return {position: OUTCOMES[code] for position, code in connection.execute(query).all()}
+
+
+def store_summary(connection: Connection, run: Run) -> None:
+    summary = _summarise(connection, run)
+    row = {"run_id": run.id, "total": summary.total.to_json(), "operators": summary.operators_json()}
+    connection.execute(insert(summaries), row)
+
+
+def summaries_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Summary]:
+    """By run id. A run that is still going is counted from its results so far."""
+    query = select(summaries).where(summaries.c.run_id.in_([run.id for run in wanted]))
+    stored = {row.run_id: Summary.from_json(row.total, row.operators) for row in connection.execute(query)}
+    return {run.id: stored.get(run.id) or _summarise(connection, run) for run in wanted}
+
+
+def totals_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Tally]:
+    """Like `summaries_of`, without the operators."""
+    query = select(summaries.c.run_id, summaries.c.total)
+    rows = connection.execute(query.where(summaries.c.run_id.in_([run.id for run in wanted])))
+    stored: dict[int, Any] = {row.run_id: row.total for row in rows}
+    return {
+        run.id: Tally.from_json(stored[run.id]) if run.id in stored else _summarise(connection, run).total
+        for run in wanted
+    }
+
+
+def _summarise(connection: Connection, run: Run) -> Summary:
+    if not run.done:
+        return summarise(())
+    infos = cases_of(connection, run.pack_digest)
+    return summarise((infos[at], outcome) for at, outcome in outcomes_of(connection, run.id).items())

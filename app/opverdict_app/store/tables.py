@@ -1,0 +1,146 @@
+"""The schema. A change here needs the same change in `migrations/`; a test compares the two."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from opverdict.core.result import Outcome
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# Stored in every result row: add to the end, never reorder.
+OUTCOMES = tuple(map(Outcome, "pass fallback wrong unsupported error crash timeout skipped".split()))  # noqa: SIM905
+OUTCOME_CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
+
+MAX_ID = 2**31 - 1  # of an INTEGER column on PostgreSQL
+
+
+class Moment(TypeDecorator[datetime]):
+    """Seconds since 1970, which both databases compare and add to alike."""
+
+    impl = Double
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> float | None:
+        return None if value is None else value.timestamp()
+
+    def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)
+
+
+packs = Table(
+    "packs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("case_count", Integer, nullable=False),
+    Column("built_with", JSON, nullable=False),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("pack_id", ForeignKey("packs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("operators", JSON, nullable=False),
+    Column("opset", Integer),
+    Column("dtypes", JSON, nullable=False),
+    Column("expanded", Boolean, nullable=False),
+    Column("disputed", Text),
+    sqlite_with_rowid=False,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("backend", Text, nullable=False),
+    Column("suite", Text, nullable=False),
+    Column("pack_id", ForeignKey("packs.id"), nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("environment", JSON, nullable=False),
+    Column("selection", JSON, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("is_whole", Boolean, nullable=False),
+    Column("total", Integer, nullable=False),
+    Column("done", Integer, nullable=False),
+    # The process that executes this run's shards itself, and until when it is known to live.
+    Column("owner", Text),
+    Column("owner_until", Double),
+    Column("created_at", Moment, nullable=False),
+    Column("started_at", Moment),
+    Column("finished_at", Moment),
+    Index("ix_runs_latest", "suite", "backend", "id"),  # the matrix's default columns
+    Index("ix_runs_state", "state"),  # the sweep for abandoned runs
+    sqlite_autoincrement=True,  # ids are in people's links, so a deleted run's id is never reused
+)
+
+shards = Table(
+    "shards",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    Column("spans", JSON, nullable=False),  # [start, stop) pairs of positions in the pack
+    Column("is_done", Boolean, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("lease_until", Double, nullable=False),
+    Column("host", Text),
+    Index("ix_shards_claim", "run_id", "is_done"),
+    sqlite_autoincrement=True,
+)
+
+# Messages and evidence repeat from run to run, so each is stored once, under a hash of itself.
+texts = Table(
+    "texts",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
+)
+
+# Always reached through run ids. A second index would cost most of the speed of inserts.
+results = Table(
+    "results",
+    metadata,
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("message_id", BigInteger),
+    Column("details_id", BigInteger),
+    Column("load_ms", Double),
+    Column("run_ms", Double),
+    Column("max_error", Double),
+    Column("outcome", SmallInteger, nullable=False),
+    Column("flaky", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("total", JSON, nullable=False),
+    Column("operators", JSON, nullable=False),
+)

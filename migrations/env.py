@@ -1,0 +1,9 @@
+"""Run by Alembic, on the connection and under the lock that `opverdict_app.store.schema` holds."""
+
+from alembic import context
+
+from opverdict_app.store.tables import metadata
+
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
+with context.begin_transaction():
+    context.run_migrations()

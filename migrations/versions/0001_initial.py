@@ -1,0 +1,106 @@
+"""The initial schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "packs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("case_count", sa.Integer(), nullable=False),
+        sa.Column("built_with", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_packs")),
+        sa.UniqueConstraint("digest", name=op.f("uq_packs_digest")),
+    )
+    op.create_table(
+        "texts",
+        sa.Column(
+            "id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False
+        ),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_texts")),
+    )
+    op.create_table(
+        "cases",
+        sa.Column("pack_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("operators", sa.JSON(), nullable=False),
+        sa.Column("opset", sa.Integer(), nullable=True),
+        sa.Column("dtypes", sa.JSON(), nullable=False),
+        sa.Column("expanded", sa.Boolean(), nullable=False),
+        sa.Column("disputed", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_cases_pack_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("pack_id", "position", name=op.f("pk_cases")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("backend", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("pack_id", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("environment", sa.JSON(), nullable=False),
+        sa.Column("selection", sa.JSON(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("is_whole", sa.Boolean(), nullable=False),
+        sa.Column("total", sa.Integer(), nullable=False),
+        sa.Column("done", sa.Integer(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("owner_until", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_runs_pack_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_runs_latest", "runs", ["suite", "backend", "id"], unique=False)
+    op.create_index("ix_runs_state", "runs", ["state"], unique=False)
+    op.create_table(
+        "results",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.BigInteger(), nullable=True),
+        sa.Column("details_id", sa.BigInteger(), nullable=True),
+        sa.Column("load_ms", sa.Double(), nullable=True),
+        sa.Column("run_ms", sa.Double(), nullable=True),
+        sa.Column("max_error", sa.Double(), nullable=True),
+        sa.Column("outcome", sa.SmallInteger(), nullable=False),
+        sa.Column("flaky", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_results_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", "position", name=op.f("pk_results")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "shards",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("spans", sa.JSON(), nullable=False),
+        sa.Column("is_done", sa.Boolean(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("lease_until", sa.Double(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_shards_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_shards")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_shards_claim", "shards", ["run_id", "is_done"], unique=False)
+    op.create_table(
+        "summaries",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("total", sa.JSON(), nullable=False),
+        sa.Column("operators", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_summaries_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_summaries")),
+    )

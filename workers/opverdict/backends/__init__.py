@@ -1,0 +1,1 @@
+"""Backend definitions, their Python environments, and probes of the host."""

@@ -1,0 +1,90 @@
+"""Element-by-element comparison of two tensors of one dtype and shape."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opverdict.core import dtypes
+from opverdict.core.case import Tolerance
+from opverdict.core.text import shorten
+from opverdict.core.values import Tensor
+
+_CHUNK = 1 << 18  # elements widened at a time, so that memory does not grow with the tensor
+
+Array = NDArray[Any]
+
+
+class _Distances(NamedTuple):
+    differs: Array
+    distance: Array  # infinite where a NaN, an infinity, a bool or a string differs
+
+
+def describe_differences(
+    actual: Tensor, expected: Tensor, tolerance: Tolerance
+) -> tuple[str, float | None] | None:
+    """A message that names the worst element, and the largest finite error. None if all agree."""
+    dtype = dtypes.BY_NAME[expected.dtype]
+    got, wanted = actual.numpy().reshape(-1), expected.numpy().reshape(-1)
+    count, worst, worst_distance = 0, 0, -1.0
+    finite_errors = []
+    with np.errstate(all="ignore"):
+        for start in range(0, got.size, _CHUNK):
+            part = slice(start, start + _CHUNK)
+            differs, distance = _measure(got[part], wanted[part], dtype, tolerance)
+            if not differs.any():
+                continue
+            count += int(differs.sum())
+            distance = np.where(differs, distance, -1.0)
+            if distance.max() > worst_distance:
+                worst, worst_distance = start + int(distance.argmax()), float(distance.max())
+            finite_errors.append(float(distance[np.isfinite(distance)].max(initial=-1.0)))
+    if not count:
+        return None
+    index = [int(axis) for axis in np.unravel_index(worst, expected.shape)]
+    message = (
+        f"{count:,} of {got.size:,} values differ; worst at {index}: "
+        f"got {_show(got[worst], dtype)}, expected {_show(wanted[worst], dtype)}"
+        f"{_how_far(got[worst], wanted[worst], worst_distance, dtype, tolerance)}"
+    )
+    return message, max(finite_errors) if max(finite_errors) >= 0 else None
+
+
+def _measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Tolerance) -> _Distances:
+    if dtype.kind in ("float", "complex"):
+        wide = np.float64 if dtype.kind == "float" else np.complex128
+        return _measure_floats(got.astype(wide), wanted.astype(wide), tolerance)
+    if dtype.kind == "int":
+        if not dtype.in_numpy:
+            got, wanted = got.astype(np.int8), wanted.astype(np.int8)
+        # Unsigned subtraction wraps to the exact gap, even between the extremes of int64.
+        gap = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)
+        return _Distances(got != wanted, gap.astype(np.float64))
+    if dtype.kind == "bool":
+        got, wanted = got.view(np.uint8) != 0, wanted.view(np.uint8) != 0
+    return _Distances(got != wanted, np.full(got.shape, np.inf))
+
+
+def _measure_floats(got: Array, wanted: Array, tolerance: Tolerance) -> _Distances:
+    distance = np.abs(got - wanted)
+    measurable = np.isfinite(distance)
+    agrees = measurable & (distance <= tolerance.atol + tolerance.rtol * np.abs(wanted))
+    if not measurable.all():
+        agrees |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+        distance[~measurable] = np.inf
+    return _Distances(~agrees, distance)
+
+
+def _show(element: Any, dtype: dtypes.DType) -> str:
+    return shorten(repr(element), 80) if dtype.kind == "string" else str(element)
+
+
+def _how_far(got: Any, wanted: Any, distance: float, dtype: dtypes.DType, tolerance: Tolerance) -> str:
+    if dtype.kind == "int":
+        return f" (off by {abs(int(got) - int(wanted))})"
+    if not np.isfinite(distance):
+        return ""
+    allowed = tolerance.atol + tolerance.rtol * abs(complex(wanted))
+    return f" (off by {distance:.3g}, allowed {allowed:.3g})"

@@ -1,0 +1,35 @@
+"""The verdict on one case."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, NamedTuple
+
+
+class Outcome(str, enum.Enum):
+    PASS = "pass"
+    FALLBACK = "fallback"
+    WRONG = "wrong"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    SKIPPED = "skipped"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+# The outcomes that make `opverdict run` exit with 1. Declining a case is honest, and is not among them.
+FAILURES = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT})
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    message: str = ""
+    load_ms: float | None = None
+    run_ms: float | None = None
+    max_error: float | None = None  # the largest finite distance of a wrong value from its expected one
+    flaky: bool = False
+    # Evidence, as JSON: "stage" (load or run), and "log", the end of what the runtime printed.
+    details: dict[str, Any] | None = None

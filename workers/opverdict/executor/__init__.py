@@ -1,0 +1,1 @@
+"""The child process that loads a runtime. Needs only Python 3.9, NumPy and that runtime."""

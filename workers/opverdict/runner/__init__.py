@@ -1,0 +1,1 @@
+"""Supervises executors: deadlines, memory caps, restarts and confirmation."""

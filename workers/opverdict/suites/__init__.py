@@ -1,0 +1,1 @@
+"""Sources of cases, and the packs they are frozen into."""
