@@ -1,0 +1,146 @@
+"""Fixtures for every test folder. `docs/contributing.md` lists them."""
+
+import fcntl
+import os
+import sqlite3
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from opverdict_app.settings import sqlite_url
+from support.browser import chromium, collect_errors
+from support.command import Cli
+
+REAL_BACKENDS = ("cpu", "reference", "cpu@1.23.2", "cpu@1.24.4")
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def session_folder(tmp_path_factory):
+    """One folder for all of pytest-xdist's workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def new_cli(session_folder, tmp_path_factory):
+    """For fixtures of a wider scope than `cli`: `with new_cli() as cli`."""
+    return lambda **options: Cli(tmp_path_factory.mktemp("cli"), caches=session_folder / "caches", **options)
+
+
+@pytest.fixture
+def cli(new_cli):
+    with new_cli() as cli:
+        yield cli
+
+
+@pytest.fixture(scope="session")
+def real_home(session_folder):
+    """A home with whole runs of `onnx` on REAL_BACKENDS, as runs 1 to 4. To write, use `real_cli`."""
+    made = session_folder / "real-home"
+    with open(session_folder / "real-home.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not made.exists():
+            folder = Path(tempfile.mkdtemp(prefix="real-", dir=session_folder))
+            with Cli(folder, caches=session_folder / "caches") as cli:
+                for backend in REAL_BACKENDS:
+                    process = cli("run", "onnx", "-e", backend, timeout=900)
+                    assert process.returncode in (0, 1), process.stdout + process.stderr
+                    assert "Traceback" not in process.stderr, process.stderr
+            made.symlink_to(cli.home)
+    return made.resolve()
+
+
+@pytest.fixture
+def real_cli(cli, real_home):
+    """`cli`, starting from a copy of the runs in `real_home`."""
+    original, copy = (sqlite3.connect(home / "opverdict.sqlite3") for home in (real_home, cli.home))
+    with closing(original), closing(copy):
+        original.backup(copy)
+    return cli
+
+
+@pytest.fixture
+def serve(new_cli):
+    with new_cli() as cli:
+        yield lambda home, env=None: cli.listen(env={"OPVERDICT_HOME": home, **(env or {})})
+    print(cli.logs())  # shown when the test fails
+
+
+@pytest.fixture(scope="session")
+def real_url(new_cli, real_home):
+    """One server on `real_home`, for the tests that only read."""
+    with new_cli() as cli:
+        yield cli.listen(env={"OPVERDICT_HOME": real_home})
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser_errors():
+    """Console errors and uncaught exceptions. A test that expects some checks them, then clears the list."""
+    errors = []
+    yield errors
+    assert not errors, f"the browser reported errors: {errors}"
+
+
+@pytest.fixture
+def new_page(browser, browser_errors):
+    """Takes the options of Playwright's `new_context`, such as `viewport` and `color_scheme`."""
+    with ExitStack() as contexts:
+
+        def new_page(**options):
+            page = contexts.enter_context(closing(browser.new_context(**options))).new_page()
+            collect_errors(page, browser_errors)
+            return page
+
+        yield new_page
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Each pytest-xdist worker has its own, so a test may restart it."""
+    from support.postgres import Postgres
+
+    with closing(Postgres()) as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    name = postgres.create_database()
+    yield postgres.url(name)
+    postgres.drop_database(name)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    return sqlite_url(tmp_path) if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session")
+def shared(pytestconfig):
+    folder = pytestconfig.rootpath.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared, the folder of outside test data, is not beside the checkout")
+    return folder

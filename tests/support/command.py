@@ -1,0 +1,117 @@
+"""Drives the real `opverdict` command, apart from the developer's own data and settings."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+OPVERDICT = Path(sys.executable).with_name("opverdict")
+SHARED_FOLDERS = ("packs", "environments")
+_ADDRESS = re.compile(r"(http://127\.0\.0\.1:\d+)\D")
+
+
+def clean_environment():
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("OPVERDICT_")}
+    kept.pop("FORCE_COLOR", None)
+    return {**kept, "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def end(process):
+    """End a process that leads its own group, and whatever is left in that group."""
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
+        stream.close()
+
+
+class Cli:
+    """Keeps its home, working directory and logs under `folder`."""
+
+    def __init__(self, folder, *, caches=None, program=OPVERDICT):
+        self.folder, self.program = folder, program
+        self.home, self.cwd = folder / "home", folder / "cwd"
+        self.home.mkdir()
+        self.cwd.mkdir()
+        self.env = {}  # added to every command; None removes a variable
+        self._started = []
+        for name in SHARED_FOLDERS if caches else ():
+            (caches / name).mkdir(parents=True, exist_ok=True)
+            (self.home / name).symlink_to(caches / name)
+
+    def __call__(self, *args, env=None, timeout=300, input="", **options):
+        process = self.start(*args, env=env, stdin=subprocess.PIPE, **options)
+        stdout, stderr = process.communicate(input, timeout)
+        self._started.remove(process)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def start(self, *args, env=None, **options):
+        """A Popen with piped text output, leading a process group that is ended at teardown."""
+        variables = {**clean_environment(), "OPVERDICT_HOME": self.home, **self.env, **(env or {})}
+        defaults = {
+            "cwd": self.cwd,
+            "env": {name: str(value) for name, value in variables.items() if value is not None},
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "encoding": "utf-8",
+            "start_new_session": True,
+        }
+        process = subprocess.Popen([str(part) for part in (self.program, *args)], **{**defaults, **options})
+        self._started.append(process)
+        return process
+
+    def run_json(self, *args, **options):
+        """`opverdict run ARGS --json FILE`: the process, and what it wrote."""
+        report = Path(tempfile.mkdtemp(dir=self.folder)) / "report.json"
+        process = self("run", *args, "--json", report, **options)
+        assert report.exists(), f"no report; exit {process.returncode}\n{process.stdout}\n{process.stderr}"
+        return process, json.loads(report.read_text(encoding="utf-8"))
+
+    def listen(self, command="serve", *args, env=None, timeout=120):
+        """Start `serve` or `quickstart` on a free port, and return its URL once it listens."""
+        # Files, because a pipe that nobody reads would fill and stall the server.
+        logs = Path(tempfile.mkdtemp(prefix=f"{command}-", dir=self.folder))
+        with open(logs / "stdout", "w") as stdout, open(logs / "stderr", "w") as stderr:
+            process = self.start(command, "--port", 0, *args, env=env, stdout=stdout, stderr=stderr)
+        deadline = time.monotonic() + timeout
+        while not (address := _ADDRESS.search((logs / "stdout").read_text())):
+            if process.poll() is not None or time.monotonic() > deadline:
+                pytest.fail(f"{command} printed no address (exit {process.returncode})\n{self.logs()}")
+            time.sleep(0.05)
+        return address[1]
+
+    def logs(self):
+        """What the servers have printed so far."""
+        return "".join(path.read_text() for path in sorted(self.folder.glob("*-*/std*")))
+
+    def configure(self, text):
+        path = self.cwd / "opverdict.toml"
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def unshare(self, *names):
+        """Start with nothing built: no `packs`, no `environments`, or by default neither."""
+        for name in names or SHARED_FOLDERS:
+            (self.home / name).unlink()
+
+    def close(self):
+        while self._started:
+            end(self._started.pop())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_exception):
+        self.close()
