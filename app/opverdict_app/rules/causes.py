@@ -23,7 +23,7 @@ _SEVERITY = [
 _PARTICULARS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"^(data set \d+: )?(output '.*?': )?(item \d+: )*", ""),
+        (r"^(data set \d+: )?(output '.*?': )?(item \d+: |key ('.*?'|-?\d+): )*", ""),
         (r"^[\d,]+ of [\d,]+ (values differ).*", r"\1"),
         (r"'[^']*'|\"[^\"]*\"", "'…'"),
         (r"\[[-\d, ]*\]|\{[-\d, ]*\}", "[…]"),

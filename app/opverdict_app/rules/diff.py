@@ -43,7 +43,7 @@ class Diff:
     unchanged: int
 
     def to_json(self) -> dict[str, Any]:
-        lists = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
+        lists: dict[str, Any] = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
         return {**lists, "unchanged": self.unchanged}
 
 

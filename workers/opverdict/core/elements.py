@@ -70,11 +70,16 @@ def _measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Toleranc
 def _measure_floats(got: Array, wanted: Array, tolerance: Tolerance) -> _Distances:
     distance = np.abs(got - wanted)
     measurable = np.isfinite(distance)
-    agrees = measurable & (distance <= tolerance.atol + tolerance.rtol * np.abs(wanted))
+    agrees = measurable & (distance <= _allowed(wanted, tolerance))
     if not measurable.all():
         agrees |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
         distance[~measurable] = np.inf
     return _Distances(~agrees, distance)
+
+
+def _allowed(wanted: Array | complex, tolerance: Tolerance) -> Any:
+    # Scaled first: the modulus of a finite complex number can overflow, which would allow anything.
+    return tolerance.atol + np.abs(tolerance.rtol * wanted)
 
 
 def _show(element: Any, dtype: dtypes.DType) -> str:
@@ -86,5 +91,4 @@ def _how_far(got: Any, wanted: Any, distance: float, dtype: dtypes.DType, tolera
         return f" (off by {abs(int(got) - int(wanted))})"
     if not np.isfinite(distance):
         return ""
-    allowed = tolerance.atol + tolerance.rtol * abs(complex(wanted))
-    return f" (off by {distance:.3g}, allowed {allowed:.3g})"
+    return f" (off by {distance:.3g}, allowed {_allowed(complex(wanted), tolerance):.3g})"
