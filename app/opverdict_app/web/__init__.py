@@ -1,0 +1,1 @@
+"""The dashboard and the JSON API. No runtime is ever loaded here."""

@@ -1,0 +1,99 @@
+"""Runs and their results."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from opverdict.core.result import Outcome
+from opverdict_app.rules.records import Run, RunState
+from opverdict_app.store.results import totals_of, verdicts_of
+from opverdict_app.store.runs import count_runs, list_runs
+from opverdict_app.web.api.paging import Paged, Paging
+from opverdict_app.web.lookups import Filter, require_runs
+from opverdict_app.web.parameters import Store, Text
+
+router = APIRouter(tags=["runs"])
+
+
+class RunFields(BaseModel):
+    id: int
+    backend: str
+    suite: str
+    state: RunState
+    reason: str | None = Field(description="Why it is broken or cancelled.")
+    environment: dict[str, str]
+    selection: dict[str, Any] = Field(description="How the suite was narrowed.")
+    options: dict[str, Any] = Field(description="What the command line overrode.")
+    total: int = Field(description="Cases to run.")
+    done: int = Field(description="Cases recorded so far.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class CountedRun(RunFields):
+    counts: dict[Outcome, int] = Field(description="All results so far, disputed ones included.")
+    scored: dict[Outcome, int] = Field(description="The same without disputed cases.")
+
+
+class RunList(Paged):
+    runs: list[CountedRun]
+
+
+class CaseResult(BaseModel):
+    case: str
+    operators: list[str]
+    opset: int | None
+    dtypes: list[str]
+    expanded: bool
+    disputed: str | None = Field(description="Why no answer can be called wrong.")
+    outcome: Outcome
+    message: str
+    flaky: bool
+    load_ms: float | None
+    run_ms: float | None
+    max_error: float | None
+    details: dict[str, Any] | None = Field(None, description="Evidence, such as `stage` and `log`.")
+
+
+class ResultList(Paged):
+    results: list[CaseResult]
+
+
+def _counted(connection: Connection, runs: Sequence[Run]) -> list[CountedRun]:
+    totals = totals_of(connection, runs)
+    return [
+        CountedRun.model_validate(
+            {**run.to_json(), "counts": totals[run.id].everything, "scored": totals[run.id].scored}
+        )
+        for run in runs
+    ]
+
+
+@router.get("/runs")
+def find_runs(database: Store, window: Paging, backend: Text = "", suite: Text = "") -> RunList:
+    """The newest first."""
+    with database.read() as connection:
+        total = count_runs(connection, backend=backend or None, suite=suite or None)
+        runs = list_runs(connection, backend=backend or None, suite=suite or None, **vars(window))
+        return RunList.model_validate({**window.describe(total), "runs": _counted(connection, runs)})
+
+
+@router.get("/runs/{run_id}")
+def read_run(database: Store, run_id: int) -> CountedRun:
+    with database.read() as connection:
+        return _counted(connection, require_runs(connection, [run_id]))[0]
+
+
+@router.get("/runs/{run_id}/results")
+def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -> ResultList:
+    """The results so far, in the suite's order."""
+    with database.read() as connection:
+        [run] = require_runs(connection, [run_id])
+        verdicts = list(filter(wanted.admits, verdicts_of(connection, run, with_details=True)))
+    results = [verdict.to_json() for verdict in window.cut(verdicts)]
+    return ResultList.model_validate({**window.describe(len(verdicts)), "results": results})

@@ -1,0 +1,44 @@
+"""Assembles the web application."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.staticfiles import StaticFiles
+
+from opverdict_app.settings import Settings
+from opverdict_app.store.database import Database
+from opverdict_app.web import errors, health
+from opverdict_app.web.api import diff as diff_api
+from opverdict_app.web.api import matrix as matrix_api
+from opverdict_app.web.api import runs as runs_api
+from opverdict_app.web.headers import SecurityHeaders
+from opverdict_app.web.pages import diff, matrix, operators, runs
+
+_PAGES = [matrix.router, operators.router, runs.router, diff.router]
+_API = [runs_api.router, diff_api.router, matrix_api.router]
+_GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
+
+
+def create_app(settings: Settings, database: Database) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(
+        title="opverdict",
+        version=version("opverdict"),
+        docs_url=None,
+        redoc_url=None,
+        openapi_url="/api/v1/openapi.json",
+    )
+    app.state.settings = settings
+    app.state.database = database
+    for router in _PAGES:
+        app.include_router(router, include_in_schema=False)
+    for router in _API:
+        app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
+    app.include_router(health.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    errors.install(app)
+    app.add_middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)
+    app.add_middleware(SecurityHeaders)
+    return app

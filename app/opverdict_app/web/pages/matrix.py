@@ -1,0 +1,40 @@
+"""The front page: operators by backends."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from opverdict_app.rules.matrix import Show, suggest_diff
+from opverdict_app.rules.records import RunState
+from opverdict_app.store.overview import latest_runs
+from opverdict_app.web.lookups import choose_columns, matrix_of
+from opverdict_app.web.parameters import ColumnIds, Store, Text
+from opverdict_app.web.rendering import render
+
+router = APIRouter()
+
+
+@router.get("/")
+def matrix_page(
+    request: Request, database: Store, suite: Text = "", ids: ColumnIds = (), q: Text = "", show: Show = "all"
+) -> HTMLResponse:
+    with database.read() as connection:
+        columns = choose_columns(connection, suite, ids)
+        matrix = matrix_of(connection, columns.runs)
+        latest = latest_runs(connection, columns.suite) if columns.suite and not ids else []
+    shown = {run.id: run for run in columns.runs}
+    others = [run for run in latest if run.id not in shown]
+    return render(
+        request,
+        "matrix.html",
+        columns=columns,
+        ids=ids,
+        matrix=matrix,
+        rows=matrix.select(q, show),
+        q=q,
+        show=show,
+        suggested=suggest_diff(columns.runs),
+        broken=[run for run in (*columns.runs, *others) if run.state is RunState.BROKEN],
+        upcoming=[run for run in others if run.is_active],
+        # With no runs at all, the page waits for the first.
+        live=not columns.suites or any(run.is_active for run in (*columns.runs, *others)),
+    )

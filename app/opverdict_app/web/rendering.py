@@ -1,0 +1,130 @@
+"""The template environment, and the filters and links that templates share."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.text import plural
+from opverdict_app.resources import TEMPLATES
+from opverdict_app.rules.matrix import Score, Status
+
+# Every state has a shape of its own, so that colour is never the only sign.
+GLYPHS = {
+    Status.PASS: "✓",
+    Status.PARTIAL: "◐",
+    Status.FAILING: "✕",
+    Status.FALLBACK: "↓",
+    Status.UNSUPPORTED: "⊘",
+    Status.SKIPPED: "»",
+    Status.PENDING: "…",
+    Status.DISPUTED: "?",
+    Status.UNTESTED: "–",
+}
+
+
+def link(path: str, **parameters: object) -> str:
+    """Empty parameters are left out, and a list repeats its name."""
+    query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
+    return f"{path}?{query}" if query else path
+
+
+def operator_path(name: str) -> str:
+    return f"/operators/{quote(name, safe='')}"
+
+
+def status_of(outcome: Outcome) -> Status:
+    return Status.FAILING if outcome in FAILURES else Status(outcome.value)
+
+
+def percent(score: Score) -> str:
+    """Rounded down, so that 100% means all."""
+    if not score.total:
+        return "–"
+    digits = 0 if score.passed in (0, score.total) else 1
+    return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
+
+
+def shortfall(score: Score) -> str:
+    """What did not pass, failures first: `2 wrong, 5 unsupported`."""
+    outcomes = sorted(Outcome, key=lambda outcome: outcome not in FAILURES)
+    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if o is not Outcome.PASS and score.counts[o]]
+    return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
+
+
+def segments(score: Score) -> list[tuple[Status, int, int]]:
+    """The status, start and length of each part of a stacked bar."""
+    declined = (Status.FALLBACK, Status.UNSUPPORTED, Status.SKIPPED)
+    sizes = {Status.PASS: score.passed, Status.FAILING: score.failures}
+    sizes |= {status: score.counts[status] for status in declined}
+    parts, start = [], 0
+    for status, size in sizes.items():
+        if size:
+            parts.append((status, start, size))
+            start += size
+    return parts
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def ago(moment: datetime) -> str:
+    seconds = int((datetime.now(UTC) - moment).total_seconds())
+    if seconds >= 14 * 86400:
+        return f"{moment:%Y-%m-%d}"
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{plural(seconds // length, unit)} ago"
+    return "just now"
+
+
+def setting(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(setting, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome}
+environment.filters |= {
+    "ago": ago,
+    "duration": duration,
+    "number": "{:,}".format,
+    "operator_path": operator_path,
+    "percent": percent,
+    "plural": plural,
+    "segments": segments,
+    "setting": setting,
+    "shortfall": shortfall,
+    "status_of": status_of,
+}
+
+
+def render(request: Request, template: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
+    # A leading `//` would make the page's own address point at another host.
+    path = "/" + quote(request.scope["path"].lstrip("/"))
+
+    def here(**changes: object) -> str:
+        """This page's address, with some parameters replaced."""
+        kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes and pair[1]]
+        query = urlencode([*kept, *(pair for pair in changes.items() if pair[1])], doseq=True)
+        return f"{path}?{query}" if query else path
+
+    page = environment.get_template(template).render(request=request, here=here, **context)
+    return HTMLResponse(page, status_code)

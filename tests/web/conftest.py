@@ -1,0 +1,33 @@
+from contextlib import closing
+
+import pytest
+from fastapi.testclient import TestClient
+
+from opverdict_app.settings import Settings, sqlite_url
+from opverdict_app.store.schema import open_database
+from opverdict_app.web.app import create_app
+from web.history import History
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(open_database(database_url)) as database:
+        yield database
+
+
+@pytest.fixture
+def history(database):
+    return History(database)
+
+
+@pytest.fixture
+def client(database, database_url, tmp_path):
+    with TestClient(create_app(Settings(tmp_path, database_url), database)) as client:
+        yield client
+
+
+@pytest.fixture
+def site(serve, tmp_path):
+    """A real server's address, and the history that it shows."""
+    with closing(open_database(sqlite_url(tmp_path))) as database:
+        yield serve(tmp_path), History(database)

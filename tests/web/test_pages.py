@@ -1,0 +1,127 @@
+import re
+
+import pytest
+from sqlalchemy import event
+
+from opverdict.core.result import Outcome, Result
+from opverdict_app.web.rendering import environment
+
+HUGE = 2**63
+
+
+def test_bad_addresses_are_refused_in_the_reader_s_format(client, history):
+    history.finished("cpu")
+    refusals = {
+        f"/runs/{HUGE}": 404,
+        "/runs/-1": 404,
+        "/runs/one": 422,
+        f"/runs/{'9' * 5000}": 422,
+        f"/diff?base=1&head={HUGE}": 404,
+        "/diff?base=1&head=%00": 422,
+        f"/runs?page={HUGE}&offset={HUGE}": 422,
+        "/runs?page=0&limit=0": 422,
+        f"/runs?suite={'x' * 1001}": 422,
+        "/nowhere": 404,
+    }
+    columns = {
+        f"run={HUGE}": 404,
+        "run=1&" * 41: 422,
+        "suite=%00": 404,
+        "suite=%ED%A0%80": 404,
+        "show=x": 422,
+    }
+    pages = refusals | {f"/?{query}": status for query, status in columns.items()}
+    pages |= {"/operators/%00": 404, "/operators/Nothing": 404, "/runs/1?outcome=x": 422}
+    api = refusals | {f"/matrix?{query}": status for query, status in columns.items()}
+
+    for path, status in pages.items():
+        response = client.get(path)
+        assert (response.status_code, "<h1>" in response.text) == (status, True), path
+    for path, status in api.items():
+        response = client.get(f"/api/v1{path}")
+        assert (response.status_code, list(response.json())) == (status, ["detail"]), path
+
+
+def test_odd_text_is_only_a_filter_that_matches_nothing(client, history):
+    history.finished("cpu")
+    for text in ("%00", "%ED%A0%80", "%FF", "%27%20OR%201=1--"):
+        assert "No such runs" in client.get(f"/runs?backend={text}&suite={text}").text
+        assert "No operator matches" in client.get(f"/?q={text}").text
+        assert "No result matches" in client.get(f"/runs/1?q={text}&operator={text}").text
+        assert client.get(f"/api/v1/runs?backend={text}").json()["total"] == 0
+
+
+@pytest.mark.parametrize("backends", [2, 6])
+def test_pages_make_a_fixed_number_of_queries(client, history, database, backends):
+    for number in range(backends):
+        history.finished(f"backend{number}", add="wrong")
+    statements = []
+    event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+
+    def queries(path):
+        statements.clear()
+        assert client.get(path).status_code == 200
+        return sum(statement.startswith("SELECT") for statement in statements)
+
+    expected = {
+        "/": 5,
+        "/operators/Add": 2 + backends,
+        "/runs": 3,
+        "/runs/2": 4,
+        "/diff?base=1&head=2": 4,
+        "/api/v1/matrix": 3,
+        "/api/v1/runs": 3,
+        "/api/v1/runs/1/results": 2,
+    }
+    assert {path: queries(path) for path in expected} == expected
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+class TestWhatPagesSay:
+    def test_empty_pages_say_what_to_run(self, client):
+        for path in ("/", "/runs", "/diff"):
+            assert "opverdict run onnx" in client.get(path).text
+
+    def test_a_broken_backend_is_pointed_out_until_it_works(self, client, history):
+        history.broken("cuda", "no CUDA driver")
+        assert re.search("cuda is broken.*no CUDA driver", client.get("/").text)
+        assert "no CUDA driver" in client.get("/runs/1").text
+
+        history.finished("cuda")
+        assert "is broken" not in client.get("/").text
+
+    def test_the_two_newest_releases_are_offered_for_a_diff(self, client, history):
+        ids = {name: history.finished(name) for name in ("cpu", "cpu@1.10.0", "cpu@1.9.0", "reference")}
+
+        for path in ("/", "/diff"):
+            chosen = re.findall(r'<option value="(\d+)" selected', client.get(path).text)
+            assert list(map(int, chosen)) == [ids["cpu@1.10.0"], ids["cpu"]]
+
+    def test_a_crash_shows_its_log(self, client, history):
+        history.finished("cpu", add=Result(Outcome.CRASH, "SIGSEGV", details={"log": "last words"}))
+
+        assert "last words" in client.get("/runs/1?outcome=crash").text
+        assert "last words" not in client.get("/runs/1?outcome=pass").text
+
+    def test_runs_are_paged(self, client, history):
+        for _ in range(51):
+            history.broken("cuda", "no GPU")
+
+        assert 'href="/runs?backend=cuda&amp;page=2"' in client.get("/runs?backend=cuda").text
+        for page in (2, 999):
+            assert re.findall(r'id="run-(\d+)"', client.get(f"/runs?page={page}").text) == ["1"]
+
+    def test_nothing_may_come_from_elsewhere(self, client):
+        for path in ("/", "/nowhere", "/api/v1/openapi.json", "/static/js/keys.js"):
+            assert client.get(path).headers["content-security-policy"].startswith("default-src 'self';")
+        assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
+
+
+def test_no_template_has_inline_code_or_unescaped_text():
+    sources = {
+        name: environment.loader.get_source(environment, name)[0] for name in environment.list_templates()
+    }
+
+    assert "base.html" in sources
+    for name, source in sources.items():
+        assert not re.search(r"<style|<script(?! src)|\s(style|on[a-z]+)=|\|\s*safe\b", source), name
