@@ -47,7 +47,31 @@ class Run:
     def is_active(self) -> bool:
         return self.state in ACTIVE
 
+    def to_json(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "pack_id"}
+        moments = {name: value.isoformat() for name, value in fields.items() if isinstance(value, datetime)}
+        return {**fields, **moments, "state": self.state.value, "is_whole": self.is_whole}
+
 
 class Verdict(NamedTuple):
     case: CaseInfo
     result: Result
+
+    def to_json(self) -> dict[str, Any]:
+        case, result = self
+        return {
+            "case": case.name,
+            "digest": case.digest,
+            "operators": list(case.operators),
+            "opset": case.opset,
+            "dtypes": list(case.dtypes),
+            "expanded": case.expanded,
+            "disputed": case.disputed,
+            "outcome": result.outcome.value,
+            "message": result.message,
+            "flaky": result.flaky,
+            "load_ms": result.load_ms,
+            "run_ms": result.run_ms,
+            "max_error": result.max_error,
+            "details": result.details,
+        }

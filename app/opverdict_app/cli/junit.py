@@ -1,0 +1,47 @@
+"""Runs as JUnit XML, which CI systems display."""
+
+from collections.abc import Sequence
+from io import BytesIO
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.text import printable
+from opverdict_app.rules.records import Verdict
+from opverdict_app.services.reports import Report
+
+
+def junit_xml(reports: Sequence[Report]) -> str:
+    document = JUnitXml("opverdict")
+    for report in reports:
+        run = report.run
+        suite = TestSuite(printable(f"{run.suite} on {run.backend}"))
+        for name, value in run.environment.items():
+            suite.add_property(name, value)
+        group = printable(f"{run.suite}.{run.backend}")
+        cases = [_test_case(verdict, group) for verdict in report.verdicts]
+        if not report.is_finished:
+            cases.append(TestCase("the run itself", group))
+            cases[-1].result = [Error(run.reason, run.state.value)]
+        suite.add_testcases(cases)
+        document.add_testsuite(suite)
+    document.update_statistics()
+    written = BytesIO()
+    document.write(written)
+    return written.getvalue().decode()
+
+
+def _test_case(verdict: Verdict, group: str) -> TestCase:
+    """Only a real pass reads as one: a declined, fallen-back or disputed case is skipped."""
+    case, result = verdict
+    element = TestCase(printable(case.name), group, ((result.load_ms or 0) + (result.run_ms or 0)) / 1000)
+    if case.disputed:
+        element.result = [Skipped(printable(f"disputed ({result.outcome}): {case.disputed}"), "disputed")]
+    elif result.outcome is not Outcome.PASS:
+        kind = (
+            Failure if result.outcome is Outcome.WRONG else Error if result.outcome in FAILURES else Skipped
+        )
+        element.result = [kind(f"{result.outcome}: {result.message}", result.outcome.value)]
+    if log := (result.details or {}).get("log"):
+        element.system_err = printable(log)
+    return element

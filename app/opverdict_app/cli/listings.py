@@ -1,0 +1,90 @@
+"""`opverdict runs`, `suites` and `backends`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from opverdict.core.text import printable
+from opverdict_app.cli.conventions import STDOUT, JsonFile, open_store, write_json
+from opverdict_app.cli.terminal import show, table
+
+
+def runs(
+    backend: Annotated[str | None, typer.Option("-e", "--backend", help="Only this backend's.")] = None,
+    suite: Annotated[str | None, typer.Option(help="Only this suite's.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many.")] = 20,
+    json_file: JsonFile = None,
+) -> None:
+    """List stored runs, the newest first."""
+    from opverdict_app.settings import Settings
+    from opverdict_app.store.results import totals_of
+    from opverdict_app.store.runs import list_runs
+
+    with open_store(Settings.from_environment()).read() as connection:
+        found = list_runs(
+            connection, backend=backend and printable(backend), suite=suite and printable(suite), limit=limit
+        )
+        totals = totals_of(connection, found)
+    write_json(json_file, {"runs": [{**run.to_json(), "counts": totals[run.id].everything} for run in found]})
+    rows = [
+        (
+            run.id,
+            f"{run.created_at.astimezone():%Y-%m-%d %H:%M}",
+            run.suite,
+            run.backend,
+            run.state,
+            f"{totals[run.id].scored['pass']:,} of {totals[run.id].scored.total():,}",
+            totals[run.id].failures,
+            "narrowed" if run.selection else "options overridden" if run.options else "",
+        )
+        for run in found
+    ]
+    header = ("id", "created", "suite", "backend", "state", "pass", "failing", "")
+    if json_file != STDOUT:
+        show(table(header, rows) if rows else ["No runs yet. Try: opverdict run onnx -e cpu"])
+
+
+def suites(json_file: JsonFile = None) -> None:
+    """List the suites that can be run."""
+    from opverdict.suites.catalog import BUILT_IN, recipe_for
+    from opverdict.suites.shelf import Shelf
+    from opverdict_app.settings import Settings
+
+    shelf = Shelf(Settings.from_environment().home)
+    rows = []
+    for name, description in BUILT_IN.items():
+        pack = shelf.find(recipe_for(name))
+        built = {"cases": pack and len(pack.infos), "digest": pack and pack.digest}
+        rows.append(
+            {"name": name, **built, "built_with": pack and pack.built_with, "description": description}
+        )
+    _list("suites", rows, ("name", "cases", "description"), json_file, missing="not built yet")
+
+
+def backends(json_file: JsonFile = None) -> None:
+    """List the backends. Add @VERSION to a name for that release of its runtime."""
+    from opverdict.backends.catalog import BUILT_IN
+    from opverdict_app.config import load_config
+    from opverdict_app.settings import Settings
+
+    known = {**BUILT_IN, **load_config(Settings.from_environment()).backends}
+    rows = [
+        {
+            "name": backend.name,
+            "adapter": backend.adapter,
+            "environment": backend.python or " ".join(backend.packages) or None,
+            "description": backend.description,
+        }
+        for backend in known.values()
+    ]
+    _list("backends", rows, ("name", "description", "environment"), json_file, missing="opverdict's own")
+
+
+def _list(
+    subject: str, rows: list[dict[str, Any]], columns: Sequence[str], json_file: Path | None, missing: str
+) -> None:
+    write_json(json_file, {subject: rows})
+    if json_file != STDOUT:
+        show(table(columns, ([missing if row[key] is None else row[key] for key in columns] for row in rows)))

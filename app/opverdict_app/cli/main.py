@@ -1,0 +1,78 @@
+"""The entry point: the list of commands, and how faults become exit statuses."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
+from opverdict_app.cli import diff, listings, run, serve
+from opverdict_app.cli.conventions import EXIT_NOT_DONE
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    serve.quickstart,
+    run.run,
+    diff.diff,
+    serve.serve,
+    listings.runs,
+    listings.suites,
+    listings.backends,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(f"opverdict {metadata.version('opverdict')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out which ONNX operators really work on which backend, and what broke."""
+
+
+def _terminate(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy only compares here; its threads would spin
+    gc.set_threshold(100_000)  # imports and results make many objects and few cycles
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="opverdict")
+    except Exception as error:
+        message = _explain(error)
+        if message is None:
+            sys.excepthook(type(error), error, error.__traceback__)
+        else:
+            print(f"error: {printable(message)}", file=sys.stderr)
+        sys.exit(EXIT_NOT_DONE)  # never 1, which would read as failing cases
+    finally:
+        gc.freeze()  # spares the exit a last collection
+
+
+def _explain(error: Exception) -> str | None:
+    if isinstance(error, OpverdictError | OSError):
+        return str(error)
+    from sqlalchemy.exc import OperationalError
+
+    return f"the database failed: {error.orig}" if isinstance(error, OperationalError) else None

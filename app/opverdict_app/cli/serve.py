@@ -1,0 +1,58 @@
+"""`opverdict serve` and `opverdict quickstart`."""
+
+from typing import Annotated
+
+import typer
+
+from opverdict_app.cli.conventions import open_store
+
+DEFAULT_PORT = 8000
+_LOOPBACK = "127.0.0.1"
+
+Host = Annotated[str, typer.Option(metavar="H", help="The address to listen on.")]
+
+
+def serve(
+    host: Host = _LOOPBACK,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free one.")
+    ] = DEFAULT_PORT,
+) -> None:
+    """Serve the dashboard and its API, after creating or upgrading the database."""
+    from opverdict_app.cli.server import listen, serving
+    from opverdict_app.settings import Settings
+
+    settings = Settings.from_environment()
+    with serving(settings, open_store(settings), listen(host, port)):
+        pass
+
+
+def quickstart(
+    host: Host = _LOOPBACK,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="P", help="Default: 8000, or any if that is taken."),
+    ] = None,
+) -> None:
+    """Serve the dashboard, and fill an empty one with real results."""
+    from opverdict.core.errors import OpverdictError
+    from opverdict_app.cli.progress import TerminalWatcher
+    from opverdict_app.cli.server import listen, serving
+    from opverdict_app.services.local import LocalRunner
+    from opverdict_app.services.quickstart import run_first_suites
+    from opverdict_app.settings import Settings
+
+    settings = Settings.from_environment()
+    database = open_store(settings)
+    try:
+        listener = listen(host, DEFAULT_PORT if port is None else port)
+    except OpverdictError:
+        if port is not None:
+            raise
+        listener = listen(host, 0)
+    with serving(settings, database, listener) as url:
+        with TerminalWatcher(database, brief=True) as watcher:
+            pair = run_first_suites(LocalRunner(database, settings.home, watcher))
+        if pair:
+            typer.echo(f"What changed in the latest onnxruntime: {url}/diff?base={pair[0]}&head={pair[1]}")
+        typer.echo(f"The matrix is at {url}/ until you press Ctrl-C.")

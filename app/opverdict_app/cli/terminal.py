@@ -1,0 +1,51 @@
+"""Plain lines for the terminal. Users' text is never read as markup or as escape sequences."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from opverdict.core.text import printable, shorten
+
+_COLOURS = {
+    "green": ("pass", "fixed", "finished"),
+    "red": ("wrong", "error", "crash", "timeout", "regressed", "broken"),
+    "yellow": ("fallback", "changed", "cancelled", "flaky"),
+}
+_COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+_WIDTH_OF_A_LOG = 200  # columns, where there is no terminal to measure
+
+
+def announce(message: str) -> None:
+    typer.echo(printable(message), err=True)
+
+
+def coloured(word: str, text: str | None = None) -> str:
+    """`text`, in the colour of an outcome or state."""
+    return typer.style(text or word, fg=_COLOUR_OF.get(word))
+
+
+def bold(text: str) -> str:
+    return typer.style(printable(text), bold=True)
+
+
+def one_line(text: str, indent: int = 0) -> str:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_OF_A_LOG
+    return " " * indent + shorten(" ".join(printable(text).split()), max(40, width - indent))
+
+
+def some_of(names: Sequence[str], shown: int) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [bold(lines[0]), *lines[1:]]
+
+
+def show(lines: Iterable[str], *, to_stderr: bool = False) -> None:
+    typer.echo("\n".join(lines), err=to_stderr)

@@ -1,0 +1,119 @@
+"""The in-process executor: creates runs and works their shards on this host."""
+
+import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from opverdict.core.errors import BrokenBackend
+from opverdict.core.result import Result
+from opverdict.process.child import Stopped
+from opverdict.runner.judge import Judge
+from opverdict.runner.pool import Pool
+from opverdict.runner.shards import Claim, work_shard
+from opverdict.runner.slot import Slot
+from opverdict_app.rules.records import RunState
+from opverdict_app.services.ownership import owning_runs
+from opverdict_app.services.planning import Workload
+from opverdict_app.store import lifecycle
+from opverdict_app.store.database import Database
+from opverdict_app.store.packs import register_pack
+
+
+class Watcher:
+    """Hears how work goes. `case_done` is called from several threads."""
+
+    def announce(self, message: str) -> None: ...
+    def run_started(self, backend: str, suite: str, total: int) -> None: ...
+    def case_done(self) -> None: ...
+    def run_ended(self, run_id: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class DatabaseLedger:
+    database: Database
+
+    def extend(self, claim: Claim) -> bool:
+        with self.database.write() as connection:
+            return lifecycle.extend_lease(connection, claim)
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        with self.database.write() as connection:
+            return lifecycle.complete_shard(connection, claim, results)
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    database: Database
+    home: Path
+    watcher: Watcher = field(default_factory=Watcher)
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def run(
+        self, pools: Sequence[Pool], workloads: Sequence[Workload], options: Mapping[str, Any]
+    ) -> list[int]:
+        """Every workload on every backend, one run at a time. Returns the ids of the runs."""
+        with owning_runs(self.database, self.home) as owner:
+            ids = [[self._create(pool, work, options, owner) for work in workloads] for pool in pools]
+            for pool, run_ids in zip(pools, ids, strict=True):
+                try:
+                    for work, run_id in zip(workloads, run_ids, strict=True):
+                        self._execute(run_id, pool, work)
+                finally:
+                    pool.close()
+        return [run_id for run_ids in ids for run_id in run_ids]
+
+    def _create(self, pool: Pool, work: Workload, options: Mapping[str, Any], owner: str) -> int:
+        with self.database.write() as connection:
+            pack_id = register_pack(connection, work.pack.digest, work.pack.built_with, work.pack.infos)
+            return lifecycle.create_run(
+                connection,
+                pool.backend.name,
+                work.suite,
+                pack_id,
+                work.positions,
+                selection=work.selection,
+                options=options,
+                owner=owner,
+                slots=pool.size,
+            )
+
+    def _execute(self, run_id: int, pool: Pool, work: Workload) -> None:
+        if pool.needs_installing:
+            self.watcher.announce(f"Installing {' '.join(pool.backend.packages)}, once")
+        called_off = threading.Event()
+
+        def should_stop() -> bool:
+            return called_off.is_set() or self.stop.is_set()
+
+        try:
+            slots = pool.slots(should_stop)
+            self.watcher.run_started(pool.backend.name, work.suite, len(work.positions))
+            with ThreadPoolExecutor(len(slots)) as threads:
+                try:
+                    tasks = [threads.submit(self._work, run_id, slot, work, should_stop) for slot in slots]
+                    for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
+                        task.result()
+                finally:
+                    called_off.set()
+        except BrokenBackend as error:
+            with self.database.write() as connection:
+                lifecycle.end_run(connection, run_id, RunState.BROKEN, str(error))
+        if self.stop.is_set():
+            raise Stopped
+        self.watcher.run_ended(run_id)
+
+    def _work(self, run_id: int, slot: Slot, work: Workload, should_stop: Callable[[], bool]) -> None:
+        ledger, judge, host = DatabaseLedger(self.database), Judge(slot, work.pack), socket.gethostname()
+        slot.ready()
+        with self.database.write() as connection:
+            lifecycle.start_run(connection, run_id, slot.environment)
+        while not should_stop():
+            with self.database.write() as connection:
+                claim = lifecycle.claim_shard(connection, run_id, host)
+            if claim is None:
+                return
+            work_shard(ledger, claim, slot, judge, should_stop, self.watcher.case_done)

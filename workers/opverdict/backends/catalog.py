@@ -1,0 +1,60 @@
+"""From a backend's name, with or without a version, to its definition."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+
+from opverdict.backends.definition import Backend
+from opverdict.core.errors import OpverdictError
+from opverdict.core.providers import PROVIDERS
+
+RUNTIME_PACKAGES = {"onnxruntime": "onnxruntime", "reference": "onnx"}  # by adapter
+
+BUILT_IN = {
+    backend.name: backend
+    for backend in (
+        *(
+            Backend(name, "onnxruntime", {"provider": name}, description=f"onnxruntime, {provider}")
+            for name, provider in PROVIDERS.items()
+        ),
+        Backend("reference", "reference", description="ONNX's reference evaluator"),
+    )
+}
+
+
+def find_backend(name: str, configured: Mapping[str, Backend]) -> Backend:
+    known = {**BUILT_IN, **configured}
+    if name in known:
+        return known[name]
+    plain, at, version = name.partition("@")
+    backend = known.get(plain) or known.get(plain.lower())
+    if backend is None:
+        close = difflib.get_close_matches(plain, known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+        raise OpverdictError(f"there is no backend {plain!r}; {hint}")
+    return at_version(backend, version) if at else backend
+
+
+def at_version(backend: Backend, version: str) -> Backend:
+    """The backend with that release of its runtime's package, in an environment of its own."""
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+    from packaging.version import InvalidVersion, Version
+
+    package = backend.runtime_package or RUNTIME_PACKAGES.get(backend.adapter)
+    if package is None:
+        raise OpverdictError(f"{backend.name}@{version}: set runtime_package to say whose version that is")
+    try:
+        release = Version(version)
+    except InvalidVersion:
+        raise OpverdictError(
+            f"{backend.name}@{version}: {version!r} is not a version, such as 1.26.0"
+        ) from None
+    runtime = canonicalize_name(Requirement(package).name)
+    others = [spec for spec in backend.packages if canonicalize_name(Requirement(spec).name) != runtime]
+    if runtime.startswith("onnxruntime") and release < Version("1.19"):
+        others.append("numpy<2")  # those wheels were built for NumPy 1, and do not say so
+    if backend.adapter == "reference" and not backend.packages:
+        others.append("pillow")
+    packages = (f"{package}=={release}", *others)
+    return dataclasses.replace(backend, name=f"{backend.name}@{release}", python=None, packages=packages)

@@ -1,0 +1,30 @@
+"""A backend: a name for an adapter, its options, and the Python environment that holds the runtime."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
+DEFAULT_MEMORY_MB = 8192
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    adapter: str
+    options: Mapping[str, Any] = field(default_factory=dict)  # the adapter's
+    python: str | None = None  # an existing interpreter
+    packages: tuple[str, ...] = ()  # or an environment that uv builds; with neither, opverdict's own
+    runtime_package: str | None = None  # the package whose version NAME@VERSION sets
+    env: Mapping[str, str] = field(default_factory=dict)
+    timeout: float = DEFAULT_TIMEOUT
+    memory_mb: int = DEFAULT_MEMORY_MB
+    description: str = ""
+
+    def overridden(self, overrides: Mapping[str, Any]) -> Self:
+        """With a run's options applied. Those that are not fields go to the adapter."""
+        fields = {field.name for field in dataclasses.fields(self)}
+        own = {name: value for name, value in overrides.items() if name in fields}
+        options = {name: value for name, value in overrides.items() if name not in fields}
+        return dataclasses.replace(self, **own, options={**self.options, **options})

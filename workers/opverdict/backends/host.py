@@ -1,0 +1,23 @@
+"""What this host is made of, as far as it can change a result."""
+
+import functools
+import platform
+from pathlib import Path
+
+
+@functools.cache
+def describe_host() -> dict[str, str]:
+    return {"cpu": _cpu_model(), "platform": f"{platform.system()} {platform.machine()}"}
+
+
+def _cpu_model() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    first_core = cpuinfo.read_text().partition("\n\n")[0] if cpuinfo.exists() else ""
+    facts = {
+        key.strip(): value.strip()
+        for key, _, value in (line.partition(":") for line in first_core.splitlines())
+    }
+    if "model name" not in facts:
+        return platform.processor() or platform.machine()
+    # Virtual machines give many generations one name.
+    return f"{facts['model name']} (family {facts.get('cpu family', '?')}, model {facts.get('model', '?')})"

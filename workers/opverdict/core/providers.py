@@ -1,0 +1,26 @@
+"""ONNX Runtime's execution providers, under the short names of `onnx_test_runner`."""
+
+from __future__ import annotations
+
+PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+    "dnnl": "DnnlExecutionProvider",
+    "openvino": "OpenVINOExecutionProvider",
+    "webgpu": "WebGpuExecutionProvider",
+    "xnnpack": "XnnpackExecutionProvider",
+    "acl": "ACLExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+    "dml": "DmlExecutionProvider",
+    "migraphx": "MIGraphXExecutionProvider",
+    "nnapi": "NnapiExecutionProvider",
+    "qnn": "QNNExecutionProvider",
+    "snpe": "SNPEExecutionProvider",
+    "vsinpu": "VSINPUExecutionProvider",
+}
+
+
+def provider_name(name: str) -> str:
+    """The runtime's own name for a provider. One that is not listed must be given in full."""
+    return PROVIDERS.get(name.lower(), name)

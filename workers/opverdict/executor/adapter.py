@@ -1,0 +1,86 @@
+"""What an adapter is: the little that opverdict needs to know about one runtime."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from opverdict.core.errors import BrokenBackend
+from opverdict.core.values import Value, to_numpy
+
+_REFUSAL = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|unimplemented|does(n't| not) support"
+    r"|only supports?\b|supports? only",
+    re.IGNORECASE,
+)
+
+
+class Unsupported(Exception):
+    """The runtime declines the case."""
+
+
+class Skipped(Exception):
+    """The case cannot be put to the runtime here, through no fault of the runtime's."""
+
+
+class Model(NamedTuple):
+    source: bytes | str  # the serialised model, or the path of one that stays a file
+    output_names: Sequence[str]
+
+    def proto(self) -> Any:
+        """As an `onnx.ModelProto`, for environments that have onnx."""
+        import onnx
+
+        if isinstance(self.source, str):
+            return onnx.load(self.source)
+        return onnx.load_from_string(self.source)
+
+
+class Session:
+    """One loaded model."""
+
+    def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
+        """Outputs in the graph's order: arrays, lists of them for sequences, None for empty optionals."""
+        raise NotImplementedError
+
+    def feed(self, value: Value) -> Any:
+        """An input in the form that `run` takes."""
+        return to_numpy(value)
+
+
+class Adapter:
+    """Made once per process. An exception from `__init__` makes the run broken."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.options = options
+
+    def describe(self) -> dict[str, str]:
+        """Versions of what was really imported, for the run's environment."""
+        raise NotImplementedError
+
+    def load(self, model: Model) -> Session:
+        raise NotImplementedError
+
+    def is_refusal(self, error: BaseException) -> bool:
+        """Whether the exception means `unsupported` rather than `error`."""
+        return isinstance(error, NotImplementedError)
+
+    def missing_from_host(self, error: BaseException) -> str | None:
+        """What the host lacks, if that is the cause. The case is then `skipped`."""
+        return None
+
+    def explain(self, error: BaseException) -> str:
+        return describe_error(error)
+
+
+def describe_error(error: BaseException) -> str:
+    text = str(error).strip()
+    if isinstance(error, (Unsupported, Skipped, BrokenBackend)):
+        return text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def reads_as_refusal(error: BaseException) -> bool:
+    """For runtimes that say so only in words."""
+    return bool(_REFUSAL.search(str(error)))

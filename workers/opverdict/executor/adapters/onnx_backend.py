@@ -1,0 +1,71 @@
+"""Any module, or class in one, with the ONNX Backend API. Options: `module`, `device`, `arguments`."""
+
+from __future__ import annotations
+
+import pkgutil
+import sys
+import unittest
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from typing import Any
+
+import onnx
+
+from opverdict.core.errors import BrokenBackend
+from opverdict.executor.adapter import Adapter, Model, Session, Unsupported
+
+
+class PreparedSession(Session):
+    def __init__(self, prepared: Any, model: Model) -> None:
+        self._prepared = prepared
+        self._output_names = model.output_names
+
+    def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
+        outputs = self._prepared.run(list(inputs.values()))
+        if isinstance(outputs, Mapping):
+            return [outputs[name] for name in self._output_names if name in outputs]
+        if hasattr(outputs, "dtype"):  # a lone array, whose rows must not be taken for outputs
+            return [outputs]
+        return [] if outputs is None else list(outputs)
+
+
+class OnnxBackendAdapter(Adapter):
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._name: str = options["module"]
+        self._device: str = options.get("device", "CPU")
+        self._backend = pkgutil.resolve_name(self._name)
+        if not hasattr(self._backend, "prepare"):
+            raise BrokenBackend(f"{self._name} has no prepare(); to name a class, write module:Class")
+        # The base class's own supports_device() answers True, and a module may leave it out.
+        if hasattr(self._backend, "supports_device") and not self._backend.supports_device(self._device):
+            raise BrokenBackend(f"{self._name} does not support the device {self._device}")
+
+    def describe(self) -> dict[str, str]:
+        package = self._name.replace(":", ".").partition(".")[0]
+        version = getattr(sys.modules[package], "__version__", None) or _installed_version(package)
+        return {"onnx": onnx.__version__, "device": self._device, package: str(version)}
+
+    def load(self, model: Model) -> Session:
+        proto = model.proto()
+        if hasattr(self._backend, "is_compatible") and not self._backend.is_compatible(proto):
+            raise Unsupported("is_compatible() declined the model")
+        prepared = self._backend.prepare(proto, self._device, **self.options.get("arguments", {}))
+        if prepared is None:
+            raise TypeError("prepare() returned None")
+        return PreparedSession(prepared, model)
+
+    def is_refusal(self, error: BaseException) -> bool:
+        # BackendIsNotSupposedToImplementIt is a SkipTest, which the stock runner counts as a pass.
+        from_pytest_skip = type(error).__name__ == "Skipped"
+        return from_pytest_skip or isinstance(error, (NotImplementedError, unittest.SkipTest))
+
+
+def _installed_version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "unversioned"
+
+
+ADAPTER = OnnxBackendAdapter

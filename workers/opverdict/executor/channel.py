@@ -1,0 +1,38 @@
+"""The executor's end of its pipe."""
+
+from __future__ import annotations
+
+import os
+import socket
+from typing import Any
+
+from opverdict.core import wire
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
+        self._reader = self._socket.makefile("rb")
+        self._owner = os.getpid()
+        self._held = b""
+
+    def receive(self) -> tuple[dict[str, Any], memoryview] | None:
+        """None once the supervisor has hung up."""
+        prefix = self._reader.read(wire.PREFIX.size)
+        size = wire.frame_size(prefix)
+        if size is None:
+            return None
+        frame = bytearray(size)
+        frame[: len(prefix)] = prefix
+        self._reader.readinto(memoryview(frame)[len(prefix) :])
+        return wire.decode(frame)
+
+    def send(self, header: dict[str, Any], body: wire.Body | None = None, *, hold: bool = False) -> None:
+        """A held frame goes with the next one, which saves the supervisor a wake-up."""
+        if os.getpid() != self._owner:
+            os._exit(0)  # a runtime forked, and its copy came back here: only one of us may answer
+        self._held += wire.encode(header, body)
+        if not hold:
+            frames, self._held = self._held, b""
+            self._socket.sendall(frames)

@@ -1,0 +1,119 @@
+"""The executor's loop. It only reports; the supervisor holds the expected values and decides.
+
+supervisor                          executor
+{adapter, options}             ->
+                               <-   {event: ready, environment, pid} or {event: failed}
+{model, outputs, data_sets}    ->
+                               <-   {event: loaded}, then {event: outputs} per data set,
+                                    then {event: done} or {event: failed}
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import importlib
+import os
+import platform
+import resource
+import signal
+import sys
+import time
+import traceback
+from typing import Any
+
+from opverdict.core import wire
+from opverdict.core.errors import BrokenBackend
+from opverdict.core.values import from_numpy
+from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
+from opverdict.executor.channel import Channel
+
+_HOLD_BYTES = 1 << 16  # outputs up to this size wait to travel with the next message
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
+
+
+def main(descriptor: str) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash must not cost seconds and gigabytes
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
+    channel = Channel(int(descriptor))
+    adapter = _start(channel)
+    while adapter and (request := channel.receive()):
+        last_word = _run_case(adapter, channel, *request)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
+        channel.send({**last_word, "peak_bytes": peak})
+    os._exit(0)
+
+
+def _start(channel: Channel) -> Adapter | None:
+    request = channel.receive()
+    if request is None:
+        return None
+    gc.disable()  # imports make many objects and little garbage
+    try:
+        import numpy
+
+        adapter = _adapter_class(request[0]["adapter"])(request[0]["options"])
+        environment = {"python": platform.python_version(), "numpy": numpy.__version__, **adapter.describe()}
+    except BaseException as error:
+        channel.send({"event": "failed", "message": describe_error(error)})
+        return None
+    gc.freeze()
+    gc.enable()
+    channel.send({"event": "ready", "environment": environment, "pid": os.getpid()})
+    return adapter
+
+
+def _adapter_class(name: str) -> type[Adapter]:
+    module = importlib.import_module(f"opverdict.executor.adapters.{name.replace('-', '_')}")
+    adapter: type[Adapter] = module.ADAPTER
+    return adapter
+
+
+def _run_case(
+    adapter: Adapter, channel: Channel, request: dict[str, Any], body: memoryview
+) -> dict[str, Any]:
+    """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
+    source = request["model"]
+    model = Model(
+        source if isinstance(source, str) else bytes(wire.read_bytes(source, body)), request["outputs"]
+    )
+    try:
+        started = time.perf_counter()
+        session = adapter.load(model)
+        channel.send({"event": "loaded", "ms": _ms_since(started)})
+        for number, inputs in enumerate(request["data_sets"]):
+            header, outputs = _execute(session, inputs, body)
+            channel.send({**header, "data_set": number}, outputs, hold=outputs.size <= _HOLD_BYTES)
+    except BaseException as error:  # sys.exit() in a runtime is that case's error too
+        return _failure(adapter, error)
+    return {"event": "done"}
+
+
+def _execute(session: Session, inputs: list[Any], body: memoryview) -> tuple[dict[str, Any], wire.Body]:
+    feed = {name: session.feed(wire.read_value(value, body)) for name, value in inputs}
+    started = time.perf_counter()
+    outputs = session.run(feed)
+    elapsed = _ms_since(started)
+    reply = wire.Body()
+    values = [reply.add_value(from_numpy(output)) for output in outputs]
+    return {"event": "outputs", "values": values, "ms": elapsed}, reply
+
+
+def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:
+    if lacking := adapter.missing_from_host(error):
+        error = Skipped(f"this host lacks {lacking}")
+    if isinstance(error, BrokenBackend):
+        outcome = "broken"
+    elif isinstance(error, Skipped):
+        outcome = "skipped"
+    elif isinstance(error, Unsupported) or adapter.is_refusal(error):
+        outcome = "unsupported"
+    else:
+        outcome = "error"
+        traceback.print_exc(limit=-4)
+    return {"event": "failed", "outcome": outcome, "message": adapter.explain(error)}
+
+
+def _ms_since(started: float) -> float:
+    return round((time.perf_counter() - started) * 1000, 4)

@@ -1,0 +1,1 @@
+"""Child processes that cannot outlive their parent, under any Python from 3.9 on."""

@@ -1,0 +1,147 @@
+"""Talks to one executor, without ever waiting past a deadline or letting its output block it."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from opverdict.backends.definition import Backend
+from opverdict.core import wire
+from opverdict.core.result import Outcome
+from opverdict.process.child import TICK_MS, Child, Stopped, describe_exit, environment_without_secrets
+
+_MB = 1 << 20
+_READ_BYTES = 1 << 16
+_STACK_SECONDS = 0.1  # for a hung executor to print where it is
+
+# Cases run side by side, one to a core. The user's own variables win.
+_DEFAULT_VARIABLES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+
+
+class Died(Exception):
+    """The executor is gone: it crashed, or was killed for passing a limit."""
+
+    def __init__(self, outcome: Outcome, message: str) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
+class Connection:
+    def __init__(self, python: str, backend: Backend) -> None:
+        """Returns at once, while the executor imports its runtime."""
+        self._memory_mb = backend.memory_mb
+        self._socket, far_end = socket.socketpair()
+        variables = {**_DEFAULT_VARIABLES, **environment_without_secrets(), **backend.env}
+        with far_end:
+            descriptor = far_end.fileno()
+            self._child = Child(python, "opverdict.executor.main", [str(descriptor)], variables, [descriptor])
+        self._socket.setblocking(False)
+        self._poller = select.poll()
+        for source in (self._socket, self._child.output, self._child.lifeline):
+            self._poller.register(source, select.POLLIN)
+        self._received = bytearray()
+        self._unsent = memoryview(b"")
+        self._allowed = self._remaining = self._unwatched = 0.0
+        self.worker_pid: int | None = None
+        self.is_alive = True
+
+    def request(self, frame: bytes, seconds: float) -> None:
+        """All replies to it must come within `seconds` of waiting."""
+        self._allowed = self._remaining = seconds
+        self._unwatched = 0.0
+        self._unsent = memoryview(frame)
+        self._send()
+        if self._unsent:
+            self._poller.modify(self._socket, select.POLLIN | select.POLLOUT)
+
+    def receive(self, should_stop: Callable[[], bool]) -> tuple[dict[str, Any], memoryview]:
+        while (size := wire.frame_size(self._received)) is None or len(self._received) < size:
+            if size is not None and size > self._memory_mb * _MB:
+                raise self._kill(Outcome.CRASH, "the process wrote nonsense to its pipe")
+            if should_stop():
+                self.close()
+                raise Stopped
+            self._wait()
+        frame, self._received = self._received, self._received[size:]
+        try:
+            header, body = wire.decode(memoryview(frame)[:size])
+        except ValueError:
+            raise self._kill(Outcome.CRASH, "the process wrote nonsense to its pipe") from None
+        self._check_memory(header.get("peak_bytes", 0))
+        return header, body
+
+    def take_log(self) -> str:
+        return self._child.take_output()
+
+    def close(self) -> int:
+        self.is_alive = False
+        status = self._child.stop()
+        self._socket.close()
+        return status
+
+    def _wait(self) -> None:
+        started = time.monotonic()
+        ready = dict(self._poller.poll(TICK_MS))
+        if self._child.output in ready:
+            self._child.read_output()
+        if self._unsent:
+            self._send()
+            if not self._unsent:
+                self._poller.modify(self._socket, select.POLLIN)
+        got_bytes = self._socket.fileno() in ready and self._read()
+        if not got_bytes and self._child.lifeline.fileno() in ready:
+            raise Died(Outcome.CRASH, f"the process {describe_exit(self.close())}")
+        # Capped, so that a supervisor that was suspended does not charge the case for it.
+        self._charge(min(time.monotonic() - started, 1.0))
+
+    def _send(self) -> None:
+        with contextlib.suppress(OSError):  # full, or dead, which the lifeline will tell
+            self._unsent = self._unsent[self._socket.send(self._unsent) :]
+
+    def _read(self) -> bool:
+        try:
+            chunk = self._socket.recv(_READ_BYTES)
+        except OSError:
+            return False
+        self._received += chunk
+        return bool(chunk)
+
+    def _charge(self, seconds: float) -> None:
+        self._remaining -= seconds
+        self._unwatched += seconds
+        if self._remaining <= 0:
+            self._ask_for_stack()
+            raise self._kill(Outcome.TIMEOUT, f"no answer within {self._allowed:g} s")
+        if self._unwatched >= TICK_MS / 1000:
+            self._unwatched = 0.0
+            self._check_memory(_resident_bytes(self._child.pid))
+
+    def _check_memory(self, used_bytes: int) -> None:
+        # Watched rather than set as an rlimit: GPU drivers reserve far more address space than they use.
+        if used_bytes > self._memory_mb * _MB:
+            raise self._kill(Outcome.CRASH, f"the process passed the memory cap of {self._memory_mb:,} MB")
+
+    def _ask_for_stack(self) -> None:
+        if self.worker_pid is not None:
+            with contextlib.suppress(OSError):
+                os.kill(self.worker_pid, signal.SIGUSR1)
+            time.sleep(_STACK_SECONDS)
+
+    def _kill(self, outcome: Outcome, message: str) -> Died:
+        self.close()
+        return Died(outcome, message)
+
+
+def _resident_bytes(keeper: int) -> int:
+    import psutil  # few cases last long enough to be measured
+
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(keeper).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+    return total

@@ -1,0 +1,122 @@
+"""Decides what follows each attempt, so that a dead process is blamed on the case that killed it.
+
+A process is reused for many cases, so one case can damage it and another fall victim. A death is
+therefore tried again in a fresh process. If it does not repeat there, the cases that came before are
+replayed to learn whether one of them is the cause; if none is, the case is flaky.
+"""
+
+import bisect
+import time
+from collections.abc import Callable, Sequence
+
+from opverdict.core.case import Case
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.runner.slot import Slot
+from opverdict.suites.pack import Pack
+
+_DEATHS = (Outcome.CRASH, Outcome.TIMEOUT)
+_SUSPECTS = 1000  # the most cases that a replay goes back
+_LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
+
+
+class Judge:
+    """Runs one pack's cases on one slot, and remembers what the slot's process has been through."""
+
+    def __init__(self, slot: Slot, pack: Pack) -> None:
+        self._slot = slot
+        self._pack = pack
+        self._history: list[int] = []
+        self._results: dict[int, Result] = {}
+
+    def run(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
+        self._results = {}
+        for position, case in zip(positions, self._pack.read(positions), strict=True):
+            self._results[position] = self._decide(position, case)
+            on_progress()
+        earlier = self._earlier()
+        if damage := self._slot.check_health():
+            self._retry_after_damage(earlier, damage)
+        return self._results
+
+    def _decide(self, position: int, case: Case) -> Result:
+        self._slot.ready()
+        earlier = self._earlier()
+        first = self._attempt(position, case)
+        if first.outcome in _DEATHS:
+            return self._confirm_death(position, case, first, earlier)
+        # After a device error, every later case on that process would fail too.
+        if first.outcome is Outcome.ERROR and (damage := self._slot.check_health()) and earlier:
+            self._retry_after_damage(earlier, damage)
+            return self._alone(position, case)
+        return first
+
+    def _attempt(self, position: int, case: Case) -> Result:
+        result = self._slot.attempt(case)
+        self._history.append(position)
+        return result
+
+    def _earlier(self) -> list[int]:
+        """The cases that the present process has run."""
+        kept = min(self._slot.served, _SUSPECTS)
+        return self._history[-kept:] if kept else []
+
+    def _alone(self, position: int, case: Case) -> Result:
+        self._slot.close()
+        result = self._attempt(position, case)
+        if result.outcome is Outcome.ERROR:
+            self._slot.check_health()
+        return result
+
+    def _confirm_death(self, position: int, case: Case, death: Result, earlier: list[int]) -> Result:
+        fresh = self._alone(position, case)
+        if fresh.outcome in _DEATHS:
+            return fresh
+        culprit = self._find_culprit(earlier, case)
+        if culprit is None:
+            return death._replace(
+                flaky=True, message=f"{death.message}; a second attempt gave {fresh.outcome}"
+            )
+        self._convict(culprit)
+        note = f"a process that had run {self._pack.infos[culprit].name} died on this case ({death.message})"
+        return fresh._replace(message=f"{fresh.message}\n{note}".strip())
+
+    def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
+        """The canary failed on a used process: failures from it since the damage mean nothing."""
+        self._slot.ready()  # raises if the host itself is broken
+        culprit = self._find_culprit(earlier, None)
+        if culprit is not None and damage.outcome in _DEATHS:
+            self._convict(culprit)
+        for position in earlier if culprit is None else earlier[earlier.index(culprit) + 1 :]:
+            if position in self._results and self._results[position].outcome is not Outcome.PASS:
+                self._results[position] = self._alone(position, self._pack.case(position))
+        self._slot.close()
+
+    def _find_culprit(self, earlier: list[int], victim: Case | None) -> int | None:
+        """The latest case without which a replay does no damage."""
+        if not earlier or not self._replay(earlier, victim):
+            return None
+        lengths = range(1, len(earlier))
+        shortest = (
+            bisect.bisect_left(lengths, True, key=lambda n: bool(self._replay(earlier[-n:], victim))) + 1
+        )
+        return earlier[-shortest]
+
+    def _convict(self, culprit: int) -> None:
+        """A case that brings a process down all by itself has crashed, even if it answered first."""
+        death = self._replay([culprit], None)
+        known = self._results.get(culprit)
+        if death and death.outcome in _DEATHS and known and known.outcome not in FAILURES:
+            cause = death.message.partition(": ")[2]
+            self._results[culprit] = death._replace(message=f"after answering: {cause}")
+
+    def _replay(self, positions: Sequence[int], victim: Case | None) -> Result | None:
+        """The damage that these cases do to a fresh process, if any."""
+        self._slot.close()
+        try:
+            for case in (*self._pack.read(positions), *([victim] if victim else [])):
+                if (result := self._slot.attempt(case)).outcome in _DEATHS:
+                    return result
+            time.sleep(_LINGER_SECONDS)
+            return self._slot.check_health()
+        finally:
+            self._slot.close()

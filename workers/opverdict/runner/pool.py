@@ -1,0 +1,45 @@
+"""The slots of one backend on this host."""
+
+import contextlib
+import os
+from collections.abc import Callable
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.environments import Environments
+from opverdict.core.errors import BrokenBackend
+from opverdict.runner.slot import Slot
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pool:
+    def __init__(self, backend: Backend, environments: Environments, size: int) -> None:
+        self.backend = backend
+        self.size = size
+        self._environments = environments
+        self._slots: list[Slot] = []
+
+    @property
+    def needs_installing(self) -> bool:
+        return self._environments.find(self.backend) is None
+
+    def warm_up(self) -> None:
+        """Let executors import their runtime while the caller does something else."""
+        if not self.needs_installing:
+            with contextlib.suppress(BrokenBackend):  # raised again when there is a run to record it in
+                self.slots(lambda: False)
+
+    def slots(self, should_stop: Callable[[], bool]) -> list[Slot]:
+        if not self._slots:
+            python = self._environments.provide(self.backend, should_stop)
+            self._slots = [Slot(self.backend, python) for _ in range(self.size)]
+        for slot in self._slots:
+            slot.should_stop = should_stop
+            slot.start()
+        return self._slots
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()

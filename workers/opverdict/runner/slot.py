@@ -1,0 +1,117 @@
+"""A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
+
+from collections.abc import Callable
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.host import describe_host
+from opverdict.core import wire
+from opverdict.core.case import Case
+from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.process.child import never
+from opverdict.runner.attempt import attempt
+from opverdict.runner.canary import CANARIES
+from opverdict.runner.connection import Connection, Died
+
+_START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
+_RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
+
+
+class Slot:
+    """Used by one thread at a time."""
+
+    def __init__(self, backend: Backend, python: str) -> None:
+        self.backend = backend
+        self.should_stop: Callable[[], bool] = never
+        self.environment: dict[str, str] = {}
+        self.served = 0  # cases that the present executor has been given
+        self._python = python
+        self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS)})
+        self._connection: Connection | None = None
+        self._is_proved = False
+        self._canary: Case | None = None
+
+    def start(self) -> Connection:
+        """Have an executor on its way, without waiting for it."""
+        if self._connection is None or not self._connection.is_alive:
+            try:
+                self._connection = Connection(self._python, self.backend)
+            except OpverdictError as error:
+                raise BrokenBackend(str(error)) from error
+            self._is_proved, self.served = False, 0
+            greeting = {"adapter": self.backend.adapter, "options": dict(self.backend.options)}
+            self._connection.request(wire.encode(greeting), self._patient.timeout)
+        return self._connection
+
+    def ready(self) -> Connection:
+        """An executor that has passed the canary. Raises BrokenBackend if a fresh one cannot."""
+        connection = self.start()
+        if not self._is_proved:
+            try:
+                self._prove()
+            except BaseException:
+                self.close()
+                raise
+            connection = self.start()
+        return connection
+
+    def attempt(self, case: Case) -> Result:
+        connection = self.ready()
+        self.served += 1
+        return attempt(connection, self.backend, case, self.should_stop)
+
+    def check_health(self) -> Result | None:
+        """Run the canary again. If it fails, drop the executor and return that result."""
+        if self._canary is None or self._connection is None or not self._connection.is_alive:
+            return None
+        result = attempt(self._connection, self.backend, self._canary, self.should_stop)
+        if result.outcome in _RIGHT_ANSWER:
+            return None
+        self.close()
+        return result
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+    def _prove(self) -> None:
+        failures = {}
+        connection = None
+        for operator, canary in CANARIES.items():
+            if connection is None or not connection.is_alive:
+                connection = self._greet()
+            result = attempt(connection, self._patient, canary, self.should_stop)
+            if result.outcome in _RIGHT_ANSWER:
+                self._canary, self._is_proved = canary, True
+                return
+            if result.outcome in FAILURES:
+                failures[operator] = result
+            if result.outcome is Outcome.TIMEOUT:
+                break
+        if failures or self._canary:
+            raise BrokenBackend(_explain(failures))
+        self._is_proved = True  # it declines them all, as it may
+
+    def _greet(self) -> Connection:
+        connection = self.start()
+        try:
+            reply, _ = connection.receive(self.should_stop)
+        except Died as death:
+            reply = {"event": "failed", "message": str(death)}
+        log = connection.take_log()
+        if reply["event"] != "ready":
+            raise BrokenBackend(f"the runtime did not start: {reply['message']}\n{log}".strip())
+        connection.worker_pid = reply["pid"]
+        environment = {**reply["environment"], **describe_host()}
+        if self.environment and environment != self.environment:
+            raise BrokenBackend("the runtime was replaced by another version while it was being tested")
+        self.environment = environment
+        return connection
+
+
+def _explain(failures: dict[str, Result]) -> str:
+    if not failures:
+        return "the runtime now declines the trivial model that it ran before"
+    operator, result = next(iter(failures.items()))
+    log = (result.details or {}).get("log", "")
+    return f"a trivial {operator} model does not work ({result.outcome}): {result.message}\n{log}".strip()

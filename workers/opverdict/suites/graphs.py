@@ -1,0 +1,49 @@
+"""Reads from an ONNX model what a case exercises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import onnx
+
+from opverdict.core.case import Case, CaseInfo, operator_name
+from opverdict.core.values import dtypes_in
+
+
+def nodes_of(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """Every node, subgraphs included. A call of one of the model's own functions stands for its body."""
+    functions = {(function.domain, function.name) for function in model.functions}
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
+        yield from (node for node in _walk(nodes) if (node.domain, node.op_type) not in functions)
+
+
+def _walk(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _walk(graph.node)
+
+
+def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The graph's inputs that are not initializers."""
+    constants = {tensor.name for tensor in model.graph.initializer}
+    constants.update(sparse.values.name for sparse in model.graph.sparse_initializer)
+    return [value for value in model.graph.input if value.name not in constants]
+
+
+def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
+    used = {(node.domain if node.domain != "ai.onnx" else "", node.op_type) for node in nodes_of(model)}
+    versions = {
+        entry.domain if entry.domain != "ai.onnx" else "": entry.version for entry in model.opset_import
+    }
+    values = [
+        value for data in case.data_sets for side in (data.inputs, data.outputs) for value in side.values()
+    ]
+    return CaseInfo(
+        name,
+        operators=tuple(sorted(operator_name(*operator) for operator in used)),
+        # The default domain's, if the case uses it: it sorts first.
+        opset=versions.get(min(used)[0] if used else ""),
+        dtypes=tuple(sorted(dtypes_in(values))),
+    )

@@ -1,0 +1,133 @@
+"""A pack: a suite frozen into a folder that is named by its digest.
+
+index.json   what the pack was built with, and each case's CaseInfo and place in cases.bin
+cases.bin    one wire frame per case; a case's digest is the SHA-256 of its frame
+files/       models that stay files, each folder named by the digest of its content
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from opverdict.core import wire
+from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance
+from opverdict.core.errors import OpverdictError
+
+FORMAT = 1
+_INDEX, _CASES, _FILES = "index.json", "cases.bin", "files"
+_COPY_BYTES = 1 << 20
+
+
+class Pack:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            text = (folder / _INDEX).read_bytes()
+            index = json.loads(text)
+        except (OSError, ValueError) as error:
+            raise self._damaged(str(error)) from error
+        if index["format"] > FORMAT:
+            raise OpverdictError(f"the pack {folder} was built by a newer opverdict; upgrade this one")
+        self.digest = hashlib.sha256(text).hexdigest()
+        self.built_with: dict[str, str] = index["built_with"]
+        self.infos = [CaseInfo.from_row(row) for row in index["cases"]]
+        self._spans: list[list[int]] = index["spans"]
+
+    def read(self, positions: Iterable[int]) -> Iterator[Case]:
+        try:
+            with (self.folder / _CASES).open("rb") as file:
+                for position in positions:
+                    offset, size = self._spans[position]
+                    file.seek(offset)
+                    frame = file.read(size)
+                    # A damaged expectation would be blamed on the runtime.
+                    if hashlib.sha256(frame).hexdigest() != self.infos[position].digest:
+                        raise self._damaged(f"{self.infos[position].name} does not match its digest")
+                    yield self._decode(frame)
+        except OSError as error:
+            raise self._damaged(str(error)) from error
+
+    def case(self, position: int) -> Case:
+        [case] = self.read([position])
+        return case
+
+    def _decode(self, frame: bytes) -> Case:
+        header, body = wire.decode(frame)
+        model = header["model"]
+        data_sets = tuple(
+            DataSet(*({name: wire.read_value(value, body) for name, value in side} for side in sides))
+            for sides in header["data_sets"]
+        )
+        return Case(
+            wire.read_bytes(model, body)
+            if isinstance(model, list)
+            else ModelFile(self.folder / _FILES / model["file"], tuple(model["external_data"])),
+            tuple(header["outputs"]),
+            data_sets,
+            Tolerance(**header["tolerance"]),
+        )
+
+    def _damaged(self, cause: str) -> OpverdictError:
+        return OpverdictError(f"the pack {self.folder} is damaged ({cause}); delete it to have it rebuilt")
+
+
+def write_pack(folder: Path, cases: Iterable[tuple[CaseInfo, Case]], built_with: Mapping[str, str]) -> None:
+    """Holds one case in memory at a time."""
+    infos: dict[str, CaseInfo] = {}
+    spans = []
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / _CASES).open("wb") as file:
+        for info, case in cases:
+            if info.name in infos:
+                raise OpverdictError(f"two cases are named {info.name!r}")
+            frame = _encode(case, folder)
+            infos[info.name] = info._replace(digest=hashlib.sha256(frame).hexdigest())
+            spans.append([file.tell(), len(frame)])
+            file.write(frame)
+    index = {"format": FORMAT, "built_with": dict(built_with), "cases": list(infos.values()), "spans": spans}
+    (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))
+
+
+def _encode(case: Case, folder: Path) -> bytes:
+    body = wire.Body()
+    model = (
+        _store_files(case.model, folder) if isinstance(case.model, ModelFile) else body.add_bytes(case.model)
+    )
+    data_sets = [
+        [
+            [[name, body.add_value(value)] for name, value in side.items()]
+            for side in (data.inputs, data.outputs)
+        ]
+        for data in case.data_sets
+    ]
+    # Defaults are left out, so that a field added to Tolerance changes no existing digest.
+    tolerance = {
+        field.name: getattr(case.tolerance, field.name)
+        for field in dataclasses.fields(Tolerance)
+        if getattr(case.tolerance, field.name) != field.default
+    }
+    header = {"model": model, "outputs": case.output_names, "data_sets": data_sets, "tolerance": tolerance}
+    return wire.encode(header, body)
+
+
+def _store_files(model: ModelFile, folder: Path) -> dict[str, Any]:
+    incoming = folder / _FILES / "incoming"
+    digest = hashlib.sha256()
+    for name in (model.path.name, *model.external_data):
+        target = incoming / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with (model.path.parent / name).open("rb") as source, target.open("wb") as copy:
+            while chunk := source.read(_COPY_BYTES):
+                digest.update(chunk)
+                copy.write(chunk)
+            digest.update(json.dumps([name, copy.tell()]).encode())
+    stored = incoming.with_name(digest.hexdigest())
+    shutil.rmtree(stored, ignore_errors=True)
+    incoming.rename(stored)
+    return {"file": f"{stored.name}/{model.path.name}", "external_data": model.external_data}

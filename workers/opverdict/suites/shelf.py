@@ -1,0 +1,79 @@
+"""The packs on this host. Each is built once, in a child process, and found again by its recipe."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from opverdict.core.errors import OpverdictError
+from opverdict.process.child import describe_exit, never, run_module
+from opverdict.process.locks import locked
+from opverdict.suites.pack import Pack
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`module.main(folder, *arguments)` writes the pack."""
+
+    module: str
+    arguments: tuple[str, ...]
+    depends_on: tuple[str, ...]  # whatever else would change the pack, such as library versions
+    python: str = sys.executable
+
+    def key(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.module, self.arguments, self.depends_on]).encode())
+        for source in sorted(Path(__file__).parent.rglob("*.py")):  # a mended reader rebuilds its packs
+            digest.update(source.read_bytes())
+        return digest.hexdigest()
+
+
+class Shelf:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "packs"
+
+    def get(self, digest: str) -> Pack | None:
+        folder = self.folder / digest
+        return Pack(folder) if folder.is_dir() else None
+
+    def find(self, recipe: Recipe) -> Pack | None:
+        note = self._note(recipe)
+        digest = note.read_text() if note.exists() else ""
+        return self.get(digest) if digest else None
+
+    def build(self, recipe: Recipe, should_stop: Callable[[], bool] = never) -> Pack:
+        note = self._note(recipe)
+        draft = note.with_suffix(".draft")
+        with locked(note.with_suffix(".lock"), should_stop):
+            if pack := self.find(recipe):  # built while this process waited
+                return pack
+            shutil.rmtree(draft, ignore_errors=True)
+            try:
+                ended = run_module(
+                    recipe.python, recipe.module, [str(draft), *recipe.arguments], should_stop=should_stop
+                )
+                if ended.status:
+                    raise OpverdictError(ended.output or f"the pack's builder {describe_exit(ended.status)}")
+                pack = self.adopt(draft)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            note.write_text(pack.digest)
+            return pack
+
+    def adopt(self, draft: Path) -> Pack:
+        """Move a finished pack to its place, unless its twin is there already."""
+        pack = Pack(draft)
+        pack.folder = self.folder / pack.digest
+        try:
+            draft.rename(pack.folder)
+        except OSError:
+            if not pack.folder.is_dir():
+                raise
+        return pack
+
+    def _note(self, recipe: Recipe) -> Path:
+        return self.folder / "recipes" / recipe.key()
