@@ -2,6 +2,8 @@ import pytest
 
 from opverdict.core.result import Outcome, Result
 from opverdict_app.rules.records import RunState
+from opverdict_app.store.results import verdicts_of
+from opverdict_app.store.runs import get_run
 
 
 def get(client, path, **parameters):
@@ -53,6 +55,16 @@ def test_results_have_the_fields_of_the_command_line_and_can_be_filtered(client,
     assert names(outcome="", limit=2, offset=1) == ["abs_int", "add"]
 
 
+def test_the_api_leaves_out_no_field_that_the_command_line_writes(client, history, database):
+    run_id = history.finished("cpu", add=Result(Outcome.CRASH, "SIGSEGV", details={"log": "last words"}))
+    with database.read() as connection:
+        run = get_run(connection, run_id)
+        written = [verdict.to_json() for verdict in verdicts_of(connection, run, with_details=True)]
+
+    assert get(client, f"/runs/{run_id}").keys() >= run.to_json().keys()
+    assert get(client, f"/runs/{run_id}/results")["results"] == written
+
+
 def test_a_diff_pages_each_list(client, history):
     base = history.finished("old", gelu="unsupported")
     head = history.finished("new", abs="wrong", add="crash", random="wrong")
@@ -101,17 +113,17 @@ def test_the_matrix_keeps_its_denominators_honest(client, history):
 
 def test_untested_differs_from_not_run_yet(client, history):
     narrowed, running = history.finished("a", only=["add"]), history.start("b")
-    cancelled = history.start("c", only=["abs", "gelu"])
+    both = history.start("c", only=["abs", "gelu"])
     history.record(running, 1)
-    history.record(cancelled, 1)
-    history.end(cancelled, RunState.CANCELLED)
+    history.record(both, 1)
 
-    matrix = get(client, "/matrix", run=[narrowed, running, cancelled])
+    matrix = get(client, "/matrix", run=[narrowed, running, both])
 
     assert statuses(matrix)["Abs"] == ["untested", "pending", "pass"]
     assert statuses(matrix)["Add"] == ["pass", "pending", "untested"]
+    assert statuses(matrix)["Gelu"] == ["untested", "pending", "pending"]
     assert matrix["columns"][1]["total"]["scored"] == {"passed": 1, "total": 5, "counts": {"pass": 1}}
-    assert get(client, "/matrix", run=[narrowed, running, cancelled], show="differing")["rows"] == []
+    assert get(client, "/matrix", run=[narrowed, running, both], show="differing")["rows"] == []
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -126,6 +138,18 @@ def test_the_matrix_is_filtered(client, history):
     assert operators(show="differing") == ["Abs", "Gelu"]
     assert operators(q="GEL, abs") == ["Abs", "Gelu"]
     assert operators(q="a", show="failing") == ["Add"]
+
+
+def test_a_cancelled_run_is_scored_out_of_all_that_it_was_to_run(client, history):
+    whole, narrowed = history.start("a"), history.start("b", only=["abs", "add", "gelu"])
+    for run in (whole, narrowed):
+        history.record(run, 1)
+        history.end(run, RunState.CANCELLED)
+
+    matrix = get(client, "/matrix", run=[whole, narrowed])
+
+    assert [column["total"]["scored"]["total"] for column in matrix["columns"]] == [5, 3]
+    assert statuses(matrix)["Add"][0] == "pending"
 
 
 def test_default_columns_are_whole_runs_of_the_official_suite(client, history):

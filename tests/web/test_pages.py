@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import event
@@ -44,7 +46,7 @@ def test_bad_addresses_are_refused_in_the_reader_s_format(client, history):
 
 def test_odd_text_is_only_a_filter_that_matches_nothing(client, history):
     history.finished("cpu")
-    for text in ("%00", "%ED%A0%80", "%FF", "%27%20OR%201=1--"):
+    for text in ("%00", "%ED%A0%80", "%FF", "%27OR%271=1--"):
         assert "No such runs" in client.get(f"/runs?backend={text}&suite={text}").text
         assert "No operator matches" in client.get(f"/?q={text}").text
         assert "No result matches" in client.get(f"/runs/1?q={text}&operator={text}").text
@@ -92,6 +94,7 @@ class TestWhatPagesSay:
 
     def test_the_two_newest_releases_are_offered_for_a_diff(self, client, history):
         ids = {name: history.finished(name) for name in ("cpu", "cpu@1.10.0", "cpu@1.9.0", "reference")}
+        history.finished("cpu", only=["abs"])
 
         for path in ("/", "/diff"):
             chosen = re.findall(r'<option value="(\d+)" selected', client.get(path).text)
@@ -125,3 +128,12 @@ def test_no_template_has_inline_code_or_unescaped_text():
     assert "base.html" in sources
     for name, source in sources.items():
         assert not re.search(r"<style|<script(?! src)|\s(style|on[a-z]+)=|\|\s*safe\b", source), name
+
+
+def test_the_web_application_imports_no_runtime():
+    script = "import sys, opverdict_app.web.app; print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+
+    assert {"fastapi", "onnx", "onnxruntime"} & set(modules.split()) == {"fastapi"}

@@ -1,12 +1,12 @@
 """What the matrix needs beside summaries: each backend's last word, and what unfinished runs were to run."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, func, select
 
 from opverdict.core.result import Outcome
 from opverdict_app.rules.records import Run
+from opverdict_app.rules.sharding import positions_in
 from opverdict_app.rules.summary import Summary, summarise
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.runs import get_runs
@@ -20,20 +20,20 @@ def latest_runs(connection: Connection, suite: str) -> list[Run]:
 
 
 def planned_positions(connection: Connection, wanted: Sequence[Run]) -> dict[int, list[int]]:
-    """By run id, for the runs that lack results: the positions in the pack of all their cases."""
-    lacking = [run.id for run in wanted if run.done < run.total]
-    if not lacking:
-        return {}
-    positions: defaultdict[int, list[int]] = defaultdict(list)
-    query = select(shards.c.run_id, shards.c.spans).where(shards.c.run_id.in_(lacking))
-    for run_id, spans in connection.execute(query):
-        positions[run_id] += (at for start, stop in spans for at in range(start, stop))
-    return {run.id: positions[run.id] or _whole_pack(connection, run) for run in wanted if run.id in lacking}
+    """By run id, for the runs that lack results: the positions of their cases in the pack.
 
-
-def _whole_pack(connection: Connection, run: Run) -> list[int]:
-    """For a run whose shards are gone. Which cases a narrowed one chose is then unknown."""
-    return list(range(run.total)) if run.total == len(cases_of(connection, run.pack_digest)) else []
+    A run that ends early loses its open shards. If it was narrowed, only the cases that ran are then known.
+    """
+    positions: dict[int, list[int]] = {}
+    for run in wanted:
+        if run.done < run.total:
+            has_every_case = run.total == len(cases_of(connection, run.pack_digest))
+            positions[run.id] = list(range(run.total)) if has_every_case else []
+    if narrowed := [run_id for run_id, known in positions.items() if not known]:
+        query = select(shards.c.run_id, shards.c.spans).where(shards.c.run_id.in_(narrowed))
+        for run_id, spans in connection.execute(query):
+            positions[run_id] += positions_in(spans)
+    return positions
 
 
 def plans_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Summary]:
@@ -43,5 +43,7 @@ def plans_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Summary
     for run in wanted:
         if run.id in planned:
             infos = cases_of(connection, run.pack_digest)
-            plans[run.id] = summarise((infos[at], Outcome.SKIPPED) for at in planned[run.id])
+            plan = plans[run.id] = summarise((infos[at], Outcome.SKIPPED) for at in planned[run.id])
+            # Cases that are no longer known stay in the denominator, or a cancelled run could score 100%.
+            plan.total.direct[Outcome.SKIPPED] += run.total - len(planned[run.id])
     return plans

@@ -50,10 +50,12 @@ def percent(score: Score) -> str:
     return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
 
 
-def shortfall(score: Score) -> str:
+def shortfall(score: Score, failures_only: bool = False) -> str:
     """What did not pass, failures first: `2 wrong, 5 unsupported`."""
-    outcomes = sorted(Outcome, key=lambda outcome: outcome not in FAILURES)
-    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if o is not Outcome.PASS and score.counts[o]]
+    outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
+    if not failures_only:
+        outcomes += [Outcome.FALLBACK, Outcome.UNSUPPORTED, Outcome.SKIPPED]
+    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if score.counts[o]]
     return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
 
 

@@ -23,11 +23,13 @@ class RunFields(BaseModel):
     id: int
     backend: str
     suite: str
+    pack_digest: str
     state: RunState
     reason: str | None = Field(description="Why it is broken or cancelled.")
     environment: dict[str, str]
     selection: dict[str, Any] = Field(description="How the suite was narrowed.")
     options: dict[str, Any] = Field(description="What the command line overrode.")
+    is_whole: bool = Field(description="Neither narrowed nor run with other options.")
     total: int = Field(description="Cases to run.")
     done: int = Field(description="Cases recorded so far.")
     created_at: datetime
@@ -46,6 +48,7 @@ class RunList(Paged):
 
 class CaseResult(BaseModel):
     case: str
+    digest: str
     operators: list[str]
     opset: int | None
     dtypes: list[str]
@@ -57,7 +60,7 @@ class CaseResult(BaseModel):
     load_ms: float | None
     run_ms: float | None
     max_error: float | None
-    details: dict[str, Any] | None = Field(None, description="Evidence, such as `stage` and `log`.")
+    details: dict[str, Any] | None = Field(description="Evidence, such as `stage` and `log`.")
 
 
 class ResultList(Paged):

@@ -1,5 +1,7 @@
 """Two runs compared."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
@@ -32,10 +34,11 @@ def diff_page(
         recent = [run for run in list_runs(connection, limit=_CHOICES) if run.state is RunState.FINISHED]
         refusal = why_not_comparable(named)
         diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
-    if not named and (pair := suggest_diff([run for run in recent if run.suite == recent[0].suite])):
+    whole = [run for run in recent if run.is_whole]
+    if not named and (pair := suggest_diff([run for run in whole if run.suite == whole[0].suite])):
         base, head = (run.id for run in pair)
     choices = sorted({run.id: run for run in (*recent, *named)}.values(), key=lambda run: -run.id)
-    chooser = {"choices": choices, "base_id": base, "head_id": head}
+    chooser: dict[str, Any] = {"choices": choices, "base_id": base, "head_id": head}
     if diff is None:
         # A page that waits for a run polls, and becomes the diff when the run finishes.
         live = any(run.is_active for run in named)
