@@ -88,6 +88,7 @@ class TestWhatPagesSay:
         history.broken("cuda", "no CUDA driver")
         assert re.search("cuda is broken.*no CUDA driver", client.get("/").text)
         assert "no CUDA driver" in client.get("/runs/1").text
+        assert "0%" not in client.get("/?run=1").text
 
         history.finished("cuda")
         assert "is broken" not in client.get("/").text

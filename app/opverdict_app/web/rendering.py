@@ -43,8 +43,8 @@ def status_of(outcome: Outcome) -> Status:
 
 
 def percent(score: Score) -> str:
-    """Rounded down, so that 100% means all."""
-    if not score.total:
+    """Rounded down, so that 100% means all. Without results there is no score, rather than one of 0%."""
+    if not score.counts:
         return "–"
     digits = 0 if score.passed in (0, score.total) else 1
     return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
