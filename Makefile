@@ -7,6 +7,8 @@ UV_PIN := $(shell grep '^uv==' constraints.txt)
 INSTALL := $(UV) pip install --python $(BIN)/python --constraints constraints.txt --editable .
 
 export ORT_DISABLE_TELEMETRY := 1
+# Without cached bytecode, each of the many processes that tests start takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test lint format setup constraints check-python has-uv
 

@@ -1,10 +1,10 @@
 """Reads and checks `opverdict.toml`."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomli  # unlike tomllib, it knows TOML 1.1, with its trailing commas
 from packaging.requirements import Requirement
 from pydantic import (
     AfterValidator,
@@ -89,12 +89,12 @@ def read_config_file(path: Path) -> ConfigFile:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise OpverdictError(f"{path}: a configuration may not be larger than 1 MB")
-        return ConfigFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return ConfigFile.model_validate(tomli.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise OpverdictError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise OpverdictError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise OpverdictError(f"{path}: {error}") from error
     except ValidationError as error:
         faults = [f"{path}: {'.'.join(map(str, fault['loc']))}: {_reword(fault)}" for fault in error.errors()]

@@ -25,7 +25,7 @@ def junit_xml(reports: Sequence[Report]) -> str:
             cases[-1].result = [Error(run.reason, run.state.value)]
         suite.add_testcases(cases)
         document.add_testsuite(suite)
-    document.update_statistics()
+    document.update_statistics()  # type: ignore[no-untyped-call]
     written = BytesIO()
     document.write(written)
     return written.getvalue().decode()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opverdict.core import dtypes
 from opverdict.core.case import Tolerance
+from opverdict.core.narrow import widened
 from opverdict.core.text import shorten
 from opverdict.core.values import Tensor
 
@@ -27,7 +28,7 @@ def describe_differences(
 ) -> tuple[str, float | None] | None:
     """A message that names the worst element, and the largest finite error. None if all agree."""
     dtype = dtypes.BY_NAME[expected.dtype]
-    got, wanted = actual.numpy().reshape(-1), expected.numpy().reshape(-1)
+    got, wanted = widened(actual).reshape(-1), widened(expected).reshape(-1)
     count, worst, worst_distance = 0, 0, -1.0
     finite_errors = []
     with np.errstate(all="ignore"):
@@ -57,8 +58,6 @@ def _measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Toleranc
         wide = np.float64 if dtype.kind == "float" else np.complex128
         return _measure_floats(got.astype(wide), wanted.astype(wide), tolerance)
     if dtype.kind == "int":
-        if not dtype.in_numpy:
-            got, wanted = got.astype(np.int8), wanted.astype(np.int8)
         # Unsigned subtraction wraps to the exact gap, even between the extremes of int64.
         gap = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)
         return _Distances(got != wanted, gap.astype(np.float64))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -31,6 +32,8 @@ def main(folder: str, suite: str) -> None:
 
 
 def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
+    # Without Pillow, the ImageDecoder cases come from stored data rather than from this host's codecs.
+    sys.modules["PIL"] = None  # type: ignore[assignment]
     # Some generators take their inputs from np.empty, which would differ from build to build.
     with mock.patch.object(np, "empty", np.zeros):
         from onnx.backend.test.loader import load_model_tests

@@ -18,6 +18,7 @@ from typing import Any
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance
 from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
 
 FORMAT = 1
 _INDEX, _CASES, _FILES = "index.json", "cases.bin", "files"
@@ -84,6 +85,9 @@ def write_pack(folder: Path, cases: Iterable[tuple[CaseInfo, Case]], built_with:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / _CASES).open("wb") as file:
         for info, case in cases:
+            info = info._replace(
+                name=printable(info.name), disputed=info.disputed and printable(info.disputed)
+            )
             if info.name in infos:
                 raise OpverdictError(f"two cases are named {info.name!r}")
             frame = _encode(case, folder)

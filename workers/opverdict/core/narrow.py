@@ -1,0 +1,64 @@
+"""Reads the types that NumPy lacks as ordinary arrays.
+
+ml_dtypes can too, but importing it takes about as long as running a third of the official suite.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opverdict.core import dtypes
+from opverdict.core.values import Tensor
+
+
+class _Layout(NamedTuple):
+    mantissa_bits: int
+    bias: int
+    nans: tuple[int, ...] = ()  # bit patterns
+    infinities: tuple[int, ...] = ()
+
+
+_FLOATS = {
+    "float8_e4m3fn": _Layout(3, 7, nans=(0x7F, 0xFF)),
+    "float8_e4m3fnuz": _Layout(3, 8, nans=(0x80,)),
+    "float8_e5m2": _Layout(2, 15, nans=(0x7D, 0x7E, 0x7F, 0xFD, 0xFE, 0xFF), infinities=(0x7C, 0xFC)),
+    "float8_e5m2fnuz": _Layout(2, 16, nans=(0x80,)),
+    "float6_e2m3fn": _Layout(3, 1),
+    "float6_e3m2fn": _Layout(2, 3),
+    "float4_e2m1fn": _Layout(1, 1),
+}
+
+
+def widened(tensor: Tensor) -> NDArray[Any]:
+    """The same values in one of NumPy's own types: float32 or int8, if the tensor's is not one."""
+    if dtypes.BY_NAME[tensor.dtype].in_numpy:
+        return tensor.numpy()
+    if tensor.dtype == "bfloat16":
+        flat = (np.frombuffer(tensor.data, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    else:
+        flat = _value_of_each_byte(tensor.dtype)[np.frombuffer(tensor.data, np.uint8)]
+    return flat.reshape(tensor.shape)
+
+
+@functools.cache
+def _value_of_each_byte(name: str) -> NDArray[Any]:
+    bits = dtypes.BY_NAME[name].bits
+    codes = np.arange(256) % (1 << bits)
+    is_negative, magnitude = np.divmod(codes, 1 << (bits - 1))
+    if name.startswith("uint"):
+        return codes.astype(np.int8)
+    if name.startswith("int"):
+        return (codes - (is_negative << bits)).astype(np.int8)
+    if name == "float8_e8m0fnu":
+        return np.where(codes == 255, np.nan, 2.0 ** (codes - 127)).astype(np.float32)
+    layout = _FLOATS[name]
+    exponent, mantissa = np.divmod(magnitude, 1 << layout.mantissa_bits)
+    significand = (exponent > 0) + mantissa / (1 << layout.mantissa_bits)
+    values = significand * 2.0 ** (np.maximum(exponent, 1) - layout.bias)
+    values[list(layout.infinities)] = np.inf
+    values[list(layout.nans)] = np.nan
+    return np.where(is_negative, -values, values).astype(np.float32)
