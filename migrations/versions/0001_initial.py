@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("dtypes", sa.JSON(), nullable=False),
         sa.Column("expanded", sa.Boolean(), nullable=False),
         sa.Column("disputed", sa.Text(), nullable=True),
+        sa.Column("supporting", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_cases_pack_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("pack_id", "position", name=op.f("pk_cases")),
         sqlite_with_rowid=False,

@@ -52,7 +52,7 @@ def test_types_that_numpy_lacks_reach_onnxruntime(stored):
     assert {
         "test_sequence_insert_at_back",
         "test_if_opt",
-        "test_optional_get_element_optional_tensor",
+        "test_identity_opt",
     } <= {case.name for case in passing}
 
 

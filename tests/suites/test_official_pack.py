@@ -38,12 +38,15 @@ def test_random_and_undefined_cases_are_disputed(infos):
 
 def test_operators_come_from_the_graph_and_its_subgraphs(infos):
     assert infos["test_scan9_sum"].operators == ("Add", "Identity", "Scan")
+    assert infos["test_scan9_sum"].subjects == ("Scan",)
+    assert {info.name[:8] for info in infos.values() if "Add" in info.subjects} == {"test_add"}
     assert infos["test_adam"][1:4] == (("ai.onnx.preview.training.Adam",), 1, ("float32", "int64"))
 
 
 def test_an_expanded_case_belongs_to_its_function(infos):
     assert {info.name for info in infos.values() if info.expanded} == {n for n in infos if "_expanded" in n}
     assert infos["test_softmax_axis_0_expanded_ver18"].operators == ("Softmax",)
+    assert infos["test_sequence_map_add_2_sequences_expanded"].operators == ("SequenceMap",)
 
 
 def test_a_damaged_pack_is_refused_rather_than_blamed_on_the_runtime(pack, tmp_path):

@@ -44,7 +44,7 @@ class Cause:
 
     @property
     def operators(self) -> list[str]:
-        return sorted({operator for verdict in self.verdicts for operator in verdict.case.operators})
+        return sorted({operator for verdict in self.verdicts for operator in verdict.case.subjects})
 
 
 @functools.lru_cache(maxsize=4096)
@@ -63,7 +63,7 @@ def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
         if result.outcome is Outcome.PASS or case.disputed:
             continue
         # A bug lives in one operator; a refusal, such as an opset that is too new, spans many.
-        operators = case.operators if result.outcome in FAILURES else ()
+        operators = case.subjects if result.outcome in FAILURES else ()
         message = normalise(result.message)
         if not operators:
             message = " ".join("…" if word in case.operators else word for word in re.split(r"\W+", message))

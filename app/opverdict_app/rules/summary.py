@@ -60,6 +60,6 @@ def summarise(outcomes: Iterable[tuple[CaseInfo, Outcome]]) -> Summary:
     operators: defaultdict[str, Tally] = defaultdict(Tally)
     for case, outcome in outcomes:
         total.add(case, outcome)
-        for operator in case.operators:
+        for operator in case.subjects:
             operators[operator].add(case, outcome)
     return Summary(total, dict(operators))

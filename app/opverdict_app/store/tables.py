@@ -70,6 +70,7 @@ cases = Table(
     Column("dtypes", JSON, nullable=False),
     Column("expanded", Boolean, nullable=False),
     Column("disputed", Text),
+    Column("supporting", JSON, nullable=False),
     sqlite_with_rowid=False,
 )
 

@@ -50,12 +50,20 @@ class CaseInfo(NamedTuple):
     expanded: bool = False  # the body of the function in `operators`, run in the function's place
     disputed: str | None = None  # why no answer can be called wrong
     digest: str = ""  # of the Case; set when it is packed
+    supporting: tuple[str, ...] = ()  # those of `operators` that only serve another, as in a Loop's body
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The operators under test, which the case's outcome counts for."""
+        if not self.supporting:
+            return self.operators
+        return tuple(operator for operator in self.operators if operator not in self.supporting)
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> CaseInfo:
         """From the fields in order, as JSON gives them back."""
-        name, operators, opset, dtypes, *rest = row
-        return cls(name, tuple(operators), opset, tuple(dtypes), *rest)
+        name, operators, opset, dtypes, *rest, supporting = row
+        return cls(name, tuple(operators), opset, tuple(dtypes), *rest)._replace(supporting=tuple(supporting))
 
 
 def operator_name(domain: str, op_type: str) -> str:

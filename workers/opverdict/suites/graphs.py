@@ -9,6 +9,8 @@ import onnx
 from opverdict.core.case import Case, CaseInfo, operator_name
 from opverdict.core.values import dtypes_in
 
+_GRADIENT = "ai.onnx.preview.training.Gradient"  # takes the rest of its graph as its subgraph
+
 
 def nodes_of(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
     """Every node, subgraphs included. A call of one of the model's own functions stands for its body."""
@@ -40,9 +42,13 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
     values = [
         value for data in case.data_sets for side in (data.inputs, data.outputs) for value in side.values()
     ]
+    operators = {operator_name(*operator) for operator in used}
+    bodies = (model.graph.node, *(function.node for function in model.functions))
+    outermost = {operator_name(node.domain, node.op_type) for nodes in bodies for node in nodes}
     return CaseInfo(
         name,
-        operators=tuple(sorted(operator_name(*operator) for operator in used)),
+        operators=tuple(sorted(operators)),
+        supporting=tuple(sorted(operators - ({_GRADIENT} & operators or outermost))),
         # The default domain's, if the case uses it: it sorts first.
         opset=versions.get(min(used)[0] if used else ""),
         dtypes=tuple(sorted(dtypes_in(values))),

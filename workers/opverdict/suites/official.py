@@ -46,8 +46,8 @@ def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
         case = Case(model.SerializeToString(), outputs, data_sets, Tolerance(test.rtol, float(test.atol)))
         info = graphs.describe(test.name, model, case)
         if function := operators.get(_EXPANDED.sub("", test.name)):
-            info = info._replace(operators=function, expanded=True)
-        operators[test.name] = info.operators
+            info = info._replace(operators=function, supporting=(), expanded=True)
+        operators[test.name] = info.subjects
         yield info._replace(disputed=dispute(info, model, case)), case
 
 

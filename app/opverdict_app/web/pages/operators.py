@@ -24,17 +24,20 @@ from opverdict_app.web.rendering import render
 router = APIRouter()
 
 _PAGE_SIZE = 250
-_KINDS = ("direct", "expanded", "disputed")
+_KINDS = ("direct", "expanded", "disputed", "supporting")
 
 
 @dataclass(frozen=True)
 class CaseRow:
     case: CaseInfo
+    is_supporting: bool  # the operator only serves another in this case
     # By run id. None: the run has the case, but no result for it.
     results: dict[int, Result | None] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
+        if self.is_supporting:
+            return "supporting"
         return "disputed" if self.case.disputed else "expanded" if self.case.expanded else "direct"
 
     @property
@@ -59,12 +62,12 @@ def _case_rows(connection: Connection, runs: Sequence[Run], operator: str) -> li
         infos = cases_of(connection, run.pack_digest)
         awaited = [(infos[at], None) for at in planned.get(run.id, ()) if operator in infos[at].operators]
         for case, result in (*awaited, *verdicts_of(connection, run, operator=operator)):
-            rows.setdefault(case.name, CaseRow(case)).results[run.id] = result
+            rows.setdefault(case.name, CaseRow(case, operator in case.supporting)).results[run.id] = result
     return sorted(rows.values(), key=lambda row: row.order)
 
 
 def _total(rows: Sequence[CaseRow], run: Run) -> Cell:
-    own = [(row.case, row.results[run.id]) for row in rows if run.id in row.results]
+    own = [(row.case, row.results[run.id]) for row in rows if run.id in row.results and not row.is_supporting]
     recorded = summarise((case, result.outcome) for case, result in own if result)
     return cell_of(recorded.total, summarise((case, Outcome.SKIPPED) for case, _ in own).total)
 
