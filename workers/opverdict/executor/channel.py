@@ -8,6 +8,8 @@ from typing import Any
 
 from opverdict.core import wire
 
+_HOLD_BYTES = 1 << 16
+
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
@@ -29,10 +31,10 @@ class Channel:
         return wire.decode(frame)
 
     def send(self, header: dict[str, Any], body: wire.Body | None = None, *, hold: bool = False) -> None:
-        """A held frame goes with the next one, which saves the supervisor a wake-up."""
+        """A held frame, if small, goes with the next one, which saves the supervisor a wake-up."""
         if os.getpid() != self._owner:
             os._exit(0)  # a runtime forked, and its copy came back here: only one of us may answer
         self._held += wire.encode(header, body)
-        if not hold:
+        if not hold or len(self._held) > _HOLD_BYTES:
             frames, self._held = self._held, b""
             self._socket.sendall(frames)

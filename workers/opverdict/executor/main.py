@@ -10,6 +10,7 @@ supervisor                          executor
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import importlib
@@ -28,7 +29,6 @@ from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 
-_HOLD_BYTES = 1 << 16  # outputs up to this size wait to travel with the next message
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
 
@@ -38,11 +38,21 @@ def main(descriptor: str) -> None:
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
     channel = Channel(int(descriptor))
     adapter = _start(channel)
+    streams = _streams()
     while adapter and (request := channel.receive()):
         last_word = _run_case(adapter, channel, *request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
-        channel.send({**last_word, "peak_bytes": peak})
+        # Once a case has closed stdout, the next one that printed would fail for it.
+        channel.send({**last_word, "peak_bytes": peak, "is_spent": _streams() != streams})
     os._exit(0)
+
+
+def _streams() -> list[int] | None:
+    """What stdout and stderr lead to, unless one is closed."""
+    try:
+        return [os.fstat(stream.fileno()).st_ino for stream in (sys.__stdout__, sys.__stderr__) if stream]
+    except (OSError, ValueError):
+        return None
 
 
 def _start(channel: Channel) -> Adapter | None:
@@ -84,7 +94,7 @@ def _run_case(
         channel.send({"event": "loaded", "ms": _ms_since(started)})
         for number, inputs in enumerate(request["data_sets"]):
             header, outputs = _execute(session, inputs, body)
-            channel.send({**header, "data_set": number}, outputs, hold=outputs.size <= _HOLD_BYTES)
+            channel.send({**header, "data_set": number}, outputs, hold=True)
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)
     return {"event": "done"}
@@ -111,7 +121,8 @@ def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:
         outcome = "unsupported"
     else:
         outcome = "error"
-        traceback.print_exc(limit=-4)
+        with contextlib.suppress(OSError, ValueError):  # stderr may be closed
+            traceback.print_exc(limit=-4)
     return {"event": "failed", "outcome": outcome, "message": adapter.explain(error)}
 
 

@@ -56,7 +56,7 @@ class Connection:
         self._unsent = memoryview(frame)
         self._send()
         if self._unsent:
-            self._poller.modify(self._socket, select.POLLIN | select.POLLOUT)
+            self._poller.register(self._socket, select.POLLIN | select.POLLOUT)
 
     def receive(self, should_stop: Callable[[], bool]) -> tuple[dict[str, Any], memoryview]:
         while (size := wire.frame_size(self._received)) is None or len(self._received) < size:
@@ -72,9 +72,13 @@ class Connection:
         except ValueError:
             raise self._kill(Outcome.CRASH, "the process wrote nonsense to its pipe") from None
         self._check_memory(header.get("peak_bytes", 0))
+        if header.get("is_spent"):
+            self.close()
         return header, body
 
     def take_log(self) -> str:
+        if self.is_alive:
+            self._child.read_output()  # a reply can overtake what was printed before it
         return self._child.take_output()
 
     def close(self) -> int:
@@ -91,7 +95,7 @@ class Connection:
         if self._unsent:
             self._send()
             if not self._unsent:
-                self._poller.modify(self._socket, select.POLLIN)
+                self._poller.register(self._socket, select.POLLIN)
         got_bytes = self._socket.fileno() in ready and self._read()
         if not got_bytes and self._child.lifeline.fileno() in ready:
             raise Died(Outcome.CRASH, f"the process {describe_exit(self.close())}")
@@ -107,6 +111,8 @@ class Connection:
             chunk = self._socket.recv(_READ_BYTES)
         except OSError:
             return False
+        if not chunk:  # hung up, and would be reported as ready for ever
+            self._poller.unregister(self._socket)
         self._received += chunk
         return bool(chunk)
 

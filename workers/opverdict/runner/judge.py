@@ -15,6 +15,7 @@ from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
 _DEATHS = (Outcome.CRASH, Outcome.TIMEOUT)
+_DECLINED = (Outcome.UNSUPPORTED, Outcome.SKIPPED)  # too common to be followed by a canary each
 _SUSPECTS = 1000  # the most cases that a replay goes back
 _LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
 
@@ -45,10 +46,20 @@ class Judge:
         if first.outcome in _DEATHS:
             return self._confirm_death(position, case, first, earlier)
         # After a device error, every later case on that process would fail too.
-        if first.outcome is Outcome.ERROR and (damage := self._slot.check_health()) and earlier:
+        damage = self._damage_after(first)
+        if not damage or not earlier:
+            return first
+        fresh = self._attempt(position, case)
+        if not self._damage_after(fresh):  # else the damage is its own, and there is nobody to look for
             self._retry_after_damage(earlier, damage)
-            return self._alone(position, case)
-        return first
+        return fresh
+
+    def _damage_after(self, result: Result) -> Result | None:
+        """A failure counts only from a process whose canary still works, or from a fresh one."""
+        damage = self._slot.check_health() if result.outcome in FAILURES else None
+        if damage:
+            self._slot.ready()  # raises if the host itself is broken
+        return damage
 
     def _attempt(self, position: int, case: Case) -> Result:
         result = self._slot.attempt(case)
@@ -63,8 +74,7 @@ class Judge:
     def _alone(self, position: int, case: Case) -> Result:
         self._slot.close()
         result = self._attempt(position, case)
-        if result.outcome is Outcome.ERROR:
-            self._slot.check_health()
+        self._damage_after(result)
         return result
 
     def _confirm_death(self, position: int, case: Case, death: Result, earlier: list[int]) -> Result:
@@ -81,15 +91,18 @@ class Judge:
         return fresh._replace(message=f"{fresh.message}\n{note}".strip())
 
     def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
-        """The canary failed on a used process: failures from it since the damage mean nothing."""
+        """The canary failed on a used process: what it has declined since the damage means nothing."""
         self._slot.ready()  # raises if the host itself is broken
-        culprit = self._find_culprit(earlier, None)
-        if culprit is not None and damage.outcome in _DEATHS:
+        if damage.outcome in _DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
             self._convict(culprit)
-        for position in earlier if culprit is None else earlier[earlier.index(culprit) + 1 :]:
-            if position in self._results and self._results[position].outcome is not Outcome.PASS:
-                self._results[position] = self._alone(position, self._pack.case(position))
-        self._slot.close()
+        for position in earlier:
+            if position in self._results and self._results[position].outcome in _DECLINED:
+                case = self._pack.case(position)
+                result = self._attempt(position, case)
+                self._results[position] = (
+                    self._alone(position, case) if result.outcome in FAILURES else result
+                )
+                self._slot.check_health()  # so that each meets a sound process
 
     def _find_culprit(self, earlier: list[int], victim: Case | None) -> int | None:
         """The latest case without which a replay does no damage."""
