@@ -1,0 +1,301 @@
+"""An ONNX Backend API module that answers rightly, except where it is told to misbehave.
+
+FAULTS        JSON: the name of a fault below, by the name of a graph (an official node case's is the
+              case's own, a canary's is its operator), by "*" for all other graphs, or by "import"
+FAULTY_NOTES  a folder for what must outlive the process
+
+It runs inside executors, so it imports nothing from the tests. `support.faults` sets it up.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import socket
+import stat
+import sys
+import time
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+__version__ = "1.0"
+
+FAULTS = json.loads(os.environ.get("FAULTS", "{}"))
+NOTES = Path(os.environ.get("FAULTY_NOTES", "."))
+MB = 1 << 20
+
+# Spares most processes the import of the reference evaluator.
+_QUICK = {"Add": np.add, "Mul": np.multiply, "Identity": lambda x: x, "Relu": lambda x: np.maximum(x, 0)}
+_QUICK |= {
+    name: getattr(np, name.lower())
+    for name in ("Abs", "Ceil", "Cos", "Cosh", "Exp", "Floor", "Log", "Sign", "Sin", "Sinh", "Sqrt", "Tan")
+}
+_damage = set()  # what earlier cases have done to this process
+
+
+def supports_device(device):
+    return device == "CPU"
+
+
+def prepare(model, device="CPU"):
+    return Prepared(model)
+
+
+class Prepared:
+    def __init__(self, model):
+        self._model = model
+
+    def run(self, inputs):
+        graph = self._model.graph
+        with open(NOTES / "calls", "a") as calls:
+            print(os.getpid(), graph.name, file=calls)
+        _suffer_damage()
+        outputs = self._compute(inputs)
+        if "garbled" in _damage:
+            return [output + 1 for output in outputs]
+        fault = FAULTS.get(graph.name, FAULTS.get("*"))
+        if fault in WRONG_ANSWERS:
+            return [WRONG_ANSWERS[fault](output) for output in outputs]
+        if fault:
+            globals()[fault]()
+        return outputs
+
+    def _compute(self, inputs):
+        graph = self._model.graph
+        if len(graph.node) == 1 and graph.node[0].op_type in _QUICK:
+            return [_QUICK[graph.node[0].op_type](*inputs)]
+        from onnx.reference import ReferenceEvaluator
+
+        names = [value.name for value in graph.input]
+        return ReferenceEvaluator(self._model).run(None, dict(zip(names, inputs, strict=False)))
+
+
+WRONG_ANSWERS = {
+    "add_fifty": lambda output: output + 50,
+    "empty_sequence": lambda output: [],
+    "other_dtype": lambda output: output.astype(np.float64),
+    "other_shape": lambda output: output[None],
+}
+
+
+def _suffer_damage():
+    if "memory" in _damage:
+        segfault()
+    if "device" in _damage:
+        raise RuntimeError("an illegal memory access was encountered")
+    if "refusing" in _damage:
+        not_implemented()
+    if (NOTES / "unplugged").exists():
+        raise RuntimeError("the device has fallen off the bus")
+
+
+def _is_first_time(name):
+    with contextlib.suppress(FileExistsError):
+        (NOTES / name).touch(exist_ok=False)
+        return True
+    return False
+
+
+# Deaths and hangs.
+
+
+def segfault():
+    ctypes.string_at(0)
+
+
+def abort():
+    os.abort()
+
+
+def exit_at_once():
+    os._exit(0)
+
+
+def crash_once():
+    if _is_first_time("crashed"):
+        segfault()
+
+
+def hang():
+    (NOTES / "hanging").touch()
+    time.sleep(600)
+
+
+def hang_with_gil():
+    (NOTES / "hanging").touch()
+    while True:
+        ctypes.PyDLL(None).sleep(600)
+
+
+def hoard_memory():
+    hoard = b"x" * (400 * MB)
+    time.sleep(600)
+    return hoard
+
+
+def spike_memory():
+    return len(b"x" * (400 * MB))
+
+
+# Exceptions.
+
+
+def sys_exit():
+    sys.exit(3)
+
+
+def fail():
+    print("last words")
+    raise RuntimeError("libfaulty.so is missing")
+
+
+def not_implemented():
+    raise NotImplementedError("no kernel")
+
+
+def skip_test():
+    raise unittest.SkipTest("no kernel")
+
+
+def opt_out():
+    from onnx.backend.test.runner import BackendIsNotSupposedToImplementIt
+
+    raise BackendIsNotSupposedToImplementIt("no kernel")
+
+
+# Streams.
+
+
+def chatter():
+    print("to stdout")
+    print("to stderr", file=sys.stderr)
+
+
+def flood():
+    for _ in range(32):
+        os.write(1, b"\xff\x00\x1b[2Jflood\n" * 100_000)
+
+
+def flood_for_ever():
+    while True:
+        flood()
+
+
+def close_descriptors():
+    os.close(1)
+    os.close(2)
+
+
+def close_stdout():
+    sys.stdout.close()
+
+
+def close_stderr_and_fail():
+    sys.stderr.close()
+    fail()
+
+
+def _pipe():
+    for descriptor in range(3, 256):
+        with contextlib.suppress(OSError):
+            if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                return descriptor
+    raise AssertionError("this process has no socket")
+
+
+def close_pipe():
+    os.close(_pipe())
+
+
+def scribble_on_pipe():
+    os.write(_pipe(), b"a log line on the wrong descriptor\n")
+
+
+def go_silent():
+    socket.socket(fileno=_pipe()).shutdown(socket.SHUT_RDWR)
+    close_descriptors()
+    hang()
+
+
+# Other processes.
+
+
+def fork():
+    if not os.fork():
+        time.sleep(600)
+        os._exit(0)
+
+
+def daemonise():
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    os.setsid()
+    fork()
+    os._exit(0)
+
+
+def fork_and_return():
+    os.fork()
+
+
+def fork_and_die():
+    daemonise()
+    segfault()
+
+
+def daemonise_and_hang():
+    daemonise()
+    hang_with_gil()
+
+
+# Damage that later cases suffer.
+
+
+def corrupt_memory():
+    _damage.add("memory")
+
+
+def set_trap():
+    _damage.add("trap")
+
+
+def spring_trap():
+    if "trap" in _damage:
+        segfault()
+
+
+def break_device():
+    _damage.add("device")
+
+
+def break_device_and_fail():
+    break_device()
+    _suffer_damage()
+
+
+def garble_later_answers():
+    _damage.add("garbled")
+
+
+def refuse_later_cases():
+    _damage.add("refusing")
+
+
+def unplug_device():
+    (NOTES / "unplugged").touch()
+
+
+def unplug_device_and_fail():
+    unplug_device()
+    _suffer_damage()
+
+
+def note_environment():
+    (NOTES / "environment").write_text(json.dumps(dict(os.environ)))
+
+
+if "import" in FAULTS:
+    globals()[FAULTS["import"]]()
