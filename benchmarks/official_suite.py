@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measuring import OPVERDICT, peak_megabytes, scratch_environment, timed
 
-ROUNDS = 5
+ROUNDS = 3
 TARGET = 5
 
 OURS = [OPVERDICT, "run", "onnx", "-e", "cpu"]

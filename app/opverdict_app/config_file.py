@@ -71,7 +71,7 @@ class BackendSection(Section):
             python=self.python and _locate_program(self.python, folder),
             packages=(*self.packages, *extra),
             runtime_package=self.runtime_package,
-            env=self.env,
+            env={name: _locate_paths(name, value, folder) for name, value in self.env.items()},
             timeout=self.timeout,
             memory_mb=self.memory_mb,
             description=self.description or f"{self.adapter}, {self.module or self.provider or 'as it is'}",
@@ -105,6 +105,12 @@ def _reword(fault: Any) -> str:
     if fault["type"] == "extra_forbidden":
         return "there is no such setting"
     return str(fault["msg"]).removeprefix("Value error, ")
+
+
+def _locate_paths(variable: str, value: str, folder: Path) -> str:
+    if variable != "PYTHONPATH":
+        return value
+    return os.pathsep.join(str(folder / os.path.expanduser(entry)) for entry in value.split(os.pathsep))
 
 
 def _locate_program(program: str, folder: Path) -> str:

@@ -41,7 +41,10 @@ def diff(
     differences = [
         one_line(f"{name}: {old or 'none'} → {new or 'none'}", 2) for name, old, new in environment
     ]
-    show([bold(title), *differences, *_change_lines(found)], to_stderr=json_file == STDOUT)
+    partial = [
+        f"Run {r.id} was narrowed or had its own options." for r in (base.run, head.run) if not r.is_whole
+    ]
+    show([bold(title), *differences, *_change_lines(found), *partial], to_stderr=json_file == STDOUT)
     write_json(json_file, {**found.to_json(), "environment": [change._asdict() for change in environment]})
     raise typer.Exit(EXIT_FAILURES if found.changes["regressed"] else 0)
 
@@ -59,5 +62,6 @@ def _change_lines(found: "Diff") -> Iterator[str]:
                 yield one_line(after.message, 6)
         if len(listed) < len(changes):
             yield f"  and {len(changes) - len(listed):,} more; --json lists them all"
-    verdict = "" if found.changes["regressed"] else ", no regression"
-    yield f"\n{found.unchanged:,} unchanged{verdict}"
+    regressed = len(found.changes["regressed"])
+    verdict = coloured("regressed", f"{regressed:,} regressed") if regressed else "no regression"
+    yield f"\n{found.unchanged:,} unchanged, {verdict}"

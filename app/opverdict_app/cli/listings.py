@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from opverdict.core.text import printable
+from opverdict.core.text import printable, shorten
 from opverdict_app.cli.conventions import STDOUT, JsonFile, open_store, write_json
 from opverdict_app.cli.terminal import show, table
 
@@ -35,9 +35,10 @@ def runs(
             run.suite,
             run.backend,
             run.state,
-            f"{totals[run.id].scored['pass']:,} of {totals[run.id].scored.total():,}",
-            totals[run.id].failures,
-            "narrowed" if run.selection else "options overridden" if run.options else "",
+            f"{totals[run.id].scored['pass']:,} of {totals[run.id].scored.total():,}" if run.done else "–",
+            totals[run.id].failures if run.done else "–",
+            shorten(run.reason or "", 70)
+            or ("narrowed" if run.selection else "own options" if run.options else ""),
         )
         for run in found
     ]

@@ -101,6 +101,8 @@ def run(
         LocalRunner(database, settings.home, watcher).run(pools, workloads, options)
 
     reports = watcher.reports
+    if len(reports) == len(pools) == 2 and all(report.is_finished for report in reports):
+        announce(f"To compare them: opverdict diff {reports[0].run.id} {reports[1].run.id}")
     if json_file:
         write_json(json_file, {"runs": [report.to_json() for report in reports]})
     if junit_file:

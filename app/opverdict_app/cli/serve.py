@@ -18,7 +18,7 @@ def serve(
         int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free one.")
     ] = DEFAULT_PORT,
 ) -> None:
-    """Serve the dashboard and its API, after creating or upgrading the database."""
+    """Serve the dashboard and its API. Creates or upgrades the database first."""
     from opverdict_app.cli.server import listen, serving
     from opverdict_app.settings import Settings
 

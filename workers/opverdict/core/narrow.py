@@ -61,4 +61,4 @@ def _value_of_each_byte(name: str) -> NDArray[Any]:
     values = significand * 2.0 ** (np.maximum(exponent, 1) - layout.bias)
     values[list(layout.infinities)] = np.inf
     values[list(layout.nans)] = np.nan
-    return np.where(is_negative, -values, values).astype(np.float32)
+    return np.asarray(np.where(is_negative, -values, values), np.float32)

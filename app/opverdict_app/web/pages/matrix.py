@@ -1,16 +1,24 @@
 """The front page: operators by backends."""
 
+from datetime import UTC, datetime, timedelta
+
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.rules.matrix import Show, suggest_diff
-from opverdict_app.rules.records import RunState
+from opverdict_app.rules.records import Run, RunState
 from opverdict_app.store.overview import latest_runs
 from opverdict_app.web.lookups import choose_columns, matrix_of
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.rendering import render
 
 router = APIRouter()
+
+_NEWS_FOR = timedelta(days=3)  # or a mistyped backend would be pointed out for ever
+
+
+def _is_news(run: Run) -> bool:
+    return run.is_whole and datetime.now(UTC) - run.created_at < _NEWS_FOR
 
 
 @router.get("/")
@@ -33,7 +41,7 @@ def matrix_page(
         q=q,
         show=show,
         suggested=suggest_diff(columns.runs),
-        broken=[run for run in (*columns.runs, *others) if run.state is RunState.BROKEN],
+        broken=[run for run in (*columns.runs, *filter(_is_news, others)) if run.state is RunState.BROKEN],
         upcoming=[run for run in others if run.is_active],
         # With no runs at all, the page waits for the first.
         live=not columns.suites or any(run.is_active for run in (*columns.runs, *others)),

@@ -40,7 +40,7 @@ class ReferenceAdapter(Adapter):
 
     def explain(self, error: BaseException) -> str:
         # It goes on to list every operator that it does have.
-        return re.sub(r"(No registered implementation for .*? domain '.*?').*", r"\1", super().explain(error))
+        return re.sub(r"(?s)(No registered implementation .*? domain '.*?').*", r"\1", super().explain(error))
 
 
 ADAPTER = ReferenceAdapter
