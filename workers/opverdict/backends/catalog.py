@@ -4,22 +4,15 @@ import dataclasses
 import difflib
 from collections.abc import Mapping
 
+from opverdict.backends.converters import CONVERTER_BACKENDS
 from opverdict.backends.definition import Backend
+from opverdict.backends.providers import PROVIDER_BACKENDS
+from opverdict.backends.runtimes import RUNTIME_BACKENDS
 from opverdict.core.errors import OpverdictError
-from opverdict.core.providers import PROVIDERS
 
 RUNTIME_PACKAGES = {"onnxruntime": "onnxruntime", "reference": "onnx"}  # by adapter
 
-BUILT_IN = {
-    backend.name: backend
-    for backend in (
-        *(
-            Backend(name, "onnxruntime", {"provider": name}, description=f"onnxruntime, {provider}")
-            for name, provider in PROVIDERS.items()
-        ),
-        Backend("reference", "reference", description="ONNX's reference evaluator"),
-    )
-}
+BUILT_IN = {backend.name: backend for backend in (*PROVIDER_BACKENDS, *RUNTIME_BACKENDS, *CONVERTER_BACKENDS)}
 
 
 def find_backend(name: str, configured: Mapping[str, Backend]) -> Backend:

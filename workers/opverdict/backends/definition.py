@@ -3,10 +3,18 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
 DEFAULT_MEMORY_MB = 8192
+
+
+@dataclass(frozen=True)
+class ListFile:
+    """A file that includes or skips cases, or changes their tolerance."""
+
+    path: str
+    sections: tuple[str, ...] = ()  # which parts of it apply, where the format has several
 
 
 @dataclass(frozen=True)
@@ -21,10 +29,23 @@ class Backend:
     timeout: float = DEFAULT_TIMEOUT
     memory_mb: int = DEFAULT_MEMORY_MB
     description: str = ""
+    npm_packages: tuple[str, ...] = ()  # installed beside `packages`, for runtimes that live in Node
+    excluded_packages: tuple[str, ...] = ()  # dependencies that are left out, such as telemetry
+    is_gpu: bool = False  # some suite formats allow a GPU more error
+    needs_nvidia: bool = False  # broken, before any download, on a host without such a device
+    direction: Literal["import", "export"] = "import"
+    lists: tuple[ListFile, ...] = ()
+    repeats: int = 1
+    concurrency: int = 1  # calls of one session at once
+    tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
+    verbose: bool = False
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """With a run's options applied. Those that are not fields go to the adapter."""
         fields = {field.name for field in dataclasses.fields(self)}
         own = {name: value for name, value in overrides.items() if name in fields}
         options = {name: value for name, value in overrides.items() if name not in fields}
+        for name, value in options.items():
+            if isinstance(value, Mapping):
+                options[name] = {**self.options.get(name, {}), **value}
         return dataclasses.replace(self, **own, options={**self.options, **options})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from opverdict.core.values import Buffer, Value
 
@@ -16,6 +16,17 @@ class Tolerance:
 
     rtol: float = 1e-3
     atol: float = 1e-7
+    # Where the numbers come from, which decides what may replace them; see `runner.policy`.
+    #   case     the case's own
+    #   config   a data root's config.txt, which nothing overrides
+    #   runner   onnx_test_runner's default, which depends on the provider
+    #   web      ONNX Runtime Web's rule: within `atol`, or a ratio below 1 + `rtol` either way
+    basis: Literal["case", "config", "runner", "web"] = "case"
+    clamp: bool = False  # actual floats are first clamped to 0..255, as config.txt's post_processing asks
+
+
+RUNNER_TOLERANCE = Tolerance(1e-3, 1e-3, "runner")
+WEB_TOLERANCE = Tolerance(1e-6, 1e-4, "web")
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Case:
     output_names: tuple[str, ...]
     data_sets: tuple[DataSet, ...]
     tolerance: Tolerance
+    platform_condition: str | None = None  # a regex; the case is skipped unless the platform matches it
 
 
 class CaseInfo(NamedTuple):

@@ -55,7 +55,7 @@ def _compare_tensors(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> 
         return Mismatch(f"got dtype {actual.dtype}, expected {expected.dtype}")
     if actual.shape != expected.shape:
         return Mismatch(f"got shape {list(actual.shape)}, expected {list(expected.shape)}")
-    if actual.data == expected.data:
+    if actual.data == expected.data and not tolerance.clamp:
         return None
     from opverdict.core.elements import describe_differences  # loads NumPy
 

@@ -29,6 +29,8 @@ def describe_differences(
     """A message that names the worst element, and the largest finite error. None if all agree."""
     dtype = dtypes.BY_NAME[expected.dtype]
     got, wanted = widened(actual).reshape(-1), widened(expected).reshape(-1)
+    if tolerance.clamp and dtype.kind == "float":
+        got = got.clip(0, 255)
     count, worst, worst_distance = 0, 0, -1.0
     finite_errors = []
     with np.errstate(all="ignore"):
@@ -69,7 +71,11 @@ def _measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Toleranc
 def _measure_floats(got: Array, wanted: Array, tolerance: Tolerance) -> _Distances:
     distance = np.abs(got - wanted)
     measurable = np.isfinite(distance)
-    agrees = measurable & (distance <= _allowed(wanted, tolerance))
+    if tolerance.basis == "web":
+        # Upstream divides without looking at signs, so that any value passes for one of the other sign.
+        agrees = measurable & (distance < _allowed(np.minimum(np.abs(got), np.abs(wanted)), tolerance))
+    else:
+        agrees = measurable & (distance <= _allowed(wanted, tolerance))
     if not measurable.all():
         agrees |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
         distance[~measurable] = np.inf
@@ -78,7 +84,8 @@ def _measure_floats(got: Array, wanted: Array, tolerance: Tolerance) -> _Distanc
 
 def _allowed(wanted: Array | complex, tolerance: Tolerance) -> Any:
     # Scaled first: the modulus of a finite complex number can overflow, which would allow anything.
-    return tolerance.atol + np.abs(tolerance.rtol * wanted)
+    relative = np.abs(tolerance.rtol * wanted)
+    return np.maximum(tolerance.atol, relative) if tolerance.basis == "web" else tolerance.atol + relative
 
 
 def _show(element: Any, dtype: dtypes.DType) -> str:

@@ -27,6 +27,8 @@ class Skipped(Exception):
 class Model(NamedTuple):
     source: bytes | str  # the serialised model, or the path of one that stays a file
     output_names: Sequence[str]
+    subjects: Sequence[str] = ()  # the operators under test
+    is_expanded: bool = False  # the graph is the body of the function in `subjects`
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""
@@ -35,6 +37,11 @@ class Model(NamedTuple):
         if isinstance(self.source, str):
             return onnx.load(self.source)
         return onnx.load_from_string(self.source)
+
+
+class Placement(NamedTuple):
+    nodes: Sequence[tuple[str, str, str]]  # the name, operator and provider of each node that ran
+    fallback: str | None  # why right outputs would be no pass
 
 
 class Session:
@@ -48,9 +55,15 @@ class Session:
         """An input in the form that `run` takes."""
         return to_numpy(value)
 
+    def placement(self) -> Placement | None:
+        """Who computed the answer, where a runtime can hand work to another. Asked after the last run."""
+        return None
+
 
 class Adapter:
     """Made once per process. An exception from `__init__` makes the run broken."""
+
+    can_run_concurrently = True  # whether several threads may call one session's `run` at once
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options

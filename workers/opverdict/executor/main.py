@@ -4,7 +4,7 @@ supervisor                          executor
 {adapter, options}             ->
                                <-   {event: ready, environment, pid} or {event: failed}
 {model, outputs, data_sets}    ->
-                               <-   {event: loaded}, then {event: outputs} per data set,
+                               <-   {event: loaded}, then {event: outputs} per call,
                                     then {event: done} or {event: failed}
 """
 
@@ -13,14 +13,15 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import gc
-import importlib
 import os
 import platform
 import resource
 import signal
 import sys
+import threading
 import time
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 from opverdict.core import wire
@@ -28,6 +29,7 @@ from opverdict.core.errors import BrokenBackend
 from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
+from opverdict.executor.discovery import find_adapter
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
@@ -63,7 +65,9 @@ def _start(channel: Channel) -> Adapter | None:
     try:
         import numpy
 
-        adapter = _adapter_class(request[0]["adapter"])(request[0]["options"])
+        adapter = find_adapter(request[0]["adapter"])(request[0]["options"])
+        if request[0]["concurrency"] > 1 and not adapter.can_run_concurrently:
+            raise BrokenBackend("this runtime's sessions cannot be run concurrently; leave out -c")
         environment = {"python": platform.python_version(), "numpy": numpy.__version__, **adapter.describe()}
     except BaseException as error:
         channel.send({"event": "failed", "message": describe_error(error)})
@@ -74,34 +78,54 @@ def _start(channel: Channel) -> Adapter | None:
     return adapter
 
 
-def _adapter_class(name: str) -> type[Adapter]:
-    module = importlib.import_module(f"opverdict.executor.adapters.{name.replace('-', '_')}")
-    adapter: type[Adapter] = module.ADAPTER
-    return adapter
-
-
 def _run_case(
     adapter: Adapter, channel: Channel, request: dict[str, Any], body: memoryview
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
     source = request["model"]
-    model = Model(
-        source if isinstance(source, str) else bytes(wire.read_bytes(source, body)), request["outputs"]
-    )
+    source = source if isinstance(source, str) else bytes(wire.read_bytes(source, body))
+    model = Model(source, request["outputs"], request["subjects"], request["is_expanded"])
     try:
         started = time.perf_counter()
         session = adapter.load(model)
         channel.send({"event": "loaded", "ms": _ms_since(started)})
-        for number, inputs in enumerate(request["data_sets"]):
-            header, outputs = _execute(session, inputs, body)
-            channel.send({**header, "data_set": number}, outputs, hold=True)
+        for _ in range(request["repeats"]):
+            for number, (header, outputs) in _run_all(session, request, body):
+                channel.send({**header, "data_set": number}, outputs, hold=True)
+        placement = session.placement()
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)
-    return {"event": "done"}
+    return {"event": "done", "placement": placement}
 
 
-def _execute(session: Session, inputs: list[Any], body: memoryview) -> tuple[dict[str, Any], wire.Body]:
-    feed = {name: session.feed(wire.read_value(value, body)) for name, value in inputs}
+def _run_all(
+    session: Session, request: dict[str, Any], body: memoryview
+) -> Iterator[tuple[int, tuple[dict[str, Any], wire.Body]]]:
+    """Each data set once or, to fill the concurrent calls that were asked for, more often."""
+    data_sets, width = request["data_sets"], request["concurrency"]
+    if width == 1:
+        yield from enumerate(_run(session, _feed(session, inputs, body)) for inputs in data_sets)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(width) as threads:
+        for start in range(0, len(data_sets), width):
+            numbers = [number % len(data_sets) for number in range(start, start + width)]
+            feeds = [_feed(session, data_sets[number], body) for number in numbers]
+            together = threading.Barrier(width)
+            calls = [threads.submit(_run, session, feed, together) for feed in feeds]
+            yield from zip(numbers, (call.result() for call in calls))
+
+
+def _feed(session: Session, inputs: list[Any], body: memoryview) -> dict[str, Any]:
+    return {name: session.feed(wire.read_value(value, body)) for name, value in inputs}
+
+
+def _run(
+    session: Session, feed: dict[str, Any], together: threading.Barrier | None = None
+) -> tuple[dict[str, Any], wire.Body]:
+    if together:
+        together.wait()
     started = time.perf_counter()
     outputs = session.run(feed)
     elapsed = _ms_since(started)

@@ -1,12 +1,12 @@
 """One attempt at one case on one executor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
-from opverdict.core.case import Case, ModelFile
+from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Mismatch, compare_outputs
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import FAILURES, Outcome, Result
@@ -14,49 +14,76 @@ from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
+_NODES_KEPT = 200  # of a placement, as evidence
 
 
 @dataclass
 class _Progress:
-    """What the executor has reported so far."""
+    """What the executor has reported so far. With repeats or concurrency, a data set is answered often."""
 
     case: Case
+    keeps_every_log: bool
     load_ms: float | None = None
-    run_ms: float | None = None
-    mismatch: Mismatch | None = None
+    first_ms: dict[int, float] = field(default_factory=dict)  # by data set
+    calls: int = 0
+    wrong_calls: int = 0
+    right: set[int] = field(default_factory=set)  # data sets that were answered rightly at least once
+    wrong: dict[int, Mismatch] = field(default_factory=dict)  # and those that were answered wrongly
 
     def note_outputs(self, reply: dict[str, Any], body: memoryview) -> None:
-        self.run_ms = (self.run_ms or 0.0) + reply["ms"]
-        if self.mismatch:
-            return
         case, number = self.case, reply["data_set"]
+        self.first_ms.setdefault(number, reply["ms"])
+        self.calls += 1
         actual = [wire.read_value(value, body) for value in reply["values"]]
         found = compare_outputs(case.output_names, actual, case.data_sets[number].outputs, case.tolerance)
-        if found and len(case.data_sets) > 1:
-            found = found._replace(message=f"data set {number}: {found.message}")
-        self.mismatch = found
+        if found:
+            self.wrong_calls += 1
+            self.wrong.setdefault(number, found)
+        else:
+            self.right.add(number)
 
-    def finished(self, log: str) -> Result:
-        if self.mismatch is None:
-            return Result(Outcome.PASS, "", self.load_ms, self.run_ms)
-        message, max_error = self.mismatch
-        details = {"log": log} if log else None
-        return Result(
-            Outcome.WRONG, printable(message), self.load_ms, self.run_ms, max_error, details=details
-        )
+    def finished(self, placement: list[Any] | None, log: str) -> Result:
+        nodes, fallback = placement or ((), None)
+        details: dict[str, Any] = {"placement": nodes[:_NODES_KEPT]} if nodes else {}
+        if log and (self.wrong or self.keeps_every_log):
+            details["log"] = log
+        if not self.wrong:
+            return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", details)
+        number, (message, max_error) = next(iter(self.wrong.items()))
+        if len(self.case.data_sets) > 1:
+            message = f"data set {number}: {message}"
+        is_flaky = self.wrong.keys() <= self.right
+        if is_flaky:
+            message += f"\nwrong in {self.wrong_calls} of {self.calls} calls"
+        return self._result(Outcome.WRONG, message, details)._replace(max_error=max_error, flaky=is_flaky)
 
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
         stage = "load" if self.load_ms is None else "run"
         details = {"stage": stage}
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"
-            details.update({"log": log} if log else {})
-        return Result(outcome, printable(shorten(message)), self.load_ms, self.run_ms, details=details)
+        if log and (outcome in FAILURES or self.keeps_every_log):
+            details["log"] = log
+        # An exception after every data set has been answered rightly can only come from a further call.
+        is_flaky = outcome is Outcome.ERROR and len(self.right) == len(self.case.data_sets)
+        return self._result(outcome, message, details)._replace(flaky=is_flaky)
+
+    def _result(self, outcome: Outcome, message: str, details: dict[str, Any]) -> Result:
+        run_ms = sum(self.first_ms.values()) if self.first_ms else None
+        text = message and printable(shorten(message))
+        return Result(outcome, text, self.load_ms, run_ms, details=details or None)
 
 
-def attempt(connection: Connection, backend: Backend, case: Case, should_stop: Callable[[], bool]) -> Result:
-    progress = _Progress(case)
-    connection.request(_encode_request(case), backend.timeout)
+def attempt(
+    connection: Connection,
+    backend: Backend,
+    case: Case,
+    should_stop: Callable[[], bool],
+    info: CaseInfo | None = None,
+) -> Result:
+    progress = _Progress(case, backend.verbose)
+    seconds = backend.timeout * backend.repeats * backend.concurrency
+    connection.request(_encode_request(backend, case, info), seconds)
     try:
         while True:
             reply, body = connection.receive(should_stop)
@@ -65,7 +92,7 @@ def attempt(connection: Connection, backend: Backend, case: Case, should_stop: C
             elif reply["event"] == "outputs":
                 progress.note_outputs(reply, body)
             elif reply["event"] == "done":
-                return progress.finished(connection.take_log())
+                return progress.finished(reply["placement"], connection.take_log())
             elif reply["outcome"] == "broken":
                 raise BrokenBackend(f"{reply['message']}\n{connection.take_log()}".strip())
             else:
@@ -74,10 +101,17 @@ def attempt(connection: Connection, backend: Backend, case: Case, should_stop: C
         return progress.stopped(death.outcome, str(death), connection.take_log())
 
 
-def _encode_request(case: Case) -> bytes:
+def _encode_request(backend: Backend, case: Case, info: CaseInfo | None) -> bytes:
     body = wire.Body()
-    model = str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model)
-    data_sets = [
-        [[name, body.add_value(value)] for name, value in data.inputs.items()] for data in case.data_sets
-    ]
-    return wire.encode({"model": model, "outputs": case.output_names, "data_sets": data_sets}, body)
+    header = {
+        "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
+        "outputs": case.output_names,
+        "subjects": info.subjects if info else (),
+        "is_expanded": bool(info and info.expanded),
+        "data_sets": [
+            [[name, body.add_value(value)] for name, value in data.inputs.items()] for data in case.data_sets
+        ],
+        "repeats": backend.repeats,
+        "concurrency": backend.concurrency,
+    }
+    return wire.encode(header, body)

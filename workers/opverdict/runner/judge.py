@@ -6,11 +6,13 @@ replayed to learn whether one of them is the cause; if none is, the case is flak
 """
 
 import bisect
+import itertools
 import time
 from collections.abc import Callable, Sequence
 
 from opverdict.core.case import Case
 from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
@@ -23,7 +25,8 @@ _LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
 class Judge:
     """Runs one pack's cases on one slot, and remembers what the slot's process has been through."""
 
-    def __init__(self, slot: Slot, pack: Pack) -> None:
+    def __init__(self, slot: Slot, pack: Pack, policy: Policy | None = None) -> None:
+        self._policy = policy or Policy(slot.backend)
         self._slot = slot
         self._pack = pack
         self._history: list[int] = []
@@ -32,7 +35,10 @@ class Judge:
     def run(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
         self._results = {}
         for position, case in zip(positions, self._pack.read(positions), strict=True):
-            self._results[position] = self._decide(position, case)
+            skipped = self._policy.skip_reason(self._pack.infos[position], case)
+            self._results[position] = (
+                Result(Outcome.SKIPPED, skipped) if skipped else self._decide(position, case)
+            )
             on_progress()
         earlier = self._earlier()
         if damage := self._slot.check_health():
@@ -62,7 +68,8 @@ class Judge:
         return damage
 
     def _attempt(self, position: int, case: Case) -> Result:
-        result = self._slot.attempt(case)
+        info = self._pack.infos[position]
+        result = self._slot.attempt(self._policy.adjust(info, case), info)
         self._history.append(position)
         return result
 
@@ -126,7 +133,7 @@ class Judge:
         """The damage that these cases do to a fresh process, if any."""
         self._slot.close()
         try:
-            for case in (*self._pack.read(positions), *([victim] if victim else [])):
+            for case in itertools.chain(self._pack.read(positions), [victim] if victim else []):
                 if (result := self._slot.attempt(case)).outcome in _DEATHS:
                     return result
             time.sleep(_LINGER_SECONDS)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from opverdict.backends.definition import Backend
 from opverdict.backends.host import describe_host
 from opverdict.core import wire
-from opverdict.core.case import Case
+from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict.process.child import never
@@ -14,6 +14,7 @@ from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
+_ONCE = {"repeats": 1, "concurrency": 1}  # a canary tests the host, not these
 _RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
 
 
@@ -26,7 +27,8 @@ class Slot:
         self.environment: dict[str, str] = {}
         self.served = 0  # cases that the present executor has been given
         self._python = python
-        self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS)})
+        self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
+        self._plain = backend.overridden(_ONCE)
         self._connection: Connection | None = None
         self._is_proved = False
         self._canary: Case | None = None
@@ -39,7 +41,11 @@ class Slot:
             except OpverdictError as error:
                 raise BrokenBackend(str(error)) from error
             self._is_proved, self.served = False, 0
-            greeting = {"adapter": self.backend.adapter, "options": dict(self.backend.options)}
+            greeting = {
+                "adapter": self.backend.adapter,
+                "options": {**self.backend.options, "verbose": self.backend.verbose},
+                "concurrency": self.backend.concurrency,
+            }
             self._connection.request(wire.encode(greeting), self._patient.timeout)
         return self._connection
 
@@ -55,16 +61,16 @@ class Slot:
             connection = self.start()
         return connection
 
-    def attempt(self, case: Case) -> Result:
+    def attempt(self, case: Case, info: CaseInfo | None = None) -> Result:
         connection = self.ready()
         self.served += 1
-        return attempt(connection, self.backend, case, self.should_stop)
+        return attempt(connection, self.backend, case, self.should_stop, info)
 
     def check_health(self) -> Result | None:
         """Run the canary again. If it fails, drop the executor and return that result."""
         if self._canary is None or self._connection is None or not self._connection.is_alive:
             return None
-        result = attempt(self._connection, self.backend, self._canary, self.should_stop)
+        result = attempt(self._connection, self._plain, self._canary, self.should_stop)
         if result.outcome in _RIGHT_ANSWER:
             return None
         self.close()

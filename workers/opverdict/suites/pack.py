@@ -11,7 +11,7 @@ import dataclasses
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Pack:
         self.digest = hashlib.sha256(text).hexdigest()
         self.built_with: dict[str, str] = index["built_with"]
         self.infos = [CaseInfo.from_row(row) for row in index["cases"]]
+        self.problems: list[str] = index.get("problems", [])  # input that could not be made into cases
         self._spans: list[list[int]] = index["spans"]
 
     def read(self, positions: Iterable[int]) -> Iterator[Case]:
@@ -72,14 +73,20 @@ class Pack:
             tuple(header["outputs"]),
             data_sets,
             Tolerance(**header["tolerance"]),
+            header.get("platform_condition"),
         )
 
     def _damaged(self, cause: str) -> OpverdictError:
         return OpverdictError(f"the pack {self.folder} is damaged ({cause}); delete it to have it rebuilt")
 
 
-def write_pack(folder: Path, cases: Iterable[tuple[CaseInfo, Case]], built_with: Mapping[str, str]) -> None:
-    """Holds one case in memory at a time."""
+def write_pack(
+    folder: Path,
+    cases: Iterable[tuple[CaseInfo, Case]],
+    built_with: Mapping[str, str],
+    problems: Sequence[str] = (),
+) -> None:
+    """Holds one case in memory at a time. `problems` may grow while `cases` is being read."""
     infos: dict[str, CaseInfo] = {}
     spans = []
     folder.mkdir(parents=True, exist_ok=True)
@@ -95,6 +102,8 @@ def write_pack(folder: Path, cases: Iterable[tuple[CaseInfo, Case]], built_with:
             spans.append([file.tell(), len(frame)])
             file.write(frame)
     index = {"format": FORMAT, "built_with": dict(built_with), "cases": list(infos.values()), "spans": spans}
+    if problems:
+        index["problems"] = [printable(problem) for problem in problems]
     (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))
 
 
@@ -117,6 +126,8 @@ def _encode(case: Case, folder: Path) -> bytes:
         if getattr(case.tolerance, field.name) != field.default
     }
     header = {"model": model, "outputs": case.output_names, "data_sets": data_sets, "tolerance": tolerance}
+    if case.platform_condition:
+        header["platform_condition"] = case.platform_condition
     return wire.encode(header, body)
 
 

@@ -1,0 +1,24 @@
+"""The tables of `opverdict.toml`."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from opverdict_app.config.backends import BackendSection
+from opverdict_app.config.reading import FilePath, Name, NameOrPath, Section
+
+
+class SuiteSection(Section):
+    path: FilePath | None = None
+    python: NameOrPath | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.path is None) == (self.python is None):
+            raise ValueError("give either path or python")
+        return self
+
+
+class ConfigFile(Section):
+    backends: dict[Name, BackendSection] = {}
+    suites: dict[Name, SuiteSection] = {}

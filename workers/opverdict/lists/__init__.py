@@ -1,0 +1,1 @@
+"""Lists that include or skip cases, or change their tolerance."""
