@@ -11,7 +11,7 @@ from opverdict_app.rules.records import Verdict
 from opverdict_app.services.reports import Report
 
 
-def junit_xml(reports: Sequence[Report]) -> str:
+def junit_xml(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     document = JUnitXml("opverdict")
     for report in reports:
         run = report.run
@@ -21,14 +21,23 @@ def junit_xml(reports: Sequence[Report]) -> str:
         group = printable(f"{run.suite}.{run.backend}")
         cases = [_test_case(verdict, group) for verdict in report.verdicts]
         if not report.is_finished:
-            cases.append(TestCase("the run itself", group))
-            cases[-1].result = [Error(run.reason, run.state.value)]
+            cases.append(_error("the run itself", group, run.reason, run.state.value))
         suite.add_testcases(cases)
+        document.add_testsuite(suite)
+    if problems:
+        suite = TestSuite("malformed input")
+        suite.add_testcases([_error(problem, "input", problem, "malformed") for problem in problems])
         document.add_testsuite(suite)
     document.update_statistics()  # type: ignore[no-untyped-call]
     written = BytesIO()
     document.write(written)
     return written.getvalue().decode()
+
+
+def _error(name: str, group: str, message: str | None, kind: str) -> TestCase:
+    element = TestCase(name, group)
+    element.result = [Error(message, kind)]
+    return element
 
 
 def _test_case(verdict: Verdict, group: str) -> TestCase:

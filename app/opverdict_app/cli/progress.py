@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING, Self
 
 from opverdict_app.cli import terminal
-from opverdict_app.cli.summary import summary_lines
+from opverdict_app.cli.summary import Detail, summary_lines
 from opverdict_app.services.local import Watcher
 from opverdict_app.services.reports import Report, load_report
 from opverdict_app.store.database import Database
@@ -18,11 +18,11 @@ _QUIET_SECONDS = 10  # and at least this long, so that a quick run prints none
 
 
 class TerminalWatcher(Watcher):
-    def __init__(self, database: Database, *, to_stderr: bool = False, brief: bool = False) -> None:
+    def __init__(self, database: Database, *, to_stderr: bool = False, detail: Detail = "causes") -> None:
         self.reports: list[Report] = []
         self._database = database
         self._to_stderr = to_stderr
-        self._brief = brief
+        self._detail: Detail = detail
         self._bar: Progress | None = None
         self._ticker: threading.Event | None = None
         self._counting = threading.Lock()
@@ -59,7 +59,7 @@ class TerminalWatcher(Watcher):
         with self._database.read() as connection:
             report = load_report(connection, run_id)
         self.reports.append(report)
-        terminal.show([*summary_lines(report, brief=self._brief), ""], to_stderr=self._to_stderr)
+        terminal.show([*summary_lines(report, self._detail), ""], to_stderr=self._to_stderr)
 
     def _log_progress(self, ended: threading.Event, title: str, total: int) -> None:
         logged = 0

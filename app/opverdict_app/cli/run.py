@@ -1,114 +1,184 @@
 """`opverdict run`."""
 
-from contextlib import ExitStack
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import plural
+from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import (
     EXIT_FAILURES,
     EXIT_NOT_DONE,
     STDOUT,
     JsonFile,
     open_store,
-    writable,
     write_json,
     write_output,
 )
+from opverdict_app.cli.terminal import announce
 
-_MOST_JOBS = 1024
-_LONGEST_TIMEOUT = 86_400  # seconds
+if TYPE_CHECKING:
+    from opverdict.backends.definition import Backend
+    from opverdict.runner.pool import Pool
+    from opverdict_app.config import Config
+    from opverdict_app.services.planning import Workload
+    from opverdict_app.services.reports import Report
+    from opverdict_app.settings import Settings
 
-
-def _seconds(value: float | None) -> float | None:
-    if value is not None and not 0 < value <= _LONGEST_TIMEOUT:
-        raise typer.BadParameter(f"must be above 0 and at most {_LONGEST_TIMEOUT}")
-    return value
+_UNMATCHED_SHOWN = 10  # entries of a backend's lists, without -v
 
 
 def run(
-    suites: Annotated[
-        list[str] | None, typer.Argument(metavar="[SUITE]...", help="Default: onnx.", show_default=False)
-    ] = None,
-    backends: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION; repeatable. Default: cpu."
-        ),
-    ] = None,
-    names: Annotated[
-        list[str] | None, typer.Option("-n", "--name", metavar="CASE", help="Run only this case; repeatable.")
-    ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            "-j", "--jobs", metavar="N", min=1, max=_MOST_JOBS, help="Cases at once. Default: all cores."
-        ),
-    ] = None,
-    timeout: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", callback=_seconds, help="Deadline per case. Default: 60."),
-    ] = None,
-    memory_mb: Annotated[
-        int | None, typer.Option(metavar="MB", min=1, help="Memory cap per case. Default: 8192.")
-    ] = None,
+    suites: flag.Suites = None,
+    backends: flag.Backends = None,
+    names: flag.Names = None,
+    patterns: flag.Patterns = None,
+    operators: flag.Operators = None,
+    dtypes: flag.Dtypes = None,
+    at_least: flag.AtLeast = 0,
+    jobs: flag.Jobs = None,
+    concurrency: flag.Concurrency = None,
+    repeats: flag.Repeats = None,
+    timeout: flag.Timeout = None,
+    memory_mb: flag.MemoryMb = None,
+    rtol: flag.Rtol = None,
+    atol: flag.Atol = None,
+    optimization: flag.Optimization = None,
+    no_arena: flag.NoArena = False,
+    no_memory_pattern: flag.NoMemoryPattern = False,
+    parallel: flag.Parallel = False,
+    denormals_as_zero: flag.DenormalsAsZero = False,
+    device_id: flag.DeviceId = None,
+    session_config: flag.SessionConfig = None,
+    provider_options: flag.ProviderOptions = None,
+    verbose: flag.Verbose = False,
     json_file: JsonFile = None,
-    junit_file: Annotated[
-        Path | None, typer.Option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")
-    ] = None,
+    junit_file: flag.JunitFile = None,
 ) -> None:
     """Run suites on backends, and store the verdicts.
 
     Exits with 0 if no case is wrong, errs, crashes or times out, with 1 if some do, and with 2 if the job
     could not be done.
     """
-    from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
-    from opverdict.suites.shelf import Shelf
-    from opverdict_app.cli.terminal import announce
     from opverdict_app.config import load_config
     from opverdict_app.rules.selection import Selection
     from opverdict_app.services.planning import plan_workloads
     from opverdict_app.settings import Settings
 
+    for_all = _given(
+        concurrency=concurrency,
+        repeats=repeats,
+        timeout=timeout,
+        memory_mb=memory_mb,
+        tolerance=flag.tolerance(rtol, atol),
+    )
+    for_onnxruntime = _given(
+        optimization=optimization,
+        arena=False if no_arena else None,
+        memory_pattern=False if no_memory_pattern else None,
+        parallel=parallel or None,
+        denormals_as_zero=denormals_as_zero or None,
+        device_id=device_id,
+        session_config=flag.entries(session_config, "-C"),
+        provider_options=flag.entries(provider_options, "-i"),
+    )
     settings = Settings.from_environment()
     config = load_config(settings)
-    options = {name: value for name, value in {"timeout": timeout, "memory_mb": memory_mb}.items() if value}
-    chosen = {
-        found.name: found for found in (find_backend(name, config.backends) for name in backends or ["cpu"])
-    }
-    workloads = plan_workloads(
-        Shelf(settings.home), suites or ["onnx"], Selection(tuple(names or ())), announce
-    )
+    chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
+    selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
+    workloads = plan_workloads(settings.home, config, suites or ["onnx"], selection, announce)
+    if (count := sum(len(work.positions) for work in workloads)) < at_least:
+        raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
     size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
-    pools = [
-        Pool(backend.overridden(options), Environments(settings.home), size) for backend in chosen.values()
+    environments = Environments(settings.home)
+    pools = [Pool(dataclasses.replace(backend, verbose=verbose), environments, size) for backend in chosen]
+    unmatched = _unmatched_entries(pools, workloads)
+
+    reports = _execute(settings, pools, workloads, verbose, to_stderr=STDOUT in (json_file, junit_file))
+    problems = [problem for work in workloads for problem in work.pack.problems]
+    _closing_words(reports, unmatched, problems, verbose)
+    _write_reports(reports, {"problems": problems, "unmatched": unmatched}, json_file, junit_file)
+    if problems or not all(report.is_finished for report in reports):
+        raise typer.Exit(EXIT_NOT_DONE)
+    raise typer.Exit(EXIT_FAILURES if any(report.tally.failures for report in reports) else 0)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _choose_backends(
+    names: Iterable[str], config: "Config", for_all: Mapping[str, Any], for_onnxruntime: Mapping[str, Any]
+) -> list["Backend"]:
+    from opverdict.backends.catalog import find_backend
+
+    chosen = {backend.name: backend for backend in (find_backend(name, config.backends) for name in names)}
+    if for_onnxruntime and all(backend.adapter != "onnxruntime" for backend in chosen.values()):
+        raise OpverdictError(f"only an onnxruntime backend can take {', '.join(for_onnxruntime)}")
+    return [
+        backend.for_run({**for_all, **(for_onnxruntime if backend.adapter == "onnxruntime" else {})})
+        for backend in chosen.values()
     ]
 
-    with ExitStack() as cleanup:
-        cleanup.callback(pools[0].close)
+
+def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["Workload"]) -> dict[str, list[str]]:
+    """By backend. Whole suites count, so that -n does not make the rest of a list look stale."""
+    infos = [info for work in workloads for info in work.pack.infos]
+    return {pool.backend.name: found for pool in pools if (found := pool.policy.lists.unmatched(infos))}
+
+
+def _execute(
+    settings: "Settings",
+    pools: Sequence["Pool"],
+    workloads: Sequence["Workload"],
+    verbose: bool,
+    to_stderr: bool,
+) -> list["Report"]:
+    try:
         pools[0].warm_up()  # the runtime is imported there while SQLAlchemy is imported here
 
         from opverdict_app.cli.progress import TerminalWatcher
         from opverdict_app.services.local import LocalRunner
 
         database = open_store(settings)
-        watcher = cleanup.enter_context(
-            TerminalWatcher(database, to_stderr=STDOUT in (json_file, junit_file))
-        )
-        LocalRunner(database, settings.home, watcher).run(pools, workloads, options)
+        with TerminalWatcher(
+            database, to_stderr=to_stderr, detail="cases" if verbose else "causes"
+        ) as watcher:
+            LocalRunner(database, settings.home, watcher).run(pools, workloads)
+    finally:
+        pools[0].close()
+    return watcher.reports
 
-    reports = watcher.reports
-    if len(reports) == len(pools) == 2 and all(report.is_finished for report in reports):
+
+def _closing_words(
+    reports: Sequence["Report"], unmatched: Mapping[str, list[str]], problems: Sequence[str], verbose: bool
+) -> None:
+    for backend, entries in unmatched.items():
+        shown = entries if verbose else entries[:_UNMATCHED_SHOWN]
+        rest = [f"and {len(entries) - len(shown):,} more; -v lists them"] if len(shown) < len(entries) else []
+        announce("\n  ".join([f"Entries in the lists of {backend} that match no case:", *shown, *rest]))
+    if (
+        len(reports) == 2
+        and reports[0].run.suite == reports[1].run.suite
+        and all(r.is_finished for r in reports)
+    ):
         announce(f"To compare them: opverdict diff {reports[0].run.id} {reports[1].run.id}")
+    for problem in problems:
+        announce(f"error: {problem}")
+
+
+def _write_reports(
+    reports: Sequence["Report"], remarks: Mapping[str, Any], json_file: Path | None, junit_file: Path | None
+) -> None:
     if json_file:
-        write_json(json_file, {"runs": [report.to_json() for report in reports]})
+        write_json(json_file, {"runs": [report.to_json() for report in reports], **remarks})
     if junit_file:
         from opverdict_app.cli.junit import junit_xml
 
-        write_output(junit_file, junit_xml(reports))
-    if not all(report.is_finished for report in reports):
-        raise typer.Exit(EXIT_NOT_DONE)
-    raise typer.Exit(EXIT_FAILURES if any(report.tally.failures for report in reports) else 0)
+        write_output(junit_file, junit_xml(reports, remarks["problems"]))

@@ -51,7 +51,7 @@ def quickstart(
             raise
         listener = listen(host, 0)
     with serving(settings, database, listener) as url:
-        with TerminalWatcher(database, brief=True) as watcher:
+        with TerminalWatcher(database, detail="score") as watcher:
             pair = run_first_suites(LocalRunner(database, settings.home, watcher))
         if pair:
             typer.echo(f"What changed in the latest onnxruntime: {url}/diff?base={pair[0]}&head={pair[1]}")

@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.rules.causes import Cause, group_by_cause
+from opverdict_app.rules.records import Verdict
 from opverdict_app.rules.summary import Tally
 from opverdict_app.services.reports import Report
 
@@ -14,8 +16,10 @@ _FAILURE_CAUSES_SHOWN = 25
 _OTHER_CAUSES_SHOWN = 4  # of each outcome that is no failure
 _INDENT = 6
 
+Detail = Literal["score", "causes", "cases"]
 
-def summary_lines(report: Report, *, brief: bool = False) -> Iterator[str]:
+
+def summary_lines(report: Report, detail: Detail = "causes") -> Iterator[str]:
     run = report.run
     title = bold(f"Run {run.id}: {run.suite} on {run.backend}")
     if not report.is_finished:
@@ -23,7 +27,9 @@ def summary_lines(report: Report, *, brief: bool = False) -> Iterator[str]:
         yield textwrap.indent(printable(run.reason or ""), "  ")
         return
     yield title
-    if not brief:
+    if detail == "cases":
+        yield from _every_case(report.verdicts)
+    if detail != "score":
         yield from _causes(group_by_cause(report.verdicts))
         for case, result in report.verdicts:
             if result.outcome is Outcome.PASS and result.message:
@@ -39,6 +45,14 @@ def score(tally: Tally) -> str:
     parts += [coloured(outcome, f"{scored[outcome]:,} {outcome}") for outcome in others]
     aside = f" ({tally.disputed.total():,} disputed, not counted)" if tally.disputed else ""
     return ", ".join(parts) + aside
+
+
+def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    for case, result in verdicts:
+        timing = f" (load {result.load_ms:.2f} ms, run {result.run_ms:.2f} ms)" if result.run_ms else ""
+        yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}"
+        for text in filter(None, (result.message, (result.details or {}).get("log"))):
+            yield textwrap.indent(printable(text), " " * _INDENT)
 
 
 def _causes(causes: Sequence[Cause]) -> Iterator[str]:

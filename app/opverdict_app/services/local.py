@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import Result
@@ -52,12 +51,10 @@ class LocalRunner:
     watcher: Watcher = field(default_factory=Watcher)
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def run(
-        self, pools: Sequence[Pool], workloads: Sequence[Workload], options: Mapping[str, Any]
-    ) -> list[int]:
+    def run(self, pools: Sequence[Pool], workloads: Sequence[Workload]) -> list[int]:
         """Every workload on every backend, one run at a time. Returns the ids of the runs."""
         with owning_runs(self.database, self.home) as owner:
-            ids = [[self._create(pool, work, options, owner) for work in workloads] for pool in pools]
+            ids = [[self._create(pool, work, owner) for work in workloads] for pool in pools]
             for pool, run_ids in zip(pools, ids, strict=True):
                 try:
                     for work, run_id in zip(workloads, run_ids, strict=True):
@@ -66,7 +63,7 @@ class LocalRunner:
                     pool.close()
         return [run_id for run_ids in ids for run_id in run_ids]
 
-    def _create(self, pool: Pool, work: Workload, options: Mapping[str, Any], owner: str) -> int:
+    def _create(self, pool: Pool, work: Workload, owner: str) -> int:
         with self.database.write() as connection:
             pack_id = register_pack(connection, work.pack.digest, work.pack.built_with, work.pack.infos)
             return lifecycle.create_run(
@@ -76,7 +73,7 @@ class LocalRunner:
                 pack_id,
                 work.positions,
                 selection=work.selection,
-                options=options,
+                options=pool.backend.run_options,
                 owner=owner,
                 slots=pool.size,
             )
@@ -94,7 +91,12 @@ class LocalRunner:
             self.watcher.run_started(pool.backend.name, work.suite, len(work.positions))
             with ThreadPoolExecutor(len(slots)) as threads:
                 try:
-                    tasks = [threads.submit(self._work, run_id, slot, work, should_stop) for slot in slots]
+                    tasks = [
+                        threads.submit(
+                            self._work, run_id, slot, Judge(slot, work.pack, pool.policy), should_stop
+                        )
+                        for slot in slots
+                    ]
                     for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
                         task.result()
                 finally:
@@ -106,8 +108,8 @@ class LocalRunner:
             raise Stopped
         self.watcher.run_ended(run_id)
 
-    def _work(self, run_id: int, slot: Slot, work: Workload, should_stop: Callable[[], bool]) -> None:
-        ledger, judge, host = DatabaseLedger(self.database), Judge(slot, work.pack), socket.gethostname()
+    def _work(self, run_id: int, slot: Slot, judge: Judge, should_stop: Callable[[], bool]) -> None:
+        ledger, host = DatabaseLedger(self.database), socket.gethostname()
         slot.ready()
         with self.database.write() as connection:
             lifecycle.start_run(connection, run_id, slot.environment)

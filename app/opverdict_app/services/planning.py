@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from opverdict.core.errors import OpverdictError
@@ -10,6 +11,7 @@ from opverdict.process.child import never
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.pack import Pack
 from opverdict.suites.shelf import Shelf
+from opverdict_app.config import Config
 from opverdict_app.rules.selection import Selection
 
 
@@ -22,12 +24,14 @@ class Workload:
 
 
 def plan_workloads(
-    shelf: Shelf,
+    home: Path,
+    config: Config,
     suites: Sequence[str],
     selection: Selection,
     announce: Callable[[str], None],
     should_stop: Callable[[], bool] = never,
 ) -> list[Workload]:
+    shelf = Shelf(home)
     recipes = {suite: recipe_for(suite) for suite in suites}
     packs = {}
     for suite, recipe in recipes.items():

@@ -8,7 +8,7 @@ from opverdict.backends.catalog import find_backend
 from opverdict.backends.environments import Environments, newest_release
 from opverdict.core.errors import BrokenBackend
 from opverdict.runner.pool import Pool, available_cores
-from opverdict.suites.shelf import Shelf
+from opverdict_app.config import Config
 from opverdict_app.rules.records import RunState
 from opverdict_app.rules.selection import Selection
 from opverdict_app.services.local import LocalRunner
@@ -24,7 +24,7 @@ def run_first_suites(runner: LocalRunner) -> tuple[int, int] | None:
     if not _is_new(runner):
         return None
     workloads = plan_workloads(
-        Shelf(runner.home), [_SUITE], Selection(), runner.watcher.announce, runner.stop.is_set
+        runner.home, Config(), [_SUITE], Selection(), runner.watcher.announce, runner.stop.is_set
     )
     environments = Environments(runner.home)
     names = [*_FIRST_BACKENDS, *_previous_release(runner)]
@@ -32,7 +32,7 @@ def run_first_suites(runner: LocalRunner) -> tuple[int, int] | None:
     pools = [
         Pool(find_backend(name, {}), environments, available_cores()) for name in names if name not in done
     ]
-    runner.run(pools, workloads, {})
+    runner.run(pools, workloads)
     done = _finished(runner)
     if len(names) > len(_FIRST_BACKENDS) and {"cpu", names[-1]} <= done.keys():
         return done[names[-1]], done["cpu"]

@@ -39,9 +39,15 @@ class Backend:
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     verbose: bool = False
+    run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
+
+    def for_run(self, options: Mapping[str, Any]) -> Self:
+        """With a command line's options. Those that change nothing, such as `-r 1`, are not recorded."""
+        changes = {name: value for name, value in options.items() if self.overridden({name: value}) != self}
+        return self.overridden({**changes, "run_options": changes})
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
-        """With a run's options applied. Those that are not fields go to the adapter."""
+        """With settings changed. Those that are not fields go to the adapter."""
         fields = {field.name for field in dataclasses.fields(self)}
         own = {name: value for name, value in overrides.items() if name in fields}
         options = {name: value for name, value in overrides.items() if name not in fields}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.errors import BrokenBackend
+from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 
 
@@ -18,6 +19,7 @@ class Pool:
     def __init__(self, backend: Backend, environments: Environments, size: int) -> None:
         self.backend = backend
         self.size = size
+        self.policy = Policy(backend)
         self._environments = environments
         self._slots: list[Slot] = []
 
