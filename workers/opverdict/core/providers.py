@@ -19,6 +19,9 @@ PROVIDERS = {
     "snpe": "SNPEExecutionProvider",
     "vsinpu": "VSINPUExecutionProvider",
 }
+CPU, CUDA, TENSORRT = PROVIDERS["cpu"], PROVIDERS["cuda"], PROVIDERS["tensorrt"]
+OPENVINO, WEBGPU = PROVIDERS["openvino"], PROVIDERS["webgpu"]
+DML, MIGRAPHX = PROVIDERS["dml"], PROVIDERS["migraphx"]
 
 
 def provider_name(name: str) -> str:

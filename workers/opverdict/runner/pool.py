@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
+from opverdict.backends.gpus import require_devices
 from opverdict.core.errors import BrokenBackend
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -25,6 +26,10 @@ class Pool:
 
     @property
     def needs_installing(self) -> bool:
+        try:
+            require_devices(self.backend)
+        except BrokenBackend:
+            return False  # nothing will be installed; `slots` says why
         return self._environments.find(self.backend) is None
 
     def warm_up(self) -> None:
@@ -35,6 +40,7 @@ class Pool:
 
     def slots(self, should_stop: Callable[[], bool]) -> list[Slot]:
         if not self._slots:
+            require_devices(self.backend)
             python = self._environments.provide(self.backend, should_stop)
             self._slots = [Slot(self.backend, python) for _ in range(self.size)]
         for slot in self._slots:

@@ -1,8 +1,10 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
+import sys
 from collections.abc import Callable
 
 from opverdict.backends.definition import Backend
+from opverdict.backends.gpus import describe_gpus
 from opverdict.backends.host import describe_host
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
@@ -12,6 +14,7 @@ from opverdict.process.child import never
 from opverdict.runner.attempt import attempt
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
+from opverdict.runner.witnesses import Witnesses
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1}  # a canary tests the host, not these
@@ -32,6 +35,9 @@ class Slot:
         self._connection: Connection | None = None
         self._is_proved = False
         self._canary: Case | None = None
+        self._witnesses: Witnesses | None = None
+        if backend.direction == "export" or backend.adapter == "converter":
+            self._witnesses = Witnesses(backend, lambda witness: Slot(witness, sys.executable))
 
     def start(self) -> Connection:
         """Have an executor on its way, without waiting for it."""
@@ -64,6 +70,10 @@ class Slot:
     def attempt(self, case: Case, info: CaseInfo | None = None) -> Result:
         connection = self.ready()
         self.served += 1
+        if self._witnesses:
+            from opverdict.runner.round_trip import RoundTrip  # loads onnx
+
+            return RoundTrip(self.backend, self.ready, self._witnesses, self.should_stop, info).attempt(case)
         return attempt(connection, self.backend, case, self.should_stop, info)
 
     def check_health(self) -> Result | None:
@@ -79,6 +89,8 @@ class Slot:
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
+        if self._witnesses:
+            self._witnesses.close()
 
     def _prove(self) -> None:
         failures = {}
@@ -108,7 +120,7 @@ class Slot:
         if reply["event"] != "ready":
             raise BrokenBackend(f"the runtime did not start: {reply['message']}\n{log}".strip())
         connection.worker_pid = reply["pid"]
-        environment = {**reply["environment"], **describe_host()}
+        environment = {**reply["environment"], **describe_host(), **describe_gpus(self.backend)}
         if self.environment and environment != self.environment:
             raise BrokenBackend("the runtime was replaced by another version while it was being tested")
         self.environment = environment

@@ -8,7 +8,7 @@ from opverdict.executor.adapter import reads_as_refusal
 
 _REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|only \*guarantees\* support"
-    r"|Provider type for .* is not set|Unrecognized attribute"
+    r"|Provider type for .* is not set|Unrecognized attribute|fallback to CPU EP has been explicitly disabled"
 )
 _MISSING_LOCALE = re.compile(r"Failed to construct locale with name:([^:]+):")
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : (\w+) : ")
@@ -20,7 +20,12 @@ _THROWN_AT = re.compile(
 
 
 def is_refusal(error: BaseException) -> bool:
-    return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)
+    return lacks_kernel(error) or reads_as_refusal(error)
+
+
+def lacks_kernel(error: BaseException) -> bool:
+    """A refusal of the model, as opposed to one of an option."""
+    return bool(_REFUSAL.search(str(error)))
 
 
 def missing_locale(error: BaseException) -> str | None:

@@ -8,12 +8,15 @@ from typing import Any
 import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.providers import provider_name
+from opverdict.core.providers import CPU, DML
+from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value
-from opverdict.executor.adapter import Adapter, Model, Session
+from opverdict.executor.adapter import Adapter, Model, Placement, Session
 from opverdict.executor.adapters.onnxruntime import messages, tensors
-
-_LOG_ERRORS_ONLY = 3
+from opverdict.executor.adapters.onnxruntime.options import SessionRecipe, check, log_level
+from opverdict.executor.adapters.onnxruntime.placement import judge_placement
+from opverdict.executor.adapters.onnxruntime.profiles import Profile
+from opverdict.executor.adapters.onnxruntime.providers import find_provider
 
 
 class OrtSession(Session):
@@ -31,32 +34,57 @@ class OrtSession(Session):
         return [tensors.from_ort_value(output) for output in self._session.run_with_ort_values(None, given)]
 
 
+class ProfiledSession(OrtSession):
+    def __init__(self, session: Any, profile: Profile, provider: str, model: Model) -> None:
+        super().__init__(session)
+        self._profile, self._provider, self._model = profile, provider, model
+
+    def placement(self) -> Placement:
+        return judge_placement(self._profile.finish(self._session), self._provider, self._model)
+
+
 class OrtAdapter(Adapter):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        self._provider = provider_name(options.get("provider", "cpu"))
-        available = ort.get_available_providers()
-        if self._provider not in available:
-            raise BrokenBackend(
-                f"onnxruntime {ort.__version__} has no {self._provider}, only {', '.join(available)}; "
-                "give the backend `packages` or a `python` with a build that has it"
-            )
-        ort.set_default_logger_severity(_LOG_ERRORS_ONLY)
+        check(options)
+        ort.set_default_logger_severity(log_level(options))
+        self._provider = find_provider(options)
+        self._recipe = SessionRecipe(options, self._provider.name)
+        self.can_run_concurrently = self._provider.name != DML
+        if self._provider.name != CPU or options.keys() - {"provider"}:
+            self._try_settings()
+
+    def _try_settings(self) -> None:
+        """Otherwise a value that the runtime calls unsupported would make every case `unsupported`."""
+        try:
+            self._create(one_node_model("Relu", ["x"], "y", (1, 1, 2, 2)), self._recipe.settings())
+        except Exception as error:
+            if not messages.lacks_kernel(error):
+                raise BrokenBackend(f"no session can be made: {self.explain(error)}") from error
 
     def describe(self) -> dict[str, str]:
-        return {"onnxruntime": ort.__version__, "provider": self._provider}
+        return {"onnxruntime": ort.__version__, **self._provider.describe()}
 
     def load(self, model: Model) -> Session:
-        settings = ort.SessionOptions()
-        settings.log_severity_level = _LOG_ERRORS_ONLY
-        settings.intra_op_num_threads = self.options.get("threads", 1)  # the cores go to other cases
-        provider = (self._provider, dict(self.options.get("provider_options", {})))
-        session = ort.InferenceSession(model.source, settings, providers=[provider], enable_fallback=0)
+        settings = self._recipe.settings()
+        if self._provider.name == CPU:
+            return OrtSession(self._create(model.source, settings))
+        profile = Profile(settings)
+        return ProfiledSession(self._create(model.source, settings), profile, self._provider.name, model)
+
+    def _create(self, source: bytes | str, settings: Any) -> Any:
+        session = ort.InferenceSession(
+            source,
+            settings,
+            providers=self._provider.attach(settings),
+            disabled_optimizers=self._recipe.disabled_optimizers,
+            enable_fallback=0,
+        )
         session.disable_fallback()
         # A provider whose libraries or device are missing is dropped with no more than a line in the log.
-        if self._provider not in session.get_providers():
-            raise BrokenBackend(f"{self._provider} did not load; onnxruntime would have used the CPU")
-        return OrtSession(session)
+        if self._provider.name not in session.get_providers():
+            raise BrokenBackend(f"{self._provider.name} did not load; onnxruntime would have used the CPU")
+        return session
 
     def is_refusal(self, error: BaseException) -> bool:
         return messages.is_refusal(error)

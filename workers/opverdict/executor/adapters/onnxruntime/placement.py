@@ -1,0 +1,87 @@
+"""Decides whether the provider that was asked computed the answer.
+
+Every node that ran elsewhere counts against it, whatever the runtime fused, renamed or expanded, unless
+it can be shown to be a helper. In doubt the case is `fallback`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from opverdict.executor.adapter import Model, Placement
+from opverdict.executor.adapters.onnxruntime.dataflow import shape_work
+from opverdict.executor.adapters.onnxruntime.outline import read_outline
+from opverdict.executor.adapters.onnxruntime.profiles import RanNode, TensorType
+
+_COPIES = ("MemcpyFromHost", "MemcpyToHost")
+_INSERTED_CAST = ("InsertedPrecisionFreeCast_", "InsertedCast_")
+_SHAPE_ARITHMETIC = {
+    *("Shape", "Size", "Gather", "Slice", "Split", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Flatten"),
+    *("Identity", "Cast", "Expand", "Tile", "ConstantOfShape", "Range", "Transpose", "ScatterElements"),
+    *("Add", "Sub", "Mul", "Div", "Mod", "Neg", "Abs", "Min", "Max", "Sqrt", "Reciprocal", "Pow", "Floor"),
+    *("Ceil", "Clip", "ReduceProd", "Where", "Not", "And", "Or"),
+    *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
+}
+_SHAPE_ELEMENTS = 16  # two bounds for each of eight axes
+_NODES_NAMED = 8
+
+
+def judge_placement(ran: Sequence[RanNode], provider: str, model: Model) -> Placement:
+    working = [node for node in ran if not _is_plumbing(node)]
+    elsewhere = [node for node in working if node.provider != provider]
+    fallback = None
+    if not working:
+        fallback = f"folded: the graph was optimised away on the CPU, and no node ran on {provider}"
+    elif elsewhere:
+        helpers = _helpers(working, model)
+        blamed = [node for node in elsewhere if node not in helpers]
+        # If helpers are all that the provider ran, they are not helping it.
+        if all(node in helpers for node in working if node.provider == provider):
+            blamed = blamed or elsewhere
+        if blamed:
+            fallback = _explain(blamed, provider, is_partial=len(elsewhere) < len(working))
+    # Only so many are kept as evidence, so those that ran elsewhere come first.
+    in_order = sorted(ran, key=lambda node: node.provider == provider)
+    return Placement(list(dict.fromkeys(node[:3] for node in in_order)), fallback)
+
+
+def _is_plumbing(node: RanNode) -> bool:
+    """Put in by the runtime, to carry a value from one node to the next."""
+    return node.operator in _COPIES or (node.operator == "Cast" and node.name.startswith(_INSERTED_CAST))
+
+
+def _helpers(nodes: Sequence[RanNode], model: Model) -> set[RanNode]:
+    """The nodes that do no more than arithmetic on shapes."""
+    candidates = [node for node in nodes if node.operator in _SHAPE_ARITHMETIC and _is_small(node)]
+    verdicts = shape_work(read_outline(model.source)) if candidates else {}
+    return {node for node in candidates if verdicts.get(node.name, _has_types_of_shapes(node, model))}
+
+
+def _is_small(node: RanNode) -> bool:
+    tensors = (*_read_inputs(node), *node.outputs)
+    return bool(node.outputs) and all(math.prod(tensor.shape) <= _SHAPE_ELEMENTS for tensor in tensors)
+
+
+def _has_types_of_shapes(node: RanNode, model: Model) -> bool:
+    """For a node that the model's graph does not show: one from a function's body, or an optimiser's."""
+    if list(model.subjects) == [node.operator]:
+        return False
+    return all(tensor.dtype == "int64" and len(tensor.shape) <= 1 for tensor in _read_inputs(node))
+
+
+def _read_inputs(node: RanNode) -> tuple[TensorType, ...]:
+    return () if node.operator in ("Shape", "Size") else node.inputs
+
+
+def _explain(blamed: Sequence[RanNode], provider: str, is_partial: bool) -> str:
+    """The first line is the same for cases with the same cause; the second has the nodes."""
+    operators = defaultdict(set)
+    for node in blamed:
+        operators[node.provider].add(node.operator)
+    causes = "; ".join(f"{', '.join(sorted(names))} ran on {other}" for other, names in operators.items())
+    names = list(dict.fromkeys(node.name for node in blamed))
+    more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
+    share = "only the rest" if is_partial else "nothing"
+    return f"{causes}, and {share} on {provider}\nnodes: {', '.join(names[:_NODES_NAMED])}{more}"
