@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 from collections.abc import Mapping
 
 from opverdict.backends.converters import CONVERTER_BACKENDS
@@ -37,6 +38,8 @@ def at_version(backend: Backend, version: str) -> Backend:
     package = backend.runtime_package or RUNTIME_PACKAGES.get(backend.adapter)
     if package is None:
         raise OpverdictError(f"{backend.name}@{version}: set runtime_package to say whose version that is")
+    if any(_npm_name(spec) == package for spec in backend.npm_packages):
+        return _at_npm_version(backend, package, version)
     try:
         release = Version(version)
     except InvalidVersion:
@@ -51,3 +54,16 @@ def at_version(backend: Backend, version: str) -> Backend:
         others.append("pillow")
     packages = (f"{package}=={release}", *others)
     return dataclasses.replace(backend, name=f"{backend.name}@{release}", python=None, packages=packages)
+
+
+def _at_npm_version(backend: Backend, package: str, version: str) -> Backend:
+    # npm would take anything shorter for a range, and anything else for a tag, a path or a URL.
+    if not re.fullmatch(r"\d+\.\d+\.\d+(-[\w.-]+)?", version):
+        raise OpverdictError(f"{backend.name}@{version}: {version!r} is not a version, such as 1.26.0")
+    others = [spec for spec in backend.npm_packages if _npm_name(spec) != package]
+    pinned = (f"{package}@{version}", *others)
+    return dataclasses.replace(backend, name=f"{backend.name}@{version}", python=None, npm_packages=pinned)
+
+
+def _npm_name(spec: str) -> str:
+    return spec[:1] + spec[1:].partition("@")[0]  # a scope begins with @ too

@@ -1,0 +1,69 @@
+"""Sonos's tract, through its Python package."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tract  # type: ignore[import-not-found]
+
+from opverdict.core import dtypes
+from opverdict.core.values import Tensor, Value
+from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
+
+_REFUSAL = re.compile(r"(must|should|needs? to) be (a )?(known|const)", re.IGNORECASE)
+
+
+class TractSession(Session):
+    def __init__(self, parsed: Any) -> None:
+        self._input_names = [parsed.input_name(number) for number in range(parsed.input_count())]
+        self._runnable = parsed.into_model().into_runnable()
+
+    def feed(self, value: Value) -> Any:
+        if not isinstance(value, Tensor):
+            raise Unsupported("tract takes only tensors, not sequences, maps or empty optionals")
+        dtype = dtypes.BY_NAME[value.dtype]
+        if not dtype.in_numpy or dtype.kind in ("string", "complex"):
+            raise Unsupported(f"tract's API has no {value.dtype} tensors")
+        return super().feed(value)
+
+    def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
+        if extra := [name for name in inputs if name not in self._input_names]:
+            raise Unsupported(f"tract does not let {extra[0]!r} be fed")
+        outputs = self._runnable.run([inputs[name] for name in self._input_names])
+        return [output.to_numpy() for output in outputs]
+
+
+class TractAdapter(Adapter):
+    can_run_concurrently = True  # each run spawns a state of its own
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        # With RUST_BACKTRACE=1 every error would capture a backtrace, and a run take ten times as long.
+        os.environ.setdefault("RUST_LIB_BACKTRACE", "0")
+        self._parser = tract.onnx()
+
+    def describe(self) -> dict[str, str]:
+        return {"tract": tract.version()}
+
+    def load(self, model: Model) -> Session:
+        if isinstance(model.source, str):
+            return TractSession(self._parser.load(model.source))
+        with tempfile.TemporaryFile() as file:  # nameless, so that a crash leaves nothing behind
+            file.write(model.source)
+            file.seek(0)
+            return TractSession(self._parser.load(f"/dev/fd/{file.fileno()}"))
+
+    def is_refusal(self, error: BaseException) -> bool:
+        return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)
+
+    def explain(self, error: BaseException) -> str:
+        if not isinstance(error, tract.TractError):
+            return super().explain(error)
+        return re.sub(r"\s*\n\s*(Caused by:\s*)?(\d+: )?", ": ", str(error).strip())
+
+
+ADAPTER = TractAdapter
