@@ -75,6 +75,13 @@ class Adapter:
     def load(self, model: Model) -> Session:
         raise NotImplementedError
 
+    def export(self, session: Any, inputs: dict[str, Any]) -> bytes:
+        """What `load` gave, as a serialised ONNX model. `inputs` are examples, as `Session.run` takes them.
+
+        Only adapters that are tested in the export direction need it.
+        """
+        raise NotImplementedError
+
     def is_refusal(self, error: BaseException) -> bool:
         """Whether the exception means `unsupported` rather than `error`."""
         return isinstance(error, NotImplementedError)

@@ -6,6 +6,8 @@ supervisor                          executor
 {model, outputs, data_sets}    ->
                                <-   {event: loaded}, then {event: outputs} per call,
                                     then {event: done} or {event: failed}
+{model, outputs, export_for}   ->
+                               <-   {event: loaded}, {event: exported}, {event: done}; or {event: failed}
 """
 
 from __future__ import annotations
@@ -30,6 +32,7 @@ from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
+from opverdict.executor.exporting import export_case
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
@@ -86,6 +89,9 @@ def _run_case(
     source = source if isinstance(source, str) else bytes(wire.read_bytes(source, body))
     model = Model(source, request["outputs"], request["subjects"], request["is_expanded"])
     try:
+        if "export_for" in request:
+            export_case(adapter, channel, model, request["export_for"], body)
+            return {"event": "done"}
         started = time.perf_counter()
         session = adapter.load(model)
         channel.send({"event": "loaded", "ms": _ms_since(started)})

@@ -42,9 +42,7 @@ class OnnxBackendAdapter(Adapter):
             raise BrokenBackend(f"{self._name} does not support the device {self._device}")
 
     def describe(self) -> dict[str, str]:
-        package = self._name.replace(":", ".").partition(".")[0]
-        version = getattr(sys.modules[package], "__version__", None) or _installed_version(package)
-        return {"onnx": onnx.__version__, "device": self._device, package: str(version)}
+        return {"onnx": onnx.__version__, "device": self._device, **package_version(self._name)}
 
     def load(self, model: Model) -> Session:
         proto = model.proto()
@@ -59,6 +57,12 @@ class OnnxBackendAdapter(Adapter):
         # BackendIsNotSupposedToImplementIt is a SkipTest, which the stock runner counts as a pass.
         from_pytest_skip = type(error).__name__ == "Skipped"
         return from_pytest_skip or isinstance(error, (NotImplementedError, unittest.SkipTest))
+
+
+def package_version(name: str) -> dict[str, str]:
+    """Of the package that `name`, already imported, belongs to."""
+    package = name.replace(":", ".").partition(".")[0]
+    return {package: str(getattr(sys.modules[package], "__version__", None) or _installed_version(package))}
 
 
 def _installed_version(package: str) -> str:

@@ -1,0 +1,36 @@
+"""A sample of the official suite on the real MXNet, in the environment that opverdict builds for it."""
+
+import platform
+
+import pytest
+
+from support.faults import only
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="measured on MXNet's x86-64 wheel")
+
+# The outcome on import and on export, with words from the message of each.
+EXPECTED = {
+    "test_sub": (("pass", ""), ("pass", "confirmed by onnxruntime")),
+    "test_sub_uint8": (("pass", ""), ("pass", "confirmed by onnxruntime")),
+    "test_less": (("wrong", "got dtype float32, expected bool"), ("wrong", "on onnxruntime")),
+    "test_size": (("wrong", "got shape [1], expected []"), ("wrong", "on onnxruntime")),
+    "test_acosh": (("unsupported", "Acosh"), ("unsupported", "while importing")),
+    "test_add_uint16": (("unsupported", "no uint16"), ("unsupported", "no uint16")),
+    "test_slice": (("error", "KeyError: 'starts'"), ("error", "while importing")),
+    "test_softsign": (("pass", ""), ("unsupported", "while exporting")),
+    "test_gather_0": (("pass", ""), ("error", "imported again")),
+    "test_averagepool_1d_default": (("pass", ""), ("error", "the ONNX checker rejects")),
+}
+
+
+@pytest.mark.parametrize(("backend", "direction"), [("mxnet", 0), ("gluon", 0), ("mxnet-export", 1)])
+def test_a_sample_of_the_official_suite(cli, backend, direction):
+    process, report = cli.run_json("onnx", "-e", backend, "-j", 1, *only(*EXPECTED))
+
+    [run] = report["runs"]
+    assert run["state"] == "finished", process.stdout + process.stderr
+    results = {result["case"]: result for result in run["results"]}
+    for case, expectations in EXPECTED.items():
+        outcome, words = expectations[direction]
+        assert (case, results[case]["outcome"]) == (case, outcome)
+        assert words in results[case]["message"]

@@ -1,0 +1,150 @@
+"""Cases in which a backend hands a model back: the export direction, and both directions of a function.
+
+runtime, export     import and export -> checker -> independent runtime -> import again and run
+function, import    apply -> independent runtime
+function, export    apply -> checker -> independent runtime -> apply again -> independent runtime
+"""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Any
+
+from opverdict.backends.definition import Backend
+from opverdict.core import wire
+from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile
+from opverdict.core.errors import BrokenBackend
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.text import printable, shorten
+from opverdict.core.values import Tensor
+from opverdict.runner.attempt import attempt
+from opverdict.runner.connection import Connection, Died
+from opverdict.runner.rebinding import Unbindable, rebind
+from opverdict.runner.witnesses import Witnesses
+
+_RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
+
+
+class _Decided(Exception):
+    """A step has settled the case, and the later ones are not needed."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+@dataclasses.dataclass
+class RoundTrip:
+    """One attempt at one case."""
+
+    backend: Backend
+    executor: Callable[[], Connection]
+    witnesses: Witnesses
+    should_stop: Callable[[], bool]
+    info: CaseInfo | None
+    _doubt: Result | None = None  # the first step that nobody could judge
+    _convert_ms: float | None = None
+
+    def attempt(self, case: Case) -> Result:
+        self.witnesses.watch(self.should_stop)
+        try:
+            if self.backend.adapter == "converter":
+                result = self._apply_repeatedly(case)
+            else:
+                result = [self._export(part) for part in _by_input_shapes(case)][-1]
+        except _Decided as decided:
+            result = decided.result
+        else:
+            result = self._doubt or result
+        return result._replace(message=printable(shorten(result.message)), load_ms=self._convert_ms)
+
+    def _export(self, case: Case) -> Result:
+        exported = self._convert(case, ("while importing", "while exporting"))
+        self._heed(self.witnesses.check(case, exported))
+        confirmed = self._heed(self.witnesses.run(case, exported, "the exported model"))
+        again = attempt(self.executor(), self.backend, exported, self.should_stop, self.info)
+        if again.outcome not in _RIGHT_ANSWER:
+            raise _Decided(again._replace(message=f"the exported model, imported again: {again.message}"))
+        return again._replace(message=again.message or confirmed.message)
+
+    def _apply_repeatedly(self, case: Case) -> Result:
+        result = self._apply(case)
+        try:
+            for _ in range(self.backend.repeats - 1):
+                self._apply(case)
+        except _Decided as later:
+            raise _Decided(later.result._replace(flaky=True)) from None
+        return result
+
+    def _apply(self, case: Case) -> Result:
+        converted = self._convert(case, ("while reading the model", "while converting"))
+        if self.backend.direction == "import":
+            return self._heed(self.witnesses.run(case, converted, "the converted model"))
+        self._heed(self.witnesses.check(case, converted))
+        confirmed = self._heed(self.witnesses.run(case, converted, "the exported model"))
+        twice = self._convert(converted, ("while reading the exported model", "while converting again"))
+        if twice.model == converted.model:
+            return confirmed
+        return self._heed(self.witnesses.run(case, twice, "the model converted twice"))
+
+    def _heed(self, opinion: Result) -> Result:
+        if opinion.outcome in FAILURES:
+            raise _Decided(opinion)
+        if opinion.outcome is Outcome.SKIPPED:  # a later step may yet find a fault
+            self._doubt = self._doubt or opinion
+        return opinion
+
+    def _convert(self, case: Case, steps: tuple[str, str]) -> Case:
+        """`steps` name what the executor does before and after it has loaded the model."""
+        connection, step = self.executor(), steps[0]
+        started = time.perf_counter()
+        connection.request(_encode_request(case), self.backend.timeout)
+        try:
+            reply, body = connection.receive(self.should_stop)
+            if reply["event"] == "loaded":
+                step = steps[1]
+                reply, body = connection.receive(self.should_stop)
+            if reply["event"] == "exported":
+                model = bytes(body[: reply["size"]])
+                reply, _ = connection.receive(self.should_stop)
+        except Died as death:
+            reply = {"event": "failed", "outcome": death.outcome.value, "message": str(death)}
+        log = connection.take_log()
+        if reply["event"] != "done":
+            raise _stopped(reply, step, log)
+        self._convert_ms = self._convert_ms or round((time.perf_counter() - started) * 1000, 4)
+        try:
+            return rebind(case, model)
+        except Unbindable as error:
+            raise _Decided(Result(Outcome.ERROR, f"{step}: the result cannot be used: {error}")) from None
+
+
+def _stopped(reply: dict[str, Any], step: str, log: str) -> Exception:
+    if reply["outcome"] == "broken":
+        return BrokenBackend(f"{reply['message']}\n{log}".strip())
+    outcome = Outcome(reply["outcome"])
+    details = {"stage": "load", "log": log} if log and outcome in FAILURES else {"stage": "load"}
+    return _Decided(Result(outcome, f"{step}: {reply['message']}", details=details))
+
+
+def _encode_request(case: Case) -> bytes:
+    body = wire.Body()
+    examples = case.data_sets[0].inputs if case.data_sets else {}
+    header = {
+        "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
+        "outputs": case.output_names,
+        "subjects": (),
+        "is_expanded": False,
+        "export_for": [[name, body.add_value(value)] for name, value in examples.items()],
+    }
+    return wire.encode(header, body)
+
+
+def _by_input_shapes(case: Case) -> list[Case]:
+    """An exporter may fix the shapes that it is shown, so data sets of other shapes get their own export."""
+    groups: dict[object, list[DataSet]] = {}
+    for data in case.data_sets:
+        shapes = tuple(
+            (name, value.shape) for name, value in data.inputs.items() if isinstance(value, Tensor)
+        )
+        groups.setdefault(shapes, []).append(data)
+    return [dataclasses.replace(case, data_sets=tuple(group)) for group in groups.values()] or [case]
