@@ -7,7 +7,7 @@ RUNTIME_BACKENDS = [
     Backend(
         "opencv",
         "opencv",
-        packages=("opencv-python-headless",),
+        packages=("opencv-python-headless", "ml-dtypes"),
         runtime_package="opencv-python-headless",
         description="OpenCV's DNN module",
     ),

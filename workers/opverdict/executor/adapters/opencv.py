@@ -9,9 +9,8 @@ from typing import Any
 import cv2  # type: ignore[import-not-found]
 import numpy as np
 
-from opverdict.core import dtypes
 from opverdict.core.values import Tensor, Value
-from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, reads_as_refusal
+from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
 _REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:")  # not implemented; unsupported format
 _BUILD_PATH = re.compile(r"OpenCV\([^)]*\) \S*/")
@@ -28,11 +27,6 @@ class OpenCvSession(Session):
     def feed(self, value: Value) -> Any:
         if not isinstance(value, Tensor):
             raise Unsupported("OpenCV takes only tensors, not sequences, maps or empty optionals")
-        if value.dtype == "bfloat16":
-            raise Skipped("OpenCV has bfloat16, but its Python API cannot take it")
-        dtype = dtypes.BY_NAME[value.dtype]
-        if not dtype.in_numpy or dtype.kind in ("string", "complex"):
-            raise Unsupported(f"OpenCV has no {value.dtype} tensors")
         # Else the last of three axes may be taken for an image's channels.
         return cv2.Mat(super().feed(value), wrap_channels=False)
 

@@ -35,8 +35,10 @@ _TYPE_NAMES = {
 }
 _TYPES = {ours: getattr(ov.Type, name) for ours, name in _TYPE_NAMES.items() if hasattr(ov.Type, name)}
 _DTYPES = {element.get_type_name(): ours for ours, element in _TYPES.items()}
-_REFUSAL = re.compile(r"No conversion rule found|isn't supported|(must|should) be (a )?(const|static)")
-_THROWN_AT = re.compile(r"Exception from \S+:\d+:\s*")
+_REFUSAL = re.compile(r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)")
+_THROWN_AT = re.compile(
+    r"(Exception from|Check '(false|0)' failed at) \S+:\d+:\s*|FrontEnd API failed with \w+:\s*"
+)
 
 
 class OpenVinoSession(Session):
@@ -44,7 +46,7 @@ class OpenVinoSession(Session):
 
     def __init__(self, compiled: Any, input_names: Sequence[set[str]]) -> None:
         self._compiled = compiled
-        self._positions = {name: position for position, names in enumerate(input_names) for name in names}
+        self._input_names = input_names
 
     def feed(self, value: Value) -> Any:
         if not isinstance(value, Tensor):
@@ -61,11 +63,21 @@ class OpenVinoSession(Session):
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         request = self._compiled.create_infer_request()
-        for name, tensor in inputs.items():
-            if name in self._positions:  # it drops inputs that no node reads
-                request.set_input_tensor(self._positions[name], tensor)
+        for position, tensor in enumerate(self._in_order(inputs)):
+            request.set_input_tensor(position, tensor)
         request.infer(share_outputs=True, decode_strings=False)
         return [_read(tensor) for tensor in request.output_tensors]
+
+    def _in_order(self, inputs: dict[str, Any]) -> list[Any]:
+        """An input that passes straight to an output loses its name, so those are matched by position."""
+        if len(inputs) != len(self._input_names):
+            raise Unsupported(
+                f"OpenVINO takes {len(self._input_names)} inputs, and the case has {len(inputs)}"
+            )
+        renamed = (name for name in inputs if not any(name in names for names in self._input_names))
+        return [
+            inputs[min(names & inputs.keys(), default=None) or next(renamed)] for names in self._input_names
+        ]
 
 
 def _read(tensor: Any) -> Any:
@@ -78,8 +90,6 @@ def _read(tensor: Any) -> Any:
 
 
 class OpenVinoAdapter(Adapter):
-    can_run_concurrently = True  # each run has a request of its own
-
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
         self._core = ov.Core()

@@ -78,9 +78,9 @@ const calls = {
 
   async run(request, body, parts) {
     const feeds = Object.fromEntries(request.inputs.map(([name, value]) => [name, toTensor(value, body)]));
-    // The API passes on only the session's inputNames, which leave out initialisers.
-    const ignored = Object.keys(feeds).find((name) => !session.inputNames.includes(name));
-    if (ignored !== undefined) throw new Error(`feeding '${ignored}' is not supported`);
+    // The API has no way to override an initialiser.
+    const extra = Object.keys(feeds).find((name) => !session.inputNames.includes(name));
+    if (extra !== undefined) throw new Error(`feeding '${extra}' is not supported`);
     const outputs = await session.run(feeds);
     let end = 0;
     const values = request.outputs.map((name) => {

@@ -26,6 +26,8 @@ _REFUSAL = re.compile(
     r"ERROR_CODE: 9,|is not a registered function/op|No Op registered for|only \*guarantees\* support"
     r"|Provider type for .* is not set|Unrecognized attribute"
 )
+# A path on the build machine and the signature of the C++ function that threw.
+_THROWN_AT = re.compile(r"/\S*/([\w.]+:\d+) [^()\n]*\((?:[^()\n]|\([^()\n]*\))*\)(?: const)? ")
 
 
 class OrtWebError(Exception):
@@ -145,7 +147,9 @@ class OrtWebAdapter(Adapter):
         return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)
 
     def explain(self, error: BaseException) -> str:
-        return str(error).strip() if isinstance(error, OrtWebError) else super().explain(error)
+        if not isinstance(error, OrtWebError):
+            return super().explain(error)
+        return _THROWN_AT.sub(r"\1: ", str(error).rpartition("ERROR_MESSAGE: ")[2]).strip()
 
 
 ADAPTER = OrtWebAdapter

@@ -14,7 +14,14 @@ from opverdict.core import dtypes
 from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
-_REFUSAL = re.compile(r"(must|should|needs? to) be (a )?(known|const)", re.IGNORECASE)
+_REFUSAL = re.compile(
+    # Types that it lacks; a sequence or an optional "has no type value".
+    r"Unknown DatumType|unknown ONNX TensorProto.DataType|^graph input .* has no type value"
+    # Shapes, axes and the like that it takes only as constants.
+    r"|\b(expect|need|must|only if)[^:\n]* (const|known|determined)|are not const|shape input is variable"
+    r"|can not be typed|Neither sizes nor scales makes sense.*scale: None, sizes: None",
+    re.IGNORECASE,
+)
 
 
 class TractSession(Session):
@@ -38,8 +45,6 @@ class TractSession(Session):
 
 
 class TractAdapter(Adapter):
-    can_run_concurrently = True  # each run spawns a state of its own
-
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
         # With RUST_BACKTRACE=1 every error would capture a backtrace, and a run take ten times as long.
