@@ -77,6 +77,11 @@ def tokens(text: str) -> Iterator[tuple[int, str]]:
         line += match[0].count("\n")
 
 
+def unquote(token: str) -> str:
+    """The text of a string token from a file that has been parsed."""
+    return str(pyjson5.decode(token))
+
+
 def expect(value: Any, kind: type, field: str) -> Any:
     """The value, if it is an object, an array or a string as asked."""
     if not isinstance(value, kind):
