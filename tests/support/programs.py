@@ -13,7 +13,11 @@ def require(*names, also_in=()):
     for name in names:
         if found := shutil.which(name, path=search):
             return Path(found)
-    reason = f"{' or '.join(names)} is not installed"
+    return missing(f"{' or '.join(names)} is not installed")
+
+
+def missing(reason):
+    """Skips the test, or fails it where everything must be installed."""
     if os.environ.get("OPVERDICT_REQUIRE_PROGRAMS") == "1":
         pytest.fail(f"{reason}, and OPVERDICT_REQUIRE_PROGRAMS=1 forbids skipping", pytrace=False)
     pytest.skip(reason)

@@ -10,12 +10,12 @@ _TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"
 _ON_A_GPU = ("cuda", "tensorrt", "webgpu", "dml", "migraphx")
 
 
-def _backend(name: str, provider: str, plugin: str = "", **fields: Any) -> Backend:
+def _backend(name: str, provider: str, kind: str = "", **fields: Any) -> Backend:
     return Backend(
         name,
         "onnxruntime",
-        {"provider": provider, **({"plugin": plugin} if plugin else {})},
-        description=f"onnxruntime, {PROVIDERS[provider]}{' as a plugin' if plugin else ''}",
+        {"provider": provider},
+        description=f"onnxruntime, {PROVIDERS[provider]}{kind}",
         is_gpu=provider in _ON_A_GPU,
         **fields,
     )
@@ -28,8 +28,9 @@ def _build(name: str, package: str, *others: str, **fields: Any) -> Backend:
 
 def _plugin(name: str, provider: str, package: str) -> Backend:
     """NAME@VERSION is the plugin's version, since that is where the kernels are."""
-    module = package.replace("-", "_")
-    return _backend(name, provider, module, packages=("onnxruntime", package), runtime_package=package)
+    return _backend(
+        name, provider, " as a plugin", packages=("onnxruntime", package), runtime_package=package
+    )
 
 
 _WITH_PACKAGES = (

@@ -23,6 +23,8 @@ CPU, CUDA, TENSORRT = PROVIDERS["cpu"], PROVIDERS["cuda"], PROVIDERS["tensorrt"]
 OPENVINO, WEBGPU = PROVIDERS["openvino"], PROVIDERS["webgpu"]
 DML, MIGRAPHX = PROVIDERS["dml"], PROVIDERS["migraphx"]
 
+PLUGINS = {WEBGPU: "onnxruntime_ep_webgpu", OPENVINO: "onnxruntime_ep_openvino"}  # their modules
+
 
 def provider_name(name: str) -> str:
     """The runtime's own name for a provider. One that is not listed must be given in full."""

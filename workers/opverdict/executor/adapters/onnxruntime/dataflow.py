@@ -11,7 +11,7 @@ _READS_ONLY_SHAPES = ("Shape", "Size")
 _FIRST_SETTING = {
     **dict.fromkeys(("ConstantOfShape", "Range"), 0),
     **dict.fromkeys(("Reshape", "Expand", "Slice", "Squeeze", "Unsqueeze", "Tile", "Split", "Pad"), 1),
-    **dict.fromkeys(("Resize", "Upsample", "TopK", "CumSum", "Trilu"), 1),
+    **dict.fromkeys(("Resize", "Upsample", "TopK", "CumSum", "Trilu", "CenterCropPad", "AffineGrid"), 1),
     **dict.fromkeys((f"Reduce{kind}" for kind in ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2")), 1),
 }
 
@@ -22,6 +22,11 @@ def shape_work(graph: Graph) -> dict[str, bool]:
     for name, verdict in _judge(graph, set(), is_outermost=True):
         verdicts[name] = verdicts.get(name, True) and verdict
     return verdicts
+
+
+def setting_inputs(graph: Graph) -> set[str]:
+    """The graph's inputs that are used only as sizes, axes or bounds."""
+    return set(graph.inputs) - _makes_the_answer(graph)
 
 
 def _judge(graph: Graph, outer_data: set[str], is_outermost: bool = False) -> Iterator[tuple[str, bool]]:

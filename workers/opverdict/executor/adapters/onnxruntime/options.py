@@ -52,13 +52,11 @@ def check(options: Mapping[str, Any]) -> None:
 
 
 def _fits(value: Any, kind: type) -> bool:
-    if type(value) is not kind:
-        return False
-    if kind is dict:
-        return all(isinstance(entry, (str, int, float)) for entry in value.values())
-    if kind is list:
-        return all(isinstance(entry, str) for entry in value)
-    return kind is not int or value >= 0
+    if isinstance(value, dict):
+        return kind is dict and all(isinstance(entry, (str, int, float)) for entry in value.values())
+    if isinstance(value, list):
+        return kind is list and all(isinstance(entry, str) for entry in value)
+    return type(value) is kind and not (isinstance(value, int) and value < 0)
 
 
 def log_level(options: Mapping[str, Any]) -> int:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from opverdict.executor.adapter import Model, Placement
-from opverdict.executor.adapters.onnxruntime.dataflow import shape_work
+from opverdict.executor.adapters.onnxruntime.dataflow import setting_inputs, shape_work
 from opverdict.executor.adapters.onnxruntime.outline import read_outline
 from opverdict.executor.adapters.onnxruntime.profiles import RanNode, TensorType
 
@@ -28,14 +28,17 @@ _SHAPE_ELEMENTS = 16  # two bounds for each of eight axes
 _NODES_NAMED = 8
 
 
-def judge_placement(ran: Sequence[RanNode], provider: str, model: Model) -> Placement:
+def judge_placement(
+    ran: Sequence[RanNode], provider: str, model: Model, integer_inputs: Collection[str] = ()
+) -> Placement:
+    """`integer_inputs` names the model's inputs that are int64 scalars or vectors."""
     working = [node for node in ran if not _is_plumbing(node)]
     elsewhere = [node for node in working if node.provider != provider]
     fallback = None
     if not working:
         fallback = f"folded: the graph was optimised away on the CPU, and no node ran on {provider}"
     elif elsewhere:
-        helpers = _helpers(working, model)
+        helpers = _helpers(working, model, integer_inputs)
         blamed = [node for node in elsewhere if node not in helpers]
         # If helpers are all that the provider ran, they are not helping it.
         if all(node in helpers for node in working if node.provider == provider):
@@ -52,11 +55,21 @@ def _is_plumbing(node: RanNode) -> bool:
     return node.operator in _COPIES or (node.operator == "Cast" and node.name.startswith(_INSERTED_CAST))
 
 
-def _helpers(nodes: Sequence[RanNode], model: Model) -> set[RanNode]:
+def _helpers(nodes: Sequence[RanNode], model: Model, integer_inputs: Collection[str]) -> set[RanNode]:
     """The nodes that do no more than arithmetic on shapes."""
     candidates = [node for node in nodes if node.operator in _SHAPE_ARITHMETIC and _is_small(node)]
-    verdicts = shape_work(read_outline(model.source)) if candidates else {}
-    return {node for node in candidates if verdicts.get(node.name, _has_types_of_shapes(node, model))}
+    if not candidates:
+        return set()
+    graph = read_outline(model.source)
+    verdicts = shape_work(graph)
+    # The graph does not show the nodes of a function's body, or an optimiser's. Their types must tell,
+    # which they cannot where the case's own data looks like a shape.
+    types_tell = setting_inputs(graph).issuperset(integer_inputs)
+    return {
+        node
+        for node in candidates
+        if verdicts.get(node.name, types_tell and _has_types_of_shapes(node, model))
+    }
 
 
 def _is_small(node: RanNode) -> bool:
@@ -65,7 +78,6 @@ def _is_small(node: RanNode) -> bool:
 
 
 def _has_types_of_shapes(node: RanNode, model: Model) -> bool:
-    """For a node that the model's graph does not show: one from a function's body, or an optimiser's."""
     if list(model.subjects) == [node.operator]:
         return False
     return all(tensor.dtype == "int64" and len(tensor.shape) <= 1 for tensor in _read_inputs(node))

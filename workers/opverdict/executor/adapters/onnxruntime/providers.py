@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
+import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
 import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.providers import CUDA, DML, MIGRAPHX, OPENVINO, TENSORRT, WEBGPU, provider_name
+from opverdict.core.providers import (
+    CPU,
+    CUDA,
+    DML,
+    MIGRAPHX,
+    OPENVINO,
+    PLUGINS,
+    TENSORRT,
+    WEBGPU,
+    provider_name,
+)
 from opverdict.executor.adapters.onnxruntime.options import as_entries, library_path
 
 _WITH_DEVICE_ID = (CUDA, TENSORRT, DML, MIGRAPHX)
@@ -18,6 +28,7 @@ _DEFAULTS = {
     CUDA: {"use_tf32": "0"},  # TF32 keeps 10 bits of a float32's 23
     OPENVINO: {"device_type": "CPU"},
 }
+_OPENVINO_DEVICES = ("CPU", "GPU", "NPU", "AUTO", "HETERO", "MULTI")
 _ADVICE = {
     WEBGPU: "; it needs libvulkan1 and a Vulkan driver, and for a software driver "
     "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1",
@@ -37,6 +48,11 @@ class BuiltInProvider:
         if self.name in (CUDA, TENSORRT):
             _preload_nvidia_libraries(self.name)
         self._chain = [(self.name, _entries(self.name, options, options.get("provider_options", {})))]
+        device_type = self._chain[0][1].get("device_type", "")
+        if self.name == OPENVINO and not device_type.startswith(_OPENVINO_DEVICES):  # which it would accept
+            raise BrokenBackend(
+                f"device_type must start with {', '.join(_OPENVINO_DEVICES)}, not {device_type!r}"
+            )
         if self.name == TENSORRT:
             device = {key: value for key, value in self._chain[0][1].items() if key == "device_id"}
             self._chain.append((CUDA, _entries(CUDA, options, device)))
@@ -51,11 +67,13 @@ class BuiltInProvider:
 
 
 class PluginProvider:
+    """With `provider` left at its default, it is whichever the plugin offers."""
+
     def __init__(self, options: Mapping[str, Any]) -> None:
-        plugin, wanted = options["plugin"], provider_name(options.get("provider", ""))
-        devices = [device for device in _register(plugin) if wanted in ("", device.ep_name)]
+        plugin, wanted = options["plugin"], provider_name(options.get("provider", "cpu"))
+        devices = [device for device in _register(plugin) if wanted in (CPU, device.ep_name)]
         if not devices:
-            what = f"no {wanted} device" if wanted else "no device"
+            what = "no device" if wanted == CPU else f"no {wanted} device"
             raise BrokenBackend(f"the plugin {plugin} finds {what} on this host{_ADVICE.get(wanted, '')}")
         number = options.get("device_id", 0)
         if number >= len(devices):
@@ -81,7 +99,14 @@ class PluginProvider:
 
 
 def find_provider(options: Mapping[str, Any]) -> BuiltInProvider | PluginProvider:
-    return PluginProvider(options) if "plugin" in options else BuiltInProvider(options)
+    """A provider that the build lacks may be installed beside it, as its official plugin."""
+    if "plugin" in options:
+        return PluginProvider(options)
+    name = provider_name(options.get("provider", "cpu"))
+    plugin = PLUGINS.get(name)
+    if plugin and name not in ort.get_available_providers() and importlib.util.find_spec(plugin):
+        return PluginProvider({**options, "plugin": plugin})
+    return BuiltInProvider(options)
 
 
 def _entries(provider: str, options: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, str]:

@@ -40,7 +40,9 @@ class ProfiledSession(OrtSession):
         self._profile, self._provider, self._model = profile, provider, model
 
     def placement(self) -> Placement:
-        return judge_placement(self._profile.finish(self._session), self._provider, self._model)
+        inputs = self._session.get_inputs()
+        integers = [each.name for each in inputs if each.type == "tensor(int64)" and len(each.shape) <= 1]
+        return judge_placement(self._profile.finish(self._session), self._provider, self._model, integers)
 
 
 class OrtAdapter(Adapter):
@@ -51,8 +53,7 @@ class OrtAdapter(Adapter):
         self._provider = find_provider(options)
         self._recipe = SessionRecipe(options, self._provider.name)
         self.can_run_concurrently = self._provider.name != DML
-        if self._provider.name != CPU or options.keys() - {"provider"}:
-            self._try_settings()
+        self._try_settings()
 
     def _try_settings(self) -> None:
         """Otherwise a value that the runtime calls unsupported would make every case `unsupported`."""

@@ -1,0 +1,93 @@
+"""What can be shown without a GPU: NVML is a small stand-in, compiled here."""
+
+import subprocess
+import sys
+
+import pytest
+
+from opverdict.backends.catalog import find_backend
+from opverdict.executor.adapter import Model
+from opverdict.executor.adapters.onnxruntime import providers
+from opverdict.executor.adapters.onnxruntime.placement import judge_placement
+from opverdict.executor.adapters.onnxruntime.profiles import RanNode
+from support.faults import only
+from support.programs import require
+
+CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+NVML = """
+#include <stdio.h>
+#include <stdlib.h>
+int nvmlInitWithFlags(unsigned flags) { return 0; }
+int nvmlShutdown(void) { return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = atoi(getenv("DEVICES")); return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) { *device = malloc(1); return 0; }
+int nvmlDeviceGetName(void *device, char *name, unsigned size) { snprintf(name, size, "Stand-in"); return 0; }
+int nvmlSystemGetDriverVersion(char *text, unsigned size) { snprintf(text, size, "580.1"); return 0; }
+int nvmlSystemGetCudaDriverVersion(int *version) { *version = 13020; return 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def nvml(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvml")
+    command = [require("cc"), "-shared", "-fPIC", "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
+    subprocess.run(command, input=NVML, text=True, check=True)
+    return lambda devices: {"LD_LIBRARY_PATH": folder, "DEVICES": devices, "UV_OFFLINE": 1}
+
+
+def test_without_a_device_nothing_is_downloaded(cli, nvml):
+    cli.unshare("environments")
+    cli.configure(
+        '[backends.mine]\nadapter = "onnxruntime"\nprovider = "CUDA"\npackages = ["onnxruntime-gpu"]'
+    )
+    backends = ["-e", "cuda", "-e", "tensorrt@1.31.1", "-e", "mine"]
+
+    process, report = cli.run_json(*backends, *only("test_abs"), env=nvml(0))
+
+    assert process.returncode == 2
+    assert [run["state"] for run in report["runs"]] == ["broken"] * 3
+    assert all("needs an NVIDIA GPU: the driver finds no device" in run["reason"] for run in report["runs"])
+    assert "Installing" not in process.stderr
+    assert list(cli.home.glob("environments/*")) == []
+
+
+def test_a_device_that_is_not_there_is_named(cli, nvml):
+    _, report = cli.run_json("-e", "cuda", "-d", 2, *only("test_abs"), env=nvml(2))
+
+    assert "there is no NVIDIA device 2: this host has 2" in report["runs"][0]["reason"]
+
+
+def test_the_devices_are_described_only_for_backends_that_use_them(nvml):
+    script = """
+import sys
+from opverdict.backends.catalog import BUILT_IN
+from opverdict.backends.gpus import describe_gpus
+print(describe_gpus(BUILT_IN["cpu"]), "pynvml" in sys.modules, describe_gpus(BUILT_IN["cuda"]))"""
+    variables = {name: str(value) for name, value in nvml(2).items()}
+
+    printed = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
+
+    assert printed == "{} False {'gpu': 'Stand-in', 'driver': '580.1', 'cuda': '13.2'}\n"
+
+
+def test_a_version_keeps_the_cuda_libraries():
+    assert find_backend("cuda@1.31.1", {}).packages == ("onnxruntime-gpu[cuda,cudnn]==1.31.1",)
+    assert set(find_backend("webgpu@0.4.0", {}).packages) == {"onnxruntime", "onnxruntime-ep-webgpu==0.4.0"}
+
+
+def test_tensorrt_has_cuda_behind_it_on_the_same_device_without_tf32(monkeypatch):
+    monkeypatch.setattr(providers.ort, "get_available_providers", lambda: [TENSORRT, CUDA])
+    options = {"provider": "tensorrt", "device_id": 1, "provider_options": {"trt_max_workspace_size": 64}}
+
+    assert providers.find_provider(options).attach(None) == [
+        (TENSORRT, {"trt_max_workspace_size": "64", "device_id": "1"}),
+        (CUDA, {"use_tf32": "0", "device_id": "1"}),
+    ]
+
+
+def test_a_node_that_tensorrt_leaves_to_cuda_is_a_fallback():
+    ran = [RanNode("engine", "TRTKernel_0", TENSORRT, (), ()), RanNode("Det_1", "Det", CUDA, (), ())]
+
+    placement = judge_placement(ran, TENSORRT, Model(b"", ["y"]))
+
+    assert placement.fallback == f"Det ran on {CUDA}, and only the rest on {TENSORRT}\nnodes: Det_1"
