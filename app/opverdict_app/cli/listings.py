@@ -48,15 +48,24 @@ def runs(
 
 
 def suites(json_file: JsonFile = None) -> None:
-    """List the suites that can be run."""
-    from opverdict.suites.catalog import BUILT_IN, recipe_for
-    from opverdict.suites.shelf import Shelf
+    """List the suites. A path is a suite too, and onnx@VERSION is that release's."""
+    from opverdict.core.errors import OpverdictError
+    from opverdict.suites.catalog import BUILT_IN, Catalog
+    from opverdict_app.config import load_config
     from opverdict_app.settings import Settings
 
-    shelf = Shelf(Settings.from_environment().home)
+    settings = Settings.from_environment()
+    catalog = Catalog(settings.home, load_config(settings).suites)
+    configured = {
+        name: suite.path or f"The official cases of the onnx in {suite.python}"
+        for name, suite in catalog.definitions.items()
+    }
     rows = []
-    for name, description in BUILT_IN.items():
-        pack = shelf.find(recipe_for(name))
+    for name, description in {**BUILT_IN, **configured}.items():
+        try:
+            pack = catalog.find(name)
+        except OpverdictError as error:
+            pack, description = None, str(error)
         built = {"cases": pack and len(pack.infos), "digest": pack and pack.digest}
         rows.append(
             {"name": name, **built, "built_with": pack and pack.built_with, "description": description}

@@ -10,7 +10,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.cli import diff, listings, run, serve
+from opverdict_app.cli import diff, listings, run, serve, suite
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ for command in (
     listings.backends,
 ):
     app.command()(command)
+app.add_typer(suite.app, name="suite")
 
 
 def _show_version(asked: bool) -> None:

@@ -92,7 +92,10 @@ def run(
     config = load_config(settings)
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
-    workloads = plan_workloads(settings.home, config, suites or ["onnx"], selection, announce)
+    problems: list[str] = []
+    workloads = plan_workloads(
+        settings.home, config, suites or ["onnx"], selection, announce, problems=problems
+    )
     if (count := sum(len(work.positions) for work in workloads)) < at_least:
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
     size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
@@ -101,7 +104,6 @@ def run(
     unmatched = _unmatched_entries(pools, workloads)
 
     reports = _execute(settings, pools, workloads, verbose, to_stderr=STDOUT in (json_file, junit_file))
-    problems = [problem for work in workloads for problem in work.pack.problems]
     _closing_words(reports, unmatched, problems, verbose)
     _write_reports(reports, {"problems": problems, "unmatched": unmatched}, json_file, junit_file)
     if problems or not all(report.is_finished for report in reports):

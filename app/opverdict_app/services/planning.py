@@ -1,16 +1,15 @@
 """From names on a command line to what will be run. Needs no database."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opverdict.core.errors import OpverdictError
 from opverdict.process.child import never
-from opverdict.suites.catalog import recipe_for
+from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
 from opverdict_app.config import Config
 from opverdict_app.rules.selection import Selection
 
@@ -30,16 +29,35 @@ def plan_workloads(
     selection: Selection,
     announce: Callable[[str], None],
     should_stop: Callable[[], bool] = never,
+    problems: list[str] | None = None,
 ) -> list[Workload]:
-    shelf = Shelf(home)
-    recipes = {suite: recipe_for(suite) for suite in suites}
-    packs = {}
-    for suite, recipe in recipes.items():
-        pack = shelf.find(recipe)
-        if pack is None:
-            announce(f"Building the pack of {suite}, once")
-            pack = shelf.build(recipe, should_stop)
-        packs[suite] = pack
+    """Malformed input is added to `problems`, and the rest is planned.
+
+    Without that list, a suite that gives no case is an error, and other faults are in `pack.problems`.
+    """
+    catalog = Catalog(home, config.suites)
+    packs, found = {}, []
+    named = {catalog.stored_name(suite): suite for suite in suites}
+    for name, suite in named.items():
+        try:
+            pack = catalog.provide(suite, announce, should_stop)
+        except OpverdictError as error:
+            found.append(str(error))
+        else:
+            found += pack.problems or ([] if pack.infos else [f"{name}: holds no cases"])
+            if pack.infos:
+                packs[name] = pack
+    if not packs or (problems is None and len(packs) < len(named)):
+        raise OpverdictError("\n".join(found) or "no suite is named")
+    if problems is not None:
+        problems += found
+    try:
+        return _select(packs, selection)
+    except OpverdictError as error:  # the case that is asked for may be the malformed one
+        raise OpverdictError("\n".join([*found, str(error)])) from error
+
+
+def _select(packs: Mapping[str, Pack], selection: Selection) -> list[Workload]:
     _refuse_unknown_names(selection, list(packs.values()))
     workloads = [
         Workload(suite, pack, positions, selection.to_json())

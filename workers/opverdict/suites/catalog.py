@@ -1,20 +1,125 @@
-"""From a suite's name to the recipe for its pack."""
+"""From a suite's name to its pack."""
 
 from __future__ import annotations
 
-from importlib import metadata
+import difflib
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from opverdict.core.errors import OpverdictError
-from opverdict.suites.shelf import Recipe
+from opverdict.core.text import printable
+from opverdict.process.child import describe_exit, never, run_module
+from opverdict.suites.definition import SuiteDefinition
+from opverdict.suites.folders import fingerprint
+from opverdict.suites.installed import generator_versions
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Recipe, Shelf
+
+if TYPE_CHECKING:
+    from opverdict.backends.definition import Backend
 
 BUILT_IN = {
     "onnx": "ONNX's official node and simple cases",
     "onnx-models": "ONNX's official light models",
 }
-GENERATOR_PACKAGES = ("onnx", "numpy", "ml_dtypes")  # the bytes of official cases depend on all three
+_OFFICIAL = "opverdict.suites.official"
+_RELEASE = re.compile(rf"({'|'.join(BUILT_IN)})@\d+\.\d+[\w.]*")
+_FIRST_FOR_NUMPY_2 = (1, 17)
 
 
-def recipe_for(suite: str) -> Recipe:
-    if suite not in BUILT_IN:
-        raise OpverdictError(f"there is no suite {suite!r}; choose from {', '.join(BUILT_IN)}")
-    return Recipe("opverdict.suites.official", (suite,), tuple(map(metadata.version, GENERATOR_PACKAGES)))
+def recipe_for(built_in: str) -> Recipe:
+    return Recipe(_OFFICIAL, (built_in,), tuple(generator_versions().values()))
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """A name is looked up in the configuration, then among the built-in suites, and is otherwise a path."""
+
+    home: Path
+    definitions: Mapping[str, SuiteDefinition]
+
+    def stored_name(self, suite: str) -> str:
+        if self._is_name(suite) or not suite:
+            return suite
+        path = printable(os.path.normpath(suite))
+        return (
+            f"./{path}" if self._is_name(path) else path
+        )  # or the folder's runs would pass for that suite's
+
+    def find(self, suite: str) -> Pack | None:
+        """The pack, if it is built and up to date."""
+        recipe = self._recipe(suite, never)
+        return Shelf(self.home).find(recipe) if recipe else None
+
+    def provide(
+        self, suite: str, announce: Callable[[str], None], should_stop: Callable[[], bool] = never
+    ) -> Pack:
+        shelf = Shelf(self.home)
+        recipe = self._recipe(suite, should_stop)
+        if recipe is None:
+            from opverdict.backends.environments import Environments
+
+            announce(f"Building the environment of {suite}, once")
+            python = Environments(self.home).provide(_environment_of(suite), should_stop)
+            recipe = _release_recipe(suite, python)
+        if pack := shelf.find(recipe):
+            return pack
+        if recipe.module == _OFFICIAL:
+            announce(f"Building the pack of {suite}, once")
+        return shelf.build(recipe, should_stop)
+
+    def _is_name(self, suite: str) -> bool:
+        return suite in self.definitions or suite in BUILT_IN or bool(_RELEASE.fullmatch(suite))
+
+    def _recipe(self, suite: str, should_stop: Callable[[], bool]) -> Recipe | None:
+        """None while the suite's environment is yet to be built."""
+        if definition := self.definitions.get(suite):
+            if definition.python:
+                return _interpreter_recipe(definition.python, should_stop)
+            return _path_recipe(definition.path or "")
+        if suite in BUILT_IN:
+            return recipe_for(suite)
+        if _RELEASE.fullmatch(suite):
+            from opverdict.backends.environments import Environments
+
+            python = Environments(self.home).find(_environment_of(suite))
+            return _release_recipe(suite, python) if python else None
+        if not os.path.exists(suite):
+            names = [*BUILT_IN, *self.definitions]
+            close = difflib.get_close_matches(suite, names, n=1)
+            advice = (
+                f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}, or give a path"
+            )
+            raise OpverdictError(f"there is no suite {suite!r}, and no such file or folder; {advice}")
+        return _path_recipe(suite)
+
+
+def _path_recipe(path: str) -> Recipe:
+    if not os.path.exists(path):
+        raise OpverdictError("there is no such file or folder: " + path)
+    is_program = path.lower().endswith(".py") and os.path.isfile(path)  # it may read or import anything
+    state = (fingerprint(Path(path)), *generator_versions().values())
+    return Recipe("opverdict.suites.paths", (path,), state, reusable=not is_program)
+
+
+def _interpreter_recipe(python: str, should_stop: Callable[[], bool]) -> Recipe:
+    ended = run_module(python, "opverdict.suites.installed", [], should_stop=should_stop)
+    if ended.status:
+        raise OpverdictError(ended.output or f"{python} {describe_exit(ended.status)}")
+    return Recipe(_OFFICIAL, ("onnx",), (ended.output,), python)
+
+
+def _release_recipe(suite: str, python: str) -> Recipe:
+    return Recipe(_OFFICIAL, (suite.partition("@")[0],), (python,), python)
+
+
+def _environment_of(release: str) -> Backend:
+    from opverdict.backends.definition import Backend
+
+    version = release.partition("@")[2]
+    is_old = tuple(map(int, re.findall(r"\d+", version)[:2])) < _FIRST_FOR_NUMPY_2
+    return Backend(release, "", packages=(f"onnx=={version}", "ml_dtypes", *(["numpy<2"] if is_old else [])))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import onnx
 
 from opverdict.core.case import Case, CaseInfo, operator_name
-from opverdict.core.values import dtypes_in
+from opverdict.core.values import Value, dtypes_in
 
 _GRADIENT = "ai.onnx.preview.training.Gradient"  # takes the rest of its graph as its subgraph
 
@@ -34,6 +34,15 @@ def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     return [value for value in model.graph.input if value.name not in constants]
 
 
+def in_graph_order(model: onnx.ModelProto, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    """Optionals that are not given are empty. Inputs that replace initializers come last."""
+    fed = fed_inputs(model)
+    for declared in fed:
+        if declared.name not in inputs and not declared.type.HasField("optional_type"):
+            raise ValueError(f"the model's input {declared.name!r} is not given")
+    return {**dict.fromkeys(declared.name for declared in fed), **inputs}
+
+
 def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
     used = {(node.domain if node.domain != "ai.onnx" else "", node.op_type) for node in nodes_of(model)}
     versions = {
@@ -53,3 +62,10 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
         opset=versions.get(min(used)[0] if used else ""),
         dtypes=tuple(sorted(dtypes_in(values))),
     )
+
+
+def names_in(model: onnx.ModelProto) -> Iterator[str | bytes]:
+    """Those that a case keeps. Protobuf hands over bytes where they are not UTF-8."""
+    yield from (value.name for value in (*model.graph.input, *model.graph.output))
+    for node in nodes_of(model):
+        yield from (node.domain, node.op_type)

@@ -6,7 +6,6 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -15,10 +14,11 @@ import numpy as np
 import onnx
 
 from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
+from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Value, from_numpy
 from opverdict.suites import graphs, protos
-from opverdict.suites.catalog import GENERATOR_PACKAGES
 from opverdict.suites.disputes import dispute
+from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
 
 _EXPANDED = re.compile(r"_expanded(_ver\d+)?$")
@@ -27,7 +27,7 @@ _EXPANDED = re.compile(r"_expanded(_ver\d+)?$")
 def main(folder: str, suite: str) -> None:
     warnings.simplefilter("ignore")  # the generators overflow and divide by zero on purpose
     kinds = ("node", "simple") if suite == "onnx" else ("real",)
-    versions = {name: metadata.version(name) for name in GENERATOR_PACKAGES}
+    versions = {**generator_versions(), "onnx": onnx.__version__}  # a source tree may have no metadata
     write_pack(Path(folder), _cases(kinds), versions)
 
 
@@ -56,6 +56,8 @@ def _read(test: Any) -> tuple[onnx.ModelProto, tuple[DataSet, ...]]:
         data_sets = (_bind(test.model, *map(_values, sides)) for sides in test.data_sets)
         return test.model, tuple(data_sets)
     if test.model_dir is None:
+        if test.url.startswith("http"):
+            raise OpverdictError(f"onnx {onnx.__version__} has no light models; they came with 1.14")
         return _read_light_model(Path(onnx.__file__).parents[1] / test.url)
     folder = Path(test.model_dir)
     model = onnx.load(folder / "model.onnx")
@@ -87,7 +89,7 @@ def _values(items: Sequence[Any]) -> list[Value]:
 
 def _read_values(prefix: Path, declared: Sequence[onnx.ValueInfoProto]) -> list[Value]:
     return [
-        protos.parse_value(Path(f"{prefix}_{number}.pb").read_bytes(), value.type)
+        protos.parse_value(Path(f"{prefix}_{number}.pb").read_bytes(), value.type)[1]
         for number, value in enumerate(declared)
     ]
 

@@ -1,28 +1,156 @@
-"""Values from ONNX's protobuf messages."""
+"""Values from ONNX's protobuf messages, and back. Malformed ones raise ValueError.
+
+Tensors are decoded here because onnx's own reader gives other arrays in each release that we may run under.
+"""
 
 from __future__ import annotations
 
+import json
+import math
 from typing import Any
 
+import numpy as np
 import onnx
-from onnx import numpy_helper
+from google.protobuf.message import DecodeError
 
-from opverdict.core.values import Value, from_numpy
+from opverdict.core import dtypes
+from opverdict.core.bits import pack_bits, unpack_bits
+from opverdict.core.values import Buffer, Tensor, Value, from_numpy
+
+_MOST_AXES = 32  # NumPy 1's limit
+_TYPED_FIELDS = {
+    "float32": ("float_data", "float32"),
+    "complex64": ("float_data", "float32"),
+    "float64": ("double_data", "float64"),
+    "complex128": ("double_data", "float64"),
+    "int64": ("int64_data", "int64"),
+    "uint32": ("uint64_data", "uint32"),
+    "uint64": ("uint64_data", "uint64"),
+}
+_MESSAGES: dict[str, Any] = {
+    "tensor": onnx.TensorProto,
+    "sequence": onnx.SequenceProto,
+    "map": onnx.MapProto,
+    "optional": onnx.OptionalProto,
+}
+
+
+def kind_of(declared: onnx.TypeProto) -> str:
+    kind = (declared.WhichOneof("value") or "").removesuffix("_type")
+    return kind if kind in _MESSAGES else "tensor"
+
+
+def parse(message_type: Any, data: Buffer) -> Any:
+    try:
+        return message_type.FromString(bytes(data))
+    except DecodeError as error:
+        cause = "it is a Git LFS pointer" if bytes(data[:20]) == b"version https://git-" else "it is damaged"
+        raise ValueError(f"cannot be read as an ONNX {message_type.__name__}: {cause}") from error
+
+
+def parse_value(data: Buffer, declared: onnx.TypeProto) -> tuple[str, Value]:
+    """A `.pb` file's name and value. The file does not say what it holds; the graph's declaration does."""
+    kind = kind_of(declared)
+    message = parse(_MESSAGES[kind], data)
+    if kind != "tensor":  # a tensor would pass for an empty one of these
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        if message.ByteSize() != size:
+            raise ValueError(f"does not hold the {kind} that the model declares at this position")
+    return message.name, value_of(message)
 
 
 def value_of(item: Any) -> Value:
-    """From an array, a TensorProto, or a list of either."""
+    """From an array, one of ONNX's messages for values, or a list of these."""
     if isinstance(item, onnx.TensorProto):
-        return from_numpy(numpy_helper.to_array(item))
+        return _tensor_of(item)
+    if isinstance(item, onnx.SequenceProto):
+        return [value_of(element) for field in _contents(item) for element in field]
+    if isinstance(item, onnx.OptionalProto):
+        return next(map(value_of, _contents(item)), None)
+    if isinstance(item, onnx.MapProto):
+        keys = [*item.keys, *(key.decode("utf-8", "surrogateescape") for key in item.string_keys)]
+        values = [value_of(element) for field in _contents(item.values) for element in field]
+        if len(keys) != len(values):
+            raise ValueError(f"the map has {len(keys)} keys and {len(values)} values")
+        return dict(zip(keys, values))
+    if isinstance(item, onnx.SparseTensorProto):
+        raise ValueError("sparse tensors cannot be inputs or outputs of a case")
     if isinstance(item, list):
         return [value_of(element) for element in item]
     return from_numpy(item)
 
 
-def parse_value(data: bytes, declared: onnx.TypeProto) -> Value:
-    """A `.pb` file does not say what it holds; the graph's declaration does."""
-    if declared.HasField("sequence_type"):
-        return from_numpy(numpy_helper.to_list(onnx.SequenceProto.FromString(data)))
-    if declared.HasField("optional_type"):
-        return from_numpy(numpy_helper.to_optional(onnx.OptionalProto.FromString(data)))
-    return value_of(onnx.TensorProto.FromString(data))
+def _contents(container: Any) -> list[Any]:
+    return [content for field, content in container.ListFields() if field.message_type]
+
+
+def _tensor_of(proto: onnx.TensorProto) -> Value:
+    if proto.data_location == onnx.TensorProto.EXTERNAL:
+        raise ValueError("data_location: the tensors of a data set cannot have external data")
+    dtype = dtypes.BY_ONNX_TYPE.get(proto.data_type)
+    if dtype is None:
+        raise ValueError(f"data_type: {proto.data_type} is not an ONNX element type")
+    shape = tuple(proto.dims)
+    if len(shape) > _MOST_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 1 << 59:
+        raise ValueError(f"dims: {list(shape)} is not a possible shape")
+    count = math.prod(shape)
+    if dtype.kind == "string":
+        _require_size(shape, count, len(proto.string_data), "strings")
+        return from_numpy(np.array(list(proto.string_data), dtype=object).reshape(shape))
+    data, bits = (proto.raw_data, dtype.bits) if proto.HasField("raw_data") else _typed_data(proto, dtype)
+    _require_size(shape, (count * bits + 7) // 8, len(data), f"bytes of {dtype.name}")
+    return Tensor(dtype.name, shape, unpack_bits(data, bits, count))
+
+
+def _typed_data(proto: onnx.TensorProto, dtype: dtypes.DType) -> tuple[bytes, int]:
+    """The bytes, and the bits that an element takes in them: 6-bit types are packed only in raw_data."""
+    field, stored = _TYPED_FIELDS.get(dtype.name, ("int32_data", f"uint{8 * dtype.itemsize}"))
+    widest = {"int32_data": "int32", "uint64_data": "uint64"}.get(field, stored)
+    data = np.array(getattr(proto, field), widest).astype(stored).tobytes()
+    return data, 8 if dtype.bits == 6 else dtype.bits
+
+
+def _require_size(shape: tuple[int, ...], needed: int, held: int, unit: str) -> None:
+    if needed != held:
+        raise ValueError(f"dims: {list(shape)} needs {needed:,} {unit}, but the data holds {held:,}")
+
+
+def message_of(value: Value, declared: onnx.TypeProto, name: str = "") -> Any:
+    """What `parse_value` reads back as `value`."""
+    if kind_of(declared) == "optional":
+        inner = declared.optional_type.elem_type
+        optional = onnx.OptionalProto(name=name, elem_type=_element_type(onnx.OptionalProto, inner))
+        if value is not None:
+            getattr(optional, f"{kind_of(inner)}_value").CopyFrom(message_of(value, inner))
+        return optional
+    if isinstance(value, list):
+        inner = declared.sequence_type.elem_type
+        sequence = onnx.SequenceProto(name=name, elem_type=_element_type(onnx.SequenceProto, inner))
+        getattr(sequence, f"{kind_of(inner)}_values").extend(message_of(item, inner) for item in value)
+        return sequence
+    if isinstance(value, dict):
+        values = message_of(
+            [*value.values()], onnx.helper.make_sequence_type_proto(declared.map_type.value_type)
+        )
+        mapping = onnx.MapProto(name=name, key_type=declared.map_type.key_type, values=values)
+        mapping.keys.extend(key for key in value if isinstance(key, int))
+        mapping.string_keys.extend(_bytes(key) for key in value if isinstance(key, str))
+        return mapping
+    if value is None:
+        raise ValueError(f"{name!r} has no value, and is not declared as optional")
+    dtype = dtypes.BY_NAME[value.dtype]
+    tensor = onnx.TensorProto(name=name, data_type=dtype.onnx_type, dims=value.shape)
+    if dtype.kind == "string":
+        tensor.string_data.extend(map(_bytes, json.loads(bytes(value.data))))
+    else:
+        tensor.raw_data = pack_bits(value.data, dtype.bits)
+    return tensor
+
+
+def _element_type(container: Any, declared: onnx.TypeProto) -> int:
+    return int(container.DataType.Value(kind_of(declared).upper()))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

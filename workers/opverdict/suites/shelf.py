@@ -24,6 +24,7 @@ class Recipe:
     arguments: tuple[str, ...]
     depends_on: tuple[str, ...]  # whatever else would change the pack, such as library versions
     python: str = sys.executable
+    reusable: bool = True  # False where nothing tells whether the pack would change
 
     def key(self) -> str:
         digest = hashlib.sha256(json.dumps([self.module, self.arguments, self.depends_on]).encode())
@@ -42,7 +43,7 @@ class Shelf:
 
     def find(self, recipe: Recipe) -> Pack | None:
         note = self._note(recipe)
-        digest = note.read_text() if note.exists() else ""
+        digest = note.read_text() if recipe.reusable and note.exists() else ""
         return self.get(digest) if digest else None
 
     def build(self, recipe: Recipe, should_stop: Callable[[], bool] = never) -> Pack:

@@ -1,0 +1,34 @@
+"""`opverdict suite`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opverdict_app.cli.conventions import EXIT_NOT_DONE
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a suite's cases.")
+
+
+@app.command()
+def export(
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name, or a path.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write a suite as a data root, which onnx_test_runner and opverdict can run."""
+    from opverdict.core.text import plural, printable
+    from opverdict.suites.catalog import Catalog
+    from opverdict.suites.export import export_pack, require_vacant
+    from opverdict_app.cli.terminal import announce
+    from opverdict_app.config import load_config
+    from opverdict_app.settings import Settings
+
+    require_vacant(folder)
+    settings = Settings.from_environment()
+    pack = Catalog(settings.home, load_config(settings).suites).provide(suite, announce)
+    if pack.infos:
+        export_pack(pack, folder)
+        print(printable(f"Wrote {plural(len(pack.infos), 'case')} to {folder}"))
+    for problem in pack.problems or ([] if pack.infos else [f"{suite}: holds no cases"]):
+        announce(f"error: {problem}")
+    raise typer.Exit(EXIT_NOT_DONE if pack.problems or not pack.infos else 0)

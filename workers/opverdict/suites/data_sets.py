@@ -1,0 +1,69 @@
+"""Reads a data set's `.pb` files, and binds them to a model's inputs and outputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import onnx
+
+from opverdict.core.case import DataSet
+from opverdict.core.values import Value
+from opverdict.suites import graphs, protos
+from opverdict.suites.combined import parse_combined
+from opverdict.suites.malformed import Malformed, reading
+
+VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
+
+
+def read_data_set(folder: Path, model: onnx.ModelProto) -> DataSet:
+    inputs = _bind(folder, "input", graphs.fed_inputs(model), model.graph.input)
+    outputs = _bind(folder, "output", model.graph.output, model.graph.output)
+    if not outputs:
+        raise Malformed(folder, "the data set has no expected outputs, such as output_0.pb")
+    try:
+        return DataSet(graphs.in_graph_order(model, inputs), outputs)
+    except ValueError as error:
+        raise Malformed(folder, str(error)) from error
+
+
+def _bind(
+    folder: Path, side: str, positional: Sequence[onnx.ValueInfoProto], named: Sequence[onnx.ValueInfoProto]
+) -> dict[str, Value]:
+    names = [declared.name for declared in named]
+    bound: dict[str, Value] = {}
+    for position, (file, name, value) in enumerate(_read_side(folder, side, positional)):
+        if not name and position >= len(positional):
+            raise Malformed(file, f"the model has no {side} number {position}")
+        name = name or positional[position].name
+        if name not in names:
+            raise Malformed(
+                file, f"name: the model has no {side} {name!r}, only {', '.join(map(repr, names))}"
+            )
+        if name in bound and names.count(name) == 1:
+            raise Malformed(file, f"name: an earlier file gives the {side} {name!r} too")
+        bound[name] = value
+    return bound
+
+
+def _read_side(
+    folder: Path, side: str, declared: Sequence[onnx.ValueInfoProto]
+) -> Iterator[tuple[Path, str, Value]]:
+    matches = ((file, VALUE_FILE.fullmatch(file.name)) for file in folder.iterdir())
+    files = sorted(
+        (int(found[2] or -1), file) for file, found in matches if found and found[1].lower() == side
+    )
+    if files and files[0][0] < 0:  # the combined file takes precedence
+        with reading(combined := files[0][1]):
+            yield from [(combined, *record) for record in parse_combined(combined.read_bytes())]
+        return
+    for position, (number, file) in enumerate(files):
+        if number != position:
+            raise Malformed(
+                file, f"expected {side}_{position}.pb here: files are numbered from 0, without gaps"
+            )
+        with reading(file):
+            kind = declared[position].type if position < len(declared) else onnx.TypeProto()
+            name, value = protos.parse_value(file.read_bytes(), kind)
+        yield file, name, value

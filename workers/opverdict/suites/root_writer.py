@@ -1,0 +1,74 @@
+"""Writes a pack as an `onnx_test_runner` data root. Runs in a child, as builders do."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import onnx
+
+from opverdict.core.case import Case, CaseInfo, ModelFile
+from opverdict.core.errors import OpverdictError
+from opverdict.core.values import Value
+from opverdict.suites import graphs, models, protos
+from opverdict.suites.case_settings import write_settings
+from opverdict.suites.folders import is_hidden
+from opverdict.suites.pack import Pack
+
+_LONGEST_NAME = 200  # characters; file systems allow 255
+
+
+def main(pack_folder: str, target: str) -> None:
+    pack = Pack(Path(pack_folder))
+    names = folder_names(info.name for info in pack.infos)
+    for name, info, case in zip(names, pack.infos, pack.read(range(len(names)))):
+        try:
+            _write_case(Path(target, name), info, case)
+        except (OSError, ValueError) as error:
+            raise OpverdictError(f"cannot export {info.name}: {error}") from error
+
+
+def folder_names(names: Iterable[str]) -> list[str]:
+    """A name that is safe on every file system stays. Any other is made so, and ends in a hash of itself."""
+    folders: dict[str, str] = {}
+    for name in names:
+        folder = re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip(".")[:_LONGEST_NAME]
+        if folder != name or folder.lower() in folders or is_hidden(folder):
+            folder = f"{folder.strip('_.')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}".lstrip("-")
+        folders[folder.lower()] = folder
+    return list(folders.values())
+
+
+def _write_case(folder: Path, info: CaseInfo, case: Case) -> None:
+    folder.mkdir()
+    if isinstance(case.model, ModelFile):
+        source = case.model.path
+        outline = models.read_model(source)[0]
+        copies = {
+            f"model{source.suffix.lower()}": source.name,
+            **{name: name for name in case.model.external_data},
+        }
+        for name, original in copies.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source.parent / original, folder / name)
+    else:
+        outline = protos.parse(onnx.ModelProto, case.model)
+        (folder / "model.onnx").write_bytes(case.model)
+    inputs = [*graphs.fed_inputs(outline), *outline.graph.input]  # those that replace initializers come last
+    for number, data in enumerate(case.data_sets):
+        data_folder = folder / f"test_data_set_{number}"
+        data_folder.mkdir()
+        _write_values(data_folder / "input", inputs, data.inputs)
+        _write_values(data_folder / "output", outline.graph.output, data.outputs)
+    write_settings(folder, info, case)
+
+
+def _write_values(prefix: Path, declared: Iterable[onnx.ValueInfoProto], values: Mapping[str, Value]) -> None:
+    types = {value.name: value.type for value in declared if value.name in values}
+    for number, (name, kind) in enumerate(types.items()):
+        Path(f"{prefix}_{number}.pb").write_bytes(
+            protos.message_of(values[name], kind, name).SerializeToString()
+        )
