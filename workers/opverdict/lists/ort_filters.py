@@ -37,7 +37,7 @@ def read(
             listed = ", ".join(known) or "none"
             raise FieldError("sections", f"there is no section {show(written)}; the file has {listed}")
     wanted = {"", *(chosen or _sections_for(backend))}
-    entries = []
+    entries: list[Entry] = []
     for key, values in content.items():
         found = [
             _read_entry(value, key, index, notes) for index, value in enumerate(expect(values, list, key))

@@ -8,6 +8,7 @@ from typing import Any
 from wcmatch import glob
 
 from opverdict.backends.definition import Backend
+from opverdict.core.case import CaseInfo
 from opverdict.core.providers import provider_name
 from opverdict.lists.comments import Notes
 from opverdict.lists.entries import CaseList, Entry, Test, folders_of, opset_label

@@ -15,7 +15,7 @@ DEEPEST = 32  # levels of arrays and objects
 
 # Unclosed ones match too, so that scanning a broken file takes one pass.
 _STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
-_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_COMMENT = r"//[^\n\u2028\u2029]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|[\w$]+|[\[\]{{}}\n]", re.DOTALL)
 # pyjson5 drops the sign of -0 and refuses 1e999. JavaScript reads them as -0.0 and infinity.
 _ODD_NUMBER = r"(?<![\w.])(?:-0(?:[eE][+-]?\d+)?|(?:\d+(?:\.\d*)?|\.\d+)[eE]\+?\d{3,})(?![\w.])"

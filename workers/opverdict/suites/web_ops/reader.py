@@ -66,7 +66,7 @@ def _unique(name: str, uses: dict[str, int]) -> str:
 
 def _read_case(name: str, group: Group, value: dict[str, Any], field: str) -> tuple[CaseInfo, Case]:
     inputs, outputs = (_read_slots(value, side, field) for side in ("input", "output"))
-    data = DataSet(*({name: tensor for name, tensor in slots if tensor} for slots in (inputs, outputs)))
+    data = DataSet({key: each for key, each in inputs if each}, {key: each for key, each in outputs if each})
     if not data.outputs:
         raise FieldError(f"{field}.outputs", "the case has no expected output")
     model = group.model(inputs, outputs, field)
