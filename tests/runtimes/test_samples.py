@@ -1,6 +1,9 @@
 """A few official cases on each runtime. Releases are pinned, since their bugs are what is expected."""
 
+import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 from support.faults import only
 from support.programs import require
@@ -61,3 +64,28 @@ def test_each_case_gets_its_true_outcome(cli, backend):
         assert "stack backtrace" not in result["message"].lower()
         assert ("was killed by SIG" in result["message"]) == (result["outcome"] == "crash")
     assert not list(cli.home.glob("environments/*/lib/*/site-packages/openvino_telemetry*"))
+
+
+def write_sum(folder, inputs, total):
+    """`x + w`, where `w` defaults to ones that are kept in a file of their own."""
+    x, w, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xwy")
+    ones = numpy_helper.from_array(np.ones(2, np.float32), "w")
+    graph = helper.make_graph([helper.make_node("Add", ["x", "w"], ["y"])], "sum", [x, w], [y], [ones])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, size_threshold=0, location="w.bin")
+    for kind, tensors in (("input", inputs), ("output", {"y": total})):
+        for number, (name, values) in enumerate(tensors.items()):
+            onnx.save_tensor(numpy_helper.from_array(np.float32(values), name), data / f"{kind}_{number}.pb")
+
+
+def test_external_data_is_read_and_an_input_that_cannot_be_fed_is_not_dropped(cli):
+    require("npm")
+    write_sum(cli.cwd / "root" / "default", {"x": [1, 2]}, [2, 3])
+    write_sum(cli.cwd / "root" / "overridden", {"x": [1, 2], "w": [5, 5]}, [6, 7])
+
+    _, report = cli.run_json("root", "-j", 1, *(f"-e{backend}" for backend in SAMPLES))
+
+    outcomes = {run["backend"]: [result["outcome"] for result in run["results"]] for run in report["runs"]}
+    assert outcomes == {backend: ["pass", "unsupported"] for backend in SAMPLES}

@@ -12,7 +12,8 @@ import numpy as np
 from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
-_REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:")  # not implemented; unsupported format
+# -213 is "not implemented" and -210 "unsupported format". An input with an initialiser "is not found".
+_REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:|is not found in function 'setMainGraphInput'")
 _BUILD_PATH = re.compile(r"OpenCV\([^)]*\) \S*/")
 
 
