@@ -2,6 +2,8 @@
 
 import platform
 
+import numpy as np
+import onnx
 import pytest
 
 from support.faults import only
@@ -34,3 +36,25 @@ def test_a_sample_of_the_official_suite(cli, backend, direction):
         outcome, words = expectations[direction]
         assert (case, results[case]["outcome"]) == (case, outcome)
         assert words in results[case]["message"]
+
+
+def test_export_with_weights_reversed_inputs_and_data_sets_of_two_shapes(cli):
+    model = onnx.parser.parse_model("""
+        <ir_version: 7, opset_import: ["": 13]>
+        g (float[N, 2] a, float[1, 2] b, float[2] w = {2, 3}) => (float[N, 2] z) {
+            d = Sub(b, a)
+            z = Mul(d, w)
+        }""")
+    folder = cli.cwd / "root" / "test_weighted"
+    for number, rows in enumerate((1, 3)):
+        a, b = np.arange(rows * 2, dtype="float32").reshape(rows, 2), np.float32([[10, 20]])
+        data = folder / f"test_data_set_{number}"
+        data.mkdir(parents=True)
+        for file, array in {"input_0": a, "input_1": b, "output_0": (b - a) * np.float32([2, 3])}.items():
+            onnx.save_tensor(onnx.numpy_helper.from_array(array), data / f"{file}.pb")
+    onnx.save(model, folder / "model.onnx")
+
+    _, report = cli.run_json("root", "-e", "mxnet-export", "-j", 1)
+
+    [result] = report["runs"][0]["results"]
+    assert (result["outcome"], result["message"]) == ("pass", "confirmed by onnxruntime")

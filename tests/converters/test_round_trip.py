@@ -46,7 +46,7 @@ def test_a_right_function_passes_and_is_never_blamed_for_a_runtime(cli):
         assert verdict(results[case]) == ("pass", "confirmed by onnxruntime")
     assert verdict(results[only_wrong_on_onnxruntime]) == ("pass", "confirmed by the reference evaluator")
     assert results["bernoulli"]["outcome"] == "skipped"
-    assert "onnxruntime does not pass the original either (wrong)" in results["bernoulli"]["message"]
+    assert "evaluator does not pass the original either (wrong)" in results["bernoulli"]["message"]
     assert processes_of(cli) == []
 
 

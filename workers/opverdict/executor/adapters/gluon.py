@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import mxnet as mx
+import mxnet as mx  # type: ignore[import-not-found, unused-ignore]
 
 from opverdict.executor.adapter import Model, Unsupported
 from opverdict.executor.adapters.mxnet import ImportingAdapter, MxnetSession, model_file

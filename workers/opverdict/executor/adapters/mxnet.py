@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import mxnet as mx
+import mxnet as mx  # type: ignore[import-not-found, unused-ignore]
 import onnx
 
 from opverdict.core.values import Tensor, Value, to_numpy
