@@ -84,7 +84,7 @@ def backends(json_file: JsonFile = None) -> None:
         {
             "name": backend.name,
             "adapter": backend.adapter,
-            "environment": backend.python or " ".join(backend.packages) or None,
+            "environment": backend.python or " ".join((*backend.npm_packages, *backend.packages)) or None,
             "description": backend.description,
         }
         for backend in known.values()

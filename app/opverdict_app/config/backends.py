@@ -65,6 +65,8 @@ class BackendSection(AdapterSettings):
     options: dict[str, JsonValue] = {}
     python: NameOrPath | None = None
     packages: Annotated[list[Package], OneOrMore] = []
+    excluded_packages: Annotated[tuple[Package, ...], OneOrMore] | None = None
+    npm_packages: Annotated[tuple[Text, ...], OneOrMore] | None = None
     runtime_package: Package | None = None
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = {}
     timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
@@ -123,7 +125,9 @@ class BackendSection(AdapterSettings):
         about = self.module or self.function or self.provider
         settings = {
             **self.model_dump(include=set(AdapterSettings.model_fields)),
-            **self.model_dump(include={"runtime_package", "timeout", "memory_mb"}),
+            **self.model_dump(
+                include={"excluded_packages", "npm_packages", "runtime_package", "timeout", "memory_mb"}
+            ),
             "env": {**self._built_in_twin().env, **self.env},
             "description": self.description or ", ".join(filter(None, (self.adapter, about))),
             "is_gpu": self.gpu,

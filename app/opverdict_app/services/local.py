@@ -80,7 +80,9 @@ class LocalRunner:
 
     def _execute(self, run_id: int, pool: Pool, work: Workload) -> None:
         if pool.needs_installing:
-            self.watcher.announce(f"Installing {' '.join(pool.backend.packages)}, once")
+            self.watcher.announce(
+                f"Installing {' '.join((*pool.backend.npm_packages, *pool.backend.packages))}, once"
+            )
         called_off = threading.Event()
 
         def should_stop() -> bool:

@@ -2,12 +2,25 @@
 
 import functools
 import platform
+import re
 from pathlib import Path
 
 
 @functools.cache
 def describe_host() -> dict[str, str]:
     return {"cpu": _cpu_model(), "platform": f"{platform.system()} {platform.machine()}"}
+
+
+def unmet_condition(condition: str | None) -> str | None:
+    """Why a `platformCondition` rules this host out. The host is described as platform.js does a browser."""
+    if not condition:
+        return None
+    described = f"opverdict on {describe_host()['platform']}"
+    return (
+        None
+        if re.search(condition, described)
+        else f"platformCondition {condition} does not match {described!r}"
+    )
 
 
 def _cpu_model() -> str:

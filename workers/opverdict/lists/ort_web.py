@@ -8,12 +8,13 @@ from typing import Any
 from wcmatch import glob
 
 from opverdict.backends.definition import Backend
+from opverdict.backends.host import unmet_condition
 from opverdict.core.case import CaseInfo
 from opverdict.core.providers import provider_name
 from opverdict.lists.comments import Notes
 from opverdict.lists.entries import CaseList, Entry, Test, folders_of, opset_label
 from opverdict.suites.jsonc import FieldError, expect, show
-from opverdict.suites.platform_condition import describe_platform, read_condition
+from opverdict.suites.platform_condition import read_condition
 
 _KINDS = ("node", "ops", "onnx")  # upstream does not use the last
 _GLOB_FLAGS = glob.BRACE | glob.EXTGLOB | glob.GLOBSTAR | glob.CASE | glob.FORCEUNIX
@@ -59,8 +60,7 @@ def _read_entry(value: Any, kind: str, section: str, field: str, notes: Notes) -
     text: str = expect(value, str, field)
     place = f"line {notes[section, text].line}" if (section, text) in notes else field
     needle, test = _file_test(text) if kind == "ops" else _glob_test(text, place)
-    if condition and not re.search(condition, describe_platform()):
-        reason = f"platformCondition {condition} does not match {describe_platform()!r}"
+    if reason := unmet_condition(condition):
         return Entry("skip", place, text, test, needle, reason=reason)
     return Entry("include", place, text, test, needle)
 

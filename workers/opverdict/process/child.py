@@ -26,6 +26,7 @@ _SECRET_NAME = re.compile(
     r"^OPVERDICT_|(^|_)(TOKEN|SECRETS?|PASS|CREDENTIALS?|AUTH|KEY|APIKEY|JWT|PAT|COOKIE)(_|$)|PASSW(OR)?D",
     re.IGNORECASE,
 )
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _URL_WITH_CREDENTIALS = re.compile(r"://[^/\s]+@")
 
 
@@ -96,7 +97,7 @@ class Child:
     def take_output(self) -> str:
         """The end of what was printed since the last call."""
         printed, self._printed = self._printed, b""
-        return printable(printed.decode(errors="replace")).strip() if printed else ""
+        return printable(_COLOUR.sub(b"", printed).decode(errors="replace")).strip() if printed else ""
 
     def stop(self) -> int:
         """End the child and all it started. Returns its exit status, negative for a signal."""

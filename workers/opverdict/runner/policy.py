@@ -1,10 +1,9 @@
 """What a backend's definition changes about a case: whether it is run, and with what tolerance."""
 
 import dataclasses
-import platform
-import re
 
 from opverdict.backends.definition import Backend
+from opverdict.backends.host import unmet_condition
 from opverdict.core.case import Case, CaseInfo, Tolerance
 from opverdict.core.providers import provider_name
 from opverdict.lists.loading import load_lists
@@ -19,9 +18,7 @@ class Policy:
         self.lists = load_lists(backend)
 
     def skip_reason(self, info: CaseInfo, case: Case) -> str | None:
-        if case.platform_condition and not re.search(case.platform_condition, describe_platform()):
-            return f"platformCondition {case.platform_condition} does not match {describe_platform()!r}"
-        return self.lists.skip_reason(info)
+        return unmet_condition(case.platform_condition) or self.lists.skip_reason(info)
 
     def adjust(self, info: CaseInfo, case: Case) -> Case:
         tolerance = self._tolerance(info, case.tolerance)
@@ -40,8 +37,3 @@ class Policy:
             provider = provider_name(backend.options.get("provider", ""))
             own = dataclasses.replace(own, rtol=_RUNNER_RTOL.get(provider, own.rtol))
         return self.lists.tolerance(info, own) or own
-
-
-def describe_platform() -> str:
-    """In the form that platform.js gives a browser, such as "opverdict on Linux x86_64"."""
-    return f"opverdict on {platform.system()} {platform.machine()}"

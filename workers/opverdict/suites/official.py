@@ -15,7 +15,7 @@ import onnx
 
 from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
 from opverdict.core.errors import OpverdictError
-from opverdict.core.values import Value, from_numpy
+from opverdict.core.values import Value, dtypes_in, from_numpy
 from opverdict.suites import graphs, protos
 from opverdict.suites.disputes import dispute
 from opverdict.suites.installed import generator_versions
@@ -43,12 +43,18 @@ def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
     for test in sorted(tests, key=lambda test: test.name):  # a function sorts before its expansions
         model, data_sets = _read(test)
         outputs = tuple(output.name for output in model.graph.output)
-        case = Case(model.SerializeToString(), outputs, data_sets, Tolerance(test.rtol, float(test.atol)))
+        case = Case(model.SerializeToString(), outputs, data_sets, _tolerance(test, data_sets))
         info = graphs.describe(test.name, model, case)
         if function := operators.get(_EXPANDED.sub("", test.name)):
             info = info._replace(operators=function, supporting=(), expanded=True)
         operators[test.name] = info.subjects
         yield info._replace(disputed=dispute(info, model, case)), case
+
+
+def _tolerance(test: Any, data_sets: Sequence[DataSet]) -> Tolerance:
+    """The usual rtol is finer than one step of bfloat16, so ONNX's own runner allows that type two."""
+    is_bfloat16 = dtypes_in(list(data_sets[0].outputs.values())) == {"bfloat16"}
+    return Tolerance(max(test.rtol, 2**-6) if is_bfloat16 else test.rtol, float(test.atol))
 
 
 def _read(test: Any) -> tuple[onnx.ModelProto, tuple[DataSet, ...]]:

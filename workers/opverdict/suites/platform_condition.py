@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import re
 import warnings
 from typing import Any
@@ -12,11 +11,6 @@ from opverdict.suites.jsonc import FieldError, expect, show
 _ESCAPE = r"\\(?:c[A-Za-z]|x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|k<\w+>|.)"
 _PIECE = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]?|\(\?<(?![=!])|\{{,", re.DOTALL)
 _SPELLINGS = {"(?<": "(?P<", "[^]": r"[\s\S]", "[]": "(?!)", "{,": r"\{,"}
-
-
-def describe_platform() -> str:
-    """In the form that platform.js gives a browser, such as "opverdict on Linux x86_64"."""
-    return f"opverdict on {platform.system()} {platform.machine()}"
 
 
 def read_condition(value: Any, field: str) -> str | None:
