@@ -107,7 +107,7 @@ def test_a_pack_follows_its_files_and_an_empty_root_is_an_error(cli, roots):
         ({"files": {"config.txt": "\nper_sample_tolerance: 0,1"}}, "config.txt: line 2: per_sample"),
         ({"files": {"data.json": '{\n"rtol": }'}}, "data.json: line 2"),
         ({"files": {"data.json": '{"rtol": NaN}'}}, "data.json: rtol must be a number"),
-        ({"files": {"data.json": "[" * 100_000}}, "data.json: is nested too deeply"),
+        ({"files": {"data.json": "[" * 100_000}}, "data.json: line 1: nested deeper"),
     ],
 )
 def test_a_malformed_case_is_named_and_costs_no_other(tmp_path, roots, build, changes, message):
@@ -123,7 +123,7 @@ def test_a_malformed_case_is_named_and_costs_no_other(tmp_path, roots, build, ch
     ("files", "tolerance"),
     [
         ({}, RUNNER_TOLERANCE),
-        ({"data.json": '\ufeff{"rtol": 0.5, "url": "x"}'}, Tolerance(0.5, 1e-7, "case")),
+        ({"data.json": '\ufeff{"rtol": 0.5, "url": "x",} // note'}, Tolerance(0.5, 1e-7, "case")),
         ({"config.txt": "\ufeffother: 1\r\n\r\nPer_Sample_Tolerance : 2\r\n"}, Tolerance(1e-3, 2, "config")),
         ({"config.txt": "post_processing: true"}, Tolerance(1e-3, 1e-3, "runner", clamp=True)),
         (

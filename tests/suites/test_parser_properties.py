@@ -1,6 +1,5 @@
 """Parsers give back what was written, and answer anything else with a ValueError."""
 
-import json
 import math
 from contextlib import suppress
 
@@ -70,7 +69,7 @@ def test_settings_are_read_as_they_were_written(atol, rtol, clamp, newline, gap)
     pairs = {"per_sample_tolerance": atol, "relative_per_sample_tolerance": rtol, "post_processing": clamp}
     text = newline.join(f"{gap}{key}{gap}:{gap}{value}{gap}" for key, value in pairs.items())
     assert parse_config(text) == {"atol": atol, "rtol": rtol, "clamp": clamp}
-    assert parse_data(json.dumps({"atol": atol, "rtol": rtol})) == ({"atol": atol, "rtol": rtol}, {})
+    assert parse_data({"atol": atol, "rtol": rtol}) == ({"atol": atol, "rtol": rtol}, {})
 
 
 @given(st.binary(max_size=40) | st.lists(st.sampled_from(b"\0\1\2\4\x08\x0a\x10\x1a\x4a\xff")).map(bytes))
@@ -97,7 +96,7 @@ def test_any_bytes_are_read_or_refused(data):
 )
 def test_any_json_gives_a_usable_tolerance_or_is_refused(document):
     with suppress(ValueError):
-        assert all(0 <= value < math.inf for value in parse_data(json.dumps(document))[0].values())
+        assert all(0 <= value < math.inf for value in parse_data(document)[0].values())
 
 
 @given(st.lists(st.text("aA./\\[_ é\n", min_size=1) | st.just("x" * 300), unique=True))

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, Tolerance
+from opverdict.suites import jsonc
 from opverdict.suites.malformed import reading
 
 CONFIG, DATA = "config.txt", "data.json"
 _CONFIG_KEYS = {"per_sample_tolerance": "atol", "relative_per_sample_tolerance": "rtol"}
+_LARGEST_MB = 1
 _CLAMP = "post_processing"
 _OURS = "opverdict"  # the key in data.json of what a data root has no other place for
 _INFO_TYPES = {"name": str, "disputed": str, "expanded": bool, "operators": list, "supporting": list}
@@ -22,8 +24,8 @@ _TYPES = {**_INFO_TYPES, "basis": str, "platform_condition": str}
 
 def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, Case]:
     files = {file.name.lower(): file for file in sorted(folder.iterdir())}
-    own, ours = _read(files[DATA], parse_data) if DATA in files else ({}, {})
-    config = _read(files[CONFIG], parse_config) if CONFIG in files else {}
+    own, ours = read_data(files[DATA]) if DATA in files else ({}, {})
+    config = read_config(files[CONFIG]) if CONFIG in files else {}
     tolerance = Tolerance(**own, basis=ours.get("basis", "case")) if own else RUNNER_TOLERANCE
     configured = dataclasses.replace(tolerance, **config)
     # An export repeats its numbers in config.txt for onnx_test_runner, which does not make them binding.
@@ -36,12 +38,14 @@ def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, 
     )
 
 
-def _read(file: Path, parse: Any) -> Any:
+def read_config(file: Path) -> dict[str, Any]:
     with reading(file):
-        try:
-            return parse(file.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise ValueError("is not UTF-8 text; save it as UTF-8") from error
+        return parse_config(jsonc.read_text(file, _LARGEST_MB))
+
+
+def read_data(file: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    with reading(file):
+        return parse_data(jsonc.parse(jsonc.read_text(file, _LARGEST_MB), file))
 
 
 def parse_config(text: str) -> dict[str, Any]:
@@ -62,12 +66,8 @@ def parse_config(text: str) -> dict[str, Any]:
     return found
 
 
-def parse_data(text: str) -> tuple[dict[str, float], dict[str, Any]]:
+def parse_data(document: object) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tolerance, and our own fields."""
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from error
     if not isinstance(document, dict):
         raise ValueError('expected an object, such as {"rtol": 0.001, "atol": 1e-7}')
     document = {key.strip().lower(): value for key, value in document.items()}
@@ -101,7 +101,7 @@ def tolerance_number(value: Any, subject: str) -> float:
 def write_settings(folder: Path, info: CaseInfo, case: Case) -> None:
     """What `apply_settings` reads back as this case's."""
     tolerance = case.tolerance
-    ours = {
+    ours: dict[str, Any] = {
         "name": info.name != folder.name and info.name,
         "disputed": info.disputed,
         "expanded": info.expanded,
@@ -110,7 +110,7 @@ def write_settings(folder: Path, info: CaseInfo, case: Case) -> None:
     }
     ours = {key: value for key, value in ours.items() if value}
     if info.expanded:  # the graph does not say which function it is the body of
-        ours.update(operators=info.operators, supporting=info.supporting)  # type: ignore[call-overload]
+        ours.update(operators=info.operators, supporting=info.supporting)
     document = {"rtol": tolerance.rtol, "atol": tolerance.atol, _OURS: ours}
     (folder / DATA).write_text(json.dumps(document, indent=2) + "\n")
     lines = [f"{key}: {getattr(tolerance, field)!r}\n" for key, field in _CONFIG_KEYS.items()]

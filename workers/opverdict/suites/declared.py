@@ -23,10 +23,10 @@ def node_model(
     operator: str, inputs: Any, outputs: Any, attributes: Mapping[str, Any], domain: str, opset: int | None
 ) -> onnx.ModelProto:
     domain = "" if domain == "ai.onnx" else domain
-    sides = [_slots("input", inputs), _slots("output", outputs)]
-    node = helper.make_node(operator, *([slot.name for slot in side] for side in sides), domain=domain)
+    taken, given = _slots("input", inputs), _slots("output", outputs)
+    node = helper.make_node(operator, [s.name for s in taken], [s.name for s in given], domain=domain)
     node.attribute.extend(_attribute(*item) for item in dict(attributes).items())
-    graph = helper.make_graph([node], "case", *([slot for slot in side if slot.name] for side in sides))
+    graph = helper.make_graph([node], "case", [s for s in taken if s.name], [s for s in given if s.name])
     versions = {"": _COMPANION_OPSET, domain: _last_change(operator, domain) if opset is None else opset}
     imports = [helper.make_opsetid(*item) for item in versions.items()]
     ir_version = helper.find_min_ir_version_for(imports, ignore_unknown=True)

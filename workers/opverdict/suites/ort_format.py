@@ -56,7 +56,7 @@ class _Record:
 
 
 def outline_of_ort(data: memoryview) -> onnx.ModelProto:
-    if data[4:8] != b"ORTM":
+    if bytes(data[4:8]) != b"ORTM":
         raise ValueError("is not a model in ONNX Runtime's format")
     outline = onnx.ModelProto()
     try:

@@ -125,7 +125,12 @@ def _encode(case: Case, folder: Path) -> bytes:
         for field in dataclasses.fields(Tolerance)
         if getattr(case.tolerance, field.name) != field.default
     }
-    header = {"model": model, "outputs": case.output_names, "data_sets": data_sets, "tolerance": tolerance}
+    header: dict[str, Any] = {
+        "model": model,
+        "outputs": case.output_names,
+        "data_sets": data_sets,
+        "tolerance": tolerance,
+    }
     if case.platform_condition:
         header["platform_condition"] = case.platform_condition
     return wire.encode(header, body)

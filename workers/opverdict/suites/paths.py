@@ -10,12 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from opverdict.core.case import Case, CaseInfo
+from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural, printable
 from opverdict.suites import archives, data_root
+from opverdict.suites.custom import read_custom
 from opverdict.suites.folders import is_hidden, walk
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.malformed import Malformed, reading
 from opverdict.suites.pack import write_pack
+from opverdict.suites.web_ops import read_web_ops
 
 Cases = Iterator[tuple[CaseInfo, Case]]
 
@@ -46,13 +49,11 @@ def _read(path: Path, scratch: Path, problems: list[str]) -> Cases:
             yield from _read_archive(path, scratch / (stem.strip(".") or "archive"), problems)
         else:
             raise Malformed(path, "is not a folder, an archive, a model, or a .jsonc or .py file")
-    except Malformed as error:
+    except OpverdictError as error:
         problems.append(str(error))
 
 
 def _read_python(file: Path, problems: list[str]) -> Cases:
-    from opverdict.suites.custom import read_custom
-
     cases = read_custom(file, problems)
     if not cases and not problems:
         raise Malformed(file, "declares no case; call node_case or model_case from opverdict.cases")
@@ -80,7 +81,7 @@ def _read_folder(root: Path, problems: list[str]) -> Cases:
         try:
             with reading(model):
                 built = data_root.read_case(model, name)
-        except Malformed as error:
+        except OpverdictError as error:
             problems.append(str(error))
         else:
             yield built
@@ -117,14 +118,12 @@ def _is_operator_file(file: Path) -> bool:
 def _read_operator_files(root: Path, files: Sequence[Path], problems: list[str]) -> Cases:
     stems = Counter(file.stem for file in files)
     for file in files:
-        from opverdict.suites.web_ops import read_web_ops
-
         folders = file.parent.relative_to(root).parts if stems[file.stem] > 1 else ()
         try:
             with reading(file):
                 for info, case in read_web_ops(file, problems):
                     yield info._replace(name="/".join((*folders, info.name))), case
-        except Malformed as error:
+        except OpverdictError as error:
             problems.append(str(error))
 
 
