@@ -28,6 +28,8 @@ node_case("list", "Neg", [[1.0]], [x])
 node_case("clip", "Neg", [x], [-x])
 model_case("short", "model.onnx", [x], [x])
 model_case("gone", "gone.onnx", [x], [x])
+node_case("keyword", "Elu", [x], [x], alpha=1.0)
+model_case("missing", "model.onnx", [x, x])
 1 / 0
 """
 
@@ -51,6 +53,8 @@ def test_cases_run_and_mistakes_are_named_by_line(cli, roots):
         "earlier case",
         "'b' is not given",
         "No such",
+        "keyword argument 'alpha'",
+        "argument: 'outputs'",
         "ZeroDivision",
     ]
     for line, (problem, cause) in enumerate(zip(report["problems"], causes, strict=True), 11):

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from opverdict.core.case import Case, CaseInfo
 from opverdict.suites import declared, models
-from opverdict.suites.custom import declare
+from opverdict.suites.custom import declare, declaring
 
 __all__ = ["Value", "Values", "model_case", "node_case"]
 
@@ -30,6 +30,7 @@ Value = Union[NDArray[Any], np.generic, Sequence["Value"], Mapping[Any, Any], No
 Values = Union[Sequence[Value], Mapping[str, Value]]  # in the graph's order, or by name
 
 
+@declaring
 def node_case(
     name: str,
     operator: str,
@@ -61,6 +62,7 @@ def node_case(
     declare(name, build)
 
 
+@declaring
 def model_case(
     name: str,
     model: onnx.ModelProto | str | os.PathLike[str],

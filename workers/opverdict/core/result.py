@@ -22,6 +22,7 @@ class Outcome(str, enum.Enum):
 
 # The outcomes that make `opverdict run` exit with 1. Declining a case is honest, and is not among them.
 FAILURES = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT})
+DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT})  # those that end the process
 
 
 class Result(NamedTuple):

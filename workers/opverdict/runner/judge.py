@@ -11,12 +11,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from opverdict.core.case import Case
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import DEATHS, FAILURES, Outcome, Result
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
-_DEATHS = (Outcome.CRASH, Outcome.TIMEOUT)
 _DECLINED = (Outcome.UNSUPPORTED, Outcome.SKIPPED)  # too common to be followed by a canary each
 _SUSPECTS = 1000  # the most cases that a replay goes back
 _LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
@@ -49,7 +48,7 @@ class Judge:
         self._slot.ready()
         earlier = self._earlier()
         first = self._attempt(position, case)
-        if first.outcome in _DEATHS:
+        if first.outcome in DEATHS:
             return self._confirm_death(position, case, first, earlier)
         # After a device error, every later case on that process would fail too.
         damage = self._damage_after(first)
@@ -86,7 +85,7 @@ class Judge:
 
     def _confirm_death(self, position: int, case: Case, death: Result, earlier: list[int]) -> Result:
         fresh = self._alone(position, case)
-        if fresh.outcome in _DEATHS:
+        if fresh.outcome in DEATHS:
             return fresh
         culprit = self._find_culprit(earlier, case)
         if culprit is None:
@@ -100,7 +99,7 @@ class Judge:
     def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
         """The canary failed on a used process: what it has declined since the damage means nothing."""
         self._slot.ready()  # raises if the host itself is broken
-        if damage.outcome in _DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
+        if damage.outcome in DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
             self._convict(culprit)
         for position in earlier:
             if position in self._results and self._results[position].outcome in _DECLINED:
@@ -125,7 +124,7 @@ class Judge:
         """A case that brings a process down all by itself has crashed, even if it answered first."""
         death = self._replay([culprit], None)
         known = self._results.get(culprit)
-        if death and death.outcome in _DEATHS and known and known.outcome not in FAILURES:
+        if death and death.outcome in DEATHS and known and known.outcome not in FAILURES:
             cause = death.message.partition(": ")[2]
             self._results[culprit] = death._replace(message=f"after answering: {cause}")
 
@@ -134,7 +133,7 @@ class Judge:
         self._slot.close()
         try:
             for case in itertools.chain(self._pack.read(positions), [victim] if victim else []):
-                if (result := self._slot.attempt(case)).outcome in _DEATHS:
+                if (result := self._slot.attempt(case)).outcome in DEATHS:
                     return result
             time.sleep(_LINGER_SECONDS)
             return self._slot.check_health()

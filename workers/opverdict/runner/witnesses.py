@@ -11,10 +11,9 @@ from typing import Protocol
 from opverdict.backends.definition import Backend
 from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import DEATHS, FAILURES, Outcome, Result
 
 _RUNTIMES = {"onnxruntime": "onnxruntime", "reference": "the reference evaluator"}  # by adapter, in order
-_DEATHS = (Outcome.CRASH, Outcome.TIMEOUT)
 
 
 class Witness(Protocol):
@@ -59,7 +58,7 @@ class Witnesses:
             else:
                 charges.append(result._replace(message=f"{noun}, on {name}: {result.message}"))
         # A runtime should survive any model, so it takes the word of both for a death to count.
-        sound = [charge for charge in charges if charge.outcome not in _DEATHS]
+        sound = [charge for charge in charges if charge.outcome not in DEATHS]
         if sound:
             return min(sound, key=lambda charge: charge.outcome is not Outcome.WRONG)
         if not excuses:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import runpy
 import sys
@@ -10,11 +11,13 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
+
+_Function = TypeVar("_Function", bound=Callable[..., None])
 
 
 class _Collection(NamedTuple):
@@ -48,6 +51,21 @@ def declare(name: str, build: Callable[[], tuple[CaseInfo, Case]]) -> None:
     else:
         if collection:
             collection.cases[name] = built
+
+
+def declaring(function: _Function) -> _Function:
+    """A misspelt or missing argument is raised before `declare` is reached. It too costs only its case."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> None:
+        try:
+            function(*arguments, **keywords)
+        except TypeError as error:
+            if (collection := _collection.get()) is None:
+                raise
+            collection.report(traceback.walk_stack(sys._getframe()), str(error))
+
+    return cast(_Function, call)
 
 
 def read_custom(file: Path, problems: list[str]) -> list[tuple[CaseInfo, Case]]:
