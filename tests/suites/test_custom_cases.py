@@ -85,3 +85,11 @@ def test_the_manuals_example_passes(cli, pytestconfig):
     (cli.cwd / "cases.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     process, report = cli.run_json("cases.py")
     assert [result["outcome"] for result in report["runs"][0]["results"]] == ["pass"] * 3, process.stderr
+
+
+def test_passes_with_the_same_note_share_one_line(cli):
+    header = "import numpy as np\nfrom opverdict.cases import node_case\nx = np.float32([1])\n"
+    (cli.cwd / "cases.py").write_text(header + 'for name in "abc": node_case(name, "Neg", [x], [-x])')
+    cli.configure('[backends.same]\nadapter = "converter"\nfunction = "copy:deepcopy"')
+    lines = cli("run", "cases.py", "-e", "same", "-j", "1").stdout.splitlines()
+    assert [line for line in lines if "note:" in line] == ["  note: a and 2 more: confirmed by onnxruntime"]

@@ -31,11 +31,20 @@ def summary_lines(report: Report, detail: Detail = "causes") -> Iterator[str]:
         yield from _every_case(report.verdicts)
     if detail != "score":
         yield from _causes(group_by_cause(report.verdicts))
-        for case, result in report.verdicts:
-            if result.outcome is Outcome.PASS and result.message:
-                yield one_line(f"note: {case.name}: {result.message}", 2)
+        yield from _notes(report)
     seconds = (run.finished_at - run.started_at).total_seconds() if run.finished_at and run.started_at else 0
     yield f"  {score(report.tally)} in {seconds:.1f} s"
+
+
+def _notes(report: Report) -> Iterator[str]:
+    """One line for each message: a converter has the same one on nearly every pass."""
+    names: dict[str, list[str]] = {}
+    for case, result in report.verdicts:
+        if result.outcome is Outcome.PASS and result.message:
+            names.setdefault(result.message, []).append(case.name)
+    for message, (first, *others) in names.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield one_line(f"note: {first}{more}: {message}", 2)
 
 
 def score(tally: Tally) -> str:
