@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("case_count", sa.Integer(), nullable=False),
         sa.Column("built_with", sa.JSON(), nullable=False),
+        sa.Column("problems", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_packs")),
         sa.UniqueConstraint("digest", name=op.f("uq_packs_digest")),
     )

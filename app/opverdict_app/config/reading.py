@@ -26,7 +26,7 @@ class Section(BaseModel):
 
 def locate(path: str, info: ValidationInfo) -> str:
     """From the file's folder. Links are not resolved: a venv's python is one."""
-    folder = (info.context or {})["folder"]
+    folder: Path = (info.context or {})["folder"]
     return os.path.normpath(folder / os.path.expanduser(path))
 
 

@@ -1,6 +1,7 @@
 """What the store hands to the rules."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ class Run:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
 
     @property
     def is_whole(self) -> bool:

@@ -19,7 +19,7 @@ from opverdict_app.services.ownership import owning_runs
 from opverdict_app.services.planning import Workload
 from opverdict_app.store import lifecycle
 from opverdict_app.store.database import Database
-from opverdict_app.store.packs import register_pack
+from opverdict_app.store.packs import store_pack
 
 
 class Watcher:
@@ -65,7 +65,7 @@ class LocalRunner:
 
     def _create(self, pool: Pool, work: Workload, owner: str) -> int:
         with self.database.write() as connection:
-            pack_id = register_pack(connection, work.pack.digest, work.pack.built_with, work.pack.infos)
+            pack_id = store_pack(connection, work.pack)
             return lifecycle.create_run(
                 connection,
                 pool.backend.name,
@@ -80,9 +80,8 @@ class LocalRunner:
 
     def _execute(self, run_id: int, pool: Pool, work: Workload) -> None:
         if pool.needs_installing:
-            self.watcher.announce(
-                f"Installing {' '.join((*pool.backend.npm_packages, *pool.backend.packages))}, once"
-            )
+            packages = (*pool.backend.npm_packages, *pool.backend.packages)
+            self.watcher.announce(f"Installing {' '.join(packages)}, once")
         called_off = threading.Event()
 
         def should_stop() -> bool:

@@ -6,26 +6,41 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, Engine, select
 
 from opverdict.core.case import CaseInfo
+from opverdict.suites.pack import Pack
 from opverdict_app.store.database import insert_missing
 from opverdict_app.store.tables import cases, packs
 
+_PROBLEMS_KEPT = 20  # they travel with every run of the pack
 _CACHED_PACKS = 6  # per database; a pack never changes, so its cases need no expiry
 _cache: WeakKeyDictionary[Engine, dict[str, Sequence[CaseInfo]]] = WeakKeyDictionary()
 
 
 def register_pack(
-    connection: Connection, digest: str, built_with: Mapping[str, str], infos: Sequence[CaseInfo]
+    connection: Connection,
+    digest: str,
+    built_with: Mapping[str, str],
+    infos: Sequence[CaseInfo],
+    problems: Sequence[str] = (),
 ) -> int:
     find = select(packs.c.id).where(packs.c.digest == digest)
     pack_id: int | None = connection.scalar(find)
     if pack_id is None:
-        row = {"digest": digest, "case_count": len(infos), "built_with": dict(built_with)}
+        row = {
+            "digest": digest,
+            "case_count": len(infos),
+            "built_with": dict(built_with),
+            "problems": list(problems[:_PROBLEMS_KEPT]),
+        }
         insert_missing(connection, packs, [row])
         pack_id = int(connection.execute(find).scalar_one())
         rows = [{"pack_id": pack_id, "position": at, **info._asdict()} for at, info in enumerate(infos)]
         insert_missing(connection, cases, rows)
     _remember(connection, digest, infos)
     return pack_id
+
+
+def store_pack(connection: Connection, pack: Pack) -> int:
+    return register_pack(connection, pack.digest, pack.built_with, pack.infos, pack.problems)
 
 
 def cases_of(connection: Connection, digest: str) -> Sequence[CaseInfo]:

@@ -10,7 +10,7 @@ from opverdict_app.rules.records import Run, RunState
 from opverdict_app.store.tables import MAX_ID, packs, runs
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]
-_RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest")).join_from(runs, packs)
+_RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest"), packs.c.problems).join_from(runs, packs)
 
 
 def _fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Run]:

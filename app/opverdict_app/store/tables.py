@@ -56,6 +56,7 @@ packs = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("case_count", Integer, nullable=False),
     Column("built_with", JSON, nullable=False),
+    Column("problems", JSON, nullable=False),
 )
 
 cases = Table(

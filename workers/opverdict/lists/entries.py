@@ -46,7 +46,7 @@ class CaseList:
         self._others: list[int] = []
         for position, entry in enumerate(entries):
             if entry.exact:
-                self._by_name[entry.needle].append(position)
+                self._by_name[with_prefix(entry.needle)].append(position)
             elif entry.needle.startswith(_PREFIX) and len(entry.needle) >= _KEY_LENGTH:
                 self._by_key[entry.needle[:_KEY_LENGTH]].append(position)
             else:
@@ -68,7 +68,7 @@ class CaseList:
         return [entry for entry in self.entries if entry in left]
 
     def _candidates(self, name: str) -> list[Entry]:
-        positions = [*self._others, *self._by_name.get(name, ())]
+        positions = [*self._others, *self._by_name.get(with_prefix(name), ())]
         start = -1
         while (start := name.find(_PREFIX, start + 1)) >= 0:
             positions += self._by_key.get(name[start : start + _KEY_LENGTH], ())

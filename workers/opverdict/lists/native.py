@@ -10,7 +10,7 @@ import tomli
 
 from opverdict.core import dtypes
 from opverdict.core.case import CaseInfo, Tolerance
-from opverdict.lists.entries import Action, CaseList, Entry, Test, needle_of, searching
+from opverdict.lists.entries import Action, CaseList, Entry, Test, needle_of, searching, with_prefix
 from opverdict.lists.ort_overrides import read_bound
 from opverdict.suites.jsonc import FieldError, expect, show
 from opverdict.suites.platform_condition import compile_pattern
@@ -83,7 +83,9 @@ def _read_entries(settings: dict[str, Any], action: Action, place: str) -> Itera
     adjust = _read_tolerance(settings, place)
     for value, test in choices[first]:
         text = f"{first} {value}" + (f" with this {' and '.join(others)}" if others else "")
-        needle = value if first == "name" else needle_of(value) if first == "pattern" else ""
+        needle = (
+            value.removeprefix("test_") if first == "name" else needle_of(value) if first == "pattern" else ""
+        )
         test = _both(test, conditions) if conditions else test
         yield Entry(action, place, text, test, needle, first == "name", reason, adjust)
 
@@ -114,7 +116,7 @@ def _read_tolerance(settings: dict[str, Any], place: str) -> Callable[[Tolerance
 
 def _by_name(value: Any, field: str) -> Test:
     expect(value, str, field)
-    return lambda name, info: name == value
+    return lambda name, info: with_prefix(name) == with_prefix(value)
 
 
 def _by_pattern(value: Any, field: str) -> Test:

@@ -16,7 +16,7 @@ class Unbindable(Exception):
 
 
 def rebind(case: Case, model: bytes) -> Case:
-    """By name where the names were kept, in whatever order. Otherwise by position."""
+    """By name where a name was kept, in whatever order. The rest by position."""
     try:
         graph = onnx.ModelProto.FromString(model).graph
     except DecodeError:
@@ -42,11 +42,16 @@ def _bind_inputs(given: dict[str, Value], accepted: list[str], required: list[st
         return {name: given[name] for name in accepted if name in given}
     for names in (required, accepted):
         if len(names) == len(given):
-            return dict(zip(names, given.values(), strict=True))
+            return {new: given[old] for new, old in _pair(names, list(given)).items()}
     raise Unbindable(f"it needs {plural(len(required), 'input')}, and the case has {len(given)}")
 
 
 def _match_outputs(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
     if len(new) != len(old):
         raise Unbindable(f"it has {plural(len(new), 'output')}, and the original has {len(old)}")
-    return dict(zip(old, old if set(old) == set(new) else new, strict=True))
+    return _pair(old, new)
+
+
+def _pair(names: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    renamed = (other for other in others if other not in names)
+    return {name: name if name in others else next(renamed, others[at]) for at, name in enumerate(names)}

@@ -20,7 +20,7 @@ _TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|[\w$]+|[\[\]{{}}\n]", re.DOTALL)
 # pyjson5 drops the sign of -0 and refuses 1e999. JavaScript reads them as -0.0 and infinity.
 _ODD_NUMBER = r"(?<![\w.])(?:-0(?:[eE][+-]?\d+)?|(?:\d+(?:\.\d*)?|\.\d+)[eE]\+?\d{3,})(?![\w.])"
 _MAY_HOLD_ODD_NUMBER = re.compile(r"-0(?![\d.])|[eE]\+?\d{3}")
-_KINDS = {dict: "an object", list: "an array", str: "a string"}
+_KINDS: dict[type, str] = {dict: "an object", list: "an array", str: "a string"}
 
 
 class FieldError(OpverdictError):

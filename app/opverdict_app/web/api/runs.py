@@ -35,6 +35,7 @@ class RunFields(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    problems: list[str] = Field(description="Malformed input, whose cases the run lacks; at most 20.")
 
 
 class CountedRun(RunFields):
