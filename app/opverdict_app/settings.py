@@ -13,6 +13,7 @@ class Settings:
     home: Path
     database_url: str
     config_path: Path | None = None
+    broker_url: str | None = None
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -22,7 +23,12 @@ class Settings:
             home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OpverdictError(f"cannot use {home} as OPVERDICT_HOME: {error.strerror}") from error
-        return cls(home, os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home), _config_path())
+        return cls(
+            home,
+            os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home),
+            _config_path(),
+            os.environ.get("OPVERDICT_BROKER_URL") or None,
+        )
 
 
 def sqlite_url(home: Path) -> str:

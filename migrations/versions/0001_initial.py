@@ -9,6 +9,41 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "checks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("pull_request", sa.Integer(), nullable=True),
+        sa.Column("merge_base", sa.Text(), nullable=True),
+        sa.Column("backends", sa.JSON(), nullable=False),
+        sa.Column("suites", sa.JSON(), nullable=False),
+        sa.Column("build", sa.JSON(), nullable=False),
+        sa.Column("is_planned", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("conclusion", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("request_digest", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_checks")),
+        sa.UniqueConstraint("idempotency_key", name=op.f("uq_checks_idempotency_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_checks_branch", "checks", ["project", "branch", "id"], unique=False)
+    op.create_index("ix_checks_commit", "checks", ["project", "commit"], unique=False)
+    op.create_index("ix_checks_state", "checks", ["state"], unique=False)
+    op.create_table(
+        "commits",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("sha", sa.Text(), nullable=False),
+        sa.Column("parents", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "sha", name=op.f("pk_commits")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "packs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
@@ -27,6 +62,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_texts")),
     )
     op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("status", sa.JSON(), nullable=False),
+        sa.Column("last_seen", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
+    op.create_table(
         "cases",
         sa.Column("pack_id", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
@@ -43,6 +85,13 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "pushed_suites",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("pack_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_pushed_suites_pack_id")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_pushed_suites")),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("backend", sa.Text(), nullable=False),
@@ -53,7 +102,9 @@ def upgrade() -> None:
         sa.Column("environment", sa.JSON(), nullable=False),
         sa.Column("selection", sa.JSON(), nullable=False),
         sa.Column("options", sa.JSON(), nullable=False),
-        sa.Column("is_whole", sa.Boolean(), nullable=False),
+        sa.Column("is_standard", sa.Boolean(), nullable=False),
+        sa.Column("check_id", sa.Integer(), nullable=True),
+        sa.Column("build", sa.JSON(), nullable=False),
         sa.Column("total", sa.Integer(), nullable=False),
         sa.Column("done", sa.Integer(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=True),
@@ -61,10 +112,14 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=True),
         sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["check_id"], ["checks.id"], name=op.f("fk_runs_check_id"), ondelete="CASCADE"
+        ),
         sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_runs_pack_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_runs_check", "runs", ["check_id"], unique=False)
     op.create_index("ix_runs_latest", "runs", ["suite", "backend", "id"], unique=False)
     op.create_index("ix_runs_state", "runs", ["state"], unique=False)
     op.create_table(

@@ -8,11 +8,11 @@ from opverdict.core.result import Outcome, Result
 from opverdict.core.text import MESSAGE_LIMIT
 from opverdict_app.rules.records import RunState, Verdict
 from opverdict_app.rules.summary import summarise
-from opverdict_app.store import tables
 from opverdict_app.store.lifecycle import end_run, start_run
 from opverdict_app.store.results import outcomes_of, results_of, summaries_of, verdicts_of
 from opverdict_app.store.runs import get_run, list_runs
 from opverdict_app.store.schema import open_database
+from opverdict_app.store.tables import results as tables
 from support.records import case
 
 AWKWARD = "'; DROP TABLE runs; -- %s :name ? \\ \" <b>é😀"

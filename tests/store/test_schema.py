@@ -13,7 +13,8 @@ from opverdict.core.result import Outcome
 from opverdict_app.resources import MIGRATIONS
 from opverdict_app.settings import sqlite_url
 from opverdict_app.store.schema import HEAD_REVISION, open_database
-from opverdict_app.store.tables import OUTCOMES, metadata
+from opverdict_app.store.tables import metadata
+from opverdict_app.store.tables.results import OUTCOMES
 
 OPEN_ON_CUE = """
 import sys

@@ -8,7 +8,7 @@ from opverdict.core.result import Outcome, Result
 from opverdict_app.store import lifecycle
 from opverdict_app.store.packs import register_pack
 from opverdict_app.store.runs import get_run
-from opverdict_app.store.tables import shards
+from opverdict_app.store.tables.results import shards
 from support.records import case
 
 

@@ -3,6 +3,8 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
+from opverdict_app.config import Config
+from opverdict_app.services.service import Service
 from opverdict_app.settings import Settings, sqlite_url
 from opverdict_app.store.schema import open_database
 from opverdict_app.web.app import create_app
@@ -22,7 +24,7 @@ def history(database):
 
 @pytest.fixture
 def client(database, database_url, tmp_path):
-    with TestClient(create_app(Settings(tmp_path, database_url), database)) as client:
+    with TestClient(create_app(Service(Settings(tmp_path, database_url), Config(), database))) as client:
         yield client
 
 

@@ -1,25 +1,23 @@
 """Runs the web app beside whatever the command does."""
 
-import logging
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
 import uvicorn
-from sqlalchemy.exc import DBAPIError
 
 from opverdict.core.errors import OpverdictError
-from opverdict_app.services.ownership import cancel_abandoned_runs
+from opverdict_app.config import load_config
+from opverdict_app.services.chores import chores_of
+from opverdict_app.services.service import Service, doing_chores
 from opverdict_app.settings import Settings
 from opverdict_app.store.database import Database
 from opverdict_app.web.app import create_app
 
-_SWEEP_SECONDS = 2
 _SHUTDOWN_SECONDS = 3  # for requests that are under way
-
-_log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,31 +30,22 @@ def listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def serving(settings: Settings, database: Database, listener: socket.socket) -> Iterator[str]:
     """Yields the dashboard's address. After the block it goes on serving, until a signal ends it."""
-    app = create_app(settings, database)
+    service = Service(settings, load_config(settings), database)
+    app = create_app(service)
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
     )
-    stopping = threading.Event()
     web = threading.Thread(target=server.run, args=([listener],), daemon=True)
     web.start()
-    threading.Thread(target=_sweep, args=(settings, database, stopping), daemon=True).start()
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     typer.echo(f"Dashboard: {url}")
     try:
-        yield url
-        while web.is_alive():
-            stopping.wait(_SWEEP_SECONDS)
+        with doing_chores(service, chores_of(service)):
+            yield url
+            while web.is_alive():
+                time.sleep(1)
         raise OpverdictError("the web server stopped")
     finally:
-        stopping.set()
         server.should_exit = True
         web.join()
-
-
-def _sweep(settings: Settings, database: Database, stopping: threading.Event) -> None:
-    while not stopping.wait(_SWEEP_SECONDS):
-        try:
-            cancel_abandoned_runs(database, settings.home)
-        except DBAPIError as error:
-            _log.warning("cannot reach the database: %s", error.orig)

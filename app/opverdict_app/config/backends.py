@@ -72,6 +72,8 @@ class BackendSection(AdapterSettings):
     timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
     memory_mb: int | None = Field(None, gt=0)
     description: str | None = None
+    allow_builds: bool | None = None
+    devices: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     gpu: bool | None = None
     direction: Annotated[Literal["import", "export", "both"], AnyCase] | None = None
     lists: Annotated[list[ListEntry], OneOrMore] = []
@@ -126,7 +128,15 @@ class BackendSection(AdapterSettings):
         settings = {
             **self.model_dump(include=set(AdapterSettings.model_fields)),
             **self.model_dump(
-                include={"excluded_packages", "npm_packages", "runtime_package", "timeout", "memory_mb"}
+                include={
+                    "allow_builds",
+                    "devices",
+                    "excluded_packages",
+                    "npm_packages",
+                    "runtime_package",
+                    "timeout",
+                    "memory_mb",
+                }
             ),
             "env": {**self._built_in_twin().env, **self.env},
             "description": self.description or ", ".join(filter(None, (self.adapter, about))),

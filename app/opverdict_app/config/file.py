@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from opverdict_app.config.backends import BackendSection
 from opverdict_app.config.reading import FilePath, Name, NameOrPath, Section
+from opverdict_app.config.service import ServiceOptions
 
 
 class SuiteSection(Section):
@@ -22,3 +23,4 @@ class SuiteSection(Section):
 class ConfigFile(Section):
     backends: dict[Name, BackendSection] = {}
     suites: dict[Name, SuiteSection] = {}
+    service: ServiceOptions = ServiceOptions()

@@ -64,6 +64,6 @@ def read_toml(path: Path, model: type[Model]) -> Model:
 
 
 def _reword(fault: Any) -> str:
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return "there is no such setting"
     return str(fault["msg"]).removeprefix("Value error, ")

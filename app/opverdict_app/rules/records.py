@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Run:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    check_id: int | None = None
+    build: dict[str, list[str]] = field(default_factory=dict)  # the packages and wheels under test
     problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
 
     @property

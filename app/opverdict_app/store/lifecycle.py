@@ -9,12 +9,13 @@ from sqlalchemy import Connection, delete, insert, select, update
 from opverdict.core.result import Result
 from opverdict.core.text import printable, shorten
 from opverdict.runner.shards import LEASE_SECONDS, Claim
+from opverdict_app.rules.checks import Check
 from opverdict_app.rules.records import ACTIVE, RunState
 from opverdict_app.rules.sharding import positions_in, split_into_shards
 from opverdict_app.store.database import clock
 from opverdict_app.store.results import insert_results, store_summary
 from opverdict_app.store.runs import get_runs
-from opverdict_app.store.tables import runs, shards
+from opverdict_app.store.tables.results import runs, shards
 
 _REASON_LIMIT = 6000  # characters; a reason may hold the end of an installer's log
 
@@ -29,6 +30,7 @@ def create_run(
     selection: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     owner: str | None = None,
+    check: Check | None = None,
     slots: int = 1,
 ) -> int:
     statement = insert(runs).values(
@@ -39,7 +41,9 @@ def create_run(
         environment={},
         selection=dict(selection or {}),
         options=dict(options or {}),
-        is_whole=not selection and not options,
+        is_standard=not selection and not options and not (check and check.pull_request),
+        check_id=check and check.id,
+        build=check.build if check else {},
         total=len(positions),
         done=0,
         owner=owner,

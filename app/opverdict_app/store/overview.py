@@ -10,7 +10,7 @@ from opverdict_app.rules.sharding import positions_in
 from opverdict_app.rules.summary import Summary, summarise
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.runs import get_runs
-from opverdict_app.store.tables import runs, shards
+from opverdict_app.store.tables.results import runs, shards
 
 
 def latest_runs(connection: Connection, suite: str) -> list[Run]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Engine, select
 from opverdict.core.case import CaseInfo
 from opverdict.suites.pack import Pack
 from opverdict_app.store.database import insert_missing
-from opverdict_app.store.tables import cases, packs
+from opverdict_app.store.tables.results import cases, packs
 
 _PROBLEMS_KEPT = 20  # they travel with every run of the pack
 _CACHED_PACKS = 6  # per database; a pack never changes, so its cases need no expiry

@@ -13,7 +13,7 @@ from opverdict_app.rules.records import Run, Verdict
 from opverdict_app.rules.summary import Summary, Tally, summarise
 from opverdict_app.store.database import insert_missing
 from opverdict_app.store.packs import cases_of
-from opverdict_app.store.tables import OUTCOME_CODES, OUTCOMES, results, summaries, texts
+from opverdict_app.store.tables.results import OUTCOME_CODES, OUTCOMES, results, summaries, texts
 
 _MAX_LISTED_POSITIONS = 2000  # past this, reading the whole run is quicker than a list in the query
 

@@ -1,13 +1,14 @@
 """Finding runs."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from opverdict_app.rules.records import Run, RunState
-from opverdict_app.store.tables import MAX_ID, packs, runs
+from opverdict_app.store.tables import MAX_ID
+from opverdict_app.store.tables.results import packs, runs
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]
 _RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest"), packs.c.problems).join_from(runs, packs)
@@ -25,6 +26,14 @@ def get_runs(connection: Connection, ids: Collection[int]) -> dict[int, Run]:
 
 def get_run(connection: Connection, run_id: int) -> Run | None:
     return get_runs(connection, [run_id]).get(run_id)
+
+
+def runs_of_checks(connection: Connection, check_ids: Sequence[int]) -> dict[int, list[Run]]:
+    found: dict[int, list[Run]] = {check_id: [] for check_id in check_ids}
+    if check_ids:
+        for run in _fetch(connection, _RUNS.where(runs.c.check_id.in_(check_ids)).order_by(runs.c.id)):
+            found[run.check_id or 0].append(run)
+    return found
 
 
 def _matching(backend: str | None, suite: str | None) -> list[ColumnElement[bool]]:
@@ -60,7 +69,7 @@ def default_columns(connection: Connection, suite: str) -> list[Run]:
     """Each backend's latest finished whole run or, until it has one, the whole run that is under way."""
     latest = (
         select(func.max(runs.c.id))
-        .where(runs.c.suite == suite, runs.c.is_whole)
+        .where(runs.c.suite == suite, runs.c.is_standard)
         .where(runs.c.state.not_in([RunState.CANCELLED, RunState.BROKEN]))
         .group_by(runs.c.backend, runs.c.state)
     )
@@ -76,7 +85,7 @@ def previous_run(connection: Connection, run: Run) -> Run | None:
     query = _RUNS.where(
         *_matching(run.backend, run.suite),
         runs.c.id < run.id,
-        runs.c.is_whole,
+        runs.c.is_standard,
         runs.c.state == RunState.FINISHED,
     )
     return next(iter(_fetch(connection, query.order_by(runs.c.id.desc()).limit(1))), None)

@@ -7,9 +7,9 @@ from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.staticfiles import StaticFiles
 
-from opverdict_app.settings import Settings
-from opverdict_app.store.database import Database
+from opverdict_app.services.service import Service
 from opverdict_app.web import errors, health
+from opverdict_app.web.api import checks as checks_api
 from opverdict_app.web.api import diff as diff_api
 from opverdict_app.web.api import matrix as matrix_api
 from opverdict_app.web.api import runs as runs_api
@@ -17,11 +17,11 @@ from opverdict_app.web.headers import SecurityHeaders
 from opverdict_app.web.pages import diff, matrix, operators, runs
 
 _PAGES = [matrix.router, operators.router, runs.router, diff.router]
-_API = [runs_api.router, diff_api.router, matrix_api.router]
+_API = [checks_api.router, checks_api.actions, runs_api.router, diff_api.router, matrix_api.router]
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 
 
-def create_app(settings: Settings, database: Database) -> FastAPI:
+def create_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(
         title="opverdict",
@@ -30,8 +30,8 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         redoc_url=None,
         openapi_url="/api/v1/openapi.json",
     )
-    app.state.settings = settings
-    app.state.database = database
+    app.state.service = service
+    app.state.database = service.database
     for router in _PAGES:
         app.include_router(router, include_in_schema=False)
     for router in _API:

@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
 from opverdict.core.errors import OpverdictError
+from opverdict_app.services.trigger import Refused
 from opverdict_app.web.rendering import render
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(OpverdictError)
     def impossible(request: Request, error: OpverdictError) -> Response:
-        return _answer(request, 400, str(error))
+        return _answer(request, error.status if isinstance(error, Refused) else 400, str(error))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

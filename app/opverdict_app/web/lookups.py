@@ -8,9 +8,11 @@ from fastapi import Depends, HTTPException, Query
 from sqlalchemy import Connection
 
 from opverdict.core.result import FAILURES, Outcome
+from opverdict_app.rules.checks import Check
 from opverdict_app.rules.diff import Diff, diff_verdicts
 from opverdict_app.rules.matrix import Matrix, build_matrix, column_order
 from opverdict_app.rules.records import Run, RunState, Verdict
+from opverdict_app.store.checks import get_check
 from opverdict_app.store.overview import plans_of
 from opverdict_app.store.results import summaries_of, verdicts_of
 from opverdict_app.store.runs import default_columns, get_runs, suites_with_runs
@@ -25,6 +27,13 @@ def require_runs(connection: Connection, ids: Sequence[int]) -> list[Run]:
         if run_id not in found:
             raise HTTPException(404, f"There is no run {run_id}.")
     return [found[run_id] for run_id in ids]
+
+
+def require_check(connection: Connection, check_id: int) -> Check:
+    check = get_check(connection, check_id)
+    if check is None:
+        raise HTTPException(404, f"There is no check {check_id}.")
+    return check
 
 
 @dataclass(frozen=True)

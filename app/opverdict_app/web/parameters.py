@@ -8,6 +8,7 @@ from fastapi import Depends, Query, Request
 from pydantic import AfterValidator, BeforeValidator
 
 from opverdict.core.text import printable
+from opverdict_app.services.service import Service
 from opverdict_app.store.database import Database
 
 MAX_COLUMNS = 40
@@ -22,10 +23,16 @@ async def _database(request: Request) -> Database:
     return database
 
 
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
 # A form sends the fields that were left empty too.
 BlankIsNone = BeforeValidator(lambda value: None if value == "" else value)
 
 Store = Annotated[Database, Depends(_database)]
+TheService = Annotated[Service, Depends(_service)]
 # PostgreSQL refuses NUL, so unprintable characters are escaped, as they are in what is stored.
 Text = Annotated[str, Query(max_length=MAX_TEXT), AfterValidator(lambda text: printable(text).strip())]
 OptionalId = Annotated[int | None, Query(), BlankIsNone]

@@ -33,6 +33,8 @@ class Backend:
     excluded_packages: tuple[str, ...] = ()  # dependencies that are left out, such as telemetry
     is_gpu: bool = False  # some suite formats allow a GPU more error
     needs_nvidia: bool = False  # broken, before any download, on a host without such a device
+    allow_builds: bool = False  # a check may name the packages or wheels to test
+    devices: tuple[int, ...] = ()  # one slot for each
     direction: Literal["import", "export"] = "import"
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1

@@ -43,12 +43,10 @@ class Catalog:
     definitions: Mapping[str, SuiteDefinition]
 
     def stored_name(self, suite: str) -> str:
-        if self._is_name(suite) or not suite:
+        if self.is_name(suite) or not suite:
             return suite
         path = printable(os.path.normpath(suite))
-        return (
-            f"./{path}" if self._is_name(path) else path
-        )  # or the folder's runs would pass for that suite's
+        return f"./{path}" if self.is_name(path) else path  # or the folder's runs would pass for that suite's
 
     def find(self, suite: str) -> Pack | None:
         """The pack, if it is built and up to date."""
@@ -72,7 +70,7 @@ class Catalog:
             announce(f"Building the pack of {suite}, once")
         return shelf.build(recipe, should_stop)
 
-    def _is_name(self, suite: str) -> bool:
+    def is_name(self, suite: str) -> bool:
         return suite in self.definitions or suite in BUILT_IN or bool(_RELEASE.fullmatch(suite))
 
     def _recipe(self, suite: str, should_stop: Callable[[], bool]) -> Recipe | None:

@@ -35,6 +35,8 @@ class RunFields(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    check_id: int | None
+    build: dict[str, list[str]] = Field(description="The packages and wheels that its check named.")
     problems: list[str] = Field(description="Malformed input, whose cases the run lacks; at most 20.")
 
 
@@ -68,7 +70,7 @@ class ResultList(Paged):
     results: list[CaseResult]
 
 
-def _counted(connection: Connection, runs: Sequence[Run]) -> list[CountedRun]:
+def counted(connection: Connection, runs: Sequence[Run]) -> list[CountedRun]:
     totals = totals_of(connection, runs)
     return [
         CountedRun.model_validate(
@@ -84,13 +86,13 @@ def find_runs(database: Store, window: Paging, backend: Text = "", suite: Text =
     with database.read() as connection:
         total = count_runs(connection, backend=backend or None, suite=suite or None)
         runs = list_runs(connection, backend=backend or None, suite=suite or None, **vars(window))
-        return RunList.model_validate({**window.describe(total), "runs": _counted(connection, runs)})
+        return RunList.model_validate({**window.describe(total), "runs": counted(connection, runs)})
 
 
 @router.get("/runs/{run_id}")
 def read_run(database: Store, run_id: int) -> CountedRun:
     with database.read() as connection:
-        return _counted(connection, require_runs(connection, [run_id]))[0]
+        return counted(connection, require_runs(connection, [run_id]))[0]
 
 
 @router.get("/runs/{run_id}/results")

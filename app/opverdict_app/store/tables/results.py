@@ -1,53 +1,25 @@
-"""The schema. A change here needs the same change in `migrations/`; a test compares the two."""
-
-from datetime import UTC, datetime
+"""Packs, runs and their results."""
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     Column,
-    Dialect,
     Double,
     ForeignKey,
     Index,
     Integer,
-    MetaData,
     SmallInteger,
     Table,
     Text,
-    TypeDecorator,
 )
 
 from opverdict.core.result import Outcome
-
-metadata = MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-    }
-)
+from opverdict_app.store.tables.base import Moment, metadata
 
 # Stored in every result row: add to the end, never reorder.
 OUTCOMES = tuple(map(Outcome, "pass fallback wrong unsupported error crash timeout skipped".split()))  # noqa: SIM905
 OUTCOME_CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
-
-MAX_ID = 2**31 - 1  # of an INTEGER column on PostgreSQL
-
-
-class Moment(TypeDecorator[datetime]):
-    """Seconds since 1970, which both databases compare and add to alike."""
-
-    impl = Double
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> float | None:
-        return None if value is None else value.timestamp()
-
-    def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
-        return None if value is None else datetime.fromtimestamp(value, UTC)
-
 
 packs = Table(
     "packs",
@@ -87,7 +59,9 @@ runs = Table(
     Column("environment", JSON, nullable=False),
     Column("selection", JSON, nullable=False),
     Column("options", JSON, nullable=False),
-    Column("is_whole", Boolean, nullable=False),
+    Column("is_standard", Boolean, nullable=False),  # whole, and not of a pull request
+    Column("check_id", ForeignKey("checks.id", ondelete="CASCADE")),
+    Column("build", JSON, nullable=False),  # the packages and wheels under test
     Column("total", Integer, nullable=False),
     Column("done", Integer, nullable=False),
     # The process that executes this run's shards itself, and until when it is known to live.
@@ -97,6 +71,7 @@ runs = Table(
     Column("started_at", Moment),
     Column("finished_at", Moment),
     Index("ix_runs_latest", "suite", "backend", "id"),  # the matrix's default columns
+    Index("ix_runs_check", "check_id"),
     Index("ix_runs_state", "state"),  # the sweep for abandoned runs
     sqlite_autoincrement=True,  # ids are in people's links, so a deleted run's id is never reused
 )

@@ -1,0 +1,46 @@
+"""A check: one commit of a project, tested on chosen backends and suites."""
+
+import enum
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+class CheckState(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+
+
+OPEN = (CheckState.QUEUED, CheckState.RUNNING)
+
+
+class Conclusion(enum.StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True)
+class Check:
+    id: int
+    project: str
+    commit: str
+    branch: str | None
+    pull_request: int | None
+    merge_base: str | None
+    backends: list[str]
+    suites: list[str]
+    build: dict[str, list[str]]
+    is_planned: bool
+    state: CheckState
+    conclusion: Conclusion | None
+    reason: str | None  # why it is broken or cancelled
+    findings: dict[str, Any]
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN

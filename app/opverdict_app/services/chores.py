@@ -1,0 +1,14 @@
+"""What the service does in the background."""
+
+from opverdict_app.services.gate import conclude_checks
+from opverdict_app.services.ownership import cancel_abandoned_runs
+from opverdict_app.services.service import Chore, Service
+from opverdict_app.services.trigger import plan_checks
+
+
+def chores_of(service: Service) -> list[Chore]:
+    return [
+        Chore(lambda service: cancel_abandoned_runs(service.database, service.settings.home), 2),
+        Chore(plan_checks, 2, is_woken=True),
+        Chore(conclude_checks, 2, is_woken=True),
+    ]

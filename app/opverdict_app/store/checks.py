@@ -1,0 +1,132 @@
+"""Storing and finding checks."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+
+from opverdict.core.text import printable, shorten
+from opverdict.fleet.requests import Build, Commit
+from opverdict_app.rules.checks import OPEN, Check, CheckState, Conclusion
+from opverdict_app.store.database import insert_missing
+from opverdict_app.store.tables import MAX_ID
+from opverdict_app.store.tables.checks import checks, commits
+
+CHECKS = select(*(checks.c[field.name] for field in dataclasses.fields(Check)))
+
+
+def fetch_checks(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Check]:
+    """`query` is CHECKS, narrowed."""
+    found = []
+    for row in connection.execute(query).mappings():
+        words = {
+            "state": CheckState(row["state"]),
+            "conclusion": row["conclusion"] and Conclusion(row["conclusion"]),
+        }
+        found.append(Check(**{**row, **words}))
+    return found
+
+
+def insert_check(
+    connection: Connection,
+    commit: Commit,
+    backends: Sequence[str],
+    suites: Sequence[str],
+    build: Build,
+    *,
+    is_planned: bool = False,
+    idempotency_key: str | None = None,
+    request_digest: str | None = None,
+) -> int:
+    history = {**commit.history, **({commit.commit: commit.parents} if commit.parents else {})}
+    # A shallow clone shows its oldest commits without parents; a later request may know better.
+    known = [
+        {"project": commit.project, "sha": sha, "parents": history[sha]}
+        for sha in sorted(history)
+        if history[sha]
+    ]
+    insert_missing(connection, commits, known)
+    statement = insert(checks).values(
+        **commit.model_dump(include={"project", "commit", "branch", "pull_request", "merge_base"}),
+        backends=list(dict.fromkeys(backends)),
+        suites=list(dict.fromkeys(suites)),
+        build=build.model_dump(include=set(Build.model_fields), exclude_defaults=True),
+        is_planned=is_planned,
+        state=CheckState.QUEUED,
+        findings={},
+        idempotency_key=idempotency_key,
+        request_digest=request_digest,
+        created_at=datetime.now(UTC),
+    )
+    check_id: int = connection.execute(statement.returning(checks.c.id)).scalar_one()
+    return check_id
+
+
+def get_check(connection: Connection, check_id: int, *, lock: bool = False) -> Check | None:
+    if not 0 < check_id <= MAX_ID:
+        return None
+    query = CHECKS.where(checks.c.id == check_id)
+    return next(
+        iter(fetch_checks(connection, query.with_for_update(key_share=True) if lock else query)), None
+    )
+
+
+def find_by_key(connection: Connection, idempotency_key: str) -> tuple[int, str] | None:
+    """The check's id, and the digest of the request that made it."""
+    query = select(checks.c.id, checks.c.request_digest).where(checks.c.idempotency_key == idempotency_key)
+    row = connection.execute(query).first()
+    return (row.id, row.request_digest) if row else None
+
+
+def open_checks(connection: Connection) -> list[Check]:
+    return fetch_checks(connection, CHECKS.where(checks.c.state.in_(OPEN)).order_by(checks.c.id))
+
+
+def count_open_checks(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(checks.c.state.in_(OPEN))).scalar_one()
+
+
+def _matching(filters: Mapping[str, str | None]) -> list[ColumnElement[bool]]:
+    return [checks.c[name] == value for name, value in filters.items() if value]
+
+
+def list_checks(
+    connection: Connection, *, limit: int = 50, offset: int = 0, **filters: str | None
+) -> list[Check]:
+    """The newest first. Filters are `project`, `branch` and `commit`."""
+    query = CHECKS.where(*_matching(filters)).order_by(checks.c.id.desc())
+    return fetch_checks(connection, query.limit(limit).offset(offset))
+
+
+def count_checks(connection: Connection, **filters: str | None) -> int:
+    return connection.execute(
+        select(func.count()).select_from(checks).where(*_matching(filters))
+    ).scalar_one()
+
+
+def update_open_check(connection: Connection, check_id: int, **values: Any) -> bool:
+    statement = update(checks).where(checks.c.id == check_id, checks.c.state.in_(OPEN))
+    return connection.execute(statement.values(**values)).rowcount == 1
+
+
+def end_check(
+    connection: Connection,
+    check_id: int,
+    conclusion: Conclusion,
+    *,
+    state: CheckState = CheckState.FINISHED,
+    reason: str | None = None,
+    findings: Mapping[str, Any] | None = None,
+) -> bool:
+    """False if it had ended already."""
+    return update_open_check(
+        connection,
+        check_id,
+        state=state,
+        conclusion=conclusion,
+        reason=reason and printable(shorten(reason)),
+        findings=dict(findings or {}),
+        finished_at=datetime.now(UTC),
+    )

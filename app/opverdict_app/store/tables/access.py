@@ -1,0 +1,1 @@
+"""Tokens and browser sessions."""

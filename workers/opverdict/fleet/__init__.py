@@ -1,0 +1,1 @@
+"""Workers, and how they and CI jobs talk to the service."""

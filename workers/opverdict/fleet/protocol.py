@@ -1,0 +1,62 @@
+"""What a worker needs of the service. It is met over REST, or directly by the in-process executor."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import BaseModel, Field
+
+from opverdict.fleet.requests import Build, Digest, Label
+from opverdict.runner.shards import Claim, Ledger
+from opverdict.suites.pack import Pack
+
+
+class ServedBackend(BaseModel):
+    name: Label
+    slots: int = Field(ge=0, le=4096)
+    busy: int = Field(0, ge=0, le=4096)
+    allow_builds: bool = False
+    devices: list[str] = Field([], max_length=64)  # such as "0: NVIDIA H100"
+    environment: dict[str, str] = Field({}, max_length=100)  # of its own runtime, without a check's build
+    fault: str | None = None  # why it has stopped serving this backend
+
+
+class WorkerStatus(BaseModel):
+    id: Label  # new with each start
+    host: Label
+    version: Label
+    backends: list[ServedBackend] = Field(max_length=200)
+    is_leaving: bool = False
+
+
+class Offer(BaseModel):
+    """A run with shards that nobody holds."""
+
+    run_id: int
+    pack: Digest
+    build: Build
+    options: dict[str, Any]  # for Backend.for_run
+    environment: dict[str, str]  # empty until a worker starts it; then only its like may join
+
+
+class Coordinator(Ledger, Protocol):
+    """Every call is safe to repeat after a lost answer."""
+
+    def report(self, status: WorkerStatus) -> None: ...
+
+    def offers(self, backend: str) -> list[Offer]:
+        """The oldest first."""
+
+    def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:
+        """None if no shard is free, or if the run was started in another environment."""
+
+    def release(self, claim: Claim) -> None:
+        """Hand a shard back unfinished. It does not count as a failed attempt."""
+
+    def break_run(self, run_id: int, reason: str) -> None:
+        """For what no other worker could do better, such as a build that does not install."""
+
+    def pack(self, digest: str) -> Pack:
+        """From this host's shelf, fetched and verified first if it is not there."""
+
+    def wheel(self, digest: str) -> Path:
+        """Likewise, under its own file name."""
