@@ -10,7 +10,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.cli import diff, listings, run, serve, suite
+from opverdict_app.cli import diff, listings, run, serve, suite, token
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(suite.app, name="suite")
+app.add_typer(token.app, name="token")
 
 
 def _show_version(asked: bool) -> None:

@@ -104,6 +104,7 @@ environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome}
+environment.globals |= {"can": lambda scope: False, "csrf_field": lambda: ""}
 environment.filters |= {
     "ago": ago,
     "duration": duration,
