@@ -1,0 +1,85 @@
+"""A pack on its way between hosts, as an uncompressed tar stream of plain files."""
+
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from opverdict.core.errors import OpverdictError
+from opverdict.fleet.verification import inner_path, verify_pack
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+
+MAX_FILES = 100_000
+_MAX_NAME_BYTES = 4096
+_CHUNK_BYTES = 1 << 20
+_BLOCK = tarfile.BLOCKSIZE
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
+
+
+def pack_to_tar(pack: Pack) -> Iterator[bytes]:
+    for path in sorted(filter(Path.is_file, pack.folder.rglob("*"))):
+        member = tarfile.TarInfo(path.relative_to(pack.folder).as_posix())
+        member.size = path.stat().st_size
+        yield member.tobuf(tarfile.GNU_FORMAT, "utf-8")
+        yield from file_chunks(path)
+        if padding := -member.size % _BLOCK:
+            yield bytes(padding)
+    yield bytes(2 * _BLOCK)
+
+
+def pack_from_tar(file: IO[bytes], shelf: Shelf, expected_digest: str) -> Pack:
+    """Nothing reaches the shelf unverified, and no more is written than is read."""
+    shelf.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="incoming-", dir=shelf.folder) as scratch:
+        draft = Path(scratch) / "pack"
+        try:
+            _unpack(file, draft)
+            verify_pack(draft, expected_digest)
+        except (ValueError, tarfile.TarError) as error:
+            raise OpverdictError(f"the pack is refused: {error}") from error
+        except OSError as error:
+            raise OpverdictError(f"the pack cannot be unpacked: {error.strerror}") from error
+        return shelf.adopt(draft)
+
+
+def _unpack(file: IO[bytes], folder: Path) -> None:
+    """`tarfile.open` would read a header of any size into memory, and expand sparse files."""
+    for _ in range(MAX_FILES + 1):
+        member = _next_member(file)
+        if member is None:
+            return
+        if member.type != tarfile.REGTYPE or member.size < 0:
+            raise ValueError(f"{member.name!r} is not a plain file")
+        target = folder / inner_path(member.name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("xb") as copy:
+            copy.writelines(_content(file, member.size))
+    raise ValueError(f"it has more than {MAX_FILES:,} files")
+
+
+def _next_member(file: IO[bytes], long_name: str | None = None) -> tarfile.TarInfo | None:
+    block = b"".join(_content(file, _BLOCK))
+    if not any(block):
+        return None
+    member = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
+    if member.type == tarfile.GNUTYPE_LONGNAME and long_name is None and member.size <= _MAX_NAME_BYTES:
+        return _next_member(file, b"".join(_content(file, member.size)).rstrip(b"\0").decode())
+    member.name = long_name or member.name
+    return member
+
+
+def _content(file: IO[bytes], size: int) -> Iterator[bytes]:
+    left = size
+    while left > 0:
+        if not (chunk := file.read(min(left, _CHUNK_BYTES))):
+            raise ValueError("the archive ends too early")
+        left -= len(chunk)
+        yield chunk
+    file.read(-size % _BLOCK)
