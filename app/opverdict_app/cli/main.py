@@ -10,7 +10,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.cli import diff, listings, run, serve, suite, token
+from opverdict_app.cli import diff, listings, prune, run, serve, suite, token
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 
 app = typer.Typer(
@@ -28,6 +28,8 @@ for command in (
     listings.runs,
     listings.suites,
     listings.backends,
+    prune.prune,
+    prune.delete,
 ):
     app.command()(command)
 app.add_typer(suite.app, name="suite")

@@ -2,6 +2,7 @@
 
 from opverdict_app.services.gate import conclude_checks
 from opverdict_app.services.ownership import cancel_abandoned_runs
+from opverdict_app.services.retention import prune_in_background
 from opverdict_app.services.service import Chore, Service
 from opverdict_app.services.trigger import plan_checks
 
@@ -11,4 +12,5 @@ def chores_of(service: Service) -> list[Chore]:
         Chore(lambda service: cancel_abandoned_runs(service.database, service.settings.home), 2),
         Chore(plan_checks, 2, is_woken=True),
         Chore(conclude_checks, 2, is_woken=True),
+        Chore(prune_in_background, 6 * 3600),
     ]

@@ -1,0 +1,50 @@
+"""`opverdict prune` and `opverdict delete`."""
+
+from collections import defaultdict
+from typing import Annotated
+
+import typer
+
+from opverdict.core.text import plural
+from opverdict_app.cli.conventions import open_store
+from opverdict_app.cli.terminal import one_line, some_of
+
+_NAMES_SHOWN = 10
+
+
+def prune(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+) -> None:
+    """Remove what is older than keep_days, but for baselines."""
+    from opverdict_app.config import load_config
+    from opverdict_app.services import retention
+    from opverdict_app.settings import Settings, sqlite_url
+
+    settings = Settings.from_environment()
+    if not (days := load_config(settings).service.keep_days):
+        typer.echo("keep_days is 0, so everything is kept.")
+        return
+    # A worker's host has no database, and should not gain one.
+    has_store = settings.database_url != sqlite_url(settings.home) or any(settings.home.glob("*.sqlite3"))
+    database = open_store(settings) if has_store else None
+    removed = defaultdict(list)
+    for removal in retention.removals(settings.home, database, retention.cutoff_of(days)):
+        if not dry_run:
+            removal.remove()
+        removed[removal.kind].append(removal.name)
+    lines = [f"{plural(len(names), kind)}: {some_of(names, _NAMES_SHOWN)}" for kind, names in removed.items()]
+    if database and not dry_run and (messages := retention.sweep_texts(database)):
+        lines.append(plural(messages, "unused message"))
+    for line in lines:
+        typer.echo(one_line(f"{'Would remove' if dry_run else 'Removed'} {line}"))
+    if not lines:
+        typer.echo(f"Nothing to remove: keep_days is {days}.")
+
+
+def delete(runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="The runs' ids.")]) -> None:
+    """Delete runs that were made by mistake, for good."""
+    from opverdict_app.services.retention import delete_runs
+    from opverdict_app.settings import Settings
+
+    delete_runs(open_store(Settings.from_environment()), runs)
+    typer.echo(f"Deleted {plural(len(set(runs)), 'run')}.")

@@ -1,0 +1,17 @@
+from contextlib import closing
+
+import pytest
+
+from operation.checked import CheckedHistory
+from opverdict_app.store.schema import open_database
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(open_database(database_url)) as database:
+        yield database
+
+
+@pytest.fixture
+def history(database):
+    return CheckedHistory(database)
