@@ -10,6 +10,7 @@ import typer
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
+from opverdict_app.cli import trigger_options as check_flag
 from opverdict_app.cli.conventions import (
     EXIT_FAILURES,
     EXIT_NOT_DONE,
@@ -24,6 +25,7 @@ from opverdict_app.cli.terminal import announce
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
     from opverdict.runner.pool import Pool
+    from opverdict_app.cli.submit import Submitter
     from opverdict_app.config import Config
     from opverdict_app.services.planning import Workload
     from opverdict_app.services.reports import Report
@@ -58,11 +60,20 @@ def run(
     verbose: flag.Verbose = False,
     json_file: JsonFile = None,
     junit_file: flag.JunitFile = None,
+    submit: flag.Submit = False,
+    project: check_flag.Project = None,
+    commit: check_flag.Commit = None,
+    branch: check_flag.Branch = None,
+    parents: check_flag.Parents = None,
+    pull_request: check_flag.PullRequest = None,
+    merge_base: check_flag.MergeBase = None,
+    wait: check_flag.Wait = False,
+    wait_limit: check_flag.WaitLimit = None,
 ) -> None:
     """Run suites on backends, and store the verdicts.
 
     Exits with 0 if no case is wrong, errs, crashes or times out, with 1 if some do, and with 2 if the job
-    could not be done.
+    could not be done. With --submit --wait, exits with the check's conclusion instead.
     """
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
@@ -88,6 +99,17 @@ def run(
         session_config=flag.entries(session_config, "-C"),
         provider_options=flag.entries(provider_options, "-i"),
     )
+    subject = _given(
+        project=project,
+        commit=commit,
+        branch=branch,
+        parents=parents,
+        pull_request=pull_request,
+        merge_base=merge_base,
+    )
+    if not submit and (subject or wait or wait_limit):
+        raise OpverdictError("--wait and the options that describe a commit need --submit")
+    submitter = _submitter(subject) if submit else None
     settings = Settings.from_environment()
     config = load_config(settings)
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
@@ -98,17 +120,34 @@ def run(
     )
     if (count := sum(len(work.positions) for work in workloads)) < at_least:
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
+    if submitter:
+        submitter.prepare([backend.name for backend in chosen], workloads)
     size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
     environments = Environments(settings.home)
     pools = [Pool(dataclasses.replace(backend, verbose=verbose), environments, size) for backend in chosen]
     unmatched = _unmatched_entries(pools, workloads)
 
-    reports = _execute(settings, pools, workloads, verbose, to_stderr=STDOUT in (json_file, junit_file))
+    to_stderr = STDOUT in (json_file, junit_file)
+    reports = _execute(settings, pools, workloads, verbose, to_stderr)
     _closing_words(reports, unmatched, problems, verbose)
-    _write_reports(reports, {"problems": problems, "unmatched": unmatched}, json_file, junit_file)
-    if problems or not all(report.is_finished for report in reports):
-        raise typer.Exit(EXIT_NOT_DONE)
-    raise typer.Exit(EXIT_FAILURES if any(report.tally.failures for report in reports) else 0)
+    remarks: dict[str, Any] = {"problems": problems, "unmatched": unmatched}
+    status = EXIT_FAILURES if any(report.tally.failures for report in reports) else 0
+    try:
+        if submitter:
+            remarks["check"], verdict = submitter.send(reports, workloads, wait, wait_limit, to_stderr)
+            status = verdict if wait or wait_limit else status
+    finally:
+        _write_reports(reports, remarks, json_file, junit_file)
+    is_done = not problems and all(report.is_finished for report in reports)
+    raise typer.Exit(status if is_done else EXIT_NOT_DONE)
+
+
+def _submitter(subject: Mapping[str, Any]) -> "Submitter":
+    from opverdict.fleet.ci import describe_commit
+    from opverdict_app.cli.remote import Remote
+    from opverdict_app.cli.submit import Submitter
+
+    return Submitter(Remote.from_environment(), describe_commit(**subject))
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def tolerance(rtol: float | None, atol: float | None) -> dict[str, float] | None
     }
 
 
-def _option(*names: str, metavar: str | None = None, help: str, **more: Any) -> Any:
+def option(*names: str, metavar: str | None = None, help: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
 
 
@@ -69,73 +69,70 @@ Suites = Annotated[
 ]
 Backends = Annotated[
     list[str] | None,
-    _option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION; repeatable. Default: cpu."),
+    option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION; repeatable. Default: cpu."),
 ]
 Names = Annotated[
-    list[str] | None, _option("-n", "--name", metavar="CASE", help="Only this case, with or without test_.")
+    list[str] | None, option("-n", "--name", metavar="CASE", help="Only this case, with or without test_.")
 ]
 Patterns = Annotated[
     list[str] | None,
-    _option("-k", "--pattern", metavar="REGEX", callback=_regexes, help="Only cases whose name has a match."),
+    option("-k", "--pattern", metavar="REGEX", callback=_regexes, help="Only cases whose name has a match."),
 ]
 Operators = Annotated[
-    list[str] | None, _option("--op", "--operator", metavar="NAME", help="Only this operator.")
+    list[str] | None, option("--op", "--operator", metavar="NAME", help="Only this operator.")
 ]
-Dtypes = Annotated[list[str] | None, _option("--dtype", metavar="NAME", help="Only cases with this dtype.")]
-AtLeast = Annotated[int, _option("-m", "--min-cases", metavar="N", min=0, help="Refuse to run fewer cases.")]
+Dtypes = Annotated[list[str] | None, option("--dtype", metavar="NAME", help="Only cases with this dtype.")]
+AtLeast = Annotated[int, option("-m", "--min-cases", metavar="N", min=0, help="Refuse to run fewer cases.")]
 Jobs = Annotated[
     int | None,
-    _option("-j", "--jobs", metavar="N", min=1, max=_MOST_AT_ONCE, help="Cases at once. Default: all cores."),
+    option("-j", "--jobs", metavar="N", min=1, max=_MOST_AT_ONCE, help="Cases at once. Default: all cores."),
 ]
 Concurrency = Annotated[
     int | None,
-    _option(
+    option(
         "-c", "--concurrency", metavar="N", min=1, max=_MOST_AT_ONCE, help="Calls of one session at once."
     ),
 ]
 Repeats = Annotated[
     int | None,
-    _option("-r", "--repeats", metavar="N", min=1, max=_MOST_REPEATS, help="Repeat; disagreement is flaky."),
+    option("-r", "--repeats", metavar="N", min=1, max=_MOST_REPEATS, help="Repeat; disagreement is flaky."),
 ]
 Timeout = Annotated[
     float | None,
-    _option("--timeout", metavar="SECONDS", callback=_seconds, help="Deadline per case. Default: 60."),
+    option("--timeout", metavar="SECONDS", callback=_seconds, help="Deadline per case. Default: 60."),
 ]
 MemoryMb = Annotated[
-    int | None, _option("--memory-mb", metavar="MB", min=1, help="Memory cap per case. Default: 8192.")
+    int | None, option("--memory-mb", metavar="MB", min=1, help="Memory cap per case. Default: 8192.")
 ]
 Rtol = Annotated[
-    float | None, _option("-t", "--rtol", metavar="X", callback=_size, help="Relative tolerance.")
+    float | None, option("-t", "--rtol", metavar="X", callback=_size, help="Relative tolerance.")
 ]
 Atol = Annotated[
-    float | None, _option("-a", "--atol", metavar="X", callback=_size, help="Absolute tolerance.")
+    float | None, option("-a", "--atol", metavar="X", callback=_size, help="Absolute tolerance.")
 ]
 Optimization = Annotated[
     int | None,
-    _option(
-        "-o", "--optimization", metavar="N", callback=_level, help="onnxruntime: 0 off, 1, 2, 3, 99 all."
-    ),
+    option("-o", "--optimization", metavar="N", callback=_level, help="onnxruntime: 0 off, 1, 2, 3, 99 all."),
 ]
-NoArena = Annotated[bool, _option("-A", "--no-arena", help="onnxruntime: no CPU memory arena.")]
+NoArena = Annotated[bool, option("-A", "--no-arena", help="onnxruntime: no CPU memory arena.")]
 NoMemoryPattern = Annotated[
-    bool, _option("-M", "--no-memory-pattern", help="onnxruntime: no memory patterns.")
+    bool, option("-M", "--no-memory-pattern", help="onnxruntime: no memory patterns.")
 ]
-Parallel = Annotated[bool, _option("-x", "--parallel", help="onnxruntime: the parallel executor.")]
-DenormalsAsZero = Annotated[bool, _option("-z", "--denormals-as-zero", help="onnxruntime: flush denormals.")]
+Parallel = Annotated[bool, option("-x", "--parallel", help="onnxruntime: the parallel executor.")]
+DenormalsAsZero = Annotated[bool, option("-z", "--denormals-as-zero", help="onnxruntime: flush denormals.")]
 DeviceId = Annotated[
-    int | None, _option("-d", "--device-id", metavar="N", min=0, help="onnxruntime: the device.")
+    int | None, option("-d", "--device-id", metavar="N", min=0, help="onnxruntime: the device.")
 ]
 SessionConfig = Annotated[
     list[str] | None,
-    _option("-C", "--session-config", metavar="'K|V ...'", help="onnxruntime: session entries."),
+    option("-C", "--session-config", metavar="'K|V ...'", help="onnxruntime: session entries."),
 ]
 ProviderOptions = Annotated[
     list[str] | None,
-    _option("-i", "--provider-options", metavar="'K|V ...'", help="onnxruntime: the provider's options."),
+    option("-i", "--provider-options", metavar="'K|V ...'", help="onnxruntime: the provider's options."),
 ]
-Verbose = Annotated[
-    bool, _option("-v", "--verbose", help="Print every case, with the runtime's verbose log.")
-]
+Verbose = Annotated[bool, option("-v", "--verbose", help="Print every case, with the runtime's verbose log.")]
 JunitFile = Annotated[
-    Path | None, _option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")
+    Path | None, option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")
 ]
+Submit = Annotated[bool, option("--submit", help="Also send the runs to OPVERDICT_URL, as a check.")]

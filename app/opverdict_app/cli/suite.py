@@ -1,5 +1,6 @@
 """`opverdict suite`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -32,3 +33,37 @@ def export(
     for problem in pack.problems or ([] if pack.infos else [f"{suite}: holds no cases"]):
         announce(f"error: {problem}")
     raise typer.Exit(EXIT_NOT_DONE if pack.problems or not pack.infos else 0)
+
+
+@app.command()
+def push(
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name, or a path.")],
+    name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Default: its name, or its file's.")
+    ] = None,
+) -> None:
+    """Build a suite here, and upload it to the service at OPVERDICT_URL for checks to name."""
+    from opverdict.core.errors import OpverdictError
+    from opverdict.core.text import plural
+    from opverdict.fleet.requests import checked
+    from opverdict.fleet.uploads import PushedSuite
+    from opverdict.suites.catalog import Catalog
+    from opverdict_app.cli.remote import Remote
+    from opverdict_app.cli.terminal import announce
+    from opverdict_app.config import load_config
+    from opverdict_app.settings import Settings
+
+    remote, settings = Remote.from_environment(), Settings.from_environment()
+    catalog = Catalog(settings.home, load_config(settings).suites)
+    pack = catalog.provide(suite, announce)
+    if pack.problems or not pack.infos:  # the cases that it lacks would vanish from everyone's checks
+        raise OpverdictError(
+            "\n".join([*(pack.problems or [f"{suite}: holds no cases"]), "nothing was pushed"])
+        )
+    if name is None:
+        path = Path(os.path.abspath(suite))
+        name = suite if catalog.is_name(suite) else path.name if path.is_dir() else path.stem
+    pushed = checked(PushedSuite, {"name": name, "pack": pack.digest}, f"cannot push as {name!r}; use --as. ")
+    remote.send_pack(pack, suite)
+    remote.call("POST", "/uploads/suites", json=pushed.model_dump())
+    print(f"Pushed {plural(len(pack.infos), 'case')} as {name}")

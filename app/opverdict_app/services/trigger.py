@@ -6,7 +6,6 @@ import logging
 from collections.abc import Mapping
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import IntegrityError
 
 from opverdict.backends.catalog import BUILT_IN as BUILT_IN_BACKENDS
 from opverdict.backends.catalog import find_backend
@@ -38,29 +37,22 @@ class Refused(OpverdictError):
 
 def trigger(service: Service, request: CheckRequest, idempotency_key: str | None = None) -> int:
     """Needs only the database, so a check is accepted while the broker is down."""
-    key = idempotency_key and _digest([request.project, idempotency_key])
-    digest = _digest(request.model_dump())
-    try:
-        with service.database.write() as connection:
-            if key and (earlier := _repeated(connection, key, digest)):
-                return earlier
-            _refuse_unknown(service, connection, request)
-            if checks.count_open_checks(connection) >= (limit := service.config.service.max_queued_checks):
-                raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
-            check_id = checks.insert_check(
-                connection,
-                request,
-                request.backends,
-                request.suites,
-                request,
-                idempotency_key=key,
-                request_digest=digest,
-            )
-    except IntegrityError:  # its twin was committed in the meantime
-        with service.database.read() as connection:
-            if key and (earlier := _repeated(connection, key, digest)):
-                return earlier
-        raise
+    key, digest = identify(request, idempotency_key)
+    with service.database.write() as connection:
+        if earlier := repeated(connection, key, digest):
+            return earlier
+        _refuse_unknown(service, connection, request)
+        if checks.count_open_checks(connection) >= (limit := service.config.service.max_queued_checks):
+            raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
+        check_id = checks.insert_check(
+            connection,
+            request,
+            request.backends,
+            request.suites,
+            request,
+            idempotency_key=key,
+            request_digest=digest,
+        )
     _log.info("check %d queued: %s at %s", check_id, request.project, request.commit)
     service.wake()
     return check_id
@@ -134,8 +126,16 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
     return pack
 
 
-def _repeated(connection: Connection, key: str, digest: str) -> int | None:
-    earlier = checks.find_by_key(connection, key)
+def identify(request: Commit, idempotency_key: str | None) -> tuple[str | None, str]:
+    """The key within its project, and the request's digest. History varies with the depth of a clone."""
+    key = _digest([request.project, idempotency_key]) if idempotency_key else None
+    return key, _digest(request.model_dump(exclude={"history"}))
+
+
+def repeated(connection: Connection, key: str | None, digest: str) -> int | None:
+    """The check that this request has made already. Other new checks wait until the transaction ends."""
+    checks.lock_intake(connection)
+    earlier = checks.find_by_key(connection, key) if key else None
     if earlier and earlier[1] != digest:
         raise Refused(409, f"this Idempotency-Key made check {earlier[0]}, from a different request")
     return earlier[0] if earlier else None

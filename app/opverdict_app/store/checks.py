@@ -14,6 +14,7 @@ from opverdict_app.store.database import insert_missing
 from opverdict_app.store.tables import MAX_ID
 from opverdict_app.store.tables.checks import checks, commits
 
+_INTAKE_LOCK = int.from_bytes(b"intake")
 CHECKS = select(*(checks.c[field.name] for field in dataclasses.fields(Check)))
 
 
@@ -27,6 +28,12 @@ def fetch_checks(connection: Connection, query: Select[*tuple[Any, ...]]) -> lis
         }
         found.append(Check(**{**row, **words}))
     return found
+
+
+def lock_intake(connection: Connection) -> None:
+    """One new check at a time, or twins and the queue's limit would race. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_INTAKE_LOCK)))
 
 
 def insert_check(

@@ -1,13 +1,19 @@
 """What a CI job asks of the service."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from opverdict.core.text import printable
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable, shorten
 
 MAX_HISTORY = 1000  # commits in one request
+# Installers take a name with one of these endings for a file.
+_ARCHIVES = tuple(".whl .zip .tar .gz .tgz .bz2 .tbz .xz .txz .lz .tlz .lzma .zst".split())  # noqa: SIM905
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def _plain(text: str) -> str:
@@ -22,7 +28,8 @@ def _requirement(text: str) -> str:
         parsed = Requirement(text)
     except (InvalidRequirement, RecursionError):
         raise ValueError("must be a requirement, such as onnxruntime==1.26.0") from None
-    if parsed.url or parsed.marker or parsed.name.lower().endswith((".whl", ".zip", ".gz", ".tgz", ".tar")):
+    is_free_text = any(version.operator == "===" for version in parsed.specifier)
+    if parsed.url or parsed.marker or is_free_text or parsed.name.lower().endswith(_ARCHIVES):
         raise ValueError("may have only a name, extras and versions; upload a wheel instead of naming one")
     return str(parsed)
 
@@ -35,6 +42,22 @@ Parents = Annotated[list[Label], Field(max_length=32)]
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def faults_of(error: ValidationError) -> str:
+    faults = [
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        for fault in error.errors(include_input=False)
+    ]
+    return printable(shorten("; ".join(faults)))
+
+
+def checked(model: type[Model], fields: Mapping[str, Any], preface: str = "") -> Model:
+    """For what a user typed."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise OpverdictError(preface + faults_of(error)) from None
 
 
 class Build(Message):

@@ -1,0 +1,95 @@
+"""Waits for a check on the service, and says how it ended."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from opverdict.core.text import plural, printable
+from opverdict.fleet.http import Unreachable
+from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE
+from opverdict_app.cli.remote import Document, Remote
+from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
+
+_STATUS = {"success": 0, "failure": EXIT_FAILURES}
+_COLOUR_LIKE = {"success": "pass", "failure": "regressed"}
+_OUTAGE_PATIENCE = 20  # times the usual: a check that is under way is worth waiting for
+_FIRST_POLL, _SLOWEST_POLL = 0.1, 2.0  # seconds
+_NEWS_SECONDS, _REMINDER_SECONDS = 5, 60  # between lines of progress; CI ends jobs that stay silent
+_GROUPS_SHOWN = 25
+
+
+def follow(
+    remote: Remote, check: Document, wait: bool, limit: int | None, *, to_stderr: bool
+) -> tuple[Document, int]:
+    """The last that is known of the check, and the exit status."""
+    link = one_line(f"Check {check['id']}: {check['url']}")
+    if not (wait or limit):
+        show([link], to_stderr=to_stderr)
+        return check, 0
+    announce(link)
+    check = _await_conclusion(remote, check, limit or math.inf)
+    if not check.get("conclusion"):
+        announce(f"error: check {check['id']} has not been seen to finish. It goes on: {check['url']}")
+        return check, EXIT_NOT_DONE
+    show(_outcome_lines(check), to_stderr=to_stderr)
+    return check, _STATUS.get(check["conclusion"], EXIT_NOT_DONE)
+
+
+def _await_conclusion(remote: Remote, check: Document, limit: float) -> Document:
+    began, said, said_at = time.monotonic(), "", -math.inf
+    while (waited := time.monotonic() - began) < limit:
+        patience = min(limit - waited, _OUTAGE_PATIENCE * remote.client.patience)
+        try:
+            check = remote.call("GET", f"/checks/{check['id']}", patience)
+        except Unreachable as error:
+            announce(str(error))
+            break
+        if check["conclusion"]:
+            break
+        line = _progress(check)
+        if waited - said_at >= (_REMINDER_SECONDS if line == said else _NEWS_SECONDS):
+            announce(line)
+            said, said_at = line, waited
+        time.sleep(min(_FIRST_POLL + waited / 50, _SLOWEST_POLL))
+    return check
+
+
+def _progress(check: Document) -> str:
+    runs = check["runs"]
+    if not runs:
+        return "Preparing the suites"
+    done, total = (sum(run[field] for run in runs) for field in ("done", "total"))
+    queued = sorted({run["backend"] for run in runs if run["state"] == "queued"})
+    waiting = f"; not yet started on {some_of(queued, 6)}" if queued else ""
+    return f"{done:,} of {plural(total, 'case')}{waiting}"
+
+
+def _outcome_lines(check: Document) -> Iterator[str]:
+    for run in check["runs"]:
+        title = bold(f"Run {run['id']}: {run['suite']} on {run['backend']}")
+        counts = [coloured(word, f"{count:,} {word}") for word, count in run["scored"].items() if count]
+        yield f"{title}: {', '.join(counts) if run['state'] == 'finished' else coloured(run['state'])}"
+    yield from _regression_lines(check["regressions"])
+    for line in printable(check["reason"] or "").splitlines():
+        yield f"  | {line}"  # never at a line's start, where a CI runner would take it for a command
+    word = "cancelled" if check["state"] == "cancelled" else check["conclusion"]
+    place = f" on {check['branch']}" if check["branch"] else ""
+    title = bold(f"Check {check['id']} of {check['project']} at {check['commit']}{place}")
+    yield f"{title}: {coloured(_COLOUR_LIKE.get(word, word), word)}"
+    yield one_line(check["url"])
+
+
+def _regression_lines(regressions: Sequence[Document]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for entry in regressions:
+        groups[entry["backend"], entry["head"], ", ".join(entry["operators"])].append(entry)
+    if groups:
+        yield coloured("regressed", plural(len(regressions), "regression"))
+    largest = sorted(groups.items(), key=lambda group: -len(group[1]))
+    for (backend, outcome, operators), entries in largest[:_GROUPS_SHOWN]:
+        yield one_line(f"{len(entries):,} now {outcome} on {backend}: {operators}", 2)
+        yield one_line(f"cases: {some_of([entry['case'] for entry in entries], 3)}", 6)
+        yield one_line(f"message: {entries[0]['message']}", 6)
+    if rest := largest[_GROUPS_SHOWN:]:
+        yield f"  and {sum(len(entries) for _, entries in rest):,} more; see the link or --json"

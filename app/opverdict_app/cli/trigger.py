@@ -1,0 +1,91 @@
+"""`opverdict trigger`, `rerun` and `cancel`. They talk to the service at OPVERDICT_URL."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opverdict_app.cli import run_options
+from opverdict_app.cli import trigger_options as flag
+from opverdict_app.cli.conventions import STDOUT, JsonFile, write_json
+
+if TYPE_CHECKING:
+    from opverdict_app.cli.remote import Document, Remote
+
+Suites = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="SUITE", help="A suite of the service. Default: onnx.", show_default=False),
+]
+CheckId = Annotated[int, typer.Argument(metavar="CHECK", min=1, help="A check's number.")]
+
+
+def trigger(
+    suites: Suites = None,
+    backends: run_options.Backends = None,
+    project: flag.Project = None,
+    commit: flag.Commit = None,
+    branch: flag.Branch = None,
+    parents: flag.Parents = None,
+    pull_request: flag.PullRequest = None,
+    merge_base: flag.MergeBase = None,
+    packages: flag.Packages = None,
+    wheels: flag.Wheels = None,
+    idempotency_key: flag.IdempotencyKey = None,
+    wait: flag.Wait = False,
+    wait_limit: flag.WaitLimit = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Ask the service at OPVERDICT_URL to check a commit.
+
+    With --wait, exits with 0 if nothing regressed, with 1 if something did, and with 2 if the check is broken.
+    """
+    from opverdict.fleet.ci import describe_commit
+    from opverdict.fleet.requests import CheckRequest, checked
+    from opverdict_app.cli.remote import Remote
+
+    remote = Remote.from_environment()
+    subject = describe_commit(
+        project=project,
+        commit=commit,
+        branch=branch,
+        parents=parents,
+        pull_request=pull_request,
+        merge_base=merge_base,
+    )
+    wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
+    request = checked(CheckRequest, {**dict(subject), **wanted})
+    body = {**request.model_dump(), "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()]}
+    _finish(remote, remote.create_check("/checks", idempotency_key, json=body), wait, wait_limit, json_file)
+
+
+def rerun(
+    check_id: CheckId,
+    idempotency_key: flag.IdempotencyKey = None,
+    wait: flag.Wait = False,
+    wait_limit: flag.WaitLimit = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Make a new check of the same commit and build."""
+    from opverdict_app.cli.remote import Remote
+
+    remote = Remote.from_environment()
+    check = remote.create_check(f"/checks/{check_id}/rerun", idempotency_key)
+    _finish(remote, check, wait, wait_limit, json_file)
+
+
+def cancel(check_id: CheckId) -> None:
+    """Cancel a check that has not finished."""
+    from opverdict_app.cli.remote import Remote
+
+    Remote.from_environment().call("POST", f"/checks/{check_id}/cancel")
+    print(f"Check {check_id} is cancelled")
+
+
+def _finish(
+    remote: "Remote", check: "Document", wait: bool, wait_limit: int | None, json_file: Path | None
+) -> None:
+    from opverdict_app.cli.following import follow
+
+    check, status = follow(remote, check, wait, wait_limit, to_stderr=json_file == STDOUT)
+    write_json(json_file, check)
+    raise typer.Exit(status)
