@@ -14,6 +14,7 @@ class Settings:
     database_url: str
     config_path: Path | None = None
     broker_url: str | None = None
+    lease_seconds: int | None = None  # on a worker's shard, in place of the usual
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -28,6 +29,7 @@ class Settings:
             os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home),
             _config_path(),
             os.environ.get("OPVERDICT_BROKER_URL") or None,
+            lease_seconds=_lease_seconds(),
         )
 
 
@@ -35,6 +37,13 @@ def sqlite_url(home: Path) -> str:
     from urllib.parse import quote
 
     return f"sqlite:///{quote(str(home / 'opverdict.sqlite3'))}"
+
+
+def _lease_seconds() -> int | None:
+    text = os.environ.get("OPVERDICT_LEASE_SECONDS", "").strip()
+    if text and not (text.isdecimal() and len(text) <= 3 and int(text)):
+        raise OpverdictError("OPVERDICT_LEASE_SECONDS must be a whole number from 1 to 999")
+    return int(text) if text else None
 
 
 def _default_home() -> str:

@@ -15,13 +15,15 @@ from sqlalchemy import (
     literal_column,
     make_url,
 )
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from opverdict.core.errors import OpverdictError
 
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON")
 _SQLITE_BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
+# One for each of the web app's 40 threads and each chore, so that no heartbeat waits for a connection.
+_POOL = {"pool_size": 20, "max_overflow": 35}
 _CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "extract(epoch from clock_timestamp())::float8",
@@ -45,7 +47,7 @@ class Database:
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             arguments = {"connect_timeout": _CONNECT_SECONDS}
-            self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True)
+            self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True, **_POOL)
         # SQLite's own wait for a writer sleeps and polls; threads of one process queue here instead.
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 
@@ -79,6 +81,25 @@ def _prepare_sqlite(connection: Any, _record: object) -> None:
 def clock(connection: Connection) -> ColumnElement[float]:
     """The database's time in seconds. Leases use it, so that hosts' clocks need not agree."""
     return literal_column(_CLOCKS[connection.dialect.name], Double)
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Many rows of plain values, in the order of the table's columns, by the driver's quickest way."""
+    columns = ", ".join(f'"{column.name}"' for column in table.columns)
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(table.columns))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", list(rows))
+        return
+    import psycopg
+
+    statement = f"COPY {table.name} ({columns}) FROM STDIN"
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:  # SQLAlchemy does not see COPY, and callers know only its errors
+        raise DBAPIError.instance(statement, None, error, psycopg.Error) from error
 
 
 def insert_missing(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, update
 
 from opverdict.core.result import Result
 from opverdict.core.text import printable, shorten
@@ -15,9 +15,11 @@ from opverdict_app.rules.sharding import positions_in, split_into_shards
 from opverdict_app.store.database import clock
 from opverdict_app.store.results import insert_results, store_summary
 from opverdict_app.store.runs import get_runs
+from opverdict_app.store.tables.results import results as result_rows
 from opverdict_app.store.tables.results import runs, shards
 
 _REASON_LIMIT = 6000  # characters; a reason may hold the end of an installer's log
+UNHELD = {"lease_until": 0.0, "ticket": None, "is_excused": False}  # the columns of a free shard
 
 
 def create_run(
@@ -51,7 +53,7 @@ def create_run(
         created_at=datetime.now(UTC),
     )
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
-    fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "lease_until": 0.0}
+    fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
     connection.execute(
         insert(shards), [{**fresh, "spans": spans} for spans in split_into_shards(positions, slots)]
     )
@@ -68,12 +70,32 @@ def start_run(connection: Connection, run_id: int, environment: Mapping[str, str
     )
 
 
-def claim_shard(connection: Connection, run_id: int, host: str) -> Claim | None:
+def restart_run(connection: Connection, run_id: int) -> None:
+    """Forget a running run's results and environment. Lock it first."""
+    fresh = {"state": RunState.QUEUED, "environment": {}, "done": 0, "started_at": None}
+    connection.execute(update(runs).where(runs.c.id == run_id).values(fresh))
+    connection.execute(delete(result_rows).where(result_rows.c.run_id == run_id))
+    reopened = update(shards).where(shards.c.run_id == run_id)
+    connection.execute(reopened.values(is_done=False, attempt=shards.c.attempt + 1, host=None, **UNHELD))
+
+
+def is_claimable(connection: Connection) -> ColumnElement[bool]:
+    return and_(~shards.c.is_done, shards.c.ticket.is_(None), shards.c.lease_until < clock(connection))
+
+
+def claim_shard(
+    connection: Connection,
+    run_id: int,
+    host: str,
+    *,
+    ticket: str | None = None,
+    lease_seconds: float = LEASE_SECONDS,
+) -> Claim | None:
     """A shard that nobody holds. An ended run has none."""
-    now = clock(connection)
+    until = clock(connection) + lease_seconds
     free = (
         select(shards.c.id)
-        .where(shards.c.run_id == run_id, ~shards.c.is_done, shards.c.lease_until < now)
+        .where(shards.c.run_id == run_id, is_claimable(connection))
         .order_by(shards.c.id)
         .limit(1)
         .with_for_update(skip_locked=True)
@@ -81,21 +103,27 @@ def claim_shard(connection: Connection, run_id: int, host: str) -> Claim | None:
     row = connection.execute(
         update(shards)
         .where(shards.c.id == free.scalar_subquery())
-        .values(attempt=shards.c.attempt + 1, lease_until=now + LEASE_SECONDS, host=host)
+        .values(attempt=shards.c.attempt + 1, lease_until=until, host=host, ticket=ticket)
         .returning(shards.c.id, shards.c.attempt, shards.c.spans)
     ).first()
-    return Claim(row.id, row.attempt, run_id, positions_in(row.spans)) if row else None
+    return Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds) if row else None
 
 
 def extend_lease(connection: Connection, claim: Claim) -> bool:
-    return _update_if_current(connection, claim, lease_until=clock(connection) + LEASE_SECONDS)
+    until = clock(connection) + claim.lease_seconds
+    return _update_if_current(connection, claim, lease_until=until, is_excused=False)
+
+
+def release_shard(connection: Connection, claim: Claim) -> bool:
+    """Frees the shard at once, and makes the claim stale."""
+    return _update_if_current(connection, claim, attempt=shards.c.attempt + 1, **UNHELD)
 
 
 def complete_shard(connection: Connection, claim: Claim, results: Mapping[int, Result]) -> bool:
     """The shard that completes a run also finishes it, in the same transaction."""
     if results.keys() != set(claim.positions):
         raise ValueError("a shard is completed with exactly one result for each of its cases")
-    _lock_run(connection, claim.run_id)
+    lock_run(connection, claim.run_id)
     if not _update_if_current(connection, claim, is_done=True):
         return False
     insert_results(connection, claim.run_id, results)
@@ -136,7 +164,7 @@ def owned_runs(connection: Connection) -> list[tuple[int, str, bool]]:
     return [(run_id, owner, bool(is_silent)) for run_id, owner, is_silent in rows]
 
 
-def _lock_run(connection: Connection, run_id: int) -> None:
+def lock_run(connection: Connection, run_id: int) -> None:
     """The run before its shards, in the order of `end_run`, so that the two cannot deadlock."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True))

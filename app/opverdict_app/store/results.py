@@ -11,7 +11,7 @@ from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict_app.rules.records import Run, Verdict
 from opverdict_app.rules.summary import Summary, Tally, summarise
-from opverdict_app.store.database import insert_missing
+from opverdict_app.store.database import insert_missing, insert_rows
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.tables.results import OUTCOME_CODES, OUTCOMES, results, summaries, texts
 
@@ -27,22 +27,22 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
         return interned[text]
 
     rows = [
-        {
-            "run_id": run_id,
-            "position": position,
-            "message_id": intern(shorten(printable(result.message))) if result.message else None,
-            "details_id": intern(json.dumps(result.details)) if result.details else None,
-            "load_ms": result.load_ms,
-            "run_ms": result.run_ms,
-            "max_error": result.max_error,
-            "outcome": OUTCOME_CODES[result.outcome],
-            "flaky": result.flaky,
-        }
+        (
+            run_id,
+            position,
+            intern(shorten(printable(result.message))) if result.message else None,
+            intern(json.dumps(result.details)) if result.details else None,
+            result.load_ms,
+            result.run_ms,
+            result.max_error,
+            OUTCOME_CODES[result.outcome],
+            result.flaky,
+        )
         for position, result in by_position.items()
     ]
     # In one order everywhere, or two transactions that share messages could deadlock.
     insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
-    connection.execute(insert(results), rows)
+    insert_rows(connection, results, rows)
 
 
 def verdicts_of(

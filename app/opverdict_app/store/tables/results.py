@@ -86,6 +86,10 @@ shards = Table(
     Column("attempt", Integer, nullable=False),
     Column("lease_until", Double, nullable=False),
     Column("host", Text),
+    # Names a worker's request for this shard. Until the sweep clears it, nobody else may claim the shard.
+    Column("ticket", Text),
+    Column("failures", Integer, nullable=False),  # how often its worker vanished
+    Column("is_excused", Boolean, nullable=False),  # the service was down since its last heartbeat
     Index("ix_shards_claim", "run_id", "is_done"),
     sqlite_autoincrement=True,
 )

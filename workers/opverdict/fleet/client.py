@@ -1,0 +1,102 @@
+"""The service, as a worker on another host meets it."""
+
+import hashlib
+import secrets
+import tempfile
+from collections.abc import Mapping
+from email.message import EmailMessage
+from pathlib import Path
+from typing import Any
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Result
+from opverdict.core.text import shorten
+from opverdict.fleet.http import ServiceClient, Unreachable
+from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.transfer import pack_from_tar
+from opverdict.fleet.wire import rows_of, storable
+from opverdict.process.locks import locked
+from opverdict.runner.shards import Claim
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+
+__all__ = ["RestCoordinator", "Unreachable"]
+
+_ROUTES = "/api/v1/worker"
+_PATIENCE_SECONDS = 3  # the worker tries again by itself, and must be able to stop in between
+_REASON_LIMIT = 20_000  # characters
+
+
+class RestCoordinator:
+    """Every call may raise `Unreachable`. Threads may share one."""
+
+    def __init__(self, url: str, token: str, home: Path) -> None:
+        self._client = ServiceClient(url, token, patience=_PATIENCE_SECONDS)
+        self._home = home
+
+    def report(self, status: WorkerStatus) -> None:
+        self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))
+
+    def offers(self, backend: str) -> list[Offer]:
+        answer = self._client.request("GET", f"{_ROUTES}/offers", params={"backend": backend})
+        return [Offer.model_validate(offer) for offer in answer.json()]
+
+    def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:
+        request = {"ticket": secrets.token_hex(16), "host": host, "environment": storable(environment)}
+        claim = self._post(f"runs/{run_id}/claim", request)
+        return Claim(**claim) if claim else None
+
+    def extend(self, claim: Claim) -> bool:
+        return bool(self._act_on(claim, "extend")["accepted"])
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        return bool(self._act_on(claim, "complete", results=rows_of(results))["accepted"])
+
+    def release(self, claim: Claim) -> None:
+        self._act_on(claim, "release")
+
+    def break_run(self, run_id: int, reason: str) -> None:
+        self._post(f"runs/{run_id}/break", {"reason": storable(shorten(reason, _REASON_LIMIT))})
+
+    def pack(self, digest: str) -> Pack:
+        shelf = Shelf(self._home)
+        with locked(shelf.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
+            if pack := shelf.get(digest):
+                return pack
+            with tempfile.TemporaryFile(dir=shelf.folder) as archive:
+                self._client.download(f"{_ROUTES}/packs/{digest}", archive)
+                return pack_from_tar(archive, shelf, digest)
+
+    def wheel(self, digest: str) -> Path:
+        folder = self._home / "wheels" / digest
+        for path in folder.glob("*.whl"):
+            return path
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="incoming-", dir=folder.parent) as scratch:
+            draft = Path(scratch) / "wheel"
+            with draft.open("w+b") as file:
+                headers = self._client.download(f"{_ROUTES}/wheels/{digest}", file)
+                if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+                    raise OpverdictError(f"the service's copy of the wheel {digest} is damaged")
+            name = _file_name(headers.get("content-disposition", ""))
+            folder.mkdir(exist_ok=True)
+            return draft.replace(folder / name)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _act_on(self, claim: Claim, action: str, **content: Any) -> Any:
+        return self._post(f"shards/{claim.shard_id}/{action}", {"attempt": claim.attempt, **content})
+
+    def _post(self, path: str, content: Mapping[str, Any]) -> Any:
+        answer = self._client.request("POST", f"{_ROUTES}/{path}", json=content)
+        return answer.json() if answer.content else None
+
+
+def _file_name(disposition: str) -> str:
+    header = EmailMessage()
+    header["content-disposition"] = disposition
+    name = Path(header.get_filename("")).name
+    if not name.endswith(".whl"):
+        raise OpverdictError(f"the service sent a wheel under the name {name!r}")
+    return name
