@@ -24,7 +24,8 @@ def history(database):
 
 @pytest.fixture
 def client(database, database_url, tmp_path):
-    with TestClient(create_app(Service(Settings(tmp_path, database_url), Config(), database))) as client:
+    app = create_app(Service(Settings(tmp_path, database_url), Config(), database), listens_on_loopback=True)
+    with TestClient(app, base_url="http://localhost") as client:
         yield client
 
 

@@ -16,6 +16,7 @@ from opverdict_app.services.service import Service, doing_chores
 from opverdict_app.settings import Settings
 from opverdict_app.store.database import Database
 from opverdict_app.web.app import create_app
+from opverdict_app.web.exposure import Exposure, is_loopback
 
 _SHUTDOWN_SECONDS = 3  # for requests that are under way
 
@@ -31,15 +32,17 @@ def listen(host: str, port: int) -> socket.socket:
 def serving(settings: Settings, database: Database, listener: socket.socket) -> Iterator[str]:
     """Yields the dashboard's address. After the block it goes on serving, until a signal ends it."""
     service = Service(settings, load_config(settings), database)
-    app = create_app(service)
+    host, port = listener.getsockname()[:2]
+    app = create_app(service, listens_on_loopback=is_loopback(host))
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
     )
     web = threading.Thread(target=server.run, args=([listener],), daemon=True)
     web.start()
-    host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     typer.echo(f"Dashboard: {url}")
+    if not Exposure(service.config.service, is_loopback(host)).reads_freely:
+        typer.echo("Reading needs a token. To make one: opverdict token create NAME --scope read", err=True)
     try:
         with doing_chores(service, chores_of(service)):
             yield url

@@ -9,19 +9,25 @@ from fastapi.staticfiles import StaticFiles
 
 from opverdict_app.services.service import Service
 from opverdict_app.web import errors, health
+from opverdict_app.web.access import OPEN, needs
 from opverdict_app.web.api import checks as checks_api
 from opverdict_app.web.api import diff as diff_api
 from opverdict_app.web.api import matrix as matrix_api
 from opverdict_app.web.api import runs as runs_api
+from opverdict_app.web.api import uploads as uploads_api
+from opverdict_app.web.api import worker as worker_api
+from opverdict_app.web.exposure import Exposure
+from opverdict_app.web.gate import Gate
 from opverdict_app.web.headers import SecurityHeaders
-from opverdict_app.web.pages import diff, matrix, operators, runs
+from opverdict_app.web.openapi import describe_access
+from opverdict_app.web.pages import diff, docs, matrix, operators, runs, sign_in
 
-_PAGES = [matrix.router, operators.router, runs.router, diff.router]
-_API = [checks_api.router, checks_api.actions, runs_api.router, diff_api.router, matrix_api.router]
+_PAGES = [sign_in.router, docs.router, matrix.router, operators.router, runs.router, diff.router]
+_API = [checks_api.router, uploads_api.router, runs_api.router, diff_api.router, matrix_api.router]
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(
         title="opverdict",
@@ -34,11 +40,17 @@ def create_app(service: Service) -> FastAPI:
     app.state.database = service.database
     for router in _PAGES:
         app.include_router(router, include_in_schema=False)
+    app.include_router(
+        checks_api.actions, prefix="/api/v1", responses=errors.DOCUMENTED, dependencies=[needs("trigger")]
+    )
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
-    app.include_router(health.router)
+    app.include_router(worker_api.router, prefix="/api/v1", responses=errors.DOCUMENTED)
+    app.include_router(health.router, dependencies=[OPEN])
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     errors.install(app)
+    describe_access(app)
+    app.add_middleware(Gate, exposure=Exposure(service.config.service, listens_on_loopback))
     app.add_middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)
     app.add_middleware(SecurityHeaders)
     return app

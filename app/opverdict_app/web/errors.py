@@ -6,7 +6,6 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exception_handlers import request_validation_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -14,51 +13,91 @@ from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable, shorten
 from opverdict_app.services.trigger import Refused
-from opverdict_app.web.rendering import render
+from opverdict_app.web.access import is_api
+from opverdict_app.web.rendering import own_address, render
 
 logger = logging.getLogger(__name__)
+
+
+_MAX_FAULTS = 50
+_MAX_FAULT_TEXT = 500  # characters
 
 
 class Problem(BaseModel):
     detail: str
 
 
-DOCUMENTED: dict[int | str, dict[str, Any]] = {404: {"model": Problem}, 503: {"model": Problem}}
+class Fault(BaseModel):
+    loc: list[int | str]
+    msg: str
+    type: str
 
 
-def _wants_json(request: Request) -> bool:
-    return bool(request.scope["path"].startswith(("/api/", "/healthz")))
+class Invalid(BaseModel):
+    detail: list[Fault] | str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    404: {"model": Problem},
+    422: {"model": Invalid},
+    503: {"model": Problem},
+}
 
 
 def _answer(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    if _wants_json(request):
+    detail = printable(detail)  # a lone surrogate cannot be encoded
+    if is_api(request):
         return JSONResponse({"detail": detail}, status, headers)
-    title = "That address is not valid" if status == 422 else HTTPStatus(status).phrase.capitalize()
-    if detail == HTTPStatus.NOT_FOUND.phrase:
-        detail = "There is no page at this address."
-    response = render(request, "error.html", status_code=status, status=status, title=title, detail=detail)
+    if status == 401:
+        target = own_address(request) if request.method == "GET" else "/"
+        response = render(request, "sign_in.html", status_code=status, target=target, fault=None)
+    else:
+        title = "That address is not valid" if status == 422 else HTTPStatus(status).phrase.capitalize()
+        if detail == HTTPStatus.NOT_FOUND.phrase:
+            detail = "There is no page at this address."
+        response = render(
+            request, "error.html", status_code=status, status=status, title=title, detail=detail
+        )
     response.headers.update(headers or {})
     return response
 
 
+def refused(request: Request, error: HTTPException) -> Response:
+    return _answer(request, error.status_code, str(error.detail), error.headers)
+
+
+def impossible(request: Request, error: OpverdictError) -> Response:
+    return _answer(request, error.status if isinstance(error, Refused) else 400, str(error))
+
+
+def invalid(request: Request, error: RequestValidationError) -> Response:
+    """The input is never echoed: it may be huge, hold a secret, or be something that JSON cannot carry."""
+    faults = [
+        Fault(
+            loc=[part if isinstance(part, int) else _brief(part) for part in fault["loc"]],
+            msg=_brief(fault["msg"]),
+            type=fault["type"],
+        )
+        for fault in error.errors()[:_MAX_FAULTS]
+    ]
+    if is_api(request):
+        return JSONResponse(Invalid(detail=faults).model_dump(), 422)
+    return _answer(request, 422, " ".join({f"{fault.loc[:2][-1]}: {fault.msg}.": None for fault in faults}))
+
+
+def _brief(text: object) -> str:
+    return shorten(printable(str(text)), _MAX_FAULT_TEXT)
+
+
+def unavailable(request: Request, error: DBAPIError) -> Response:
+    logger.error("the database failed: %s", error.orig)
+    return _answer(request, 503, "The database cannot answer. The server's log has the cause.")
+
+
 def install(app: FastAPI) -> None:
-    @app.exception_handler(HTTPException)
-    def refused(request: Request, error: HTTPException) -> Response:
-        return _answer(request, error.status_code, error.detail, error.headers)
-
-    @app.exception_handler(OpverdictError)
-    def impossible(request: Request, error: OpverdictError) -> Response:
-        return _answer(request, error.status if isinstance(error, Refused) else 400, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        if _wants_json(request):
-            return await request_validation_exception_handler(request, error)
-        faults = {f"{fault['loc'][:2][-1]}: {fault['msg']}.": None for fault in error.errors()}
-        return _answer(request, 422, " ".join(faults))
-
-    @app.exception_handler(DBAPIError)
-    def unavailable(request: Request, error: DBAPIError) -> Response:
-        logger.error("the database failed: %s", error.orig)
-        return _answer(request, 503, "The database cannot answer. The server's log has the cause.")
+    app.exception_handler(HTTPException)(refused)
+    app.exception_handler(OpverdictError)(impossible)
+    app.exception_handler(RequestValidationError)(invalid)
+    app.exception_handler(DBAPIError)(unavailable)

@@ -1,18 +1,22 @@
 """The template environment, and the filters and links that templates share."""
 
 import json
+from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import plural
 from opverdict_app.resources import TEMPLATES
 from opverdict_app.rules.matrix import Score, Status
+from opverdict_app.web.access import CSRF_FIELD, Caller, caller_of
 
 # Every state has a shape of its own, so that colour is never the only sign.
 GLYPHS = {
@@ -96,6 +100,9 @@ def setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+# Not in the context of a page, which imported macros cannot see.
+_caller: ContextVar[Caller] = ContextVar("caller")
+
 environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
@@ -104,7 +111,13 @@ environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome}
-environment.globals |= {"can": lambda scope: False, "csrf_field": lambda: ""}
+environment.globals |= {
+    "can": lambda scope: _caller.get().can(scope),
+    "csrf_field": lambda: Markup('<input type="hidden" name="{}" value="{}">').format(
+        CSRF_FIELD, _caller.get().csrf
+    ),
+    "signed_in_as": lambda: _caller.get().session and _caller.get().token,
+}
 environment.filters |= {
     "ago": ago,
     "duration": duration,
@@ -119,15 +132,20 @@ environment.filters |= {
 }
 
 
-def render(request: Request, template: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
-    # A leading `//` would make the page's own address point at another host.
+def own_address(request: Request, /, **changes: object) -> str:
+    """This page's address, with some parameters replaced."""
+    # A leading `//` would make it point at another host.
     path = "/" + quote(request.scope["path"].lstrip("/"))
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes and pair[1]]
+    query = urlencode([*kept, *(pair for pair in changes.items() if pair[1])], doseq=True)
+    return f"{path}?{query}" if query else path
 
-    def here(**changes: object) -> str:
-        """This page's address, with some parameters replaced."""
-        kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes and pair[1]]
-        query = urlencode([*kept, *(pair for pair in changes.items() if pair[1])], doseq=True)
-        return f"{path}?{query}" if query else path
 
-    page = environment.get_template(template).render(request=request, here=here, **context)
+def render(request: Request, template: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
+    here = partial(own_address, request)
+    rendering = _caller.set(caller_of(request))
+    try:
+        page = environment.get_template(template).render(request=request, here=here, **context)
+    finally:
+        _caller.reset(rendering)
     return HTMLResponse(page, status_code)

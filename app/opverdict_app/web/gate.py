@@ -1,0 +1,68 @@
+"""Admits or refuses every request. It is middleware because FastAPI reads a body before any dependency."""
+
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import RouteContext, iter_route_contexts
+from sqlalchemy.exc import DBAPIError
+from starlette import types
+from starlette.requests import ClientDisconnect
+from starlette.routing import Match
+from starlette.websockets import WebSocketClose
+
+from opverdict_app.rules.access import Scope
+from opverdict_app.web import access, errors, limits
+from opverdict_app.web.exposure import Exposure
+
+
+class Gate:
+    def __init__(self, app: types.ASGIApp, exposure: Exposure) -> None:
+        self.app = app
+        self.exposure = exposure
+
+    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        handler = self.app
+        if scope["type"] == "websocket":
+            handler = WebSocketClose()
+        elif scope["type"] == "http":
+            request = Request(scope, receive)
+            try:
+                route = await self._admit(request)
+                if route and (limit := limits.body_limit(request, route)):
+                    receive = _replay(await limits.read_body(request, limit), receive)
+            except HTTPException as error:
+                handler = errors.refused(request, error)
+            except DBAPIError as error:
+                handler = errors.unavailable(request, error)
+            except ClientDisconnect:
+                return
+        await handler(scope, receive, send)
+
+    async def _admit(self, request: Request) -> RouteContext | None:
+        self.exposure.require_known_host(request)
+        routes = iter_route_contexts(request.app.routes)
+        route = next((route for route in routes if route.matches(request.scope)[0] is Match.FULL), None)
+        needed = access.scopes_of(route, request.method) if route else {Scope.READ}
+        if needed == set() and (access.is_api(request) or request.scope["path"].startswith("/static/")):
+            return route
+        # A declared `read` on a POST still needs a token.
+        reads_freely = self.exposure.reads_freely_for(request) and (
+            request.method in access.READING or route is None
+        )
+        if access.bearer_of(request) is None and access.SESSION_COOKIE not in request.cookies:
+            request.state.caller = access.Caller(reads_freely=reads_freely)
+        else:
+            request.state.caller = await run_in_threadpool(access.identify, request, reads_freely)
+        if needed is None:
+            raise HTTPException(403, "This route declares no scope, so nobody may use it.")
+        for scope in sorted(needed):
+            access.require(request, scope)
+        return route
+
+
+def _replay(body: bytes, receive: types.Receive) -> types.Receive:
+    pending = [{"type": "http.request", "body": body}]
+
+    async def replayed() -> types.Message:
+        return pending.pop() if pending else await receive()
+
+    return replayed
