@@ -61,7 +61,7 @@ class AdapterSettings(Section):
 
 
 class BackendSection(AdapterSettings):
-    adapter: NameOrPath
+    adapter: NameOrPath = ""  # may be left out to adjust the built-in backend of the same name
     options: dict[str, JsonValue] = {}
     python: NameOrPath | None = None
     packages: Annotated[list[Package], OneOrMore] = []
@@ -105,9 +105,10 @@ class BackendSection(AdapterSettings):
 
     def backends(self, name: str) -> list[Backend]:
         """One for each direction."""
-        backend = dataclasses.replace(self._built_in_twin(), name=name).overridden(self._settings())
+        twin = self._built_in_twin() if self.adapter else BUILT_IN[name]
+        backend = dataclasses.replace(twin, name=name).overridden(self._settings(twin))
         backend = dataclasses.replace(backend, options={**backend.options, **self.options})
-        direction = self.direction or ("both" if self.adapter == "converter" else "import")
+        direction = self.direction or ("both" if self.adapter == "converter" else twin.direction)
         if direction != "both":
             return [dataclasses.replace(backend, direction=direction)]
         return [backend, dataclasses.replace(backend, name=f"{name}-export", direction="export")]
@@ -123,8 +124,9 @@ class BackendSection(AdapterSettings):
                 return backend
         return Backend("", self.adapter)
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, twin: Backend) -> dict[str, Any]:
         about = self.module or self.function or self.provider
+        described = ", ".join(filter(None, (self.adapter, about))) if self.adapter else None
         settings = {
             **self.model_dump(include=set(AdapterSettings.model_fields)),
             **self.model_dump(
@@ -138,12 +140,12 @@ class BackendSection(AdapterSettings):
                     "memory_mb",
                 }
             ),
-            "env": {**self._built_in_twin().env, **self.env},
-            "description": self.description or ", ".join(filter(None, (self.adapter, about))),
+            "env": {**twin.env, **self.env},
+            "description": self.description or described,
             "is_gpu": self.gpu,
             "lists": tuple(ListFile(entry.path, tuple(entry.sections)) for entry in self.lists),
         }
         if self.python or self.packages:
-            extra = ["onnx"] if self.packages and self.adapter in _NEED_ONNX else []
+            extra = ["onnx"] if self.packages and twin.adapter in _NEED_ONNX else []
             settings.update(python=self.python, packages=(*self.packages, *extra))
         return {name: value for name, value in settings.items() if value is not None}

@@ -34,6 +34,7 @@ class Backend:
     is_gpu: bool = False  # some suite formats allow a GPU more error
     needs_nvidia: bool = False  # broken, before any download, on a host without such a device
     allow_builds: bool = False  # a check may name the packages or wheels to test
+    wheels_only: bool = False  # no source distribution is built, since that would run its code
     devices: tuple[int, ...] = ()  # one slot for each
     direction: Literal["import", "export"] = "import"
     lists: tuple[ListFile, ...] = ()

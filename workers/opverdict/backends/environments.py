@@ -1,5 +1,6 @@
 """Environments for runtimes. uv and npm build each once; it is found again by its packages."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -35,7 +36,11 @@ class Environments:
             return backend.python or sys.executable
         folder = self._folder_for(backend)
         python = folder / "bin" / "python"
-        return str(python) if (folder / _READY).exists() and python.exists() else None
+        if not ((folder / _READY).exists() and python.exists()):
+            return None
+        with contextlib.suppress(OSError):  # read-only, or just removed
+            os.utime(folder / _READY)  # its last use, for retention
+        return str(python)
 
     def provide(self, backend: Backend, should_stop: Callable[[], bool] = never) -> str:
         if python := self.find(backend):
@@ -81,6 +86,8 @@ def _install_python_packages(folder: Path, backend: Backend, should_stop: Callab
     site_packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
     Path(site_packages, "opverdict-bytecode.pth").write_text(_CACHE_BYTECODE)
     options = ["--python", str(folder)]
+    if backend.wheels_only:
+        options += ["--no-build", *_refreshing(backend.packages)]
     if backend.excluded_packages:
         excluded = folder / "excluded.txt"
         excluded.write_text("\n".join(backend.excluded_packages))
@@ -102,10 +109,17 @@ def newest_release(requirement: str, should_stop: Callable[[], bool] = never) ->
         options = ["--no-deps", "--no-header", "--no-annotate", "--no-build", "--python", sys.executable]
         _uv(
             f"look up {requirement}",
-            ["pip", "compile", *options, str(wanted), "-o", str(pinned)],
+            ["pip", "compile", *options, *_refreshing([requirement]), str(wanted), "-o", str(pinned)],
             should_stop,
         )
         return pinned.read_text().partition("==")[2].strip()
+
+
+def _refreshing(requirements: Sequence[str]) -> list[str]:
+    """uv trusts its copy of an index for minutes, and would miss what was published a moment ago."""
+    from packaging.requirements import Requirement
+
+    return [f"--refresh-package={Requirement(each).name}" for each in requirements]
 
 
 def _uv(task: str, arguments: Sequence[str], should_stop: Callable[[], bool]) -> None:

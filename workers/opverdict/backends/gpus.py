@@ -1,5 +1,7 @@
 """NVIDIA devices, read through NVML. It is loaded only for backends that use them."""
 
+import contextlib
+import dataclasses
 import functools
 from typing import NamedTuple
 
@@ -18,25 +20,68 @@ def uses_nvidia(backend: Backend) -> bool:
     return backend.needs_nvidia or _provider(backend) in (CUDA, TENSORRT)
 
 
+def devices_of(backend: Backend) -> tuple[int, ...]:
+    """The devices that it occupies. `-d` picks one in place of the definition's."""
+    if backend.devices and "device_id" not in backend.run_options:
+        return tuple(dict.fromkeys(backend.devices))
+    return (backend.options.get("device_id", 0),) if backend.devices or uses_nvidia(backend) else ()
+
+
+def on_device(backend: Backend, number: int) -> Backend:
+    """For one slot, whose child sees only that device, as its device 0."""
+    pinned = dataclasses.replace(backend, devices=(number,), run_options={})
+    if _is_of_another_maker(backend):
+        return pinned.overridden({"device_id": number})
+    # CUDA's default order is fastest first; NVML and nvidia-smi go by the bus.
+    variables = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": str(number)}
+    options = {name: value for name, value in backend.options.items() if name != "device_id"}
+    return dataclasses.replace(pinned, env={**backend.env, **variables}, options=options)
+
+
 def require_devices(backend: Backend) -> None:
     """Spares a host without a device the download of gigabytes."""
-    if not uses_nvidia(backend):
-        return
     try:
-        count = len(find_nvidia().models)
+        nvidia = _nvidia_of(backend)
     except BrokenBackend as error:
         raise BrokenBackend(f"{_provider(backend) or backend.name} needs an NVIDIA GPU: {error}") from None
-    number = backend.options.get("device_id", 0)
-    if isinstance(number, int) and number >= count:
+    if nvidia is None:
+        return
+    count = len(nvidia.models)
+    if (number := max(devices_of(backend))) >= count:
         raise BrokenBackend(f"there is no NVIDIA device {number}: this host has {count}, numbered from 0")
+    if len({nvidia.models[number] for number in devices_of(backend)}) > 1:
+        listed = ", ".join(name_devices(backend))
+        raise BrokenBackend(f"a run has one environment, so define a backend for each model among {listed}")
 
 
 def describe_gpus(backend: Backend) -> dict[str, str]:
-    """Every model on the host, since CUDA may number the devices otherwise than NVML."""
-    if not uses_nvidia(backend):
+    """Without `devices`, every model on the host, since CUDA may then number them otherwise than NVML."""
+    if (nvidia := _nvidia_of(backend)) is None:
         return {}
-    models, driver, cuda = find_nvidia()
-    return {"gpu": ", ".join(sorted(set(models))), "driver": driver, "cuda": cuda}
+    models = [nvidia.models[number] for number in devices_of(backend)] if backend.devices else nvidia.models
+    return {"gpu": ", ".join(sorted(set(models))), "driver": nvidia.driver, "cuda": nvidia.cuda}
+
+
+def name_devices(backend: Backend) -> list[str]:
+    models: dict[int, str] = {}
+    with contextlib.suppress(BrokenBackend):
+        if nvidia := _nvidia_of(backend):
+            models = dict(enumerate(nvidia.models))
+    return [f"{number}: {models.get(number, 'unknown')}" for number in devices_of(backend)]
+
+
+def _nvidia_of(backend: Backend) -> Nvidia | None:
+    """Another adapter's `devices` are taken for NVIDIA's where the host has such."""
+    if uses_nvidia(backend):
+        return find_nvidia()
+    if backend.devices and not _is_of_another_maker(backend):
+        with contextlib.suppress(BrokenBackend):
+            return find_nvidia()
+    return None
+
+
+def _is_of_another_maker(backend: Backend) -> bool:
+    return backend.adapter == "onnxruntime" and backend.is_gpu and not uses_nvidia(backend)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
-from opverdict.backends.gpus import require_devices
+from opverdict.backends.gpus import devices_of, on_device, require_devices
 from opverdict.core.errors import BrokenBackend
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -19,7 +19,7 @@ def available_cores() -> int:
 class Pool:
     def __init__(self, backend: Backend, environments: Environments, size: int) -> None:
         self.backend = backend
-        self.size = size
+        self.size = len(devices_of(backend)) if backend.devices else size
         self.policy = Policy(backend)
         self._environments = environments
         self._slots: list[Slot] = []
@@ -42,11 +42,16 @@ class Pool:
         if not self._slots:
             require_devices(self.backend)
             python = self._environments.provide(self.backend, should_stop)
-            self._slots = [Slot(self.backend, python) for _ in range(self.size)]
+            self._slots = [Slot(backend, python) for backend in self._placed()]
         for slot in self._slots:
             slot.should_stop = should_stop
             slot.start()
         return self._slots
+
+    def _placed(self) -> list[Backend]:
+        if self.backend.devices:
+            return [on_device(self.backend, number) for number in devices_of(self.backend)]
+        return [self.backend] * self.size
 
     def close(self) -> None:
         for slot in self._slots:

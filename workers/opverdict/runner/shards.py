@@ -12,7 +12,7 @@ from opverdict.runner.judge import Judge
 from opverdict.runner.slot import Slot
 
 LEASE_SECONDS = 15
-HEARTBEAT_SECONDS = LEASE_SECONDS / 5
+_BEATS_PER_LEASE = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Claim:
     attempt: int
     run_id: int
     positions: Sequence[int]
+    lease_seconds: float = LEASE_SECONDS
 
 
 class Ledger(Protocol):
@@ -36,12 +37,12 @@ class Ledger(Protocol):
 
 
 @contextmanager
-def heartbeat(beat: Callable[[], bool]) -> Iterator[threading.Event]:
+def heartbeat(beat: Callable[[], bool], lease_seconds: float = LEASE_SECONDS) -> Iterator[threading.Event]:
     """Calls `beat` in the background until it answers False, which sets the event."""
     refused, finished = threading.Event(), threading.Event()
 
     def keep_beating() -> None:
-        while not finished.wait(HEARTBEAT_SECONDS):
+        while not finished.wait(lease_seconds / _BEATS_PER_LEASE):
             if not beat():
                 refused.set()
                 return
@@ -64,7 +65,7 @@ def work_shard(
     on_progress: Callable[[], None] = lambda: None,
 ) -> bool:
     """Whether the results were recorded. Raises BrokenBackend for a fault of this host."""
-    with heartbeat(lambda: ledger.extend(claim)) as refused:
+    with heartbeat(lambda: ledger.extend(claim), claim.lease_seconds) as refused:
         slot.should_stop = lambda: should_stop() or refused.is_set()
         try:
             results = judge.run(claim.positions, on_progress)

@@ -1,0 +1,57 @@
+"""`opverdict worker`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+
+_VARIABLES = {
+    "OPVERDICT_URL": "the service's address",
+    "OPVERDICT_TOKEN": "a token from `opverdict token create NAME --scope worker`",
+    "OPVERDICT_BROKER_URL": "the service's Redis, such as redis://host:6379/0",
+}
+
+
+def worker(
+    backends: Annotated[
+        list[str], typer.Option("-e", "--backend", metavar="BACKEND", help="A backend to serve. Repeatable.")
+    ],
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="[BACKEND]...")] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("-j", "--jobs", metavar="N", min=1, max=1024, help="Cores to use. Default: all."),
+    ] = None,
+) -> None:
+    """Run the service's checks on this host, until SIGTERM or Ctrl-C."""
+    if missing := [f"set {name} to {what}" for name, what in _VARIABLES.items() if not os.environ.get(name)]:
+        raise OpverdictError("\n".join(missing))
+    from opverdict.backends.catalog import find_backend
+    from opverdict.backends.environments import Environments
+    from opverdict.fleet.client import RestCoordinator
+    from opverdict.fleet.consumer import serve_queues
+    from opverdict.fleet.worker import Worker
+    from opverdict.runner.policy import Policy
+    from opverdict.runner.pool import available_cores
+    from opverdict_app.config import load_config
+    from opverdict_app.settings import Settings
+
+    url, token, broker_url = (os.environ[name].strip() for name in _VARIABLES)
+    settings = Settings.from_environment()
+    config = load_config(settings)
+    coordinator = RestCoordinator(url, token, settings.home)
+    this = Worker(coordinator, Environments(settings.home), jobs or available_cores())
+    for name in (*backends, *(more or ())):
+        backend = find_backend(name, config.backends)
+        Policy(backend)  # a list that cannot be read is an error now, not a broken run later
+        this.add(backend)
+    _log_to_stderr()
+    serve_queues(this, broker_url)
+
+
+def _log_to_stderr() -> None:
+    import logging
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("opverdict").setLevel(logging.INFO)

@@ -1,0 +1,81 @@
+"""A backend with a check's build in place of its own runtime."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.environments import newest_release
+from opverdict.core.errors import BrokenBackend
+from opverdict.fleet.requests import Build
+from opverdict.process.child import never
+
+# What an adapter imports, where its definition names no packages.
+_IMPLIED = {"onnxruntime": ("onnxruntime",), "reference": ("onnx", "pillow")}
+_IMPLIED_OTHERWISE = ("onnx",)
+_ONNXRUNTIME = "onnxruntime"
+_ADD_ONS = ("-ep-", "-extensions", "-genai", "-tools")  # named like builds of onnxruntime, but used beside it
+_FIRST_FOR_NUMPY_2 = Version("1.19")
+
+
+def with_build(
+    backend: Backend,
+    build: Build,
+    find_wheel: Callable[[str], Path],
+    should_stop: Callable[[], bool] = never,
+) -> Backend:
+    """Every package of the build is pinned, and a wheel's path holds its digest, so equal backends hold
+    equal builds. Whether builds are allowed is the caller's question. Raises BrokenBackend.
+    """
+    given = [_pinned(package, should_stop) for package in build.packages]
+    given += [_from_wheel(find_wheel(digest)) for digest in build.wheels]
+    if not given:
+        return backend
+    own = [Requirement(each) for each in backend.packages or _IMPLIED.get(backend.adapter, _IMPLIED_OTHERWISE)]
+    for requirement, _ in given:
+        requirement.extras = requirement.extras or _extras(own, requirement.name)
+    replaced = {_role(requirement.name) for requirement, _ in given}
+    packages = [str(requirement) for requirement, _ in given]
+    packages += [str(each) for each in own if _role(each.name) not in replaced]
+    if any(_role(each.name) == _ONNXRUNTIME and release < _FIRST_FOR_NUMPY_2 for each, release in given):
+        packages.append("numpy<2")  # those wheels were built for NumPy 1, and do not say so
+    return dataclasses.replace(backend, python=None, packages=tuple(packages), wheels_only=True)
+
+
+def _pinned(package: str, should_stop: Callable[[], bool]) -> tuple[Requirement, Version]:
+    """A range is looked up each time: last week's newest must not pass for today's."""
+    requirement = Requirement(package)
+    clauses = list(requirement.specifier)
+    if len(clauses) == 1 and clauses[0].operator == "==" and not clauses[0].version.endswith("*"):
+        return requirement, Version(clauses[0].version)
+    try:
+        release = Version(newest_release(str(requirement), should_stop))
+    except InvalidVersion:
+        raise BrokenBackend(f"could not tell which release {package} stands for") from None
+    requirement.specifier = type(requirement.specifier)(f"=={release}")
+    return requirement, release
+
+
+def _from_wheel(path: Path) -> tuple[Requirement, Version]:
+    try:
+        name, release, _, _ = parse_wheel_filename(path.name)
+    except InvalidWheelFilename as error:
+        raise BrokenBackend(f"could not install {path.name}: {error}") from None
+    return Requirement(f"{name} @ {path.absolute().as_uri()}"), release
+
+
+def _extras(own: Iterable[Requirement], name: str) -> set[str]:
+    """Such as the CUDA libraries that onnxruntime-gpu needs."""
+    same = (each for each in own if canonicalize_name(each.name) == canonicalize_name(name))
+    return {extra for each in same for extra in each.extras}
+
+
+def _role(name: str) -> str:
+    """The builds of onnxruntime all install the same module, so one takes the place of another."""
+    name = canonicalize_name(name)
+    is_build = name.startswith((f"{_ONNXRUNTIME}-", "ort-nightly")) and not any(x in name for x in _ADD_ONS)
+    return _ONNXRUNTIME if is_build else name

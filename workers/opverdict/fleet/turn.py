@@ -1,0 +1,121 @@
+"""One seat's turn at one run: prepare the build, work shards for a while, and find who is at fault."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.result import Result
+from opverdict.fleet.client import Unreachable
+from opverdict.fleet.protocol import Coordinator, Offer
+from opverdict.fleet.seats import Seat, Warm
+from opverdict.fleet.served import Served, differences
+from opverdict.process.child import Stopped
+from opverdict.runner.judge import Judge
+from opverdict.runner.shards import Claim, work_shard
+
+_log = logging.getLogger(__name__)
+_TURN_SECONDS = 2  # then, once its shard is done, another backend may have the core
+_DEVICE_TURN_SECONDS = 60  # handing a device over costs a new executor
+_RETRY_SECONDS = 1
+
+
+class HostFault(Exception):
+    """The backend's own runtime does not work on this host."""
+
+
+@dataclass
+class Turn:
+    coordinator: Coordinator
+    served: Served
+    seat: Seat
+    offer: Offer
+    host: str
+    should_stop: Callable[[], bool]
+
+    def take(self) -> bool:
+        """Whether the run moved on. Raises HostFault, Stopped and Unreachable."""
+        try:
+            backend = self.served.backend_for(self.offer, self.coordinator.wheel, self.should_stop)
+            is_own = backend == self.served.backend
+            try:
+                return self._work(self.seat.prove(backend, is_own, self.should_stop))
+            except BrokenBackend as error:
+                self.seat.close(lambda warm: warm.backend.name == backend.name)
+                if is_own:
+                    raise HostFault(str(error)) from error
+                self._prove_own_runtime()
+                raise
+        except Unreachable:
+            raise
+        except OpverdictError as error:
+            _log.error("run %d is broken: %s", self.offer.run_id, error)
+            self.coordinator.break_run(self.offer.run_id, str(error))
+            return True
+
+    def _prove_own_runtime(self) -> None:
+        try:
+            self.seat.prove(self.served.backend, True, self.should_stop)
+        except BrokenBackend as error:
+            raise HostFault(str(error)) from error
+
+    def _work(self, warm: Warm) -> bool:
+        run_id, environment = self.offer.run_id, warm.slot.environment
+        if warm.is_own:
+            self.served.environment = environment
+        if self.offer.environment and (unlike := differences(environment, self.offer.environment)):
+            _log.info("run %d is left to the workers that started it: %s", run_id, "; ".join(unlike))
+            self.served.foreign.add(run_id)
+            return False
+        judge = warm.judge_of(self.offer.pack, self.coordinator.pack)
+        until = time.monotonic() + (_TURN_SECONDS if self.seat.device is None else _DEVICE_TURN_SECONDS)
+        has_worked = False
+        while not self.should_stop() and (claim := self.coordinator.claim(run_id, environment, self.host)):
+            self._work_shard(claim, warm, judge)
+            has_worked, warm.used_at = True, time.monotonic()
+            if warm.used_at > until:
+                break
+        return has_worked
+
+    def _work_shard(self, claim: Claim, warm: Warm, judge: Judge) -> None:
+        """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
+        name = f"{warm.backend.name}: run {claim.run_id}, shard {claim.shard_id}, attempt {claim.attempt}"
+        started = time.monotonic()
+        try:
+            is_recorded = work_shard(self, claim, warm.slot, judge, self.should_stop)
+        except BrokenBackend:
+            self._release(claim, name)
+            raise
+        if is_recorded:
+            _log.info("%s: %d cases in %.2f s", name, len(claim.positions), time.monotonic() - started)
+        elif self.should_stop():
+            self._release(claim, name)
+        else:
+            _log.warning("%s: dropped, since the run has ended or the shard went to another worker", name)
+
+    def _release(self, claim: Claim, name: str) -> None:
+        try:
+            self.coordinator.release(claim)
+            _log.info("%s: handed back", name)
+        except OpverdictError as error:
+            _log.warning("%s: left to run out its lease: %s", name, error)
+
+    def extend(self, claim: Claim) -> bool:
+        """Only a refusal stops the work. If nobody takes the shard meanwhile, it is still ours."""
+        try:
+            return self.coordinator.extend(claim)
+        except Exception as error:
+            _log.warning("cannot renew the lease of shard %d: %s", claim.shard_id, error)
+            return isinstance(error, Unreachable) or not isinstance(error, OpverdictError)
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        """Results are kept until the service is back."""
+        while True:
+            try:
+                return self.coordinator.complete(claim, results)
+            except Unreachable as error:
+                _log.warning("cannot deliver shard %d yet: %s", claim.shard_id, error)
+            if self.should_stop():
+                raise Stopped
+            time.sleep(_RETRY_SECONDS)
