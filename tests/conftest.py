@@ -133,6 +133,16 @@ def postgres_url(postgres):
     postgres.drop_database(name)
 
 
+@pytest.fixture(scope="session")
+def redis():
+    """Like `postgres`. A test that stops it starts it again."""
+    from support.redis import Redis
+
+    with closing(Redis()) as server:
+        server.start()
+        yield server
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     return sqlite_url(tmp_path) if request.param == "sqlite" else request.getfixturevalue("postgres_url")

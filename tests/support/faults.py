@@ -43,9 +43,9 @@ def processes_of(cli):
     return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(cli.cwd)]
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             pytest.fail(f"not so after {seconds} s")
-        time.sleep(0.02)
+        time.sleep(pause)
