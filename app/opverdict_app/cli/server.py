@@ -23,9 +23,14 @@ _SHUTDOWN_SECONDS = 3  # for requests that are under way
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except (OSError, TypeError) as error:
         raise OpverdictError(f"cannot listen on {host} port {port}: {error}") from error
+    # asyncio sets it only on sockets of its own making. Without it, a kept connection waits 40 ms per answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager

@@ -128,6 +128,7 @@ def _consume(worker: Worker, celery: Any) -> None:
 
     with contextlib.suppress(Unreachable):
         worker.report()
+    celery.set_default()  # where the pool's threads look the task up
     controller = celery.WorkController(
         hostname=f"opverdict@{worker.id}",
         queues=[queue_of(name) for name in listening],
