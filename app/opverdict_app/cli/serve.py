@@ -19,9 +19,11 @@ def serve(
     ] = DEFAULT_PORT,
 ) -> None:
     """Serve the dashboard and its API. Creates or upgrades the database first."""
+    from opverdict_app.cli.logs import start_logging
     from opverdict_app.cli.server import listen, serving
     from opverdict_app.settings import Settings
 
+    start_logging()
     settings = Settings.from_environment()
     with serving(settings, open_store(settings), listen(host, port)):
         pass

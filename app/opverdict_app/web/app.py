@@ -8,10 +8,11 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.staticfiles import StaticFiles
 
 from opverdict_app.services.service import Service
-from opverdict_app.web import errors, health
+from opverdict_app.web import errors, health, metrics
 from opverdict_app.web.access import OPEN, needs
 from opverdict_app.web.api import checks as checks_api
 from opverdict_app.web.api import diff as diff_api
+from opverdict_app.web.api import fleet as fleet_api
 from opverdict_app.web.api import matrix as matrix_api
 from opverdict_app.web.api import runs as runs_api
 from opverdict_app.web.api import uploads as uploads_api
@@ -20,10 +21,26 @@ from opverdict_app.web.exposure import Exposure
 from opverdict_app.web.gate import Gate
 from opverdict_app.web.headers import SecurityHeaders
 from opverdict_app.web.openapi import describe_access
-from opverdict_app.web.pages import diff, docs, matrix, operators, runs, sign_in
+from opverdict_app.web.pages import checks, diff, docs, matrix, operators, runs, sign_in, workers
 
-_PAGES = [sign_in.router, docs.router, matrix.router, operators.router, runs.router, diff.router]
-_API = [checks_api.router, uploads_api.router, runs_api.router, diff_api.router, matrix_api.router]
+_PAGES = [
+    sign_in.router,
+    docs.router,
+    matrix.router,
+    operators.router,
+    runs.router,
+    diff.router,
+    checks.router,
+    workers.router,
+]
+_API = [
+    checks_api.router,
+    uploads_api.router,
+    runs_api.router,
+    diff_api.router,
+    matrix_api.router,
+    fleet_api.router,
+]
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 
 
@@ -43,10 +60,12 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     app.include_router(
         checks_api.actions, prefix="/api/v1", responses=errors.DOCUMENTED, dependencies=[needs("trigger")]
     )
+    app.include_router(checks.actions, include_in_schema=False, dependencies=[needs("trigger")])
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
     app.include_router(worker_api.router, prefix="/api/v1", responses=errors.DOCUMENTED)
     app.include_router(health.router, dependencies=[OPEN])
+    app.include_router(metrics.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     errors.install(app)
     describe_access(app)
