@@ -1,4 +1,4 @@
-"""What can be shown without a GPU: NVML is a small stand-in, compiled here."""
+"""What can be shown without a GPU: NVML is a small stand-in."""
 
 import subprocess
 import sys
@@ -11,27 +11,14 @@ from opverdict.executor.adapters.onnxruntime import providers
 from opverdict.executor.adapters.onnxruntime.placement import judge_placement
 from opverdict.executor.adapters.onnxruntime.profiles import RanNode
 from support.faults import only
-from support.programs import require
+from support.nvml import compile_nvml
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
-NVML = """
-#include <stdio.h>
-#include <stdlib.h>
-int nvmlInitWithFlags(unsigned flags) { return 0; }
-int nvmlShutdown(void) { return 0; }
-int nvmlDeviceGetCount_v2(unsigned *count) { *count = atoi(getenv("DEVICES")); return 0; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) { *device = malloc(1); return 0; }
-int nvmlDeviceGetName(void *device, char *name, unsigned size) { snprintf(name, size, "Stand-in"); return 0; }
-int nvmlSystemGetDriverVersion(char *text, unsigned size) { snprintf(text, size, "580.1"); return 0; }
-int nvmlSystemGetCudaDriverVersion(int *version) { *version = 13020; return 0; }
-"""
 
 
 @pytest.fixture(scope="module")
 def nvml(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nvml")
-    command = [require("cc"), "-shared", "-fPIC", "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
-    subprocess.run(command, input=NVML, text=True, check=True)
+    folder = compile_nvml(tmp_path_factory.mktemp("nvml"))
     return lambda devices: {"LD_LIBRARY_PATH": folder, "DEVICES": devices, "UV_OFFLINE": 1}
 
 

@@ -34,6 +34,7 @@ def worker(
     from opverdict.fleet.worker import Worker
     from opverdict.runner.policy import Policy
     from opverdict.runner.pool import available_cores
+    from opverdict_app.cli.logs import start_logging
     from opverdict_app.config import load_config
     from opverdict_app.settings import Settings
 
@@ -46,12 +47,5 @@ def worker(
         backend = find_backend(name, config.backends)
         Policy(backend)  # a list that cannot be read is an error now, not a broken run later
         this.add(backend)
-    _log_to_stderr()
+    start_logging()
     serve_queues(this, broker_url)
-
-
-def _log_to_stderr() -> None:
-    import logging
-
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("opverdict").setLevel(logging.INFO)

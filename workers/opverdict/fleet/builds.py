@@ -35,7 +35,9 @@ def with_build(
     given += [_from_wheel(find_wheel(digest)) for digest in build.wheels]
     if not given:
         return backend
-    own = [Requirement(each) for each in backend.packages or _IMPLIED.get(backend.adapter, _IMPLIED_OTHERWISE)]
+    own = [
+        Requirement(each) for each in backend.packages or _IMPLIED.get(backend.adapter, _IMPLIED_OTHERWISE)
+    ]
     for requirement, _ in given:
         requirement.extras = requirement.extras or _extras(own, requirement.name)
     replaced = {_role(requirement.name) for requirement, _ in given}

@@ -48,7 +48,9 @@ class Seat:
         warm = self.warm.get(key)
         if warm is None or warm.backend != backend:
             self.close(lambda other: other is warm)
-            placed = on_device(backend, self.device) if backend.devices and self.device is not None else backend
+            placed = (
+                on_device(backend, self.device) if backend.devices and self.device is not None else backend
+            )
             warm = self.warm[key] = Warm(backend, Slot(placed, python), is_own)
         warm.used_at = time.monotonic()
         warm.slot.should_stop = should_stop
@@ -85,7 +87,9 @@ class Seats:
         """A free seat, if there is one: by preference, one that is warm for the backend."""
         with self._lock:
             free = [seat for seat in self.of(backend) if seat.holder is None]
-            seat = max(free, key=lambda seat: any(name == backend.name for name, _ in seat.warm), default=None)
+            seat = max(
+                free, key=lambda seat: any(name == backend.name for name, _ in seat.warm), default=None
+            )
             if seat:
                 seat.holder = backend.name
         try:

@@ -1,0 +1,41 @@
+"""Builds of `toy-runtime`, which is `faulty_backend` under a version of its own."""
+
+import hashlib
+import zipfile
+from pathlib import Path
+
+
+def toy_wheel(folder, version, *, then="", requires=()):
+    """`then` is Python that runs at the end of the module's import."""
+    source = Path(__file__).with_name("faulty_backend.py").read_text()
+    info = f"toy_runtime-{version}.dist-info"
+    metadata = ["Metadata-Version: 2.1", "Name: toy-runtime", f"Version: {version}"]
+    files = {
+        "toy_runtime.py": f"{source}\n__version__ = {version!r}\n{then}\n",
+        f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {each}" for each in requires), ""]),
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"toy_runtime-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, text in files.items():
+            wheel.writestr(zipfile.ZipInfo(name), text)
+    return path
+
+
+def publish(index, file):
+    """Returns the variable that puts `index` before uv's own, which is then never asked for toy-runtime."""
+    folder = index / "toy-runtime"
+    folder.mkdir(parents=True, exist_ok=True)
+    file.rename(folder / file.name)
+    with open(folder / "index.html", "a") as page:
+        print(f'<a href="{file.name}">{file.name}</a>', file=page)
+    return {"UV_INDEX": index.as_uri()}
+
+
+def upload(api, wheel):
+    """The wheel's digest."""
+    digest = hashlib.sha256(content := wheel.read_bytes()).hexdigest()
+    api.put(f"/uploads/wheels/{digest}", params={"name": wheel.name}, content=content).raise_for_status()
+    return digest
