@@ -118,7 +118,8 @@ class TestWhatPagesSay:
     def test_nothing_may_come_from_elsewhere(self, client):
         for path in ("/", "/nowhere", "/api/v1/openapi.json", "/static/js/keys.js"):
             assert client.get(path).headers["content-security-policy"].startswith("default-src 'self';")
-        assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
+        assert "//" not in client.get("/docs").text
+        assert client.get("/redoc").status_code == 404
 
 
 def test_no_template_has_inline_code_or_unescaped_text():

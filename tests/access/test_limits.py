@@ -1,0 +1,69 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from access.house import CHECK, address, open_house
+from opverdict_app.web.limits import MAX_BODY, MAX_NESTING, is_too_deep
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+@pytest.mark.parametrize(("size", "status"), [(MAX_BODY, 202), (MAX_BODY + 1, 413)])
+def test_a_body_may_reach_its_limit(house, size, status, is_chunked):
+    body = json.dumps(CHECK).ljust(size).encode()
+
+    answer = house.client.post(
+        "/api/v1/checks", content=iter([body]) if is_chunked else body, headers=JSON | house.bearer("trigger")
+    )
+
+    assert answer.status_code == status
+
+
+def test_every_route_with_a_body_refuses_a_huge_one_unread(house):
+    paths = house.app.openapi()["paths"]
+    taking = [
+        (method, route)
+        for method, route in house.routes()
+        if method not in ("GET", "HEAD")
+        and (route.path not in paths or "requestBody" in paths[route.path][method.lower()])
+    ]
+    headers = house.bearer("admin") | {"Content-Length": str(2**40)}
+    name = {"name": "a-1-py3-none-any.whl"}
+
+    answers = {
+        route.path: house.client.request(method, address(route), headers=headers, params=name).status_code
+        for method, route in taking
+    }
+
+    assert "/sign-in" in answers
+    assert answers == dict.fromkeys(answers, 413)
+
+
+def test_deep_json_is_refused(house):
+    answer = house.client.post("/api/v1/checks", content="[" * 100_000, headers=JSON | house.bearer("admin"))
+
+    assert (answer.status_code, answer.json()["detail"]) == (
+        422,
+        "The JSON is nested more than 32 levels deep.",
+    )
+
+
+@given(st.lists(st.text('[]{}"\\a'), min_size=MAX_NESTING - 2, max_size=MAX_NESTING + 2))
+def test_brackets_in_text_are_no_nesting(texts):
+    document = None
+    for level, text in enumerate(texts):
+        document = {text: document} if level % 2 else [text, document]
+
+    assert is_too_deep(json.dumps(document).encode()) == (len(texts) > MAX_NESTING)
+
+
+def test_the_queue_of_checks_is_bounded(tmp_path):
+    with open_house(tmp_path, max_queued_checks=1) as house:
+        house.new_check()
+
+        assert (
+            house.client.post("/api/v1/checks", json=CHECK, headers=house.bearer("admin")).status_code == 429
+        )
