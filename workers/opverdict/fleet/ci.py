@@ -1,6 +1,5 @@
 """Which commit is under test: from what the user says, then the CI job's variables, then git."""
 
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -8,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet import git
-from opverdict.fleet.requests import Commit, checked
+from opverdict.fleet.requests import Commit, checked, faults_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,22 @@ class Job:
     commit: str | None = None
     branch: str | None = None  # None for a tag
     request: PullRequest | None = None
+
+
+class _GitHubSide(BaseModel):
+    sha: str | None = None
+    ref: str | None = None
+
+
+class _GitHubRequest(BaseModel):
+    number: int | None = None
+    merged: bool | None = None
+    head: _GitHubSide = _GitHubSide()
+    base: _GitHubSide = _GitHubSide()
+
+
+class _GitHubEvent(BaseModel):
+    pull_request: _GitHubRequest | None = None
 
 
 def describe_commit(
@@ -98,23 +115,21 @@ def _github_job(variables: Mapping[str, str]) -> Job:
     event, merging = _github_request(variables), re.fullmatch(r"refs/pull/(\d+)/merge", ref)
     request = None
     # For pull_request_target the job's own commit and ref are the target's.
-    if number := merging[1] if merging else not event.get("merged") and event.get("number"):
-        head, base = event.get("head", {}), event.get("base", {})
-        branch = variables.get("GITHUB_HEAD_REF") or head.get("ref")
-        request = PullRequest(number, branch, head.get("sha"), commit if merging else None, base.get("sha"))
+    if number := merging[1] if merging else not event.merged and event.number:
+        branch = variables.get("GITHUB_HEAD_REF") or event.head.ref
+        request = PullRequest(number, branch, event.head.sha, commit if merging else None, event.base.sha)
     branch = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
     return Job(variables.get("GITHUB_REPOSITORY"), commit, branch, request)
 
 
-def _github_request(variables: Mapping[str, str]) -> dict[str, Any]:
-    if not (path := variables.get("GITHUB_EVENT_PATH")):
-        return {}
+def _github_request(variables: Mapping[str, str]) -> _GitHubRequest:
+    path = variables.get("GITHUB_EVENT_PATH")
+    if not (path and Path(path).exists()):  # a container may be given the variables alone
+        return _GitHubRequest()
     try:
-        return dict(json.loads(Path(path).read_bytes()).get("pull_request") or {})
-    except FileNotFoundError:  # a container that was given the variables alone
-        return {}
-    except (ValueError, AttributeError, TypeError) as error:
-        raise OpverdictError(f"GITHUB_EVENT_PATH, {path}, holds no event: {error}") from error
+        return _GitHubEvent.model_validate_json(Path(path).read_bytes()).pull_request or _GitHubRequest()
+    except ValidationError as error:
+        raise OpverdictError(f"GITHUB_EVENT_PATH, {path}, holds no event: {faults_of(error)}") from None
 
 
 def _gitlab_job(variables: Mapping[str, str]) -> Job:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.requests import Commit, Digest, Label, Message
 from opverdict.fleet.verification import MAX_CASES
+from opverdict.fleet.wire import cleaned, storable
 
 MAX_BACKENDS, MAX_SUITES = 50, 20  # as in any check
 
@@ -26,6 +27,12 @@ def _suite_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
         raise ValueError("a suite's name has up to 100 letters, digits, dots, dashes and underscores")
     return name
+
+
+def _evidence(details: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if not isinstance(details.get("log", ""), str):
+        raise ValueError("log must be text")
+    return details
 
 
 WheelName = Annotated[str, AfterValidator(_wheel_name)]
@@ -52,10 +59,10 @@ class SubmittedResult(_Finite):
     run_ms: float | None = None
     max_error: float | None = None
     flaky: bool = False
-    details: dict[str, JsonValue] | None = None
+    details: Annotated[dict[str, JsonValue], AfterValidator(_evidence)] | None = None
 
     def to_result(self) -> Result:
-        return Result(**dict(self))
+        return cleaned(Result(**dict(self)))
 
 
 class SubmittedRun(_Finite):
@@ -66,7 +73,7 @@ class SubmittedRun(_Finite):
     reason: str | None = None
     environment: dict[str, Annotated[str, Field(max_length=2000)]] = Field({}, max_length=100)
     selection: dict[Literal["names", "patterns", "operators", "dtypes"], list[str]] = {}
-    options: dict[Label, JsonValue] = Field({}, max_length=100)
+    options: Annotated[dict[Label, JsonValue], Field(max_length=100), AfterValidator(storable)] = {}
     seconds: float = Field(0, ge=0, le=10**8)
     positions: list[Position] = Field(min_length=1, fail_fast=True, description="In the pack, ascending.")
     results: list[SubmittedResult] = Field([], fail_fast=True, description="One for each position.")

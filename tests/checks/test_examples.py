@@ -1,0 +1,32 @@
+"""The CI examples fit their platform's published schema, and the real command's options."""
+
+import re
+import shlex
+
+import pytest
+import typer
+from check_jsonschema import main as check_jsonschema
+
+from checks.things import WHEEL_NAME
+from opverdict_app.cli.main import app
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "key"),
+    [("github-actions.yml", "github-workflows", "runs-on:"), ("gitlab-ci.yml", "gitlab-ci", "script:")],
+)
+def test_example(pytestconfig, tmp_path, name, schema, key):
+    def lint(text):
+        (tmp_path / name).write_text(text)
+        with pytest.raises(SystemExit) as ended:
+            check_jsonschema(["--builtin-schema", f"vendor.{schema}", str(tmp_path / name)])
+        return ended.value.code
+
+    text = (pytestconfig.rootpath / "examples" / name).read_text()
+    assert (lint(text), lint(text.replace(key, "misspelt:"))) == (0, 1)
+
+    (tmp_path / WHEEL_NAME).touch()
+    [line] = re.findall(r"opverdict trigger (.*)", text)
+    arguments = shlex.split(line.replace("dist/*.whl", str(tmp_path / WHEEL_NAME)))
+    parsed = typer.main.get_command(app).commands["trigger"].make_context("trigger", arguments).params
+    assert (list(parsed["suites"]), parsed["wait_limit"]) == (["onnx"], 3600)

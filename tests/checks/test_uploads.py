@@ -1,0 +1,107 @@
+"""Wheels, packs and runs from elsewhere, at the API."""
+
+import io
+import json
+import tarfile
+
+import pytest
+
+from checks.things import CASES, WHEEL_NAME, wheel
+from opverdict.fleet.transfer import pack_to_tar
+from opverdict.suites.catalog import Catalog
+
+
+@pytest.fixture(scope="module")
+def pack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pack")
+    (folder / "tiny.py").write_text(CASES)
+    return Catalog(folder, {}).provide(str(folder / "tiny.py"), print)
+
+
+def put_pack(api, pack, content=None):
+    return api.put(f"/uploads/packs/{pack.digest}", content=content or b"".join(pack_to_tar(pack)))
+
+
+def with_member(pack, name):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for path in filter(lambda path: path.is_file(), pack.folder.iterdir()):
+            archive.add(path, path.name)
+        archive.addfile(tarfile.TarInfo(name))
+    return content.getvalue()
+
+
+def test_a_wheel_is_kept_under_its_digest(api, tmp_path):
+    content, digest = wheel()
+    place = f"/uploads/wheels/{digest}"
+    for name, body, status, words in [
+        (WHEEL_NAME, content[:-1], 422, "does not match its digest"),
+        (f"../{WHEEL_NAME}", content, 422, "a wheel's file name"),
+        ("setup.py", content, 422, "a wheel's file name"),
+        (WHEEL_NAME, bytes(2**20 + 1), 413, "1 MB"),
+        (WHEEL_NAME, iter([bytes(2**20), b"x"]), 413, "1 MB"),
+    ]:
+        answer = api.put(place, params={"name": name}, content=body)
+        assert (answer.status_code, words in answer.text) == (status, True), answer.text
+    assert api.get(place).json() == {"is_stored": False}
+    for _ in range(2):
+        assert api.put(place, params={"name": WHEEL_NAME}, content=content).json() == {"is_stored": True}
+    [kept] = (tmp_path / "wheels").glob("*/*")
+    assert (kept.parent.name, kept.name, kept.read_bytes()) == (digest, WHEEL_NAME, content)
+
+
+def test_only_the_pack_that_the_digest_names_is_kept(api, pack, tmp_path):
+    whole = b"".join(pack_to_tar(pack))
+    for content, words in [
+        (whole[:700], "ends too early"),
+        (CASES.encode() * 9, "refused"),
+        (whole.replace(b"Relu", b"Tanh", 1), "does not match its digest"),
+        (with_member(pack, "../../outside"), "leaves the pack"),
+        (with_member(pack, "cases.py"), "no case uses"),
+    ]:
+        answer = put_pack(api, pack, content)
+        assert (answer.status_code, words in answer.text) == (422, True), answer.text
+    assert not list((tmp_path / "packs").iterdir())
+    suite = {"name": "mine", "pack": pack.digest}
+    assert api.post("/uploads/suites", json=suite).status_code == 422
+    assert put_pack(api, pack).status_code == 200
+    assert api.post("/uploads/suites", json=suite | {"name": "onnx"}).status_code == 409
+    assert api.post("/uploads/suites", json=suite).status_code == 200
+    request = {"project": "p", "commit": "c", "backends": ["cpu"], "suites": ["nine"]}
+    assert "mine" in api.post("/checks", json=request).json()["detail"]
+
+
+def test_a_submission_is_recorded_whole_and_once_or_not_at_all(api, pack):
+    odd = "<b>\0=1+1"
+    details = {"log": odd, "x": float("nan")}
+    results = [{"outcome": "pass"}, {"outcome": "wrong", "message": odd, "details": details}]
+    run = {"backend": "npu", "suite": "tiny", "pack": pack.digest, "state": "finished", "positions": [0, 1]}
+    run |= {"results": results, "environment": {odd: odd}}
+
+    def submit(*runs):
+        body = json.dumps({"project": "p", "commit": "c", "runs": runs})
+        return api.post("/uploads/runs", content=body, headers={"Idempotency-Key": "k"})
+
+    assert "has been uploaded" in submit(run).text
+    put_pack(api, pack)
+    for changes in [
+        {"backend": "npu"},
+        {"positions": [0, 2]},
+        {"positions": [1, 0]},
+        {"positions": [0], "results": results[:1]},  # part of a suite, passing for all of it
+        {"results": results[:1]},
+        {"results": [{"outcome": "great"}] * 2},
+        {"results": [{"outcome": "pass", "run_ms": float("nan")}] * 2},
+        {"results": [{"outcome": "wrong", "details": {"log": [1]}}] * 2},
+    ]:
+        assert submit(run, run | {"backend": "other"} | changes).status_code == 422, changes
+    assert api.get("/runs").json()["total"] == 0
+    narrowed = run | {"backend": "other", "selection": {"patterns": [odd]}, "options": {"x": details}}
+    assert [submit(run, narrowed).json()["id"] for _ in range(2)] == [1, 1]
+    runs = api.get("/checks/1").json()["runs"]
+    assert [(run["state"], run["counts"]["pass"], run["counts"]["wrong"]) for run in runs] == [
+        ("finished", 1, 1)
+    ] * 2
+    for number in (1, 2):
+        assert api.get(f"/runs/{number}/results").json()["total"] == 2
+        page = api.get(f"http://localhost/runs/{number}")
+        assert (page.status_code, "<b>\0" in page.text, "&lt;b&gt;" in page.text) == (200, False, True)
