@@ -129,6 +129,12 @@ def hang_with_gil():
         ctypes.PyDLL(None).sleep(600)
 
 
+def wait_at_gate():
+    (NOTES / f"waiting-{os.getpid()}").touch()
+    while (NOTES / "gate").exists():
+        time.sleep(0.02)
+
+
 def hoard_memory():
     hoard = b"x" * (400 * MB)
     time.sleep(600)

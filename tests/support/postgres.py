@@ -45,7 +45,8 @@ def _unprivileged():
 class Postgres:
     """Keeps its data and its port from one `start` to the next, until `close`."""
 
-    def __init__(self):
+    def __init__(self, *, is_durable=False):
+        self._options = ["-k", ""] if is_durable else ["-k", "", "-F"]  # -F turns fsync off
         self._bin, self._user = _binaries(), _unprivileged()
         # Not under pytest's own folder, which only the user who runs the tests may enter.
         self._folder = Path(tempfile.mkdtemp(prefix="opverdict-postgres-"))
@@ -70,7 +71,7 @@ class Postgres:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
     def start(self):
-        self._process = self._launch("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F")
+        self._process = self._launch("postgres", "-h", "127.0.0.1", "-p", str(self.port), *self._options)
         deadline = time.monotonic() + _START_SECONDS
         while True:
             try:

@@ -42,6 +42,7 @@ class DatabaseCoordinator:
         """A caller whose answer may get lost names its request with `ticket`."""
         ticket, lease = ticket or secrets.token_hex(16), lease_of(self.service)
         with self.service.database.write() as connection:
+            lifecycle.lock_run(connection, run_id)
             was_queued = leases.state_of(connection, run_id) == RunState.QUEUED
             claim = leases.claim_for_worker(connection, run_id, storable(environment), host, ticket, lease)
         if claim and was_queued:

@@ -51,7 +51,9 @@ class Dispatcher:
 
 def _wanted_lengths(service: Service) -> dict[str, int]:
     with service.database.read() as connection:
-        waiting = {queue.backend: queue.shards_waiting for queue in queues(connection) if queue.shards_waiting}
+        waiting = {
+            queue.backend: queue.shards_waiting for queue in queues(connection) if queue.shards_waiting
+        }
         workers = live_workers(connection) if waiting else []
     slots: Counter[str] = Counter()
     for status, _ in workers:

@@ -38,8 +38,7 @@ def claim_for_worker(
     ticket: str,
     lease_seconds: float,
 ) -> Claim | None:
-    """A repeated ticket gets the shard that it got before."""
-    lifecycle.lock_run(connection, run_id)
+    """A repeated ticket gets the shard that it got before. Lock the run first."""
     query = select(runs.c.state, runs.c.environment).where(runs.c.id == run_id, FOR_WORKERS)
     run = connection.execute(query).first()
     if run is None or (run.state == RunState.RUNNING and run.environment != environment):

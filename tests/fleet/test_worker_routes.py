@@ -1,0 +1,110 @@
+"""The service's half of the protocol, met by the real client. No worker process runs."""
+
+import math
+from contextlib import closing
+
+import pytest
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Outcome, Result
+from opverdict.fleet.client import RestCoordinator
+from opverdict.fleet.protocol import ServedBackend, WorkerStatus
+from opverdict_app.config import load_config
+from opverdict_app.services import recovery
+from opverdict_app.services.service import Service
+from opverdict_app.settings import Settings
+from opverdict_app.store.database import Database
+from support.crowd import ENVIRONMENT, lost_and_doubled, queue_runs, work_in_a_crowd
+from support.drills import CASES, Gate
+from support.fleet import running_fleet
+
+PASS = Result(Outcome.PASS)
+
+
+@pytest.fixture(scope="module")
+def fleet(new_cli, postgres, redis, tmp_path_factory):
+    with running_fleet(
+        new_cli, postgres, redis, config=Gate(tmp_path_factory.mktemp("gate")).config
+    ) as fleet:
+        yield fleet
+        assert "Traceback" not in fleet.logs()
+
+
+@pytest.fixture
+def service(fleet, tmp_path):
+    with closing(RestCoordinator(fleet.url, fleet.token("worker"), tmp_path)) as service:
+        yield service
+
+
+@pytest.fixture
+def run_id(fleet):
+    return queue_runs(fleet, "gated", "halves", 1)[0]
+
+
+def test_a_clumsy_crowd_loses_and_doubles_nothing(fleet):
+    run_ids = queue_runs(fleet, "gated", "halves", 3)
+    assert lost_and_doubled(fleet, run_ids) == (3 * CASES, 0)
+    work_in_a_crowd(fleet, run_ids, [PASS] * CASES, 12, is_clumsy=True)
+    assert lost_and_doubled(fleet, run_ids) == (0, 0)
+    assert {fleet.get(f"/runs/{each}")["state"] for each in run_ids} == {"finished"}
+
+
+def test_a_claim_whose_answer_was_lost_gets_the_same_shard(fleet, run_id):
+    headers = {"Authorization": f"Bearer {fleet.token('worker')}"}
+
+    def claim(ticket):
+        body = {"ticket": ticket, "host": "a", "environment": ENVIRONMENT}
+        return fleet.api.post(f"/worker/runs/{run_id}/claim", json=body, headers=headers).json()["shard_id"]
+
+    assert claim("first") == claim("first") != claim("second")
+
+
+def test_only_the_same_environment_joins_a_run(service, run_id):
+    assert service.claim(run_id, ENVIRONMENT, "a")
+    assert service.claim(run_id, {"python": "4"}, "b") is None
+    assert service.claim(run_id, ENVIRONMENT, "c")
+
+
+def test_a_shard_takes_one_result_for_each_case(fleet, service, run_id):
+    claim = service.claim(run_id, ENVIRONMENT, "a")
+    with pytest.raises(OpverdictError, match="exactly one result"):
+        service.complete(claim, {claim.positions[0]: PASS})
+    assert fleet.get(f"/runs/{run_id}")["done"] == 0
+
+
+def test_results_that_no_database_takes_as_they_are_still_arrive(fleet, service, run_id):
+    claim = service.claim(run_id, ENVIRONMENT, "a")
+    details = {"stage": "run", "log": "x" * 10**6, "value": math.nan}
+    odd = Result(Outcome.WRONG, "a\x00b\ud800c\t\\N", 1e300, math.nan, math.inf, False, details)
+    assert service.complete(claim, dict.fromkeys(claim.positions, odd))
+    stored = fleet.get(f"/runs/{run_id}/results")["results"][0]
+    assert (stored["outcome"], stored["run_ms"], stored["details"]["stage"]) == ("wrong", None, "run")
+    assert stored["message"].startswith("a")
+    assert stored["message"].endswith("\\N")
+
+
+def test_cancelling_stops_the_workers(fleet, service, run_id):
+    claim = service.claim(run_id, ENVIRONMENT, "a")
+    assert service.extend(claim)
+    fleet.api.post(f"/checks/{fleet.get(f'/runs/{run_id}')['check_id']}/cancel").raise_for_status()
+    assert not service.extend(claim)
+    assert not service.complete(claim, dict.fromkeys(claim.positions, PASS))
+    assert service.claim(run_id, ENVIRONMENT, "a") is None
+
+
+def test_a_run_starts_afresh_when_its_environment_is_gone(fleet, service, run_id, monkeypatch):
+    monkeypatch.setattr(recovery, "_STRANDED_LEASES", 0)
+    settings = Settings(fleet.host.home, fleet.database_url)
+    claim = service.claim(run_id, ENVIRONMENT, "a")
+    assert service.complete(claim, dict.fromkeys(claim.positions, PASS))
+
+    def recorded_after_a_sweep(environment):
+        served = ServedBackend(name="gated", slots=1, environment=environment)
+        service.report(WorkerStatus(id="a", host="a", version="1", backends=[served]))
+        with closing(Database(fleet.database_url)) as database:
+            recovery.StrandedSweep()(Service(settings, load_config(settings), database))
+        return fleet.get(f"/runs/{run_id}/results")["total"]
+
+    assert recorded_after_a_sweep(ENVIRONMENT) == len(claim.positions)
+    assert recorded_after_a_sweep({"python": "4"}) == 0
+    assert service.claim(run_id, {"python": "4"}, "a").positions == claim.positions
