@@ -50,6 +50,7 @@ def test_a_check_is_followed_cancelled_and_run_again_on_a_phone(serve, tmp_path,
         for path in ("/workers", "/checks", "/checks/1"):
             page.goto(url + path)
             assert page.evaluate("document.documentElement.scrollWidth") == 375, path
+        expect(page.get_by_role("navigation", name="Main").get_by_role("link").last).to_be_in_viewport()
         history.record(run_id, 3)
     expect(page.locator("#runs")).to_contain_text("running 50%")
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
