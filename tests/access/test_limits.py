@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from fastapi import APIRouter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from access.house import CHECK, address, open_house
+from opverdict_app.web.access import needs
 from opverdict_app.web.limits import MAX_BODY, MAX_NESTING, is_too_deep
 
 JSON = {"Content-Type": "application/json"}
@@ -40,6 +42,24 @@ def test_every_route_with_a_body_refuses_a_huge_one_unread(house):
 
     assert "/sign-in" in answers
     assert answers == dict.fromkeys(answers, 413)
+
+
+def test_a_route_may_raise_its_own_limit(tmp_path):
+    router = APIRouter(dependencies=[needs("trigger")])
+
+    @router.post("/api/v1/large", max_body_size=2 * MAX_BODY)
+    def large(body: dict):
+        return body
+
+    with open_house(tmp_path) as house:
+        house.app.include_router(router)
+        headers = JSON | house.bearer("trigger")
+        answers = [
+            house.client.post("/api/v1/large", content="{}".ljust(2 * MAX_BODY + more), headers=headers)
+            for more in (0, 1)
+        ]
+
+    assert [answer.status_code for answer in answers] == [200, 413]
 
 
 def test_deep_json_is_refused(house):
