@@ -37,7 +37,7 @@ def trigger(
 ) -> None:
     """Ask the service at OPVERDICT_URL to check a commit.
 
-    With --wait, exits with 0 if nothing regressed, with 1 if something did, and with 2 if the check is broken.
+    With --wait, exits with 0 if nothing regressed, 1 if something did, and 2 if the check is broken.
     """
     from opverdict.fleet.ci import describe_commit
     from opverdict.fleet.requests import CheckRequest, checked
