@@ -63,8 +63,8 @@ def checked(model: type[Model], fields: Mapping[str, Any], preface: str = "") ->
 class Build(Message):
     """What to install in place of a backend's own runtime."""
 
-    packages: list[Package] = Field([], max_length=20, description="Such as `onnxruntime==1.26.0`.")
-    wheels: list[Digest] = Field([], max_length=10, description="The SHA-256 of each uploaded wheel.")
+    packages: list[Package] = Field(default=[], max_length=20, description="Such as `onnxruntime==1.26.0`.")
+    wheels: list[Digest] = Field(default=[], max_length=10, description="The SHA-256 of each uploaded wheel.")
 
 
 class Commit(Message):
