@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import psutil
 from measuring import OPVERDICT, scratch_environment, timed
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
@@ -115,9 +116,11 @@ def overhead(fleet: Fleet, _gate: Gate) -> bool:
 def ingest(fleet: Fleet, _gate: Gate) -> bool:
     results = _real_results(fleet)
     run_ids = queue_runs(fleet, "reference", "onnx", INGEST_RUNS)
-    started = time.perf_counter()
+    count, web = len(run_ids) * len(results), psutil.Process(fleet.web.pid)
+    started, used = time.perf_counter(), sum(web.cpu_times()[:2])
     work_in_a_crowd(fleet, run_ids, results, INGEST_CLIENTS)
-    rate = len(run_ids) * len(results) / (time.perf_counter() - started)
+    rate = count / (time.perf_counter() - started)
+    print(f"{count / (sum(web.cpu_times()[:2]) - used):,.0f} results per CPU second of the web process")
     print(f"{rate:,.0f} results/s, in {len(run_ids)} runs of {len(results):,} (target {TARGET_RATE:,})")
     return _is_exact(fleet, run_ids) and rate >= TARGET_RATE
 

@@ -27,7 +27,7 @@ def _write_suite(folder, graphs):
 
 
 class Gate:
-    """While it is shut, the backend `gated` waits in the second half of the suite `halves`, and in `single`."""
+    """While it is shut, the backend `gated` waits in the suite `single`, and in the rest of `halves`."""
 
     def __init__(self, folder):
         self._folder = folder
