@@ -3,7 +3,6 @@
 import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import DBAPIError
 
@@ -11,9 +10,6 @@ from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import OpverdictError
 from opverdict_app.services.service import Service
 from opverdict_app.store.embedded import backends_with_work
-
-if TYPE_CHECKING:
-    from opverdict.fleet.worker import Worker
 
 _log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1  # for leases that have run out, which wake nobody
@@ -50,7 +46,7 @@ class _Embedded:
 
         self._service = service
         self._coordinator = DatabaseCoordinator(service)
-        self._worker: Worker = Worker(
+        self._worker = Worker(
             self._coordinator,
             Environments(service.settings.home),
             available_cores(),

@@ -88,7 +88,8 @@ def _introduce(worker: Worker) -> None:
     """Before anything is installed, so that a wrong token is found at once."""
     while not worker.stopping.is_set():
         try:
-            return worker.report()
+            worker.report()
+            return
         except Unreachable as error:
             _log.warning("waiting for the service: %s", error)
             worker.stopping.wait(_RETRY_SECONDS)
@@ -103,16 +104,17 @@ def _keep_reporting(worker: Worker, refusals: list[OpverdictError]) -> None:
             _log.warning("waiting for the service: %s", error)
         except OpverdictError as error:  # such as a revoked token
             refusals.append(error)
-            return _stop(worker)
+            _stop(worker)
+            return
     with contextlib.suppress(OpverdictError):
         worker.report(is_leaving=True)
 
 
 def _consume(worker: Worker, celery: Any) -> None:
-    if faults := [f"{name}: {served.fault}" for name, served in worker.served.items() if served.fault]:
-        if len(faults) == len(worker.served):
-            raise OpverdictError("\n".join(["no backend works on this host", *faults]))
     listening = {name for name, served in worker.served.items() if not served.fault}
+    if not listening:
+        faults = [f"{name}: {served.fault}" for name, served in worker.served.items()]
+        raise OpverdictError("\n".join(["no backend works on this host", *faults]))
 
     @celery.task(name=WORK_TASK, shared=False)  # type: ignore[untyped-decorator]
     def work(backend: str) -> None:
