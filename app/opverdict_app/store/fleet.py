@@ -77,7 +77,9 @@ def offers(connection: Connection, backend: str) -> list[Offer]:
     has_free_shard = select(shards.c.id).where(shards.c.run_id == runs.c.id, is_claimable(connection))
     query = (
         select(
-            runs.c.id.label("run_id"), packs.c.digest.label("pack"), runs.c["build", "options", "environment"]
+            runs.c.id.label("run_id"),
+            packs.c.digest.label("pack"),
+            *runs.c["build", "options", "environment"],
         )
         .join_from(runs, packs)
         .where(FOR_WORKERS, runs.c.backend == backend, has_free_shard.exists())
