@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from opverdict.backends.catalog import BUILT_IN
 from opverdict_app.config.backends import BackendSection
 from opverdict_app.config.reading import FilePath, Name, NameOrPath, Section
 from opverdict_app.config.service import ServiceOptions
@@ -24,3 +25,10 @@ class ConfigFile(Section):
     backends: dict[Name, BackendSection] = {}
     suites: dict[Name, SuiteSection] = {}
     service: ServiceOptions = ServiceOptions()
+
+    @model_validator(mode="after")
+    def _require_adapters(self) -> Self:
+        for name, table in self.backends.items():
+            if not table.adapter and name not in BUILT_IN:
+                raise ValueError(f"backends.{name}.adapter: is required, since {name} is not built in")
+        return self
