@@ -5,8 +5,8 @@ from opverdict_app.services.dispatch import Dispatcher
 from opverdict_app.services.embedded import work_embedded
 from opverdict_app.services.gate import conclude_checks
 from opverdict_app.services.ownership import cancel_abandoned_runs
-from opverdict_app.services.retention import prune_in_background
 from opverdict_app.services.recovery import LeaseSweep, StrandedSweep
+from opverdict_app.services.retention import prune_in_background
 from opverdict_app.services.service import Chore, Service
 from opverdict_app.services.trigger import plan_checks
 
