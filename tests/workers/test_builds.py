@@ -13,7 +13,7 @@ from opverdict.backends.catalog import BUILT_IN
 from opverdict.backends.definition import Backend
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.requests import Build
-from support.faults import wait_until
+from support.faults import faulty_section, wait_until
 from support.wheels import publish, toy_wheel, upload
 
 CONFIG = """
@@ -57,12 +57,23 @@ class Embedded:
 def service(new_cli, tiny_section):
     with new_cli() as cli:
         index = cli.folder / "index"
-        cli.configure(tiny_section + CONFIG.format(notes=json.dumps(str(cli.folder))))
+        stuck = faulty_section({"*": "hang"}, cli.folder, "stuck")
+        cli.configure(tiny_section + stuck + CONFIG.format(notes=json.dumps(str(cli.folder))))
         token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
         url = cli.listen(env=publish(index, toy_wheel(cli.folder, "1.0")))
         with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}) as api:
             yield Embedded(cli, api, index)
         assert "Traceback" not in cli.logs()
+
+
+def test_cancelling_a_check_frees_the_seats_that_wait_for_its_canary(service):
+    check_id = service.ask("stuck").raise_for_status().json()["id"]
+    wait_until((service.cli.folder / "hanging").exists)
+
+    service.api.post(f"/checks/{check_id}/cancel").raise_for_status()
+
+    wait_until(lambda: "no longer needs this worker" in service.cli.logs(), 60)  # a canary has 120 s
+    assert service.run("cpu")["counts"] == {"pass": 8}
 
 
 def test_a_release_takes_the_place_of_the_built_in_runtime(service):

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
@@ -13,7 +14,7 @@ from opverdict.fleet.seats import Seat, Warm
 from opverdict.fleet.served import Served, differences
 from opverdict.process.child import Stopped
 from opverdict.runner.judge import Judge
-from opverdict.runner.shards import Claim, work_shard
+from opverdict.runner.shards import Claim, heartbeat, work_shard
 
 _log = logging.getLogger(__name__)
 _TURN_SECONDS = 2  # then, once its shard is done, another backend may have the core
@@ -23,6 +24,10 @@ _RETRY_SECONDS = 1
 
 class HostFault(Exception):
     """The backend's own runtime does not work on this host."""
+
+
+class _Withdrawn(Exception):
+    """The run has ended, or others hold all that is left of it."""
 
 
 @dataclass
@@ -37,16 +42,22 @@ class Turn:
     def take(self) -> bool:
         """Whether the run moved on. Raises HostFault, Stopped and Unreachable."""
         try:
-            backend = self.served.backend_for(self.offer, self.coordinator.wheel, self.should_stop)
+            with self._while_offered() as should_stop:
+                backend = self.served.backend_for(self.offer, self.coordinator.wheel, should_stop)
             is_own = backend == self.served.backend
             try:
-                return self._work(self.seat.prove(backend, is_own, self.should_stop))
+                with self._while_offered() as should_stop:
+                    warm = self.seat.prove(backend, is_own, should_stop)
+                return self._work(warm)
             except BrokenBackend as error:
                 self.seat.close(lambda warm: warm.backend.name == backend.name)
                 if is_own:
                     raise HostFault(str(error)) from error
                 self._prove_own_runtime()
                 raise
+        except _Withdrawn:
+            _log.info("run %d no longer needs this worker", self.offer.run_id)
+            return True
         except Unreachable:
             raise
         except OpverdictError as error:
@@ -54,9 +65,29 @@ class Turn:
             self.coordinator.break_run(self.offer.run_id, str(error))
             return True
 
+    @contextmanager
+    def _while_offered(self) -> Iterator[Callable[[], bool]]:
+        """A `should_stop` for installs and canaries, which hold no lease that could be refused."""
+        with heartbeat(self._is_offered) as withdrawn:
+            try:
+                yield lambda: self.should_stop() or withdrawn.is_set()
+            except Stopped:
+                if self.should_stop():
+                    raise
+                raise _Withdrawn from None
+
+    def _is_offered(self) -> bool:
+        try:
+            offers = self.coordinator.offers(self.served.backend.name)
+        except Exception as error:  # an outage is no reason to throw an install away
+            _log.warning("cannot ask after run %d: %s", self.offer.run_id, error)
+            return True
+        return any(offer.run_id == self.offer.run_id for offer in offers)
+
     def _prove_own_runtime(self) -> None:
         try:
-            self.seat.prove(self.served.backend, True, self.should_stop)
+            with self._while_offered() as should_stop:
+                self.seat.prove(self.served.backend, True, should_stop)
         except BrokenBackend as error:
             raise HostFault(str(error)) from error
 
