@@ -30,6 +30,11 @@ x-worker: &worker
     # Not marked as required, because the service has to start before it can make one.
     OPVERDICT_TOKEN: ${OPVERDICT_WORKER_TOKEN:-}
   stop_grace_period: 30s
+  healthcheck:
+    # Not in the volume, which the replicas of a worker share.
+    test: [CMD, python, -c, "import os, time; assert time.time() - os.path.getmtime('/tmp/heartbeat') < 30"]
+    interval: 10s
+    start_period: 60s
   depends_on:
     web: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -83,13 +88,13 @@ services:
 
   worker:
     <<: *worker
-    command: [opverdict, worker, -e, cpu, -e, reference]
+    command: [opverdict, worker, -e, cpu, -e, reference, --heartbeat-file, /tmp/heartbeat]
     volumes: ["worker:/data"]
 
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    command: [opverdict, worker, -e, cuda]
+    command: [opverdict, worker, -e, cuda, --heartbeat-file, /tmp/heartbeat]
     volumes: ["gpu-worker:/data"]
     deploy:
       resources:

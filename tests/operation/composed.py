@@ -51,6 +51,7 @@ class Composed:
         text = re.sub(r"(?<=[@/])(web|redis|postgres)(?=:\d)", "127.0.0.1", text)
         text = re.sub(r"\b(5432|6379|8000)\b", lambda port: str(self._ports[port[0]]), text)
         paths = {"/data": self.home(service), "/etc/opverdict.toml": self.folder / "opverdict.toml"}
+        paths["/tmp/heartbeat"] = self.folder / f"{service}.heartbeat"
         return re.sub("|".join(paths), lambda path: str(paths[path[0]]), text)
 
     def _launching(self, service, command, extra=None):

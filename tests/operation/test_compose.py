@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import shlex
 import shutil
+import time
 import tomllib
 from contextlib import closing
 
@@ -41,6 +43,7 @@ def test_the_gpu_worker_comes_with_its_profile_and_no_worker_reaches_the_databas
     assert gpu["command"][:3] == whole["worker"]["command"][:3]
     assert BUILT_IN[gpu["command"][3]].needs_nvidia
     assert gpu["environment"] == whole["worker"]["environment"]
+    assert gpu["command"][-2:] == whole["worker"]["command"][-2:]  # the file that the health check reads
     assert "OPVERDICT_DATABASE_URL" not in gpu["environment"]
     for worker in (gpu, whole["worker"]):
         assert not worker["networks"].keys() & whole["postgres"]["networks"].keys()
@@ -98,6 +101,7 @@ def test_its_commands_run_a_check_that_survives_backup_and_restore(composed, cli
     ).returncode
     secrets = [token("worker"), admin := token("admin"), *composed.passwords.values()]
     composed.read(OPVERDICT_WORKER_TOKEN=secrets[0])
+    assert not composed.is_healthy("worker")
     composed.up("worker")
     (cli.cwd / "tiny.py").write_text(CASES)
     pushed = cli("suite", "push", "tiny.py", env={"OPVERDICT_URL": composed.url, "OPVERDICT_TOKEN": admin})
@@ -114,6 +118,8 @@ def test_its_commands_run_a_check_that_survives_backup_and_restore(composed, cli
         assert [run["counts"] for run in check["runs"]] == [{"pass": 1, "wrong": 1}] * 2
         assert "opverdict_workers 1.0" in web.get("/metrics").text
         assert composed.stop("worker") == 0
+        os.utime(composed.folder / "worker.heartbeat", (time.time() - 31,) * 2)
+        assert not composed.is_healthy("worker")
 
         assert follow_the_docs(composed, ">") == 2
         web.post(f"{path}/rerun").raise_for_status()

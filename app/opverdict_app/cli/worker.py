@@ -1,6 +1,7 @@
 """`opverdict worker`."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +23,10 @@ def worker(
     jobs: Annotated[
         int | None,
         typer.Option("-j", "--jobs", metavar="N", min=1, max=1024, help="Cores to use. Default: all."),
+    ] = None,
+    heartbeat_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Touch it whenever the service hears from this worker."),
     ] = None,
 ) -> None:
     """Run the service's checks on this host, until SIGTERM or Ctrl-C."""
@@ -48,4 +53,4 @@ def worker(
         Policy(backend)  # a list that cannot be read is an error now, not a broken run later
         this.add(backend)
     start_logging()
-    serve_queues(this, broker_url)
+    serve_queues(this, broker_url, heartbeat_file)

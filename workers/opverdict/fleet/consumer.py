@@ -4,6 +4,7 @@ import contextlib
 import logging
 import signal
 import threading
+from pathlib import Path
 from typing import Any
 
 from celery.worker import state
@@ -38,7 +39,7 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
         return conn
 
 
-def serve_queues(worker: Worker, broker_url: str) -> None:
+def serve_queues(worker: Worker, broker_url: str, heartbeat_file: Path | None = None) -> None:
     """Until SIGTERM or SIGINT. Raises OpverdictError if the service or the broker refuses this worker."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: _stop(worker))
@@ -46,7 +47,7 @@ def serve_queues(worker: Worker, broker_url: str) -> None:
     _check_broker(celery)
     _introduce(worker)
     refusals: list[OpverdictError] = []
-    reporter = threading.Thread(target=_keep_reporting, args=(worker, refusals), daemon=True)
+    reporter = threading.Thread(target=_keep_reporting, args=(worker, refusals, heartbeat_file), daemon=True)
     reporter.start()
     try:
         with contextlib.suppress(Stopped):
@@ -95,7 +96,7 @@ def _introduce(worker: Worker) -> None:
             worker.stopping.wait(_RETRY_SECONDS)
 
 
-def _keep_reporting(worker: Worker, refusals: list[OpverdictError]) -> None:
+def _keep_reporting(worker: Worker, refusals: list[OpverdictError], heartbeat_file: Path | None) -> None:
     while not worker.stopping.wait(REPORT_SECONDS):
         worker.close_idle()
         try:
@@ -106,8 +107,18 @@ def _keep_reporting(worker: Worker, refusals: list[OpverdictError]) -> None:
             refusals.append(error)
             _stop(worker)
             return
+        else:
+            if heartbeat_file and not all(served.fault for served in worker.served.values()):
+                _touch(heartbeat_file)
     with contextlib.suppress(OpverdictError):
         worker.report(is_leaving=True)
+
+
+def _touch(heartbeat_file: Path) -> None:
+    try:
+        heartbeat_file.touch()
+    except OSError as error:
+        _log.warning("cannot touch %s: %s", heartbeat_file, error.strerror)
 
 
 def _consume(worker: Worker, celery: Any) -> None:
