@@ -44,6 +44,14 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "known_builds",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("build", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "commit", name=op.f("pk_known_builds")),
+    )
+    op.create_table(
         "packs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
@@ -96,12 +104,52 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "flaky_cases",
+        sa.Column("check_id", sa.Integer(), nullable=False),
+        sa.Column("backend", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("case", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["check_id"], ["checks.id"], name=op.f("fk_flaky_cases_check_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("check_id", "backend", "suite", "case", name=op.f("pk_flaky_cases")),
+    )
+    op.create_table(
         "pushed_suites",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("pack_id", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["pack_id"], ["packs.id"], name=op.f("fk_pushed_suites_pack_id")),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_pushed_suites")),
     )
+    op.create_table(
+        "regressions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("pull_request", sa.Integer(), nullable=True),
+        sa.Column("backend", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("case", sa.Text(), nullable=False),
+        sa.Column("check_id", sa.Integer(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.Column("good_rank", sa.Integer(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("resolution", sa.Text(), nullable=True),
+        sa.Column("closed_by", sa.Text(), nullable=True),
+        sa.Column("closed_at", sa.Double(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("ticket", sa.Text(), nullable=True),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("acknowledged_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["check_id"], ["checks.id"], name=op.f("fk_regressions_check_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_regressions")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_regressions_check", "regressions", ["check_id"], unique=False)
+    op.create_index("ix_regressions_open", "regressions", ["resolution", "project"], unique=False)
     op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -116,6 +164,7 @@ def upgrade() -> None:
         sa.Column("is_standard", sa.Boolean(), nullable=False),
         sa.Column("check_id", sa.Integer(), nullable=True),
         sa.Column("build", sa.JSON(), nullable=False),
+        sa.Column("probe", sa.Text(), nullable=True),
         sa.Column("total", sa.Integer(), nullable=False),
         sa.Column("done", sa.Integer(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=True),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from opverdict.backends.definition import Backend
 from opverdict.suites.definition import SuiteDefinition
+from opverdict_app.config.projects import ProjectOptions
 from opverdict_app.config.service import ServiceOptions
 from opverdict_app.settings import Settings
 
@@ -13,6 +14,7 @@ class Config:
     backends: dict[str, Backend] = field(default_factory=dict)
     suites: dict[str, SuiteDefinition] = field(default_factory=dict)
     service: ServiceOptions = field(default_factory=ServiceOptions)
+    projects: dict[str, ProjectOptions] = field(default_factory=dict)
 
 
 def load_config(settings: Settings) -> Config:
@@ -26,4 +28,5 @@ def load_config(settings: Settings) -> Config:
         {backend.name: backend for name, table in file.backends.items() for backend in table.backends(name)},
         {name: SuiteDefinition(table.path, table.python) for name, table in file.suites.items()},
         file.service,
+        file.projects,
     )

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from opverdict.backends.catalog import BUILT_IN
 from opverdict_app.config.backends import BackendSection
+from opverdict_app.config.projects import ProjectOptions
 from opverdict_app.config.reading import FilePath, Name, NameOrPath, Section
 from opverdict_app.config.service import ServiceOptions
 
@@ -25,6 +26,7 @@ class ConfigFile(Section):
     backends: dict[Name, BackendSection] = {}
     suites: dict[Name, SuiteSection] = {}
     service: ServiceOptions = ServiceOptions()
+    projects: dict[str, ProjectOptions] = {}
 
     @model_validator(mode="after")
     def _require_adapters(self) -> Self:

@@ -3,13 +3,13 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict_app.rules.records import Verdict
 
-_SEVERITY = [
+SEVERITY = [
     Outcome.CRASH,
     Outcome.TIMEOUT,
     Outcome.WRONG,
@@ -17,6 +17,7 @@ _SEVERITY = [
     Outcome.FALLBACK,
     Outcome.UNSUPPORTED,
     Outcome.SKIPPED,
+    Outcome.PASS,
 ]
 
 # What differs between two messages with one cause: places, names, shapes and numbers.
@@ -55,20 +56,25 @@ def normalise(message: str) -> str:
     return line
 
 
+def cause_of(
+    outcome: Outcome, operators: Sequence[str], message: str
+) -> tuple[Outcome, tuple[str, ...], str]:
+    """A bug lives in one operator; a refusal, such as an opset that is too new, spans many."""
+    if outcome in FAILURES:
+        return outcome, tuple(operators), normalise(message)
+    words = re.split(r"\W+", normalise(message))
+    return outcome, (), " ".join("…" if word in operators else word for word in words)
+
+
 def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
     """Undisputed cases that did not pass, the gravest outcome first and then the largest group."""
     groups: defaultdict[tuple[Outcome, tuple[str, ...], str], list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         case, result = verdict
-        if result.outcome is Outcome.PASS or case.disputed:
-            continue
-        # A bug lives in one operator; a refusal, such as an opset that is too new, spans many.
-        operators = case.subjects if result.outcome in FAILURES else ()
-        message = normalise(result.message)
-        if not operators:
-            message = " ".join("…" if word in case.operators else word for word in re.split(r"\W+", message))
-        groups[result.outcome, operators, message].append(verdict)
+        if result.outcome is not Outcome.PASS and not case.disputed:
+            operators = case.subjects if result.outcome in FAILURES else case.operators
+            groups[cause_of(result.outcome, operators, result.message)].append(verdict)
     causes = [Cause(outcome, members) for (outcome, _, _), members in groups.items()]
     return sorted(
-        causes, key=lambda c: (_SEVERITY.index(c.outcome), -len(c.verdicts), c.verdicts[0].case.name)
+        causes, key=lambda c: (SEVERITY.index(c.outcome), -len(c.verdicts), c.verdicts[0].case.name)
     )

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import Outcome, Result, rank
 from opverdict_app.rules.records import Verdict
 
 Kind = Literal["regressed", "fixed", "changed", "added", "removed", "edited"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-
-_RANK = {Outcome.PASS: 2, Outcome.FALLBACK: 1}  # every failure, and `unsupported`, ranks 0
 
 
 class Change(NamedTuple):
@@ -56,7 +54,7 @@ def classify(base: Verdict, head: Verdict) -> Kind | None:
     # No answer to a disputed case is better than another.
     if Outcome.SKIPPED in (before, after) or base.case.disputed or head.case.disputed:
         return "changed"
-    step = _RANK.get(after, 0) - _RANK.get(before, 0)
+    step = rank(after) - rank(before)
     return "regressed" if step < 0 else "fixed" if step > 0 else "changed"
 
 

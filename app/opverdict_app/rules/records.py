@@ -40,6 +40,7 @@ class Run:
     finished_at: datetime | None
     check_id: int | None = None
     build: dict[str, list[str]] = field(default_factory=dict)  # the packages and wheels under test
+    probe: str | None = None  # set on the small runs that the gate makes to settle a doubt
     problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
 
     @property

@@ -1,16 +1,26 @@
-"""Concludes a check once its runs have ended."""
+"""Concludes a check once its runs have ended and every doubt about them is settled."""
 
 import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
-from opverdict_app.rules.checks import Check, CheckState, Conclusion
-from opverdict_app.rules.diff import diff_verdicts
+from opverdict_app.config.projects import ProjectOptions
+from opverdict_app.rules.ancestry import Ancestry
+from opverdict_app.rules.baseline import Standing, Tested
+from opverdict_app.rules.checks import Check, CheckState
+from opverdict_app.rules.findings import Breakage, Findings
 from opverdict_app.rules.records import Run, RunState
+from opverdict_app.services.inquiry import Examined, examine
+from opverdict_app.services.probes import Pending, Prober
 from opverdict_app.services.service import Service
-from opverdict_app.store import checks
-from opverdict_app.store.results import verdicts_of
-from opverdict_app.store.runs import runs_of_checks
+from opverdict_app.services.tracking import Tracker
+from opverdict_app.store import checks, lifecycle, regressions
+from opverdict_app.store.history import ancestry_of, tested_with
+from opverdict_app.store.results import mark_flaky
+from opverdict_app.store.runs import probes_of, runs_of_checks
 
 _log = logging.getLogger(__name__)
 
@@ -20,31 +30,101 @@ def conclude_checks(service: Service) -> None:
         waiting = [check for check in checks.open_checks(connection) if check.is_planned]
         runs = runs_of_checks(connection, [check.id for check in waiting])
     for check in waiting:
-        if not any(run.is_active for run in runs[check.id]):
-            with service.database.write() as connection:
-                _conclude(connection, check, runs[check.id])
-        elif check.state is CheckState.QUEUED and any(run.started_at for run in runs[check.id]):
-            with service.database.write() as connection:
-                checks.update_open_check(connection, check.id, state=CheckState.RUNNING)
+        try:
+            _advance(service, check, runs[check.id])
+        except DBAPIError:
+            raise
+        except Exception:  # or one check would hold up all those after it
+            _log.exception("cannot conclude check %d", check.id)
 
 
-def _conclude(connection: Connection, check: Check, runs: list[Run]) -> None:
-    listed = checks.list_checks(connection, project=check.project, branch=check.branch)
-    earlier = runs_of_checks(connection, [other.id for other in listed if other.id < check.id])
-    finished = [run for found in earlier.values() for run in found if run.state is RunState.FINISHED]
-    baselines = {(run.backend, run.suite): run for run in sorted(finished, key=lambda run: run.id)}
-    regressions = [
-        {**change.to_json(), "backend": run.backend, "suite": run.suite}
-        for run in runs
-        if run.state is RunState.FINISHED and (base := baselines.get((run.backend, run.suite)))
-        for change in diff_verdicts(verdicts_of(connection, base), verdicts_of(connection, run)).changes[
-            "regressed"
+def conclude_unplanned(service: Service, check: Check, reason: str) -> None:
+    _conclude(service, check, Findings(broken=[Breakage(reason=reason)]), [], Ancestry({}))
+
+
+def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
+    if check.state is CheckState.QUEUED and any(run.started_at for run in runs):
+        with service.database.write() as connection:
+            checks.update_open_check(connection, check.id, state=CheckState.RUNNING)
+    if any(run.is_active for run in runs):
+        return
+    project = _project_of(service, check)
+    ended = max(run.finished_at or run.created_at for run in runs)
+    is_overdue = datetime.now(UTC) - ended > timedelta(minutes=project.patience_minutes)
+    with service.database.read() as connection:
+        if not is_overdue and any(probe.is_active for probe in probes_of(connection, check.id).values()):
+            return
+        ancestry = ancestry_of(connection, check.project)
+    examined, is_pending = [], False
+    for run in runs:
+        try:
+            if run.state is RunState.FINISHED:
+                examined.append(_examine(Prober(service, check, run, is_overdue), project, ancestry))
+        except Pending:
+            is_pending = True  # the other runs' probes can go ahead meanwhile
+    if not is_pending:
+        broken = [
+            Breakage(backend=run.backend, suite=run.suite, run=run.id, reason=run.reason or run.state)
+            for run in runs
+            if run.state is not RunState.FINISHED
         ]
-    ]
-    faults = [f"{run.backend}: {run.reason}" for run in runs if run.state is not RunState.FINISHED]
-    conclusion = Conclusion.BROKEN if faults else Conclusion.FAILURE if regressions else Conclusion.SUCCESS
-    reason = "\n".join(faults) or None
-    if checks.end_check(
-        connection, check.id, conclusion, reason=reason, findings={"regressions": regressions}
-    ):
-        _log.info("check %d concluded: %s", check.id, conclusion)
+        _conclude(
+            service, check, Findings(broken=broken, fail_on_new=project.fail_on_new), examined, ancestry
+        )
+
+
+def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> Examined:
+    with prober.service.database.read() as connection:
+        tested = _tested_like(connection, prober.check, prober.run)
+    if prober.is_overdue:
+        tested = [each for each in tested if not each.is_pending]
+    baseline = Standing(prober.check, tested, ancestry).baseline(project.main_branches)
+    if baseline and baseline.tested.is_pending:
+        raise Pending
+    return examine(prober, baseline, ancestry, project.fail_on_new)
+
+
+def _conclude(
+    service: Service, check: Check, findings: Findings, examined: Sequence[Examined], ancestry: Ancestry
+) -> None:
+    """The conclusion, what is tracked and the alerts are one transaction: none is lost, and none doubled."""
+    with service.database.write() as connection:
+        checks.lock_intake(connection)  # two checks must not both take one regression for news
+        if not checks.update_open_check(connection, check.id, is_planned=True):
+            return
+        tracker = Tracker(connection, check, ancestry, _project_of(service, check).main_branches)
+        tracker.mark_repeated(findings.broken)
+        for each in examined:
+            successor = Standing(check, _tested_like(connection, check, each.run), ancestry).successor()
+            failures = each.regressions + (each.new_failures if findings.fail_on_new else [])
+            findings.recovered += tracker.close(each, successor)
+            tracker.open(each, failures + each.environmental, successor)
+            mark_flaky(connection, each.run.id, each.flaky)
+            findings.baselines.append(each.comparison)
+            findings.regressions += each.regressions
+            findings.environmental += each.environmental
+            findings.new_failures += each.new_failures
+            findings.flaky += each.flaky.values()
+        regressions.track_flaky(connection, check, findings.flaky)
+        for probe in probes_of(connection, check.id).values():
+            lifecycle.end_run(connection, probe.id, RunState.CANCELLED, "its check could wait no longer")
+        reasons = [
+            f"{each.backend}: {each.reason}" if each.backend else each.reason for each in findings.broken
+        ]
+        checks.end_check(
+            connection,
+            check.id,
+            findings.conclude(),
+            reason="\n".join(reasons) or None,
+            findings=findings.model_dump(mode="json"),
+        )
+    _log.info("check %d concluded: %s", check.id, findings.conclude())
+    service.wake()
+
+
+def _tested_like(connection: Connection, check: Check, run: Run) -> list[Tested]:
+    return tested_with(connection, check.project, run.backend, run.suite)
+
+
+def _project_of(service: Service, check: Check) -> ProjectOptions:
+    return service.config.projects.get(check.project, ProjectOptions())

@@ -17,11 +17,12 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.shelf import Shelf
 from opverdict_app.rules.checks import Check, CheckState, Conclusion
 from opverdict_app.rules.records import RunState
+from opverdict_app.services.gate import conclude_unplanned
 from opverdict_app.services.service import Service
 from opverdict_app.store import checks, lifecycle
 from opverdict_app.store.names import pushed_digests, reported_backends
 from opverdict_app.store.packs import store_pack
-from opverdict_app.store.runs import runs_of_checks
+from opverdict_app.store.runs import probes_of, runs_of_checks
 
 _log = logging.getLogger(__name__)
 _SLOTS_TO_SHARD_FOR = 2  # small suites make 16 shards; large ones make more
@@ -74,7 +75,10 @@ def cancel(service: Service, check_id: int, reason: str = "it was cancelled") ->
             connection, check_id, Conclusion.BROKEN, state=CheckState.CANCELLED, reason=reason
         ):
             return False
-        for run in runs_of_checks(connection, [check_id])[check_id]:
+        for run in (
+            *runs_of_checks(connection, [check_id])[check_id],
+            *probes_of(connection, check_id).values(),
+        ):
             lifecycle.end_run(connection, run.id, RunState.CANCELLED, reason)
     service.wake()
     return True
@@ -89,8 +93,7 @@ def plan_checks(service: Service) -> None:
         try:
             packs = {suite: _pack_of(service, suite, pushed) for suite in check.suites}
         except OpverdictError as error:
-            with service.database.write() as connection:
-                checks.end_check(connection, check.id, Conclusion.BROKEN, reason=str(error))
+            conclude_unplanned(service, check, str(error))
         else:
             with service.database.write() as connection:
                 _create_runs(connection, check, packs)

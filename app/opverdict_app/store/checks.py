@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, 
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Build, Commit
 from opverdict_app.rules.checks import OPEN, Check, CheckState, Conclusion
-from opverdict_app.store.database import insert_missing
+from opverdict_app.store.history import record_commit
 from opverdict_app.store.tables import MAX_ID
-from opverdict_app.store.tables.checks import checks, commits
+from opverdict_app.store.tables.checks import checks
 
 _INTAKE_LOCK = int.from_bytes(b"intake")
 CHECKS = select(*(checks.c[field.name] for field in dataclasses.fields(Check)))
@@ -47,19 +47,11 @@ def insert_check(
     idempotency_key: str | None = None,
     request_digest: str | None = None,
 ) -> int:
-    history = {**commit.history, **({commit.commit: commit.parents} if commit.parents else {})}
-    # A shallow clone shows its oldest commits without parents; a later request may know better.
-    known = [
-        {"project": commit.project, "sha": sha, "parents": history[sha]}
-        for sha in sorted(history)
-        if history[sha]
-    ]
-    insert_missing(connection, commits, known)
     statement = insert(checks).values(
         **commit.model_dump(include={"project", "commit", "branch", "pull_request", "merge_base"}),
         backends=list(dict.fromkeys(backends)),
         suites=list(dict.fromkeys(suites)),
-        build=build.model_dump(include=set(Build.model_fields), exclude_defaults=True),
+        build=record_commit(connection, commit, build),
         is_planned=is_planned,
         state=CheckState.QUEUED,
         findings={},
@@ -105,6 +97,13 @@ def list_checks(
     """The newest first. Filters are `project`, `branch` and `commit`."""
     query = CHECKS.where(*_matching(filters)).order_by(checks.c.id.desc())
     return fetch_checks(connection, query.limit(limit).offset(offset))
+
+
+def concluded_before(connection: Connection, check: Check, limit: int = 10) -> list[Check]:
+    """On the same branch or pull request, the newest first."""
+    query = CHECKS.filter_by(project=check.project, branch=check.branch, pull_request=check.pull_request)
+    query = query.where(checks.c.state == CheckState.FINISHED, checks.c.id != check.id)
+    return fetch_checks(connection, query.order_by(checks.c.id.desc()).limit(limit))
 
 
 def count_checks(connection: Connection, **filters: str | None) -> int:

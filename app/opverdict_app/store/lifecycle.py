@@ -34,6 +34,8 @@ def create_run(
     owner: str | None = None,
     check: Check | None = None,
     slots: int = 1,
+    probe: str | None = None,
+    build: Mapping[str, list[str]] | None = None,
 ) -> int:
     statement = insert(runs).values(
         backend=backend,
@@ -45,7 +47,8 @@ def create_run(
         options=dict(options or {}),
         is_standard=not selection and not options and not (check and check.pull_request),
         check_id=check and check.id,
-        build=check.build if check else {},
+        build=dict(build if build is not None else check.build if check else {}),
+        probe=probe,
         total=len(positions),
         done=0,
         owner=owner,

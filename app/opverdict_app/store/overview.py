@@ -15,7 +15,11 @@ from opverdict_app.store.tables.results import runs, shards
 
 def latest_runs(connection: Connection, suite: str) -> list[Run]:
     """Each backend's newest run of a suite, whatever its state."""
-    newest = select(func.max(runs.c.id)).where(runs.c.suite == suite).group_by(runs.c.backend)
+    newest = (
+        select(func.max(runs.c.id))
+        .where(runs.c.suite == suite, runs.c.probe.is_(None))
+        .group_by(runs.c.backend)
+    )
     return sorted(get_runs(connection, connection.scalars(newest).all()).values(), key=lambda r: r.backend)
 
 

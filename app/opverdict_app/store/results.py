@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, insert, null, select
+from sqlalchemy import Connection, insert, null, select, update
 
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
@@ -55,6 +55,17 @@ def verdicts_of(
         positions = {position for position, info in enumerate(infos) if operator in info.operators}
     found = results_of(connection, run.id, positions, with_details=with_details)
     return [Verdict(infos[position], result) for position, result in found.items()]
+
+
+def placed_verdicts(connection: Connection, run: Run) -> dict[int, Verdict]:
+    """By position in the pack."""
+    infos = cases_of(connection, run.pack_digest)
+    return {at: Verdict(infos[at], result) for at, result in results_of(connection, run.id).items()}
+
+
+def mark_flaky(connection: Connection, run_id: int, positions: Collection[int]) -> None:
+    for position in positions:
+        connection.execute(update(results).filter_by(run_id=run_id, position=position).values(flaky=True))
 
 
 def results_of(

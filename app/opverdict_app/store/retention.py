@@ -11,6 +11,7 @@ from opverdict_app.rules.checks import OPEN
 from opverdict_app.rules.records import ACTIVE, RunState
 from opverdict_app.store.tables.checks import checks
 from opverdict_app.store.tables.fleet import pushed_suites, workers
+from opverdict_app.store.tables.regressions import regressions
 from opverdict_app.store.tables.results import packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
@@ -23,7 +24,7 @@ class Expired(NamedTuple):
 
 def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     """Every reason to keep a run. Add to it whatever else comes to depend on an old one."""
-    newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED)
+    newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
     kind = (runs.c.backend, runs.c.suite)
     recent = select(runs.c.id).where(or_(runs.c.state.in_(ACTIVE), runs.c.finished_at >= cutoff))
     default_columns = newest.where(runs.c.is_standard).group_by(*kind)
@@ -33,7 +34,14 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     )
     compared = connection.scalars(select(checks.c.findings["baselines"]).where(_is_recent_check(cutoff)))
     baselines = {entry["base_run"] for entries in compared for entry in entries or () if entry["base_run"]}
-    return baselines.union(*(connection.scalars(query) for query in (recent, default_columns, branch_tips)))
+    # A pull request that is abandoned would keep its regressions open for ever.
+    unfixed = select(regressions.c.finding).filter_by(resolution=None, pull_request=None)
+    evidence = {
+        run for finding in connection.scalars(unfixed) for run in (finding["run"], finding["base_run"])
+    }
+    return baselines.union(
+        evidence, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
+    )
 
 
 def _is_recent_check(cutoff: datetime) -> ColumnElement[bool]:

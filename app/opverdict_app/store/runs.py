@@ -31,14 +31,23 @@ def get_run(connection: Connection, run_id: int) -> Run | None:
 def runs_of_checks(connection: Connection, check_ids: Sequence[int]) -> dict[int, list[Run]]:
     found: dict[int, list[Run]] = {check_id: [] for check_id in check_ids}
     if check_ids:
-        for run in _fetch(connection, _RUNS.where(runs.c.check_id.in_(check_ids)).order_by(runs.c.id)):
+        query = _RUNS.where(runs.c.check_id.in_(check_ids), runs.c.probe.is_(None))
+        for run in _fetch(connection, query.order_by(runs.c.id)):
             found[run.check_id or 0].append(run)
     return found
 
 
+def probes_of(connection: Connection, check_id: int) -> dict[str, Run]:
+    query = _RUNS.where(runs.c.check_id == check_id, runs.c.probe.is_not(None))
+    return {run.probe or "": run for run in _fetch(connection, query.order_by(runs.c.id))}
+
+
 def _matching(backend: str | None, suite: str | None) -> list[ColumnElement[bool]]:
     wanted = {runs.c.backend: backend, runs.c.suite: suite}
-    return [column == value for column, value in wanted.items() if value is not None]
+    return [
+        runs.c.probe.is_(None),
+        *(column == value for column, value in wanted.items() if value is not None),
+    ]
 
 
 def list_runs(

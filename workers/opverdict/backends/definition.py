@@ -39,6 +39,7 @@ class Backend:
     direction: Literal["import", "export"] = "import"
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1
+    attempts: int = 1  # at a case that does not pass, each in a fresh process; the best one counts
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     verbose: bool = False

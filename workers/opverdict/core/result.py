@@ -23,6 +23,12 @@ class Outcome(str, enum.Enum):
 # The outcomes that make `opverdict run` exit with 1. Declining a case is honest, and is not among them.
 FAILURES = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT})
 DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT})  # those that end the process
+_RANKS = {Outcome.PASS: 2, Outcome.FALLBACK: 1}
+
+
+def rank(outcome: Outcome) -> int:
+    """A step down is a regression. Every failure, and `unsupported`, ranks 0."""
+    return _RANKS.get(outcome, 0)
 
 
 class Result(NamedTuple):

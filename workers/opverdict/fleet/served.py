@@ -13,7 +13,7 @@ from opverdict.fleet.builds import with_build
 from opverdict.fleet.protocol import Offer
 
 # Other settings name code or files, which only the worker's own configuration may do.
-_RUN_OPTIONS = {"concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
+_RUN_OPTIONS = {"attempts", "concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
     *("optimization", "arena", "memory_pattern", "parallel", "denormals_as_zero")
 }
 

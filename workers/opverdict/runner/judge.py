@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from opverdict.core.case import Case
-from opverdict.core.result import DEATHS, FAILURES, Outcome, Result
+from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, rank
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
@@ -19,6 +19,7 @@ from opverdict.suites.pack import Pack
 _DECLINED = (Outcome.UNSUPPORTED, Outcome.SKIPPED)  # too common to be followed by a canary each
 _SUSPECTS = 1000  # the most cases that a replay goes back
 _LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
+_TIMEOUT_ROUNDS = 2  # each waits out the deadline twice
 
 
 class Judge:
@@ -32,6 +33,23 @@ class Judge:
         self._results: dict[int, Result] = {}
 
     def run(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
+        if self._slot.backend.attempts == 1:
+            return self._round(positions, on_progress)
+        best: dict[int, Result] = {}
+        for number in range(1, self._slot.backend.attempts + 1):
+            self._slot.close()
+            for position, result in self._round(
+                positions, on_progress if number == 1 else lambda: None
+            ).items():
+                kept = max(
+                    best.get(position, result), result, key=lambda each: (rank(each.outcome), each.flaky)
+                )
+                best[position] = kept._replace(details={**(kept.details or {}), "attempts": number})
+            if not (positions := [at for at in positions if _is_worth_another(best[at], number)]):
+                break
+        return best
+
+    def _round(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
         self._results = {}
         for position, case in zip(positions, self._pack.read(positions), strict=True):
             skipped = self._policy.skip_reason(self._pack.infos[position], case)
@@ -139,3 +157,9 @@ class Judge:
             return self._slot.check_health()
         finally:
             self._slot.close()
+
+
+def _is_worth_another(result: Result, rounds: int) -> bool:
+    if result.outcome is Outcome.TIMEOUT and rounds >= _TIMEOUT_ROUNDS:
+        return False
+    return result.outcome not in (Outcome.PASS, Outcome.SKIPPED) and not result.flaky

@@ -62,6 +62,7 @@ runs = Table(
     Column("is_standard", Boolean, nullable=False),  # whole, and not of a pull request
     Column("check_id", ForeignKey("checks.id", ondelete="CASCADE")),
     Column("build", JSON, nullable=False),  # the packages and wheels under test
+    Column("probe", Text),  # for a run that the gate made: its purpose, and a digest of its question
     Column("total", Integer, nullable=False),
     Column("done", Integer, nullable=False),
     # The process that executes this run's shards itself, and until when it is known to live.

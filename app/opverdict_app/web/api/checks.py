@@ -8,9 +8,9 @@ from fastapi import APIRouter, Header, HTTPException, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from opverdict.core.result import Outcome
 from opverdict.fleet.requests import CheckRequest
 from opverdict_app.rules.checks import Check, CheckState, Conclusion
+from opverdict_app.rules.findings import Findings
 from opverdict_app.services import trigger
 from opverdict_app.store.checks import count_checks, list_checks
 from opverdict_app.store.runs import runs_of_checks
@@ -33,17 +33,7 @@ class Accepted(BaseModel):
     url: str = Field(description="The check's page.")
 
 
-class Regression(BaseModel):
-    case: str
-    backend: str
-    suite: str
-    base: Outcome
-    head: Outcome
-    operators: list[str]
-    message: str
-
-
-class CheckDocument(Accepted):
+class CheckDocument(Findings, Accepted):
     project: str
     commit: str
     branch: str | None
@@ -59,7 +49,6 @@ class CheckDocument(Accepted):
     created_at: datetime
     finished_at: datetime | None
     runs: list[CountedRun]
-    regressions: list[Regression]
 
 
 class CheckList(Paged):
@@ -80,7 +69,7 @@ def _documents(request: Request, connection: Connection, checks: Sequence[Check]
                 **vars(check),
                 "url": accepted(request, check.id).url,
                 "runs": [by_id[run.id] for run in runs[check.id]],
-                "regressions": check.findings.get("regressions", []),
+                **check.findings,
             }
         )
         for check in checks

@@ -1,0 +1,44 @@
+"""What is known of a project's history."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+
+
+class Ancestry:
+    """The parents of each commit, as CI jobs told them. It may have gaps and, from a bad client, cycles."""
+
+    def __init__(self, parents: Mapping[str, Sequence[str]]) -> None:
+        self._parents = parents
+        self._children: dict[str, list[str]] = {}
+        for commit, its_parents in parents.items():
+            for parent in its_parents:
+                self._children.setdefault(parent, []).append(commit)
+
+    def ancestors(self, commit: str) -> list[str]:
+        """The nearest first and, among equals, along first parents."""
+        return [found for found, _ in _walk(commit, self._parents)]
+
+    def descendants(self, commit: str) -> list[str]:
+        return [found for found, _ in _walk(commit, self._children)]
+
+    def between(self, ancestor: str, commit: str) -> list[str]:
+        """The commits on the shortest way from one to the other, the oldest first, without the two."""
+        reached_from = dict(_walk(commit, self._parents))
+        way = []
+        step = reached_from.get(ancestor, commit)
+        while step != commit:
+            way.append(step)
+            step = reached_from[step]
+        return way
+
+
+def _walk(start: str, neighbours: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """Breadth first: each commit, and the one that it was reached from."""
+    seen, waiting = {start}, deque([start])
+    while waiting:
+        commit = waiting.popleft()
+        for neighbour in neighbours.get(commit, ()):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                waiting.append(neighbour)
+                yield neighbour, commit

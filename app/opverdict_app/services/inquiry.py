@@ -1,0 +1,175 @@
+"""Looks into one run of a check: is each failure real, what caused it, and at which commit?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Result
+from opverdict.core.text import shorten
+from opverdict_app.rules.ancestry import Ancestry
+from opverdict_app.rules.baseline import Baseline
+from opverdict_app.rules.bisect import find_culprits
+from opverdict_app.rules.diff import diff_environments
+from opverdict_app.rules.findings import Blame, Comparison, Difference, Finding
+from opverdict_app.rules.records import Run, Verdict
+from opverdict_app.rules.surroundings import control_build, differing, distribution_of, surroundings
+from opverdict_app.rules.suspects import Suspect, find_suspects
+from opverdict_app.services.coordinator import DatabaseCoordinator
+from opverdict_app.services.probes import Prober
+from opverdict_app.store.history import builds_of
+from opverdict_app.store.results import placed_verdicts
+from opverdict_app.store.runs import get_run
+
+_CONFIRMING = {"attempts": 10}
+_RELAPSING = {"attempts": 30}  # a case that is known to fail by chance needs more proof
+_BISECTING = {"attempts": 3}
+_MESSAGE_LIMIT = 400  # characters; the run has the rest
+_COMMITS_BISECTED = 1000
+_COMMITS_NAMED = 20
+
+
+@dataclass
+class Examined:
+    run: Run
+    comparison: Comparison
+    verdicts: dict[int, Verdict]
+    regressions: list[Finding] = field(default_factory=list)
+    environmental: list[Finding] = field(default_factory=list)
+    new_failures: list[Finding] = field(default_factory=list)
+    flaky: dict[int, Finding] = field(default_factory=dict)  # by position
+    good_ranks: dict[str, int] = field(default_factory=dict)  # by case
+
+
+def examine(prober: Prober, baseline: Baseline | None, ancestry: Ancestry, confirm_new: bool) -> Examined:
+    """Raises Pending while a probe is under way."""
+    run = prober.run
+    with prober.service.database.read() as connection:
+        verdicts = placed_verdicts(connection, run)
+        base = get_run(connection, baseline.tested.run_id or 0) if baseline else None
+        before = placed_verdicts(connection, base).values() if base else ()
+    if baseline is None or base is None:
+        return Examined(run, Comparison(backend=run.backend, suite=run.suite, run=run.id), verdicts)
+    suspects = find_suspects(before, verdicts)
+    comparison = Comparison(
+        backend=run.backend,
+        suite=run.suite,
+        run=run.id,
+        base_run=base.id,
+        base_check=baseline.tested.check_id,
+        base_commit=baseline.tested.commit,
+        relation=baseline.relation,
+        environment=[Difference(**c._asdict()) for c in diff_environments(base.environment, run.environment)],
+        fixed=suspects.fixed,
+        vanished=[] if run.selection else suspects.vanished,
+    )
+    examined = Examined(run, comparison, verdicts)
+    inquiry = _Inquiry(prober, base, examined)
+    real = inquiry.confirm(suspects.regressed, _CONFIRMING)
+    real += [each for each in inquiry.confirm(suspects.relapsed, _RELAPSING) if inquiry.was_confirmed(each)]
+    new = inquiry.confirm(suspects.new_failures, _CONFIRMING) if confirm_new else suspects.new_failures
+    examined.new_failures = [inquiry.finding(each) for each in new]
+    blames = inquiry.blame(real)
+    for suspect in real:
+        finding = inquiry.finding(suspect)
+        finding.blame = blames[suspect.position]
+        (examined.environmental if finding.blame == "environment" else examined.regressions).append(finding)
+    inquiry.locate([each for each in real if blames[each.position] != "environment"], baseline, ancestry)
+    return examined
+
+
+@dataclass
+class _Inquiry:
+    prober: Prober
+    base: Run
+    examined: Examined
+    _findings: dict[int, Finding] = field(default_factory=dict)
+
+    def finding(self, suspect: Suspect) -> Finding:
+        if suspect.position not in self._findings:
+            run, (case, result) = self.prober.run, suspect.verdict
+            self.examined.good_ranks[case.name] = suspect.good_rank
+            self._findings[suspect.position] = Finding(
+                case=case.name,
+                backend=run.backend,
+                suite=run.suite,
+                run=run.id,
+                base_run=self.base.id,
+                base=suspect.base and suspect.base.outcome,
+                head=result.outcome,
+                operators=list(case.subjects),
+                message=shorten(result.message, _MESSAGE_LIMIT),
+            )
+        return self._findings[suspect.position]
+
+    def was_confirmed(self, suspect: Suspect) -> bool:
+        return self.finding(suspect).attempts > 0
+
+    def confirm(self, suspects: Sequence[Suspect], options: Mapping[str, int]) -> list[Suspect]:
+        """Those that never succeed. The others are noted as flaky."""
+        doubted = [each.position for each in suspects if not each.verdict.result.flaky]
+        answer = self.prober.ask("confirm", doubted, options) if doubted else None
+        real = []
+        for suspect in suspects:
+            result = (answer.results if answer else {}).get(suspect.position, suspect.verdict.result)
+            self.finding(suspect).attempts = (result.details or {}).get("attempts", 0)
+            if suspect.is_cleared_by(result):
+                self.examined.flaky[suspect.position] = self.finding(suspect)
+            else:
+                real.append(suspect)
+        return real
+
+    def blame(self, suspects: Sequence[Suspect]) -> dict[int, Blame]:
+        around = surroundings(self._under_test())
+        changed = differing(self.base.environment, self.prober.run.environment) & around
+        positions = [suspect.position for suspect in suspects]
+        if not changed or not suspects:
+            return dict.fromkeys(positions, "commit")
+        if (control := self._control(positions, around, changed)) is None:
+            return dict.fromkeys(positions, "unknown")
+        return {
+            each.position: "commit" if each.is_cleared_by(control[each.position]) else "environment"
+            for each in suspects
+        }
+
+    def locate(self, suspects: Sequence[Suspect], baseline: Baseline, ancestry: Ancestry) -> None:
+        """Test the commits in between that have a build."""
+        check, good = self.prober.check, baseline.tested.commit
+        way = [good, *ancestry.between(good, check.commit)[-_COMMITS_BISECTED:], check.commit]
+        with self.prober.service.database.read() as connection:
+            builds = builds_of(connection, check.project, way[1:-1])
+        by_position = {suspect.position: suspect for suspect in suspects}
+
+        def failing_on(commit: str, positions: Sequence[int]) -> list[int] | None:
+            if commit not in builds:
+                return None
+            answer = self.prober.ask("bisect", positions, _BISECTING, builds[commit])
+            return answer and [
+                at for at in positions if not by_position[at].is_cleared_by(answer.results[at])
+            ]
+
+        for position, culprit in find_culprits(way, list(by_position), failing_on).items():
+            finding = self.finding(by_position[position])
+            finding.last_good, finding.first_bad = culprit.last_good, culprit.first_bad
+            finding.untested = list(culprit.untestable[-_COMMITS_NAMED:])
+
+    def _control(self, positions: list[int], around: set[str], changed: set[str]) -> dict[int, Result] | None:
+        """What the baseline's build does in the head's surroundings, if the two can be brought together."""
+        base, head = self.base, self.prober.run
+        if not base.build and not head.build:
+            return None
+        build = control_build(base.build, base.environment, head.environment, changed)
+        answer = self.prober.ask("control", positions, _CONFIRMING, build)
+        if answer is None or differing(answer.environment, head.environment) & around:
+            return None
+        return None if differing(answer.environment, base.environment) - around else answer.results
+
+    def _under_test(self) -> set[str]:
+        names, wheels = set[str](), DatabaseCoordinator(self.prober.service)
+        for build in (self.base.build, self.prober.run.build):
+            names.update(map(distribution_of, build.get("packages", ())))
+            for digest in build.get("wheels", ()):
+                try:
+                    names.add(distribution_of(wheels.wheel(digest).name.partition("-")[0]))
+                except OpverdictError:
+                    names.add(digest)
+        return names

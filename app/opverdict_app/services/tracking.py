@@ -1,0 +1,98 @@
+"""Decides what is news: a regression is announced once, and so is its recovery."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from sqlalchemy import Connection
+
+from opverdict.core.result import Result, rank
+from opverdict_app.rules.ancestry import Ancestry
+from opverdict_app.rules.baseline import Tested
+from opverdict_app.rules.causes import normalise
+from opverdict_app.rules.checks import Check
+from opverdict_app.rules.findings import Breakage, Finding, Findings
+from opverdict_app.services.inquiry import Examined
+from opverdict_app.store import regressions
+from opverdict_app.store.checks import concluded_before
+from opverdict_app.store.regressions import Regression
+from opverdict_app.store.results import verdicts_of
+from opverdict_app.store.runs import get_run
+
+
+class Tracker:
+    def __init__(
+        self, connection: Connection, check: Check, ancestry: Ancestry, main_branches: Collection[str]
+    ) -> None:
+        self._connection, self._check = connection, check
+        self._descendants = set(ancestry.descendants(check.commit))
+        is_main = check.pull_request is None and check.branch in main_branches
+        self._merged = {check.commit, *ancestry.ancestors(check.commit)} if is_main else set()
+
+    def open(self, examined: Examined, found: Sequence[Finding], successor: Tested | None) -> None:
+        """Tracks the findings that are news, and clears `is_new` on the others."""
+        known = {each.case: each for each in self._tracked(examined) if self._is_own(each)}
+        later = self._results_of(successor) if found else {}
+        news = []
+        for finding in found:
+            good_rank = examined.good_ranks[finding.case]
+            if tracked := known.get(finding.case):
+                finding.is_new = False
+                if tracked.commit in self._descendants:
+                    regressions.backdate(self._connection, tracked.id, self._check, finding)
+            elif finding.case in later and rank(later[finding.case].outcome) >= good_rank:
+                finding.is_new = False  # a later commit has mended it already
+            else:
+                news.append((finding, good_rank))
+        regressions.track(self._connection, self._check, news)
+
+    def close(self, examined: Examined, successor: Tested | None) -> list[Finding]:
+        """The recoveries. A check that comes late knows nothing of how its branch stands now."""
+        run = examined.run
+        if successor or not run.is_whole:
+            return []
+        results = {verdict.case.name: verdict.result for verdict in examined.verdicts.values()}
+        tracked = [
+            each for each in self._tracked(examined) if self._is_own(each) or each.commit in self._merged
+        ]
+        removed = [each for each in tracked if each.case not in results]
+        fixed = [
+            each
+            for each in tracked
+            if each.case in results and rank(results[each.case].outcome) >= each.good_rank
+        ]
+        regressions.close(self._connection, [each.id for each in removed], "removed", self._check.commit)
+        regressions.close(self._connection, [each.id for each in fixed], "fixed", self._check.commit)
+        # What a pull request broke and mended before its merge is no news on the main branch.
+        told = {each.case: each for each in fixed if self._is_own(each) or each.pull_request is None}
+        return [_recovery(each, run.id, results[case]) for case, each in told.items()]
+
+    def mark_repeated(self, broken: Sequence[Breakage]) -> None:
+        """A backend that stays broken in the same way is announced once."""
+        for breakage in broken:
+            for earlier in concluded_before(self._connection, self._check):
+                if breakage.backend in (None, *earlier.backends):
+                    kinds = map(_kind_of, Findings.model_validate(earlier.findings).broken)
+                    breakage.is_new = _kind_of(breakage) not in kinds
+                    break
+
+    def _tracked(self, examined: Examined) -> list[Regression]:
+        run = examined.run
+        return regressions.open_regressions(self._connection, self._check.project, run.backend, run.suite)
+
+    def _is_own(self, regression: Regression) -> bool:
+        if self._check.pull_request or regression.pull_request:
+            return regression.pull_request == self._check.pull_request
+        return regression.branch == self._check.branch
+
+    def _results_of(self, tested: Tested | None) -> Mapping[str, Result]:
+        run = tested and get_run(self._connection, tested.run_id or 0)
+        return {case.name: result for case, result in verdicts_of(self._connection, run)} if run else {}
+
+
+def _recovery(regression: Regression, run_id: int, result: Result) -> Finding:
+    was = regression.finding
+    now = {"run": run_id, "base_run": was.run, "base": was.head, "head": result.outcome, "message": ""}
+    return was.model_copy(update={**now, "is_new": True, "first_bad": regression.commit})
+
+
+def _kind_of(breakage: Breakage) -> tuple[str | None, str]:
+    return breakage.backend, normalise(breakage.reason)
