@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import json
 import os
+import random
 import socket
 import stat
 import sys
@@ -155,6 +156,14 @@ def sys_exit():
 def fail():
     print("last words")
     raise RuntimeError("libfaulty.so is missing")
+
+
+def fail_at_random():
+    """One call in four, and the same ones each time."""
+    with open(NOTES / "throws", "a") as throws:
+        throws.write(".")
+        if random.Random(throws.tell()).random() < 0.25:
+            fail()
 
 
 def not_implemented():

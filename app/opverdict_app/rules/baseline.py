@@ -1,6 +1,6 @@
 """Which earlier run a check's run is compared with."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from opverdict_app.rules.ancestry import Ancestry
@@ -35,19 +35,21 @@ class Standing:
         self._descendants = set(ancestry.descendants(check.commit))
         self._ancestors = ancestry.ancestors(check.commit)
         # A re-run stands where the first check of its commit and build stood.
-        self._places: dict[tuple[str, str], int] = {}
+        self._places: dict[Hashable, int] = {}
         for each in self._others:
-            self._places.setdefault((each.commit, str(each.build)), each.check_id)
-        self._place = min(check.id, self._places.get((check.commit, str(check.build)), check.id))
+            self._places.setdefault(_identity(each), each.check_id)
+        self._place = min(check.id, self._places.get(_identity(check), check.id))
 
     def baseline(self, main_branches: Collection[str]) -> Baseline | None:
         check = self._check
         merged = [each for each in self._others if each.pull_request is None]
+        if check.pull_request and not check.merge_base and check.branch not in (*main_branches, None):
+            merged = [each for each in merged if each.branch != check.branch]  # its own pushes
         if check.merge_base:
             line = [check.merge_base, *self._ancestry.ancestors(check.merge_base)]
         else:
             line = self._ancestors
-        if found := _nearest(merged, [commit for commit in line if commit != check.commit]):
+        if found := self._nearest(merged, [commit for commit in line if commit != check.commit]):
             return Baseline(found, "merge base" if found.commit == check.merge_base else "ancestor")
         earlier = [each for each in merged if self._is_earlier(each)]
         if check.pull_request:
@@ -72,19 +74,30 @@ class Standing:
         parents = {parent for each in later[-50:] for parent in self._ancestry.ancestors(each.commit)}
         return self._latest([each for each in later if each.commit not in parents])
 
+    def _nearest(self, candidates: Iterable[Tested], commits: Iterable[str]) -> Tested | None:
+        """A short side branch is a short way to an old commit, which its branch has since left behind."""
+        by_commit = {each.commit: each for each in sorted(candidates, key=_preference)}
+        line = [by_commit[commit] for commit in commits if commit in by_commit]
+        while line:
+            nearest, newer = line[0], set(self._ancestry.descendants(line[0].commit))
+            if not (
+                line := [each for each in line if each.commit in newer and each.branch == nearest.branch]
+            ):
+                return nearest
+        return None
+
     def _is_earlier(self, other: Tested) -> bool:
         return other.commit not in self._descendants and self._place_of(other) < self._place
 
     def _place_of(self, other: Tested) -> int:
-        return self._places[other.commit, str(other.build)]
+        return self._places[_identity(other)]
 
     def _latest(self, candidates: Sequence[Tested]) -> Tested | None:
         return max(candidates, key=lambda each: (self._place_of(each), *_preference(each)), default=None)
 
 
-def _nearest(candidates: Iterable[Tested], commits: Iterable[str]) -> Tested | None:
-    by_commit = {each.commit: each for each in sorted(candidates, key=_preference)}
-    return next((by_commit[commit] for commit in commits if commit in by_commit), None)
+def _identity(check: Check | Tested) -> Hashable:
+    return check.branch, check.pull_request, check.commit, str(sorted(check.build.items()))
 
 
 def _preference(tested: Tested) -> tuple[bool, int]:

@@ -3,16 +3,18 @@
 from collections.abc import Collection, Mapping
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
-_HOST = ("cpu", "platform", "gpu", "driver", "cuda", "python")
+HOST = frozenset({"cpu", "platform", "gpu", "driver", "cuda", "python"})
 _LIBRARIES = ("numpy", "onnx")
 
 
 def surroundings(under_test: Collection[str]) -> set[str]:
     """Names in a run's environment. Without a build, onnx may be the very runtime that a commit changes."""
     libraries = _LIBRARIES if under_test else ("numpy",)
-    return {*_HOST, *(name for name in libraries if name not in under_test)}
+    return {*HOST, *(name for name in libraries if name not in under_test)}
 
 
 def differing(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
@@ -29,13 +31,22 @@ def control_build(
     """The baseline's build, at the releases that it had then, with the libraries that the head has now."""
     if not build:
         return {}
-    packages = [_as_installed(package, base) for package in build.get("packages", ())]
-    packages += [f"{name}=={head[name]}" for name in _LIBRARIES if name in changed and name in head]
-    return {**build, "packages": packages}
+    libraries = [_as_installed(name, head) for name in _LIBRARIES if name in changed and name in head]
+    return {**build, "packages": [*pinned(build, base).get("packages", ()), *libraries]}
+
+
+def pinned(build: Mapping[str, list[str]], environment: Mapping[str, str]) -> dict[str, list[str]]:
+    """At the releases that a run had, since a range may have come to mean a newer one."""
+    packages = [_as_installed(package, environment) for package in build.get("packages", ())]
+    return {**build, "packages": packages} if packages else dict(build)
 
 
 def _as_installed(package: str, environment: Mapping[str, str]) -> str:
-    requirement, release = Requirement(package), environment.get(distribution_of(package))
-    if release and not any(clause.operator == "==" for clause in requirement.specifier):
-        requirement.specifier &= f"=={release}"
+    requirement = Requirement(package)
+    try:
+        release = Version(environment.get(distribution_of(package), ""))
+    except InvalidVersion:  # a runtime may call its version anything
+        return package
+    if not any(each.operator == "==" and "*" not in each.version for each in requirement.specifier):
+        requirement.specifier = SpecifierSet(f"=={release}")
     return str(requirement)

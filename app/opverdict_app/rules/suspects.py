@@ -18,7 +18,7 @@ class Suspect(NamedTuple):
     good_rank: int  # an outcome of this rank or above clears it
 
     def is_cleared_by(self, result: Result) -> bool:
-        return rank(result.outcome) >= self.good_rank or result.flaky
+        return rank(result.outcome) >= self.good_rank
 
 
 @dataclass
@@ -44,11 +44,13 @@ def find_suspects(base: Iterable[Verdict], head: Mapping[int, Verdict]) -> Suspe
             found.fixed += 1
         elif kind != "edited" and was and was.flaky and not rank(outcome):
             found.relapsed.append(Suspect(position, verdict, was, rank(Outcome.FALLBACK)))
-        elif outcome in _GRAVE and _was_no_failure(was):
+        elif outcome in _GRAVE and _is_news(was, outcome, kind == "edited"):
             found.new_failures.append(Suspect(position, verdict, was, rank(Outcome.FALLBACK)))
     found.vanished = sorted(unmatched)
     return found
 
 
-def _was_no_failure(was: Result | None) -> bool:
-    return was is None or bool(rank(was.outcome)) or was.outcome in (Outcome.UNSUPPORTED, Outcome.SKIPPED)
+def _is_news(was: Result | None, outcome: Outcome, is_edited: bool) -> bool:
+    if was is None or was.outcome in (Outcome.UNSUPPORTED, Outcome.SKIPPED):
+        return True
+    return is_edited and was.outcome is not outcome

@@ -2,23 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from opverdict_app.config.projects import ProjectOptions
 from opverdict_app.rules.ancestry import Ancestry
-from opverdict_app.rules.baseline import Standing, Tested
+from opverdict_app.rules.baseline import Standing
 from opverdict_app.rules.checks import Check, CheckState
 from opverdict_app.rules.findings import Breakage, Findings
 from opverdict_app.rules.records import Run, RunState
 from opverdict_app.services.inquiry import Examined, examine
+from opverdict_app.services.notify.announce import announce
 from opverdict_app.services.probes import Pending, Prober
 from opverdict_app.services.service import Service
 from opverdict_app.services.tracking import Tracker
 from opverdict_app.store import checks, lifecycle, regressions
-from opverdict_app.store.history import ancestry_of, tested_with
+from opverdict_app.store.history import ancestry_of, tested_like
 from opverdict_app.store.results import mark_flaky
 from opverdict_app.store.runs import probes_of, runs_of_checks
 
@@ -32,10 +34,14 @@ def conclude_checks(service: Service) -> None:
     for check in waiting:
         try:
             _advance(service, check, runs[check.id])
-        except DBAPIError:
+        except (OperationalError, InterfaceError, PoolTimeout):
             raise
-        except Exception:  # or one check would hold up all those after it
+        except Exception:  # or it would stay open for ever, and hold up those that it is the baseline of
             _log.exception("cannot conclude check %d", check.id)
+            with suppress(Exception):
+                conclude_unplanned(
+                    service, check, "the service could not judge its runs; see the service's log"
+                )
 
 
 def conclude_unplanned(service: Service, check: Check, reason: str) -> None:
@@ -75,7 +81,7 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
 
 def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> Examined:
     with prober.service.database.read() as connection:
-        tested = _tested_like(connection, prober.check, prober.run)
+        tested = tested_like(connection, prober.check.project, prober.run)
     if prober.is_overdue:
         tested = [each for each in tested if not each.is_pending]
     baseline = Standing(prober.check, tested, ancestry).baseline(project.main_branches)
@@ -95,7 +101,9 @@ def _conclude(
         tracker = Tracker(connection, check, ancestry, _project_of(service, check).main_branches)
         tracker.mark_repeated(findings.broken)
         for each in examined:
-            successor = Standing(check, _tested_like(connection, check, each.run), ancestry).successor()
+            successor = Standing(
+                check, tested_like(connection, check.project, each.run), ancestry
+            ).successor()
             failures = each.regressions + (each.new_failures if findings.fail_on_new else [])
             findings.recovered += tracker.close(each, successor)
             tracker.open(each, failures + each.environmental, successor)
@@ -118,12 +126,9 @@ def _conclude(
             reason="\n".join(reasons) or None,
             findings=findings.model_dump(mode="json"),
         )
+        announce(service, connection, check.id)
     _log.info("check %d concluded: %s", check.id, findings.conclude())
     service.wake()
-
-
-def _tested_like(connection: Connection, check: Check, run: Run) -> list[Tested]:
-    return tested_with(connection, check.project, run.backend, run.suite)
 
 
 def _project_of(service: Service, check: Check) -> ProjectOptions:

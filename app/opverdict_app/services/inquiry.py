@@ -12,7 +12,14 @@ from opverdict_app.rules.bisect import find_culprits
 from opverdict_app.rules.diff import diff_environments
 from opverdict_app.rules.findings import Blame, Comparison, Difference, Finding
 from opverdict_app.rules.records import Run, Verdict
-from opverdict_app.rules.surroundings import control_build, differing, distribution_of, surroundings
+from opverdict_app.rules.surroundings import (
+    HOST,
+    control_build,
+    differing,
+    distribution_of,
+    pinned,
+    surroundings,
+)
 from opverdict_app.rules.suspects import Suspect, find_suspects
 from opverdict_app.services.coordinator import DatabaseCoordinator
 from opverdict_app.services.probes import Prober
@@ -106,13 +113,17 @@ class _Inquiry:
 
     def confirm(self, suspects: Sequence[Suspect], options: Mapping[str, int]) -> list[Suspect]:
         """Those that never succeed. The others are noted as flaky."""
-        doubted = [each.position for each in suspects if not each.verdict.result.flaky]
-        answer = self.prober.ask("confirm", doubted, options) if doubted else None
+        if not suspects:
+            return []
+        run, positions = self.prober.run, [each.position for each in suspects]
+        answer = self.prober.ask(
+            "confirm", positions, options, pinned(run.build, run.environment), run.environment
+        )
         real = []
         for suspect in suspects:
-            result = (answer.results if answer else {}).get(suspect.position, suspect.verdict.result)
-            self.finding(suspect).attempts = (result.details or {}).get("attempts", 0)
-            if suspect.is_cleared_by(result):
+            result = answer.results[suspect.position] if answer else None
+            self.finding(suspect).attempts = (result.details or {}).get("attempts", 0) if result else 0
+            if suspect.is_cleared_by(result) if result else suspect.verdict.result.flaky:
                 self.examined.flaky[suspect.position] = self.finding(suspect)
             else:
                 real.append(suspect)
@@ -143,9 +154,9 @@ class _Inquiry:
             if commit not in builds:
                 return None
             answer = self.prober.ask("bisect", positions, _BISECTING, builds[commit])
-            return answer and [
-                at for at in positions if not by_position[at].is_cleared_by(answer.results[at])
-            ]
+            if answer is None or differing(answer.environment, self.prober.run.environment) & HOST:
+                return None
+            return [at for at in positions if not by_position[at].is_cleared_by(answer.results[at])]
 
         for position, culprit in find_culprits(way, list(by_position), failing_on).items():
             finding = self.finding(by_position[position])
@@ -155,13 +166,13 @@ class _Inquiry:
     def _control(self, positions: list[int], around: set[str], changed: set[str]) -> dict[int, Result] | None:
         """What the baseline's build does in the head's surroundings, if the two can be brought together."""
         base, head = self.base, self.prober.run
-        if not base.build and not head.build:
-            return None
+        if not base.build and (not head.build or changed - HOST):
+            return None  # a backend's own environment cannot be given other libraries
         build = control_build(base.build, base.environment, head.environment, changed)
-        answer = self.prober.ask("control", positions, _CONFIRMING, build)
-        if answer is None or differing(answer.environment, head.environment) & around:
-            return None
-        return None if differing(answer.environment, base.environment) - around else answer.results
+        wanted = {name: value for name, value in base.environment.items() if name not in around}
+        wanted |= {name: value for name, value in head.environment.items() if name in around}
+        answer = self.prober.ask("control", positions, _CONFIRMING, build, wanted)
+        return answer.results if answer else None
 
     def _under_test(self) -> set[str]:
         names, wheels = set[str](), DatabaseCoordinator(self.prober.service)

@@ -6,6 +6,7 @@ been asked before finds its run.
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,10 +14,15 @@ from typing import Any, NamedTuple
 from opverdict.core.result import Result
 from opverdict_app.rules.checks import Check
 from opverdict_app.rules.records import Run, RunState
+from opverdict_app.rules.surroundings import HOST
+from opverdict_app.services.coordinator import lease_of
 from opverdict_app.services.service import Service
 from opverdict_app.store import checks, leases, lifecycle
+from opverdict_app.store.fleet import LiveWorker, live_workers
 from opverdict_app.store.results import results_of
-from opverdict_app.store.runs import probes_of
+from opverdict_app.store.runs import get_runs, probes_of
+
+_IDLE_LEASES = 8  # two minutes: enough for a worker to be restarted
 
 
 class Pending(Exception):
@@ -40,21 +46,23 @@ class Prober:
         purpose: str,
         positions: Sequence[int],
         options: Mapping[str, Any],
-        build: Mapping[str, list[str]] | None = None,
+        build: Mapping[str, list[str]],
+        environment: Mapping[str, str] | None = None,
     ) -> Answer | None:
-        """Without `build`, in the run's own environment. None if there will be no answer. Raises Pending."""
+        """In `environment`, if one is given. None if there will be no answer. Raises Pending."""
         question = json.dumps([self.run.id, sorted(positions), options, build], sort_keys=True)
         key = f"{purpose} {hashlib.sha256(question.encode()).hexdigest()[:16]}"
         with self.service.database.read() as connection:
             probe = probes_of(connection, self.check.id).get(key)
             if probe and probe.state is RunState.FINISHED:
-                is_stray = build is None and probe.environment != self.run.environment
-                return None if is_stray else Answer(probe.environment, results_of(connection, probe.id))
+                if environment is not None and probe.environment != environment:
+                    return None
+                return Answer(probe.environment, results_of(connection, probe.id, with_details=True))
             was_submitted = not leases.hosts_of(connection, self.run.id)
         if self.is_overdue or was_submitted or (probe and not probe.is_active):
             return None
         if probe is None:
-            self._start(key, sorted(positions), options, build)
+            self._start(key, sorted(positions), options, build, environment)
         raise Pending
 
     def _start(
@@ -62,7 +70,8 @@ class Prober:
         key: str,
         positions: Sequence[int],
         options: Mapping[str, Any],
-        build: Mapping[str, list[str]] | None,
+        build: Mapping[str, list[str]],
+        environment: Mapping[str, str] | None,
     ) -> None:
         run = self.run
         with self.service.database.write() as connection:
@@ -81,6 +90,41 @@ class Prober:
                 probe=key,
                 build=build,
             )
-            if build is None:
-                lifecycle.start_run(connection, probe_id, run.environment)  # so only its like may take it
+            if environment is not None:
+                lifecycle.start_run(connection, probe_id, environment)  # so only its like may take it
         self.service.wake()
+
+
+class ProbeSweep:
+    """Cancels the probes that nobody is going to take, so that their checks conclude without them."""
+
+    def __init__(self) -> None:
+        self._since: dict[tuple[int, int], float] = {}  # by a probe's id and progress
+
+    def __call__(self, service: Service) -> None:
+        now, earlier, self._since = time.monotonic(), self._since, {}
+        with service.database.read() as connection:
+            if not (probe_ids := leases.unattended_probes(connection)):
+                return
+            workers, probes = live_workers(connection), get_runs(connection, probe_ids).values()
+        ignored = [
+            (each.id, each.done) for each in probes if not any(_may_yet_take(w, each) for w in workers)
+        ]
+        self._since = {key: earlier.get(key, now) for key in ignored}
+        for (probe_id, _), since in self._since.items():
+            if now - since >= _IDLE_LEASES * lease_of(service):
+                with service.database.write() as connection:
+                    lifecycle.end_run(connection, probe_id, RunState.CANCELLED, "no worker can take it")
+                service.wake()
+
+
+def _may_yet_take(worker: LiveWorker, probe: Run) -> bool:
+    """An idle worker that could take it would have done so."""
+    backends = worker.status.backends
+    host = {name: value for name, value in probe.environment.items() if name in HOST}
+    return any(served.busy for served in backends) and any(
+        served.name == probe.backend
+        and not served.fault
+        and all(served.environment.get(name) in (None, value) for name, value in host.items())
+        for served in backends
+    )

@@ -88,7 +88,8 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
     with database.read() as connection:
         expired = retention.expired_history(connection, cutoff)
         needed_packs, spare_packs = retention.packs_by_need(connection, set(expired.runs))
-        wheels = retention.needed_wheels(connection, set(expired.checks))
+        wheels = retention.needed_wheels(connection, set(expired.checks), cutoff)
+        builds = retention.old_builds(connection, cutoff)
         departed = retention.departed_workers(connection, cutoff)
     for kind, keys, change in (
         ("run", expired.runs, retention.delete_run),
@@ -96,6 +97,7 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
         ("worker", departed, retention.delete_worker),
     ):
         yield from (Removal(kind, str(key), partial(write, change, key)) for key in keys)
+    yield from (Removal("build", key[1][:12], partial(write, retention.delete_build, key)) for key in builds)
     yield from _packs(home, database, cutoff, needed_packs, spare_packs)
     yield from _wheels(home, cutoff, wheels)
 

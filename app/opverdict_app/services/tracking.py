@@ -24,17 +24,25 @@ class Tracker:
     ) -> None:
         self._connection, self._check = connection, check
         self._descendants = set(ancestry.descendants(check.commit))
-        is_main = check.pull_request is None and check.branch in main_branches
-        self._merged = {check.commit, *ancestry.ancestors(check.commit)} if is_main else set()
+        self._ancestors = {check.commit, *ancestry.ancestors(check.commit)}
+        self._main_branches = main_branches
+        self._merged = self._ancestors if self._is_on_main(check) else set()
 
     def open(self, examined: Examined, found: Sequence[Finding], successor: Tested | None) -> None:
         """Tracks the findings that are news, and clears `is_new` on the others."""
-        known = {each.case: each for each in self._tracked(examined) if self._is_own(each)}
+        if examined.run.options:
+            return  # the usual runs cannot tell when it is fixed
+        known = {
+            each.case: each
+            for each in self._tracked(examined)
+            if self._is_own(each) or (self._is_on_main(each) and each.commit in self._ancestors)
+        }
         later = self._results_of(successor) if found else {}
         news = []
         for finding in found:
             good_rank = examined.good_ranks[finding.case]
-            if tracked := known.get(finding.case):
+            tracked = known.get(finding.case)
+            if tracked and rank(finding.head) >= rank(tracked.finding.head):
                 finding.is_new = False
                 if tracked.commit in self._descendants:
                     regressions.backdate(self._connection, tracked.id, self._check, finding)
@@ -77,6 +85,9 @@ class Tracker:
     def _tracked(self, examined: Examined) -> list[Regression]:
         run = examined.run
         return regressions.open_regressions(self._connection, self._check.project, run.backend, run.suite)
+
+    def _is_on_main(self, subject: Check | Regression) -> bool:
+        return subject.pull_request is None and subject.branch in self._main_branches
 
     def _is_own(self, regression: Regression) -> bool:
         if self._check.pull_request or regression.pull_request:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from opverdict.backends.catalog import BUILT_IN as BUILT_IN_BACKENDS
 from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.requests import Build, CheckRequest, Commit
+from opverdict.fleet.requests import Build, BuildRequest, CheckRequest, Commit
 from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -18,8 +18,10 @@ from opverdict.suites.shelf import Shelf
 from opverdict_app.rules.checks import Check, CheckState, Conclusion
 from opverdict_app.rules.records import RunState
 from opverdict_app.services.gate import conclude_unplanned
+from opverdict_app.services.notify.announce import announce
 from opverdict_app.services.service import Service
 from opverdict_app.store import checks, lifecycle
+from opverdict_app.store.history import record_commit
 from opverdict_app.store.names import pushed_digests, reported_backends
 from opverdict_app.store.packs import store_pack
 from opverdict_app.store.runs import probes_of, runs_of_checks
@@ -54,6 +56,7 @@ def trigger(service: Service, request: CheckRequest, idempotency_key: str | None
             idempotency_key=key,
             request_digest=digest,
         )
+        announce(service, connection, check_id)
     _log.info("check %d queued: %s at %s", check_id, request.project, request.commit)
     service.wake()
     return check_id
@@ -68,6 +71,15 @@ def rerun(service: Service, check: Check, idempotency_key: str | None = None) ->
     return trigger(service, request, idempotency_key)
 
 
+def register_build(service: Service, request: BuildRequest) -> dict[str, list[str]]:
+    """For the search for a culprit. It replaces the commit's earlier build."""
+    if not (request.packages or request.wheels):
+        raise Refused(422, "a build needs packages or wheels")
+    _refuse_missing_wheels(service, request)
+    with service.database.write() as connection:
+        return record_commit(connection, request, request)
+
+
 def cancel(service: Service, check_id: int, reason: str = "it was cancelled") -> bool:
     """False if it had ended. Workers stop at their next heartbeat."""
     with service.database.write() as connection:
@@ -80,6 +92,7 @@ def cancel(service: Service, check_id: int, reason: str = "it was cancelled") ->
             *probes_of(connection, check_id).values(),
         ):
             lifecycle.end_run(connection, run.id, RunState.CANCELLED, reason)
+        announce(service, connection, check_id)
     service.wake()
     return True
 

@@ -73,7 +73,7 @@ def queues(connection: Connection) -> list[Queue]:
 
 
 def offers(connection: Connection, backend: str) -> list[Offer]:
-    """The oldest first."""
+    """The oldest first, but probes before all: they are small, and a finished check waits for them."""
     has_free_shard = select(shards.c.id).where(shards.c.run_id == runs.c.id, is_claimable(connection))
     query = (
         select(
@@ -83,7 +83,7 @@ def offers(connection: Connection, backend: str) -> list[Offer]:
         )
         .join_from(runs, packs)
         .where(FOR_WORKERS, runs.c.backend == backend, has_free_shard.exists())
-        .order_by(runs.c.id)
+        .order_by(runs.c.probe.is_(None), runs.c.id)
         .limit(_MAX_OFFERS)
     )
     return [Offer.model_validate(dict(row)) for row in connection.execute(query).mappings()]

@@ -9,7 +9,7 @@ from opverdict.fleet.requests import Build, Commit
 from opverdict_app.rules.ancestry import Ancestry
 from opverdict_app.rules.baseline import Tested
 from opverdict_app.rules.checks import OPEN
-from opverdict_app.rules.records import ACTIVE, RunState
+from opverdict_app.rules.records import ACTIVE, Run, RunState
 from opverdict_app.store.database import insert_missing
 from opverdict_app.store.tables.checks import checks, commits
 from opverdict_app.store.tables.regressions import known_builds
@@ -26,8 +26,9 @@ def record_commit(connection: Connection, commit: Commit, build: Build) -> dict[
     insert_missing(connection, commits, [row for row in known if row["parents"]])
     stored = build.model_dump(include=set(Build.model_fields), exclude_defaults=True)
     if stored:
-        key, values = {"project": commit.project, "commit": commit.commit}, {"build": stored}
-        insert_missing(connection, known_builds, [{**key, **values, "created_at": datetime.now(UTC)}])
+        key = {"project": commit.project, "commit": commit.commit}
+        values = {"build": stored, "created_at": datetime.now(UTC)}
+        insert_missing(connection, known_builds, [{**key, **values}])
         connection.execute(update(known_builds).filter_by(**key).values(values))
     return stored
 
@@ -44,8 +45,12 @@ def builds_of(
     return {row.commit: row.build for row in connection.execute(query)}
 
 
-def tested_with(connection: Connection, project: str, backend: str, suite: str) -> list[Tested]:
-    """A finished run counts as pending while the gate is looking into its check, which may find it flaky."""
+def tested_like(connection: Connection, project: str, run: Run) -> list[Tested]:
+    """The whole suite, on the same backend and with the same options.
+
+    A finished run counts as pending while the gate is looking into its check, which may find it flaky.
+    """
+    backend, suite = run.backend, run.suite
     sibling = runs.alias()
     is_testing = exists().where(
         sibling.c.check_id == checks.c.id, sibling.c.probe.is_(None), sibling.c.state.in_(ACTIVE)
@@ -57,11 +62,12 @@ def tested_with(connection: Connection, project: str, backend: str, suite: str) 
         .where(checks.c.project == project, runs.c.backend == backend, runs.c.suite == suite)
         .where(runs.c.probe.is_(None), runs.c.state.in_([*ACTIVE, RunState.FINISHED]))
     )
-    found = [Tested(*row[:7]) for row in connection.execute(planned) if not row.selection and not row.options]
+    rows = connection.execute(planned)
+    found = [Tested(*row[:7]) for row in rows if not row.selection and row.options == run.options]
     unplanned = select(*_CHECK, checks.c.backends, checks.c.suites).where(
         checks.c.state.in_(OPEN), checks.c.project == project, ~checks.c.is_planned
     )
     for row in connection.execute(unplanned):
-        if backend in row.backends and suite in row.suites:
+        if backend in row.backends and suite in row.suites and not run.options:
             found.append(Tested(row.id, row.commit, row.branch, row.pull_request, row.build, None, True))
     return found

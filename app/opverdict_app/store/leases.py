@@ -100,6 +100,12 @@ def unattended_runs(connection: Connection) -> list[int]:
     return list(connection.scalars(query))
 
 
+def unattended_probes(connection: Connection) -> list[int]:
+    held = select(shards.c.id).where(shards.c.run_id == runs.c.id, _HELD)
+    query = select(runs.c.id).where(FOR_WORKERS, runs.c.probe.is_not(None), ~held.exists())
+    return list(connection.scalars(query))
+
+
 def hosts_of(connection: Connection, run_id: int) -> set[str]:
     query = select(shards.c.host).distinct().where(shards.c.run_id == run_id, shards.c.host.is_not(None))
     return set(connection.scalars(query))

@@ -11,7 +11,7 @@ from opverdict_app.rules.checks import OPEN
 from opverdict_app.rules.records import ACTIVE, RunState
 from opverdict_app.store.tables.checks import checks
 from opverdict_app.store.tables.fleet import pushed_suites, workers
-from opverdict_app.store.tables.regressions import regressions
+from opverdict_app.store.tables.regressions import known_builds, regressions
 from opverdict_app.store.tables.results import packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
@@ -107,10 +107,21 @@ def release_pack(connection: Connection, digest: str) -> bool:
     return connection.scalar(select(packs.c.id).where(packs.c.digest == digest)) is None
 
 
-def needed_wheels(connection: Connection, leaving_checks: Collection[int]) -> set[str]:
-    """A check can be run again for as long as it is kept."""
-    builds = connection.execute(select(checks.c.id, checks.c.build))
-    return {digest for at, build in builds if at not in leaving_checks for digest in build.get("wheels", ())}
+def needed_wheels(connection: Connection, leaving_checks: Collection[int], cutoff: datetime) -> set[str]:
+    """A check can be run again for as long as it is kept, and a known build tested while it is recent."""
+    checked = connection.execute(select(checks.c.id, checks.c.build))
+    builds = [build for at, build in checked if at not in leaving_checks]
+    builds += connection.scalars(select(known_builds.c.build).where(known_builds.c.created_at >= cutoff))
+    return {digest for build in builds for digest in build.get("wheels", ())}
+
+
+def old_builds(connection: Connection, cutoff: datetime) -> list[tuple[str, str]]:
+    query = select(*known_builds.c["project", "commit"]).where(known_builds.c.created_at < cutoff)
+    return sorted((project, commit) for project, commit in connection.execute(query))
+
+
+def delete_build(connection: Connection, key: tuple[str, str]) -> None:
+    connection.execute(delete(known_builds).filter_by(project=key[0], commit=key[1]))
 
 
 def departed_workers(connection: Connection, cutoff: datetime) -> list[str]:

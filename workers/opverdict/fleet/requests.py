@@ -84,3 +84,7 @@ class Commit(Message):
 class CheckRequest(Commit, Build):
     backends: list[Label] = Field(min_length=1, max_length=50)
     suites: list[Label] = Field(["onnx"], min_length=1, max_length=20)
+
+
+class BuildRequest(Commit, Build):
+    """The build of a commit that is not checked."""

@@ -6,12 +6,17 @@ replayed to learn whether one of them is the cause; if none is, the case is flak
 """
 
 import bisect
+import contextlib
+import functools
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from opverdict.core.case import Case
+from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, rank
+from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
@@ -33,6 +38,24 @@ class Judge:
         self._results: dict[int, Result] = {}
 
     def run(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
+        results = self._best_of_rounds(positions, on_progress)
+        with contextlib.suppress(BrokenBackend):  # the verdicts stand; the next case would meet it again
+            self._diagnose(results)
+        return results
+
+    def _diagnose(self, results: dict[int, Result]) -> None:
+        """After all the verdicts, so that no experiment can sway one."""
+        backend, infos = self._slot.backend, self._pack.infos
+        failed = [at for at, result in results.items() if is_worth_diagnosing(backend, infos[at], result)]
+        if not failed:
+            return
+        optimisers = functools.cache(self._slot.optimisers)
+        for position, case in zip(failed, self._pack.read(failed), strict=True):
+            diagnosis = Diagnosis(backend, functools.partial(self._attempt, position, case), optimisers)
+            results[position] = diagnosis.added_to(results[position])
+        self._slot.check_health()
+
+    def _best_of_rounds(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
         if self._slot.backend.attempts == 1:
             return self._round(positions, on_progress)
         best: dict[int, Result] = {}
@@ -41,9 +64,7 @@ class Judge:
             for position, result in self._round(
                 positions, on_progress if number == 1 else lambda: None
             ).items():
-                kept = max(
-                    best.get(position, result), result, key=lambda each: (rank(each.outcome), each.flaky)
-                )
+                kept = max(best.get(position, result), result, key=lambda each: rank(each.outcome))
                 best[position] = kept._replace(details={**(kept.details or {}), "attempts": number})
             if not (positions := [at for at in positions if _is_worth_another(best[at], number)]):
                 break
@@ -84,9 +105,9 @@ class Judge:
             self._slot.ready()  # raises if the host itself is broken
         return damage
 
-    def _attempt(self, position: int, case: Case) -> Result:
+    def _attempt(self, position: int, case: Case, variation: Mapping[str, Any] | None = None) -> Result:
         info = self._pack.infos[position]
-        result = self._slot.attempt(self._policy.adjust(info, case), info)
+        result = self._slot.attempt(self._policy.adjust(info, case), info, variation)
         self._history.append(position)
         return result
 
@@ -107,6 +128,8 @@ class Judge:
             return fresh
         culprit = self._find_culprit(earlier, case)
         if culprit is None:
+            if self._slot.backend.attempts > 1:
+                return fresh  # the best attempt counts
             return death._replace(
                 flaky=True, message=f"{death.message}; a second attempt gave {fresh.outcome}"
             )
@@ -162,4 +185,4 @@ class Judge:
 def _is_worth_another(result: Result, rounds: int) -> bool:
     if result.outcome is Outcome.TIMEOUT and rounds >= _TIMEOUT_ROUNDS:
         return False
-    return result.outcome not in (Outcome.PASS, Outcome.SKIPPED) and not result.flaky
+    return result.outcome not in (Outcome.PASS, Outcome.SKIPPED)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, HTTPException, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from opverdict.fleet.requests import CheckRequest
+from opverdict.fleet.requests import BuildRequest, CheckRequest
 from opverdict_app.rules.checks import Check, CheckState, Conclusion
 from opverdict_app.rules.findings import Findings
 from opverdict_app.services import trigger
@@ -51,6 +51,12 @@ class CheckDocument(Findings, Accepted):
     runs: list[CountedRun]
 
 
+class KnownBuild(BaseModel):
+    project: str
+    commit: str
+    build: dict[str, list[str]]
+
+
 class CheckList(Paged):
     checks: list[CheckDocument]
 
@@ -81,6 +87,12 @@ def create_check(
     request: Request, service: TheService, body: CheckRequest, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
     return accepted(request, trigger.trigger(service, body, idempotency_key))
+
+
+@actions.post("/builds", status_code=201)
+def register_build(service: TheService, body: BuildRequest) -> KnownBuild:
+    """Tests nothing. If a later commit regresses, the regressed cases are tried on this build."""
+    return KnownBuild(project=body.project, commit=body.commit, build=trigger.register_build(service, body))
 
 
 @actions.post("/checks/{check_id}/rerun", status_code=202)

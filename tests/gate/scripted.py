@@ -1,0 +1,126 @@
+"""The service without its chores, and a worker whose answers the test dictates, in the order it dictates."""
+
+import functools
+import itertools
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import update
+
+from opverdict.core.result import Outcome, Result
+from opverdict.suites.catalog import Catalog
+from opverdict_app.services.coordinator import DatabaseCoordinator
+from opverdict_app.services.gate import conclude_checks
+from opverdict_app.services.trigger import plan_checks
+from opverdict_app.store.packs import cases_of, store_pack
+from opverdict_app.store.runs import probes_of
+from opverdict_app.store.tables.results import runs
+from opverdict_app.store.uploads import name_pack
+
+_releases = itertools.count(1)
+
+
+@functools.cache
+def _pack_of(home, **values):
+    """Cases by name. Another value makes another case of that name."""
+    lines = ["import numpy as np", "from opverdict.cases import node_case"]
+    for name, value in values.items():
+        lines.append(f"node_case({name!r}, 'Abs', [np.float32([{-value}])], [np.float32([{value}])])")
+    (path := home / "tiny.py").write_text("\n".join(lines))
+    return Catalog(home, {}).provide(str(path), print)
+
+
+def names(findings):
+    return [each["case"] for each in findings]
+
+
+def news(check):
+    """What a check announces."""
+    kinds = ("regressions", "environmental", "recovered")
+    found = {kind: names(each for each in check[kind] if each["is_new"]) for kind in kinds}
+    return {kind: cases for kind, cases in found.items() if cases}
+
+
+def base_of(check):
+    [comparison] = check["baselines"]
+    return comparison["base_commit"], comparison["relation"]
+
+
+class Project:
+    def __init__(self, name, service, api):
+        self.name, self.service, self.api = name, service, api
+        self.coordinator = DatabaseCoordinator(service)
+        self.host = {"cpu": "one", "driver": "1"}
+        self.held = set()  # commits whose builds the worker leaves alone
+        self.probed = []  # the commit of each probe's build
+        self._builds, self._behaviours = {}, {}
+
+    def use_cases(self, **values):
+        pack = _pack_of(self.service.settings.home, **values)
+        with self.service.database.write() as connection:
+            name_pack(connection, "tiny", store_pack(connection, pack))
+
+    def build(self, commit, outcomes=None):
+        """`outcomes`: by case, an outcome or a function of whether it is a probe; or why it won't install."""
+        if commit not in self._builds or outcomes is not None:
+            self._builds[commit] = f"toy=={next(_releases)}"
+            self._behaviours[self._builds[commit]] = commit, outcomes or {}
+        return [self._builds[commit]]
+
+    def push(self, commit, parents="", outcomes=None, **fields):
+        """The check's id."""
+        body = {"project": self.name, "commit": commit, "parents": parents.split(), "branch": "main"}
+        body |= {"backends": ["toy"], "suites": ["tiny"], "packages": self.build(commit, outcomes), **fields}
+        return self.api.post("/checks", json=body).raise_for_status().json()["id"]
+
+    def check(self, *args, **fields):
+        return self.read(self.push(*args, **fields))
+
+    def rerun(self, check):
+        return self.read(self.api.post(f"/checks/{check['id']}/rerun").raise_for_status().json()["id"])
+
+    def register(self, commit, parents, outcomes):
+        body = {"project": self.name, "commit": commit, "parents": parents.split()}
+        self.api.post("/builds", json={**body, "packages": self.build(commit, outcomes)}).raise_for_status()
+
+    def read(self, check_id):
+        """Once all that can be done is done."""
+        plan_checks(self.service)
+        conclude_checks(self.service)
+        while self.work():
+            conclude_checks(self.service)
+        return self.api.get(f"/checks/{check_id}").json()
+
+    def work(self):
+        return sum(self._take(offer) for offer in self.coordinator.offers("toy"))
+
+    def probes(self, check_id):
+        with self.service.database.read() as connection:
+            return list(probes_of(connection, check_id).values())
+
+    def run_out_of_patience(self, check_id):
+        with self.service.database.write() as connection:
+            long_ago = datetime.now(UTC) - timedelta(hours=1)
+            connection.execute(update(runs).filter_by(check_id=check_id).values(finished_at=long_ago))
+
+    def _take(self, offer):
+        [package] = offer.build.packages
+        commit, outcomes = self._behaviours.get(package, (None, None))
+        if commit is None or commit in self.held:
+            return False
+        if isinstance(outcomes, str):
+            self.coordinator.break_run(offer.run_id, outcomes)
+            return True
+        with self.service.database.read() as connection:
+            infos = cases_of(connection, offer.pack)
+        environment, has_worked = {**self.host, "toy": package.partition("==")[2]}, False
+        while claim := self.coordinator.claim(offer.run_id, environment, "host"):
+            answers = {at: _result(outcomes.get(infos[at].name, "pass"), offer) for at in claim.positions}
+            has_worked = self.coordinator.complete(claim, answers)
+        if has_worked and offer.options:
+            self.probed.append(commit)
+        return has_worked
+
+
+def _result(outcome, offer):
+    outcome = outcome(bool(offer.options)) if callable(outcome) else outcome
+    return outcome if isinstance(outcome, Result) else Result(Outcome(outcome), details=offer.options or None)

@@ -1,0 +1,109 @@
+"""One server, with real installs and real processes."""
+
+import json
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from gate.scripted import names, news
+from support.faults import faulty_section, wait_until
+from support.wheels import toy_wheel, upload
+
+CASES = """
+import numpy as np
+import onnx
+from opverdict.cases import model_case
+
+for name in "ab":
+    graph = f'<ir_version: 8, opset_import: ["": 17]> {name} (float[1] x) => (float[1] y) {{ y = Abs(x) }}'
+    model_case(name, onnx.parser.parse_model(graph), {"x": np.float32([-1])}, {"y": np.float32([1])})
+"""
+CONFIG = """
+[backends.toy]
+adapter = "onnx-backend"
+module = "toy_runtime"
+allow_builds = true
+env.FAULTY_NOTES = {notes}
+"""
+BREAK_A = "FAULTS['a'] = 'add_fifty'"
+
+
+@pytest.fixture(scope="module")
+def server(new_cli):
+    with new_cli() as cli:
+        (cli.cwd / "tiny.py").write_text(CASES)
+        (dice := cli.folder / "dice").mkdir()
+        cli.configure(
+            CONFIG.format(notes=json.dumps(str(cli.folder)))
+            + faulty_section({}, cli.folder, "steady")
+            + faulty_section({"a": "fail_at_random"}, dice, "dice")
+        )
+        token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
+        cli.env = {"OPVERDICT_URL": (url := cli.listen()), "OPVERDICT_TOKEN": token}
+        assert cli("suite", "push", "tiny.py", "--as", "tiny").returncode == 0  # or each check would build it
+        with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}) as cli.api:
+            yield cli
+        assert "Traceback" not in cli.logs()
+
+
+def concluded(server, check_id):
+    wait_until(lambda: server.api.get(f"/checks/{check_id}").json()["conclusion"], 300, pause=0.1)
+    return server.api.get(f"/checks/{check_id}").json()
+
+
+def push(server, project, commit, parent=None, backends=("toy",), **fields):
+    body = {"project": project, "commit": commit, "parents": parent and [parent], "branch": "main", **fields}
+    answer = server.api.post("/checks", json={**body, "backends": backends, "suites": ["tiny"]})
+    return answer.raise_for_status().json()["id"]
+
+
+def test_thirty_checks_of_one_build_raise_no_alert(server):
+    ids = [push(server, "quiet", f"c{n}", f"c{n - 1}", ["steady", "dice"]) for n in range(30)]
+
+    checks = [concluded(server, each) for each in ids]
+
+    assert [(each["conclusion"], news(each)) for each in checks] == [("success", {})] * 30
+    assert {(found["backend"], found["case"]) for each in checks for found in each["flaky"]} == {
+        ("dice", "a")
+    }
+
+
+def test_the_culprit_is_found_among_registered_builds(server, tmp_path):
+    good = upload(server.api, toy_wheel(tmp_path, "1.0"))
+    bad = toy_wheel(tmp_path, "3.0", then=BREAK_A)
+    uninstallable = toy_wheel(tmp_path, "2.0", requires=["toy-runtime==0"])
+    for commit, parent, wheel in (("B", "A", uninstallable), ("C", "B", bad)):
+        options = ("--project", "bisect", "--commit", commit, "--parent", parent, "--wheel", wheel)
+        assert server("register-build", *options).returncode == 0
+    concluded(server, push(server, "bisect", "A", wheels=[good]))
+    (calls := server.folder / "calls").write_text("")
+
+    check = concluded(server, push(server, "bisect", "D", "C", wheels=[upload(server.api, bad)]))
+
+    [found] = check["regressions"]
+    assert [found[key] for key in ("case", "attempts", "blame")] == ["a", 10, "commit"]
+    assert [found[key] for key in ("last_good", "untested", "first_bad")] == ["A", ["B"], "C"]
+    processes = {line for line in calls.read_text().splitlines() if line.endswith(" a")}
+    assert len(processes) == 1 + 10 + 3
+
+
+def test_a_new_numpy_is_blamed_for_what_it_breaks(server, tmp_path):
+    wheel = toy_wheel(tmp_path, "5.0", then=f"if np.__version__ == '2.2.6': {BREAK_A}")
+    needy = toy_wheel(tmp_path, "6.0", then=BREAK_A, requires=["numpy==2.2.6"])
+    concluded(server, push(server, "numpy", "A", wheels=[upload(server.api, wheel)]))
+
+    check = concluded(server, push(server, "numpy", "B", "A", wheels=[upload(server.api, needy)]))
+
+    assert (check["conclusion"], news(check)) == ("success", {"environmental": ["a"]})
+
+
+def test_a_submitted_check_waits_for_no_probe(server, cli):
+    suite = Path(server.cwd, "tiny.py")
+    for commit, faults, status in (("A", {}, 0), ("B", {"a": "add_fifty"}, 1)):
+        cli.configure(faulty_section(faults, cli.folder, "npu"))
+        options = ("--submit", "--wait-limit", 60, "--project", "sent", "--commit", commit)
+        process = cli("run", suite, "-e", "npu", "-j", 1, *options, env=server.env)
+        assert process.returncode == status, process.stdout + process.stderr
+    check = server.api.get("/checks", params={"project": "sent"}).json()["checks"][0]
+    assert (names(check["regressions"]), check["regressions"][0]["attempts"]) == (["a"], 0)

@@ -1,0 +1,122 @@
+import math
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opverdict_app.rules import baseline
+from opverdict_app.rules.ancestry import Ancestry
+from opverdict_app.rules.bisect import find_culprits
+from opverdict_app.rules.surroundings import control_build, pinned
+from opverdict_app.rules.suspects import find_suspects
+from support.records import verdict
+
+
+def checked(number, commit, branch="main", pull_request=None):
+    return baseline.Tested(number, commit, branch, pull_request, {}, number)
+
+
+def standing(own, others, parents):
+    check = SimpleNamespace(**own._asdict(), id=own.check_id, merge_base=None)
+    return baseline.Standing(check, others, Ancestry(parents))
+
+
+@st.composite
+def histories(draw):
+    """Parents by commit, and checks of some of the commits in any order, re-runs included."""
+    commits = [str(number) for number in range(draw(st.integers(2, 10)))]
+    parents = {
+        commit: draw(st.lists(st.sampled_from(commits[:at]), min_size=1, max_size=2, unique=True))
+        for at, commit in enumerate(commits[1:], 1)
+    }
+    arrivals = draw(st.lists(st.sampled_from(commits), min_size=2, max_size=10))
+    return parents, [checked(number, commit) for number, commit in enumerate(arrivals, 1)]
+
+
+def ancestors(parents, commit):
+    return {each for parent in parents.get(commit, ()) for each in (parent, *ancestors(parents, parent))}
+
+
+@given(histories())
+def test_no_tested_commit_lies_between_a_check_and_its_baseline(history):
+    parents, checks = history
+    for own in checks:
+        found = standing(own, checks, parents).baseline(["main"])
+        if candidates := ancestors(parents, own.commit) & {each.commit for each in checks}:
+            assert found.tested.commit in candidates
+            assert not any(found.tested.commit in ancestors(parents, each) for each in candidates)
+        elif found:
+            assert own.commit not in ancestors(parents, found.tested.commit)
+
+
+@given(histories())
+def test_a_check_is_late_if_a_descendant_was_tested(history):
+    parents, checks = history
+    for own in checks:
+        successor = standing(own, checks, parents).successor()
+        assert successor or not any(own.commit in ancestors(parents, each.commit) for each in checks)
+        assert not successor or successor.commit not in ancestors(parents, own.commit)
+
+
+def test_a_pull_request_is_not_compared_with_a_push_of_its_own_branch():
+    others = [checked(1, "A"), checked(2, "P", "topic")]
+    found = standing(checked(3, "Q", "topic", 7), others, {"Q": ["P"], "P": ["A"]}).baseline(["main"])
+    assert found.tested.commit == "A"
+
+
+def test_a_commit_tested_on_another_branch_is_no_rerun():
+    place = standing(checked(3, "X"), [checked(1, "X", "topic"), checked(2, "A")], {})
+    assert (place.baseline(["main"]).tested.commit, place.successor()) == ("A", None)
+
+
+def test_a_cycle_in_history_ends():
+    found = standing(checked(3, "C"), [checked(1, "A"), checked(2, "B")], {"C": "B", "B": "A", "A": "BC"})
+    assert found.baseline(["main"]).tested.commit in "AB"
+
+
+@given(st.data(), st.integers(2, 40))
+def test_bisecting_brackets_each_cases_first_bad_build(data, count):
+    first_bad = data.draw(st.lists(st.integers(1, count - 1), min_size=1, max_size=4))
+    untestable = data.draw(st.sets(st.integers(1, count - 1))) - {count - 1}
+    asked = []
+
+    def failing_on(build, cases):
+        asked.append(build)
+        return None if build in untestable else [case for case in cases if build >= first_bad[case]]
+
+    culprits = find_culprits(range(count), range(len(first_bad)), failing_on)
+
+    for case, truth in enumerate(first_bad):
+        found = culprits[case]
+        assert found.last_good < truth <= found.first_bad
+        assert found.untestable == tuple(range(found.last_good + 1, found.first_bad))
+        assert {*found.untestable} <= untestable - {found.last_good, found.first_bad}
+    assert len(asked) == len(set(asked)) <= len(untestable) + len(first_bad) * math.ceil(math.log2(count))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fields", "kind"),
+    [
+        ("pass", "unsupported", {}, "regressed"),
+        ("pass", "wrong", {"digest": "edited"}, "new_failures"),
+        ("error", "wrong", {"digest": "edited"}, "new_failures"),
+        ("wrong", "wrong", {"digest": "edited"}, None),
+        ("unsupported", "crash", {}, "new_failures"),
+        ("unsupported", "error", {}, None),
+        ("wrong", "crash", {}, None),
+        ("pass", "skipped", {}, None),
+        ("pass", "wrong", {"disputed": "random"}, None),
+    ],
+)
+def test_which_changes_are_suspect(before, after, fields, kind):
+    found = find_suspects([verdict(outcome=before)], {0: verdict(outcome=after, **fields)})
+    assert [name for name, value in vars(found).items() if value] == ([kind] if kind else [])
+
+
+def test_a_probe_installs_the_releases_that_the_run_had():
+    build = {"packages": ["toy[gpu]>=1", "wild==2.*", "odd", "exact==1.0"]}
+    had = {"toy": "1.5", "wild": "2.1", "odd": "built on Monday", "exact": "1.0+cpu", "numpy": "1"}
+    assert pinned(build, had) == {"packages": ["toy[gpu]==1.5", "wild==2.1", "odd", "exact==1.0"]}
+    control = control_build({"wheels": ["w"]}, had, {"numpy": "2.0"}, {"numpy"})
+    assert control == {"wheels": ["w"], "packages": ["numpy==2.0"]}
