@@ -4,22 +4,26 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, diagnosis_line, plain_message
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.rules.causes import Cause, group_by_cause
+from opverdict_app.rules.expectations import Standing, Status
 from opverdict_app.rules.records import Verdict
 from opverdict_app.rules.summary import Tally
 from opverdict_app.services.reports import Report
 
 _FAILURE_CAUSES_SHOWN = 25
 _OTHER_CAUSES_SHOWN = 4  # of each outcome that is no failure
+_ENTRIES_SHOWN = 20  # of each kind of surprise, without -v
 _INDENT = 6
 
 Detail = Literal["score", "causes", "cases"]
 
 
-def summary_lines(report: Report, detail: Detail = "causes") -> Iterator[str]:
+def summary_lines(
+    report: Report, detail: Detail = "causes", standing: Standing | None = None
+) -> Iterator[str]:
     run = report.run
     title = bold(f"Run {run.id}: {run.suite} on {run.backend}")
     if not report.is_finished:
@@ -30,10 +34,34 @@ def summary_lines(report: Report, detail: Detail = "causes") -> Iterator[str]:
     if detail == "cases":
         yield from _every_case(report.verdicts)
     if detail != "score":
-        yield from _causes(group_by_cause(report.verdicts))
+        expected = standing.having(Status.EXPECTED) if standing else {}
+        yield from _causes(group_by_cause([v for v in report.verdicts if v.case.name not in expected]))
         yield from _notes(report)
     seconds = (run.finished_at - run.started_at).total_seconds() if run.finished_at and run.started_at else 0
     yield f"  {score(report.tally)} in {seconds:.1f} s"
+    if standing:
+        yield from _standing(standing, None if detail == "cases" else _ENTRIES_SHOWN)
+
+
+def _standing(standing: Standing, shown: int | None) -> Iterator[str]:
+    def cases(status: Status) -> list[str]:
+        matches = standing.having(status).items()
+        return [f"{name}: {match.describe()}. {match.entry.note}" for name, match in matches]
+
+    sections = {
+        "Failing in another way than expected": cases(Status.DIFFERENT),
+        "Failing, and the entry has expired": cases(Status.EXPIRED),
+        "Unexpected passes": cases(Status.UNEXPECTED_PASS),
+        "Stale entries, which match no case": [entry.subject for entry in standing.stale],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield f"  {title}:"
+            yield from (one_line(line, _INDENT) for line in lines[:shown])
+        if shown and len(lines) > shown:
+            yield one_line(f"and {len(lines) - shown:,} more; -v lists them", _INDENT)
+    expected, unexpected = len(standing.having(Status.EXPECTED)), len(standing.unexpected_failures)
+    yield f"  {plural(expected, 'expected failure')}, {unexpected:,} unexpected"
 
 
 def _notes(report: Report) -> Iterator[str]:
@@ -82,6 +110,17 @@ def _cause(cause: Cause) -> Iterator[str]:
     flaky = sum(verdict.result.flaky for verdict in cause.verdicts)
     count = coloured(cause.outcome, f"{len(cause.verdicts):,} {cause.outcome}")
     yield f"  {count}{f' ({flaky} flaky)' if flaky else ''}: {one_line(some_of(cause.operators, 6))}"
-    yield one_line(cause.message, _INDENT)
+    yield one_line(plain_message(cause.verdicts[0].result), _INDENT)
     if cause.outcome in FAILURES:
         yield one_line(some_of([verdict.case.name for verdict in cause.verdicts], 2), _INDENT)
+        yield from _diagnoses(cause)
+
+
+def _diagnoses(cause: Cause) -> Iterator[str]:
+    """Cases with one message can still differ in what the optimiser has to do with it."""
+    names: dict[str, list[str]] = {}
+    for case, result in cause.verdicts:
+        if line := diagnosis_line(result):
+            names.setdefault(line, []).append(case.name)
+    for line, cases in names.items():
+        yield one_line(line if len(cases) == len(cause.verdicts) else f"{some_of(cases, 1)}: {line}", _INDENT)

@@ -101,12 +101,13 @@ def _install_npm_packages(folder: Path, packages: Sequence[str], should_stop: Ca
     _run_installer(f"install {' '.join(packages)}", command, should_stop)
 
 
-def newest_release(requirement: str, should_stop: Callable[[], bool] = never) -> str:
+def newest_release(requirement: str, should_stop: Callable[[], bool] = never, *, final: bool = False) -> str:
     """The newest version that fits the requirement and has a wheel for this interpreter."""
     with tempfile.TemporaryDirectory() as folder:
         wanted, pinned = Path(folder, "wanted.in"), Path(folder, "pinned.txt")
         wanted.write_text(requirement)
         options = ["--no-deps", "--no-header", "--no-annotate", "--no-build", "--python", sys.executable]
+        options += ["--prerelease=disallow"] if final else []
         _uv(
             f"look up {requirement}",
             ["pip", "compile", *options, *_refreshing([requirement]), str(wanted), "-o", str(pinned)],

@@ -38,5 +38,14 @@ class Result(NamedTuple):
     run_ms: float | None = None
     max_error: float | None = None  # the largest finite distance of a wrong value from its expected one
     flaky: bool = False
-    # Evidence, as JSON: "stage" (load or run), and "log", the end of what the runtime printed.
+    # Evidence, as JSON: "stage" (load or run), "log", the end of what the runtime printed, and
+    # "optimization", which the message's last line then puts in words.
     details: dict[str, Any] | None = None
+
+
+def diagnosis_line(result: Result) -> str:
+    return result.message.rpartition("\n")[2] if "optimization" in (result.details or {}) else ""
+
+
+def plain_message(result: Result) -> str:
+    return result.message.rpartition("\n")[0] if diagnosis_line(result) else result.message

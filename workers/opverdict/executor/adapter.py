@@ -29,6 +29,7 @@ class Model(NamedTuple):
     output_names: Sequence[str]
     subjects: Sequence[str] = ()  # the operators under test
     is_expanded: bool = False  # the graph is the body of the function in `subjects`
+    variation: Mapping[str, Any] | None = None  # options to change for this session, in a diagnosis
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""
@@ -81,6 +82,10 @@ class Adapter:
         Only adapters that are tested in the export direction need it.
         """
         raise NotImplementedError
+
+    def optimisers(self) -> dict[str, list[str]]:
+        """What a diagnosis can switch off: each optimiser's name, with those of its parts."""
+        return {}
 
     def is_refusal(self, error: BaseException) -> bool:
         """Whether the exception means `unsupported` rather than `error`."""

@@ -8,6 +8,8 @@ supervisor                          executor
                                     then {event: done} or {event: failed}
 {model, outputs, export_for}   ->
                                <-   {event: loaded}, {event: exported}, {event: done}; or {event: failed}
+{optimisers}                   ->
+                               <-   {event: done, optimisers} or {event: failed}
 """
 
 from __future__ import annotations
@@ -45,7 +47,9 @@ def main(descriptor: str) -> None:
     adapter = _start(channel)
     streams = _streams()
     while adapter and (request := channel.receive()):
-        last_word = _run_case(adapter, channel, *request)
+        last_word = (
+            _optimisers(adapter) if "optimisers" in request[0] else _run_case(adapter, channel, *request)
+        )
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
         channel.send({**last_word, "peak_bytes": peak, "is_spent": _streams() != streams})
@@ -81,13 +85,22 @@ def _start(channel: Channel) -> Adapter | None:
     return adapter
 
 
+def _optimisers(adapter: Adapter) -> dict[str, Any]:
+    try:
+        return {"event": "done", "optimisers": adapter.optimisers()}
+    except Exception as error:
+        return _failure(adapter, error)
+
+
 def _run_case(
     adapter: Adapter, channel: Channel, request: dict[str, Any], body: memoryview
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
     source = request["model"]
     source = source if isinstance(source, str) else bytes(wire.read_bytes(source, body))
-    model = Model(source, request["outputs"], request["subjects"], request["is_expanded"])
+    model = Model(
+        source, request["outputs"], request["subjects"], request["is_expanded"], request.get("variation")
+    )
     try:
         if "export_for" in request:
             export_case(adapter, channel, model, request["export_for"], body)

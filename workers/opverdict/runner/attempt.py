@@ -1,6 +1,6 @@
 """One attempt at one case on one executor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,10 +80,11 @@ def attempt(
     case: Case,
     should_stop: Callable[[], bool],
     info: CaseInfo | None = None,
+    variation: Mapping[str, Any] | None = None,
 ) -> Result:
     progress = _Progress(case, backend.verbose)
     seconds = backend.timeout * backend.repeats * backend.concurrency
-    connection.request(_encode_request(backend, case, info), seconds)
+    connection.request(_encode_request(backend, case, info, variation), seconds)
     try:
         while True:
             reply, body = connection.receive(should_stop)
@@ -101,7 +102,9 @@ def attempt(
         return progress.stopped(death.outcome, str(death), connection.take_log())
 
 
-def _encode_request(backend: Backend, case: Case, info: CaseInfo | None) -> bytes:
+def _encode_request(
+    backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None
+) -> bytes:
     body = wire.Body()
     header = {
         "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
@@ -113,5 +116,6 @@ def _encode_request(backend: Backend, case: Case, info: CaseInfo | None) -> byte
         ],
         "repeats": backend.repeats,
         "concurrency": backend.concurrency,
+        "variation": variation,
     }
     return wire.encode(header, body)

@@ -1,7 +1,8 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.gpus import describe_gpus
@@ -67,14 +68,28 @@ class Slot:
             connection = self.start()
         return connection
 
-    def attempt(self, case: Case, info: CaseInfo | None = None) -> Result:
+    def attempt(
+        self, case: Case, info: CaseInfo | None = None, variation: Mapping[str, Any] | None = None
+    ) -> Result:
+        """`variation` changes options of the adapter, for this attempt alone."""
         connection = self.ready()
         self.served += 1
         if self._witnesses:
             from opverdict.runner.round_trip import RoundTrip  # loads onnx
 
             return RoundTrip(self.backend, self.ready, self._witnesses, self.should_stop, info).attempt(case)
-        return attempt(connection, self.backend, case, self.should_stop, info)
+        return attempt(connection, self.backend, case, self.should_stop, info, variation)
+
+    def optimisers(self) -> dict[str, list[str]]:
+        """As the adapter names them; none if it cannot."""
+        connection = self.ready()
+        connection.request(wire.encode({"optimisers": True}), self._patient.timeout)
+        try:
+            return dict(connection.receive(self.should_stop)[0].get("optimisers", {}))
+        except Died:
+            return {}
+        finally:
+            connection.take_log()
 
     def check_health(self) -> Result | None:
         """Run the canary again. If it fails, drop the executor and return that result."""

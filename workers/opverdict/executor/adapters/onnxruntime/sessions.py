@@ -13,10 +13,14 @@ from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value
 from opverdict.executor.adapter import Adapter, Model, Placement, Session
 from opverdict.executor.adapters.onnxruntime import messages, tensors
+from opverdict.executor.adapters.onnxruntime.optimisers import learn_optimisers
 from opverdict.executor.adapters.onnxruntime.options import SessionRecipe, check, log_level
 from opverdict.executor.adapters.onnxruntime.placement import judge_placement
 from opverdict.executor.adapters.onnxruntime.profiles import Profile
 from opverdict.executor.adapters.onnxruntime.providers import find_provider
+
+_TRIVIAL = one_node_model("Relu", ["x"], "y", (1, 1, 2, 2))
+_LOG_INFO = 1
 
 
 class OrtSession(Session):
@@ -58,7 +62,7 @@ class OrtAdapter(Adapter):
     def _try_settings(self) -> None:
         """Otherwise a value that the runtime calls unsupported would make every case `unsupported`."""
         try:
-            self._create(one_node_model("Relu", ["x"], "y", (1, 1, 2, 2)), self._recipe.settings())
+            self._create(_TRIVIAL, self._recipe.settings(), self._recipe)
         except Exception as error:
             if not messages.lacks_kernel(error):
                 raise BrokenBackend(f"no session can be made: {self.explain(error)}") from error
@@ -67,18 +71,26 @@ class OrtAdapter(Adapter):
         return {"onnxruntime": ort.__version__, **self._provider.describe()}
 
     def load(self, model: Model) -> Session:
-        settings = self._recipe.settings()
-        if self._provider.name == CPU:
-            return OrtSession(self._create(model.source, settings))
+        recipe, provider = self._recipe, self._provider.name
+        if model.variation:
+            recipe = SessionRecipe({**self.options, **model.variation}, provider)
+        settings = recipe.settings()
+        if provider == CPU:
+            return OrtSession(self._create(model.source, settings, recipe))
         profile = Profile(settings)
-        return ProfiledSession(self._create(model.source, settings), profile, self._provider.name, model)
+        return ProfiledSession(self._create(model.source, settings, recipe), profile, provider, model)
 
-    def _create(self, source: bytes | str, settings: Any) -> Any:
+    def optimisers(self) -> dict[str, list[str]]:
+        settings = self._recipe.settings()
+        settings.log_severity_level = _LOG_INFO
+        return learn_optimisers(lambda: self._create(_TRIVIAL, settings, self._recipe))
+
+    def _create(self, source: bytes | str, settings: Any, recipe: SessionRecipe) -> Any:
         session = ort.InferenceSession(
             source,
             settings,
             providers=self._provider.attach(settings),
-            disabled_optimizers=self._recipe.disabled_optimizers,
+            disabled_optimizers=recipe.disabled_optimizers,
             enable_fallback=0,
         )
         session.disable_fallback()
