@@ -1,17 +1,23 @@
 """Runs as JUnit XML, which CI systems display."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import printable
+from opverdict_app.rules.expectations import Match, Standing, Status
 from opverdict_app.rules.records import Verdict
 from opverdict_app.services.reports import Report
 
 
-def junit_xml(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
+def junit_xml(
+    reports: Sequence[Report],
+    problems: Sequence[str] = (),
+    standings: Mapping[int, Standing] | None = None,
+    strict: bool = False,
+) -> str:
     document = JUnitXml("opverdict")
     for report in reports:
         run = report.run
@@ -20,6 +26,11 @@ def junit_xml(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
             suite.add_property(name, value)
         group = printable(f"{run.suite}.{run.backend}")
         cases = [_test_case(verdict, group) for verdict in report.verdicts]
+        if standing := (standings or {}).get(run.id):
+            for element, verdict in zip(cases, report.verdicts, strict=True):
+                if match := standing.matches.get(verdict.case.name):
+                    _apply(match, element, verdict.result.message, strict)
+            cases += _stale(standing, group, strict)
         if not report.is_finished:
             cases.append(_error("the run itself", group, run.reason, run.state.value))
         suite.add_testcases(cases)
@@ -32,6 +43,23 @@ def junit_xml(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     written = BytesIO()
     document.write(written)
     return written.getvalue().decode()
+
+
+def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:
+    """A test case fails exactly where it makes `run` fail."""
+    text = printable(f"{match.describe()}. {match.entry.note}")
+    element.system_out = "\n".join(filter(None, (text, message)))
+    if match.status is Status.EXPECTED:
+        element.result = [Skipped(printable(f"expected {match.outcome}: {match.entry.note}"), "expected")]
+    elif match.status is Status.UNEXPECTED_PASS and strict:
+        element.result = [Failure(text, match.status.value)]
+
+
+def _stale(standing: Standing, group: str, strict: bool) -> Iterator[TestCase]:
+    for entry in standing.stale:
+        element = TestCase(printable(f"expectation for {entry.subject}"), group)
+        element.result = [(Failure if strict else Skipped)("the entry matches no case", "stale")]
+        yield element
 
 
 def _error(name: str, group: str, message: str | None, kind: str) -> TestCase:

@@ -10,7 +10,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.cli import diff, listings, prune, run, serve, suite, token, trigger, worker
+from opverdict_app.cli import bisect, diff, expect, listings, prune, run, serve, suite, token, trigger, worker
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 
 app = typer.Typer(
@@ -24,7 +24,10 @@ for command in (
     serve.quickstart,
     run.run,
     diff.diff,
+    expect.expect,
+    bisect.bisect,
     trigger.trigger,
+    trigger.register_build,
     trigger.rerun,
     trigger.cancel,
     serve.serve,

@@ -13,13 +13,25 @@ from opverdict_app.store.database import Database
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from opverdict_app.rules.expectations import Standing
+    from opverdict_app.services.expectations import Expectations
+
 _STEP = 0.1  # of a run, between two lines of progress in a log
 _QUIET_SECONDS = 10  # and at least this long, so that a quick run prints none
 
 
 class TerminalWatcher(Watcher):
-    def __init__(self, database: Database, *, to_stderr: bool = False, detail: Detail = "causes") -> None:
+    def __init__(
+        self,
+        database: Database,
+        *,
+        to_stderr: bool = False,
+        detail: Detail = "causes",
+        expectations: "Expectations | None" = None,
+    ) -> None:
         self.reports: list[Report] = []
+        self.standings: dict[int, Standing] = {}  # by run
+        self._expectations = expectations
         self._database = database
         self._to_stderr = to_stderr
         self._detail: Detail = detail
@@ -58,8 +70,11 @@ class TerminalWatcher(Watcher):
         self._clear()
         with self._database.read() as connection:
             report = load_report(connection, run_id)
+            if self._expectations and report.is_finished:
+                self.standings[run_id] = self._expectations.judge(connection, report)
         self.reports.append(report)
-        terminal.show([*summary_lines(report, self._detail), ""], to_stderr=self._to_stderr)
+        lines = summary_lines(report, self._detail, self.standings.get(run_id))
+        terminal.show([*lines, ""], to_stderr=self._to_stderr)
 
     def _log_progress(self, ended: threading.Event, title: str, total: int) -> None:
         logged = 0

@@ -20,6 +20,7 @@ from opverdict_app.cli.conventions import (
     write_json,
     write_output,
 )
+from opverdict_app.cli.expect import expectations_for_run
 from opverdict_app.cli.terminal import announce
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from opverdict.runner.pool import Pool
     from opverdict_app.cli.submit import Submitter
     from opverdict_app.config import Config
+    from opverdict_app.rules.expectations import Standing
+    from opverdict_app.services.expectations import Expectations
     from opverdict_app.services.planning import Workload
     from opverdict_app.services.reports import Report
     from opverdict_app.settings import Settings
@@ -37,6 +40,8 @@ _UNMATCHED_SHOWN = 10  # entries of a backend's lists, without -v
 def run(
     suites: flag.Suites = None,
     backends: flag.Backends = None,
+    packages: check_flag.Packages = None,
+    wheels: check_flag.Wheels = None,
     names: flag.Names = None,
     patterns: flag.Patterns = None,
     operators: flag.Operators = None,
@@ -60,6 +65,9 @@ def run(
     verbose: flag.Verbose = False,
     json_file: JsonFile = None,
     junit_file: flag.JunitFile = None,
+    expectations_file: flag.ExpectationsFile = None,
+    no_expectations: flag.NoExpectations = False,
+    strict: flag.Strict = False,
     submit: flag.Submit = False,
     project: check_flag.Project = None,
     commit: check_flag.Commit = None,
@@ -72,8 +80,8 @@ def run(
 ) -> None:
     """Run suites on backends, and store the verdicts.
 
-    Exits with 0 if no case is wrong, errs, crashes or times out, with 1 if some do, and with 2 if the job
-    could not be done. With --submit --wait, exits with the check's conclusion instead.
+    Exits with 0 if no case is wrong, errs, crashes or times out unexpectedly, with 1 if some do, and with 2
+    if the job could not be done. With --submit --wait, exits with the check's conclusion instead.
     """
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
@@ -109,10 +117,15 @@ def run(
     )
     if not submit and (subject or wait or wait_limit):
         raise OpverdictError("--wait and the options that describe a commit need --submit")
+    if submit and (packages or wheels):
+        raise OpverdictError("to have the service check a build, give it to `opverdict trigger`")
     submitter = _submitter(subject) if submit else None
     settings = Settings.from_environment()
     config = load_config(settings)
+    expectations = expectations_for_run(expectations_file, no_expectations, strict, settings.home, config)
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
+    if packages or wheels:
+        chosen = _with_build(chosen, packages or [], wheels or [])
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
     workloads = plan_workloads(
@@ -128,16 +141,19 @@ def run(
     unmatched = _unmatched_entries(pools, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)
-    reports = _execute(settings, pools, workloads, verbose, to_stderr)
+    reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations)
     _closing_words(reports, unmatched, problems, verbose)
     remarks: dict[str, Any] = {"problems": problems, "unmatched": unmatched}
-    status = EXIT_FAILURES if any(report.tally.failures for report in reports) else 0
+    failing = (
+        standings[r.run.id].fails(strict) if r.run.id in standings else r.tally.failures for r in reports
+    )
+    status = EXIT_FAILURES if any(failing) else 0
     try:
         if submitter:
             remarks["check"], verdict = submitter.send(reports, workloads, wait, wait_limit, to_stderr)
             status = verdict if wait or wait_limit else status
     finally:
-        _write_reports(reports, remarks, json_file, junit_file)
+        _write_reports(reports, remarks, json_file, junit_file, standings, strict)
     is_done = not problems and all(report.is_finished for report in reports)
     raise typer.Exit(status if is_done else EXIT_NOT_DONE)
 
@@ -168,6 +184,25 @@ def _choose_backends(
     ]
 
 
+def _with_build(backends: Iterable["Backend"], packages: list[str], wheels: list[Path]) -> list["Backend"]:
+    """As in a check. The build counts as an overridden option, so the run is no default column."""
+    import hashlib
+
+    from opverdict.fleet.builds import with_build
+    from opverdict.fleet.requests import Build, checked
+
+    paths = {}
+    for wheel in wheels:
+        with wheel.open("rb") as file:
+            paths[hashlib.file_digest(file, "sha256").hexdigest()] = wheel
+    build = checked(Build, {"packages": packages, "wheels": list(paths)})
+    named = {"build": [*packages, *(wheel.name for wheel in wheels)]}
+    return [
+        with_build(each, build, paths.__getitem__).overridden({"run_options": {**each.run_options, **named}})
+        for each in backends
+    ]
+
+
 def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["Workload"]) -> dict[str, list[str]]:
     """By backend. Whole suites count, so that -n does not make the rest of a list look stale."""
     infos = [info for work in workloads for info in work.pack.infos]
@@ -180,7 +215,8 @@ def _execute(
     workloads: Sequence["Workload"],
     verbose: bool,
     to_stderr: bool,
-) -> list["Report"]:
+    expectations: "Expectations | None",
+) -> tuple[list["Report"], dict[int, "Standing"]]:
     try:
         pools[0].warm_up()  # the runtime is imported there while SQLAlchemy is imported here
 
@@ -189,12 +225,12 @@ def _execute(
 
         database = open_store(settings)
         with TerminalWatcher(
-            database, to_stderr=to_stderr, detail="cases" if verbose else "causes"
+            database, to_stderr=to_stderr, detail="cases" if verbose else "causes", expectations=expectations
         ) as watcher:
             LocalRunner(database, settings.home, watcher).run(pools, workloads)
     finally:
         pools[0].close()
-    return watcher.reports
+    return watcher.reports, watcher.standings
 
 
 def _closing_words(
@@ -215,11 +251,16 @@ def _closing_words(
 
 
 def _write_reports(
-    reports: Sequence["Report"], remarks: Mapping[str, Any], json_file: Path | None, junit_file: Path | None
+    reports: Sequence["Report"],
+    remarks: Mapping[str, Any],
+    json_file: Path | None,
+    junit_file: Path | None,
+    standings: Mapping[int, "Standing"],
+    strict: bool,
 ) -> None:
     if json_file:
-        write_json(json_file, {"runs": [report.to_json() for report in reports], **remarks})
+        write_json(json_file, {"runs": [r.to_json(standings.get(r.run.id)) for r in reports], **remarks})
     if junit_file:
         from opverdict_app.cli.junit import junit_xml
 
-        write_output(junit_file, junit_xml(reports, remarks["problems"]))
+        write_output(junit_file, junit_xml(reports, remarks["problems"], standings, strict))

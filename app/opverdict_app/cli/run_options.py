@@ -136,3 +136,9 @@ JunitFile = Annotated[
     Path | None, option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")
 ]
 Submit = Annotated[bool, option("--submit", help="Also send the runs to OPVERDICT_URL, as a check.")]
+ExpectationsFile = Annotated[
+    Path | None,
+    option("--expectations", metavar="FILE", help="Known failures. Default: opverdict-expectations.toml."),
+]
+NoExpectations = Annotated[bool, option("--no-expectations", help="Count known failures as failures.")]
+Strict = Annotated[bool, option("--strict", help="Also fail on unexpected passes and stale expectations.")]

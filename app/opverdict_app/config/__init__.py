@@ -1,9 +1,11 @@
 """The configuration, as the rest of the app uses it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opverdict.backends.definition import Backend
 from opverdict.suites.definition import SuiteDefinition
+from opverdict_app.config.alerts import AlertOptions
 from opverdict_app.config.projects import ProjectOptions
 from opverdict_app.config.service import ServiceOptions
 from opverdict_app.settings import Settings
@@ -15,6 +17,8 @@ class Config:
     suites: dict[str, SuiteDefinition] = field(default_factory=dict)
     service: ServiceOptions = field(default_factory=ServiceOptions)
     projects: dict[str, ProjectOptions] = field(default_factory=dict)
+    alerts: AlertOptions = field(default_factory=AlertOptions)
+    expectations: Path | None = None
 
 
 def load_config(settings: Settings) -> Config:
@@ -29,4 +33,6 @@ def load_config(settings: Settings) -> Config:
         {name: SuiteDefinition(table.path, table.python) for name, table in file.suites.items()},
         file.service,
         file.projects,
+        file.alerts,
+        expectations=Path(file.expectations) if file.expectations else None,
     )

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from opverdict.backends.catalog import BUILT_IN
+from opverdict_app.config.alerts import AlertOptions
 from opverdict_app.config.backends import BackendSection
 from opverdict_app.config.projects import ProjectOptions
 from opverdict_app.config.reading import FilePath, Name, NameOrPath, Section
@@ -23,10 +24,12 @@ class SuiteSection(Section):
 
 
 class ConfigFile(Section):
+    expectations: FilePath | None = None
     backends: dict[Name, BackendSection] = {}
     suites: dict[Name, SuiteSection] = {}
     service: ServiceOptions = ServiceOptions()
     projects: dict[str, ProjectOptions] = {}
+    alerts: AlertOptions = AlertOptions()
 
     @model_validator(mode="after")
     def _require_adapters(self) -> Self:

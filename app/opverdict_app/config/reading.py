@@ -17,8 +17,6 @@ from pydantic import (
 
 from opverdict.core.errors import OpverdictError
 
-_LARGEST_FILE = 1 << 20  # bytes
-
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -44,10 +42,10 @@ NameOrPath = Annotated[Text, AfterValidator(_locate_if_path)]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_toml(path: Path, model: type[Model]) -> Model:
+def read_toml(path: Path, model: type[Model], largest_mb: int = 1) -> Model:
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise OpverdictError(f"{path}: the file may not be larger than 1 MB")
+        if path.stat().st_size > largest_mb << 20:
+            raise OpverdictError(f"{path}: the file may not be larger than {largest_mb} MB")
         document = tomli.loads(path.read_text(encoding="utf-8-sig"))
         return model.model_validate(document, context={"folder": path.parent})
     except OSError as error:
@@ -66,4 +64,6 @@ def read_toml(path: Path, model: type[Model]) -> Model:
 def _reword(fault: Any) -> str:
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return "there is no such setting"
+    if fault["type"] == "tuple_type":
+        return 'must be a list, such as ["one", "two"]'
     return str(fault["msg"]).removeprefix("Value error, ")

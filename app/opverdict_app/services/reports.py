@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from opverdict.core.errors import OpverdictError
+from opverdict_app.rules.expectations import Standing
 from opverdict_app.rules.records import Run, RunState, Verdict
 from opverdict_app.rules.summary import Tally
 from opverdict_app.store.results import totals_of, verdicts_of
@@ -22,9 +23,15 @@ class Report:
     def is_finished(self) -> bool:
         return self.run.state is RunState.FINISHED
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, standing: Standing | None = None) -> dict[str, Any]:
         results = [verdict.to_json() for verdict in self.verdicts]
-        return {**self.run.to_json(), "counts": dict(self.tally.everything), "results": results}
+        document = {**self.run.to_json(), "counts": dict(self.tally.everything), "results": results}
+        if standing:
+            document["expectations"] = standing.to_json()
+            for result in results:
+                match = standing.matches.get(result["case"])
+                result["expectation"] = match and {"status": match.status.value, **match.entry.to_json()}
+        return document
 
 
 def load_report(connection: Connection, run_id: int) -> Report:

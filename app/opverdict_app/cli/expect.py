@@ -1,0 +1,126 @@
+"""`opverdict expect`, and how `opverdict run` finds the same file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
+from opverdict_app.cli import run_options as flag
+from opverdict_app.cli.conventions import open_store, writable
+from opverdict_app.cli.terminal import one_line, show
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from opverdict_app.config import Config
+    from opverdict_app.rules.expectations import Entry, Evidence
+    from opverdict_app.services.expectations import Expectations
+
+DEFAULT_FILE = Path("opverdict-expectations.toml")
+_CHANGES_SHOWN = 10  # of each kind; the file's diff has them all
+
+
+def expectations_for_run(
+    named: Path | None, ignore: bool, strict: bool, home: Path, config: "Config"
+) -> "Expectations | None":
+    if ignore and (named or strict):
+        raise OpverdictError("--no-expectations cannot go with --expectations or --strict")
+    path = named or config.expectations
+    if ignore or not (path or strict or DEFAULT_FILE.exists()):
+        return None
+    from opverdict_app.services.expectations import Expectations
+
+    return Expectations.load(path or DEFAULT_FILE, home, config)
+
+
+def expect(
+    run_ids: Annotated[
+        list[int] | None,
+        typer.Argument(metavar="RUN", help="A run's id. Default: the latest.", show_default=False),
+    ] = None,
+    named: flag.ExpectationsFile = None,
+    reason: Annotated[
+        str, flag.option("--reason", metavar="TEXT", help="For new entries. Default: the failure's message.")
+    ] = "",
+    ticket: Annotated[str, flag.option("--ticket", metavar="TEXT", help="For new entries.")] = "",
+    expires: Annotated[
+        datetime | None,
+        flag.option(
+            "--expires", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="For new and expired entries."
+        ),
+    ] = None,
+) -> None:
+    """Write a run's failures to the expectations file, and drop the entries that it refutes."""
+    from opverdict_app.config import load_config
+    from opverdict_app.config.expectations_writer import write_expectations
+    from opverdict_app.rules.expectations import Remarks, Status, judge, revise
+    from opverdict_app.services.expectations import Expectations
+    from opverdict_app.settings import Settings
+
+    settings = Settings.from_environment()
+    config = load_config(settings)
+    path = named or config.expectations or DEFAULT_FILE
+    known = Expectations.load(path, settings.home, config, missing_ok=True)
+    remarks = Remarks(printable(reason), printable(ticket), expires.date() if expires else None)
+    if remarks.expires and remarks.expires < known.today:
+        raise OpverdictError(f"--expires {remarks.expires} is in the past")
+    with open_store(settings).read() as connection:
+        runs = {at: _evidence(connection, known, at) for at in sorted(run_ids or [_latest(connection)])}
+    entries = known.entries
+    for evidence in runs.values():
+        entries = revise(entries, evidence, known.today, remarks)
+    if entries != known.entries or not path.exists():
+        writable(path)
+        write_expectations(path, entries)
+
+    show(one_line(f"Run {at}: {run.suite_names[0]} on {run.backend}") for at, run in runs.items())
+    show(_change_lines(path, known.entries, entries))
+    for evidence in runs.values():
+        standing = judge(entries, evidence, known.today)
+        left = standing.having(Status.EXPIRED, Status.UNEXPECTED_PASS)
+        for entry, (name, match) in {match.entry: (name, match) for name, match in left.items()}.items():
+            remedy = "give --expires, or edit" if match.status is Status.EXPIRED else "narrow"
+            show([one_line(f"To do: {remedy} the entry for {entry.subject} ({name}: {match.describe()})")])
+
+
+def _latest(connection: "Connection") -> int:
+    from opverdict_app.store.runs import list_runs
+
+    if runs := list_runs(connection, limit=1):
+        return runs[0].id
+    raise OpverdictError("there is no run yet; make one with `opverdict run`")
+
+
+def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "Evidence":
+    from opverdict_app.services.reports import load_report
+
+    report = load_report(connection, run_id)
+    run = report.run
+    if not report.is_finished:
+        raise OpverdictError(f"run {run.id} is {run.state}; only a finished run shows what fails")
+    if not known.catalog.is_name(run.suite) and not os.path.exists(run.suite):
+        raise OpverdictError(f"run {run.id} is of {run.suite}, which is not here; go where it was started")
+    return known.evidence(connection, report)
+
+
+def _change_lines(path: Path, before: Sequence["Entry"], after: Sequence["Entry"]) -> Iterator[str]:
+    from opverdict_app.rules.expectations import identity
+
+    old, new = ({identity(entry): entry for entry in entries} for entries in (before, after))
+    changes = {
+        "added": [entry for key, entry in new.items() if key not in old],
+        "changed": [entry for key, entry in new.items() if old.get(key, entry) != entry],
+        "dropped": [entry for key, entry in old.items() if key not in new],
+    }
+    for word, entries in changes.items():
+        for entry in entries[:_CHANGES_SHOWN]:
+            yield one_line(f"{word} {entry.subject}: {' or '.join(entry.outcome)}", 2)
+        if len(entries) > _CHANGES_SHOWN:
+            yield f"  and {len(entries) - _CHANGES_SHOWN:,} more {word}"
+    counts = ", ".join(f"{len(entries):,} {word}" for word, entries in changes.items())
+    yield printable(f"{path}: {counts}; {len(after):,} in all")
