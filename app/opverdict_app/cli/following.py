@@ -1,26 +1,35 @@
 """Waits for a check on the service, and says how it ended."""
 
 import math
+import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 
+from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural, printable
 from opverdict.fleet.http import Unreachable
-from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE
+from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, write_output
 from opverdict_app.cli.remote import Document, Remote
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
+from opverdict_app.rules.markup import as_markdown, text_lines
+from opverdict_app.rules.notices import Notice
 
 _STATUS = {"success": 0, "failure": EXIT_FAILURES}
 _COLOUR_LIKE = {"success": "pass", "failure": "regressed"}
 _OUTAGE_PATIENCE = 20  # times the usual: a check that is under way is worth waiting for
 _FIRST_POLL, _SLOWEST_POLL = 0.1, 2.0  # seconds
 _NEWS_SECONDS, _REMINDER_SECONDS = 5, 60  # between lines of progress; CI ends jobs that stay silent
-_GROUPS_SHOWN = 25
 
 
 def follow(
-    remote: Remote, check: Document, wait: bool, limit: int | None, *, to_stderr: bool
+    remote: Remote,
+    check: Document,
+    wait: bool,
+    limit: int | None,
+    *,
+    to_stderr: bool,
+    markdown: Path | None = None,
 ) -> tuple[Document, int]:
     """The last that is known of the check, and the exit status."""
     link = one_line(f"Check {check['id']}: {check['url']}")
@@ -32,7 +41,10 @@ def follow(
     if not check.get("conclusion"):
         announce(f"error: check {check['id']} has not been seen to finish. It goes on: {check['url']}")
         return check, EXIT_NOT_DONE
-    show(_outcome_lines(check), to_stderr=to_stderr)
+    summary = _summary_of(remote, check)
+    show(_outcome_lines(check, summary), to_stderr=to_stderr)
+    if summary:
+        _write_markdown(as_markdown(summary), markdown)
     return check, _STATUS.get(check["conclusion"], EXIT_NOT_DONE)
 
 
@@ -65,12 +77,14 @@ def _progress(check: Document) -> str:
     return f"{done:,} of {plural(total, 'case')}{waiting}"
 
 
-def _outcome_lines(check: Document) -> Iterator[str]:
+def _outcome_lines(check: Document, summary: Notice | None) -> Iterator[str]:
     for run in check["runs"]:
         title = bold(f"Run {run['id']}: {run['suite']} on {run['backend']}")
         counts = [coloured(word, f"{count:,} {word}") for word, count in run["scored"].items() if count]
         yield f"{title}: {', '.join(counts) if run['state'] == 'finished' else coloured(run['state'])}"
-    yield from _regression_lines(check["regressions"])
+    if summary:
+        sections = [each for each in summary.sections if each.name != "broken"]  # the reason follows in full
+        yield from map(printable, text_lines(summary.model_copy(update={"sections": sections})))
     for line in printable(check["reason"] or "").splitlines():
         yield f"  | {line}"  # never at a line's start, where a CI runner would take it for a command
     word = "cancelled" if check["state"] == "cancelled" else check["conclusion"]
@@ -80,16 +94,21 @@ def _outcome_lines(check: Document) -> Iterator[str]:
     yield one_line(check["url"])
 
 
-def _regression_lines(regressions: Sequence[Document]) -> Iterator[str]:
-    groups = defaultdict(list)
-    for entry in regressions:
-        groups[entry["backend"], entry["head"], ", ".join(entry["operators"])].append(entry)
-    if groups:
-        yield coloured("regressed", plural(len(regressions), "regression"))
-    largest = sorted(groups.items(), key=lambda group: -len(group[1]))
-    for (backend, outcome, operators), entries in largest[:_GROUPS_SHOWN]:
-        yield one_line(f"{len(entries):,} now {outcome} on {backend}: {operators}", 2)
-        yield one_line(f"cases: {some_of([entry['case'] for entry in entries], 3)}", 6)
-        yield one_line(f"message: {entries[0]['message']}", 6)
-    if rest := largest[_GROUPS_SHOWN:]:
-        yield f"  and {sum(len(entries) for _, entries in rest):,} more; see the link or --json"
+def _summary_of(remote: Remote, check: Document) -> Notice | None:
+    """The conclusion stands, even if the service goes away now."""
+    try:
+        return Notice.model_validate(remote.call("GET", f"/checks/{check['id']}/summary"))
+    except OpverdictError as error:
+        announce(f"cannot fetch the check's summary: {error}")
+        return None
+
+
+def _write_markdown(markdown: str, path: Path | None) -> None:
+    if path:
+        write_output(path, markdown)
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(step_summary, "a", encoding="utf-8") as file:
+                file.write(f"\n{markdown}")
+        except OSError as error:  # a container may be given the variable alone
+            announce(f"cannot write to GITHUB_STEP_SUMMARY: {error.strerror}")

@@ -125,7 +125,9 @@ def run(
     expectations = expectations_for_run(expectations_file, no_expectations, strict, settings.home, config)
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
     if packages or wheels:
-        chosen = _with_build(chosen, packages or [], wheels or [])
+        from opverdict_app.cli.own_build import with_own_build
+
+        chosen = with_own_build(settings.home, chosen, packages or [], wheels or [])
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
     workloads = plan_workloads(
@@ -181,25 +183,6 @@ def _choose_backends(
     return [
         backend.for_run({**for_all, **(for_onnxruntime if backend.adapter == "onnxruntime" else {})})
         for backend in chosen.values()
-    ]
-
-
-def _with_build(backends: Iterable["Backend"], packages: list[str], wheels: list[Path]) -> list["Backend"]:
-    """As in a check. The build counts as an overridden option, so the run is no default column."""
-    import hashlib
-
-    from opverdict.fleet.builds import with_build
-    from opverdict.fleet.requests import Build, checked
-
-    paths = {}
-    for wheel in wheels:
-        with wheel.open("rb") as file:
-            paths[hashlib.file_digest(file, "sha256").hexdigest()] = wheel
-    build = checked(Build, {"packages": packages, "wheels": list(paths)})
-    named = {"build": [*packages, *(wheel.name for wheel in wheels)]}
-    return [
-        with_build(each, build, paths.__getitem__).overridden({"run_options": {**each.run_options, **named}})
-        for each in backends
     ]
 
 

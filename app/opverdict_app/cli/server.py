@@ -36,20 +36,21 @@ def listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def serving(settings: Settings, database: Database, listener: socket.socket) -> Iterator[str]:
     """Yields the dashboard's address. After the block it goes on serving, until a signal ends it."""
-    service = Service(settings, load_config(settings), database)
     host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    service = Service(settings, load_config(settings), database, address=url)
+    chores = chores_of(service)  # a destination that cannot be used stops it here
     app = create_app(service, listens_on_loopback=is_loopback(host))
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
     )
     web = threading.Thread(target=server.run, args=([listener],), daemon=True)
     web.start()
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     typer.echo(f"Dashboard: {url}")
     if not Exposure(service.config.service, is_loopback(host)).reads_freely:
         typer.echo("Reading needs a token. To make one: opverdict token create NAME --scope read", err=True)
     try:
-        with doing_chores(service, chores_of(service)):
+        with doing_chores(service, chores):
             yield url
             while web.is_alive():
                 time.sleep(1)

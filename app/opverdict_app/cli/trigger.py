@@ -1,4 +1,4 @@
-"""`opverdict trigger`, `rerun` and `cancel`. They talk to the service at OPVERDICT_URL."""
+"""`opverdict trigger`, `register-build`, `rerun` and `cancel`. They talk to the service at OPVERDICT_URL."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,6 +34,7 @@ def trigger(
     wait: flag.Wait = False,
     wait_limit: flag.WaitLimit = None,
     json_file: JsonFile = None,
+    markdown: flag.MarkdownFile = None,
 ) -> None:
     """Ask the service at OPVERDICT_URL to check a commit.
 
@@ -55,7 +56,36 @@ def trigger(
     wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
     request = checked(CheckRequest, {**dict(subject), **wanted})
     body = {**request.model_dump(), "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()]}
-    _finish(remote, remote.create_check("/checks", idempotency_key, json=body), wait, wait_limit, json_file)
+    _finish(
+        remote,
+        remote.create_check("/checks", idempotency_key, json=body),
+        wait,
+        wait_limit,
+        json_file,
+        markdown,
+    )
+
+
+def register_build(
+    project: flag.Project = None,
+    commit: flag.Commit = None,
+    parents: flag.Parents = None,
+    packages: flag.Packages = None,
+    wheels: flag.Wheels = None,
+) -> None:
+    """Give the service a commit's build, to be tested only if a later commit regresses."""
+    from opverdict.fleet.ci import describe_commit
+    from opverdict.fleet.requests import BuildRequest, checked
+    from opverdict_app.cli.remote import Remote
+
+    remote = Remote.from_environment()
+    subject = describe_commit(
+        project=project, commit=commit, branch=None, parents=parents, pull_request=None, merge_base=None
+    )
+    request = checked(BuildRequest, {**dict(subject), "packages": packages or []})
+    body = {**request.model_dump(), "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()]}
+    remote.call("POST", "/builds", json=body)
+    print(f"The build of {request.project} at {request.commit} is registered")
 
 
 def rerun(
@@ -64,13 +94,14 @@ def rerun(
     wait: flag.Wait = False,
     wait_limit: flag.WaitLimit = None,
     json_file: JsonFile = None,
+    markdown: flag.MarkdownFile = None,
 ) -> None:
     """Make a new check of the same commit and build."""
     from opverdict_app.cli.remote import Remote
 
     remote = Remote.from_environment()
     check = remote.create_check(f"/checks/{check_id}/rerun", idempotency_key)
-    _finish(remote, check, wait, wait_limit, json_file)
+    _finish(remote, check, wait, wait_limit, json_file, markdown)
 
 
 def cancel(check_id: CheckId) -> None:
@@ -82,10 +113,16 @@ def cancel(check_id: CheckId) -> None:
 
 
 def _finish(
-    remote: "Remote", check: "Document", wait: bool, wait_limit: int | None, json_file: Path | None
+    remote: "Remote",
+    check: "Document",
+    wait: bool,
+    wait_limit: int | None,
+    json_file: Path | None,
+    markdown: Path | None,
 ) -> None:
     from opverdict_app.cli.following import follow
 
-    check, status = follow(remote, check, wait, wait_limit, to_stderr=json_file == STDOUT)
+    wait, to_stderr = wait or markdown is not None, STDOUT in (json_file, markdown)
+    check, status = follow(remote, check, wait, wait_limit, to_stderr=to_stderr, markdown=markdown)
     write_json(json_file, check)
     raise typer.Exit(status)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from opverdict_app.cli.conventions import writable
 from opverdict_app.cli.run_options import option
 
 _WEEK = 7 * 86_400
@@ -27,11 +28,15 @@ WaitLimit = Annotated[
         "--wait-limit", metavar="SECONDS", min=1, max=_WEEK, help="Wait, but exit with 2 after this long."
     ),
 ]
+MarkdownFile = Annotated[
+    Path | None,
+    option("--markdown", metavar="FILE", callback=writable, help="Wait, and write a summary here."),
+]
 Packages = Annotated[
     list[str] | None,
     option("--package", metavar="REQUIREMENT", help="Test this, such as onnxruntime==1.26.0."),
 ]
 Wheels = Annotated[
     list[Path] | None,
-    option("--wheel", metavar="FILE", exists=True, dir_okay=False, help="Upload this wheel, and test it."),
+    option("--wheel", metavar="FILE", exists=True, dir_okay=False, help="Test this wheel."),
 ]

@@ -23,6 +23,7 @@ class Service:
     config: Config
     database: Database
     stopping: threading.Event = field(default_factory=threading.Event)
+    address: str = ""  # where it listens, for links when the configuration gives no url
     _alarms: list[threading.Event] = field(default_factory=list)
 
     def wake(self) -> None:

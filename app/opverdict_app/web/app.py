@@ -10,10 +10,12 @@ from fastapi.staticfiles import StaticFiles
 from opverdict_app.services.service import Service
 from opverdict_app.web import errors, health, metrics
 from opverdict_app.web.access import OPEN, needs
+from opverdict_app.web.api import alerts as alerts_api
 from opverdict_app.web.api import checks as checks_api
 from opverdict_app.web.api import diff as diff_api
 from opverdict_app.web.api import fleet as fleet_api
 from opverdict_app.web.api import matrix as matrix_api
+from opverdict_app.web.api import regressions as regressions_api
 from opverdict_app.web.api import runs as runs_api
 from opverdict_app.web.api import uploads as uploads_api
 from opverdict_app.web.api import worker as worker_api
@@ -21,7 +23,19 @@ from opverdict_app.web.exposure import Exposure
 from opverdict_app.web.gate import Gate
 from opverdict_app.web.headers import SecurityHeaders
 from opverdict_app.web.openapi import describe_access
-from opverdict_app.web.pages import checks, diff, docs, matrix, operators, runs, sign_in, workers
+from opverdict_app.web.pages import (
+    alerts,
+    checks,
+    diff,
+    docs,
+    matrix,
+    operators,
+    regressions,
+    runs,
+    sign_in,
+    timeline,
+    workers,
+)
 
 _PAGES = [
     sign_in.router,
@@ -31,15 +45,20 @@ _PAGES = [
     runs.router,
     diff.router,
     checks.router,
+    timeline.router,
+    regressions.router,
     workers.router,
+    alerts.router,
 ]
 _API = [
     checks_api.router,
+    regressions_api.router,
     uploads_api.router,
     runs_api.router,
     diff_api.router,
     matrix_api.router,
     fleet_api.router,
+    alerts_api.router,
 ]
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 

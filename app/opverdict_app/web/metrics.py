@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from opverdict_app.services.survey import BackendQueue, survey_fleet
 from opverdict_app.store.census import checks_by_standing, runs_by_state
+from opverdict_app.store.outbox import count_failing
 from opverdict_app.web.parameters import Store
 
 router = APIRouter()
@@ -55,6 +56,8 @@ class _Census(Collector):
             {(state, conclusion or ""): count for (state, conclusion), count in checks},
         )
         yield _gauge("runs", "Stored runs.", ["backend", "state"], runs_by_state(self._connection))
+        failing = {(state,): count for state, count in count_failing(self._connection).items()}
+        yield _gauge("failing_deliveries", "Deliveries whose last attempt failed.", ["state"], failing)
 
 
 @router.get("/metrics", include_in_schema=False)

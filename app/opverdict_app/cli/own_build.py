@@ -1,0 +1,34 @@
+"""`opverdict run --package` and `--wheel`: a check's build, on this machine."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.fleet.builds import with_build
+from opverdict.fleet.requests import Build, checked
+
+
+def with_own_build(
+    home: Path, backends: Iterable[Backend], packages: Sequence[str], wheels: Sequence[Path]
+) -> list[Backend]:
+    """The build counts as an overridden option, so the run is no default column of the matrix."""
+    kept = {path.parent.name: path for path in (_keep(home, wheel) for wheel in wheels)}
+    build = checked(Build, {"packages": packages, "wheels": list(kept)})
+    named = {"build": [*packages, *(wheel.name for wheel in wheels)]}
+    return [
+        with_build(each, build, kept.__getitem__).overridden({"run_options": {**each.run_options, **named}})
+        for each in backends
+    ]
+
+
+def _keep(home: Path, wheel: Path) -> Path:
+    """Under its digest, or a rebuilt wheel would be given the environment of the one before."""
+    with wheel.open("rb") as file:
+        kept = home / "wheels" / hashlib.file_digest(file, "sha256").hexdigest() / wheel.name
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(wheel, partial := kept.with_suffix(".partial"))
+        partial.replace(kept)
+    return kept

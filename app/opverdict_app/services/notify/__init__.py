@@ -1,0 +1,1 @@
+"""Tells people: `announce` fills the outbox, and `courier` empties it."""
