@@ -12,9 +12,9 @@ REGRESSION = {"case": "<abs>", "backend": "cpu", "suite": "onnx", "operators": [
 
 
 def test_each_ending_is_explained(client, history):
-    findings = {"regressions": [{**REGRESSION, "base": "pass", "head": "wrong"}]}
+    findings = {"regressions": [{**REGRESSION, "run": 2, "base_run": 1, "base": "pass", "head": "wrong"}]}
     endings = {
-        "No regressions.": history.check(history.finished("cpu")),
+        "No regressions": history.check(history.finished("cpu")),
         "&lt;abs&gt;": history.check(
             history.finished("cpu", abs="wrong"), conclusion="failure", findings=findings
         ),

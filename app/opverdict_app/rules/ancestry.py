@@ -31,6 +31,20 @@ class Ancestry:
             step = reached_from[step]
         return way
 
+    def in_order(self, commits: Sequence[str]) -> list[str]:
+        """Each commit once, after its ancestors, and otherwise as given."""
+        wanted, seen, ordered = set(commits), set(), []
+        waiting = [(commit, False) for commit in reversed(commits)]
+        while waiting:
+            commit, is_ready = waiting.pop()
+            if is_ready:
+                ordered.append(commit)
+            elif commit not in seen:
+                seen.add(commit)
+                waiting.append((commit, True))
+                waiting += [(parent, False) for parent in reversed(self._parents.get(commit, ()))]
+        return [commit for commit in ordered if commit in wanted]
+
 
 def _walk(start: str, neighbours: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
     """Breadth first: each commit, and the one that it was reached from."""

@@ -1,28 +1,32 @@
 """The list of checks, one check, and its buttons."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 
+from opverdict_app.rules.findings import group_findings
 from opverdict_app.rules.matrix import Score, cell_of
 from opverdict_app.rules.records import Run
+from opverdict_app.rules.wording import reproduce
 from opverdict_app.services import trigger
-from opverdict_app.store.checks import count_checks, list_checks
+from opverdict_app.services.notify.announce import subject_of
+from opverdict_app.store.checks import count_checks, list_checks, open_checks
 from opverdict_app.store.overview import plans_of
 from opverdict_app.store.results import totals_of
-from opverdict_app.store.runs import runs_of_checks
+from opverdict_app.store.runs import probes_of, runs_of_checks
+from opverdict_app.store.triage import found_by
 from opverdict_app.web.lookups import require_check
-from opverdict_app.web.parameters import PageNumber, Pager, Store, Text, TheService, paginate
+from opverdict_app.web.parameters import PageNumber, Pager, Store, Text, TheService
 from opverdict_app.web.rendering import render
 
 router = APIRouter()
 actions = APIRouter()
 
 _CHECKS_PER_PAGE = 50
-_REGRESSIONS_PER_PAGE = 100
 
 
 def _scores(connection: Connection, runs: Sequence[Run]) -> dict[int, Score]:
@@ -52,20 +56,28 @@ def checks_page(
 
 
 @router.get("/checks/{check_id}")
-def check_page(request: Request, database: Store, check_id: int, page: PageNumber = 1) -> HTMLResponse:
-    with database.read() as connection:
+def check_page(request: Request, service: TheService, check_id: int) -> HTMLResponse:
+    with service.database.read() as connection:
         check = require_check(connection, check_id)
         runs = runs_of_checks(connection, [check_id])[check_id]
         scores = _scores(connection, runs)
         checks_so_far = count_checks(connection, project=check.project, commit=check.commit)
+        probes = probes_of(connection, check_id)
+        tracked = found_by(connection, check_id)
+        still_open = open_checks(connection) if check.is_open else []
+    subject = subject_of(service, check)
     return render(
         request,
         "check.html",
         check=check,
         runs=runs,
-        run_of={(run.backend, run.suite): run for run in runs},
         scores=scores,
-        regressions=paginate(check.findings.get("regressions", []), page, _REGRESSIONS_PER_PAGE),
+        findings=subject.findings,
+        reproduce=partial(reproduce, subject),
+        group_findings=group_findings,
+        probes=list(probes.values()),
+        tracked={(each.backend, each.suite, each.case): each for each in tracked},
+        neighbours=[each for each in still_open if each.project == check.project and each.id != check_id],
         # The same until it has been used, so that a double click makes one check.
         rerun_key=f"rerun-{check_id}-{checks_so_far}",
         live=check.is_open,

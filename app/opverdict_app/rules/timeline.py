@@ -1,0 +1,40 @@
+"""A branch's commits in order, with the regressions that began, lasted and ended at each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """Regressions on one backend that began at one commit, and ended at one or are open."""
+
+    backend: str
+    commit: str
+    check_id: int
+    closed_by: str | None
+    resolution: str | None
+    cases: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    commit: str
+    began: list[Span]
+    ended: list[Span]
+    failing: Counter[str]  # by backend: the regressions that this commit has, its own and older ones
+
+
+def stops_of(commits: Sequence[str], spans: Sequence[Span], shown: slice) -> list[Stop]:
+    """`commits` has the newest first. A fix on another branch leaves the regression open on this one."""
+    place: dict[str | None, int] = {commit: at for at, commit in enumerate(commits)}
+    stops = []
+    for commit in commits[shown]:
+        failing = Counter[str]()
+        for span in spans:
+            if place.get(span.closed_by, -1) < place[commit] <= place[span.commit]:
+                failing[span.backend] += span.cases
+        began = [span for span in spans if span.commit == commit]
+        stops.append(Stop(commit, began, [span for span in spans if span.closed_by == commit], failing))
+    return stops
