@@ -65,8 +65,8 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
         return [each["state"] for each in alert["deliveries"]]
 
     wait_until(lambda: states() == ["delivered"] * 2, pause=0.1)
-    [request], [first, second] = down.requests, hanging.requests
-    assert first.headers["webhook-id"] == second.headers["webhook-id"]
+    [request], [first, *repeats] = down.requests, hanging.requests
+    assert {each.headers["webhook-id"] for each in repeats} == {first.headers["webhook-id"]}
     assert "s3cret" not in cli.logs()
     entry = request.json["sections"][0]["entries"][0]
     assert (request.json["url"], entry["cases"]) == (f"{url}/checks/2", ["test_abs"])

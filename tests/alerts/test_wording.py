@@ -72,6 +72,14 @@ def test_it_says_what_differs_and_what_is_unconfirmed(quiet):
     assert all(words in environmental for words in ("Blame: the environment", "`driver 550 → 560`"))
 
 
+def test_the_command_names_the_build(office):
+    here = office('[backends.mine]\nadapter = "onnxruntime"\nallow_builds = true')
+    check = here.trigger(backends=["mine"], packages=["onnxruntime>=1.24"])
+    here.conclude(check, regressions=[finding(backend="mine")])
+    [entry] = alerts(here)[0]["sections"][0]["entries"]
+    assert entry["reproduce"] == "opverdict run onnx -e mine --package 'onnxruntime>=1.24' -n test_abs"
+
+
 def test_many_long_causes_stay_within_bounds(quiet):
     found = [finding(f"{n}{'x' * 190}", operators=[f"Op{n // 5}"], message="`y" * 999) for n in range(2000)]
     check = quiet.conclude(regressions=found, environmental=found, new_failures=found, fail_on_new=True)
