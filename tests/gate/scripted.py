@@ -55,7 +55,7 @@ class Project:
         self._builds, self._behaviours = {}, {}
 
     def use_cases(self, **values):
-        pack = _pack_of(self.service.settings.home, **values)
+        self._pack = pack = _pack_of(self.service.settings.home, **values)
         with self.service.database.write() as connection:
             name_pack(connection, "tiny", store_pack(connection, pack))
 
@@ -74,6 +74,16 @@ class Project:
 
     def check(self, *args, **fields):
         return self.read(self.push(*args, **fields))
+
+    def submit(self, commit, outcomes, options):
+        run = {"backend": "toy", "suite": "tiny", "pack": self._pack.digest, "state": "finished"}
+        run |= {
+            "options": options,
+            "positions": [0, 1, 2],
+            "results": [{"outcome": each} for each in outcomes],
+        }
+        body = {"project": self.name, "commit": commit, "branch": "main", "runs": [run]}
+        return self.read(self.api.post("/uploads/runs", json=body).raise_for_status().json()["id"])
 
     def rerun(self, check):
         return self.read(self.api.post(f"/checks/{check['id']}/rerun").raise_for_status().json()["id"])

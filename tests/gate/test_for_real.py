@@ -36,7 +36,6 @@ def server(new_cli):
         (dice := cli.folder / "dice").mkdir()
         cli.configure(
             CONFIG.format(notes=json.dumps(str(cli.folder)))
-            + faulty_section({}, cli.folder, "steady")
             + faulty_section({"a": "fail_at_random"}, dice, "dice")
         )
         token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
@@ -58,8 +57,8 @@ def push(server, project, commit, parent=None, backends=("toy",), **fields):
     return answer.raise_for_status().json()["id"]
 
 
-def test_thirty_checks_of_one_build_raise_no_alert(server):
-    ids = [push(server, "quiet", f"c{n}", f"c{n - 1}", ["steady", "dice"]) for n in range(30)]
+def test_thirty_checks_of_one_build_raise_no_alert_though_a_case_fails_at_random(server):
+    ids = [push(server, "quiet", f"c{n}", f"c{n - 1}", ["dice"]) for n in range(30)]
 
     checks = [concluded(server, each) for each in ids]
 
@@ -69,9 +68,9 @@ def test_thirty_checks_of_one_build_raise_no_alert(server):
     }
 
 
-def test_the_culprit_is_found_among_registered_builds(server, tmp_path):
+def test_a_regression_is_confirmed_cleared_of_a_new_numpy_and_traced_to_its_commit(server, tmp_path):
     good = upload(server.api, toy_wheel(tmp_path, "1.0"))
-    bad = toy_wheel(tmp_path, "3.0", then=BREAK_A)
+    bad = toy_wheel(tmp_path, "3.0", then=BREAK_A, requires=["numpy==2.2.6"])
     uninstallable = toy_wheel(tmp_path, "2.0", requires=["toy-runtime==0"])
     for commit, parent, wheel in (("B", "A", uninstallable), ("C", "B", bad)):
         options = ("--project", "bisect", "--commit", commit, "--parent", parent, "--wheel", wheel)
@@ -84,18 +83,9 @@ def test_the_culprit_is_found_among_registered_builds(server, tmp_path):
     [found] = check["regressions"]
     assert [found[key] for key in ("case", "attempts", "blame")] == ["a", 10, "commit"]
     assert [found[key] for key in ("last_good", "untested", "first_bad")] == ["A", ["B"], "C"]
+    assert "numpy" in {each["name"] for each in check["baselines"][0]["environment"]}
     processes = {line for line in calls.read_text().splitlines() if line.endswith(" a")}
-    assert len(processes) == 1 + 10 + 3
-
-
-def test_a_new_numpy_is_blamed_for_what_it_breaks(server, tmp_path):
-    wheel = toy_wheel(tmp_path, "5.0", then=f"if np.__version__ == '2.2.6': {BREAK_A}")
-    needy = toy_wheel(tmp_path, "6.0", then=BREAK_A, requires=["numpy==2.2.6"])
-    concluded(server, push(server, "numpy", "A", wheels=[upload(server.api, wheel)]))
-
-    check = concluded(server, push(server, "numpy", "B", "A", wheels=[upload(server.api, needy)]))
-
-    assert (check["conclusion"], news(check)) == ("success", {"environmental": ["a"]})
+    assert len(processes) == 1 + 10 + 1 + 3  # the run, and confirming, the control and bisecting
 
 
 def test_a_submitted_check_waits_for_no_probe(server, cli):

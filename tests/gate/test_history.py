@@ -130,3 +130,15 @@ def test_new_failures_are_listed_and_fail_only_a_strict_project(project):
         assert check["baselines"][0]["vanished"] == ["c"]
         assert check["conclusion"] == ("success" if project.name == lenient else "failure")
         assert project.check("C", "B", failing)["conclusion"] == "success"
+
+
+def test_a_run_is_compared_only_with_one_of_the_same_options(project):
+    plain = {"optimization": "none"}
+    project.check("A")
+    assert base_of(project.submit("B", ["wrong", "pass", "pass"], plain)) == (None, None)
+
+    check = project.submit("C", ["wrong", "wrong", "pass"], plain)
+
+    assert (base_of(check), news(check)) == (("B", "previous check"), {"regressions": ["b"]})
+    usual = project.check("D")
+    assert (base_of(usual), news(usual)) == (("A", "previous check"), {})
