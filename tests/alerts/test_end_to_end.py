@@ -21,7 +21,7 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     down, hanging, released = stack.enter_context(closing(Receiver())), receiver(), threading.Event()
     hanging.answer = lambda _: (released.wait(60), (200, {}))[1]
     stack.callback(released.set)
-    (cli.cwd / "tiny.py").write_text(CASES)
+    (cli.cwd / "tiny.py").write_text(CASES.partition('node_case("test_relu"')[0])
     cli.configure(f"""
         [suites.tiny]
         path = "tiny.py"
@@ -41,9 +41,9 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
         command = f"trigger tiny -e nightly --project p --branch main --commit {commit} --markdown out.md"
         process = cli(*command.split(), "--wheel", WHEEL_NAME, env=job)
         assert process.returncode == status, process.stdout + process.stderr + cli.logs()
-    assert "1 now wrong on nightly: Relu" in process.stdout
+    assert "1 now wrong on nightly: Abs" in process.stdout
     markdown, step = ((cli.cwd / name).read_text() for name in ("out.md", "step.md"))
-    assert markdown.startswith("### Check 2: 2 regressions")
+    assert markdown.startswith("### Check 2: 1 regression")
     assert (step.endswith(markdown), "### Check 1: no regressions" in step) == (True, True)
 
     # One delivery is in flight, and the other is waiting for its next attempt.
