@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
+from opverdict_app.cli.corroborate import corroborate
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a suite's cases.")
+app.command()(corroborate)
 
 
 @app.command()

@@ -63,6 +63,11 @@ class CaseInfo(NamedTuple):
     disputed: str | None = None  # why no answer can be called wrong
     digest: str = ""  # of the Case; set when it is packed
     supporting: tuple[str, ...] = ()  # those of `operators` that only serve another, as in a Loop's body
+    # Of a case that tests one node, which is all that can speak for one version and dtype of an operator:
+    version: int | None = None  # the opset that introduced the operator's version
+    dtype: str | None = None  # see `suites.signatures.main_place`
+    attributes: str | None = None  # those that it sets, as JSON, without tensors and graphs
+    origin: str | None = None  # of a generated case's expected values: `spec` or `reference`
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -74,8 +79,10 @@ class CaseInfo(NamedTuple):
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> CaseInfo:
         """From the fields in order, as JSON gives them back."""
-        name, operators, opset, dtypes, *rest, supporting = row
-        return cls(name, tuple(operators), opset, tuple(dtypes), *rest)._replace(supporting=tuple(supporting))
+        name, operators, opset, dtypes, expanded, disputed, digest, supporting, *rest = row
+        return cls(
+            name, tuple(operators), opset, tuple(dtypes), expanded, disputed, digest, tuple(supporting), *rest
+        )
 
 
 def operator_name(domain: str, op_type: str) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,14 +26,23 @@ if TYPE_CHECKING:
 BUILT_IN = {
     "onnx": "ONNX's official node and simple cases",
     "onnx-models": "ONNX's official light models",
+    "generated": "Every operator version and dtype, with edge cases",
 }
 _OFFICIAL = "opverdict.suites.official"
-_RELEASE = re.compile(rf"({'|'.join(BUILT_IN)})@\d+\.\d+[\w.]*")
+_RELEASE = re.compile(r"onnx(-models)?@\d+\.\d+[\w.]*")
 _FIRST_FOR_NUMPY_2 = (1, 17)
 
 
 def recipe_for(built_in: str) -> Recipe:
+    if built_in == "generated":
+        return generated_recipe()
     return Recipe(_OFFICIAL, (built_in,), tuple(generator_versions().values()))
+
+
+def generated_recipe(seed: int = 0, topics: Sequence[str] = ()) -> Recipe:
+    sources = sorted((Path(__file__).parents[1] / "generated").rglob("*.py"))
+    code = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return Recipe("opverdict.generated.build", (str(seed), *topics), (code, *generator_versions().values()))
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Catalog:
             recipe = _release_recipe(suite, python)
         if pack := shelf.find(recipe):
             return pack
-        if recipe.module == _OFFICIAL:
+        if recipe.module == _OFFICIAL or suite in BUILT_IN:
             announce(f"Building the pack of {suite}, once")
         return shelf.build(recipe, should_stop)
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 
 import onnx
 
-from opverdict.core.case import Case, CaseInfo, operator_name
+from opverdict.core.case import Case, CaseInfo, DataSet, operator_name
+from opverdict.core.dtypes import BY_ONNX_TYPE
 from opverdict.core.values import Value, dtypes_in
+from opverdict.suites.signatures import main_place, schema_of
 
 _GRADIENT = "ai.onnx.preview.training.Gradient"  # takes the rest of its graph as its subgraph
+_PLAIN_ATTRIBUTES = {
+    getattr(onnx.AttributeProto, kind + plural) for kind in ("INT", "FLOAT", "STRING") for plural in ("", "S")
+}
+_LONGEST_ATTRIBUTE = 64  # items or bytes
 
 
 def nodes_of(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
@@ -54,7 +61,7 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
     operators = {operator_name(*operator) for operator in used}
     bodies = (model.graph.node, *(function.node for function in model.functions))
     outermost = {operator_name(node.domain, node.op_type) for nodes in bodies for node in nodes}
-    return CaseInfo(
+    info = CaseInfo(
         name,
         operators=tuple(sorted(operators)),
         supporting=tuple(sorted(operators - ({_GRADIENT} & operators or outermost))),
@@ -62,6 +69,37 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
         opset=versions.get(min(used)[0] if used else ""),
         dtypes=tuple(sorted(dtypes_in(values))),
     )
+    if len(model.graph.node) != 1 or not case.data_sets:
+        return info
+    node = model.graph.node[0]
+    domain = node.domain if node.domain != "ai.onnx" else ""
+    if (schema := schema_of(node.op_type, versions.get(domain, 0), domain)) is None:
+        return info
+    dtype = _main_dtype(node, schema, model, case.data_sets[0])
+    return info._replace(version=schema.since_version, dtype=dtype, attributes=settings_of(node))
+
+
+def settings_of(node: onnx.NodeProto) -> str:
+    """The attributes that are short enough to compare and to show, as JSON."""
+    settings: dict[str, object] = {}
+    for attribute in node.attribute:
+        if attribute.type in _PLAIN_ATTRIBUTES and not attribute.ref_attr_name:
+            value = onnx.helper.get_attribute_value(attribute)
+            if not isinstance(value, (list, bytes)) or len(value) <= _LONGEST_ATTRIBUTE:
+                settings[str(attribute.name)] = value
+    return json.dumps(
+        settings, sort_keys=True, separators=(",", ":"), default=lambda b: b.decode(errors="replace")
+    )
+
+
+def _main_dtype(
+    node: onnx.NodeProto, schema: onnx.defs.OpSchema, model: onnx.ModelProto, data: DataSet
+) -> str | None:
+    is_input, position = main_place(schema)
+    name = next(iter((node.input if is_input else node.output)[position:]), "")
+    found = dtypes_in((data.inputs if is_input else data.outputs).get(name))
+    constants = (tensor.data_type for tensor in model.graph.initializer if tensor.name == name)
+    return min(found or {BY_ONNX_TYPE[each].name for each in constants if each in BY_ONNX_TYPE}, default=None)
 
 
 def names_in(model: onnx.ModelProto) -> Iterator[str | bytes]:

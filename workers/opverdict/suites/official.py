@@ -47,6 +47,7 @@ def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
         info = graphs.describe(test.name, model, case)
         if function := operators.get(_EXPANDED.sub("", test.name)):
             info = info._replace(operators=function, supporting=(), expanded=True)
+            info = info._replace(version=None, dtype=None, attributes=None)
         operators[test.name] = info.subjects
         yield info._replace(disputed=dispute(info, model, case)), case
 

@@ -44,6 +44,10 @@ cases = Table(
     Column("expanded", Boolean, nullable=False),
     Column("disputed", Text),
     Column("supporting", JSON, nullable=False),
+    Column("version", Integer),
+    Column("dtype", Text),
+    Column("attributes", Text),
+    Column("origin", Text),
     sqlite_with_rowid=False,
 )
 

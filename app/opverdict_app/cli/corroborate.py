@@ -1,0 +1,70 @@
+"""`opverdict suite corroborate`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opverdict_app.cli import terminal
+
+if TYPE_CHECKING:
+    from opverdict_app.rules.records import Verdict
+
+_WITNESSES = ("cpu", "reference")
+
+
+def corroborate(
+    operators: Annotated[
+        list[str] | None, typer.Argument(metavar="[OPERATOR]...", help="Build and check only their cases.")
+    ] = None,
+    backends: Annotated[
+        list[str] | None, typer.Option("-e", "--backend", help="A witness. Default: cpu and reference.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of the suite.")] = 0,
+    verbose: Annotated[
+        bool, typer.Option("-v", "--verbose", help="List every group of disagreement.")
+    ] = False,
+) -> None:
+    """Check the generated suite's models with ONNX's checker, and its expected values with runtimes."""
+    from opverdict.backends.catalog import find_backend
+    from opverdict.generated.reviews import load_reviews
+    from opverdict.suites.catalog import generated_recipe
+    from opverdict.suites.shelf import Shelf
+    from opverdict_app.config import load_config
+    from opverdict_app.rules.records import Verdict
+    from opverdict_app.services import corroboration
+    from opverdict_app.settings import Settings
+
+    settings = Settings.from_environment()
+    witnesses = [find_backend(name, load_config(settings).backends) for name in backends or _WITNESSES]
+    pack = Shelf(settings.home).build(generated_recipe(seed, sorted({*(operators or ())})))
+    invalid = list(corroboration.invalid_models(pack))
+    answers = {each.name: corroboration.answers_of(each, pack, settings.home) for each in witnesses}
+    found = corroboration.corroborate(pack.infos, answers, load_reviews())
+    for name, fault in {name.partition("/")[0]: (name, fault) for name, fault in invalid}.values():
+        typer.echo(f"invalid: {name}: {terminal.one_line(fault)}")
+    _list("contradicted", found.contradicted)
+    for name, results in answers.items() if verbose else ():
+        _list(f"unreviewed on {name}", found.unreviewed.get(name, []))
+        errors = [Verdict(pack.infos[at], each) for at, each in results.items() if each.outcome == "error"]
+        _list(f"error on {name}", errors)
+    if verbose and found.unwitnessed:
+        counts = Counter(info.name.partition("/")[0] for info in found.unwitnessed)
+        typer.echo("no witness: " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
+    typer.echo(
+        f"{len(pack.infos):,} cases: {found.agreed:,} corroborated, {found.overruled:,} upheld by review, "
+        f"{len(found.unwitnessed):,} without a witness, {found.disputed:,} disputed, "
+        f"{len(found.contradicted):,} contradicted, {len(invalid):,} invalid"
+    )
+    raise typer.Exit(int(bool(found.contradicted or invalid)))
+
+
+def _list(title: str, verdicts: "Sequence[Verdict]") -> None:
+    from opverdict_app.rules.causes import group_by_cause
+
+    for cause in group_by_cause(verdicts):
+        names = [verdict.case.name for verdict in cause.verdicts]
+        typer.echo(f"{title}: {len(names)} × {cause.outcome}: {terminal.one_line(cause.message)[:240]}")
+        for name in names[:: -(-len(names) // 6)]:
+            typer.echo(f"    {name}")

@@ -1,0 +1,67 @@
+"""From a draft to a case."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+from onnx import helper
+
+from opverdict.core import dtypes
+from opverdict.core.case import Case, CaseInfo, DataSet
+from opverdict.core.values import from_numpy
+from opverdict.generated.drafts import Draft
+from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
+from opverdict.generated.numbers import dtype_of
+from opverdict.generated.versions import lowest_ir_version
+from opverdict.suites import graphs
+
+
+def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
+    """Raises Undefined."""
+    found = evaluate(draft.nodes, draft.values, draft.opset, draft.oracle)
+    fed = [name for name in draft.values if name not in draft.constants]
+    model = _model(draft, fed, found)
+    data = DataSet(
+        *({name: from_numpy(found.values[name]) for name in side} for side in (fed, draft.outputs))
+    )
+    tolerance = (found.allowance * draft.gain).tolerance(found.dtypes)
+    case = Case(model.SerializeToString(), tuple(draft.outputs), (data,), tolerance)
+    info = graphs.describe(draft.name, model, case)
+    return info._replace(disputed=draft.disputed or found.disputed, origin=draft.origin), case
+
+
+def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelProto:
+    optionals = {node.output[0] for node in draft.nodes if node.op_type == "Optional"}
+    optionals |= {node.input[0] for node in draft.nodes if node.op_type in _OF_OPTIONALS and node.input}
+
+    def declared(name: str) -> onnx.ValueInfoProto:
+        kind = _type_of(found.values[name], draft)
+        return helper.make_value_info(
+            name, helper.make_optional_type_proto(kind) if name in optionals else kind
+        )
+
+    constants = [
+        onnx.numpy_helper.from_array(value, name) for name, value in draft.values.items() if name not in fed
+    ]
+    graph = helper.make_graph(
+        draft.nodes, draft.name, list(map(declared, fed)), list(map(declared, draft.outputs)), constants
+    )
+    model = onnx.ModelProto(ir_version=lowest_ir_version(draft.opset, bool(constants)), graph=graph)
+    model.opset_import.add(domain="", version=draft.opset)
+    return model
+
+
+_OF_OPTIONALS = ("OptionalGetElement", "OptionalHasElement")
+
+
+def _type_of(value: Any, draft: Draft) -> onnx.TypeProto:
+    """An empty sequence or optional is taken to be of the graph's first tensor's type."""
+    examples = [*arrays_in(value), *(array for each in draft.values.values() for array in arrays_in(each))]
+    element = dtypes.BY_NAME[dtype_of(examples[0]) if examples else "float32"].onnx_type
+    if isinstance(value, list):
+        return helper.make_sequence_type_proto(helper.make_tensor_type_proto(element, None))
+    if value is None:
+        return helper.make_tensor_type_proto(element, None)
+    return helper.make_tensor_type_proto(
+        element, [None] * value.ndim if draft.has_dynamic_shapes else value.shape
+    )

@@ -1,0 +1,71 @@
+"""A case before it has expected values."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+
+from opverdict.generated.oracles import Oracle
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A graph of any size, with values for its inputs."""
+
+    name: str
+    opset: int
+    nodes: Sequence[onnx.NodeProto]
+    values: Mapping[str, Any]
+    outputs: Sequence[str]
+    constants: Collection[str] = ()  # those of `values` that are initializers; the others are fed
+    disputed: str | None = None
+    gain: float = 1  # how much later nodes may enlarge the errors of earlier ones
+    has_dynamic_shapes: bool = False  # no input's size is declared
+    oracle: Oracle | None = None  # in place of the operator's own
+    origin: str = "spec"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One node. An input that is None is left out, and so is an attribute."""
+
+    label: str  # unique for its operator
+    inputs: Sequence[Any]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    outputs: int | Sequence[bool] = 1  # how many, or whether each is asked for
+    constants: Collection[int] = ()  # the positions of the inputs that are initializers
+    disputed: str | None = None
+    has_dynamic_shapes: bool = False
+
+    def draft(self, operator: str, opset: int, name: str) -> Draft:
+        wanted = [True] * self.outputs if isinstance(self.outputs, int) else self.outputs
+        inputs = ["" if value is None else f"x{at}" for at, value in enumerate(self.inputs)]
+        outputs = [f"y{at}" if is_wanted else "" for at, is_wanted in enumerate(wanted)]
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        return Draft(
+            name,
+            opset,
+            [node(operator, inputs, outputs, **self.attributes)],
+            {name: value for name, value in zip(inputs, self.inputs, strict=False) if name},
+            [name for name in outputs if name],
+            {f"x{at}" for at in self.constants},
+            self.disputed,
+            has_dynamic_shapes=self.has_dynamic_shapes,
+        )
+
+
+def node(
+    operator: str, inputs: Sequence[str], outputs: Sequence[str], /, **attributes: Any
+) -> onnx.NodeProto:
+    made = onnx.NodeProto(op_type=operator, input=inputs, output=outputs)
+    for name, value in sorted(attributes.items()):
+        if isinstance(value, np.ndarray):
+            value = onnx.numpy_helper.from_array(value)
+        if isinstance(value, list | tuple) and not value:
+            made.attribute.add(name=name, type=onnx.AttributeProto.INTS)
+        elif value is not None:
+            made.attribute.append(onnx.helper.make_attribute(name, value))
+    return made

@@ -1,0 +1,68 @@
+"""Runs a graph through the oracles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.defs import OpSchema
+
+from opverdict.generated.accuracy import EXACT, Allowance
+from opverdict.generated.numbers import dtype_of, rounded
+from opverdict.generated.oracles import ORACLES, Call, Oracle, attribute_value
+from opverdict.suites.signatures import element_types, schema_of
+
+
+@dataclass
+class Evaluation:
+    values: dict[str, Any]  # every tensor of the graph, in its own dtype
+    allowance: Allowance = EXACT
+    disputed: str | None = None
+    dtypes: set[str] = field(default_factory=set)
+
+
+def evaluate(
+    nodes: Sequence[onnx.NodeProto], values: Mapping[str, Any], opset: int, oracle: Oracle | None = None
+) -> Evaluation:
+    """Raises Undefined."""
+    found = Evaluation(dict(values))
+    for node in nodes:
+        schema = schema_of(node.op_type, opset)
+        if schema is None:
+            raise ValueError(f"opset {opset} has no {node.op_type}")
+        attributes = {each.name: attribute_value(each) for each in node.attribute}
+        inputs = [found.values[name] if name else None for name in node.input]
+        answer = (oracle or ORACLES[node.op_type])(Call(schema, inputs, attributes, len(node.output)))
+        for position, name in enumerate(node.output):
+            if name:
+                found.values[name] = _typed(answer.outputs[position], _bound_dtype(schema, position, inputs))
+        found.allowance += answer.allowance
+        found.disputed = found.disputed or answer.disputed
+    found.dtypes = {dtype_of(array) for value in found.values.values() for array in arrays_in(value)}
+    return found
+
+
+def arrays_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        yield from value
+    elif value is not None:
+        yield value
+
+
+def _bound_dtype(schema: OpSchema, position: int, inputs: Sequence[Any]) -> str | None:
+    output = schema.outputs[min(position, len(schema.outputs) - 1)]
+    for declared, value in zip(schema.inputs, inputs, strict=False):
+        if declared.type_str == output.type_str and declared.is_homogeneous:
+            for array in arrays_in(value):
+                return dtype_of(array)
+    allowed = element_types(output) if len(output.types) == 1 else ()
+    return allowed[0] if allowed else None
+
+
+def _typed(value: Any, dtype: str | None) -> Any:
+    if isinstance(value, list):
+        return [_typed(item, dtype) for item in value]
+    if value is None:
+        return None
+    return rounded(value, dtype) if dtype else np.asarray(value)

@@ -1,0 +1,110 @@
+"""Samplers make an operator's trials. This decides which of them each version and dtype gets.
+
+All trials for all versions and dtypes would be a quarter of a million cases, most of which would reach a
+kernel that another has tested already.
+"""
+
+import itertools
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from onnx.defs import OpSchema
+
+from opverdict.generated.drafts import Draft, Trial
+from opverdict.generated.sites import Site
+from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
+from opverdict.suites.signatures import main_types
+
+Sampler = Callable[[Site], Iterable[Trial]]
+Composer = Callable[[int], Iterable[Draft]]  # takes the seed
+Registered = TypeVar("Registered")
+
+FORMS: defaultdict[str, list[Sampler]] = defaultdict(list)
+VALUES: defaultdict[str, list[Sampler]] = defaultdict(list)
+COMPOSERS: defaultdict[str, list[Composer]] = defaultdict(list)
+
+_WIDELY_LOADED_OPSET = 21  # by onnxruntime since 1.18
+_LEADING_DTYPES = ("float32", "float16")
+_THINNING = 5  # other dtypes get one in this many forms, each dtype different ones
+
+
+def forms(*operators: str) -> Callable[[Sampler], Sampler]:
+    """Trials about shapes and attributes. The operator's first is plain, and is run for every dtype."""
+    return _registering(FORMS, operators)
+
+
+def values(*operators: str) -> Callable[[Sampler], Sampler]:
+    """Trials about what a dtype can hold: limits, large integers, NaN, infinities, signed zero, ties."""
+    return _registering(VALUES, operators)
+
+
+def composes(*topics: str) -> Callable[[Composer], Composer]:
+    """Whole drafts, such as chains of nodes. None of them is thinned out."""
+    return _registering(COMPOSERS, topics)
+
+
+def _registering(
+    registry: defaultdict[str, list[Registered]], names: Sequence[str]
+) -> Callable[[Registered], Registered]:
+    def register(function: Registered) -> Registered:
+        for name in names:
+            registry[name].append(function)
+        return function
+
+    return register
+
+
+def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
+    versions = operator_versions()[operator]
+    loadable = [each for each in versions if each.since_version <= _WIDELY_LOADED_OPSET]
+    home = loadable[-1] if loadable else versions[0]
+    for at, schema in enumerate(versions):
+        # Towards the home version, whose trials this one need not repeat.
+        neighbour = None if schema is home else versions[at + (1 if at < versions.index(home) else -1)]
+        dtypes = main_types(schema)
+        lead = next((dtype for dtype in COMMON_DTYPES if dtype in dtypes), dtypes[0])
+        for dtype in dtypes:
+            is_novel = neighbour is None or dtype not in main_types(neighbour)
+            is_rewritten = neighbour is not None and _definition(neighbour) != _definition(schema)
+            if is_novel and dtype in COMMON_DTYPES:
+                trials = _deep(schema, dtype, seed, is_whole=dtype in (lead, *_LEADING_DTYPES))
+            elif dtype == lead and is_rewritten:
+                trials = _trials(FORMS, schema, dtype, seed)
+            elif is_novel:
+                trials = itertools.chain(_plain(schema, dtype, seed), _trials(VALUES, schema, dtype, seed))
+            elif dtype in COMMON_DTYPES:
+                trials = _plain(schema, dtype, seed)
+            else:
+                continue
+            for trial in trials:
+                yield trial.draft(operator, opset_of(schema), case_name(schema, dtype, trial.label))
+
+
+def case_name(schema: OpSchema, dtype: str, label: str) -> str:
+    return f"{schema.name}/{schema.since_version}/{dtype}/{label}"
+
+
+def _trials(registry: dict[str, list[Sampler]], schema: OpSchema, dtype: str, seed: int) -> Iterator[Trial]:
+    for sampler in registry.get(schema.name, ()):
+        yield from sampler(Site(schema, dtype, seed, sampler.__name__))
+
+
+def _plain(schema: OpSchema, dtype: str, seed: int) -> Iterator[Trial]:
+    return itertools.islice(_trials(FORMS, schema, dtype, seed), 1)
+
+
+def _deep(schema: OpSchema, dtype: str, seed: int, is_whole: bool) -> Iterator[Trial]:
+    for number, trial in enumerate(_trials(FORMS, schema, dtype, seed)):
+        if is_whole or not number or not zlib.crc32(f"{dtype}/{trial.label}".encode()) % _THINNING:
+            yield trial
+    yield from _trials(VALUES, schema, dtype, seed)
+
+
+def _definition(schema: OpSchema) -> object:
+    """All but its types."""
+    attributes = {
+        name: (each.description, str(each.default_value)) for name, each in schema.attributes.items()
+    }
+    return schema.doc, attributes, [each.name for each in (*schema.inputs, *schema.outputs)]
