@@ -1,0 +1,30 @@
+"""The oracles are written from the spec alone, so ONNX's own examples are an independent check of them."""
+
+from contextlib import suppress
+from fnmatch import fnmatch
+
+import pytest
+
+from opverdict.generated.examples import examples_of
+from opverdict.generated.families import load_families
+from opverdict.generated.numbers import Undefined
+from opverdict.generated.oracles import ORACLES
+
+load_families()
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+# Official cases that an oracle is right not to reproduce: a pattern of names, and why.
+EXCEPTIONS = {}
+
+
+@pytest.mark.parametrize("operator", sorted(ORACLES))
+def test_an_oracle_reproduces_the_official_cases(official, operator):
+    examples, differences = list(examples_of(operator, official)), {}
+    for example in examples:
+        with suppress(Undefined):
+            differences[example.draft.name] = example.difference()
+    excepted = {name for name in differences if any(fnmatch(name, pattern) for pattern in EXCEPTIONS)}
+
+    assert {name: text for name, text in differences.items() if text and name not in excepted} == {}
+    assert differences or not examples, "the oracle calls every official case undefined"
