@@ -10,13 +10,14 @@ export ORT_DISABLE_TELEMETRY := 1
 # Without cached bytecode, each of the many processes that tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format setup constraints check-python has-uv
+.PHONY: help run test lint format findings setup constraints check-python has-uv
 
 help:
 	@echo "make run          start the dashboard and fill it with real runs (ARGS='--port 9000')"
 	@echo "make test         run the tests on all cores (ARGS='tests/core -k nan')"
 	@echo "make lint         check style, types and the layers of imports"
 	@echo "make format       apply ruff's fixes and formatting"
+	@echo "make findings     rewrite docs/findings.md from the generated suite's reviews"
 	@echo "make setup        only install the project and its development tools into .venv"
 	@echo "make constraints  rewrite the version pins (ARGS=--upgrade for the newest releases)"
 
@@ -35,6 +36,9 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix --exit-zero .
 	$(BIN)/ruff format .
+
+findings: setup
+	$(BIN)/python -m opverdict.generated.findings > docs/findings.md
 
 setup: .venv/.development
 

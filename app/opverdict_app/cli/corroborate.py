@@ -21,7 +21,7 @@ def corroborate(
     backends: Annotated[
         list[str] | None, typer.Option("-e", "--backend", help="A witness. Default: cpu and reference.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of the suite.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=999_999_999, help="Of the suite.")] = 0,
     verbose: Annotated[
         bool, typer.Option("-v", "--verbose", help="List every group of disagreement.")
     ] = False,
@@ -38,7 +38,9 @@ def corroborate(
 
     settings = Settings.from_environment()
     witnesses = [find_backend(name, load_config(settings).backends) for name in backends or _WITNESSES]
-    pack = Shelf(settings.home).build(generated_recipe(seed, sorted({*(operators or ())})))
+    recipe = generated_recipe(seed, sorted({*(operators or ())}))
+    with terminal.pack_bar() as on_progress:
+        pack = Shelf(settings.home).build(recipe, on_progress=on_progress)
     invalid = list(corroboration.invalid_models(pack))
     answers = {each.name: corroboration.answers_of(each, pack, settings.home) for each in witnesses}
     found = corroboration.corroborate(pack.infos, answers, load_reviews())

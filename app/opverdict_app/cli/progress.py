@@ -53,7 +53,7 @@ class TerminalWatcher(Watcher):
         self._done = 0
         title = terminal.one_line(f"{suite} on {backend}")
         if sys.stderr.isatty():
-            self._bar = _start_bar(title, total)
+            self._bar = terminal.start_bar(title, total)
         else:
             self._ticker = threading.Event()
             threading.Thread(
@@ -89,20 +89,3 @@ class TerminalWatcher(Watcher):
         if self._bar:
             self._bar.stop()
         self._bar = self._ticker = None
-
-
-def _start_bar(title: str, total: int) -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-    )
-    bar.add_task(title, total=total)
-    bar.start()
-    return bar

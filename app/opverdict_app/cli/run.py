@@ -21,7 +21,7 @@ from opverdict_app.cli.conventions import (
     write_output,
 )
 from opverdict_app.cli.expect import expectations_for_run
-from opverdict_app.cli.terminal import announce
+from opverdict_app.cli.terminal import announce, pack_bar
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
@@ -130,9 +130,10 @@ def run(
         chosen = with_own_build(settings.home, chosen, packages or [], wheels or [])
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
-    workloads = plan_workloads(
-        settings.home, config, suites or ["onnx"], selection, announce, problems=problems
-    )
+    with pack_bar() as bar:
+        workloads = plan_workloads(
+            settings.home, config, suites or ["onnx"], selection, announce, problems=problems, on_progress=bar
+        )
     if (count := sum(len(work.positions) for work in workloads)) < at_least:
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
     if submitter:

@@ -8,9 +8,11 @@ import typer
 
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 from opverdict_app.cli.corroborate import corroborate
+from opverdict_app.cli.coverage import coverage
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a suite's cases.")
 app.command()(corroborate)
+app.command()(coverage)
 
 
 @app.command()
@@ -22,13 +24,14 @@ def export(
     from opverdict.core.text import plural, printable
     from opverdict.suites.catalog import Catalog
     from opverdict.suites.export import export_pack, require_vacant
-    from opverdict_app.cli.terminal import announce
+    from opverdict_app.cli.terminal import announce, pack_bar
     from opverdict_app.config import load_config
     from opverdict_app.settings import Settings
 
     require_vacant(folder)
     settings = Settings.from_environment()
-    pack = Catalog(settings.home, load_config(settings).suites).provide(suite, announce)
+    with pack_bar() as bar:
+        pack = Catalog(settings.home, load_config(settings).suites).provide(suite, announce, on_progress=bar)
     if pack.infos:
         export_pack(pack, folder)
         print(printable(f"Wrote {plural(len(pack.infos), 'case')} to {folder}"))
@@ -51,13 +54,14 @@ def push(
     from opverdict.fleet.uploads import PushedSuite
     from opverdict.suites.catalog import Catalog
     from opverdict_app.cli.remote import Remote
-    from opverdict_app.cli.terminal import announce
+    from opverdict_app.cli.terminal import announce, pack_bar
     from opverdict_app.config import load_config
     from opverdict_app.settings import Settings
 
     remote, settings = Remote.from_environment(), Settings.from_environment()
     catalog = Catalog(settings.home, load_config(settings).suites)
-    pack = catalog.provide(suite, announce)
+    with pack_bar() as bar:
+        pack = catalog.provide(suite, announce, on_progress=bar)
     if pack.problems or not pack.infos:  # the cases that it lacks would vanish from everyone's checks
         raise OpverdictError(
             "\n".join([*(pack.problems or [f"{suite}: holds no cases"]), "nothing was pushed"])

@@ -2,11 +2,16 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
 from opverdict.core.text import printable, shorten
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _COLOURS = {
     "green": ("pass", "fixed", "finished"),
@@ -49,3 +54,39 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
 
 def show(lines: Iterable[str], *, to_stderr: bool = False) -> None:
     typer.echo("\n".join(lines), err=to_stderr)
+
+
+def start_bar(title: str, total: int) -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )
+    bar.add_task(title, total=total)
+    bar.start()
+    return bar
+
+
+@contextmanager
+def pack_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """Draws a bar once a pack's builder reports. None where there is no terminal to draw in."""
+    bars: list[Progress] = []
+
+    def on_progress(done: int, total: int) -> None:
+        if not bars:
+            bars.append(start_bar("Operators", total))
+        bars[0].update(bars[0].task_ids[0], completed=done)
+        if done == total:
+            bars.pop().stop()
+
+    try:
+        yield on_progress if sys.stderr.isatty() else None
+    finally:
+        for bar in bars:
+            bar.stop()

@@ -72,6 +72,7 @@ class Verdict(NamedTuple):
             "dtypes": list(case.dtypes),
             "expanded": case.expanded,
             "disputed": case.disputed,
+            "origin": case.origin,
             "outcome": result.outcome.value,
             "message": result.message,
             "flaky": result.flaky,

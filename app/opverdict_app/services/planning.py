@@ -10,6 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.process.child import never
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import OnProgress
 from opverdict_app.config import Config
 from opverdict_app.rules.selection import Selection
 
@@ -30,6 +31,7 @@ def plan_workloads(
     announce: Callable[[str], None],
     should_stop: Callable[[], bool] = never,
     problems: list[str] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> list[Workload]:
     """Malformed input is added to `problems`, and the rest is planned.
 
@@ -40,7 +42,7 @@ def plan_workloads(
     named = {catalog.stored_name(suite): suite for suite in suites}
     for name, suite in named.items():
         try:
-            pack = catalog.provide(suite, announce, should_stop)
+            pack = catalog.provide(suite, announce, should_stop, on_progress)
         except OpverdictError as error:
             found.append(str(error))
         else:

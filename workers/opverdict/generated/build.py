@@ -1,7 +1,9 @@
 """Builds the pack `generated`."""
 
+import functools
+import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from opverdict.core.case import Case, CaseInfo
@@ -10,32 +12,49 @@ from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
+from opverdict.generated.reuse import gaps_of, reused_cases
 from opverdict.generated.samplers import COMPOSERS, sampled_drafts
 from opverdict.generated.versions import operator_versions
+from opverdict.suites.catalog import recipe_for
 from opverdict.suites.installed import generator_versions
-from opverdict.suites.pack import write_pack
+from opverdict.suites.pack import Pack, write_pack
+from opverdict.suites.shelf import Shelf, report_progress
 
 
 def main(folder: str, seed: str, *topics: str) -> None:
     """`topics` are operators, or what composers are registered under. Without any, all."""
     warnings.simplefilter("ignore")  # oracles overflow and divide by zero on purpose
+    sys.modules["PIL"] = None  # type: ignore[assignment]  # or the pack would depend on this host's codecs
     load_families()
     known = sorted({*operator_versions(), *COMPOSERS})
     if unknown := sorted({*topics} - {*known}):
         raise OpverdictError(f"the generated suite has no operator {unknown[0]!r}")
-    write_pack(Path(folder), _cases(topics or known, int(seed)), {**generator_versions(), "seed": seed})
+    official = functools.cache(lambda: Shelf.of_draft(Path(folder)).build(recipe_for("onnx")))
+
+    def cases(chosen: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
+        for done, topic in enumerate(chosen):
+            report_progress(done, len(chosen))
+            yield from cases_of(topic, int(seed), official)
+        report_progress(len(chosen), len(chosen))
+
+    write_pack(Path(folder), cases(topics or known), {**generator_versions(), "seed": seed})
 
 
-def _cases(topics: Sequence[str], seed: int) -> Iterator[tuple[CaseInfo, Case]]:
-    for topic in topics:
-        for draft in _drafts(topic, seed):
-            try:
-                yield assemble(draft)
-            except Undefined:
-                continue
-            except Exception as error:
-                error.add_note(f"while making {draft.name}")
-                raise
+def cases_of(topic: str, seed: int, official: Callable[[], Pack]) -> Iterator[tuple[CaseInfo, Case]]:
+    """The official pack takes seconds to build, so it is asked for only when the samplers leave a gap."""
+    covered = set()
+    for draft in _drafts(topic, seed):
+        try:
+            info, case = assemble(draft)
+        except Undefined:
+            continue
+        except Exception as error:
+            error.add_note(f"while making {draft.name}")
+            raise
+        covered.add((info.version, info.dtype))
+        yield info, case
+    if gaps := list(gaps_of(topic, covered)):
+        yield from reused_cases(topic, gaps, official())
 
 
 def _drafts(topic: str, seed: int) -> Iterator[Draft]:

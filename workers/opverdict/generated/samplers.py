@@ -67,7 +67,7 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
         lead = next((dtype for dtype in COMMON_DTYPES if dtype in dtypes), dtypes[0])
         for dtype in dtypes:
             is_novel = neighbour is None or dtype not in main_types(neighbour)
-            is_rewritten = neighbour is not None and _definition(neighbour) != _definition(schema)
+            is_rewritten = neighbour is not None and definition(neighbour) != definition(schema)
             if is_novel and dtype in COMMON_DTYPES:
                 trials = _deep(schema, dtype, seed, is_whole=dtype in (lead, *_LEADING_DTYPES))
             elif dtype == lead and is_rewritten:
@@ -102,7 +102,7 @@ def _deep(schema: OpSchema, dtype: str, seed: int, is_whole: bool) -> Iterator[T
     yield from _trials(VALUES, schema, dtype, seed)
 
 
-def _definition(schema: OpSchema) -> object:
+def definition(schema: OpSchema) -> object:
     """All but its types."""
     attributes = {
         name: (each.description, str(each.default_value)) for name, each in schema.attributes.items()

@@ -18,7 +18,7 @@ from opverdict.suites.definition import SuiteDefinition
 from opverdict.suites.folders import fingerprint
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Recipe, Shelf
+from opverdict.suites.shelf import OnProgress, Recipe, Shelf
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
@@ -30,6 +30,9 @@ BUILT_IN = {
 }
 _OFFICIAL = "opverdict.suites.official"
 _RELEASE = re.compile(r"onnx(-models)?@\d+\.\d+[\w.]*")
+_GENERATOR = "opverdict.generated.build"
+_SEEDED = re.compile(r"generated@([0-9]{1,9})")
+_LOGGED_PARTS = 4  # lines of progress for one pack
 _FIRST_FOR_NUMPY_2 = (1, 17)
 
 
@@ -42,7 +45,7 @@ def recipe_for(built_in: str) -> Recipe:
 def generated_recipe(seed: int = 0, topics: Sequence[str] = ()) -> Recipe:
     sources = sorted((Path(__file__).parents[1] / "generated").rglob("*.py"))
     code = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    return Recipe("opverdict.generated.build", (str(seed), *topics), (code, *generator_versions().values()))
+    return Recipe(_GENERATOR, (str(seed), *topics), (code, *generator_versions().values()))
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,13 @@ class Catalog:
         return Shelf(self.home).find(recipe) if recipe else None
 
     def provide(
-        self, suite: str, announce: Callable[[str], None], should_stop: Callable[[], bool] = never
+        self,
+        suite: str,
+        announce: Callable[[str], None],
+        should_stop: Callable[[], bool] = never,
+        on_progress: OnProgress | None = None,
     ) -> Pack:
+        """Without `on_progress`, a long build announces a few of its steps."""
         shelf = Shelf(self.home)
         recipe = self._recipe(suite, should_stop)
         if recipe is None:
@@ -76,12 +84,13 @@ class Catalog:
             recipe = _release_recipe(suite, python)
         if pack := shelf.find(recipe):
             return pack
-        if recipe.module == _OFFICIAL or suite in BUILT_IN:
+        if recipe.module in (_OFFICIAL, _GENERATOR):
             announce(f"Building the pack of {suite}, once")
-        return shelf.build(recipe, should_stop)
+        return shelf.build(recipe, should_stop, on_progress or _announcing(suite, announce))
 
     def is_name(self, suite: str) -> bool:
-        return suite in self.definitions or suite in BUILT_IN or bool(_RELEASE.fullmatch(suite))
+        is_variant = _RELEASE.fullmatch(suite) or _SEEDED.fullmatch(suite)
+        return suite in self.definitions or suite in BUILT_IN or bool(is_variant)
 
     def _recipe(self, suite: str, should_stop: Callable[[], bool]) -> Recipe | None:
         """None while the suite's environment is yet to be built."""
@@ -91,12 +100,16 @@ class Catalog:
             return _path_recipe(definition.path or "")
         if suite in BUILT_IN:
             return recipe_for(suite)
+        if seeded := _SEEDED.fullmatch(suite):
+            return generated_recipe(int(seeded[1]))
         if _RELEASE.fullmatch(suite):
             from opverdict.backends.environments import Environments
 
             python = Environments(self.home).find(_environment_of(suite))
             return _release_recipe(suite, python) if python else None
         if not os.path.exists(suite):
+            if suite.startswith("generated@"):
+                raise OpverdictError(f"there is no suite {suite!r}; a seed is a number of up to 9 digits")
             names = [*BUILT_IN, *self.definitions]
             close = difflib.get_close_matches(suite, names, n=1)
             advice = (
@@ -104,6 +117,14 @@ class Catalog:
             )
             raise OpverdictError(f"there is no suite {suite!r}, and no such file or folder; {advice}")
         return _path_recipe(suite)
+
+
+def _announcing(suite: str, announce: Callable[[str], None]) -> OnProgress:
+    def on_progress(done: int, total: int) -> None:
+        if 0 < done < total and done * _LOGGED_PARTS % total < _LOGGED_PARTS:
+            announce(f"Building the pack of {suite}: {done / total:.0%}")
+
+    return on_progress
 
 
 def _path_recipe(path: str) -> Recipe:

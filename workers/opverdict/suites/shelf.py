@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -14,6 +15,14 @@ from opverdict.core.errors import OpverdictError
 from opverdict.process.child import describe_exit, never, run_module
 from opverdict.process.locks import locked
 from opverdict.suites.pack import Pack
+
+OnProgress = Callable[[int, int], None]  # parts done, and parts in all
+_PROGRESS = re.compile(r"^(\d+)/(\d+)$\n?", re.MULTILINE)
+
+
+def report_progress(done: int, total: int) -> None:
+    """For a builder to call."""
+    print(f"{done}/{total}", flush=True)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,11 @@ class Shelf:
     def __init__(self, home: Path) -> None:
         self.folder = home / "packs"
 
+    @classmethod
+    def of_draft(cls, draft: Path) -> Shelf:
+        """For a builder that needs another pack."""
+        return cls(draft.parents[2])
+
     def get(self, digest: str) -> Pack | None:
         folder = self.folder / digest
         return Pack(folder) if folder.is_dir() else None
@@ -46,7 +60,14 @@ class Shelf:
         digest = note.read_text() if recipe.reusable and note.exists() else ""
         return self.get(digest) if digest else None
 
-    def build(self, recipe: Recipe, should_stop: Callable[[], bool] = never) -> Pack:
+    def build(
+        self, recipe: Recipe, should_stop: Callable[[], bool] = never, on_progress: OnProgress | None = None
+    ) -> Pack:
+        def listen(printed: bytes) -> None:
+            for done, total in _PROGRESS.findall(printed.decode(errors="replace")):
+                if on_progress:
+                    on_progress(int(done), int(total))
+
         note = self._note(recipe)
         draft = note.with_suffix(".draft")
         with locked(note.with_suffix(".lock"), should_stop):
@@ -54,11 +75,13 @@ class Shelf:
                 return pack
             shutil.rmtree(draft, ignore_errors=True)
             try:
+                arguments = [str(draft), *recipe.arguments]
                 ended = run_module(
-                    recipe.python, recipe.module, [str(draft), *recipe.arguments], should_stop=should_stop
+                    recipe.python, recipe.module, arguments, should_stop=should_stop, on_output=listen
                 )
                 if ended.status:
-                    raise OpverdictError(ended.output or f"the pack's builder {describe_exit(ended.status)}")
+                    said = _PROGRESS.sub("", ended.output).strip()
+                    raise OpverdictError(said or f"the pack's builder {describe_exit(ended.status)}")
                 pack = self.adopt(draft)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)

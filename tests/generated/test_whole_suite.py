@@ -1,0 +1,88 @@
+"""The whole pack is built once, and every command here finds it built."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from opverdict.core.compare import compare_values
+from opverdict.core.values import Tensor, from_numpy
+from opverdict.generated.numbers import rounded
+from opverdict.generated.reviews import load_reviews
+from opverdict.suites.catalog import recipe_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def whole(shelf):
+    return shelf.build(recipe_for("generated"))
+
+
+def test_its_size(whole):
+    assert 15_000 <= len(whole.infos) <= 40_000
+
+
+def test_it_covers_nine_tenths_of_dtypes_and_versions(cli):
+    shares = re.findall(r"\(([\d.]+)%\)", cli("suite", "coverage").stdout)
+
+    assert len(shares) == 2
+    assert min(map(float, shares)) >= 90
+
+
+def test_each_review_has_a_real_example(whole):
+    names = {info.name for info in whole.infos if not info.disputed}
+    reviews = load_reviews()
+
+    assert [each.example for each in reviews if each.example not in names] == []
+    assert [each.example for each in reviews if not each.covers(each.backends[0], each.example)] == []
+
+
+@pytest.mark.parametrize(("dtype", "factor"), [("float32", 1.01), ("float16", 1.1), ("bfloat16", 0)])
+def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
+    """Single cases may be: what is left after a cancellation has no right digits."""
+    positions = [at for at, info in enumerate(whole.infos) if info.dtype == dtype and not info.disputed]
+    tried, accepted = Counter(), Counter()
+    for position, case in zip(positions, whole.read(positions), strict=True):
+        expected = case.data_sets[0].outputs[case.output_names[0]]
+        if isinstance(expected, Tensor) and expected.dtype == dtype:
+            right = expected.numpy().astype(np.float64)
+            if np.any(np.isfinite(right) & (np.abs(right) > 1e-3)):
+                wrong = from_numpy(rounded(np.where(np.isfinite(right), right * factor, right), dtype))
+                operator = whole.infos[position].subjects[0]
+                tried[operator] += 1
+                accepted[operator] += not compare_values(wrong, expected, case.tolerance)
+
+    assert len(tried) > 100
+    assert {name: (count, tried[name]) for name, count in accepted.items() if count > tried[name] / 2} == {}
+    assert accepted.total() < 0.05 * tried.total()
+
+
+@pytest.mark.parametrize(
+    ("backend", "pattern", "outcome", "sound_backend"),
+    [
+        ("cpu", "^ReduceSum/13/int64/", "wrong", "reference"),
+        ("cpu@1.23.2", "^Mod/13/int(32|64)/", "crash", "reference"),
+        ("cpu@1.26.0", "^chains/.*Pad.*MaxPool", "wrong", "cpu"),
+        ("reference", "^Softmax/11/float32/", "wrong", "cpu"),
+    ],
+)
+def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
+    _, report = cli.run_json("generated", "-e", backend, "-e", sound_backend, "-t", pattern, timeout=600)
+
+    accused, sound = ({each["case"]: each for each in run["results"]} for run in report["runs"])
+    found = [each for each in accused.values() if each["outcome"] == outcome and not each["disputed"]]
+    assert any(sound[each["case"]]["outcome"] == "pass" for each in found)
+    assert {each["origin"] for each in found} == {"spec"}
+
+
+def test_every_model_is_valid_and_no_expectation_is_contradicted(cli):
+    process = cli("suite", "corroborate", timeout=900)
+
+    assert process.returncode == 0, process.stdout + process.stderr
+    corroborated, total = (
+        int(re.search(rf"([\d,]+) {word}", process.stdout)[1].replace(",", ""))
+        for word in ("corroborated", "cases:")
+    )
+    assert corroborated > 0.8 * total
