@@ -1,0 +1,131 @@
+"""What the convolutions and Col2Im compute."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from opverdict.generated.accuracy import accumulated
+from opverdict.generated.families import windows
+from opverdict.generated.numbers import Array, Undefined, dtype_of, exact, kind_of, limits
+from opverdict.generated.oracles import Answer, Call, oracle
+
+_SAME_SIZE = "before opset 11, SAME padding is said to keep the input's size, whatever the stride"
+_FLOAT32_SLACK = 2.0**-21  # relative: four roundings of a requantisation
+
+
+def convolve(x: Array, w: Array, attributes: Mapping[str, Any], bias: Array | None = None) -> Array:
+    """With Conv's attributes. In int64 for integers, which is exact, and otherwise in float64."""
+    wide = np.int64 if kind_of(dtype_of(x)) == "int" else np.float64
+    axes = windows.slide(x.shape[2:], w.shape[2:], attributes)
+    columns = windows.gathered(x.astype(wide), windows.tap_indices(axes))
+    y = filtered(columns, w.astype(wide), attributes.get("group") or 1)
+    return biased(y.reshape(*y.shape[:2], *windows.counts(axes)), bias)
+
+
+def filtered(columns: Array, w: Array, groups: int) -> Array:
+    """From [batch, channel, window, tap] to [batch, feature, window]."""
+    batch, channels, count, taps = columns.shape
+    grouped = columns.reshape(batch, groups, channels // groups, count, taps)
+    y: Array = np.einsum("ngcwt,gmct->ngmw", grouped, w.reshape(groups, -1, channels // groups, taps))
+    return y.reshape(batch, len(w), count)
+
+
+def biased(y: Array, bias: Array | None) -> Array:
+    return y if bias is None else y + _along(bias.astype(y.dtype), y.ndim - 2)
+
+
+def _along(values: Array, later_axes: int) -> Array:
+    return values.reshape(-1, *[1] * later_axes)
+
+
+def _has_old_same_padding(call: Call) -> bool:
+    is_strided = max(call.attribute("strides", [1])) > 1
+    return call.version < 11 and call.attribute("auto_pad") in windows.SAME and is_strided
+
+
+@oracle("Conv")
+def conv(call: Call) -> Answer:
+    x, w = call.input(0), call.input(1)
+    bias = call.input(2, np.zeros(len(w)))
+    magnitude = convolve(np.abs(x), np.abs(w), call.attributes, np.abs(bias))
+    disputed = _SAME_SIZE if _has_old_same_padding(call) else None
+    return Answer([convolve(x, w, call.attributes, bias)], accumulated(magnitude, w[0].size + 1), disputed)
+
+
+def _centred(call: Call, x: int, x_zero: int, w: int, w_zero: int, bias: Array | None = None) -> Array:
+    """Takes the inputs' positions. Padding stands for the real value 0, so it is added after centring."""
+    weights, zero = call.input(w).astype(np.int64), np.zeros((), np.int64)
+    data = call.input(x).astype(np.int64) - call.input(x_zero, zero)
+    return convolve(data, weights - _along(call.input(w_zero, zero), weights.ndim - 1), call.attributes, bias)
+
+
+@oracle("ConvInteger")
+def conv_integer(call: Call) -> Answer:
+    return Answer([_centred(call, 0, 2, 1, 3)])
+
+
+@oracle("QLinearConv")
+def quantised_conv(call: Call) -> Answer:
+    total = _centred(call, 0, 2, 3, 5, call.input(8))
+    real = total * _along(call.input(1) * call.input(4) / call.input(6), total.ndim - 2)
+    zero = call.input(7)
+    lowest, highest = (limit - int(zero.item()) for limit in limits(dtype_of(zero)))
+    real = np.clip(real, lowest, highest)
+    from_tie = np.abs(real % 1 - 0.5)
+    if np.any((from_tie > 0) & (from_tie < np.abs(real) * _FLOAT32_SLACK)):
+        raise Undefined("float32 could round the result either way")
+    disputed = "the spec does not say how QLinearConv rounds ties" if np.any(from_tie == 0) else None
+    return Answer([np.rint(real) + zero], disputed=disputed)
+
+
+@oracle("ConvTranspose")
+def conv_transpose(call: Call) -> Answer:
+    x, w, groups = call.input(0), call.input(1), call.attribute("group")
+    axes, disputed = _transposed_axes(call, x, w)
+    bias = call.input(2, np.zeros(w.shape[1] * groups))
+    batch, share, count, taps = len(x), len(w) // groups, math.prod(x.shape[2:]), math.prod(w.shape[2:])
+
+    def spread(x: Array, w: Array, bias: Array) -> Array:
+        grouped = x.reshape(batch, groups, share, count), w.reshape(groups, share, -1, taps)
+        columns = np.einsum("ngcw,gcmt->ngmwt", *grouped).reshape(batch, len(bias), count, taps)
+        return biased(windows.scattered(columns, axes), bias)
+
+    magnitude = spread(np.abs(x), np.abs(w), np.abs(bias))
+    return Answer([spread(x, w, bias)], accumulated(magnitude, share * taps + 1), disputed)
+
+
+def _transposed_axes(call: Call, x: Array, w: Array) -> tuple[list[windows.Axis], str | None]:
+    """Each element of the input is one window on the output."""
+    auto_pad, shape, axes = call.attribute("auto_pad"), call.attribute("output_shape"), []
+    disputed = _SAME_SIZE if _has_old_same_padding(call) else None
+    extra = call.attribute("output_padding", [0] * (x.ndim - 2))
+    for at, (taps, stride, dilation, before, after) in enumerate(
+        windows.geometry(w.shape[2:], call.attributes)
+    ):
+        count = x.shape[2 + at]
+        full = stride * (count - 1) + extra[at] + (taps - 1) * dilation + 1
+        if shape or auto_pad in windows.SAME:
+            total = full - (shape[at] if shape else count * stride)
+            before, after = windows.split(total, auto_pad)
+            if total < 0:
+                disputed = "the output's shape needs negative padding"
+            elif total % 2 and call.version < 11:
+                disputed = "before opset 11, the formula and auto_pad put the odd pad on opposite sides"
+        axes.append(windows.Axis(full - before - after, taps, stride, dilation, before, after, count))
+    return axes, disputed
+
+
+@oracle("Col2Im")
+def columns_to_image(call: Call) -> Answer:
+    x, sizes, block = exact(call.input(0)), call.input(1).tolist(), call.input(2).tolist()
+    axes, taps = windows.slide(sizes, block, call.attributes), math.prod(block)
+    columns = x.reshape(len(x), x.shape[1] // taps, taps, x.shape[2]).swapaxes(2, 3)
+    if kind_of(call.dtype) not in ("bool", "string"):
+        magnitude = windows.scattered(np.abs(columns), axes)
+        return Answer([windows.scattered(columns, axes)], accumulated(magnitude, taps))
+    indices = windows.tap_indices(axes).reshape(-1)
+    if sorted(indices) != list(range(math.prod(sizes))):
+        raise Undefined(f"{call.dtype} has no sum")
+    return Answer([windows.flattened(columns)[:, :, np.argsort(indices)].reshape(*columns.shape[:2], *sizes)])
