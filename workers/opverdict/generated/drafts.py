@@ -38,6 +38,7 @@ class Trial:
     constants: Collection[int] = ()  # the positions of the inputs that are initializers
     disputed: str | None = None
     has_dynamic_shapes: bool = False
+    captured: Mapping[str, Any] = field(default_factory=dict)  # further feeds, which subgraphs read by name
 
     def draft(self, operator: str, opset: int, name: str) -> Draft:
         wanted = [True] * self.outputs if isinstance(self.outputs, int) else self.outputs
@@ -49,7 +50,8 @@ class Trial:
             name,
             opset,
             [node(operator, inputs, outputs, **self.attributes)],
-            {name: value for name, value in zip(inputs, self.inputs, strict=False) if name},
+            {name: value for name, value in zip(inputs, self.inputs, strict=False) if name}
+            | dict(self.captured),
             [name for name in outputs if name],
             {f"x{at}" for at in self.constants},
             self.disputed,

@@ -33,7 +33,8 @@ def evaluate(
             raise ValueError(f"opset {opset} has no {node.op_type}")
         attributes = {each.name: attribute_value(each) for each in node.attribute}
         inputs = [found.values[name] if name else None for name in node.input]
-        answer = (oracle or ORACLES[node.op_type])(Call(schema, inputs, attributes, len(node.output)))
+        call = Call(schema, inputs, attributes, len(node.output), opset, found.values)
+        answer = (oracle or ORACLES[node.op_type])(call)
         for position, name in enumerate(node.output):
             if name:
                 found.values[name] = _typed(answer.outputs[position], _bound_dtype(schema, position, inputs))
@@ -53,7 +54,7 @@ def arrays_in(value: Any) -> Iterator[Any]:
 def _bound_dtype(schema: OpSchema, position: int, inputs: Sequence[Any]) -> str | None:
     output = schema.outputs[min(position, len(schema.outputs) - 1)]
     for declared, value in zip(schema.inputs, inputs, strict=False):
-        if declared.type_str == output.type_str and declared.is_homogeneous:
+        if declared.type_str == output.type_str and declared.is_homogeneous and output.is_homogeneous:
             for array in arrays_in(value):
                 return dtype_of(array)
     allowed = element_types(output) if len(output.types) == 1 else ()

@@ -1,7 +1,7 @@
 """An oracle computes one operator as its spec defines it, in float64 or exact integers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import onnx
@@ -19,6 +19,8 @@ class Call:
     typed: Sequence[Any]  # in their own dtypes
     attributes: Mapping[str, Any]  # those that are set; floats are already rounded to float32
     output_count: int = 1
+    opset: int = 0  # the model's, for subgraphs
+    scope: Mapping[str, Any] = field(default_factory=dict)  # what subgraphs can see
 
     @property
     def version(self) -> int:
