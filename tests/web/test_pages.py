@@ -67,7 +67,7 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
 
     expected = {
         "/": 5,
-        "/operators/Add": 2 + backends,
+        "/operators/Add": 1 + 2 * backends,  # outcomes, the first time; then the listed cases' messages
         "/runs": 3,
         "/runs/2": 4,
         "/diff?base=1&head=2": 4,

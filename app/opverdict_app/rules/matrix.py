@@ -28,6 +28,7 @@ class Status(enum.StrEnum):
     PENDING = "pending"  # the run has cases for it that have no result
     DISPUTED = "disputed"  # the run has only disputed cases for it
     UNTESTED = "untested"  # the run has no case for it
+    NOT_ALLOWED = "not_allowed"  # in a support table: ONNX does not allow the dtype in that version
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class Cell:
         if self.disputed and not self.direct.total and not self.expanded.total:
             return Status.DISPUTED
         return self.direct.status
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.direct.total or self.expanded.total or self.disputed)
 
     @property
     def scored(self) -> Score:
@@ -131,6 +136,26 @@ def cell_of(recorded: Tally, planned: Tally) -> Cell:
     )
 
 
+def sum_of(cells: Sequence[Cell]) -> Cell:
+    if len(cells) == 1:
+        return cells[0]
+    direct, expanded = _sum([cell.direct for cell in cells]), _sum([cell.expanded for cell in cells])
+    return Cell(direct, expanded, sum(cell.disputed for cell in cells))
+
+
+def _sum(scores: Sequence[Score]) -> Score:
+    counts: Counter[str] = Counter()
+    for score in scores:
+        if score.counts:
+            counts.update(score.counts)
+    return Score(counts, sum(score.total for score in scores))
+
+
+def operator_order(name: str) -> tuple[bool, str, str]:
+    """The default domain first."""
+    return "." in name, name.casefold(), name
+
+
 def build_matrix(
     runs: Sequence[Run], recorded: Mapping[int, Summary], plans: Mapping[int, Summary]
 ) -> Matrix:
@@ -140,7 +165,7 @@ def build_matrix(
     nothing = Tally()
     rows = [
         Row(name, [cell_of(*(summary.operators.get(name, nothing) for summary in pair)) for pair in pairs])
-        for name in sorted(names, key=lambda name: ("." in name, name.casefold(), name))
+        for name in sorted(names, key=operator_order)
     ]
     totals = [cell_of(done.total, plan.total) for done, plan in pairs]
     return Matrix([Column(*column) for column in zip(runs, totals, strict=True)], rows)

@@ -1,18 +1,20 @@
 """The cases of each pack, which results refer to by position."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine, select
 
 from opverdict.core.case import CaseInfo
 from opverdict.suites.pack import Pack
+from opverdict_app.rules.marks import PackIndex
 from opverdict_app.store.database import insert_missing
 from opverdict_app.store.tables.results import cases, packs
 
 _PROBLEMS_KEPT = 20  # they travel with every run of the pack
-_CACHED_PACKS = 6  # per database; a pack never changes, so its cases need no expiry
-_cache: WeakKeyDictionary[Engine, dict[str, Sequence[CaseInfo]]] = WeakKeyDictionary()
+_CACHED_CASES = 150_000  # per database; a pack never changes, so its cases need no expiry
+_cache: WeakKeyDictionary[Engine, dict[str, PackIndex]] = WeakKeyDictionary()
 
 
 def register_pack(
@@ -35,7 +37,8 @@ def register_pack(
         pack_id = int(connection.execute(find).scalar_one())
         rows = [{"pack_id": pack_id, "position": at, **info._asdict()} for at, info in enumerate(infos)]
         insert_missing(connection, cases, rows)
-    _remember(connection, digest, infos)
+    if digest not in _cache.get(connection.engine, {}):
+        _remember(connection, digest, infos)
     return pack_id
 
 
@@ -45,21 +48,38 @@ def store_pack(connection: Connection, pack: Pack) -> int:
 
 def cases_of(connection: Connection, digest: str) -> Sequence[CaseInfo]:
     """A pack's cases, by position."""
-    infos = _cache.get(connection.engine, {}).get(digest)
-    if infos is None:
-        query = (
-            select(*(cases.c[name] for name in CaseInfo._fields))
-            .join(packs)
-            .where(packs.c.digest == digest)
-            .order_by(cases.c.position)
+    return index_of(connection, digest).cases
+
+
+def index_of(connection: Connection, digest: str) -> PackIndex:
+    if index := _cache.get(connection.engine, {}).get(digest):
+        return index
+    query = (
+        select(*(cases.c[name] for name in CaseInfo._fields))
+        .join(packs)
+        .where(packs.c.digest == digest)
+        .order_by(cases.c.position)
+    )
+    return _remember(connection, digest, map(CaseInfo.from_row, connection.execute(query)))
+
+
+def _remember(connection: Connection, digest: str, infos: Iterable[CaseInfo]) -> PackIndex:
+    index = PackIndex(_sharing_fields(infos))
+    if index.cases:
+        # Replaced whole, never changed in place, so that threads can share it without a lock.
+        kept = list(_cache.get(connection.engine, {}).items())
+        while kept and len(index.cases) + sum(len(each.cases) for _, each in kept) > _CACHED_CASES:
+            del kept[0]
+        _cache[connection.engine] = {**dict(kept), digest: index}
+    return index
+
+
+def _sharing_fields(infos: Iterable[CaseInfo]) -> list[CaseInfo]:
+    """Most cases repeat another's operators, dtypes and attributes, so each is held once."""
+    seen: dict[object, Any] = {}
+    return [
+        CaseInfo._make(
+            [seen.setdefault(each, each) if isinstance(each, (str, tuple)) else each for each in info]
         )
-        infos = [CaseInfo.from_row(row) for row in connection.execute(query)]
-        if infos:
-            _remember(connection, digest, infos)
-    return infos
-
-
-def _remember(connection: Connection, digest: str, infos: Sequence[CaseInfo]) -> None:
-    # Replaced whole, never changed in place, so that threads can share it without a lock.
-    kept = list(_cache.get(connection.engine, {}).items())[1 - _CACHED_PACKS :]
-    _cache[connection.engine] = {**dict(kept), digest: infos}
+        for info in infos
+    ]

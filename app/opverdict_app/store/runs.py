@@ -74,19 +74,22 @@ def suites_with_runs(connection: Connection) -> list[str]:
     return list(connection.scalars(query))
 
 
-def default_columns(connection: Connection, suite: str) -> list[Run]:
-    """Each backend's latest finished whole run or, until it has one, the whole run that is under way."""
+def default_columns(connection: Connection, suite: str | None = None) -> list[Run]:
+    """Each backend's latest finished whole run or, until it has one, the whole run that is under way.
+
+    Without a suite, that of every suite.
+    """
     latest = (
         select(func.max(runs.c.id))
-        .where(runs.c.suite == suite, runs.c.is_standard)
+        .where(runs.c.is_standard, *([] if suite is None else [runs.c.suite == suite]))
         .where(runs.c.state.not_in([RunState.CANCELLED, RunState.BROKEN]))
-        .group_by(runs.c.backend, runs.c.state)
+        .group_by(runs.c.suite, runs.c.backend, runs.c.state)
     )
     preference = [RunState.QUEUED, RunState.RUNNING, RunState.FINISHED]
     found = sorted(
         _fetch(connection, _RUNS.where(runs.c.id.in_(latest))), key=lambda r: preference.index(r.state)
     )
-    return sorted({run.backend: run for run in found}.values(), key=lambda run: run.backend)
+    return sorted({(run.backend, run.suite): run for run in found}.values(), key=lambda run: run.backend)
 
 
 def previous_run(connection: Connection, run: Run) -> Run | None:

@@ -17,6 +17,7 @@ from opverdict_app.web.api import fleet as fleet_api
 from opverdict_app.web.api import matrix as matrix_api
 from opverdict_app.web.api import regressions as regressions_api
 from opverdict_app.web.api import runs as runs_api
+from opverdict_app.web.api import support as support_api
 from opverdict_app.web.api import uploads as uploads_api
 from opverdict_app.web.api import worker as worker_api
 from opverdict_app.web.exposure import Exposure
@@ -57,6 +58,7 @@ _API = [
     runs_api.router,
     diff_api.router,
     matrix_api.router,
+    support_api.router,
     fleet_api.router,
     alerts_api.router,
 ]

@@ -16,6 +16,7 @@ from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import plural
 from opverdict_app.resources import TEMPLATES
 from opverdict_app.rules.matrix import Score, Status
+from opverdict_app.rules.specification import DTYPES
 from opverdict_app.web.access import CSRF_FIELD, Caller, caller_of
 
 # Every state has a shape of its own, so that colour is never the only sign.
@@ -29,6 +30,7 @@ GLYPHS = {
     Status.PENDING: "…",
     Status.DISPUTED: "?",
     Status.UNTESTED: "–",
+    Status.NOT_ALLOWED: "·",
 }
 
 
@@ -110,7 +112,7 @@ environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome}
+environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome, "DTYPES": DTYPES}
 environment.globals |= {
     "can": lambda scope: _caller.get().can(scope),
     "csrf_field": lambda: Markup('<input type="hidden" name="{}" value="{}">').format(

@@ -4,13 +4,17 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
-from opverdict_app.rules.matrix import Show, Status
+from opverdict_app.rules.matrix import Cell, Show, Status
 from opverdict_app.web.api.paging import Paged, Paging
 from opverdict_app.web.api.runs import RunFields
-from opverdict_app.web.lookups import choose_columns, matrix_of
+from opverdict_app.web.lookups import choose_columns
 from opverdict_app.web.parameters import ColumnIds, Store, Text
+from opverdict_app.web.slices import Sliced, sliced_matrix
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["matrix"])
+
+SCORE_COLUMNS = ("cases", *(outcome.value for outcome in Outcome), "not_run", "disputed")
 
 
 class MatrixScore(BaseModel):
@@ -51,11 +55,42 @@ class OperatorMatrix(Paged):
 
 @router.get("/matrix")
 def read_matrix(
-    database: Store, window: Paging, suite: Text = "", ids: ColumnIds = (), q: Text = "", show: Show = "all"
+    database: Store,
+    window: Paging,
+    asked: Sliced,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    q: Text = "",
+    show: Show = "all",
 ) -> OperatorMatrix:
     with database.read() as connection:
         columns = choose_columns(connection, suite, ids)
-        matrix = matrix_of(connection, columns.runs)
+        matrix = sliced_matrix(connection, columns.runs, asked)
     rows = matrix.select(q, show)
     fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows)}
     return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
+
+
+@router.get("/matrix.csv", response_class=CsvResponse)
+def download_matrix(
+    database: Store, asked: Sliced, suite: Text = "", ids: ColumnIds = (), q: Text = "", show: Show = "all"
+) -> CsvResponse:
+    with database.read() as connection:
+        runs = choose_columns(connection, suite, ids).runs
+        matrix = sliced_matrix(connection, runs, asked)
+    header = ("operator", "backend", "suite", "run", "dtype", "opset", "status", *SCORE_COLUMNS)
+    rows = (
+        (
+            *(row.operator, run.backend, run.suite, run.id, asked.dtype, asked.opset, cell.status.value),
+            *(*score_fields(cell), cell.expanded.total, cell.expanded.passed, cell.expanded.failures),
+        )
+        for row in matrix.select(q, show)
+        for run, cell in zip(runs, row.cells, strict=True)
+    )
+    return csv_download("matrix.csv", (*header, "expanded_cases", "expanded_pass", "expanded_failing"), rows)
+
+
+def score_fields(cell: Cell) -> tuple[int, ...]:
+    """Under SCORE_COLUMNS."""
+    score = cell.direct
+    return score.total, *(score.counts[outcome] for outcome in Outcome), score.outstanding, cell.disputed

@@ -8,9 +8,10 @@ from fastapi.responses import HTMLResponse
 from opverdict_app.rules.matrix import Show, suggest_diff
 from opverdict_app.rules.records import Run, RunState
 from opverdict_app.store.overview import latest_runs
-from opverdict_app.web.lookups import choose_columns, matrix_of
+from opverdict_app.web.lookups import choose_columns
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.rendering import render
+from opverdict_app.web.slices import Sliced, sliced_matrix
 
 router = APIRouter()
 
@@ -23,11 +24,17 @@ def _is_news(run: Run) -> bool:
 
 @router.get("/")
 def matrix_page(
-    request: Request, database: Store, suite: Text = "", ids: ColumnIds = (), q: Text = "", show: Show = "all"
+    request: Request,
+    database: Store,
+    asked: Sliced,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    q: Text = "",
+    show: Show = "all",
 ) -> HTMLResponse:
     with database.read() as connection:
         columns = choose_columns(connection, suite, ids)
-        matrix = matrix_of(connection, columns.runs)
+        matrix = sliced_matrix(connection, columns.runs, asked)
         latest = latest_runs(connection, columns.suite) if columns.suite and not ids else []
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
@@ -40,6 +47,8 @@ def matrix_page(
         rows=matrix.select(q, show),
         q=q,
         show=show,
+        asked=asked,
+        latest_opset=asked.resolve().specification.latest_opset if asked else None,
         suggested=suggest_diff(columns.runs),
         broken=[run for run in (*columns.runs, *filter(_is_news, others)) if run.state is RunState.BROKEN],
         upcoming=[run for run in others if run.is_active],

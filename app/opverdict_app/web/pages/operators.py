@@ -1,38 +1,50 @@
-"""One operator's cases on each backend."""
+"""One operator on each backend: its support table, and its cases."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import FAILURES, Outcome, Result
-from opverdict.core.text import printable
+from opverdict_app.rules.marks import MarkedRun, place_of
 from opverdict_app.rules.matrix import Cell, cell_of
 from opverdict_app.rules.records import Run
 from opverdict_app.rules.summary import summarise
-from opverdict_app.store.overview import planned_positions
-from opverdict_app.store.packs import cases_of
-from opverdict_app.store.results import verdicts_of
-from opverdict_app.web.lookups import choose_columns
-from opverdict_app.web.parameters import ColumnIds, PageNumber, Store, Text, paginate
+from opverdict_app.rules.support import support_table
+from opverdict_app.store.results import results_of
+from opverdict_app.web.parameters import BlankIsNone, ColumnIds, PageNumber, Store, Text, paginate
 from opverdict_app.web.rendering import render
+from opverdict_app.web.slices import Sliced, choose_evidence, require_operator
 
 router = APIRouter()
 
-_PAGE_SIZE = 250
+_PAGE_SIZE = 100
 _KINDS = ("direct", "expanded", "disputed", "supporting")
+
+Shown = Annotated[Outcome | Literal["failing", "disputed", "unplaced"] | None, Query(), BlankIsNone]
+
+
+@dataclass
+class Entry:
+    """A case in one run."""
+
+    run: Run
+    position: int
+    outcome: Outcome | None  # None until it has run
+    result: Result | None = None  # read only for the page that is shown
 
 
 @dataclass(frozen=True)
 class CaseRow:
+    suite: str
     case: CaseInfo
     is_supporting: bool  # the operator only serves another in this case
-    # By run id. None: the run has the case, but no result for it.
-    results: dict[int, Result | None] = field(default_factory=dict)
+    entries: dict[int, Entry] = field(default_factory=dict)  # by column
 
     @property
     def kind(self) -> str:
@@ -41,56 +53,103 @@ class CaseRow:
         return "disputed" if self.case.disputed else "expanded" if self.case.expanded else "direct"
 
     @property
+    def outcomes(self) -> set[Outcome]:
+        return {entry.outcome for entry in self.entries.values() if entry.outcome}
+
+    @property
     def order(self) -> tuple[int, bool, bool, str]:
         """Within each kind, failures first and cases that pass everywhere last."""
-        outcomes = {result.outcome for result in self.results.values() if result}
+        outcomes = self.outcomes
         return _KINDS.index(self.kind), not outcomes & FAILURES, outcomes <= {Outcome.PASS}, self.case.name
 
-    def messages(self, runs: Sequence[Run]) -> list[tuple[Result, list[str]]]:
+    def matches(self, suite: str, text: str, shown: Shown) -> bool:
+        case = self.case
+        searched = f"{case.name}\n{case.attributes or ''}".casefold()
+        if suite not in ("", self.suite) or not all(word in searched for word in text.casefold().split()):
+            return False
+        if shown == "failing":
+            return bool(self.outcomes & FAILURES) and not case.disputed
+        if shown == "unplaced":
+            return not self.is_supporting and not place_of(case)
+        return bool(case.disputed) if shown == "disputed" else shown is None or shown in self.outcomes
+
+    def messages(self) -> list[tuple[Result, list[str]]]:
         """Each distinct message once, with the backends that gave it."""
         groups: dict[tuple[Outcome, str], tuple[Result, list[str]]] = {}
-        for run in runs:
-            if (result := self.results.get(run.id)) and result.message:
-                groups.setdefault((result.outcome, result.message), (result, []))[1].append(run.backend)
+        for entry in self.entries.values():
+            if (result := entry.result) and result.message:
+                groups.setdefault((result.outcome, result.message), (result, []))[1].append(entry.run.backend)
         return list(groups.values())
 
 
-def _case_rows(connection: Connection, runs: Sequence[Run], operator: str) -> list[CaseRow]:
-    rows: dict[str, CaseRow] = {}
-    planned = planned_positions(connection, runs)
-    for run in runs:
-        infos = cases_of(connection, run.pack_digest)
-        awaited = [(infos[at], None) for at in planned.get(run.id, ()) if operator in infos[at].operators]
-        for case, result in (*awaited, *verdicts_of(connection, run, operator=operator)):
-            rows.setdefault(case.name, CaseRow(case, operator in case.supporting)).results[run.id] = result
-    return sorted(rows.values(), key=lambda row: row.order)
+def _case_rows(backends: Sequence[Sequence[MarkedRun]], operator: str) -> list[CaseRow]:
+    rows: dict[tuple[object, ...], CaseRow] = {}
+    for column, runs in enumerate(backends):
+        for marked in runs:
+            for at in filter(marked.has, marked.index.mentions.get(operator, ())):
+                case = marked.index.cases[at]
+                # From one pack to the next, a case may keep its name and move to another cell.
+                key = (marked.run.suite, case.name, case.version, case.dtype, case.disputed)
+                if key not in rows:
+                    rows[key] = CaseRow(marked.run.suite, case, operator in case.supporting)
+                rows[key].entries[column] = Entry(marked.run, at, marked.outcome(at))
+    return list(rows.values())
 
 
-def _total(rows: Sequence[CaseRow], run: Run) -> Cell:
-    own = [(row.case, row.results[run.id]) for row in rows if run.id in row.results and not row.is_supporting]
-    recorded = summarise((case, result.outcome) for case, result in own if result)
+def _read_results(connection: Connection, rows: Sequence[CaseRow]) -> None:
+    by_run: dict[int, dict[int, Entry]] = {}
+    for row in rows:
+        for entry in row.entries.values():
+            by_run.setdefault(entry.run.id, {})[entry.position] = entry
+    for run_id, entries in by_run.items():
+        for at, result in results_of(connection, run_id, entries.keys()).items():
+            entries[at].result = result
+
+
+def _total(rows: Sequence[CaseRow], column: int) -> Cell:
+    own = [(row.case, row.entries[column]) for row in rows if column in row.entries and not row.is_supporting]
+    recorded = summarise((case, entry.outcome) for case, entry in own if entry.outcome)
     return cell_of(recorded.total, summarise((case, Outcome.SKIPPED) for case, _ in own).total)
 
 
 @router.get("/operators/{name:path}")
 def operator_page(
-    request: Request, database: Store, name: str, suite: Text = "", ids: ColumnIds = (), page: PageNumber = 1
+    request: Request,
+    database: Store,
+    name: str,
+    asked: Sliced,
+    ids: ColumnIds = (),
+    backend: Text = "",
+    suite: Text = "",
+    q: Text = "",
+    outcome: Shown = None,
+    page: PageNumber = 1,
 ) -> HTMLResponse:
+    wanted = asked.resolve()
     with database.read() as connection:
-        columns = choose_columns(connection, suite, ids)
-        rows = _case_rows(connection, columns.runs, name)
-    # Runs that were asked for by id may well have left an operator untested.
-    if not rows and not ids:
-        where = f"the latest runs of {columns.suite}" if columns.suite else "any run"
-        raise HTTPException(404, f"No case in {where} tests an operator named {printable(name)}.")
+        evidence = choose_evidence(connection, backend, ids)
+        name = require_operator(name, evidence)
+        every = _case_rows(evidence.backends, name)
+        rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]
+        shown = paginate(sorted(rows, key=lambda row: row.order), page, _PAGE_SIZE)
+        _read_results(connection, shown.items)
+    runs = [marked.run for marked in evidence.marked]
     return render(
         request,
         "operator.html",
-        name=printable(name),
-        columns=columns,
+        name=name,
+        table=support_table(name, evidence.backends, wanted),
+        wanted=wanted,
+        is_default=evidence.is_default,
         ids=ids,
-        totals=[_total(rows, run) for run in columns.runs],
+        backend=backend,
+        suite=suite,
+        suites=sorted({row.suite for row in every}),
+        q=q,
+        outcome=outcome,
+        case_count=len(every),
+        totals=[_total(rows, column) for column in range(len(evidence.backends))],
         kinds=Counter(row.kind for row in rows),
-        page=paginate(rows, page, _PAGE_SIZE),
-        live=any(run.is_active for run in columns.runs),
+        page=shown,
+        live=any(run.is_active for run in runs),
     )
