@@ -72,7 +72,7 @@ def _scale_type(site: Site) -> str:
 def _scales(site: Site, shape: Shape, dtype: str, is_dyadic: bool = False) -> Array:
     if dtype == "int32":
         return site.uniform(shape, 2, 5, dtype)
-    if is_dyadic or dtype == "float8e8m0":
+    if is_dyadic or dtype == "float8_e8m0fnu":
         return site.of(np.exp2(site.uniform(shape, -2, 1, "int32").astype(np.float64)), dtype)
     return site.uniform(shape, 0.25, 2, dtype)
 
@@ -108,7 +108,7 @@ def _at_scale(
 def granularities(site: Site) -> Iterator[Trial]:
     yield replace(_quantize(site, "plain", Layout((3, 5)), "uint8"), constants=[1, 2])
     kinds = [
-        each for each in ("uint8", "int8", "int16", "int4", "float8e4m3fn") if each in site.output_types()
+        each for each in ("uint8", "int8", "int16", "int4", "float8_e4m3fn") if each in site.output_types()
     ]
     for chosen in pairwise(layout=_layouts(site), to=kinds if site.version <= 21 else kinds[1:2], fed=[1, 0]):
         layout = chosen.pop("layout")
@@ -179,7 +179,7 @@ def _edges(site: Site, target: str) -> Iterator[Trial]:
         yield _at_scale(site, label("infinity", to=target), [math.inf, -math.inf, 1], 1, 0, target)
 
 
-_LATE_TARGETS = {23: ["float4e2m1"], 25: ["uint2", "int2"], 28: ["float6e2m3", "float6e3m2"]}
+_LATE_TARGETS = {23: ["float4_e2m1fn"], 25: ["uint2", "int2"], 28: ["float6_e2m3fn", "float6_e3m2fn"]}
 
 
 @forms("QuantizeLinear")
@@ -201,7 +201,7 @@ def rounding_and_saturation(site: Site) -> Iterator[Trial]:
     for target in ("uint8", "int8", "uint16", "int16"):
         for end, zero in zip(("lowest", "highest"), limits(target), strict=True):
             yield _at_scale(site, label(zero=end, to=target), np.arange(-9.0, 10) * 8, 0.5, zero, target)
-    for target in ("uint8", "int4", "float8e4m3fn"):
+    for target in ("uint8", "int4", "float8_e4m3fn"):
         for layout in (Layout((2, 19), 0), Layout((19, 2), 1), Layout((2, 19), 1, 8), Layout((19, 2), 0, 8)):
             scale, zero = site.of(np.ones(layout.scale_shape)), _zeros(site, layout.scale_shape, target)
             for name, x in (("ties", halves), ("huge", np.sign(halves) * limits(site.dtype)[1])):
