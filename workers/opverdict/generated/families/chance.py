@@ -15,6 +15,7 @@ from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Site, onnx_type
 
 _FILLS = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+_NEGLIGIBLE_SPREAD = 2.0**-40  # of the mean; a thousandth of any tolerance
 _CERTAIN_LEAD = 100  # in log-probability
 
 
@@ -51,10 +52,11 @@ def multinomial(call: Call) -> Answer:
 
 @oracle(*_FILLS)
 def random_fill(call: Call) -> Answer:
-    if call.attribute("scale") or call.attribute("low") != call.attribute("high"):
+    value = call.attribute("mean", call.attribute("low"))
+    spread = call.attribute("scale") if "scale" in call.schema.attributes else call.attribute("high") - value
+    if abs(spread) > abs(value) * _NEGLIGIBLE_SPREAD:
         raise Undefined("the answer is random")
     shape = call.typed[0].shape if call.typed else call.attribute("shape")
-    value = call.attribute("mean", call.attribute("low"))
     return Answer([rounded(np.full(shape, value), _output_dtype(call))], ROUNDED)
 
 
@@ -108,7 +110,11 @@ def extreme_logits(site: Site) -> Iterator[Trial]:
 
 @forms(*_FILLS)
 def no_spread(site: Site) -> Iterator[Trial]:
-    fixed = {"mean": -2.5, "scale": 0.0} if site.has_attribute("mean") else {"low": -2.5, "high": -2.5}
+    fixed = (
+        {"mean": -2.5, "scale": _NEGLIGIBLE_SPREAD}
+        if site.has_attribute("mean")
+        else {"low": -2.5, "high": -2.5}
+    )
     is_like, is_own_type = bool(site.input_types(0)), site.dtype in site.output_types()
     for name, shape in (("plain", (3, 7)), ("empty", (2, 0)), ("seeded", (33,))):
         attributes = {**fixed, "seed": 1.0 if name == "seeded" else None}
@@ -119,3 +125,10 @@ def no_spread(site: Site) -> Iterator[Trial]:
             yield Trial(name, [], {**attributes, "shape": shape, "dtype": onnx_type(site.dtype)})
     if is_like:
         yield Trial("dtype=float64", [site.uniform((5,))], {**fixed, "dtype": onnx_type("float64")})
+
+
+@values("RandomNormal", "RandomNormalLike")
+def zero_scale(site: Site) -> Iterator[Trial]:
+    if site.dtype == "float32":
+        plain = next(iter(no_spread(site)))
+        yield Trial("scale=0", plain.inputs, {**plain.attributes, "scale": 0.0})
