@@ -57,7 +57,7 @@ def test_the_reference_is_not_asked_about_another_kind_of_number(as_new):
 def test_nothing_is_computed_in_64_bits_that_depends_on_the_width(as_new):
     cases = as_new("BitwiseNot")
 
-    assert (18, "int16") in cases
+    assert (18, "int64") in cases
     assert (18, "uint8") not in cases
     for _, case in cases.values():
         [x], [y] = case.data_sets[0].inputs.values(), case.data_sets[0].outputs.values()

@@ -69,7 +69,7 @@ def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
     ],
 )
 def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
-    _, report = cli.run_json("generated", "-e", backend, "-e", sound_backend, "-t", pattern, timeout=600)
+    _, report = cli.run_json("generated", "-e", backend, "-e", sound_backend, "-k", pattern, timeout=600)
 
     accused, sound = ({each["case"]: each for each in run["results"]} for run in report["runs"])
     found = [each for each in accused.values() if each["outcome"] == outcome and not each["disputed"]]

@@ -49,7 +49,9 @@ def _wide(value: Any) -> Any:
 
 def _generous(inputs: list[Any], outputs: list[Any]) -> Allowance:
     """The arithmetic is unknown: allow for a sum along the longest axis, and a function of it."""
-    floats = [np.asarray(array) for value in outputs for array in arrays_in(value)]
-    scale = max((largest(array) for array in floats if kind_of(dtype_of(array)) == "float"), default=0.0)
+    arrays = [np.asarray(array) for value in outputs for array in arrays_in(value)]
+    if not (sizes := [largest(array) for array in arrays if kind_of(dtype_of(array)) == "float"]):
+        return EXACT
+    scale = max(sizes)
     terms = max((size for value in inputs for array in arrays_in(value) for size in array.shape), default=1)
     return accumulated(scale, terms) + approximated(scale) + Allowance(at_best="float32")
