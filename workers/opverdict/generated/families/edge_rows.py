@@ -27,7 +27,7 @@ def non_finite_rows(site: Site) -> Iterator[tuple[str, Array]]:
 
 
 def ordered_rows(site: Site) -> Iterator[tuple[str, Array]]:
-    """For what compares: values that a wrong starting value, or a pass through another type, would confuse."""
+    """For what compares: rows that a wrong start, or a pass through another type, would confuse."""
     if site.dtype == "bool":
         yield "uniform_rows", site.of([[False] * WIDTH, [True] * WIDTH])
         return

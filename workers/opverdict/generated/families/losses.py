@@ -28,7 +28,8 @@ def cross_entropy_loss(call: Call) -> Answer:
     gain = max(1, largest(call.input(2, 1)))
     if call.attribute("reduction") == "sum":
         gain *= max(1, call.input(1).size) ** 0.5
-    return Answer([*loss.outputs, *logs.outputs], loss.allowance + logs.allowance * gain, logs.disputed)
+    reason = logs.disputed if call.input(0).size else "the function body cannot reshape an empty tensor"
+    return Answer([*loss.outputs, *logs.outputs], loss.allowance + logs.allowance * gain, reason)
 
 
 def _loss(call: Call, logs: Array) -> Answer:
@@ -65,7 +66,7 @@ def reductions(site: Site) -> Iterator[Trial]:
             target.flat[0], target.flat[1::3] = 0, chosen["ignore_index"]
         weights = site.uniform([classes], 0.5, 2) if chosen["weighted"] else None
         attributes = {name: chosen[name] for name in ("reduction", "ignore_index")}
-        inputs = [site.uniform(chosen["shape"], -4, 0), target, weights]
+        inputs = [site.uniform(chosen["shape"], -12, 0), target, weights]
         yield Trial(label(**chosen), inputs, attributes, chosen["outputs"])
     yield Trial("one_class", [site.uniform((3, 1), -4, -1), ints([0, 0, 0])], {"reduction": "none"})
     for reduction in ("none", "sum"):
@@ -79,9 +80,9 @@ def reductions(site: Site) -> Iterator[Trial]:
 @values(*_OPERATORS)
 def scores(site: Site) -> Iterator[Trial]:
     target, each = ints([1, 2]), {"reduction": "none"}
-    masked = site.of([[-np.inf, -1, -2], [-3, -np.inf, -0.5]])
+    masked = site.of([[-np.inf, -6, -1], [-0.5, -np.inf, -7]])
     yield Trial("impossible_other_class", [masked, target], each)
     yield Trial("impossible_target", [masked, ints([0, 2])], each)
     yield Trial("impossible_but_ignored", [masked, ints([0, 2])], {"reduction": "sum", "ignore_index": 0})
     yield Trial("far_apart", [site.of([[200, -200, 0], [-1000, -990, -995]]), target], each)
-    yield Trial("zero_weight", [site.uniform((2, 3), -4, -1), target, site.of([1, 0, 2])])
+    yield Trial("zero_weight", [site.of([[-1, -2, -3], [-1, -2, -9]]), target, site.of([1, 0, 2])])

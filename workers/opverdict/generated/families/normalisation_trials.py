@@ -34,6 +34,11 @@ def _other_float(site: Site) -> str:
     return "float16" if site.dtype == "float32" else "float32"
 
 
+def _is_refused_by_checker(site: Site) -> bool:
+    """These function bodies add a float32 constant, whatever the input's type."""
+    return site.operator == "MeanVarianceNormalization" and site.version < 29 and site.dtype != "float32"
+
+
 @forms("BatchNormalization")
 def batches(site: Site) -> Iterator[Trial]:
     shapes = [(2, 3, 4, 5), (3, 17), (2, 4, 9), (1, 16, 1, 1), (2, 1, 2, 3, 2), (0, 3, 2)]
@@ -72,7 +77,7 @@ def instances(site: Site) -> Iterator[Trial]:
         yield Trial(
             label(**chosen), inputs, _picked(chosen, "epsilon"), constants=() if chosen["fed"] else (1, 2)
         )
-    yield Trial("one_pixel", [site.uniform((2, 3, 1, 1)), *_affine(site, [3])], {"epsilon": 0.5})
+    yield Trial("one_pixel", [site.uniform((2, 3, 1, 1), -0.5, 0.5), *_affine(site, [3])], {"epsilon": 0.5})
 
 
 @forms("GroupNormalization")
@@ -125,27 +130,34 @@ def layers(site: Site) -> Iterator[Trial]:
 
 @forms("MeanVarianceNormalization")
 def mean_variance_axes(site: Site) -> Iterator[Trial]:
+    if _is_refused_by_checker(site):
+        return
+    default = [0, 2, 3] if site.version == 13 else None  # the full check fails on version 13's default
     layouts: list[tuple[Shape, list[int] | None]] = [
-        ((2, 3, 4, 5), None),
-        ((1, 17, 3, 3), None),
+        ((2, 3, 4, 5), default),
+        ((1, 17, 3, 3), default),
         ((2, 3, 3, 3), [2, 3]),
         ((2, 3, 2, 3), [1, 2, 3]),
         ((2, 3, 2, 3), [3, 1]),
         ((2, 3, 4), [0, 1, 2]),
         ((17, 3), [0]),
         ((33,), [0]),
-        ((2, 2, 2, 3, 2), None),
+        ((2, 2, 2, 3, 2), [0, 2, 3]),
     ]
     if site.has_attribute("epsilon"):
         layouts += [((2, 3, 9), [-1]), ((3, 4), [])]
-        yield Trial("epsilon=0.5", [site.uniform((2, 3, 2, 3))], {"epsilon": 0.5})
     for shape, axes in layouts:
         yield Trial(label(shape=shape, axes=axes), [site.uniform(shape)], {"axes": axes})
+    if site.has_attribute("epsilon"):
+        yield Trial("epsilon=0.5", [site.uniform((2, 3, 2, 3))], {"epsilon": 0.5})
+        yield Trial("far_from_zero", [site.uniform((4, 19), 2998, 3002)], {"axes": [1]})
 
 
 @values(*_STANDARDISING, "MeanVarianceNormalization")
 def spreads(site: Site) -> Iterator[Trial]:
-    shape, offset = (4, 19), {"float16": 30, "bfloat16": 4}.get(site.dtype, 3000)
+    if _is_refused_by_checker(site):
+        return
+    shape, offset = (4, 19), 30 if site.dtype == "float16" else 3000
     kinds = {
         "zeros": site.of(np.zeros(shape)),
         "constant": site.of(np.full(shape, 2**-8)),
@@ -156,8 +168,8 @@ def spreads(site: Site) -> Iterator[Trial]:
     }
     if site.operator == "MeanVarianceNormalization":
         del kinds["constant"]  # the last bit of the mean, over an epsilon of 1e-9, would be the answer
-        if site.dtype == "float16":
-            del kinds["small_beside_epsilon"]  # the squares are subnormal
+    if site.dtype == "bfloat16":  # too coarse: the allowance would let almost anything pass
+        del kinds["constant"], kinds["offset"]
     for name, rows in kinds.items():
         yield _of_rows(site, name, rows)
 

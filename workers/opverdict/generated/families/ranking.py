@@ -101,8 +101,8 @@ def top_counts(site: Site) -> Iterator[Trial]:
     for length, k in ((1, 1), (250, 3), (250, 130)):
         yield _top(site, label(length=length, k=k), site.distinct([length]), k)
     yield _top(site, "empty_batch", site.uniform((0, 3)), 2)
-    if not site.has_attribute("k"):
-        yield _top(site, "k=0", site.distinct((2, 3)), 0)
+    if not site.has_attribute("k"):  # fed, since shape inference refuses a constant 0
+        yield _top(site, "k=0", site.distinct((2, 3)), 0, is_fed=True)
     if site.has_attribute("sorted"):
         yield _top(site, "k=1,sorted=0", site.distinct((3, 7)), 1, sorted=0)
 

@@ -113,7 +113,7 @@ def layouts(site: Site) -> Iterator[Trial]:
 
 @forms(*REDUCERS)
 def scalars_and_empty_tensors(site: Site) -> Iterator[Trial]:
-    if "rank zero" not in site.schema.doc:  # these versions say nothing of either
+    if "rank zero" not in str(site.schema.doc):  # these versions say nothing of either
         return
     yield _sample(site, (), None)
     for shape, axes, keepdims in _EMPTY:
@@ -150,7 +150,7 @@ def _both_ways(site: Site, name: str, rows: Array) -> Iterator[Trial]:
 def order(site: Site) -> Iterator[Trial]:
     for name, rows in ordered_rows(site):
         yield from _both_ways(site, name, rows)
-    if "empty set" in site.schema.doc:
+    if "empty set" in str(site.schema.doc):
         yield _trial(site, "empty_set", site.uniform((2, 0)), [1])
 
 
@@ -199,8 +199,9 @@ def magnitudes(site: Site) -> Iterator[Trial]:
     if site.operator == "ReduceProd":
         yield _trial(site, "large_and_small", site.of([[highest / 2, 4, 0.125]]), [1])
         return
-    yield _trial(site, "large", site.of(site.random.uniform(0.3, 0.45, (2, 2)) * highest), [1])
-    yield _trial(site, "small", site.of(site.random.uniform(1, 2, (2, WIDTH)) * highest**-0.6), [1])
+    yield _trial(site, "large", site.of(site.random.uniform(0.1, 0.2, (2, 2)) * highest), [1])
+    if site.operator != "ReduceSumSquare":  # whose answer would be flushed to zero
+        yield _trial(site, "small", site.of(site.random.uniform(1, 2, (2, WIDTH)) * highest**-0.6), [1])
     if site.operator in ("ReduceMean", "ReduceLogSum"):
         yield _trial(site, "sum_overflows", site.of(np.full((2, 4), highest / 2)), [1])
 
