@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.drafts import Trial
-from opverdict.generated.families.movement import axis_for, filled, listed, moves, resized
+from opverdict.generated.families.movement import filled, last_axis, listed, moves, resized
 from opverdict.generated.numbers import Array, Undefined
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
@@ -138,17 +138,18 @@ def broadcasts(site: Site) -> Iterator[Trial]:
 @moves("Concat", data=(0, 1))
 def joins(site: Site) -> Iterator[Trial]:
     sizes = [(3, 2), (4,), (1, 1, 1), (0, 2, 0, 1), (0, 0), (17, 1, 8)]
-    for chosen in pairwise(sizes=sizes, axis=[1, 0, -1]):
+    for chosen in pairwise(sizes=sizes, axis=[1, 0, last_axis(site, 3)]):
         inputs = [filled(site, resized((2, 3, 4), chosen["axis"], size)) for size in chosen["sizes"]]
-        yield Trial(label(**chosen), inputs, {"axis": axis_for(site, chosen["axis"], 3)})
+        yield Trial(label(**chosen), inputs, {"axis": chosen["axis"]})
     yield Trial("many", [filled(site, (1 + at % 2,)) for at in range(35)], {"axis": 0})
     yield Trial("empty_other_axis", [filled(site, (0, 2)), filled(site, (0, 3))], {"axis": 1})
 
 
 @moves("Split")
 def divisions(site: Site) -> Iterator[Trial]:
-    for chosen in pairwise(split=[(1, 3), (4,), (0, 2, 0, 1), (17, 1, 8), (0, 0)], axis=[1, None, -1]):
-        sizes, axis = chosen["split"], axis_for(site, chosen["axis"], 3)
+    splits = [(1, 3), (4,), (0, 2, 0, 1), (17, 1, 8), (0, 0)]
+    for chosen in pairwise(split=splits, axis=[1, None, last_axis(site, 3)]):
+        sizes, axis = chosen["split"], chosen["axis"]
         x, name = filled(site, resized((2, 3, 3), axis or 0, sum(sizes))), label(**chosen)
         if site.has_attribute("split"):
             yield Trial(name, [x], {"axis": axis, "split": sizes}, len(sizes))

@@ -1,6 +1,7 @@
 """What the operators that only move elements have in common."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from opverdict.generated.sites import Shape, Site
 from opverdict.generated.versions import COMMON_DTYPES
 
 NEGATIVE_AXES_SINCE = 11
+_NOT_WHOLE_BYTES = ("string", "int4")  # kernels cannot copy these as they copy the rest
 
 
 def filled(site: Site, shape: Shape) -> Array:
@@ -33,9 +35,9 @@ def has_edges(site: Site) -> bool:
     return site.dtype in COMMON_DTYPES and site.dtype != "bool"
 
 
-def axis_for(site: Site, axis: Any, rank: int) -> Any:
-    """Counted from the front for the versions that know no other way."""
-    return axis if axis is None or axis >= 0 or site.version >= NEGATIVE_AXES_SINCE else axis + rank
+def last_axis(site: Site, rank: int) -> int:
+    """Counted from the back, in the versions that allow it."""
+    return -1 if site.version >= NEGATIVE_AXES_SINCE else rank - 1
 
 
 def resized(shape: Shape, axis: int, size: int) -> tuple[int, ...]:
@@ -81,6 +83,8 @@ def moves(*operators: str, data: Sequence[int] = (0,)) -> Callable[[Sampler], Sa
                 plain = next(iter(sampler(site)))
                 inputs = [_sharpened(site, x) if at in data else x for at, x in enumerate(plain.inputs)]
                 yield replace(plain, label="extremes", inputs=inputs)
+            if data and site.dtype in _NOT_WHOLE_BYTES:
+                yield from itertools.islice(sampler(site), 1, None, 2)
 
         forms(*operators)(with_variations)
         values(*operators)(extremes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.drafts import Trial
-from opverdict.generated.families.movement import axis_for, filled, listed, moves
+from opverdict.generated.families.movement import NEGATIVE_AXES_SINCE, filled, listed, moves
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
@@ -66,7 +66,7 @@ def _any_shape(site: Site) -> Iterator[Trial]:
 @moves("Identity")
 def copies(site: Site) -> Iterator[Trial]:
     yield from _any_shape(site)
-    if site.version >= 14 and site.dtype != "bfloat16":
+    if site.version >= 14 and site.dtype not in ("bfloat16", "int4"):
         yield Trial("sequence", [[filled(site, (2, 3)), filled(site, (1, 0))]])
 
 
@@ -103,30 +103,28 @@ def cuts(site: Site) -> Iterator[Trial]:
     yield Trial("vector", [filled(site, (5,))])
 
 
-def _with_axes(site: Site, shape: Shape, axes: Sequence[int] | None, rank: int) -> Trial:
-    name = label(shape=shape, axes=axes)
-    axes = axes and [axis_for(site, axis, rank) for axis in axes]
-    if site.has_attribute("axes"):
-        return Trial(name, [filled(site, shape)], {"axes": axes})
-    return Trial(name, [filled(site, shape), None if axes is None else ints(axes)], constants=[1])
+def _with_axes(site: Site, shape: Shape, *choices: Sequence[int] | None) -> Iterator[Trial]:
+    for axes in choices:
+        name, x = label(shape=shape, axes=axes), filled(site, shape)
+        if not site.has_attribute("axes"):
+            yield Trial(name, [x, None if axes is None else ints(axes)], constants=[1])
+        elif axes is None or site.version >= NEGATIVE_AXES_SINCE or (axes and min(axes) == axes[0] >= 0):
+            yield Trial(name, [x], {"axes": axes})
 
 
 @moves("Squeeze")
 def removed_axes(site: Site) -> Iterator[Trial]:
-    for axes in [[0], None, [-1], [4, 0], [2, -5, -1]]:
-        yield _with_axes(site, (1, 4, 1, 5, 1), axes, 5)
+    yield from _with_axes(site, (1, 4, 1, 5, 1), [0], None, [-1], [0, 4], [4, 0], [2, -5, -1])
     for shape in [(1, 1), (), (2, 3), (1, 0, 1)]:
-        yield _with_axes(site, shape, None, len(shape))
-    yield _with_axes(site, (1,), [0], 1)
-    yield _with_axes(site, (0, 1), [1], 2)
+        yield from _with_axes(site, shape, None)
+    yield from _with_axes(site, (1,), [0])
+    yield from _with_axes(site, (0, 1), [1])
     if not site.has_attribute("axes"):
-        yield _with_axes(site, (1, 3), [], 2)
+        yield from _with_axes(site, (1, 3), [])
 
 
 @moves("Unsqueeze")
 def added_axes(site: Site) -> Iterator[Trial]:
-    for axes in [[1], [2], [-1], [-3], [3, 0], [-1, -2], [4, -5, 2]]:
-        yield _with_axes(site, (4, 5), axes, 2 + len(axes))
-    yield _with_axes(site, (), [0], 1)
-    yield _with_axes(site, (), [-1, 0], 2)
-    yield _with_axes(site, (0, 2), [1], 3)
+    yield from _with_axes(site, (4, 5), [1], [2], [-1], [-3], [0, 3], [3, 0], [-1, -2], [4, -5, 2])
+    yield from _with_axes(site, (), [0], [-1, 0])
+    yield from _with_axes(site, (0, 2), [1])

@@ -7,10 +7,10 @@ import numpy as np
 
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.movement import (
-    axis_for,
     doubt_about_zero,
     filled,
     has_edges,
+    last_axis,
     listed,
     moves,
     resized,
@@ -33,6 +33,8 @@ def slice_of(call: Call) -> Answer:
         places = _places(size, start, end, step)
         if call.version < 13 and places != range(size)[start:end:step]:
             doubt = "Before version 13 the spec does not say how a backward slice is clamped."
+        if call.version < 11 and step < 0 and end >= limits("int32")[1]:
+            doubt = "This version recommends INT_MAX for the end of an axis, in whichever direction."
         y = np.take(y, ints(places), axis)
     return Answer([y], disputed=doubt)
 
@@ -62,6 +64,8 @@ def pad(call: Call) -> Answer:
         places, whole = np.pad(kept, added, mode), np.pad(np.arange(size), added, mode)
         if (places != whole[max(-before, 0) :][: len(places)]).any():
             doubt = "The spec does not say whether elements are removed before or after others are added."
+        if mode == "reflect" and max(added) >= max(len(kept), 1):
+            doubt = "The spec does not say whether a reflection may be longer than what it mirrors."
         y = np.take(y, places, axis)
     return Answer([y], disputed=doubt)
 
@@ -99,7 +103,7 @@ def _sliced(site: Site, name: str, shape: Shape, *lists: Any, index: str = "int6
 def windows(site: Site) -> Iterator[Trial]:
     yield _sliced(site, "plain", (3, 4, 5), [1, 1], [3, 4], [0, 2])
     yield _sliced(site, "no_axes", (3, 4, 5), [1, 0, 2], [3, 3, 5])
-    yield _sliced(site, "unsorted_axes", (3, 4, 5), [1, 2], [4, 3], [axis_for(site, -1, 3), 0])
+    yield _sliced(site, "unsorted_axes", (3, 4, 5), [1, 2], [4, 3], [last_axis(site, 3), 0])
     yield _sliced(site, "empty_input", (2, 0, 3), [0, 1], [5, 3], [1, 2])
     lowest, highest = limits("int64")
     bounds = [(-4, -1), (-99, 99), (3, 3), (4, 2), (99, 100), (lowest, highest), (1, 2**32 + 2)]
@@ -165,7 +169,8 @@ def chosen_axes(site: Site) -> Iterator[Trial]:
         ):
             pads = ints([1, 2, 0, 1][: 2 * len(chosen["axes"])])
             inputs = [filled(site, (2, 3, 4)), pads, None, site.of(chosen["axes"], chosen["index"])]
-            yield Trial(label(**chosen), inputs, {"mode": chosen["mode"]}, constants=[1, 3])
+            constants = [1, 3] if chosen["index"] == "int64" else []  # ONNX's checker reads only int64 axes
+            yield Trial(label(**chosen), inputs, {"mode": chosen["mode"]}, constants=constants)
 
 
 @values("Pad")
