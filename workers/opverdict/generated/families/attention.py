@@ -16,6 +16,7 @@ from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Site, ints, onnx_type
 
 _PRECISIONS = {onnx_type(dtype): dtype for dtype in ("float32", "float16", "bfloat16", "float64")}
+_CAUSAL_BIAS = "the spec does not say whether a future key's score is -inf or the lowest finite value"
 
 
 def by_head(x: Array, heads: int) -> Array:
@@ -154,7 +155,8 @@ def masks(site: Site) -> Iterator[Trial]:
             mask = _some_mask(site, "float", (3, 4))
             name = label(mode=mode, softcap=softcap)
             yield _trial(site, name, (4, 2), mask=mask, softcap=softcap, qk_matmul_output_mode=mode)
-        yield _trial(site, label("causal", mode=mode), past=2, is_causal=1, qk_matmul_output_mode=mode)
+        trial = _trial(site, label("causal", mode=mode), past=2, is_causal=1, qk_matmul_output_mode=mode)
+        yield replace(trial, disputed=_CAUSAL_BIAS if mode == 2 else None)
 
 
 @forms("Attention")

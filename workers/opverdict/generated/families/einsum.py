@@ -22,7 +22,7 @@ def einsum(call: Call) -> Answer:
     operands = [exact(operand) for operand in call.inputs]
     terms, output = _parsed(call.attribute("equation"), operands)
     order = output + "".join(sorted(set("".join(terms)) - set(output)))
-    sizes = {index: 1 for index in order}
+    sizes = dict.fromkeys(order, 1)
     for term, operand in zip(terms, operands, strict=True):
         sizes |= {index: size for index, size in zip(term, operand.shape, strict=True) if size != 1}
     grid = dict(zip(order, np.indices([sizes[index] for index in order], sparse=True), strict=True))

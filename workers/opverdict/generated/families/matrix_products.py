@@ -145,7 +145,7 @@ def _operands(site: Site, a: Array, b: Array) -> list[Array]:
 
 @forms("MatMul", "Gemm")
 def tile_edges(site: Site) -> Iterator[Trial]:
-    """Kernels work on tiles of rows and columns, pack constant weights, and have paths for one row or column."""
+    """Kernels work on tiles, pack constant weights, and have paths for one row or column."""
     for chosen in pairwise(m=[1, 2, 7, 13], k=[1, 7, 33], n=[1, 15, 17, 33], packed=[False, True]):
         a, b = factor(site, (chosen["m"], chosen["k"])), factor(site, (chosen["k"], chosen["n"]))
         yield Trial(label(**chosen), _operands(site, a, b), constants=[1] if chosen["packed"] else [])

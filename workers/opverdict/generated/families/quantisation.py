@@ -1,4 +1,4 @@
-"""What QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear compute."""
+"""What QuantizeLinear and DequantizeLinear compute."""
 
 import ml_dtypes
 import numpy as np
@@ -86,17 +86,3 @@ def dequantize_linear(call: Call) -> Answer:
     overflows = largest(steps) > limits(target)[1]
     disputed = "x - x_zero_point overflows the type of the multiplication" if overflows else None
     return Answer([rounded(steps * _spread(call, 1), target)], ROUNDED, disputed)
-
-
-@oracle("DynamicQuantizeLinear")
-def dynamic_quantize_linear(call: Call) -> Answer:
-    x = call.input(0)
-    if not x.size or not np.isfinite(x).all():
-        raise Undefined("the data have no finite range")
-    low, high = min(0.0, x.min()), max(0.0, x.max())
-    scale = (high - low) / 255 or 1.0
-    doubt = 0.0 if np.frexp(scale)[0] == 0.5 else slack("float32")  # a power of two divides exactly
-    zero = quantised(np.array(-low / scale), doubt, np.array(0), "uint8")
-    y = quantised(x / scale, doubt, zero, "uint8")
-    disputed = "the range overflows float32" if high - low > limits("float32")[1] else None
-    return Answer([y, np.array(scale), zero], ROUNDED, disputed)

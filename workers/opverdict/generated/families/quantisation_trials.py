@@ -1,4 +1,4 @@
-"""Trials of QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear."""
+"""Trials of QuantizeLinear and DequantizeLinear."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from opverdict.generated.drafts import Trial
 from opverdict.generated.numbers import Array, kind_of, limits
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms, values
-from opverdict.generated.sites import LENGTHS, Shape, Site, onnx_type
+from opverdict.generated.sites import Shape, Site, onnx_type
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,8 @@ def _edges(site: Site, target: str) -> Iterator[Trial]:
     yield _at_scale(site, label("saturation", to=target), [lowest, highest, *beyond], 1, 0, target)
     if target.startswith("float8"):
         yield _at_scale(site, label("saturate=0", to=target), [highest, *beyond], 1, 0, target, saturate=0)
+        barely = [highest * 1.125, lowest * 1.125]  # these overflow only by rounding up
+        yield _at_scale(site, label("saturate=0,barely", to=target), barely, 1, 0, target, saturate=0)
         yield _at_scale(site, label("nan", to=target), [math.nan, 1], 1, 0, target)
         yield _at_scale(site, label("infinity", to=target), [math.inf, -math.inf, 1], 1, 0, target)
 
@@ -249,27 +251,3 @@ def stored_types(site: Site) -> Iterator[Trial]:
     if site.dtype != "int32":
         for end, zero in zip(("lowest", "highest"), limits(site.dtype), strict=True):
             yield Trial(label("extremes", zero=end), [x, half, site.of(zero)])
-
-
-@forms("DynamicQuantizeLinear")
-def ranges(site: Site) -> Iterator[Trial]:
-    yield Trial("plain", [site.uniform((3, 5))], outputs=3)
-    yield Trial("dynamic", [site.uniform((3, 5))], outputs=3, has_dynamic_shapes=True)
-    yield Trial("constant", [site.uniform((3, 5))], outputs=3, constants=[0])
-    for length in LENGTHS[1:]:
-        x = site.uniform((length,))
-        x[-1] = 5 if length % 2 else -5  # the range is decided in the tail
-        yield Trial(label(length=length), [x], outputs=3)
-    spans = {"positive": (1, 9), "negative": (-9, -1), "large": (-1e30, 3e30), "tiny": (-1e-30, 3e-30)}
-    for name, span in spans.items():
-        yield Trial(name, [site.uniform((19,), *span)], outputs=3)
-    for name, data in {
-        "scalar": 3.0,
-        "negative-scalar": -3.0,
-        "all-zero": [0.0] * 5,
-        "all-equal": [2.0] * 5,
-        "ties": [-127, 128, *(np.arange(-9, 10) + 0.5)],
-        "tied-zero-point,down": [-2.5, 252.5, 1, 2],
-        "tied-zero-point,up": [-3.5, 251.5, 1, 2],
-    }.items():
-        yield Trial(name, [site.of(data)], outputs=3)

@@ -15,10 +15,9 @@ from opverdict.generated.samplers import forms
 from opverdict.generated.sites import Site, ints, onnx_type
 from opverdict.suites.signatures import element_types
 
-# Hamming's are those of the operator's function body, not the rounder 0.54 and 0.46.
 _COSINE_TERMS = {
     "HannWindow": (0.5, -0.5),
-    "HammingWindow": (25 / 46, -21 / 46),
+    "HammingWindow": (25 / 46, -21 / 46),  # until version 29 made them attributes
     "BlackmanWindow": (0.42, -0.5, 0.08),
 }
 
@@ -79,7 +78,10 @@ def cosine_window(call: Call) -> Answer:
     if kind_of(dtype) != "float" or period < 1:
         raise Undefined("the window has no period, or rounding decides whether its peak is cut to 0")
     angles = 2 * np.pi * np.arange(size) / period
-    window = sum(weight * np.cos(at * angles) for at, weight in enumerate(_COSINE_TERMS[call.schema.name]))
+    terms = _COSINE_TERMS[call.schema.name]
+    if "alpha" in call.schema.attributes:
+        terms = call.attribute("alpha"), -call.attribute("beta")
+    window = sum(weight * np.cos(at * angles) for at, weight in enumerate(terms))
     return Answer([rounded(window, dtype)], replace(approximated(0.25), at_best="float32"))
 
 
@@ -163,6 +165,8 @@ def frames(site: Site) -> Iterator[Trial]:
 def windows(site: Site) -> Iterator[Trial]:
     yield Trial("plain", [site.of(10)], constants=[0])
     yield Trial("size=1", [site.of(1)])
+    if site.has_attribute("alpha"):
+        yield Trial("alpha=0.75,beta=0.25", [site.of(9)], {"alpha": 0.75, "beta": 0.25})
     for chosen in pairwise(
         size=[2, 7, 16, 129], periodic=[1, 0], to=["float32", "float64", "float16", "bfloat16"]
     ):
