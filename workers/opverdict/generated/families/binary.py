@@ -58,7 +58,7 @@ def _whole(call: Call) -> Array:
     assert rule
     if not np.all(np.mod(call.input(1), 1) == 0):
         raise Undefined("the spec does not say how an integer result is rounded")
-    answers = [rule(int(a), int(b)) for a, b in pairs]  # type: ignore[call-overload]
+    answers = [rule(int(a), int(b)) for a, b in pairs]
     if None in answers:
         raise Undefined("there is no whole answer")
     return np.array(answers, dtype=object).reshape(pairs.shape)

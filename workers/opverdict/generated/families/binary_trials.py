@@ -156,7 +156,7 @@ def float_edges(site: Site) -> Iterator[Trial]:
         kinds["neighbours"] = [1.0, 1 + step, 1 - step / 2, -1.0, -1 - step]
     for mode in _modes(site):
         for name, edges in kinds.items():
-            pairs = [pair for pair in itertools.product(edges + usual, repeat=2) if {*pair} - {*usual}]
+            pairs = [(a, b) for a in edges + usual for b in edges + usual if {a, b} - {*usual}]
             yield from _paired(site, name, [*pairs, (usual[0], usual[2])], mode)
             if name == "nan":
                 yield from _against_scalar(site, name, nan, pairs, mode)

@@ -33,14 +33,16 @@ def _trial(site: Site, name: str, x: Array, target: str, **attributes: Any) -> T
 @functools.cache
 def _every_value(dtype: str) -> Array:
     """Of a type of a byte or less."""
-    return np.arange(2 ** dtypes.BY_NAME[dtype].bits, dtype=np.uint8).view(numpy_dtype(dtype))
+    patterns: Array = np.arange(1 << dtypes.BY_NAME[dtype].bits, dtype=np.uint8)
+    return patterns.view(numpy_dtype(dtype))
 
 
 def _small(site: Site, shape: Shape) -> Array:
     whole = site.uniform(shape, 0.5 if site.dtype == POWERS_OF_TWO else -2, 2, "int8")
     if site.dtype == "string":
         return whole.astype(str).astype(object)
-    return site.of(whole.clip(*(max(-2, min(2, end)) for end in limits(site.dtype))))
+    lowest, highest = limits(site.dtype)
+    return site.of(np.clip(whole, max(-2, lowest), min(2, highest)))
 
 
 @forms("Cast", "CastLike")

@@ -62,14 +62,23 @@ def _ordinary(site: Site, shape: Shape) -> Array:
     return site.uniform(shape, low + 0.02, min(high, 5) - 0.02)
 
 
+def _telling(site: Site) -> Array:
+    """One value whose answer is far larger than the tolerance, so that every trial can fail."""
+    if not site.is_float or site.operator in ("IsInf", "IsNaN"):
+        return _ordinary(site, ())
+    return site.of(0.875 * min(3, _DOMAINS.get(site.operator, (0, 3))[1]))
+
+
 def _inputs(site: Site, x: Array) -> list[Array]:
-    return [x, site.uniform(x.shape, -1, 1)] if site.input_types(1) else [x]
+    if not site.input_types(1):
+        return [x]
+    return [x, site.of(site.random.choice([-1.25, -0.75, 0.5, 1.5], x.shape))]
 
 
 @forms(*_NUMERIC, "Not", "BitwiseNot")
 def shapes(site: Site) -> Iterator[Trial]:
     yield Trial("plain", _inputs(site, _ordinary(site, (3, 13))))
-    yield Trial("scalar", _inputs(site, _ordinary(site, ())))
+    yield Trial("scalar", _inputs(site, _telling(site)))
     yield Trial("empty", _inputs(site, _ordinary(site, (2, 0, 3))))
     yield Trial("long,dynamic", _inputs(site, _ordinary(site, (1, 3, 1, 1, 173))), has_dynamic_shapes=True)
     yield Trial("constant", _inputs(site, _ordinary(site, (7,))), constants=[0])
@@ -87,7 +96,7 @@ def _edges(site: Site, name: str, edges: Sequence[float], is_confined: bool = Tr
     if not kept:
         return
     x = np.resize(site.of(kept), max(_SPAN, 2 * len(kept) + 1))
-    x[1] = _ordinary(site, ())  # an answer that is the same everywhere must fail
+    x[1] = _telling(site)
     yield Trial(name, _inputs(site, x))
     if site.has_attribute("approximate"):
         yield Trial(f"{name},approximate=tanh", _inputs(site, x), {"approximate": "tanh"})
@@ -108,7 +117,7 @@ def float_edges(site: Site) -> Iterator[Trial]:
     yield from _edges(site, "infinity", [math.inf])
     yield from _edges(site, "minus_infinity", [-math.inf])
     yield from _edges(site, "near_zero", _mirrored(0.0, float(facts.tiny), float(facts.eps) / 8, 0.01))
-    yield from _edges(site, "huge", _mirrored(highest, 2 * math.sqrt(highest) * math.sqrt(8)))
+    yield from _edges(site, "huge", _mirrored(highest, 2 * math.sqrt(facts.max)))
 
 
 @values(*_EXPONENTIAL)
