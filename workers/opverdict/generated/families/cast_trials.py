@@ -33,8 +33,8 @@ def _trial(site: Site, name: str, x: Array, target: str, **attributes: Any) -> T
 @functools.cache
 def _every_value(dtype: str) -> Array:
     """Of a type of a byte or less."""
-    patterns: Array = np.arange(1 << dtypes.BY_NAME[dtype].bits, dtype=np.uint8)
-    return patterns.view(numpy_dtype(dtype))
+    patterns = np.arange(1 << dtypes.BY_NAME[dtype].bits, dtype=np.uint8)
+    return np.asarray(patterns.view(numpy_dtype(dtype)))
 
 
 def _small(site: Site, shape: Shape) -> Array:
