@@ -1,0 +1,94 @@
+"""Builds a chain node by node, in the form that its opset asks for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.defs import OpSchema
+
+from opverdict.generated.drafts import node
+from opverdict.generated.evaluation import evaluate
+from opverdict.generated.numbers import Array, Undefined, dtype_of
+from opverdict.generated.sites import Data, Shape, ints
+from opverdict.suites.signatures import element_types, schema_of
+
+# A tensor's name, or a constant: an array, a number of the chain's dtype, or a list of int64.
+Operand = str | Array | float | list[int] | None
+
+
+class Chain(Data):
+    def __init__(self, opset: int, dtype: str, seed: int, name: str) -> None:
+        super().__init__(dtype, seed, name)
+        self.opset = opset
+        self.gain = 1.0
+        self.has_dynamic_shapes = False
+        self.nodes: list[onnx.NodeProto] = []
+        self.given: dict[str, Array] = {}
+        self.constants: list[str] = []
+        self.tensors: dict[str, Array] = {}  # given or computed
+
+    def grid(self, shape: Shape, low: float = -2, high: float = 2) -> Array:
+        """Quarters, whose short sums and products are exact in any order. Whole numbers for integers."""
+        whole = self.random.randint(round(4 * low), round(4 * high) + 1, tuple(shape))
+        return self.of(np.asarray(whole / 4 if self.is_float else whole))
+
+    def nonzero(self, shape: Shape) -> Array:
+        sizes = [0.5, 0.75, 1.25, 1.5] if self.is_float else [2, 3, 5]
+        return self.of(self.random.choice(sizes, tuple(shape)) * self.random.choice([-1, 1], tuple(shape)))
+
+    def feed(self, value: Array) -> str:
+        name = f"x{len(self.given)}"
+        self.given[name] = self.tensors[name] = value
+        return name
+
+    def input(self, *shape: int) -> str:
+        return self.feed(self.grid(shape))
+
+    def constant(self, value: Operand) -> str:
+        if value is None or isinstance(value, str):
+            return value or ""
+        if not isinstance(value, np.ndarray):
+            value = ints(value) if isinstance(value, list) else self.of(value)
+        self.constants.append(self.feed(value))
+        return self.constants[-1]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self.tensors[name].shape
+
+    def op(self, operator: str, *operands: Operand, **settings: Any) -> str:
+        """A setting becomes an attribute or an input, whichever has its name in this opset."""
+        return self.several(operator, 1, operands, settings)[0]
+
+    def either_way(self, operator: str, first: Operand, second: Operand, swapped: bool) -> str:
+        return self.op(operator, *((second, first) if swapped else (first, second)))
+
+    def several(
+        self, operator: str, count: int, operands: Sequence[Operand], settings: dict[str, Any]
+    ) -> list[str]:
+        """Raises Undefined where the opset lacks the operator, a setting or the dtype."""
+        schema = schema_of(operator, self.opset)
+        if schema is None:
+            raise Undefined(f"opset {self.opset} has no {operator}")
+        rest = {name: value for name, value in settings.items() if value is not None}
+        attributes = {
+            name: _attribute(schema, name, rest.pop(name)) for name in {*rest} & {*schema.attributes}
+        }
+        later = [rest.pop(each.name, None) for each in schema.inputs[len(operands) :]]
+        if rest:
+            raise Undefined(f"{operator} has no {min(rest)} in opset {self.opset}")
+        inputs = [self.constant(each) for each in (*operands, *later)]
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        for declared, name in zip(schema.inputs, inputs, strict=False):
+            if name and dtype_of(self.tensors[name]) not in element_types(declared):
+                raise Undefined(f"{operator} does not take this dtype in opset {self.opset}")
+        outputs = [f"t{len(self.nodes)}_{at}" for at in range(count)]
+        self.nodes.append(node(operator, inputs, outputs, **attributes))
+        known = {name: self.tensors[name] for name in inputs if name}
+        self.tensors |= evaluate(self.nodes[-1:], known, self.opset).values
+        return outputs
+
+
+def _attribute(schema: OpSchema, name: str, value: Any) -> Any:
+    return float(value) if schema.attributes[name].type == OpSchema.AttrType.FLOAT else value
