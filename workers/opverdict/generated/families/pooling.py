@@ -65,9 +65,10 @@ def average_pool(call: Call) -> Answer:
     axes, indices, disputed = _pools(call)
     taps, counted = windows.gathered(call.input(0), indices), indices >= 0
     if call.attribute("count_include_pad"):
-        # What ceil_mode reaches beyond the pads is not padding, as the official cases show.
         positions = zip(axes, windows.tap_positions(axes), strict=True)
         counted = np.all([at < axis.size + axis.after for axis, at in positions], axis=0)
+        if not counted.all():
+            disputed = "an official case counts what ceil_mode reaches beyond the pads; onnxruntime does not"
     divisor, magnitude = counted.sum(axis=-1), np.abs(taps).sum(axis=-1)
     if (magnitude[np.isfinite(magnitude)] > limits(call.dtype)[1]).any():
         disputed = "the sum overflows the tensor's type, though the mean does not"
