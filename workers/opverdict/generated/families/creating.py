@@ -58,9 +58,9 @@ def range_of(call: Call) -> Answer:
         lowest, highest = limits(call.dtype)
         doubt = None if lowest <= limit - start <= highest else "`limit - start` overflows the type."
         return Answer([ints(y)], disputed=doubt)
-    if 0 < abs(steps - round(steps)) < 0.01:
+    if 0 < abs(steps - round(steps)) < abs(steps) / 1000:
         raise Undefined("rounding decides the length")
-    # The spec's text adds `delta` repeatedly, and each addition may round the same way. Halves add in float32.
+    # Repeated additions of `delta` may all round the same way. The 16-bit types add in float32.
     drift = largest(y) * len(y) / 2 if call.dtype in ("float32", "float64") else 0
     return Answer([np.array(y, np.float64)], ROUNDED + Allowance(absolute_steps=drift))
 

@@ -25,7 +25,7 @@ def gather_elements(call: Call) -> Answer:
 
 def element_places(indices: Array, axis: int) -> tuple[Array, ...]:
     """Each entry's own coordinates, with its value in place of the one on `axis`."""
-    places = list(np.indices(indices.shape))
+    places: list[Any] = list(np.indices(indices.shape))
     places[axis] = indices
     return tuple(places)
 

@@ -97,8 +97,8 @@ def _permuted(site: Site, shape: Shape, perm: Sequence[int] | None) -> Trial:
 def permutations(site: Site) -> Iterator[Trial]:
     for perm in [(1, 2, 0), None, (0, 1, 2), (0, 2, 1), (1, 0, 2), (2, 0, 1)]:
         yield _permuted(site, (2, 3, 5), perm)
-    for perm in [(0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3), (2, 3, 0, 1), (3, 1, 2, 0)]:
-        yield _permuted(site, (2, 9, 3, 5), perm)
+    for order in [(0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3), (2, 3, 0, 1), (3, 1, 2, 0)]:
+        yield _permuted(site, (2, 9, 3, 5), order)
     for shape in [(), (5,), (2, 0, 3), (1, 7, 1), (3, 1, 4), (16, 8)]:
         yield _permuted(site, shape, None)
     yield _permuted(site, (2, 3, 2, 1, 2, 3), (0, 3, 5, 1, 2, 4))
