@@ -102,9 +102,7 @@ def tuples(site: Site) -> Iterator[Trial]:
         places = site.random.permutation(math.prod(x.shape[:width]))[: math.prod(count)]
         indices = np.stack(np.unravel_index(places, x.shape[:width]), -1).reshape(*count, width)
         indices = (indices - ints(x.shape[:width]) * chosen["negative"]).astype(chosen["index"])
-        is_unclear = chosen["negative"] and "negative" not in str(site.schema.doc).lower() and indices.size
-        doubt = "This version does not say that indices may be negative." if is_unclear else None
-        yield Trial(label(**chosen), [x, indices, filled(site, count + x.shape[width:])], disputed=doubt)
+        yield Trial(label(**chosen), [x, indices, filled(site, count + x.shape[width:])])
 
 
 def _reductions(site: Site) -> list[str]:
