@@ -15,7 +15,11 @@ load_families()
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 # Official cases that an oracle is right not to reproduce: a pattern of names, and why.
-EXCEPTIONS = {}
+EXCEPTIONS = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "counts what ceil_mode reaches beyond the pads, on which the spec is silent; the oracle disputes it"
+    ),
+}
 
 
 @pytest.mark.parametrize("operator", sorted(ORACLES))
