@@ -50,7 +50,7 @@ def _spread(call: Call, position: int) -> Array:
     if given.size == 1:
         return given.reshape(())
     if block := call.attribute("block_size"):
-        return np.take(given, np.arange(shape[axis]) // block, axis=axis)
+        return np.asarray(np.take(given, np.arange(shape[axis]) // block, axis=axis))
     return given.reshape([given.size if at == axis % len(shape) else 1 for at in range(len(shape))])
 
 

@@ -148,7 +148,7 @@ def precisions(site: Site) -> Iterator[Trial]:
 def _every_value(dtype: str) -> Array:
     """Of a float type of at most eight bits, NaN and the infinities included."""
     bits = int(dtype.removeprefix("float")[0])
-    return np.arange(2**bits, dtype=np.uint8).view(numpy_dtype(dtype))
+    return np.asarray(np.arange(2**bits, dtype=np.uint8).view(numpy_dtype(dtype)))
 
 
 def _edges(site: Site, target: str) -> Iterator[Trial]:
