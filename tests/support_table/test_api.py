@@ -125,6 +125,18 @@ def test_the_results_of_ended_runs_are_read_once(client, two_suites, database):
     assert not [text for text in statements if "FROM results" in text or "FROM cases" in text]
 
 
+def test_cells_are_paged(client, two_suites):
+    whole, part = (
+        get(client, "/support", operator="Abs", **window) for window in ({}, {"offset": 3, "limit": 2})
+    )
+
+    assert (part["cells"], part["total"], part["next_offset"]) == (
+        whole["cells"][3:5],
+        len(whole["cells"]),
+        5,
+    )
+
+
 def test_csv_has_the_figures_of_the_api(client, two_suites):
     cells = get(client, "/support", operator="Resize")["cells"]
     lines = get(client, "/support.csv", operator="Resize")

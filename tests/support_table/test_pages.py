@@ -16,7 +16,7 @@ def test_the_case_list_is_filtered(client, two_suites):
         "outcome=failing": ["chain", "half_cubic"],
         "outcome=unplaced": ["chain", "expansion"],
         "outcome=unsupported&backend=gpu": ["half"],
-        "q=MODE+cubic&dtype=&opset=&outcome=": ["half_cubic"],
+        "q=MODE%3Dcubic+half&dtype=&opset=&outcome=": ["half_cubic"],
     }
     assert {query: listed(client, query) for query in expected} == expected
 
@@ -39,8 +39,18 @@ def test_an_operator_without_cases_is_untested_and_not_unknown(client, two_suite
     assert "The newest opset" in client.get("/?opset=500").text
 
 
+def test_an_answer_names_the_failures_in_its_row_and_column(client, two_suites):
+    def nearby(query):
+        return re.findall(r"Nearby it fails: (.*?)<", client.get(f"/operators/Resize?{query}").text)
+
+    assert nearby("dtype=float16&opset=19") == nearby("dtype=float32&opset=18") == ["float16 v18"]
+    assert nearby("dtype=float32&opset=19") == []
+
+
 def test_a_slice_of_the_matrix_leads_to_the_answer_and_its_cases(two_suites, serve, tmp_path, page):
-    page.goto(serve(tmp_path))
+    url = serve(tmp_path)
+    page.request.get(f"{url}/operators/Abs")  # the first request for a slice waits for a child to import onnx
+    page.goto(url)
     page.get_by_label("Dtype").select_option("float16")
     page.get_by_label("Opset").fill("18")
     expect(page.locator("#slice")).to_contain_text("in force at opset 18")

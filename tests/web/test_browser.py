@@ -71,7 +71,7 @@ def test_filters_live_in_the_address_with_and_without_scripts(new_page, site):
         page.get_by_label("Filter operators").fill("a")
         page.keyboard.press("Enter")
         expect(page.locator(OPERATORS)).to_have_text(["Add"])
-        expect(page).to_have_url(re.compile(r"\?suite=onnx&q=a&show=failing$"))
+        expect(page).to_have_url(re.compile(r"\?suite=onnx&q=a&show=failing&dtype=&opset=$"))
         page.reload()
         expect(page.locator(OPERATORS)).to_have_text(["Add"])
 

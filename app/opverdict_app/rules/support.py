@@ -67,6 +67,12 @@ class BackendSupport:
     def backend(self) -> str:
         return self.runs[0].backend
 
+    def failing_beside(self, cell: SupportCell) -> list[SupportCell]:
+        """In its row or column. Runtimes share kernels among those, so they cast doubt on a few passes."""
+        column = [each for row in self.rows.values() for each in row if each.version == cell.version]
+        beside = [each for each in (*self.rows[cell.dtype], *column) if each is not cell]
+        return [each for each in beside if each.status is Status.FAILING]
+
     def cells(self, wanted: Slice) -> list[SupportCell]:
         return [
             cell for row in self.rows.values() for cell in row if wanted.contains(cell.version, cell.dtype)

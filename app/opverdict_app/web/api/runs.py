@@ -37,6 +37,7 @@ class RunFields(BaseModel):
     finished_at: datetime | None
     check_id: int | None
     build: dict[str, list[str]] = Field(description="The packages and wheels that its check named.")
+    probe: str | None = Field(description="Set on the small runs that a check makes to settle a doubt.")
     problems: list[str] = Field(description="Malformed input, whose cases the run lacks; at most 20.")
 
 

@@ -52,7 +52,7 @@ class SupportCases(Paged):
     results: list[SupportCase]
 
 
-_Found = list[tuple[str, BackendSupport, SupportCell]]
+_Found = Iterator[tuple[str, BackendSupport, SupportCell]]
 
 
 def _find(
@@ -65,12 +65,13 @@ def _find(
         names = {require_operator(operator, evidence)}
     else:
         names = set(wanted.specification.operators).union(*(each.index.groups for each in evidence.marked))
-    return [
+    # One table at a time: those of all operators would take as much memory as the rest of the process.
+    return (
         (name, support, cell)
         for name in sorted(names, key=operator_order)
         for support in support_table(name, evidence.backends, wanted).backends
         for cell in support.cells(wanted)
-    ]
+    )
 
 
 Found = Annotated[_Found, Depends(_find)]
@@ -78,6 +79,10 @@ Found = Annotated[_Found, Depends(_find)]
 
 @router.get("/support")
 def read_support(found: Found, window: Paging) -> SupportList:
+    total, shown = 0, []
+    for total, item in enumerate(found, 1):
+        if window.offset < total <= window.offset + window.limit:
+            shown.append(item)
     cells = [
         SupportEntry(
             operator=operator,
@@ -90,9 +95,9 @@ def read_support(found: Found, window: Paging) -> SupportList:
             disputed=cell.cases.disputed,
             runs=[run.id for run in support.runs],
         )
-        for operator, support, cell in window.cut(found)
+        for operator, support, cell in shown
     ]
-    return SupportList.model_validate({**window.describe(len(found)), "cells": cells})
+    return SupportList.model_validate({**window.describe(total), "cells": cells})
 
 
 @router.get("/support.csv", response_class=CsvResponse)

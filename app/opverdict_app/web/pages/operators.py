@@ -53,6 +53,11 @@ class CaseRow:
         return "disputed" if self.case.disputed else "expanded" if self.case.expanded else "direct"
 
     @property
+    def settings(self) -> str:
+        """The attributes as people write them: `axes=[0,1], mode=cubic`."""
+        return (self.case.attributes or "")[1:-1].replace('":', "=").replace(',"', ", ").replace('"', "")
+
+    @property
     def outcomes(self) -> set[Outcome]:
         return {entry.outcome for entry in self.entries.values() if entry.outcome}
 
@@ -64,7 +69,7 @@ class CaseRow:
 
     def matches(self, suite: str, text: str, shown: Shown) -> bool:
         case = self.case
-        searched = f"{case.name}\n{case.attributes or ''}".casefold()
+        searched = f"{case.name}\n{self.settings}".casefold()
         if suite not in ("", self.suite) or not all(word in searched for word in text.casefold().split()):
             return False
         if shown == "failing":
