@@ -9,6 +9,7 @@ from opverdict.executor.adapter import reads_as_refusal
 _REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|only \*guarantees\* support"
     r"|Provider type for .* is not set|Unrecognized attribute|fallback to CPU EP has been explicitly disabled"
+    r"|is not currently registered or supported"
 )
 _MISSING_LOCALE = re.compile(r"Failed to construct locale with name:([^:]+):")
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : (\w+) : ")
