@@ -1,18 +1,18 @@
 """The cases of each pack, which results refer to by position."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine, select
 
-from opverdict.core.case import CaseInfo
+from opverdict.core.case import CaseInfo, infos_from_rows
 from opverdict.suites.pack import Pack
 from opverdict_app.rules.marks import PackIndex
 from opverdict_app.store.database import insert_missing
 from opverdict_app.store.tables.results import cases, packs
 
 _PROBLEMS_KEPT = 20  # they travel with every run of the pack
+_ROWS_AT_ONCE = 1000
 _CACHED_CASES = 150_000  # per database; a pack never changes, so its cases need no expiry
 _cache: WeakKeyDictionary[Engine, dict[str, PackIndex]] = WeakKeyDictionary()
 
@@ -35,8 +35,10 @@ def register_pack(
         }
         insert_missing(connection, packs, [row])
         pack_id = int(connection.execute(find).scalar_one())
-        rows = [{"pack_id": pack_id, "position": at, **info._asdict()} for at, info in enumerate(infos)]
-        insert_missing(connection, cases, rows)
+        for start in range(0, len(infos), _ROWS_AT_ONCE):
+            part = enumerate(infos[start : start + _ROWS_AT_ONCE], start)
+            rows = [{"pack_id": pack_id, "position": at, **info._asdict()} for at, info in part]
+            insert_missing(connection, cases, rows)
     if digest not in _cache.get(connection.engine, {}):
         _remember(connection, digest, infos)
     return pack_id
@@ -60,11 +62,11 @@ def index_of(connection: Connection, digest: str) -> PackIndex:
         .where(packs.c.digest == digest)
         .order_by(cases.c.position)
     )
-    return _remember(connection, digest, map(CaseInfo.from_row, connection.execute(query)))
+    return _remember(connection, digest, infos_from_rows(connection.execute(query)))
 
 
-def _remember(connection: Connection, digest: str, infos: Iterable[CaseInfo]) -> PackIndex:
-    index = PackIndex(_sharing_fields(infos))
+def _remember(connection: Connection, digest: str, infos: Sequence[CaseInfo]) -> PackIndex:
+    index = PackIndex(infos)
     if index.cases:
         # Replaced whole, never changed in place, so that threads can share it without a lock.
         kept = list(_cache.get(connection.engine, {}).items())
@@ -72,14 +74,3 @@ def _remember(connection: Connection, digest: str, infos: Iterable[CaseInfo]) ->
             del kept[0]
         _cache[connection.engine] = {**dict(kept), digest: index}
     return index
-
-
-def _sharing_fields(infos: Iterable[CaseInfo]) -> list[CaseInfo]:
-    """Most cases repeat another's operators, dtypes and attributes, so each is held once."""
-    seen: dict[object, Any] = {}
-    return [
-        CaseInfo._make(
-            [seen.setdefault(each, each) if isinstance(each, (str, tuple)) else each for each in info]
-        )
-        for info in infos
-    ]

@@ -1,5 +1,6 @@
 """Result rows, and the summaries that pages read in their place."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -95,9 +96,11 @@ def results_of(
         query = query.outerjoin_from(results, details, details.c.id == results.c.details_id)
     if positions is not None and len(positions) <= _MAX_LISTED_POSITIONS:
         query = query.where(results.c.position.in_(list(positions)))
+    # Thousands of results repeat a few texts, and then share them.
+    shared, parsed = functools.cache(str), functools.cache(json.loads)
     return {
-        at: Result(OUTCOMES[code], text or "", load, run, error, flaky, evidence and json.loads(evidence))
-        for at, code, text, load, run, error, flaky, evidence in connection.execute(query).all()
+        at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, evidence and parsed(evidence))
+        for at, code, text, load, run, error, flaky, evidence in connection.execute(query)
         if positions is None or at in positions
     }
 

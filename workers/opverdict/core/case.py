@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -83,6 +83,20 @@ class CaseInfo(NamedTuple):
         return cls(
             name, tuple(operators), opset, tuple(dtypes), expanded, disputed, digest, tuple(supporting), *rest
         )
+
+
+def infos_from_rows(rows: Iterable[Sequence[Any]]) -> list[CaseInfo]:
+    """Most cases repeat another's operators, dtypes and attributes, so each is held once."""
+    seen: dict[object, Any] = {}
+    return [
+        CaseInfo._make(
+            [
+                name,
+                *(seen.setdefault(each, each) if isinstance(each, (str, tuple)) else each for each in rest),
+            ]
+        )
+        for name, *rest in map(CaseInfo.from_row, rows)
+    ]
 
 
 def operator_name(domain: str, op_type: str) -> str:

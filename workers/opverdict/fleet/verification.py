@@ -42,7 +42,11 @@ Size = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 Opset = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
 Real = Annotated[float, Field(strict=True)]
 Span = tuple[Size, Size]
-Row = tuple[Name, list[Name], Opset | None, list[Name], StrictBool, Prose | None, Digest, list[Name]]
+# The fields of a CaseInfo.
+Row = tuple[
+    Name, list[Name], Opset | None, list[Name], StrictBool, Prose | None, Digest, list[Name],
+    Opset | None, Name | None, Prose | None, Name | None,
+]  # fmt: skip
 Side = list[tuple[str, Any]]
 
 

@@ -70,7 +70,7 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
             is_rewritten = neighbour is not None and definition(neighbour) != definition(schema)
             if is_novel and dtype in COMMON_DTYPES:
                 trials = _deep(schema, dtype, seed, is_whole=dtype in (lead, *_LEADING_DTYPES))
-            elif dtype == lead and is_rewritten:
+            elif dtype in (lead, *_LEADING_DTYPES) and is_rewritten:
                 trials = _trials(FORMS, schema, dtype, seed)
             elif is_novel:
                 trials = itertools.chain(_plain(schema, dtype, seed), _trials(VALUES, schema, dtype, seed))

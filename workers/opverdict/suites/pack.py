@@ -11,12 +11,14 @@ import dataclasses
 import hashlib
 import json
 import shutil
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from opverdict.core import wire
-from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance
+from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance, infos_from_rows
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 
@@ -37,15 +39,15 @@ class Pack:
             raise OpverdictError(f"the pack {folder} was built by a newer opverdict; upgrade this one")
         self.digest = hashlib.sha256(text).hexdigest()
         self.built_with: dict[str, str] = index["built_with"]
-        self.infos = [CaseInfo.from_row(row) for row in index["cases"]]
+        self.infos = infos_from_rows(_drained(index["cases"]))
         self.problems: list[str] = index.get("problems", [])  # input that could not be made into cases
-        self._spans: list[list[int]] = index["spans"]
+        self._spans = array("q", chain.from_iterable(index["spans"]))
 
     def read(self, positions: Iterable[int]) -> Iterator[Case]:
         try:
             with (self.folder / _CASES).open("rb") as file:
                 for position in positions:
-                    offset, size = self._spans[position]
+                    offset, size = self._spans[2 * position : 2 * position + 2]
                     file.seek(offset)
                     frame = file.read(size)
                     # A damaged expectation would be blamed on the runtime.
@@ -78,6 +80,13 @@ class Pack:
 
     def _damaged(self, cause: str) -> OpverdictError:
         return OpverdictError(f"the pack {self.folder} is damaged ({cause}); delete it to have it rebuilt")
+
+
+def _drained(rows: list[Any]) -> Iterator[Any]:
+    """Lets go of each row as it is used, so that a large index is not held twice."""
+    rows.reverse()
+    while rows:
+        yield rows.pop()
 
 
 def write_pack(
