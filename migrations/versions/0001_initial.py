@@ -280,3 +280,19 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", name=op.f("pk_summaries")),
     )
+    op.create_table(
+        "timings",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("steady_ms", sa.Double(), nullable=False),
+        sa.Column("low_ms", sa.Double(), nullable=False),
+        sa.Column("high_ms", sa.Double(), nullable=False),
+        sa.Column("spread", sa.Double(), nullable=False),
+        sa.Column("first_ms", sa.Double(), nullable=False),
+        sa.Column("load_ms", sa.Double(), nullable=False),
+        sa.Column("processes", sa.Integer(), nullable=False),
+        sa.Column("peak_mb", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_timings_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", "position", name=op.f("pk_timings")),
+        sqlite_with_rowid=False,
+    )

@@ -17,6 +17,7 @@ from opverdict_app.store.results import insert_results, store_summary
 from opverdict_app.store.runs import get_runs
 from opverdict_app.store.tables.results import results as result_rows
 from opverdict_app.store.tables.results import runs, shards
+from opverdict_app.store.tables.timings import timings
 
 _REASON_LIMIT = 6000  # characters; a reason may hold the end of an installer's log
 UNHELD = {"lease_until": 0.0, "ticket": None, "is_excused": False}  # the columns of a free shard
@@ -78,6 +79,7 @@ def restart_run(connection: Connection, run_id: int) -> None:
     fresh = {"state": RunState.QUEUED, "environment": {}, "done": 0, "started_at": None}
     connection.execute(update(runs).where(runs.c.id == run_id).values(fresh))
     connection.execute(delete(result_rows).where(result_rows.c.run_id == run_id))
+    connection.execute(delete(timings).where(timings.c.run_id == run_id))
     reopened = update(shards).where(shards.c.run_id == run_id)
     connection.execute(reopened.values(is_done=False, attempt=shards.c.attempt + 1, host=None, **UNHELD))
 

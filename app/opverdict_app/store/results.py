@@ -15,6 +15,7 @@ from opverdict_app.rules.summary import Summary, Tally, summarise
 from opverdict_app.store.database import insert_missing, insert_rows
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.tables.results import OUTCOME_CODES, OUTCOMES, results, summaries, texts
+from opverdict_app.store.timings import insert_timings
 
 _MAX_LISTED_POSITIONS = 2000  # past this, reading the whole run is quicker than a list in the query
 
@@ -44,6 +45,7 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
     # In one order everywhere, or two transactions that share messages could deadlock.
     insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
     insert_rows(connection, results, rows)
+    insert_timings(connection, run_id, by_position)
 
 
 def verdicts_of(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from opverdict.core.errors import BrokenBackend
@@ -55,6 +55,10 @@ class Session:
     def feed(self, value: Value) -> Any:
         """An input in the form that `run` takes."""
         return to_numpy(value)
+
+    def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        """A call to be timed. It returns when the device is done, and copies as little as it can."""
+        return lambda: self.run(inputs)
 
     def placement(self) -> Placement | None:
         """Who computed the answer, where a runtime can hand work to another. Asked after the last run."""

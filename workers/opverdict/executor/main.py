@@ -35,6 +35,7 @@ from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsuppo
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
 from opverdict.executor.exporting import export_case
+from opverdict.executor.timing import Held
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
@@ -45,11 +46,14 @@ def main(descriptor: str) -> None:
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
     channel = Channel(int(descriptor))
     adapter = _start(channel)
-    streams = _streams()
+    streams, held = _streams(), Held()
     while adapter and (request := channel.receive()):
-        last_word = (
-            _optimisers(adapter) if "optimisers" in request[0] else _run_case(adapter, channel, *request)
-        )
+        if "optimisers" in request[0]:
+            last_word = _optimisers(adapter)
+        elif "time" in request[0]:
+            last_word = _time(adapter, held, request[0]["time"])
+        else:
+            last_word = _run_case(adapter, channel, held, *request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
         channel.send({**last_word, "peak_bytes": peak, "is_spent": _streams() != streams})
@@ -92,8 +96,17 @@ def _optimisers(adapter: Adapter) -> dict[str, Any]:
         return _failure(adapter, error)
 
 
+def _time(adapter: Adapter, held: Held, count: int) -> dict[str, Any]:
+    """A count of 0 drops the session."""
+    try:
+        held.calls = held.calls if count else ()
+        return {"event": "done", "ms": held.time(count)}
+    except BaseException as error:
+        return _failure(adapter, error)
+
+
 def _run_case(
-    adapter: Adapter, channel: Channel, request: dict[str, Any], body: memoryview
+    adapter: Adapter, channel: Channel, held: Held, request: dict[str, Any], body: memoryview
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
     source = request["model"]
@@ -112,6 +125,8 @@ def _run_case(
             for number, (header, outputs) in _run_all(session, request, body):
                 channel.send({**header, "data_set": number}, outputs, hold=True)
         placement = session.placement()
+        if request.get("hold"):
+            held.calls = [session.repeater(_feed(session, inputs, body)) for inputs in request["data_sets"]]
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)
     return {"event": "done", "placement": placement}

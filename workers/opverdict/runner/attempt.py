@@ -81,10 +81,11 @@ def attempt(
     should_stop: Callable[[], bool],
     info: CaseInfo | None = None,
     variation: Mapping[str, Any] | None = None,
+    hold: bool = False,
 ) -> Result:
     progress = _Progress(case, backend.verbose)
     seconds = backend.timeout * backend.repeats * backend.concurrency
-    connection.request(_encode_request(backend, case, info, variation), seconds)
+    connection.request(_encode_request(backend, case, info, variation, hold), seconds)
     try:
         while True:
             reply, body = connection.receive(should_stop)
@@ -103,7 +104,7 @@ def attempt(
 
 
 def _encode_request(
-    backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None
+    backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None, hold: bool
 ) -> bytes:
     body = wire.Body()
     header = {
@@ -117,5 +118,6 @@ def _encode_request(
         "repeats": backend.repeats,
         "concurrency": backend.concurrency,
         "variation": variation,
+        "hold": hold,
     }
     return wire.encode(header, body)
