@@ -13,10 +13,10 @@ from opverdict.process.child import TICK_MS, Stopped, never
 
 
 @contextmanager
-def locked(path: Path, should_stop: Callable[[], bool] = never) -> Iterator[None]:
+def locked(path: Path, should_stop: Callable[[], bool] = never, *, is_shared: bool = False) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        while not _try_lock(file, fcntl.LOCK_EX):
+        while not _try_lock(file, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX):
             if should_stop():
                 raise Stopped
             time.sleep(TICK_MS / 1000)

@@ -1,0 +1,48 @@
+"""Keeps our other work away from a measurement, across all threads and processes with one data folder.
+
+Never ask for one of these inside another: the two would wait for each other.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.gpus import devices_of
+from opverdict.process.child import never
+from opverdict.process.locks import locked
+
+# Always taken in this order, and before any single device, so that nobody waits in a circle.
+_CORES, _ANY_DEVICE = "cores", "devices"
+
+
+def alone(
+    home: Path, backend: Backend, should_stop: Callable[[], bool] = never
+) -> AbstractContextManager[None]:
+    """For timing. Only verdicts on other devices go on beside a backend with a device. Raises Stopped."""
+    return _entered(home, [_CORES, *(_devices(backend) or [_ANY_DEVICE])], should_stop, is_shared=False)
+
+
+def among_others(
+    home: Path, backend: Backend, should_stop: Callable[[], bool] = never
+) -> AbstractContextManager[None]:
+    """For all other work. It waits only while something is timed, or is about to be. Raises Stopped."""
+    devices = _devices(backend)
+    return _entered(home, [_ANY_DEVICE, *devices] if devices else [_CORES], should_stop, is_shared=True)
+
+
+def _devices(backend: Backend) -> list[str]:
+    return [f"device-{number}" for number in sorted(devices_of(backend))]
+
+
+@contextmanager
+def _entered(
+    home: Path, rooms: Sequence[str], should_stop: Callable[[], bool], *, is_shared: bool
+) -> Iterator[None]:
+    """Whoever waits for a room stands in its door, so that later comers of the other kind cannot overtake."""
+    folder = home / "quiet"
+    with ExitStack() as held:
+        for room in rooms:
+            with locked(folder / f"{room}.door", should_stop, is_shared=is_shared):
+                held.enter_context(locked(folder / f"{room}.lock", should_stop, is_shared=is_shared))
+        yield
