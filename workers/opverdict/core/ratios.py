@@ -1,0 +1,106 @@
+"""Decides from times taken in turns whether a head is slower than its base.
+
+Calls within one process share its luck (where its memory lies, above all), so a pair of fresh processes
+gives one observation, however many calls it made.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median, variance
+from typing import Literal, NamedTuple, TypeVar
+
+from opverdict.core.student import critical_t
+from opverdict.core.timing import Ratio
+
+FEWEST_ROUNDS = 3  # to be called the same
+FEWEST_FOR_A_CHANGE = 5  # a process can be unlucky by a third, and three in a row now and then are
+MOST_ROUNDS = 12
+RELATIVE_FLOOR = 0.10  # a smaller change is not worth an alert
+ABSOLUTE_FLOOR_MS = 0.05  # nor is one the size of a call's own overhead
+FALSE_ALARM_RISK = 0.02  # of any case being wrongly called changed, in a whole comparison
+FALSE_CALM_RISK = 0.05  # two-sided, for one case at one look
+
+_LOOKS = MOST_ROUNDS - FEWEST_FOR_A_CHANGE + 1
+_BORROWED_FREEDOM = 4  # how many rounds the other cases' noise counts for
+_LEAST_VARIANCE = 0.01**2  # of a round's log-ratio; rounds that agree better do so by chance
+_TRIMMED = 5  # one round in this many is left out at each end
+_LEAST_MS = 1e-6  # a coarse clock can read 0
+
+Key = TypeVar("Key")
+
+
+class Round(NamedTuple):
+    """One case on one pair of processes."""
+
+    log_ratio: float
+    base_ms: float
+
+
+class _Estimate(NamedTuple):
+    mean: float
+    variance: float  # of one round
+    freedom: int
+
+
+def round_of(base_bursts: Sequence[Sequence[float]], head_bursts: Sequence[Sequence[float]]) -> Round:
+    """Bursts of the same number were neighbours in time, and so met the host in the same mood.
+
+    An interruption only ever adds time, which is why a burst counts as its quickest call.
+    """
+    base, head = ([max(min(burst), _LEAST_MS) for burst in side] for side in (base_bursts, head_bursts))
+    return Round(median(math.log(head[at] / ms) for at, ms in enumerate(base)), median(base))
+
+
+def compare(series: Mapping[Key, Sequence[Round]]) -> dict[Key, Ratio]:
+    """Of every case with two rounds or more. Those that are `inconclusive` are worth another round."""
+    estimates = {key: _estimate(rounds) for key, rounds in series.items() if len(rounds) > 1}
+    if not estimates:
+        return {}
+    usual = median(estimate.variance for estimate in estimates.values())
+    borrowed = min(_BORROWED_FREEDOM, len(estimates) - 1)
+    risk = FALSE_ALARM_RISK / (len(estimates) * _LOOKS)
+    return {
+        key: _decide(series[key], _moderated(estimate, usual, borrowed), risk)
+        for key, estimate in estimates.items()
+    }
+
+
+def _estimate(rounds: Sequence[Round]) -> _Estimate:
+    """A trimmed mean, with the winsorised variance that belongs to it."""
+    values = sorted(each.log_ratio for each in rounds)
+    cut = len(values) // _TRIMMED
+    kept = values[cut : len(values) - cut]
+    winsorised = variance([kept[0]] * cut + kept + [kept[-1]] * cut)
+    scale = len(values) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
+    return _Estimate(fmean(kept), winsorised * scale, len(kept) - 1)
+
+
+def _moderated(own: _Estimate, usual: float, borrowed: int) -> _Estimate:
+    """A case that looks quieter than the rest is doubted. One that looks noisier is believed."""
+    freedom = own.freedom + borrowed
+    blended = (own.variance * own.freedom + usual * borrowed) / freedom
+    return _Estimate(own.mean, max(own.variance, blended, _LEAST_VARIANCE), freedom)
+
+
+def _decide(rounds: Sequence[Round], estimate: _Estimate, alarm_risk: float) -> Ratio:
+    base_ms = median(each.base_ms for each in rounds)
+    ratio = math.exp(estimate.mean)
+
+    def interval(risk: float) -> tuple[float, float]:
+        reach = critical_t(risk, estimate.freedom) * math.sqrt(estimate.variance / len(rounds))
+        factor = math.exp(min(reach, 20))  # two wild rounds could overflow it
+        return ratio / factor, ratio * factor
+
+    def matters(factor: float) -> bool:
+        is_large = max(factor, 1 / factor) >= 1 + RELATIVE_FLOOR
+        return is_large and abs(factor - 1) * base_ms >= ABSOLUTE_FLOOR_MS
+
+    verdict: Literal["slower", "faster", "same", "inconclusive"] = "inconclusive"
+    low, high = interval(alarm_risk)
+    if len(rounds) >= FEWEST_FOR_A_CHANGE and matters(ratio) and not low <= 1 <= high:
+        verdict = "slower" if ratio > 1 else "faster"
+    elif len(rounds) >= FEWEST_ROUNDS and not any(map(matters, interval(FALSE_CALM_RISK))):
+        verdict, (low, high) = "same", interval(FALSE_CALM_RISK)
+    return Ratio(verdict, ratio, low, high, base_ms, base_ms * ratio, len(rounds))
