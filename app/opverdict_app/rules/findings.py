@@ -41,6 +41,30 @@ class Finding(BaseModel):
     )
 
 
+class Slowdown(BaseModel):
+    """One case, on one backend, whose change of speed a second measurement has borne out."""
+
+    case: str
+    backend: str
+    suite: str
+    run: int
+    base_run: int
+    base_commit: str
+    base_build: dict[str, list[str]] = {}
+    operators: list[str]
+    ratio: float = Field(description="The head's time over the base's.")
+    low: float
+    high: float
+    base_ms: float
+    head_ms: float
+    level_ms: float = Field(description="The median of the history that it was compared with.")
+    confirmed_by: Literal["interleaved", "rerun"] = Field(
+        description="`rerun`: the base's build could not be had, and `low` and `high` are single processes."
+    )
+    is_drift: bool = Field(default=False, description="The base is the start of the level, further back.")
+    is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
+
+
 class Difference(BaseModel):
     name: str
     base: str | None
@@ -60,6 +84,7 @@ class Comparison(BaseModel):
     environment: list[Difference] = []
     fixed: int = 0
     vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
+    level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
 
 
 class Breakage(BaseModel):
@@ -82,6 +107,8 @@ class Findings(BaseModel):
     )
     fail_on_new: bool = False
     recovered: list[Finding] = []
+    slowdowns: list[Slowdown] = []
+    recovered_speed: list[Slowdown] = Field(default=[], description="Slowdowns that are over.")
     broken: list[Breakage] = []
 
     @property
@@ -92,7 +119,7 @@ class Findings(BaseModel):
     def conclude(self) -> Conclusion:
         if self.broken:
             return Conclusion.BROKEN
-        return Conclusion.FAILURE if self.failures else Conclusion.SUCCESS
+        return Conclusion.FAILURE if self.failures or self.slowdowns else Conclusion.SUCCESS
 
 
 @dataclass(frozen=True)
@@ -125,3 +152,11 @@ def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
         groups[cause_of(each.head, each.operators, each.message), each.blame, each.first_bad].append(each)
     ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
     return [FindingGroup(members) for members in ordered]
+
+
+def group_slowdowns(slowdowns: Iterable[Slowdown]) -> list[list[Slowdown]]:
+    """By operator, with the greatest ratio first, among the groups and within each."""
+    groups: defaultdict[object, list[Slowdown]] = defaultdict(list)
+    for each in sorted(slowdowns, key=lambda each: (-each.ratio, each.case)):
+        groups[*sorted(each.operators), each.is_drift].append(each)
+    return list(groups.values())

@@ -1,14 +1,35 @@
 """The timings of runs."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import Timing
+from opverdict_app.rules.records import Run, RunState
+from opverdict_app.rules.slowdown import hardware_of
 from opverdict_app.store.database import insert_rows
+from opverdict_app.store.packs import cases_of
+from opverdict_app.store.tables.checks import checks
+from opverdict_app.store.tables.results import cases, runs
 from opverdict_app.store.tables.timings import timings
+
+
+class TimedRun(NamedTuple):
+    run: int
+    check: int | None
+    project: str | None
+    commit: str | None
+    branch: str | None
+    pull_request: int | None
+    at: datetime
+
+
+class Point(NamedTuple):
+    source: TimedRun
+    timing: Timing
 
 
 def insert_timings(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
@@ -22,6 +43,41 @@ def timings_of(connection: Connection, run_ids: Collection[int]) -> dict[int, di
     found: dict[int, dict[int, Timing]] = {run_id: {} for run_id in run_ids}
     for run_id, position, *fields in connection.execute(select(timings).where(timings.c.run_id.in_(run_ids))):
         found[run_id][position] = Timing(*fields)
+    return found
+
+
+def timed_like(connection: Connection, run: Run) -> list[TimedRun]:
+    """The finished runs with timings, of its backend, suite, options and hardware. The oldest first."""
+    query = (
+        select(runs.c.id, runs.c.check_id, *checks.c["project", "commit", "branch", "pull_request"])
+        .add_columns(*runs.c["created_at", "environment", "options"])
+        .outerjoin_from(runs, checks)
+        .where(runs.c.suite == run.suite, runs.c.backend == run.backend, runs.c.probe.is_(None))
+        .where(runs.c.state == RunState.FINISHED, exists().where(timings.c.run_id == runs.c.id))
+    )
+    return [
+        TimedRun(*row[:-2])
+        for row in connection.execute(query.order_by(runs.c.id))
+        if hardware_of(row.environment) == hardware_of(run.environment) and row.options == run.options
+    ]
+
+
+def histories_of(
+    connection: Connection, run: Run, among: Sequence[TimedRun], case: str | None = None
+) -> dict[str, list[Point]]:
+    """Of the run's cases or one of them, by name, where the digest is the same. In the order of `among`."""
+    digests = {info.name: info.digest for info in cases_of(connection, run.pack_digest)}
+    places = {each.run: place for place, each in enumerate(among)}
+    query = (
+        select(cases.c.name, cases.c.digest, timings.c.run_id, *(timings.c[name] for name in Timing._fields))
+        .join_from(timings, runs)
+        .join(cases, (cases.c.pack_id == runs.c.pack_id) & (cases.c.position == timings.c.position))
+        .where(timings.c.run_id.in_(places), *([] if case is None else [cases.c.name == case]))
+    )
+    found: dict[str, list[Point]] = {}
+    for name, digest, run_id, *fields in sorted(connection.execute(query), key=lambda r: places[r.run_id]):
+        if digests.get(name) == digest:
+            found.setdefault(name, []).append(Point(among[places[run_id]], Timing(*fields)))
     return found
 
 
