@@ -30,7 +30,7 @@ def load_config(settings: Settings) -> Config:
     file = read_toml(settings.config_path, ConfigFile)
     return Config(
         {backend.name: backend for name, table in file.backends.items() for backend in table.backends(name)},
-        {name: SuiteDefinition(table.path, table.python) for name, table in file.suites.items()},
+        {name: SuiteDefinition(table.path, table.python, table.timed) for name, table in file.suites.items()},
         file.service,
         file.projects,
         file.alerts,

@@ -15,6 +15,7 @@ from opverdict_app.config.service import ServiceOptions
 class SuiteSection(Section):
     path: FilePath | None = None
     python: NameOrPath | None = None
+    timed: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

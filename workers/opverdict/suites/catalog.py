@@ -27,10 +27,12 @@ BUILT_IN = {
     "onnx": "ONNX's official node and simple cases",
     "onnx-models": "ONNX's official light models",
     "generated": "Every operator version and dtype, with edge cases",
+    "timing": "Single operators at the sizes of real models, to be timed",
 }
 _OFFICIAL = "opverdict.suites.official"
 _RELEASE = re.compile(r"onnx(-models)?@\d+\.\d+[\w.]*")
 _GENERATOR = "opverdict.generated.build"
+_TIMING = "opverdict.timing_suite.build"
 _SEEDED = re.compile(r"generated@([0-9]{1,9})")
 _LOGGED_PARTS = 4  # lines of progress for one pack
 _FIRST_FOR_NUMPY_2 = (1, 17)
@@ -39,13 +41,23 @@ _FIRST_FOR_NUMPY_2 = (1, 17)
 def recipe_for(built_in: str) -> Recipe:
     if built_in == "generated":
         return generated_recipe()
+    if built_in == "timing":
+        return timing_recipe()
     return Recipe(_OFFICIAL, (built_in,), tuple(generator_versions().values()))
 
 
 def generated_recipe(seed: int = 0, topics: Sequence[str] = ()) -> Recipe:
-    sources = sorted((Path(__file__).parents[1] / "generated").rglob("*.py"))
-    code = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    return Recipe(_GENERATOR, (str(seed), *topics), (code, *generator_versions().values()))
+    return Recipe(_GENERATOR, (str(seed), *topics), (_code_of("generated"), *generator_versions().values()))
+
+
+def timing_recipe(names: Sequence[str] = ()) -> Recipe:
+    code = _code_of("timing_suite"), _code_of("generated")
+    return Recipe(_TIMING, tuple(names), (*code, *generator_versions().values()))
+
+
+def _code_of(package: str) -> str:
+    sources = sorted((Path(__file__).parents[1] / package).rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -84,13 +96,18 @@ class Catalog:
             recipe = _release_recipe(suite, python)
         if pack := shelf.find(recipe):
             return pack
-        if recipe.module in (_OFFICIAL, _GENERATOR):
+        if recipe.module in (_OFFICIAL, _GENERATOR, _TIMING):
             announce(f"Building the pack of {suite}, once")
         return shelf.build(recipe, should_stop, on_progress or _announcing(suite, announce))
 
     def is_name(self, suite: str) -> bool:
         is_variant = _RELEASE.fullmatch(suite) or _SEEDED.fullmatch(suite)
         return suite in self.definitions or suite in BUILT_IN or bool(is_variant)
+
+    def is_timed(self, suite: str) -> bool:
+        """Whether its runs measure each passing case's time soundly."""
+        definition = self.definitions.get(suite)
+        return definition.timed if definition else suite == "timing"
 
     def _recipe(self, suite: str, should_stop: Callable[[], bool]) -> Recipe | None:
         """None while the suite's environment is yet to be built."""

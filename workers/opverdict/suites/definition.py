@@ -9,3 +9,4 @@ from dataclasses import dataclass
 class SuiteDefinition:
     path: str | None = None  # a file or folder of cases
     python: str | None = None  # or an interpreter whose onnx supplies the official ones
+    timed: bool = False
