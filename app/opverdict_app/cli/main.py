@@ -10,7 +10,20 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.cli import bisect, diff, expect, listings, prune, run, serve, suite, token, trigger, worker
+from opverdict_app.cli import (
+    bench,
+    bisect,
+    diff,
+    expect,
+    listings,
+    prune,
+    run,
+    serve,
+    suite,
+    token,
+    trigger,
+    worker,
+)
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 
 app = typer.Typer(
@@ -26,6 +39,7 @@ for command in (
     diff.diff,
     expect.expect,
     bisect.bisect,
+    bench.bench,
     trigger.trigger,
     trigger.register_build,
     trigger.rerun,

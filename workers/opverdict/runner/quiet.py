@@ -17,10 +17,12 @@ _CORES, _ANY_DEVICE = "cores", "devices"
 
 
 def alone(
-    home: Path, backend: Backend, should_stop: Callable[[], bool] = never
+    home: Path, backend: Backend, should_stop: Callable[[], bool] = never, rival: Backend | None = None
 ) -> AbstractContextManager[None]:
     """For timing. Only verdicts on other devices go on beside a backend with a device. Raises Stopped."""
-    return _entered(home, [_CORES, *(_devices(backend) or [_ANY_DEVICE])], should_stop, is_shared=False)
+    sides = (backend, rival or backend)
+    everywhere = [] if all(map(_devices, sides)) else [_ANY_DEVICE]
+    return _entered(home, [_CORES, *everywhere, *_devices(*sides)], should_stop, is_shared=False)
 
 
 def among_others(
@@ -31,8 +33,8 @@ def among_others(
     return _entered(home, [_ANY_DEVICE, *devices] if devices else [_CORES], should_stop, is_shared=True)
 
 
-def _devices(backend: Backend) -> list[str]:
-    return [f"device-{number}" for number in sorted(devices_of(backend))]
+def _devices(*backends: Backend) -> list[str]:
+    return [f"device-{number}" for number in sorted(set().union(*map(devices_of, backends)))]
 
 
 @contextmanager

@@ -1,0 +1,164 @@
+"""`opverdict bench`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.text import plural
+from opverdict_app.cli import run_options as flag
+from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, JsonFile, write_json
+from opverdict_app.cli.terminal import announce, bold, one_line, pack_bar, show, table
+
+if TYPE_CHECKING:
+    from opverdict.backends.definition import Backend
+    from opverdict.runner.duel import Bout
+    from opverdict.runner.slot import Slot
+    from opverdict_app.services.planning import Workload
+
+_VERDICTS = ("slower", "faster", "same", "inconclusive")
+_SIDES = ("base", "head")
+_UNTIMED_SHOWN = 10  # without -v
+
+Suite = Annotated[str, typer.Argument(metavar="[SUITE]", help="A suite's name, or a path.")]
+Sides = Annotated[
+    list[str] | None,
+    flag.option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION; the base, then the head."),
+]
+EveryCase = Annotated[bool, flag.option("-v", "--verbose", help="Print every case.")]
+
+
+def bench(
+    suite: Suite = "timing",
+    backends: Sides = None,
+    names: flag.Names = None,
+    patterns: flag.Patterns = None,
+    operators: flag.Operators = None,
+    dtypes: flag.Dtypes = None,
+    timeout: flag.Timeout = None,
+    verbose: EveryCase = False,
+    json_file: JsonFile = None,
+) -> None:
+    """Time two backends in turns, and say which cases got slower.
+
+    Exits with 0 if no case is slower on the second, with 1 if some are, and with 2 if the job could not be
+    done.
+    """
+    from opverdict.backends.catalog import find_backend
+    from opverdict_app.config import load_config
+    from opverdict_app.rules.selection import Selection
+    from opverdict_app.services.planning import plan_workloads
+    from opverdict_app.settings import Settings
+
+    if not backends or len(backends) != len(_SIDES):
+        raise OpverdictError("name two backends: -e BASE -e HEAD")
+    settings = Settings.from_environment()
+    config = load_config(settings)
+    overrides = {"timeout": timeout} if timeout else {}
+    chosen = [find_backend(name, config.backends).for_run(overrides) for name in backends]
+    selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
+    problems: list[str] = []
+    with pack_bar() as bar:
+        [work] = plan_workloads(
+            settings.home, config, [suite], selection, announce, problems=problems, on_progress=bar
+        )
+    report = _measure(settings.home, chosen, work)
+    if not any(report[verdict] for verdict in _VERDICTS):
+        problems.append("no case passed on both backends, so none was timed")
+    show(_lines(report, verbose), to_stderr=json_file == STDOUT)
+    for problem in problems:
+        announce(f"error: {problem}")
+    write_json(json_file, {**report, "problems": problems})
+    raise typer.Exit(EXIT_NOT_DONE if problems else EXIT_FAILURES if report["slower"] else 0)
+
+
+def _measure(home: Path, backends: Sequence["Backend"], work: "Workload") -> dict[str, Any]:
+    from opverdict.runner.duel import duel
+    from opverdict.runner.quiet import alone
+
+    def on_round(number: int, cases: int) -> None:
+        announce(f"Round {number}: {plural(cases, 'case')}")
+
+    with ExitStack() as stack:
+        base, head = (stack.enter_context(closing(_proved_slot(home, backend))) for backend in backends)
+        stack.enter_context(alone(home, head.backend, rival=base.backend))
+        bouts = duel(base, head, work.pack, work.positions, on_round=on_round)
+    sides = {
+        side: {"backend": slot.backend.name, "environment": slot.environment}
+        for side, slot in zip(_SIDES, (base, head), strict=True)
+    }
+    return {"suite": work.suite, **sides, **_sorted_cases(work, bouts)}
+
+
+def _proved_slot(home: Path, backend: "Backend") -> "Slot":
+    """On the backend's first device, if it has several."""
+    from opverdict.backends.environments import Environments
+    from opverdict.process.child import never
+    from opverdict.runner.pool import Pool
+
+    with closing(Pool(backend, Environments(home), 1)) as pool:
+        try:
+            if pool.needs_installing:
+                announce(f"Installing {backend.name}")
+            slot = pool.slots(never)[0]
+            slot.ready()
+        except BrokenBackend as error:
+            raise OpverdictError(f"{backend.name} is broken: {error}") from error
+    return slot
+
+
+def _sorted_cases(work: "Workload", bouts: Mapping[int, "Bout"]) -> dict[str, list[dict[str, Any]]]:
+    found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed")}
+    for position, bout in bouts.items():
+        info = work.pack.infos[position]
+        entry: dict[str, Any] = {"case": info.name, "operators": list(info.subjects)}
+        if bout.ratio is None:
+            for side, result in zip(_SIDES, bout.results, strict=True):
+                entry[side] = {"outcome": result.outcome, "message": result.message}
+            found["not_timed"].append(entry)
+        else:
+            entry |= bout.ratio._asdict()
+            entry["round_ratios"] = [round(math.exp(each.log_ratio), 4) for each in bout.rounds]
+            found[entry.pop("verdict")].append(entry)
+    for verdict in _VERDICTS:
+        found[verdict].sort(key=lambda entry: entry["ratio"], reverse=verdict != "faster")
+    return found
+
+
+def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
+    from opverdict.core.ratios import RELATIVE_FLOOR
+
+    header = ("case", "operators", "base ms", "head ms", "ratio", "interval", "rounds")
+    for verdict in _VERDICTS:
+        if report[verdict] and (verbose or verdict != "same"):
+            yield bold(verdict.capitalize())
+            yield from (f"  {line}" for line in table(header, map(_cells, report[verdict])))
+    if untimed := report["not_timed"]:
+        yield bold("Not timed")
+        for entry in untimed if verbose else untimed[:_UNTIMED_SHOWN]:
+            side = "base" if entry["head"]["outcome"] == "pass" else "head"
+            yield one_line(
+                f"{entry['case']}: {entry[side]['outcome']} on the {side}. {entry[side]['message']}", 2
+            )
+        if not verbose and len(untimed) > _UNTIMED_SHOWN:
+            yield f"  and {len(untimed) - _UNTIMED_SHOWN:,} more; -v lists them"
+    counts = ", ".join(
+        f"{len(report[name]):,} {name.replace('_', ' ')}" for name in (*_VERDICTS, "not_timed")
+    )
+    yield one_line(f"{report['head']['backend']} against {report['base']['backend']}: {counts}")
+    if slowed := Counter(operator for entry in report["slower"] for operator in entry["operators"]):
+        yield one_line("Slower: " + ", ".join(f"{name} ({count})" for name, count in slowed.most_common()))
+    if report["inconclusive"]:
+        yield f"Inconclusive: too noisy here, or too near a change of {RELATIVE_FLOOR:.0%}, to tell."
+
+
+def _cells(entry: Mapping[str, Any]) -> Sequence[object]:
+    times = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
+    interval = f"{entry['low']:.2f} to {entry['high']:.2f}"
+    ratio = f"{entry['ratio']:.2f}×"
+    return entry["case"], ", ".join(entry["operators"]), *times, ratio, interval, entry["rounds"]
