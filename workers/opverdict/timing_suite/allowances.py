@@ -25,7 +25,7 @@ def attention(call: Call) -> Answer:
     if call.dtype != "float16":
         return usual
     (q, k, v), (y, *_, scores) = call.inputs, usual.outputs
-    # A score's error moves its weight by the same fraction. Those of a row are independent, so they add up
-    # to no more than one of them does on the largest value.
-    of_scores = accumulated(scores, q.shape[3]) * largest(v)
+    # An error e in a score moves its weight w by e * w * (1 - w), at most e / 4, between values that are at
+    # most twice the largest apart. Errors in several scores are independent, and each then counts for less.
+    of_scores = accumulated(scores, q.shape[3]) * (largest(v) / 2)
     return replace(usual, allowance=of_scores + accumulated(y, k.shape[2]) + approximated(largest(y) / 4))

@@ -34,7 +34,7 @@ def _matrices() -> Iterator[Workload]:
         (SINGLE, "minilm-ffn-out", 256, 1536, 384),
         (SINGLE, "vit-small-qkv", 197, 384, 1152),
         (SINGLE, "swin-tiny-qkv", 3136, 96, 288),
-        (BOTH, "gpt2-decode-qkv", 1, 768, 2304),
+        (BOTH, "gpt2-decode-ffn", 4, 768, 3072),
     ):
         inputs = Fed((1, m, k)), Weight((k, n), _SMALL)
         yield from workloads("MatMul", dtypes, sized(label, m, k, n), *inputs, oracle=cancelling(k))
