@@ -180,6 +180,7 @@ def upgrade() -> None:
         sa.Column("selection", sa.JSON(), nullable=False),
         sa.Column("options", sa.JSON(), nullable=False),
         sa.Column("is_standard", sa.Boolean(), nullable=False),
+        sa.Column("is_timed", sa.Boolean(), nullable=False),
         sa.Column("check_id", sa.Integer(), nullable=True),
         sa.Column("build", sa.JSON(), nullable=False),
         sa.Column("probe", sa.Text(), nullable=True),
@@ -208,6 +209,32 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name=op.f("fk_sessions_token_id")),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_sessions")),
     )
+    op.create_table(
+        "slowdowns",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("pull_request", sa.Integer(), nullable=True),
+        sa.Column("backend", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("case", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("hardware", sa.Text(), nullable=False),
+        sa.Column("check_id", sa.Integer(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.Column("resolution", sa.Text(), nullable=True),
+        sa.Column("closed_by", sa.Text(), nullable=True),
+        sa.Column("closed_run", sa.Integer(), nullable=True),
+        sa.Column("closed_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["check_id"], ["checks.id"], name=op.f("fk_slowdowns_check_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_slowdowns")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_slowdowns_check", "slowdowns", ["check_id"], unique=False)
+    op.create_index("ix_slowdowns_line", "slowdowns", ["project", "backend", "suite"], unique=False)
     op.create_table(
         "deliveries",
         sa.Column("id", sa.Integer(), nullable=False),

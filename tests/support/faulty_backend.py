@@ -119,6 +119,14 @@ def crash_once():
         segfault()
 
 
+def fail_in_third_process():
+    """At its second call there, which only timing makes."""
+    calls = [line.split() for line in (NOTES / "calls").read_text().splitlines()]
+    own = [pid for pid, graph in calls if graph == calls[-1][1]]
+    if len(set(own)) == 3 and own.count(own[-1]) == 2:
+        fail()
+
+
 def hang():
     (NOTES / "hanging").touch()
     time.sleep(600)

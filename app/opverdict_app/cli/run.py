@@ -62,6 +62,7 @@ def run(
     device_id: flag.DeviceId = None,
     session_config: flag.SessionConfig = None,
     provider_options: flag.ProviderOptions = None,
+    is_timed: flag.Time = False,
     verbose: flag.Verbose = False,
     json_file: JsonFile = None,
     junit_file: flag.JunitFile = None,
@@ -132,7 +133,14 @@ def run(
     problems: list[str] = []
     with pack_bar() as bar:
         workloads = plan_workloads(
-            settings.home, config, suites or ["onnx"], selection, announce, problems=problems, on_progress=bar
+            settings.home,
+            config,
+            suites or ["onnx"],
+            selection,
+            announce,
+            problems=problems,
+            on_progress=bar,
+            is_timed=is_timed,
         )
     if (count := sum(len(work.positions) for work in workloads)) < at_least:
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")

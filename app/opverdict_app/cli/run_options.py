@@ -131,6 +131,7 @@ ProviderOptions = Annotated[
     list[str] | None,
     option("-i", "--provider-options", metavar="'K|V ...'", help="onnxruntime: the provider's options."),
 ]
+Time = Annotated[bool, option("--time", help="Also measure the speed and memory of each case that passes.")]
 Verbose = Annotated[bool, option("-v", "--verbose", help="Print every case, with the runtime's verbose log.")]
 JunitFile = Annotated[
     Path | None, option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")

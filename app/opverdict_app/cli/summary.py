@@ -6,6 +6,7 @@ from typing import Literal
 
 from opverdict.core.result import FAILURES, Outcome, diagnosis_line, plain_message
 from opverdict.core.text import plural, printable
+from opverdict_app.cli.summary_times import timing_lines
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.rules.causes import Cause, group_by_cause
 from opverdict_app.rules.expectations import Standing, Status
@@ -37,6 +38,7 @@ def summary_lines(
         expected = standing.having(Status.EXPECTED) if standing else {}
         yield from _causes(group_by_cause([v for v in report.verdicts if v.case.name not in expected]))
         yield from _notes(report)
+        yield from timing_lines(report, is_complete=detail == "cases")
     seconds = (run.finished_at - run.started_at).total_seconds() if run.finished_at and run.started_at else 0
     yield f"  {score(report.tally)} in {seconds:.1f} s"
     if standing:

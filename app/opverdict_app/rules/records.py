@@ -42,6 +42,7 @@ class Run:
     build: dict[str, list[str]] = field(default_factory=dict)  # the packages and wheels under test
     probe: str | None = None  # set on the small runs that the gate makes to settle a doubt
     problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
+    is_timed: bool = False  # its passing cases were measured too
 
     @property
     def is_whole(self) -> bool:

@@ -5,15 +5,17 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import Result
 from opverdict.process.child import Stopped
 from opverdict.runner.judge import Judge
+from opverdict.runner.measuring import examine
 from opverdict.runner.pool import Pool
+from opverdict.runner.quiet import among_others
 from opverdict.runner.shards import Claim, work_shard
-from opverdict.runner.slot import Slot
 from opverdict_app.rules.records import RunState
 from opverdict_app.services.ownership import owning_runs
 from opverdict_app.services.planning import Workload
@@ -76,6 +78,7 @@ class LocalRunner:
                 options=pool.backend.run_options,
                 owner=owner,
                 slots=pool.size,
+                is_timed=work.is_timed,
             )
 
     def _execute(self, run_id: int, pool: Pool, work: Workload) -> None:
@@ -94,7 +97,11 @@ class LocalRunner:
                 try:
                     tasks = [
                         threads.submit(
-                            self._work, run_id, slot, Judge(slot, work.pack, pool.policy), should_stop
+                            self._work,
+                            run_id,
+                            Judge(slot, work.pack, pool.policy),
+                            work.is_timed,
+                            should_stop,
                         )
                         for slot in slots
                     ]
@@ -109,9 +116,11 @@ class LocalRunner:
             raise Stopped
         self.watcher.run_ended(run_id)
 
-    def _work(self, run_id: int, slot: Slot, judge: Judge, should_stop: Callable[[], bool]) -> None:
-        ledger, host = DatabaseLedger(self.database), socket.gethostname()
-        slot.ready()
+    def _work(self, run_id: int, judge: Judge, is_timed: bool, should_stop: Callable[[], bool]) -> None:
+        ledger, host, slot = DatabaseLedger(self.database), socket.gethostname(), judge.slot
+        work = partial(examine, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
+        with among_others(self.home, slot.backend, should_stop):
+            slot.ready()
         with self.database.write() as connection:
             lifecycle.start_run(connection, run_id, slot.environment)
         while not should_stop():
@@ -119,4 +128,4 @@ class LocalRunner:
                 claim = lifecycle.claim_shard(connection, run_id, host)
             if claim is None:
                 return
-            work_shard(ledger, claim, slot, judge, should_stop, self.watcher.case_done)
+            work_shard(ledger, claim, slot, work, should_stop)

@@ -21,6 +21,7 @@ class Workload:
     pack: Pack
     positions: Sequence[int]
     selection: dict[str, Any]
+    is_timed: bool = False
 
 
 def plan_workloads(
@@ -32,6 +33,7 @@ def plan_workloads(
     should_stop: Callable[[], bool] = never,
     problems: list[str] | None = None,
     on_progress: OnProgress | None = None,
+    is_timed: bool = False,
 ) -> list[Workload]:
     """Malformed input is added to `problems`, and the rest is planned.
 
@@ -53,16 +55,17 @@ def plan_workloads(
         raise OpverdictError("\n".join(found) or "no suite is named")
     if problems is not None:
         problems += found
+    timed = {name for name in packs if is_timed or catalog.is_timed(named[name])}
     try:
-        return _select(packs, selection)
+        return _select(packs, selection, timed)
     except OpverdictError as error:  # the case that is asked for may be the malformed one
         raise OpverdictError("\n".join([*found, str(error)])) from error
 
 
-def _select(packs: Mapping[str, Pack], selection: Selection) -> list[Workload]:
+def _select(packs: Mapping[str, Pack], selection: Selection, timed: set[str]) -> list[Workload]:
     _refuse_unknown_names(selection, list(packs.values()))
     workloads = [
-        Workload(suite, pack, positions, selection.to_json())
+        Workload(suite, pack, positions, selection.to_json(), suite in timed)
         for suite, pack in packs.items()
         if (positions := selection.positions(pack.infos))
     ]

@@ -109,11 +109,11 @@ def plan_checks(service: Service) -> None:
             conclude_unplanned(service, check, str(error))
         else:
             with service.database.write() as connection:
-                _create_runs(connection, check, packs)
+                _create_runs(connection, check, packs, Catalog(service.settings.home, service.config.suites))
         service.wake()
 
 
-def _create_runs(connection: Connection, check: Check, packs: Mapping[str, Pack]) -> None:
+def _create_runs(connection: Connection, check: Check, packs: Mapping[str, Pack], catalog: Catalog) -> None:
     current = checks.get_check(connection, check.id, lock=True)
     if (
         current is None
@@ -125,7 +125,14 @@ def _create_runs(connection: Connection, check: Check, packs: Mapping[str, Pack]
         pack_id, positions = store_pack(connection, pack), range(len(pack.infos))
         for backend in check.backends:
             lifecycle.create_run(
-                connection, backend, suite, pack_id, positions, check=check, slots=_SLOTS_TO_SHARD_FOR
+                connection,
+                backend,
+                suite,
+                pack_id,
+                positions,
+                check=check,
+                slots=_SLOTS_TO_SHARD_FOR,
+                is_timed=catalog.is_name(suite) and catalog.is_timed(suite),
             )
 
 

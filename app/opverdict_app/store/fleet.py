@@ -79,7 +79,7 @@ def offers(connection: Connection, backend: str) -> list[Offer]:
         select(
             runs.c.id.label("run_id"),
             packs.c.digest.label("pack"),
-            *runs.c["build", "options", "environment"],
+            *runs.c["build", "options", "environment", "is_timed"],
         )
         .join_from(runs, packs)
         .where(FOR_WORKERS, runs.c.backend == backend, has_free_shard.exists())

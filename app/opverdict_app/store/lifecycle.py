@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, 
 
 from opverdict.core.result import Result
 from opverdict.core.text import printable, shorten
+from opverdict.core.timing import AGAINST
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict_app.rules.checks import Check
 from opverdict_app.rules.records import ACTIVE, RunState
-from opverdict_app.rules.sharding import positions_in, split_into_shards
+from opverdict_app.rules.sharding import positions_in, shards_of, split_into_shards
 from opverdict_app.store.database import clock
 from opverdict_app.store.results import insert_results, store_summary
 from opverdict_app.store.runs import get_runs
@@ -37,6 +38,7 @@ def create_run(
     slots: int = 1,
     probe: str | None = None,
     build: Mapping[str, list[str]] | None = None,
+    is_timed: bool = False,
 ) -> int:
     statement = insert(runs).values(
         backend=backend,
@@ -47,6 +49,7 @@ def create_run(
         selection=dict(selection or {}),
         options=dict(options or {}),
         is_standard=not selection and not options and not (check and check.pull_request),
+        is_timed=is_timed,
         check_id=check and check.id,
         build=dict(build if build is not None else check.build if check else {}),
         probe=probe,
@@ -58,9 +61,11 @@ def create_run(
     )
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
     fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
-    connection.execute(
-        insert(shards), [{**fresh, "spans": spans} for spans in split_into_shards(positions, slots)]
-    )
+    if AGAINST in (options or {}):  # the correction for testing many cases must see them all
+        pieces = shards_of(positions, len(positions))
+    else:
+        pieces = split_into_shards(positions, slots, is_timed=is_timed)
+    connection.execute(insert(shards), [{**fresh, "spans": spans} for spans in pieces])
     return run_id
 
 

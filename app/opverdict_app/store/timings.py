@@ -33,7 +33,7 @@ class Point(NamedTuple):
 
 
 def insert_timings(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
-    rows = [(run_id, at, *timing) for at, result in by_position.items() if (timing := _timing_of(result))]
+    rows = [(run_id, at, *timing) for at, result in by_position.items() if (timing := timing_of(result))]
     if rows:
         insert_rows(connection, timings, rows)
 
@@ -81,7 +81,7 @@ def histories_of(
     return found
 
 
-def _timing_of(result: Result) -> Timing | None:
+def timing_of(result: Result) -> Timing | None:
     """A worker's or a submission's `details` may hold anything."""
     fields = (result.details or {}).get("timing")
     if result.outcome is not Outcome.PASS or not isinstance(fields, dict):

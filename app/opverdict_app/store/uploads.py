@@ -30,6 +30,7 @@ def insert_ended_run(connection: Connection, check: Check, run: SubmittedRun, pa
         selection={str(kind): values for kind, values in run.selection.items()},
         options=run.options,
         check=check,
+        is_timed=any("timing" in (result.details or {}) for result in run.results),
     )
     lifecycle.start_run(connection, run_id, run.environment)
     if run.results:

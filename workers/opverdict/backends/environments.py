@@ -28,6 +28,7 @@ _CACHE_BYTECODE = (
 
 class Environments:
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.folder = home / "environments"
 
     def find(self, backend: Backend) -> str | None:

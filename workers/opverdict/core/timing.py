@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+AGAINST = "against"  # the option of a run that names the build to compare its own with
+
 
 class Timing(NamedTuple):
     """Of a case that passed in each of several fresh processes. Times are medians over those."""

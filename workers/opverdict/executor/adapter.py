@@ -30,6 +30,7 @@ class Model(NamedTuple):
     subjects: Sequence[str] = ()  # the operators under test
     is_expanded: bool = False  # the graph is the body of the function in `subjects`
     variation: Mapping[str, Any] | None = None  # options to change for this session, in a diagnosis
+    is_timed: bool = False  # a runtime that picks its own number of threads is then given one
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""

@@ -10,6 +10,10 @@ supervisor                          executor
                                <-   {event: loaded}, {event: exported}, {event: done}; or {event: failed}
 {optimisers}                   ->
                                <-   {event: done, optimisers} or {event: failed}
+{time}, after a case with hold ->
+                               <-   {event: done, ms} or {event: failed}
+{memory}, likewise             ->
+                               <-   {event: done, peak_mb}
 """
 
 from __future__ import annotations
@@ -35,8 +39,10 @@ from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsuppo
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
 from opverdict.executor.exporting import export_case
+from opverdict.executor.memory import peak_above, reset_peak
 from opverdict.executor.timing import Held
 
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
 
@@ -52,6 +58,8 @@ def main(descriptor: str) -> None:
             last_word = _optimisers(adapter)
         elif "time" in request[0]:
             last_word = _time(adapter, held, request[0]["time"])
+        elif "memory" in request[0]:
+            last_word = {"event": "done", "peak_mb": peak_above(held.start_mb)}
         else:
             last_word = _run_case(adapter, channel, held, *request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
@@ -80,6 +88,7 @@ def _start(channel: Channel) -> Adapter | None:
         if request[0]["concurrency"] > 1 and not adapter.can_run_concurrently:
             raise BrokenBackend("this runtime's sessions cannot be run concurrently; leave out -c")
         environment = {"python": platform.python_version(), "numpy": numpy.__version__, **adapter.describe()}
+        environment |= {name: os.environ[name] for name in _THREADS if os.environ.get(name, "1") != "1"}
     except BaseException as error:
         channel.send({"event": "failed", "message": describe_error(error)})
         return None
@@ -109,11 +118,18 @@ def _run_case(
     adapter: Adapter, channel: Channel, held: Held, request: dict[str, Any], body: memoryview
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
-    source = request["model"]
+    source, is_timed = request["model"], bool(request.get("hold"))
     source = source if isinstance(source, str) else bytes(wire.read_bytes(source, body))
     model = Model(
-        source, request["outputs"], request["subjects"], request["is_expanded"], request.get("variation")
+        source,
+        request["outputs"],
+        request["subjects"],
+        request["is_expanded"],
+        request.get("variation"),
+        is_timed,
     )
+    if is_timed:
+        held.start_mb = reset_peak()
     try:
         if "export_for" in request:
             export_case(adapter, channel, model, request["export_for"], body)
@@ -125,7 +141,7 @@ def _run_case(
             for number, (header, outputs) in _run_all(session, request, body):
                 channel.send({**header, "data_set": number}, outputs, hold=True)
         placement = session.placement()
-        if request.get("hold"):
+        if is_timed:
             held.calls = [session.repeater(_feed(session, inputs, body)) for inputs in request["data_sets"]]
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 class Held:
     def __init__(self) -> None:
         self.calls: Sequence[Callable[[], object]] = ()  # one for each data set
+        self.start_mb: float | None = None  # resident before its model was loaded
 
     def time(self, count: int) -> list[float]:
         """The milliseconds of each pass over the data sets."""

@@ -36,6 +36,7 @@ class Offer(BaseModel):
     build: Build
     options: dict[str, Any]  # for Backend.for_run
     environment: dict[str, str]  # empty until a worker starts it; then only its like may join
+    is_timed: bool = False
 
 
 class Coordinator(Ledger, Protocol):

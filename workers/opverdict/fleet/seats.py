@@ -10,6 +10,7 @@ from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import devices_of, on_device, require_devices
 from opverdict.runner.judge import Judge
+from opverdict.runner.quiet import among_others
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
@@ -34,6 +35,7 @@ class Warm:
 class Seat:
     def __init__(self, environments: Environments, device: int | None = None) -> None:
         self.device = device
+        self.home = environments.home
         self.holder: str | None = None
         self.warm: dict[tuple[str, bool], Warm] = {}  # for each backend, its own runtime and the last build
         self._environments = environments
@@ -48,15 +50,22 @@ class Seat:
         warm = self.warm.get(key)
         if warm is None or warm.backend != backend:
             self.close(lambda other: other is warm)
-            placed = (
-                on_device(backend, self.device) if backend.devices and self.device is not None else backend
-            )
-            warm = self.warm[key] = Warm(backend, Slot(placed, python), is_own)
+            warm = self.warm[key] = Warm(backend, Slot(self._placed(backend), python), is_own)
         warm.used_at = time.monotonic()
         warm.slot.should_stop = should_stop
-        warm.slot.check_health()  # or the first case would be blamed for a death while idle
-        warm.slot.ready()
+        with among_others(self.home, warm.slot.backend, should_stop):
+            warm.slot.check_health()  # or the first case would be blamed for a death while idle
+            warm.slot.ready()
         return warm
+
+    def new_slot(self, backend: Backend, should_stop: Callable[[], bool]) -> Slot:
+        """One that the seat does not keep. Raises BrokenBackend."""
+        slot = Slot(self._placed(backend), self._environments.provide(backend, should_stop))
+        slot.should_stop = should_stop
+        return slot
+
+    def _placed(self, backend: Backend) -> Backend:
+        return on_device(backend, self.device) if backend.devices and self.device is not None else backend
 
     def close(self, is_unwanted: Callable[[Warm], bool]) -> None:
         for key, warm in list(self.warm.items()):

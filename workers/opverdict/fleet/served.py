@@ -9,8 +9,10 @@ from opverdict.backends.definition import Backend
 from opverdict.backends.host import describe_host
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
+from opverdict.core.timing import AGAINST
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.protocol import Offer
+from opverdict.fleet.requests import Build, checked
 
 # Other settings name code or files, which only the worker's own configuration may do.
 _RUN_OPTIONS = {"attempts", "concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
@@ -32,16 +34,30 @@ class Served:
         self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
     ) -> Backend:
         """With the run's build and options. Worked out once, so that all slots test the same release."""
-        name, build = self.backend.name, offer.build
-        if (build.packages or build.wheels) and not self.backend.allow_builds:
-            raise OpverdictError(f"{name} does not test builds; set allow_builds = true in its definition")
-        if refused := sorted(offer.options.keys() - _RUN_OPTIONS):
-            raise OpverdictError(f"a run may not set {', '.join(refused)}; put that in {name}'s definition")
         with self._lock:
             if (backend := self._for_runs.get(offer.run_id)) is None:
-                backend = with_build(self.backend.for_run(offer.options), build, find_wheel, should_stop)
-                self._for_runs[offer.run_id] = backend
+                backend = self._for_runs[offer.run_id] = self._with(
+                    offer, offer.build, find_wheel, should_stop
+                )
         return backend
+
+    def base_for(
+        self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
+    ) -> Backend:
+        """With the build that the run is compared against, and the run's other options."""
+        build = checked(Build, offer.options[AGAINST], f"{AGAINST}: ")
+        return self._with(offer, build, find_wheel, should_stop)
+
+    def _with(
+        self, offer: Offer, build: Build, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
+    ) -> Backend:
+        name = self.backend.name
+        options = {option: value for option, value in offer.options.items() if option != AGAINST}
+        if (build.packages or build.wheels) and not self.backend.allow_builds:
+            raise OpverdictError(f"{name} does not test builds; set allow_builds = true in its definition")
+        if refused := sorted(options.keys() - _RUN_OPTIONS):
+            raise OpverdictError(f"a run may not set {', '.join(refused)}; put that in {name}'s definition")
+        return with_build(self.backend.for_run(options), build, find_wheel, should_stop)
 
     def may_join(self, offer: Offer) -> bool:
         """As far as can be told without installing anything."""

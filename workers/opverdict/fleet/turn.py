@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import Result
+from opverdict.core.timing import AGAINST
+from opverdict.fleet.against import blaming_the_base, compare_builds, proved_base
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.protocol import Coordinator, Offer
 from opverdict.fleet.seats import Seat, Warm
 from opverdict.fleet.served import Served, differences
 from opverdict.process.child import Stopped
-from opverdict.runner.judge import Judge
-from opverdict.runner.shards import Claim, heartbeat, work_shard
+from opverdict.runner.measuring import examine
+from opverdict.runner.shards import Claim, Work, heartbeat, work_shard
 
 _log = logging.getLogger(__name__)
 _TURN_SECONDS = 2  # then, once its shard is done, another backend may have the core
@@ -99,22 +102,31 @@ class Turn:
             _log.info("run %d is left to the workers that started it: %s", run_id, "; ".join(unlike))
             self.served.foreign.add(run_id)
             return False
-        judge = warm.judge_of(self.offer.pack, self.coordinator.pack)
+        work = self._plan(warm)
         until = time.monotonic() + (_TURN_SECONDS if self.seat.device is None else _DEVICE_TURN_SECONDS)
         has_worked = False
         while not self.should_stop() and (claim := self.coordinator.claim(run_id, environment, self.host)):
-            self._work_shard(claim, warm, judge)
+            self._work_shard(claim, warm, work)
             has_worked, warm.used_at = True, time.monotonic()
             if warm.used_at > until:
                 break
         return has_worked
 
-    def _work_shard(self, claim: Claim, warm: Warm, judge: Judge) -> None:
+    def _plan(self, warm: Warm) -> Work:
+        judge = warm.judge_of(self.offer.pack, self.coordinator.pack)
+        if AGAINST not in self.offer.options:
+            return partial(examine, self.seat.home, judge, is_timed=self.offer.is_timed)
+        with self._while_offered() as should_stop, blaming_the_base():
+            backend = self.served.base_for(self.offer, self.coordinator.wheel, should_stop)
+            base = proved_base(self.seat, backend, should_stop)
+        return partial(compare_builds, self.seat.home, base, warm.slot, judge.pack)
+
+    def _work_shard(self, claim: Claim, warm: Warm, work: Work) -> None:
         """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
         name = f"{warm.backend.name}: run {claim.run_id}, shard {claim.shard_id}, attempt {claim.attempt}"
         started = time.monotonic()
         try:
-            is_recorded = work_shard(self, claim, warm.slot, judge, self.should_stop)
+            is_recorded = work_shard(self, claim, warm.slot, work, self.should_stop)
         except BrokenBackend:
             self._release(claim, name)
             raise

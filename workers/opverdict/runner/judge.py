@@ -31,9 +31,9 @@ class Judge:
     """Runs one pack's cases on one slot, and remembers what the slot's process has been through."""
 
     def __init__(self, slot: Slot, pack: Pack, policy: Policy | None = None) -> None:
-        self._policy = policy or Policy(slot.backend)
-        self._slot = slot
-        self._pack = pack
+        self.policy = policy or Policy(slot.backend)
+        self.slot = slot
+        self.pack = pack
         self._history: list[int] = []
         self._results: dict[int, Result] = {}
 
@@ -45,22 +45,22 @@ class Judge:
 
     def _diagnose(self, results: dict[int, Result]) -> None:
         """After all the verdicts, so that no experiment can sway one."""
-        backend, infos = self._slot.backend, self._pack.infos
+        backend, infos = self.slot.backend, self.pack.infos
         failed = [at for at, result in results.items() if is_worth_diagnosing(backend, infos[at], result)]
         if not failed:
             return
-        optimisers = functools.cache(self._slot.optimisers)
-        for position, case in zip(failed, self._pack.read(failed), strict=True):
+        optimisers = functools.cache(self.slot.optimisers)
+        for position, case in zip(failed, self.pack.read(failed), strict=True):
             diagnosis = Diagnosis(backend, functools.partial(self._attempt, position, case), optimisers)
             results[position] = diagnosis.added_to(results[position])
-        self._slot.check_health()
+        self.slot.check_health()
 
     def _best_of_rounds(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
-        if self._slot.backend.attempts == 1:
+        if self.slot.backend.attempts == 1:
             return self._round(positions, on_progress)
         best: dict[int, Result] = {}
-        for number in range(1, self._slot.backend.attempts + 1):
-            self._slot.close()
+        for number in range(1, self.slot.backend.attempts + 1):
+            self.slot.close()
             for position, result in self._round(
                 positions, on_progress if number == 1 else lambda: None
             ).items():
@@ -72,19 +72,19 @@ class Judge:
 
     def _round(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
         self._results = {}
-        for position, case in zip(positions, self._pack.read(positions), strict=True):
-            skipped = self._policy.skip_reason(self._pack.infos[position], case)
+        for position, case in zip(positions, self.pack.read(positions), strict=True):
+            skipped = self.policy.skip_reason(self.pack.infos[position], case)
             self._results[position] = (
                 Result(Outcome.SKIPPED, skipped) if skipped else self._decide(position, case)
             )
             on_progress()
         earlier = self._earlier()
-        if damage := self._slot.check_health():
+        if damage := self.slot.check_health():
             self._retry_after_damage(earlier, damage)
         return self._results
 
     def _decide(self, position: int, case: Case) -> Result:
-        self._slot.ready()
+        self.slot.ready()
         earlier = self._earlier()
         first = self._attempt(position, case)
         if first.outcome in DEATHS:
@@ -100,24 +100,24 @@ class Judge:
 
     def _damage_after(self, result: Result) -> Result | None:
         """A failure counts only from a process whose canary still works, or from a fresh one."""
-        damage = self._slot.check_health() if result.outcome in FAILURES else None
+        damage = self.slot.check_health() if result.outcome in FAILURES else None
         if damage:
-            self._slot.ready()  # raises if the host itself is broken
+            self.slot.ready()  # raises if the host itself is broken
         return damage
 
     def _attempt(self, position: int, case: Case, variation: Mapping[str, Any] | None = None) -> Result:
-        info = self._pack.infos[position]
-        result = self._slot.attempt(self._policy.adjust(info, case), info, variation)
+        info = self.pack.infos[position]
+        result = self.slot.attempt(self.policy.adjust(info, case), info, variation)
         self._history.append(position)
         return result
 
     def _earlier(self) -> list[int]:
         """The cases that the present process has run."""
-        kept = min(self._slot.served, _SUSPECTS)
+        kept = min(self.slot.served, _SUSPECTS)
         return self._history[-kept:] if kept else []
 
     def _alone(self, position: int, case: Case) -> Result:
-        self._slot.close()
+        self.slot.close()
         result = self._attempt(position, case)
         self._damage_after(result)
         return result
@@ -128,28 +128,28 @@ class Judge:
             return fresh
         culprit = self._find_culprit(earlier, case)
         if culprit is None:
-            if self._slot.backend.attempts > 1:
+            if self.slot.backend.attempts > 1:
                 return fresh  # the best attempt counts
             return death._replace(
                 flaky=True, message=f"{death.message}; a second attempt gave {fresh.outcome}"
             )
         self._convict(culprit)
-        note = f"a process that had run {self._pack.infos[culprit].name} died on this case ({death.message})"
+        note = f"a process that had run {self.pack.infos[culprit].name} died on this case ({death.message})"
         return fresh._replace(message=f"{fresh.message}\n{note}".strip())
 
     def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
         """The canary failed on a used process: what it has declined since the damage means nothing."""
-        self._slot.ready()  # raises if the host itself is broken
+        self.slot.ready()  # raises if the host itself is broken
         if damage.outcome in DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
             self._convict(culprit)
         for position in earlier:
             if position in self._results and self._results[position].outcome in _DECLINED:
-                case = self._pack.case(position)
+                case = self.pack.case(position)
                 result = self._attempt(position, case)
                 self._results[position] = (
                     self._alone(position, case) if result.outcome in FAILURES else result
                 )
-                self._slot.check_health()  # so that each meets a sound process
+                self.slot.check_health()  # so that each meets a sound process
 
     def _find_culprit(self, earlier: list[int], victim: Case | None) -> int | None:
         """The latest case without which a replay does no damage."""
@@ -171,15 +171,15 @@ class Judge:
 
     def _replay(self, positions: Sequence[int], victim: Case | None) -> Result | None:
         """The damage that these cases do to a fresh process, if any."""
-        self._slot.close()
+        self.slot.close()
         try:
-            for case in itertools.chain(self._pack.read(positions), [victim] if victim else []):
-                if (result := self._slot.attempt(case)).outcome in DEATHS:
+            for case in itertools.chain(self.pack.read(positions), [victim] if victim else []):
+                if (result := self.slot.attempt(case)).outcome in DEATHS:
                     return result
             time.sleep(_LINGER_SECONDS)
-            return self._slot.check_health()
+            return self.slot.check_health()
         finally:
-            self._slot.close()
+            self.slot.close()
 
 
 def _is_worth_another(result: Result, rounds: int) -> bool:

@@ -8,11 +8,12 @@ from typing import Protocol
 
 from opverdict.core.result import Result
 from opverdict.process.child import Stopped
-from opverdict.runner.judge import Judge
 from opverdict.runner.slot import Slot
 
 LEASE_SECONDS = 15
 _BEATS_PER_LEASE = 5
+
+Work = Callable[[Sequence[int]], Mapping[int, Result]]  # from a shard's positions to its results
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,14 @@ def work_shard(
     ledger: Ledger,
     claim: Claim,
     slot: Slot,
-    judge: Judge,
+    work: Work,
     should_stop: Callable[[], bool],
-    on_progress: Callable[[], None] = lambda: None,
 ) -> bool:
     """Whether the results were recorded. Raises BrokenBackend for a fault of this host."""
     with heartbeat(lambda: ledger.extend(claim), claim.lease_seconds) as refused:
         slot.should_stop = lambda: should_stop() or refused.is_set()
         try:
-            results = judge.run(claim.positions, on_progress)
+            results = work(claim.positions)
         except Stopped:
             return False
         finally:

@@ -40,6 +40,10 @@ class Slot:
         if backend.direction == "export" or backend.adapter == "converter":
             self._witnesses = Witnesses(backend, lambda witness: Slot(witness, sys.executable))
 
+    @property
+    def makes_round_trips(self) -> bool:
+        return self._witnesses is not None
+
     def start(self) -> Connection:
         """Have an executor on its way, without waiting for it."""
         if self._connection is None or not self._connection.is_alive:

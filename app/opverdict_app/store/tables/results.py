@@ -64,6 +64,7 @@ runs = Table(
     Column("selection", JSON, nullable=False),
     Column("options", JSON, nullable=False),
     Column("is_standard", Boolean, nullable=False),  # whole, and not of a pull request
+    Column("is_timed", Boolean, nullable=False, default=False),
     Column("check_id", ForeignKey("checks.id", ondelete="CASCADE")),
     Column("build", JSON, nullable=False),  # the packages and wheels under test
     Column("probe", Text),  # for a run that the gate made: its purpose, and a digest of its question

@@ -30,6 +30,7 @@ class RunFields(BaseModel):
     selection: dict[str, Any] = Field(description="How the suite was narrowed.")
     options: dict[str, Any] = Field(description="What the command line overrode.")
     is_whole: bool = Field(description="Neither narrowed nor run with other options.")
+    is_timed: bool = Field(description="Its passing cases have a `timing` in their details.")
     total: int = Field(description="Cases to run.")
     done: int = Field(description="Cases recorded so far.")
     created_at: datetime

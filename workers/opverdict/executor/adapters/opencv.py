@@ -44,6 +44,8 @@ class OpenCvAdapter(Adapter):
         return {"opencv": cv2.__version__}
 
     def load(self, model: Model) -> Session:
+        if model.is_timed:
+            cv2.setNumThreads(1)
         return OpenCvSession(model)
 
     def is_refusal(self, error: BaseException) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ _TYPE_NAMES = {
 }
 _TYPES = {ours: getattr(ov.Type, name) for ours, name in _TYPE_NAMES.items() if hasattr(ov.Type, name)}
 _DTYPES = {element.get_type_name(): ours for ours, element in _TYPES.items()}
+_THREADS = "INFERENCE_NUM_THREADS"
 _REFUSAL = re.compile(r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)")
 _THROWN_AT = re.compile(
     r"(Exception from|Check '(false|0)' failed at) \S+:\d+:\s*|FrontEnd API failed with \w+:\s*"
@@ -62,11 +63,19 @@ class OpenVinoSession(Session):
         return tensor
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
+        request = self._request(inputs)
+        request.infer(share_outputs=True, decode_strings=False)
+        return [_read(tensor) for tensor in request.output_tensors]
+
+    def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        request = self._request(inputs)
+        return lambda: request.infer(share_outputs=True, decode_strings=False)
+
+    def _request(self, inputs: dict[str, Any]) -> Any:
         request = self._compiled.create_infer_request()
         for position, tensor in enumerate(self._in_order(inputs)):
             request.set_input_tensor(position, tensor)
-        request.infer(share_outputs=True, decode_strings=False)
-        return [_read(tensor) for tensor in request.output_tensors]
+        return request
 
     def _in_order(self, inputs: dict[str, Any]) -> list[Any]:
         """An input that passes straight to an output loses its name, so those are matched by position."""
@@ -104,12 +113,15 @@ class OpenVinoAdapter(Adapter):
             ) from None
 
     def describe(self) -> dict[str, str]:
-        return {"openvino": ov.__version__.partition("-")[0], "device": self._device_name.strip()}
+        threads = {"threads": str(self._properties[_THREADS])} if _THREADS in self._properties else {}
+        return {"openvino": ov.__version__.partition("-")[0], "device": self._device_name.strip(), **threads}
 
     def load(self, model: Model) -> Session:
         parsed = self._core.read_model(model.source)
         names = [{port.node.friendly_name, *port.names} for port in parsed.inputs]
-        return OpenVinoSession(self._core.compile_model(parsed, self._device, self._properties), names)
+        fixed = {_THREADS: 1} if model.is_timed and self._device == "CPU" else {}
+        compiled = self._core.compile_model(parsed, self._device, {**fixed, **self._properties})
+        return OpenVinoSession(compiled, names)
 
     def is_refusal(self, error: BaseException) -> bool:
         return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tract  # type: ignore[import-not-found]
@@ -42,6 +42,11 @@ class TractSession(Session):
             raise Unsupported(f"tract does not let {extra[0]!r} be fed")
         outputs = self._runnable.run([inputs[name] for name in self._input_names])
         return [output.to_numpy() for output in outputs]
+
+    def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        own = getattr(tract, "Tensor", None) or tract.Value  # its name in older releases
+        tensors = [own.from_numpy(inputs[name]) for name in self._input_names]
+        return lambda: self._runnable.run(tensors)
 
 
 class TractAdapter(Adapter):

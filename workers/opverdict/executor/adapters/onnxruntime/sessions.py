@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.providers import CPU, DML
+from opverdict.core.providers import CPU, CUDA, DML, TENSORRT
 from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value
 from opverdict.executor.adapter import Adapter, Model, Placement, Session
 from opverdict.executor.adapters.onnxruntime import messages, tensors
+from opverdict.executor.adapters.onnxruntime.binding import HOST, BoundCall, can_bind
 from opverdict.executor.adapters.onnxruntime.optimisers import learn_optimisers
 from opverdict.executor.adapters.onnxruntime.options import SessionRecipe, check, log_level
 from opverdict.executor.adapters.onnxruntime.placement import judge_placement
@@ -37,13 +38,28 @@ class OrtSession(Session):
         given = {name: value for name, value in inputs.items() if value is not None}
         return [tensors.from_ort_value(output) for output in self._session.run_with_ort_values(None, given)]
 
+    def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        if not can_bind(self._session, inputs):
+            return super().repeater(inputs)
+        return BoundCall(self._session, inputs, self._output_device())
+
+    def _output_device(self) -> tuple[str, int]:
+        return HOST
+
 
 class ProfiledSession(OrtSession):
     def __init__(self, session: Any, profile: Profile, provider: str, model: Model) -> None:
         super().__init__(session)
         self._profile, self._provider, self._model = profile, provider, model
 
+    def _output_device(self) -> tuple[str, int]:
+        """Other providers may return with work still queued; fetching the outputs waits for it."""
+        if self._provider not in (CUDA, TENSORRT):
+            return HOST
+        return "cuda", int(self._session.get_provider_options().get(self._provider, {}).get("device_id", 0))
+
     def placement(self) -> Placement:
+        """It ends the profiling too, so that timed calls do not pay for it."""
         inputs = self._session.get_inputs()
         integers = [each.name for each in inputs if each.type == "tensor(int64)" and len(each.shape) <= 1]
         return judge_placement(self._profile.finish(self._session), self._provider, self._model, integers)
@@ -68,7 +84,8 @@ class OrtAdapter(Adapter):
                 raise BrokenBackend(f"no session can be made: {self.explain(error)}") from error
 
     def describe(self) -> dict[str, str]:
-        return {"onnxruntime": ort.__version__, **self._provider.describe()}
+        threads = {"threads": str(self.options["threads"])} if self.options.get("threads", 1) != 1 else {}
+        return {"onnxruntime": ort.__version__, **self._provider.describe(), **threads}
 
     def load(self, model: Model) -> Session:
         recipe, provider = self._recipe, self._provider.name
