@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median, variance
+from statistics import fmean, median
 from typing import Literal, NamedTuple, TypeVar
 
 from opverdict.core.student import critical_t
@@ -18,7 +18,7 @@ FEWEST_ROUNDS = 3  # to be called the same
 FEWEST_FOR_A_CHANGE = 5  # a process can be unlucky by a third, and three in a row now and then are
 MOST_ROUNDS = 12
 RELATIVE_FLOOR = 0.10  # a smaller change is not worth an alert
-ABSOLUTE_FLOOR_MS = 0.05  # nor is one the size of a call's own overhead
+ABSOLUTE_FLOOR_MS = 0.02  # nor is one the size of a call's own overhead, which varies by as much
 FALSE_ALARM_RISK = 0.02  # of any case being wrongly called changed, in a whole comparison
 FALSE_CALM_RISK = 0.05  # two-sided, for one case at one look
 
@@ -72,9 +72,10 @@ def _estimate(rounds: Sequence[Round]) -> _Estimate:
     values = sorted(each.log_ratio for each in rounds)
     cut = len(values) // _TRIMMED
     kept = values[cut : len(values) - cut]
-    winsorised = variance([kept[0]] * cut + kept + [kept[-1]] * cut)
-    scale = len(values) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
-    return _Estimate(fmean(kept), winsorised * scale, len(kept) - 1)
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    centre, freedom = fmean(winsorised), len(kept) - 1
+    squares = sum((value - centre) ** 2 for value in winsorised)
+    return _Estimate(fmean(kept), squares * len(values) / (len(kept) * freedom), freedom)
 
 
 def _moderated(own: _Estimate, usual: float, borrowed: int) -> _Estimate:
