@@ -42,8 +42,8 @@ def _matrices() -> Iterator[Workload]:
         (BOTH, "vit-base-scores", 12, 197, 64, 197),
         (SINGLE, "bert-base-context", 12, 128, 128, 64),
     ):
-        inputs = Fed((1, heads, m, k)), Fed((1, heads, k, n))
-        yield from workloads("MatMul", dtypes, sized(label, heads, m, k, n), *inputs, oracle=cancelling(k))
+        pair = Fed((1, heads, m, k)), Fed((1, heads, k, n))
+        yield from workloads("MatMul", dtypes, sized(label, heads, m, k, n), *pair, oracle=cancelling(k))
     for dtypes, label, m, k, n, transposes in (
         (BOTH, "resnet50-classifier", 8, 2048, 1000, 1),
         (SINGLE, "mobilenetv2-classifier", 32, 1280, 1000, 1),
