@@ -12,6 +12,7 @@ import typer
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
+from opverdict_app.cli import trigger_options as check_flag
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, JsonFile, write_json
 from opverdict_app.cli.terminal import announce, bold, one_line, pack_bar, show, table
 
@@ -30,12 +31,25 @@ Sides = Annotated[
     list[str] | None,
     flag.option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION; the base, then the head."),
 ]
+BasePackages = Annotated[
+    list[str] | None, flag.option("--base-package", metavar="REQUIREMENT", help="As --package, for the base.")
+]
+BaseWheels = Annotated[
+    list[Path] | None,
+    flag.option(
+        "--base-wheel", metavar="FILE", exists=True, dir_okay=False, help="As --wheel, for the base."
+    ),
+]
 EveryCase = Annotated[bool, flag.option("-v", "--verbose", help="Print every case.")]
 
 
 def bench(
     suite: Suite = "timing",
     backends: Sides = None,
+    packages: check_flag.Packages = None,
+    wheels: check_flag.Wheels = None,
+    base_packages: BasePackages = None,
+    base_wheels: BaseWheels = None,
     names: flag.Names = None,
     patterns: flag.Patterns = None,
     operators: flag.Operators = None,
@@ -50,6 +64,7 @@ def bench(
     done.
     """
     from opverdict.backends.catalog import find_backend
+    from opverdict_app.cli.own_build import with_own_build
     from opverdict_app.config import load_config
     from opverdict_app.rules.selection import Selection
     from opverdict_app.services.planning import plan_workloads
@@ -61,6 +76,11 @@ def bench(
     config = load_config(settings)
     overrides = {"timeout": timeout} if timeout else {}
     chosen = [find_backend(name, config.backends).for_run(overrides) for name in backends]
+    for side, (its_packages, its_wheels) in enumerate([(base_packages, base_wheels), (packages, wheels)]):
+        if its_packages or its_wheels:
+            [chosen[side]] = with_own_build(
+                settings.home, [chosen[side]], its_packages or [], its_wheels or []
+            )
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
     with pack_bar() as bar:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from opverdict.core.text import plural
 from opverdict_app.rules import wording
 from opverdict_app.rules.checks import CheckState
-from opverdict_app.rules.findings import FindingGroup, Findings, group_findings
+from opverdict_app.rules.findings import FindingGroup, Findings, Slowdown, group_findings, group_slowdowns
 from opverdict_app.rules.markup import flat
 from opverdict_app.rules.notices import Entry, Kind, Notice, Section
+from opverdict_app.rules.speed_wording import slowdown_entry, speed_recovery_entry
 from opverdict_app.rules.wording import Subject, short, some
 
 _ENTRIES_SHOWN = 10
@@ -27,13 +28,20 @@ def _by_cause(word: Callable[[Subject, FindingGroup], Entry]) -> Callable[..., l
     return lambda subject, found: [word(subject, group) for group in group_findings(found)]
 
 
+def _by_operator(word: Callable[[Subject, Sequence[Slowdown]], Entry]) -> Callable[..., list[Entry]]:
+    return lambda subject, found: [word(subject, group) for group in group_slowdowns(found)]
+
+
+_SLOWER, _QUICK = _by_operator(slowdown_entry), _by_operator(speed_recovery_entry)
 _FAILURES, _NEW = _by_cause(wording.failure_entry), _by_cause(wording.new_failure_entry)
 _TOPICS = (
     _Topic("broken", "Broken", "broken run", "broken", lambda _, each: [*map(wording.breakage_entry, each)]),
     _Topic("regressions", "Regressions", "regression", "regression", _FAILURES),
     _Topic("environmental", "Caused by the environment", "environmental regression", "regression", _FAILURES),
     _Topic("new_failures", "New failures", "new failure", "regression", _NEW),
+    _Topic("slowdowns", "Slowdowns", "slowdown", "regression", _SLOWER),
     _Topic("recovered", "Recovered", "recovered case", "recovery", _by_cause(wording.recovery_entry)),
+    _Topic("recovered_speed", "Quick again", "recovered slowdown", "recovery", _QUICK),
 )
 
 

@@ -44,3 +44,9 @@ class Check:
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    def is_on_line(self, branch: str | None, pull_request: int | None) -> bool:
+        """Whether it is of that pull request or, without one, of that branch."""
+        if self.pull_request or pull_request:
+            return pull_request == self.pull_request
+        return branch == self.branch

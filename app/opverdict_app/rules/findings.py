@@ -63,6 +63,11 @@ class Slowdown(BaseModel):
     )
     is_drift: bool = Field(default=False, description="The base is the start of the level, further back.")
     is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
+    tracked_as: int | None = Field(default=None, description="Its id under `/slowdowns`.")
+
+    @property
+    def group(self) -> tuple[object, ...]:
+        return *sorted(self.operators), self.is_drift
 
 
 class Difference(BaseModel):
@@ -158,5 +163,5 @@ def group_slowdowns(slowdowns: Iterable[Slowdown]) -> list[list[Slowdown]]:
     """By operator, with the greatest ratio first, among the groups and within each."""
     groups: defaultdict[object, list[Slowdown]] = defaultdict(list)
     for each in sorted(slowdowns, key=lambda each: (-each.ratio, each.case)):
-        groups[*sorted(each.operators), each.is_drift].append(each)
+        groups[each.group].append(each)
     return list(groups.values())

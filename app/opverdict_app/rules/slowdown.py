@@ -1,4 +1,4 @@
-"""When a time is worth a second look, and when that look bears it out. Series are milliseconds, oldest first."""
+"""When a time is worth a second look, and when that bears it out. A series is in ms, the oldest first."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,8 @@ _FLOOR_MS = 0.05
 _FLOOR = 1.10  # smaller changes come from as little as where the linker put a function
 _SIGMAS, _MAD_TO_SIGMA = 3, 1.4826
 _RECENT_RUNS = 20
-_ALWAYS_NOMINATED = 1.20  # however noisy the history, since an interleaved run is not
+_ALWAYS_NOMINATED = 1.15  # however noisy the history: on a busy host, a step of 30% can show as no more
+_WORSE = 1.20  # two measurements of one slowdown differ by less
 _SETTLED_RUNS = 3  # fewer say nothing of the noise, and are no level
 _PLAIN_FLOOR, _PLAIN_FLOOR_UNSETTLED = 1.25, 1.5  # a plain re-run cannot tell a busy host from a slow build
 _RECOVERED = 1.05  # under the floor, so that a case near it does not come and go
@@ -119,7 +120,7 @@ def has_recovered(ratio: Ratio) -> bool:
 
 def is_worse(ratio: float, known: float) -> bool:
     """Whether a slowdown has grown enough to be news again."""
-    return ratio > known * _ALWAYS_NOMINATED
+    return ratio > known * _WORSE
 
 
 def _matters(base_ms: float, head_ms: float) -> bool:

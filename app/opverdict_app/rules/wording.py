@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from opverdict.core.text import plural
 from opverdict_app.rules.checks import Check
@@ -11,7 +11,7 @@ from opverdict_app.rules.findings import Breakage, Finding, FindingGroup, Findin
 from opverdict_app.rules.markup import code, flat
 from opverdict_app.rules.notices import Entry
 
-_CASES_LISTED, _CASES_REPRODUCED = 100, 5
+CASES_LISTED, CASES_REPRODUCED = 100, 5
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Subject:
     check: Check
     findings: Findings
     wheels: Sequence[str] = ()  # the file names of the check's build
+    base_wheels: Mapping[str, str] = field(default_factory=dict)  # those of its slowdowns' bases, by digest
 
 
 def short(commit: str) -> str:
@@ -68,7 +69,7 @@ def reproduce(subject: Subject, group: FindingGroup) -> str:
     words += [part for package in subject.check.build.get("packages", ()) for part in ("--package", package)]
     words += [part for wheel in subject.wheels for part in ("--wheel", wheel)]
     cases = [each.case for each in group.findings if each.run == example.run and flat(each.case) == each.case]
-    words += [part for case in sorted(cases)[:_CASES_REPRODUCED] for part in ("-n", case)]
+    words += [part for case in sorted(cases)[:CASES_REPRODUCED] for part in ("-n", case)]
     if example.suite.startswith("-"):
         return shlex.join([*words, "--", example.suite])
     return shlex.join([*words[:2], example.suite, *words[2:]])
@@ -80,7 +81,7 @@ def _entry(group: FindingGroup) -> Entry:
     return Entry(
         headline=f"{len(cases):,} now {example.head} on {some(group.backends)}{operators}",
         remarks=[f"Cases: {some(cases)}"],
-        cases=[flat(case) for case in cases[:_CASES_LISTED]],
+        cases=[flat(case) for case in cases[:CASES_LISTED]],
         case_count=len(cases),
         backends=group.backends,
         url=f"/diff?base={example.base_run}&head={example.run}"

@@ -16,6 +16,7 @@ from opverdict_app.rules.findings import Breakage, Findings
 from opverdict_app.rules.records import Run, RunState
 from opverdict_app.services.inquiry import Examined, examine
 from opverdict_app.services.notify.announce import announce
+from opverdict_app.services.pace import examine_pace
 from opverdict_app.services.probes import Pending, Prober
 from opverdict_app.services.service import Service
 from opverdict_app.services.tracking import Tracker
@@ -87,7 +88,10 @@ def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> Exa
     baseline = Standing(prober.check, tested, ancestry).baseline(project.main_branches)
     if baseline and baseline.tested.is_pending:
         raise Pending
-    return examine(prober, baseline, ancestry, project.fail_on_new)
+    examined = examine(prober, baseline, ancestry, project.fail_on_new)
+    examined.pace = examine_pace(prober, baseline, ancestry, project.main_branches)
+    examined.comparison.level_runs = examined.pace.level_runs
+    return examined
 
 
 def _conclude(
@@ -107,6 +111,8 @@ def _conclude(
             failures = each.regressions + (each.new_failures if findings.fail_on_new else [])
             findings.recovered += tracker.close(each, successor)
             tracker.open(each, failures + each.environmental, successor)
+            findings.recovered_speed += tracker.close_slowdowns(each, successor)
+            findings.slowdowns += tracker.open_slowdowns(each, successor)
             mark_flaky(connection, each.run.id, each.flaky)
             findings.baselines.append(each.comparison)
             findings.regressions += each.regressions

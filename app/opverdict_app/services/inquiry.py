@@ -22,6 +22,7 @@ from opverdict_app.rules.surroundings import (
 )
 from opverdict_app.rules.suspects import Suspect, find_suspects
 from opverdict_app.services.coordinator import DatabaseCoordinator
+from opverdict_app.services.pace import Pace
 from opverdict_app.services.probes import Prober
 from opverdict_app.store.history import builds_of
 from opverdict_app.store.results import placed_verdicts
@@ -45,6 +46,7 @@ class Examined:
     new_failures: list[Finding] = field(default_factory=list)
     flaky: dict[int, Finding] = field(default_factory=dict)  # by position
     good_ranks: dict[str, int] = field(default_factory=dict)  # by case
+    pace: Pace = field(default_factory=Pace)
 
 
 def examine(prober: Prober, baseline: Baseline | None, ancestry: Ancestry, confirm_new: bool) -> Examined:

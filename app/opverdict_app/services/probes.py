@@ -48,6 +48,7 @@ class Prober:
         options: Mapping[str, Any],
         build: Mapping[str, list[str]],
         environment: Mapping[str, str] | None = None,
+        is_timed: bool = False,
     ) -> Answer | None:
         """In `environment`, if one is given. None if there will be no answer. Raises Pending."""
         question = json.dumps([self.run.id, sorted(positions), options, build], sort_keys=True)
@@ -62,7 +63,7 @@ class Prober:
         if self.is_overdue or was_submitted or (probe and not probe.is_active):
             return None
         if probe is None:
-            self._start(key, sorted(positions), options, build, environment)
+            self._start(key, sorted(positions), options, build, environment, is_timed)
         raise Pending
 
     def _start(
@@ -72,6 +73,7 @@ class Prober:
         options: Mapping[str, Any],
         build: Mapping[str, list[str]],
         environment: Mapping[str, str] | None,
+        is_timed: bool,
     ) -> None:
         run = self.run
         with self.service.database.write() as connection:
@@ -89,6 +91,7 @@ class Prober:
                 check=check,
                 probe=key,
                 build=build,
+                is_timed=is_timed,
             )
             if environment is not None:
                 lifecycle.start_run(connection, probe_id, environment)  # so only its like may take it

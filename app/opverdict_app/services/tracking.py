@@ -1,6 +1,7 @@
 """Decides what is news: a regression is announced once, and so is its recovery."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -9,9 +10,10 @@ from opverdict_app.rules.ancestry import Ancestry
 from opverdict_app.rules.baseline import Tested
 from opverdict_app.rules.causes import normalise
 from opverdict_app.rules.checks import Check
-from opverdict_app.rules.findings import Breakage, Finding, Findings
+from opverdict_app.rules.findings import Breakage, Finding, Findings, Slowdown
+from opverdict_app.rules.slowdown import hardware_of, is_worse
 from opverdict_app.services.inquiry import Examined
-from opverdict_app.store import regressions
+from opverdict_app.store import regressions, slowdowns
 from opverdict_app.store.checks import concluded_before
 from opverdict_app.store.regressions import Regression
 from opverdict_app.store.results import verdicts_of
@@ -73,6 +75,57 @@ class Tracker:
         told = {each.case: each for each in fixed if self._is_own(each) or each.pull_request is None}
         return [_recovery(each, run.id, results[case]) for case, each in told.items()]
 
+    def open_slowdowns(self, examined: Examined, successor: Tested | None) -> list[Slowdown]:
+        """Tracks those that are news. Returns them and the known ones, without those that were accepted."""
+        if not examined.pace.slowdowns:
+            return []
+        hardware, digests = hardware_of(examined.run.environment), _digests_of(examined)
+        known = {
+            each.case: each
+            for each in reversed(self._tracked_slowdowns(examined, hardware=hardware))
+            if each.resolution in (None, "accepted") and each.digest == digests.get(each.case)
+            if self._check.is_on_line(each.branch, each.pull_request)
+            or (self._is_on_main(each) and each.commit in self._ancestors)
+        }
+        found = []
+        for finding in examined.pace.slowdowns:
+            tracked, level = known.get(finding.case), examined.pace.levels[finding.case]
+            if (
+                tracked
+                and tracked.id not in level.inherited
+                and not is_worse(finding.ratio, tracked.finding.ratio)
+            ):
+                if tracked.resolution:
+                    continue
+                finding.is_new, finding.tracked_as = False, tracked.id
+            elif successor:
+                finding.is_new = False  # a later commit has been judged without it
+            else:
+                digest = digests[finding.case]
+                finding.tracked_as = slowdowns.track(self._connection, self._check, finding, digest, hardware)
+            found.append(finding)
+        return found
+
+    def close_slowdowns(self, examined: Examined, successor: Tested | None) -> list[Slowdown]:
+        """The recoveries, one for each case."""
+        if successor or not examined.run.is_whole:
+            return []
+        commit, digests = self._check.commit, _digests_of(examined)
+        removed = [
+            each.id
+            for each in self._tracked_slowdowns(examined, resolution=None)
+            if self._check.is_on_line(each.branch, each.pull_request)
+            and each.digest != digests.get(each.case)
+        ]
+        if removed:
+            slowdowns.close(self._connection, removed, "removed", commit)
+        told = {
+            finding.case: finding.model_copy(update={"tracked_as": tracked_id})
+            for tracked_id, finding in examined.pace.recovered.items()
+            if slowdowns.close(self._connection, [tracked_id], "recovered", commit, examined.run.id)
+        }
+        return list(told.values())
+
     def mark_repeated(self, broken: Sequence[Breakage]) -> None:
         """A backend that stays broken in the same way is announced once."""
         for breakage in broken:
@@ -86,17 +139,23 @@ class Tracker:
         run = examined.run
         return regressions.open_regressions(self._connection, self._check.project, run.backend, run.suite)
 
-    def _is_on_main(self, subject: Check | Regression) -> bool:
+    def _tracked_slowdowns(self, examined: Examined, **columns: Any) -> list[slowdowns.Tracked]:
+        kind = {"project": self._check.project, "backend": examined.run.backend, "suite": examined.run.suite}
+        return slowdowns.find_slowdowns(self._connection, None, 0, **kind, **columns)
+
+    def _is_on_main(self, subject: Check | Regression | slowdowns.Tracked) -> bool:
         return subject.pull_request is None and subject.branch in self._main_branches
 
     def _is_own(self, regression: Regression) -> bool:
-        if self._check.pull_request or regression.pull_request:
-            return regression.pull_request == self._check.pull_request
-        return regression.branch == self._check.branch
+        return self._check.is_on_line(regression.branch, regression.pull_request)
 
     def _results_of(self, tested: Tested | None) -> Mapping[str, Result]:
         run = tested and get_run(self._connection, tested.run_id or 0)
         return {case.name: result for case, result in verdicts_of(self._connection, run)} if run else {}
+
+
+def _digests_of(examined: Examined) -> dict[str, str]:
+    return {case.name: case.digest for case, _ in examined.verdicts.values()}
 
 
 def _recovery(regression: Regression, run_id: int, result: Result) -> Finding:

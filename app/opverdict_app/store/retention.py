@@ -13,6 +13,7 @@ from opverdict_app.store.tables.checks import checks
 from opverdict_app.store.tables.fleet import pushed_suites, workers
 from opverdict_app.store.tables.regressions import known_builds, regressions
 from opverdict_app.store.tables.results import packs, results, runs, texts
+from opverdict_app.store.tables.timings import slowdowns
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
 
@@ -32,15 +33,28 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     branch_tips = newest.join_from(runs, checks).group_by(
         checks.c.project, checks.c.branch, runs.c.is_standard, *kind
     )
-    compared = connection.scalars(select(checks.c.findings["baselines"]).where(_is_recent_check(cutoff)))
+    compared = list(
+        connection.scalars(select(checks.c.findings["baselines"]).where(_is_recent_check(cutoff)))
+    )
     baselines = {entry["base_run"] for entries in compared for entry in entries or () if entry["base_run"]}
     # A pull request that is abandoned would keep its regressions open for ever.
     unfixed = select(regressions.c.finding).filter_by(resolution=None, pull_request=None)
     evidence = {
         run for finding in connection.scalars(unfixed) for run in (finding["run"], finding["base_run"])
     }
+    tips = (
+        select(checks.c.findings["baselines"])
+        .join_from(runs, checks)
+        .where(runs.c.id.in_(branch_tips.correlate(None)))
+    )
+    compared += connection.scalars(tips)
+    levels = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
+    standing = or_(slowdowns.c.resolution.is_(None), slowdowns.c.resolution == "accepted")
+    slowed = select(slowdowns.c.finding, slowdowns.c.resolution).filter_by(pull_request=None).where(standing)
+    for finding, resolution in connection.execute(slowed):
+        levels |= {finding["run"]} if resolution else {finding["run"], finding["base_run"]}
     return baselines.union(
-        evidence, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
+        evidence, levels, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
     )
 
 

@@ -26,9 +26,14 @@ def announce(service: Service, connection: Connection, check_id: int) -> None:
 
 
 def subject_of(service: Service, check: Check) -> Subject:
-    folders = [service.settings.home / "wheels" / digest for digest in check.build.get("wheels", ())]
-    names = [next((path.name for path in each.glob("*.whl")), f"{each.name}.whl") for each in folders]
-    return Subject(check, Findings.model_validate(check.findings), names)
+    def name_of(digest: str) -> str:
+        files = (service.settings.home / "wheels" / digest).glob("*.whl")
+        return next((path.name for path in files), f"{digest}.whl")
+
+    findings = Findings.model_validate(check.findings)
+    bases = {digest for each in findings.slowdowns for digest in each.base_build.get("wheels", ())}
+    names = [name_of(digest) for digest in check.build.get("wheels", ())]
+    return Subject(check, findings, names, {digest: name_of(digest) for digest in bases})
 
 
 def _queue_alerts(service: Service, connection: Connection, subject: Subject) -> None:

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 
-from opverdict_app.rules.findings import group_findings
+from opverdict_app.rules.findings import group_findings, group_slowdowns
 from opverdict_app.rules.matrix import Score, cell_of
 from opverdict_app.rules.records import Run
+from opverdict_app.rules.speed_wording import bench_command, measurement, slower_by, timing_evidence
 from opverdict_app.rules.wording import reproduce
 from opverdict_app.services import trigger
 from opverdict_app.services.notify.announce import subject_of
@@ -18,7 +19,9 @@ from opverdict_app.store.checks import count_checks, list_checks, open_checks
 from opverdict_app.store.overview import plans_of
 from opverdict_app.store.results import totals_of
 from opverdict_app.store.runs import probes_of, runs_of_checks
+from opverdict_app.store.slowdowns import get_slowdowns
 from opverdict_app.store.triage import found_by
+from opverdict_app.web.api.slowdowns import Acceptance, accept
 from opverdict_app.web.lookups import require_check
 from opverdict_app.web.parameters import PageNumber, Pager, Store, Text, TheService
 from opverdict_app.web.rendering import render
@@ -65,7 +68,9 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         probes = probes_of(connection, check_id)
         tracked = found_by(connection, check_id)
         still_open = open_checks(connection) if check.is_open else []
-    subject = subject_of(service, check)
+        subject = subject_of(service, check)
+        slowed = [each.tracked_as for each in subject.findings.slowdowns if each.tracked_as]
+        slowdowns = get_slowdowns(connection, slowed) if slowed else {}
     return render(
         request,
         "check.html",
@@ -75,6 +80,12 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         findings=subject.findings,
         reproduce=partial(reproduce, subject),
         group_findings=group_findings,
+        slowdowns=slowdowns,
+        group_slowdowns=group_slowdowns,
+        bench_command=partial(bench_command, subject),
+        measurement=measurement,
+        slower_by=slower_by,
+        timing_evidence=timing_evidence,
         probes=list(probes.values()),
         tracked={(each.backend, each.suite, each.case): each for each in tracked},
         neighbours=[each for each in still_open if each.project == check.project and each.id != check_id],
@@ -90,6 +101,12 @@ def cancel_button(service: TheService, check_id: int) -> RedirectResponse:
         require_check(connection, check_id)
     trigger.cancel(service, check_id)  # if it has ended meanwhile, its page says how
     return RedirectResponse(f"/checks/{check_id}", 303)
+
+
+@actions.post("/slowdowns/{slowdown_id}/accept")
+def accept_button(request: Request, database: Store, slowdown_id: int) -> RedirectResponse:
+    accepted = accept(request, database, slowdown_id, Acceptance(whole_group=True))
+    return RedirectResponse(f"/checks/{accepted.slowdowns[0].check_id}#slowdowns", 303)
 
 
 @actions.post("/checks/{check_id}/rerun")
