@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.text import plural
 from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_store, write_json
 from opverdict_app.cli.terminal import bold, coloured, one_line, show
 
 if TYPE_CHECKING:
     from opverdict_app.rules.diff import Diff
+    from opverdict_app.rules.findings import Slowdown
+    from opverdict_app.rules.speed import SpeedDiff
 
 _CHANGES_SHOWN = 10  # of each kind but `regressed`, which is always listed whole
 
@@ -22,13 +25,15 @@ def diff(
     head_run: Annotated[int, typer.Argument(metavar="HEAD_RUN", help="The run to compare with it.")],
     json_file: JsonFile = None,
 ) -> None:
-    """Compare two runs case by case. Exits with 1 if a case regressed."""
+    """Compare two runs case by case. Exits with 1 if a case regressed, or is confirmed to be slower."""
     from opverdict_app.rules.diff import diff_environments, diff_verdicts
     from opverdict_app.services.reports import load_report
+    from opverdict_app.services.speeds import slowdowns_of, speed_diff_of
     from opverdict_app.settings import Settings
 
     with open_store(Settings.from_environment()).read() as connection:
         base, head = load_report(connection, base_run), load_report(connection, head_run)
+        speeds, slowdowns = speed_diff_of(connection, base.run, head.run), slowdowns_of(connection, head.run)
     for report in (base, head):
         if not report.is_finished:
             raise OpverdictError(
@@ -44,9 +49,19 @@ def diff(
     partial = [
         f"Run {r.id} was narrowed or had its own options." for r in (base.run, head.run) if not r.is_whole
     ]
-    show([bold(title), *differences, *_change_lines(found), *partial], to_stderr=json_file == STDOUT)
-    write_json(json_file, {**found.to_json(), "environment": [change._asdict() for change in environment]})
-    raise typer.Exit(EXIT_FAILURES if found.changes["regressed"] else 0)
+    # A slowdown against another run says nothing of this base.
+    confirmed = {each.case for each in slowdowns if each.base_run == base.run.id}
+    changes = [*_change_lines(found), *_slowdown_lines(slowdowns), *_speed_lines(speeds, confirmed)]
+    lines = [bold(title), *differences, *changes, _verdict(found, len(confirmed)), *partial]
+    show(lines, to_stderr=json_file == STDOUT)
+    document = {
+        **found.to_json(),
+        "slowdowns": [each.model_dump() for each in slowdowns],
+        "speed": speeds and speeds.to_json(),
+        "environment": [change._asdict() for change in environment],
+    }
+    write_json(json_file, document)
+    raise typer.Exit(EXIT_FAILURES if found.changes["regressed"] or confirmed else 0)
 
 
 def _change_lines(found: "Diff") -> Iterator[str]:
@@ -62,6 +77,42 @@ def _change_lines(found: "Diff") -> Iterator[str]:
                 yield one_line(after.message, 6)
         if len(listed) < len(changes):
             yield f"  and {len(changes) - len(listed):,} more; --json lists them all"
+
+
+def _slowdown_lines(slowdowns: list["Slowdown"]) -> Iterator[str]:
+    from opverdict_app.rules.speed import times
+
+    if slowdowns:
+        yield "\n" + coloured("regressed", plural(len(slowdowns), "confirmed slowdown"))
+    for each in slowdowns:
+        span = f"{times(each.low)} to {times(each.high)}"
+        yield one_line(f"{each.case}: {times(each.ratio)} ({span}) against run {each.base_run}", 2)
+
+
+def _speed_lines(speeds: "SpeedDiff | None", confirmed: set[str]) -> Iterator[str]:
+    from opverdict_app.rules.speed import milliseconds, times
+
+    if speeds is None:
+        return
+    if speeds.refusal:
+        yield "\n" + one_line(f"Times are not compared. {speeds.refusal}")
+    if mean := speeds.mean:
+        yield f"\n{plural(mean.cases, 'timed case')}: {times(mean.ratio)} the base's time (geometric mean)"
+    for lean, pairs in (("slower", speeds.pairs), ("faster", speeds.pairs[::-1])):
+        leaning = [pair for pair in pairs if pair.lean == lean and pair.case.name not in confirmed]
+        if leaning:
+            yield f"{len(leaning):,} {lean}, unconfirmed"
+        for pair in leaning[:_CHANGES_SHOWN]:
+            change = f"{milliseconds(pair.base.steady_ms)} → {milliseconds(pair.head.steady_ms)}"
+            yield one_line(f"{pair.case.name}: {times(pair.ratio)}, {change}", 2)
+        if len(leaning) > _CHANGES_SHOWN:
+            yield f"  and {len(leaning) - _CHANGES_SHOWN:,} more; --json lists them all"
+    if speeds.edited:
+        yield f"Not compared in time, since the case itself differs: {plural(len(speeds.edited), 'case')}."
+
+
+def _verdict(found: "Diff", slower: int) -> str:
     regressed = len(found.changes["regressed"])
-    verdict = coloured("regressed", f"{regressed:,} regressed") if regressed else "no regression"
-    yield f"\n{found.unchanged:,} unchanged, {verdict}"
+    faults = [f"{count:,} {word}" for count, word in ((regressed, "regressed"), (slower, "slower")) if count]
+    verdict = coloured("regressed", ", ".join(faults)) if faults else "no regression"
+    return f"\n{found.unchanged:,} unchanged, {verdict}"

@@ -17,7 +17,9 @@ from opverdict_app.web.api import fleet as fleet_api
 from opverdict_app.web.api import matrix as matrix_api
 from opverdict_app.web.api import regressions as regressions_api
 from opverdict_app.web.api import runs as runs_api
+from opverdict_app.web.api import slowdowns as slowdowns_api
 from opverdict_app.web.api import support as support_api
+from opverdict_app.web.api import timings as timings_api
 from opverdict_app.web.api import uploads as uploads_api
 from opverdict_app.web.api import worker as worker_api
 from opverdict_app.web.exposure import Exposure
@@ -35,6 +37,7 @@ from opverdict_app.web.pages import (
     runs,
     sign_in,
     timeline,
+    timings,
     workers,
 )
 
@@ -45,6 +48,7 @@ _PAGES = [
     operators.router,
     runs.router,
     diff.router,
+    timings.router,
     checks.router,
     timeline.router,
     regressions.router,
@@ -54,10 +58,12 @@ _PAGES = [
 _API = [
     checks_api.router,
     regressions_api.router,
+    slowdowns_api.router,
     uploads_api.router,
     runs_api.router,
     diff_api.router,
     matrix_api.router,
+    timings_api.router,
     support_api.router,
     fleet_api.router,
     alerts_api.router,

@@ -17,6 +17,7 @@ from opverdict.core.text import plural
 from opverdict_app.resources import TEMPLATES
 from opverdict_app.rules.matrix import Score, Status
 from opverdict_app.rules.specification import DTYPES
+from opverdict_app.rules.speed import SHADES, lean_of, milliseconds, shade_of, times
 from opverdict_app.web.access import CSRF_FIELD, Caller, caller_of
 
 # Every state has a shape of its own, so that colour is never the only sign.
@@ -112,7 +113,13 @@ environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals |= {"link": link, "GLYPHS": GLYPHS, "Outcome": Outcome, "DTYPES": DTYPES}
+environment.globals |= {
+    "link": link,
+    "GLYPHS": GLYPHS,
+    "Outcome": Outcome,
+    "DTYPES": DTYPES,
+    "SHADES": SHADES,
+}
 environment.globals |= {
     "can": lambda scope: _caller.get().can(scope),
     "csrf_field": lambda: Markup('<input type="hidden" name="{}" value="{}">').format(
@@ -123,14 +130,18 @@ environment.globals |= {
 environment.filters |= {
     "ago": ago,
     "duration": duration,
+    "lean": lean_of,
+    "milliseconds": milliseconds,
     "number": "{:,}".format,
     "operator_path": operator_path,
     "percent": percent,
     "plural": plural,
     "segments": segments,
     "setting": setting,
+    "shade": shade_of,
     "shortfall": shortfall,
     "status_of": status_of,
+    "times": times,
 }
 
 

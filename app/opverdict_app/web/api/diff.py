@@ -5,6 +5,9 @@ from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict_app.rules.diff import KINDS, Kind, diff_environments
+from opverdict_app.rules.findings import Slowdown
+from opverdict_app.rules.speed import Lean
+from opverdict_app.services.speeds import slowdowns_of, speed_diff_of
 from opverdict_app.web.api.paging import Paged, Paging
 from opverdict_app.web.api.runs import RunFields
 from opverdict_app.web.errors import Problem
@@ -29,6 +32,27 @@ class ChangedSetting(BaseModel):
     head: str | None
 
 
+class CaseRatio(BaseModel):
+    case: str
+    operators: list[str]
+    ratio: float = Field(description="The head's steady time over the base's.")
+    low: float = Field(description="The head's quickest process over the base's slowest.")
+    high: float = Field(description="The head's slowest process over the base's quickest.")
+    lean: Lean = Field(description="`level` if the ratio or the times are small, or `low` to `high` holds 1.")
+    base_ms: float
+    head_ms: float
+
+
+class SpeedRatios(BaseModel):
+    """The stored times of the two runs. No difference here is confirmed."""
+
+    ratio: float | None = Field(description="The geometric mean over all compared cases.")
+    cases: list[CaseRatio] = Field(description="The greatest ratio first.")
+    refusal: str | None = Field(description="Why no times are compared.")
+    edited: list[str] = Field(description="Not compared, since the case itself differs.")
+    unmatched: int = Field(description="Cases that were timed in one run only.")
+
+
 class RunDiff(Paged):
     """`limit` and `offset` apply to each list of cases, and `total` is the length of the longest."""
 
@@ -42,6 +66,10 @@ class RunDiff(Paged):
     added: list[ChangedCase]
     removed: list[ChangedCase]
     edited: list[ChangedCase]
+    slowdowns: list[Slowdown] = Field(
+        description="Confirmed by the gate for the head, each against `base_run`."
+    )
+    speed: SpeedRatios | None = Field(description="Null if neither run was timed.")
     environment: list[ChangedSetting]
 
 
@@ -52,16 +80,21 @@ def read_diff(database: Store, base: int, head: int, window: Paging) -> RunDiff:
         if refusal := why_not_comparable([before, after]):
             raise HTTPException(409, refusal)
         diff = diff_of(connection, before, after)
+        speeds, slowdowns = speed_diff_of(connection, before, after), slowdowns_of(connection, after)
+    speed = speeds.to_json() if speeds else {}
+    timed = {name: speed[name] for name in ("cases", "edited") if speed}
     counts = {kind: len(diff.changes[kind]) for kind in KINDS}
     settings = diff_environments(before.environment, after.environment)
     return RunDiff.model_validate(
         {
-            **window.describe(max(counts.values())),
+            **window.describe(max(*counts.values(), len(slowdowns), *map(len, timed.values()))),
             **{kind: [change.to_json() for change in window.cut(diff.changes[kind])] for kind in KINDS},
             "base": before.to_json(),
             "head": after.to_json(),
             "counts": counts,
             "unchanged": diff.unchanged,
+            "slowdowns": window.cut(slowdowns),
+            "speed": speed | {name: window.cut(items) for name, items in timed.items()} or None,
             "environment": [change._asdict() for change in settings],
         }
     )

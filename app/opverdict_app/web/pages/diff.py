@@ -6,11 +6,15 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.rules.diff import KINDS, Kind, diff_environments
+from opverdict_app.rules.findings import Slowdown, group_slowdowns
 from opverdict_app.rules.matrix import suggest_diff
 from opverdict_app.rules.records import RunState
+from opverdict_app.rules.speed import SpeedDiff
+from opverdict_app.services.speeds import slowdowns_of, speed_diff_of
 from opverdict_app.store.runs import list_runs
+from opverdict_app.web.charts import RatioAxis
 from opverdict_app.web.lookups import diff_of, require_runs, why_not_comparable
-from opverdict_app.web.parameters import OptionalId, PageNumber, Store, paginate
+from opverdict_app.web.parameters import OptionalId, PageNumber, Store, Text, paginate
 from opverdict_app.web.rendering import render
 
 router = APIRouter()
@@ -28,12 +32,15 @@ def diff_page(
     head: OptionalId = None,
     kind: Kind | None = None,
     page: PageNumber = 1,
+    operator: Text = "",
 ) -> HTMLResponse:
     with database.read() as connection:
         named = require_runs(connection, [run_id for run_id in (base, head) if run_id is not None])
         recent = [run for run in list_runs(connection, limit=_CHOICES) if run.state is RunState.FINISHED]
         refusal = why_not_comparable(named)
         diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
+        speeds = speed_diff_of(connection, *named) if diff else None
+        slowdowns = slowdowns_of(connection, named[1]) if diff else []
     whole = [run for run in recent if run.is_whole]
     if not named and (pair := suggest_diff([run for run in whole if run.suite == whole[0].suite])):
         base, head = (run.id for run in pair)
@@ -55,4 +62,25 @@ def diff_page(
         sections={name: paginate(diff.changes[name], number, size) for name in ([kind] if kind else KINDS)},
         environment=diff_environments(named[0].environment, named[1].environment),
         **chooser,
+        **_pictures(speeds, slowdowns, operator, 1 if kind else page),
     )
+
+
+def _pictures(
+    speeds: SpeedDiff | None, slowdowns: list[Slowdown], operator: str, page: int
+) -> dict[str, Any]:
+    rows = [
+        (group, pair)
+        for group in (speeds.groups if speeds else ())
+        if not operator or operator.casefold() in map(str.casefold, group.operators)
+        for pair in group.pairs
+    ]
+    return {
+        "speeds": speeds,
+        "operator": operator,
+        "ratios": paginate(rows, page, _PAGE_SIZE),
+        "ratio_scale": RatioAxis.holding(pair.ratio for _, pair in rows),
+        "slowdowns": slowdowns,
+        "slowdown_groups": group_slowdowns(slowdowns),
+        "slowdown_scale": RatioAxis.holding(each.ratio for each in slowdowns),
+    }

@@ -12,6 +12,7 @@ from opverdict_app.web.lookups import choose_columns
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.rendering import render
 from opverdict_app.web.slices import Sliced, sliced_matrix
+from opverdict_app.web.speeds import Speeds
 
 router = APIRouter()
 
@@ -55,3 +56,10 @@ def matrix_page(
         # With no runs at all, the page waits for the first.
         live=not columns.suites or any(run.is_active for run in (*columns.runs, *others)),
     )
+
+
+@router.get("/speed")
+def speed_page(request: Request, database: Store, asked: Speeds) -> HTMLResponse:
+    with database.read() as connection:
+        view = asked.resolve(connection)
+    return render(request, "speed.html", view=view, asked=asked, rows=view.matrix.select(asked.q))

@@ -8,6 +8,7 @@ from opverdict_app.rules.matrix import cell_of
 from opverdict_app.store.overview import plans_of
 from opverdict_app.store.results import totals_of, verdicts_of
 from opverdict_app.store.runs import count_runs, list_runs, previous_run
+from opverdict_app.store.timings import timing_of
 from opverdict_app.web.lookups import Filter, matrix_of, require_runs
 from opverdict_app.web.parameters import PageNumber, Pager, Store, Text, paginate
 from opverdict_app.web.rendering import render
@@ -59,6 +60,7 @@ def run_page(
         total=matrix.columns[0].total,
         operators=[row.operator for row in matrix.rows],
         causes=group_by_cause(verdicts),
+        timings={case.name: timing for case, result in verdicts if (timing := timing_of(result))},
         wanted=wanted,
         page=paginate(list(filter(wanted.admits, verdicts)), page, _RESULTS_PER_PAGE),
         live=run.is_active,

@@ -1,0 +1,127 @@
+"""Lays out charts, which `templates/macros/charts.html` draws as SVG and `charts.css` colours.
+
+Places are percentages of the plot, so a chart fills any width while its text and marks keep their size.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+_MOST_STEPS = 5  # between the ticks of a value axis
+_MOST_LABELS = 4  # beneath a line chart: as many commits as a phone has room for
+_REACHES = (1.25, 1.5, 2, 4, 10, 100, 1000)  # how far a ratio axis may go, either way
+_HALFWAY = {1.25: 1.1, 1.5: 1.2, 2: 1.5, 4: 2, 10: 3, 100: 10, 1000: 30}
+_MARGIN = 3  # percent at each end of a ratio axis, so that a mark there is whole
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Point(NamedTuple):
+    value: float
+    low: float  # the ends of its whisker
+    high: float
+    label: str  # on the axis
+    title: str
+    href: str
+    classes: str = ""  # of CSS
+
+
+class Band(NamedTuple):
+    """Behind the points from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    low: float
+    middle: float
+    high: float
+    title: str
+
+
+class Break(NamedTuple):
+    """A line just before a point."""
+
+    before: int
+    label: str
+    title: str
+    classes: str = ""
+
+
+@dataclass(frozen=True)
+class LineChart:
+    """Evenly spaced points, on an axis from zero so that noise looks as small as it is."""
+
+    title: str
+    unit: str
+    points: Sequence[Point]
+    bands: Sequence[Band] = ()
+    breaks: Sequence[Break] = ()
+
+    @property
+    def slot(self) -> float:
+        """The width that each point has."""
+        return 100 / len(self.points)
+
+    def x(self, index: float) -> float:
+        return round((index + 0.5) * self.slot, 3)
+
+    def y(self, value: float) -> float:
+        return round(100 - 100 * min(max(value / self._levels[-1], 0), 1), 3)
+
+    @property
+    def y_ticks(self) -> list[Tick]:
+        return [Tick(self.y(level), f"{level:,g} {self.unit}".strip()) for level in self._levels]
+
+    @property
+    def x_ticks(self) -> list[Tick]:
+        count = min(len(self.points), _MOST_LABELS)
+        chosen = (int((part + 0.5) * len(self.points) / count) for part in range(count))
+        return [Tick(self.x(index), self.points[index].label) for index in chosen]
+
+    @property
+    def lines(self) -> list[tuple[float, float, float, float]]:
+        places = [(self.x(index), self.y(point.value)) for index, point in enumerate(self.points)]
+        return [(*start, *end) for start, end in pairwise(places)]
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        # One wild whisker is cut off, rather than flattening everything else.
+        highest = max(point.value for point in self.points)
+        reach = max([*(point.high for point in self.points), *(band.high for band in self.bands)])
+        return round_levels(max(1.08 * highest, min(reach, 1.5 * highest)))
+
+
+def round_levels(top: float) -> list[float]:
+    """From zero to `top` or just past it, in steps of 1, 2 or 5 times a power of ten."""
+    top = max(top, 1e-9)
+    power = 10.0 ** math.floor(math.log10(top / _MOST_STEPS))
+    step = next(each * power for each in (1, 2, 5, 10, 20) if each * power * _MOST_STEPS >= top)
+    return [index * step for index in range(math.ceil(top / step) + 1)]
+
+
+@dataclass(frozen=True)
+class RatioAxis:
+    """Logarithmic, with 1 in the middle: twice as long and half as long lie equally far from it."""
+
+    reach: float
+
+    @classmethod
+    def holding(cls, ratios: Iterable[float]) -> "RatioAxis":
+        furthest = max((max(ratio, 1 / ratio) for ratio in ratios), default=1)
+        return cls(next((reach for reach in _REACHES if reach >= furthest), _REACHES[-1]))
+
+    def x(self, ratio: float) -> float:
+        """What lies beyond the axis stops at its end."""
+        within = min(max(ratio, 1 / self.reach), self.reach)
+        return round(50 + (50 - _MARGIN) * math.log(within, self.reach), 3)
+
+    @property
+    def ticks(self) -> list[Tick]:
+        half = _HALFWAY[self.reach]
+        ratios = (1 / self.reach, 1 / half, 1, half, self.reach)
+        return [Tick(self.x(r), f"{r:g}×" if r >= 1 else f"{r:.2g}×") for r in ratios]
