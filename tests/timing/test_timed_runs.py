@@ -83,3 +83,15 @@ def test_onnxruntime_is_timed_whether_or_not_its_tensors_can_be_bound(cli):
 def test_two_disturbed_processes_move_neither_the_time_nor_much_of_its_spread():
     timing = summarise([Sample(ms, 9, 4, None) for ms in (2.0, 7.0, 1.9, 2.1, 30.0)])
     assert timing == (2.1, 1.9, 30.0, pytest.approx(0.141, abs=0.001), 9, 4, 5, None)
+
+
+def test_a_submitted_run_carries_its_timings(cli, new_cli):
+    with new_cli() as service:
+        token = service("token", "create", "ci", "--scope", "trigger").stdout.strip()
+        remote = {"OPVERDICT_URL": service.listen(), "OPVERDICT_TOKEN": token}
+        subject = ("--submit", "--project", "runtime", "--commit", "a" * 40)
+        process, report = cli.run_json("onnx", "-n", "abs", "--time", *subject, env=remote)
+        assert process.returncode == 0, process.stderr
+        with closing(sqlite3.connect(service.home / "opverdict.sqlite3")) as database:
+            stored = database.execute("select is_timed, steady_ms from runs, timings").fetchall()
+    assert stored == [(1, report["runs"][0]["results"][0]["details"]["timing"]["steady_ms"])]
