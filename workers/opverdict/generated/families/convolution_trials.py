@@ -47,7 +47,12 @@ def _trial(site: Site, name: str, layer: Layer, inputs: list[Any] | None = None,
 
 
 def _quantised(
-    site: Site, layer: Layer, weights: str = "", output: str = "", zeros: str = "both", per_channel: bool = False
+    site: Site,
+    layer: Layer,
+    weights: str = "",
+    output: str = "",
+    zeros: str = "both",
+    per_channel: bool = False,
 ) -> list[Any]:
     """Weights take seven bits, so that pairs of products fit 16; `integer_limits` tries all eight."""
     weights, output = weights or site.dtype, output or site.dtype
@@ -116,6 +121,8 @@ def special_layers(site: Site) -> Iterator[Trial]:
         "depthwise_one_column": Layer((1, 2, 4, 1), 2, (3, 3), padded | {"group": 2}),
         "empty_batch": Layer((0, 2, 4, 4), 3, (3, 3)),
     }
+    if site.operator == "ConvTranspose":
+        del layers["gaps_same"]  # the text and shape inference give different sizes, so no model is valid
     for name, layer in layers.items():
         yield _trial(site, name, layer)
     yield _trial(site, "dynamic_shapes", Layer((1, 2, 4, 5), 3, (3, 3), padded), has_dynamic_shapes=True)
@@ -212,7 +219,9 @@ def blocks(site: Site) -> Iterator[Trial]:
     yield Trial("tiles", _columns(site, (4, 6), (2, 3), tiled), tiled, constants=[1, 2])
     for name, sizes, window, chosen in windows.window_forms(site, ranks=(2, 3), fed=[False, True]):
         block = window.pop("kernel_shape")
-        yield Trial(name, _columns(site, sizes, block, window), window, constants=() if chosen["fed"] else [1, 2])
+        yield Trial(
+            name, _columns(site, sizes, block, window), window, constants=() if chosen["fed"] else [1, 2]
+        )
 
 
 @values("Col2Im")

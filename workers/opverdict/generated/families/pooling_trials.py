@@ -70,7 +70,9 @@ def rounding_up(site: Site) -> Iterator[Trial]:
     for sizes, window in windows:
         for variant in _variants(site):
             attributes = {"ceil_mode": 1, **window, **variant}
-            yield _trial(label(window_label(attributes), size=sizes), _image(site, (1, 2, *sizes)), attributes)
+            yield _trial(
+                label(window_label(attributes), size=sizes), _image(site, (1, 2, *sizes)), attributes
+            )
 
 
 @forms(*_LOCAL)

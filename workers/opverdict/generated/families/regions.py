@@ -36,7 +36,9 @@ def roi_align(call: Call) -> Answer:
         points, limit = np.stack(np.meshgrid(*lines, indexing="ij")), np.reshape(x.shape[2:], (2, 1, 1))
         if (points < 0).any() or (points > limit - 1).any() or (extent != end - start).any():
             disputed = "the spec does not cover samples outside the image, or regions below one pixel"
-        samples = sampled(x[item], list(points), padding="border") * ((points >= -1) & (points <= limit)).all(0)
+        samples = sampled(x[item], list(points), padding="border") * ((points >= -1) & (points <= limit)).all(
+            0
+        )
         y[number] = samples.reshape(-1, bins[0], rows, bins[1], columns).mean(axis=(2, 4))
         terms = max(terms, 4 * rows * columns)
     return Answer([y], accumulated(largest(x), terms) + coordinate_error(x, call.dtype), disputed)

@@ -25,12 +25,12 @@ class Stretch:
 
     @property
     def width(self) -> Fraction:
-        """Before rounding. The official cases take this as the resized length."""
+        """The resized length before rounding."""
         return self.size * self.scale
 
 
 def linear_weights(distance: Array) -> Array:
-    return np.maximum(0, 1 - np.abs(distance))
+    return np.asarray(np.maximum(0, 1 - np.abs(distance)))
 
 
 def cubic_weights(distance: Array, a: float = -0.75) -> Array:
@@ -106,11 +106,11 @@ def _stretches(call: Call, shape: tuple[int, ...], how: str) -> list[Stretch]:
 def _coordinates(stretch: Stretch, how: str) -> tuple[Array, bool]:
     """In the input, and whether float32 finds them without rounding."""
     at, last = np.arange(stretch.resized, dtype=np.float64), stretch.size - 1
-    if not stretch.resized or (stretch.width == 1 and how == "pytorch_half_pixel"):
+    if not stretch.resized or (stretch.resized == 1 and how == "pytorch_half_pixel"):
         return at, True
     if how in _CORNERS:
-        if stretch.width != 1:
-            step = (stretch.end - stretch.start) * last / float(stretch.width - 1)
+        if stretch.resized != 1:
+            step = (stretch.end - stretch.start) * last / (stretch.resized - 1)
             return stretch.start * last + at * step, _fits_float32(step)
         if how == "align_corners" and last:
             raise Undefined("align_corners divides by zero for one output element")
@@ -149,7 +149,9 @@ def _weights(call: Call, at: Array, stretch: Stretch) -> Array:
     taps = np.floor(at).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
     distance = (taps - at[:, None]) * narrowing
     is_cubic = call.attribute("mode") == "cubic"
-    weights = cubic_weights(distance, call.attribute("cubic_coeff_a")) if is_cubic else linear_weights(distance)
+    weights = (
+        cubic_weights(distance, call.attribute("cubic_coeff_a")) if is_cubic else linear_weights(distance)
+    )
     if call.attribute("exclude_outside"):
         weights = weights * ((taps >= 0) & (taps < stretch.size))
     matrix = np.zeros((len(at), stretch.size))
@@ -162,7 +164,8 @@ def _dispute(call: Call, stretches: list[Stretch], how: str) -> str | None:
     if call.version < 11:
         repeats = call.attribute("mode") == "nearest" and all(each.scale % 1 == 0 for each in stretches)
         return None if repeats else "before opset 11, the spec does not say where the samples lie"
-    if how != "half_pixel_symmetric" and any(each.width != each.resized for each in stretches):
+    uses_scale = call.attribute("antialias") or how not in (*_CORNERS, "half_pixel_symmetric")
+    if uses_scale and any(each.width != each.resized for each in stretches):
         return "the text divides by the ratio of the lengths, and the official cases by the given scale"
     if how == "tf_half_pixel_for_nn" and any(each.scale == 1 and each.size > 1 for each in stretches):
         return "the formula shifts axes that are not resized"

@@ -56,7 +56,9 @@ def _trial(
     return Trial(name, inputs, attributes, constants=() if fed else (1, 2, 3), has_dynamic_shapes=fed)
 
 
-def _between(site: Site, name: str, shapes: tuple[Shape, Shape], by: str = "scales", **settings: Any) -> Trial:
+def _between(
+    site: Site, name: str, shapes: tuple[Shape, Shape], by: str = "scales", **settings: Any
+) -> Trial:
     x = site.uniform(shapes[0], -4, 4 if site.is_float else 100)
     if by == "sizes":
         return _trial(site, name, x, sizes=shapes[1], **settings)
@@ -91,7 +93,8 @@ def layouts(site: Site) -> Iterator[Trial]:
 def fractional_sizes(site: Site) -> Iterator[Trial]:
     """The scaled length is not whole, and may even round down to the input's."""
     scales = [(1.75, 2.25), (1.125, 1.0625), *([(0.75, 0.625)] if site.operator == "Resize" else [])]
-    ways = [None, "half_pixel_symmetric"] if site.version >= 19 else [None]
+    since = {None: 0, "align_corners": 11, "half_pixel_symmetric": 19}
+    ways = [way for way, version in since.items() if site.version >= version]
     for chosen in pairwise(scales=scales, mode=_modes(site), coordinates=ways):
         name, factors = label(**chosen), (1, 1, *chosen.pop("scales"))
         yield _trial(site, name, site.uniform((1, 1, 5, 7)), factors, **chosen)
@@ -105,6 +108,8 @@ def nearest(site: Site) -> Iterator[Trial]:
         # align_corners steps by the ratio of the lengths less one.
         shapes = {"corners": ((1, 1, 3, 7), (1, 1, 9, 5))} if way == "align_corners" else _EXACT
         for chosen in pairwise(shape=list(shapes), nearest_mode=_ROUNDINGS):
+            if chosen["shape"] in ("to_one", "from_one") and chosen["nearest_mode"]:
+                continue
             name, shape = label(coordinates=way, **chosen), shapes[chosen.pop("shape")]
             by = "sizes" if way == "align_corners" or chosen["nearest_mode"] in _ROUNDINGS[::2] else "scales"
             yield _between(site, name, shape, by, coordinates=way, **chosen)
@@ -121,13 +126,17 @@ def interpolation(site: Site) -> Iterator[Trial]:
             coordinates=[way for way in _transformations(site) if way != "tf_half_pixel_for_nn"],
             by=["sizes", "scales"],
             antialias=[None, 1] if site.has_attribute("antialias") else [None],
-            exclude_outside=[None, 1],
+            exclude_outside=[None, 1] if mode == "cubic" else [None],
             cubic_coeff_a=[None, -0.5] if mode == "cubic" else [None],
         ):
             if chosen["shape"] not in _EXACT:
                 chosen["by"] = "sizes"
             name, shape = label(mode=mode, **chosen), shapes[chosen.pop("shape")]
             yield _between(site, name, shape, mode=mode, **chosen)
+    # On its own, since a runtime that refuses it would hide whatever it was paired with.
+    for antialias in [None, 1] if site.has_attribute("antialias") else [None]:
+        how: dict[str, Any] = {"mode": "linear", "exclude_outside": 1, "antialias": antialias}
+        yield _between(site, label(**how), _EXACT["up_and_down"], **how)
     if site.has_attribute("antialias"):
         for chosen in pairwise(layout=["images", "channels_last", "matrix", "volume"], mode=_modes(site)[1:]):
             name = label("antialias", **chosen)

@@ -112,7 +112,7 @@ def deformable_conv(call: Call) -> Answer:
 
 
 def _grid(site: Site, shape: Shape, reach: float, dtype: str | None = None) -> Array:
-    """Odd sixteenths: every float type holds them, and none lies halfway between the pixels of a small image."""
+    """Odd sixteenths: every float type holds them, and none lies halfway between two pixels."""
     odd = 2 * site.uniform(shape, -8 * reach, 8 * reach - 1, "int32") + 1
     return site.of(odd / 16, dtype or (site.dtype if site.is_float else "float32"))
 

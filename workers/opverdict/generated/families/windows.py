@@ -95,7 +95,7 @@ def scattered(columns: Array, axes: Sequence[Axis]) -> Array:
     """Adds [batch, channel, window, tap] into an image."""
     sizes = [axis.size for axis in axes]
     image = np.zeros((*columns.shape[:2], math.prod(sizes) + 1), columns.dtype)  # the last takes the padding
-    np.add.at(image, (slice(None), slice(None), tap_indices(axes)), columns)
+    np.add.at(image.transpose(2, 0, 1), tap_indices(axes), columns.transpose(2, 3, 0, 1))
     return image[:, :, :-1].reshape(*columns.shape[:2], *sizes)
 
 
