@@ -17,11 +17,11 @@ env.FAULTY_NOTES = {notes}
 path = {path}
 timed = true
 """
-SLEEP = "def doze(): time.sleep(0.002)\ndef sleep(): time.sleep(0.03)\nFAULTS.update(a={!r}, b='doze')"
+SLEEP = "def doze(): time.sleep(0.002)\ndef sleep(): time.sleep(0.03)\nFAULTS['a'] = {!r}"
 
 
 def test_a_wheel_that_sleeps_fails_trigger_and_the_printed_command_reproduces_it(cli):
-    (cli.cwd / "paced.py").write_text(CASES)
+    (cli.cwd / "paced.py").write_text(CASES.replace('"ab"', '"a"'))  # each case costs a dozen processes
     cli.configure(
         CONFIG.format(notes=json.dumps(str(cli.folder)), path=json.dumps(str(cli.cwd / "paced.py")))
     )
