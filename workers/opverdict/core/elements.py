@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,22 +29,14 @@ def describe_differences(
 ) -> tuple[str, float | None] | None:
     """A message that names the worst element, and the largest finite error. None if all agree."""
     dtype = dtypes.BY_NAME[expected.dtype]
-    got, wanted = widened(actual).reshape(-1), widened(expected).reshape(-1)
-    if tolerance.clamp and dtype.kind == "float":
-        got = got.clip(0, 255)
+    got, wanted = comparable(actual, expected, tolerance)
     count, worst, worst_distance = 0, 0, -1.0
     finite_errors = []
-    with np.errstate(all="ignore"):
-        for start in range(0, got.size, _CHUNK):
-            part = slice(start, start + _CHUNK)
-            differs, distance = _measure(got[part], wanted[part], dtype, tolerance)
-            if not differs.any():
-                continue
-            count += int(differs.sum())
-            distance = np.where(differs, distance, -1.0)
-            if distance.max() > worst_distance:
-                worst, worst_distance = start + int(distance.argmax()), float(distance.max())
-            finite_errors.append(float(distance[np.isfinite(distance)].max(initial=-1.0)))
+    for indices, errors in differences(got, wanted, dtype, tolerance):
+        count += indices.size
+        if errors.max() > worst_distance:
+            worst, worst_distance = int(indices[errors.argmax()]), float(errors.max())
+        finite_errors.append(float(errors[np.isfinite(errors)].max(initial=-1.0)))
     if not count:
         return None
     index = [int(axis) for axis in np.unravel_index(worst, expected.shape)]
@@ -55,10 +48,29 @@ def describe_differences(
     return message, max(finite_errors) if max(finite_errors) >= 0 else None
 
 
-def _measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Tolerance) -> _Distances:
+def comparable(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> tuple[Array, Array]:
+    got, wanted = widened(actual).reshape(-1), widened(expected).reshape(-1)
+    if tolerance.clamp and dtypes.BY_NAME[expected.dtype].kind == "float":
+        got = got.clip(0, 255)
+    return got, wanted
+
+
+def differences(
+    got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Tolerance
+) -> Iterator[tuple[Array, Array]]:
+    """The flat indices and the errors of the elements that differ, a chunk at a time."""
+    for start in range(0, got.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        differs, distance = measure(got[part], wanted[part], dtype, tolerance)
+        if differs.any():
+            yield start + np.flatnonzero(differs), distance[differs]
+
+
+def measure(got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Tolerance) -> _Distances:
     if dtype.kind in ("float", "complex"):
         wide = np.float64 if dtype.kind == "float" else np.complex128
-        return _measure_floats(got.astype(wide), wanted.astype(wide), tolerance)
+        with np.errstate(all="ignore"):
+            return _measure_floats(got.astype(wide), wanted.astype(wide), tolerance)
     if dtype.kind == "int":
         # Unsigned subtraction wraps to the exact gap, even between the extremes of int64.
         gap = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)

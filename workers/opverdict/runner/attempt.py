@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.core import wire
+from opverdict.core import evidence, wire
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Mismatch, compare_outputs
 from opverdict.core.errors import BrokenBackend
@@ -29,6 +29,7 @@ class _Progress:
     wrong_calls: int = 0
     right: set[int] = field(default_factory=set)  # data sets that were answered rightly at least once
     wrong: dict[int, Mismatch] = field(default_factory=dict)  # and those that were answered wrongly
+    answer: dict[str, Any] | None = None  # what is kept of the first wrong one
 
     def note_outputs(self, reply: dict[str, Any], body: memoryview) -> None:
         case, number = self.case, reply["data_set"]
@@ -39,6 +40,7 @@ class _Progress:
         if found:
             self.wrong_calls += 1
             self.wrong.setdefault(number, found)
+            self.answer = self.answer or evidence.keep_answer(case, number, actual)
         else:
             self.right.add(number)
 
@@ -49,6 +51,7 @@ class _Progress:
             details["log"] = log
         if not self.wrong:
             return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", details)
+        details[evidence.KEY] = self.answer
         number, (message, max_error) = next(iter(self.wrong.items()))
         if len(self.case.data_sets) > 1:
             message = f"data set {number}: {message}"
