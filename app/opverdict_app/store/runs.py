@@ -101,3 +101,15 @@ def previous_run(connection: Connection, run: Run) -> Run | None:
         runs.c.state == RunState.FINISHED,
     )
     return next(iter(_fetch(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
+
+
+def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -> list[Run]:
+    """The newest finished runs of part of a suite, made by hand with a backend's own options."""
+    query = _RUNS.where(
+        runs.c.check_id.is_(None),
+        runs.c.suite.in_(suites),
+        ~runs.c.is_standard,
+        runs.c.state == RunState.FINISHED,
+    )
+    found = _fetch(connection, query.order_by(runs.c.id.desc()).limit(limit))
+    return [run for run in found if not run.options and not run.build]

@@ -37,6 +37,12 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
         return outline, content if content and not external else ModelFile(path, external)
 
 
+def read_outline(path: Path) -> onnx.ModelProto:
+    """Without large tensors' data, and without a look at external files. Raises ValueError."""
+    outline: onnx.ModelProto = protos.parse(onnx.ModelProto, _skim(_mapped(path), onnx.ModelProto.DESCRIPTOR))
+    return outline
+
+
 def _mapped(path: Path) -> memoryview:
     with path.open("rb") as file:
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -1,0 +1,62 @@
+"""`opverdict model`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict_app.cli import run_options as flag
+from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_store, write_json
+from opverdict_app.cli.terminal import show
+
+if TYPE_CHECKING:
+    from opverdict_app.rules.model_check import ModelCheck
+
+
+def model(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An ONNX model.", show_default=False)],
+    backends: flag.Backends = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Say for each operator, version and dtype in a model whether each backend computes it correctly.
+
+    Runs the cases that a backend has no results for. Exits with 1 if a verdict is wrong, error or crash.
+    """
+    from opverdict_app.cli.model_lines import model_lines
+
+    check = _check(file, backends or ["cpu"])
+    show(model_lines(str(file), check), to_stderr=json_file == STDOUT)
+    write_json(json_file, check.to_json())
+    raise typer.Exit(EXIT_FAILURES if check.fails else 0)
+
+
+def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
+    from opverdict.backends.catalog import find_backend
+    from opverdict.backends.environments import Environments
+    from opverdict.runner.pool import Pool, available_cores
+    from opverdict_app.cli.model_lines import Announcer
+    from opverdict_app.config import load_config
+    from opverdict_app.services.local import LocalRunner
+    from opverdict_app.services.model_check import speaking_runs
+    from opverdict_app.services.model_files import read_inventory
+    from opverdict_app.services.model_runs import ModelRunner
+    from opverdict_app.settings import Settings
+
+    settings = Settings.from_environment()
+    config = load_config(settings)
+    inventory = read_inventory(file)
+    database = open_store(settings)
+    pools: dict[str, Pool | None] = {}
+    for name in names:
+        try:
+            backend = find_backend(name, config.backends)
+        except OpverdictError:
+            with database.read() as connection:
+                if name not in speaking_runs(connection):  # else a worker elsewhere defines it
+                    raise
+            pools[name] = None
+        else:
+            pools[backend.name] = Pool(backend, Environments(settings.home), available_cores())
+    return ModelRunner(LocalRunner(database, settings.home, Announcer()), inventory).check(pools)

@@ -1,0 +1,68 @@
+"""Judges a model's inventory by the stored results."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection
+
+from opverdict_app.rules.matrix import column_order
+from opverdict_app.rules.model_check import (
+    BackendVerdict,
+    ModelCheck,
+    current_runs,
+    newest_opset,
+    stamp_warnings,
+)
+from opverdict_app.rules.model_inventory import Inventory
+from opverdict_app.rules.model_verdict import Measured, judge
+from opverdict_app.rules.records import Run
+from opverdict_app.store.results import results_of
+from opverdict_app.store.runs import default_columns, narrowed_runs
+from opverdict_app.store.support import marked_runs
+
+SUITES = ("generated", "onnx")  # whose cases are run for a model
+_NARROWED_RUNS = 120  # the newest, over all backends; older ones are made again when they are needed
+
+
+def speaking_runs(
+    connection: Connection, environments: Mapping[str, Mapping[str, str]] | None = None
+) -> dict[str, list[Run]]:
+    """By backend: its default run of every suite, and its narrowed runs. `environments` are today's."""
+    found: defaultdict[str, list[Run]] = defaultdict(list)
+    runs = (*default_columns(connection), *narrowed_runs(connection, SUITES, _NARROWED_RUNS))
+    for run in sorted(runs, key=lambda run: (column_order(run)[:2], run.backend)):
+        found[run.backend].append(run)
+    return {name: current_runs(own, (environments or {}).get(name)) for name, own in found.items()}
+
+
+def check_model(
+    connection: Connection, inventory: Inventory, runs: Mapping[str, Sequence[Run]]
+) -> ModelCheck:
+    """`runs` are by backend, the newest first."""
+    return ModelCheck(inventory, [_on_backend(connection, inventory, *each) for each in runs.items()])
+
+
+def _on_backend(
+    connection: Connection, inventory: Inventory, name: str, runs: Sequence[Run]
+) -> BackendVerdict:
+    marked = marked_runs(connection, runs)
+    measured: list[dict[tuple[str, str], Measured]] = [{} for _ in inventory.usages]
+    used = []
+    for each in marked:
+        run, cases = each.run, each.index.cases
+        wanted = [
+            (found, at)
+            for usage, found in zip(inventory.usages, measured, strict=True)
+            for at in usage.positions(each.index)
+            if each.outcome(at) and (run.suite, cases[at].name) not in found
+        ]
+        if wanted:
+            used.append(run)
+            results = results_of(connection, run.id, {at for _, at in wanted})
+            for found, at in wanted:
+                found[run.suite, cases[at].name] = Measured(run.id, cases[at], results[at])
+    newest = newest_opset(marked)
+    nodes = [
+        judge(usage, found.values(), newest) for usage, found in zip(inventory.usages, measured, strict=True)
+    ]
+    return BackendVerdict(name, used, nodes, stamp_warnings(inventory, newest))
