@@ -135,7 +135,7 @@ def releases(bench: Bench) -> bool:
     changes = ("slower", "faster")
     cases = [case for case in first if case in second and {first[case][0], second[case][0]} & set(changes)]
     for case in sorted(cases, key=lambda case: -first[case][1]):
-        print(f"  {case}: " + ", then ".join("{} {:.2f}".format(*run[case]) for run in (first, second)))
+        print(f"  {case}: " + ", then ".join("{} {:.3g}".format(*run[case]) for run in (first, second)))
     findings = [case for case in cases if first[case][0] in changes]
     repeated = sum(first[case][0] == second[case][0] for case in findings)
     print(f"{sides[1]} against {sides[0]}: {repeated} of {len(findings)} findings repeated")

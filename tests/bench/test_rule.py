@@ -77,10 +77,18 @@ def test_a_few_unlucky_processes_are_no_slowdown():
     assert not named(ratios, "slower")
 
 
+def test_five_noisy_rounds_whose_middle_agrees_are_no_slowdown():
+    """Recorded from a build against itself on an overloaded host."""
+    noisy = [Round(math.log(ratio), 11) for ratio in (1.3421, 1.1867, 1.2235, 1.2158, 0.9956)]
+    others = {case: [Round(0, 1)] * 3 for case in range(19)}
+    assert compare({"noisy": noisy, **others})["noisy"].verdict == "inconclusive"
+
+
 @pytest.mark.parametrize("noise", [0.03, 0.15])
 def test_false_alarms_stay_within_the_stated_risk(noise):
+    """At a risk of 2%, more than 5 in 100 would happen once in 65 tries."""
     outcomes = [simulate(seed, [1] * 20, noise) for seed in range(100)]
-    assert sum(bool(named(ratios, "slower") | named(ratios, "faster")) for ratios in outcomes) <= 2
+    assert sum(bool(named(ratios, "slower") | named(ratios, "faster")) for ratios in outcomes) <= 5
 
 
 def test_slowdowns_are_found_among_many_cases_and_the_rest_cost_few_rounds():

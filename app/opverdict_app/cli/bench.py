@@ -179,6 +179,6 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
 
 def _cells(entry: Mapping[str, Any]) -> Sequence[object]:
     times = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
-    interval = f"{entry['low']:.2f} to {entry['high']:.2f}"
-    ratio = f"{entry['ratio']:.2f}×"
+    interval = f"{entry['low']:#.3g} to {entry['high']:#.3g}"
+    ratio = f"{entry['ratio']:#.3g}×"
     return entry["case"], ", ".join(entry["operators"]), *times, ratio, interval, entry["rounds"]

@@ -25,7 +25,7 @@ FALSE_CALM_RISK = 0.05  # two-sided, for one case at one look
 _LOOKS = MOST_ROUNDS - FEWEST_FOR_A_CHANGE + 1
 _BORROWED_FREEDOM = 4  # how many rounds the other cases' noise counts for
 _LEAST_VARIANCE = 0.01**2  # of a round's log-ratio; rounds that agree better do so by chance
-_TRIMMED = 5  # one round in this many is left out at each end
+_TRIMMED = 5  # about one round in this many is left out at each end
 _LEAST_MS = 1e-6  # a coarse clock can read 0
 
 Key = TypeVar("Key")
@@ -70,7 +70,7 @@ def compare(series: Mapping[Key, Sequence[Round]]) -> dict[Key, Ratio]:
 def _estimate(rounds: Sequence[Round]) -> _Estimate:
     """A trimmed mean, with the winsorised variance that belongs to it."""
     values = sorted(each.log_ratio for each in rounds)
-    cut = len(values) // _TRIMMED
+    cut = (len(values) - 2) // _TRIMMED  # none before 7: the middle three of five often agree by chance
     kept = values[cut : len(values) - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     centre, freedom = fmean(winsorised), len(kept) - 1
