@@ -52,7 +52,8 @@ class Moments:
         scaled = (self.x - self.mean) * gain
         # Kernels fold the mean into the bias, so the error follows the size of x and not of x - mean.
         size = largest((np.abs(self.x) + np.abs(self.mean)) * np.abs(gain) + np.abs(bias))
-        steps, reason = size * (2 + math.sqrt(self.terms) / 4), None
+        # In a long running sum of squares the roundings can lean one way.
+        steps, reason = size * (2 + math.sqrt(self.terms) / 4 + self.terms // 256), None
         if not is_two_pass:
             cancellation = np.square(self.mean / deviation)
             steps += largest(np.minimum(cancellation, _MILD_CANCELLATION) * scaled)
