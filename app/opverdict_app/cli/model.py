@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opverdict.core.errors import OpverdictError
+from opverdict_app.cli import model_run
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_store, write_json
 from opverdict_app.cli.terminal import show
@@ -19,6 +20,13 @@ def model(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An ONNX model.", show_default=False)],
     backends: flag.Backends = None,
     json_file: JsonFile = None,
+    run: model_run.Run = False,
+    inputs: model_run.Inputs = None,
+    dims: model_run.Dims = None,
+    seed: model_run.Seed = None,
+    thin: model_run.Thin = False,
+    save: model_run.Save = None,
+    only_failing: model_run.OnlyFailing = False,
 ) -> None:
     """Say for each operator, version and dtype in a model whether each backend computes it correctly.
 
@@ -26,6 +34,10 @@ def model(
     """
     from opverdict_app.cli.model_lines import model_lines
 
+    options = model_run.RunOptions(inputs, dims or None, seed, thin, save, only_failing)
+    if run:
+        model_run.run_model(file, backends or ["cpu"], options, json_file)
+    options.require_unused()
     check = _check(file, backends or ["cpu"])
     show(model_lines(str(file), check), to_stderr=json_file == STDOUT)
     write_json(json_file, check.to_json())

@@ -28,7 +28,9 @@ class TerminalWatcher(Watcher):
         to_stderr: bool = False,
         detail: Detail = "causes",
         expectations: "Expectations | None" = None,
+        is_quiet: bool = False,  # leaves the summaries to the caller
     ) -> None:
+        self._is_quiet = is_quiet
         self.reports: list[Report] = []
         self.standings: dict[int, Standing] = {}  # by run
         self._expectations = expectations
@@ -73,6 +75,8 @@ class TerminalWatcher(Watcher):
             if self._expectations and report.is_finished:
                 self.standings[run_id] = self._expectations.judge(connection, report)
         self.reports.append(report)
+        if self._is_quiet:
+            return
         lines = summary_lines(report, self._detail, self.standings.get(run_id))
         terminal.show([*lines, ""], to_stderr=self._to_stderr)
 

@@ -74,13 +74,13 @@ def start_bar(title: str, total: int) -> "Progress":
 
 
 @contextmanager
-def pack_bar() -> Iterator[Callable[[int, int], None] | None]:
+def pack_bar(title: str = "Operators") -> Iterator[Callable[[int, int], None] | None]:
     """Draws a bar once a pack's builder reports. None where there is no terminal to draw in."""
     bars: list[Progress] = []
 
     def on_progress(done: int, total: int) -> None:
         if not bars:
-            bars.append(start_bar("Operators", total))
+            bars.append(start_bar(title, total))
         bars[0].update(bars[0].task_ids[0], completed=done)
         if done == total:
             bars.pop().stop()

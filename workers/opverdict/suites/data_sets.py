@@ -17,8 +17,12 @@ from opverdict.suites.malformed import Malformed, reading
 VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
 
 
+def read_inputs(folder: Path, model: onnx.ModelProto) -> dict[str, Value]:
+    return _bind(folder, "input", graphs.fed_inputs(model), model.graph.input)
+
+
 def read_data_set(folder: Path, model: onnx.ModelProto) -> DataSet:
-    inputs = _bind(folder, "input", graphs.fed_inputs(model), model.graph.input)
+    inputs = read_inputs(folder, model)
     outputs = _bind(folder, "output", model.graph.output, model.graph.output)
     if not outputs:
         raise Malformed(folder, "the data set has no expected outputs, such as output_0.pb")

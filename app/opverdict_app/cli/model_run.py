@@ -1,0 +1,166 @@
+"""`opverdict model FILE --run`: its options, and its report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import FAILURES
+from opverdict.core.text import plural
+from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, open_store, write_json
+from opverdict_app.cli.run_options import option
+from opverdict_app.cli.terminal import announce, bold, coloured, one_line, pack_bar, show, some_of
+
+if TYPE_CHECKING:
+    from opverdict.core.case import CaseInfo
+    from opverdict.cutting.record import Record
+    from opverdict_app.rules.records import Verdict
+    from opverdict_app.services.node_runs import ModelRun
+
+_ORIGINS = {"spec": "the spec", "reference": "the reference evaluator", "onnxruntime": "onnxruntime"}
+_OPERATORS_SHOWN = 6
+
+Run = Annotated[bool, option("--run", help="Run the model node by node, and name the first that goes wrong.")]
+Inputs = Annotated[
+    Path | None,
+    option("--inputs", metavar="PATH", help="With --run: a test_data_set folder or an .npz file."),
+]
+Dims = Annotated[
+    list[str] | None, option("--dim", metavar="NAME=N", help="With --run: the size of a symbolic dimension.")
+]
+Seed = Annotated[
+    int | None,
+    option("--seed", metavar="N", min=0, max=2**32 - 1, help="With --run: of made-up inputs. Default: 0."),
+]
+Thin = Annotated[bool, option("--thin", help="With --run: one case for nodes that are alike but for values.")]
+Save = Annotated[Path | None, option("--save", metavar="DIR", help="With --run: keep the cases as a suite.")]
+OnlyFailing = Annotated[
+    bool, option("--only-failing", help="With --save: only the cases that fail or fall back.")
+]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    inputs: Path | None = None
+    dims: Sequence[str] | None = None
+    seed: int | None = None
+    is_thinned: bool = False
+    save: Path | None = None
+    only_failing: bool = False
+
+    def require_unused(self) -> None:
+        if self != RunOptions():
+            raise OpverdictError("--inputs, --dim, --seed, --thin, --save and --only-failing need --run")
+
+    def sizes(self) -> dict[str, int]:
+        found = {}
+        for text in self.dims or ():
+            name, _, size = (part.strip() for part in text.rpartition("="))
+            if not name or not size.isdecimal() or len(size) > 9:
+                raise typer.BadParameter(f"{text!r} is not of the form batch_size=2", param_hint="--dim")
+            found[name] = int(size)
+        return found
+
+
+def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_file: Path | None) -> NoReturn:
+    from opverdict.backends.catalog import find_backend
+    from opverdict.backends.environments import Environments
+    from opverdict.cutting.record import Request
+    from opverdict.runner.pool import Pool, available_cores
+    from opverdict.suites.export import require_vacant
+    from opverdict_app.cli.progress import TerminalWatcher
+    from opverdict_app.config import load_config
+    from opverdict_app.services.local import LocalRunner
+    from opverdict_app.services.node_runs import ModelRun, cut_model, node_json, save_cases
+    from opverdict_app.settings import Settings
+
+    if options.only_failing and not options.save:
+        raise OpverdictError("--only-failing needs --save")
+    if options.inputs and options.dims:
+        raise OpverdictError("--inputs already sets every size; leave out --dim")
+    if options.save:
+        require_vacant(options.save)
+    inputs = str(options.inputs) if options.inputs else None
+    request = Request(str(file), inputs, options.sizes(), options.seed or 0, options.is_thinned)
+    settings = Settings.from_environment()
+    config = load_config(settings)
+    chosen = {
+        each.name: each for each in (find_backend(name, config.backends) for name in backends or ["cpu"])
+    }
+
+    announce(f"Cutting {file} into nodes")
+    with pack_bar("Nodes") as bar:
+        work, record = cut_model(settings.home, request, bar)
+    to_stderr, runs = json_file == STDOUT, []
+    show(_cut_lines(record, work.pack.infos, request.inputs), to_stderr=to_stderr)
+    if work.positions:
+        size, environments = min(available_cores(), len(work.positions)), Environments(settings.home)
+        database = open_store(settings)
+        with TerminalWatcher(database, is_quiet=True) as watcher:
+            for backend in chosen.values():
+                LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, size)], [work])
+                report = watcher.reports[-1]
+                runs.append(ModelRun(report.run, record, {each.case.name: each for each in report.verdicts}))
+                show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
+
+    uncut = [{**node_json(node), "reason": node.uncut} for node in record.nodes if node.uncut]
+    document: dict[str, Any] = {"model": str(file), "inputs": record.inputs, "uncut": uncut}
+    write_json(json_file, {**document, "backends": [run.to_json() for run in runs]})
+    if options.save and runs:
+        count = save_cases(work.pack, options.save, runs if options.only_failing else None)
+        saved = f"Saved {plural(count, 'case')}. To run them: opverdict run {options.save}"
+        announce(saved if count else "No case fails, so none was saved")
+    if uncut or not runs or not all(report.is_finished for report in watcher.reports):
+        raise typer.Exit(EXIT_NOT_DONE)
+    raise typer.Exit(EXIT_FAILURES if any(run.fails for run in runs) else 0)
+
+
+def _cut_lines(record: "Record", infos: Sequence["CaseInfo"], inputs: str | None) -> Iterator[str]:
+    cases = {node.case for node in record.nodes}
+    origins = Counter(info.origin for info in infos if info.name in cases)
+    values = ", ".join(f"{name} {form}" for name, form in record.inputs.items()) or "none"
+    yield one_line(f"Inputs, {f'from {inputs}' if inputs else 'seeded'}: {values}")
+    sources = ", ".join(f"{origins[key]:,} from {words}" for key, words in _ORIGINS.items() if origins[key])
+    line = f"{plural(len(record.nodes), 'node')} in {plural(origins.total(), 'case')}"
+    yield f"{line}; expected values: {sources}" if sources else line
+    if uncut := [node for node in record.nodes if node.uncut]:
+        first = uncut[0]
+        yield one_line(
+            f"{plural(len(uncut), 'node')} cannot be cut, since nothing could compute "
+            f"node {first.position} ({first.operator} {first.name!r}). Are the inputs valid for this model?"
+        )
+        yield one_line(first.uncut or "", 2)
+
+
+def _run_lines(run: "ModelRun") -> Iterator[str]:
+    from opverdict_app.services.node_runs import DECLINED, FELL_BACK
+
+    counts = ", ".join(coloured(word, f"{count:,} {word}") for word, count in run.counts.most_common())
+    yield f"{bold(run.run.backend)} (run {run.run.id}): {counts or coloured(run.run.state.value)}"
+    if run.run.reason:
+        yield one_line(run.run.reason, 2)
+    for title, outcomes in (("failing", FAILURES), ("to fall back", FELL_BACK), ("declined", DECLINED)):
+        if found := run.having(outcomes):
+            node, verdict = found[0]
+            yield one_line(f"First {title}: node {node.position}, {node.operator} {node.name!r}", 2)
+            yield from _verdict_lines(verdict, f"Case {verdict.case.name}", 4)
+            if rest := Counter(each.operator for each, _ in found[1:]):
+                operators = [f"{count:,} {operator}" for operator, count in rest.most_common()]
+                yield one_line(f"After it: {some_of(operators, _OPERATORS_SHOWN)}", 4)
+    if run.whole:
+        yield from _verdict_lines(run.whole, "Whole model", 2)
+    if run.disagreement:
+        yield f"  {run.disagreement}"
+
+
+def _verdict_lines(verdict: "Verdict", subject: str, indent: int) -> Iterator[str]:
+    case, result = verdict
+    source = f" (expected values from {_ORIGINS[case.origin]})" if case.origin not in (None, "spec") else ""
+    yield f"{' ' * indent}{subject}: {coloured(result.outcome.value)}{source}"
+    yield from (one_line(line, indent + 2) for line in result.message.splitlines()[:3])
+    if case.disputed and result.outcome.value != "pass":
+        yield one_line(f"Disputed, so no fault: {case.disputed}", indent + 2)

@@ -1,0 +1,25 @@
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Outcome, Result
+from opverdict.cutting.record import Node, Record
+from opverdict_app.rules.records import Verdict
+from opverdict_app.services.node_runs import FELL_BACK, ModelRun
+
+
+def run_of(*rows):
+    nodes = [Node(at, f"n{at}", "Add", f"n{at}") for at in range(len(rows))]
+    verdicts = {
+        node.case: Verdict(CaseInfo(node.case, ("Add",), 18, (), disputed=disputed), Result(Outcome(outcome)))
+        for node, (outcome, disputed) in zip(nodes, rows, strict=True)
+    }
+    return ModelRun(None, Record({}, nodes), verdicts)
+
+
+def test_a_disputed_node_is_never_accused():
+    run = run_of(("wrong", "random"), ("pass", None))
+    assert (run.fails, run.failing_cases, run.counts) == (False, set(), {"disputed": 1, "pass": 1})
+
+
+def test_a_fallback_is_named_and_kept_but_is_no_failure():
+    run = run_of(("pass", None), ("fallback", None), ("fallback", None))
+    assert [node.position for node, _ in run.having(FELL_BACK)] == [1, 2]
+    assert (run.fails, run.failing_cases) == (False, {"n1", "n2"})

@@ -1,0 +1,85 @@
+"""What a node of a real model is allowed beyond a generated case."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opverdict.core.case import Tolerance
+from opverdict.cutting.pieces import Piece
+from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
+from opverdict.generated.evaluation import arrays_in
+from opverdict.generated.numbers import dtype_of, kind_of
+
+# No bound can be derived for a whole model. By the coarsest type in it, this share of each value and of the
+# largest output is allowed.
+_WHOLE_SHARES = {"bfloat16": 1e-1, "float16": 2e-2}
+_WHOLE_SHARE = 1e-3
+_STEPPED = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", "QuantizeLinear")
+_BLIND_TO_ROUNDING = ("Shape", "Size", "IsNaN", "IsInf")
+
+
+def arrays_of(values: Mapping[str, Any]) -> list[Any]:
+    found = [each for value in values.values() for each in arrays_in(value)]
+    return [np.asarray(x) for each in found for x in (each.values() if isinstance(each, dict) else [each])]
+
+
+def has_steps(operator: str, outputs: Mapping[str, Any]) -> bool:
+    """Whether the last bit of a float that it reads may change its answer by a whole step."""
+    is_discrete = any(kind_of(dtype_of(array)) in ("int", "bool") for array in arrays_of(outputs))
+    return operator in _STEPPED or (is_discrete and operator not in _BLIND_TO_ROUNDING)
+
+
+def for_whole_model(outputs: Mapping[str, Any], dtypes: Collection[str]) -> Tolerance:
+    share = next((share for dtype, share in _WHOLE_SHARES.items() if dtype in dtypes), _WHOLE_SHARE)
+    return Tolerance(share, float(f"{share * _largest_float(outputs):.3g}"))
+
+
+def for_unknown_arithmetic(piece: Piece, outputs: Mapping[str, Any]) -> Allowance:
+    """A sum along the longest axis, and a function of it."""
+    terms = max((size for array in arrays_of(piece.values) for size in array.shape), default=1)
+    scale = _largest_float(outputs)
+    return accumulated(scale, terms) + approximated(scale) + Allowance(at_best="float32")
+
+
+def for_like_terms(allowance: Allowance, piece: Piece, outputs: Mapping[str, Any]) -> Allowance:
+    """The oracles take a sum's roundings for a random walk. Equal terms, as in a flat part of an image, round
+    the same way, so their error grows with their number and not with its root.
+
+    In 16 bits that bound would pass any answer, and runtimes sum in 32.
+    """
+    inputs, results = arrays_of(piece.values), arrays_of(outputs)
+    if not inputs or not results or dtype_of(inputs[0]) not in ("float32", "float64"):
+        return allowance
+    gain = math.sqrt(max(1, _terms(piece, results[0])))
+    return replace(allowance, absolute_steps=allowance.absolute_steps * gain)
+
+
+def _terms(piece: Piece, y: Any) -> int:
+    """Of the sum behind one element of `y`."""
+    operator, inputs = piece.node.op_type, [piece.values.get(name) for name in piece.node.input]
+    if piece.node.domain not in ("", "ai.onnx") or not y.size:
+        return 1
+    if operator in ("Conv", "ConvTranspose"):
+        w = np.asarray(inputs[1])
+        return int(w.size // max(1, w.shape[operator == "ConvTranspose"]))
+    x = np.asarray(inputs[0]) if inputs and isinstance(inputs[0], np.ndarray) else np.zeros(1)
+    if operator in ("MatMul", "LayerNormalization", "RMSNormalization"):
+        return int(x.shape[-1])
+    if operator == "Gemm":
+        return int(x.size // len(y))
+    if operator in ("InstanceNormalization", "GroupNormalization"):
+        return math.prod(x.shape[2:])
+    if operator in ("CumSum", "Einsum"):
+        return int(max(x.shape, default=1))
+    if operator.startswith(("Reduce", "Global")):
+        return int(x.size // y.size)
+    return math.prod(
+        size for each in piece.node.attribute if each.name == "kernel_shape" for size in each.ints
+    )
+
+
+def _largest_float(values: Mapping[str, Any]) -> float:
+    return max((largest(x) for x in arrays_of(values) if kind_of(dtype_of(x)) == "float"), default=0.0)

@@ -1,0 +1,129 @@
+"""A model's inputs: those that are given, or seeded ones that typical models accept."""
+
+import math
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from opverdict.core import dtypes
+from opverdict.core.errors import OpverdictError
+from opverdict.core.values import Tensor, Value, from_numpy
+from opverdict.cutting.record import Request
+from opverdict.generated.sites import Data
+from opverdict.suites import graphs, protos
+from opverdict.suites.data_sets import read_inputs
+from opverdict.suites.malformed import Malformed, reading
+
+_USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width": 224}
+_OTHER_SIZE = 16
+_MOST_ELEMENTS = 1 << 28
+_SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
+
+
+def inputs_for(model: onnx.ModelProto, request: Request) -> dict[str, Value]:
+    if request.inputs is None:
+        return _seeded(model, request.dims, request.seed)
+    path = Path(request.inputs)
+    given = read_inputs(path, model) if path.is_dir() else _read_npz(path)
+    declared = {each.name: each.type for each in model.graph.input}
+    try:
+        for name, value in given.items():
+            if name not in declared:
+                known = ", ".join(repr(each.name) for each in graphs.fed_inputs(model))
+                raise ValueError(f"the model has no input {name!r}, only {known}")
+            _require_fit(name, value, declared[name])
+        return graphs.in_graph_order(model, given)
+    except ValueError as error:
+        raise Malformed(path, str(error)) from error
+
+
+def in_words(value: Value) -> str:
+    if isinstance(value, Tensor):
+        return f"{value.dtype}{list(value.shape)}"
+    return "empty" if value is None else f"{len(value)} items"
+
+
+def _read_npz(path: Path) -> dict[str, Value]:
+    with reading(path), path.open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("is neither an .npz file nor a folder such as test_data_set_0")
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                return {name: from_numpy(arrays[name]) for name in arrays}
+        except (zipfile.BadZipFile, TypeError, EOFError) as error:
+            raise ValueError(str(error)) from error
+
+
+def _require_fit(name: str, value: Value, declared: onnx.TypeProto) -> None:
+    """Or every runtime would be blamed for refusing it."""
+    kind = declared.tensor_type
+    if not isinstance(value, Tensor) or kind.elem_type not in dtypes.BY_ONNX_TYPE:
+        return
+    dtype = dtypes.BY_ONNX_TYPE[kind.elem_type].name
+    sizes = [axis.dim_value if axis.dim_value > 0 else axis.dim_param or "?" for axis in kind.shape.dim]
+    fits = len(sizes) == len(value.shape) and all(
+        isinstance(size, str) or size == real for size, real in zip(sizes, value.shape, strict=True)
+    )
+    if value.dtype != dtype or (kind.HasField("shape") and not fits):
+        wanted = f"{dtype}[{', '.join(map(str, sizes))}]"
+        raise ValueError(f"{name!r} is {in_words(value)}, but the model takes {wanted}")
+
+
+def _seeded(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[str, Value]:
+    sizes: dict[str, int] = {}
+
+    def size_of(name: str, position: int) -> int:
+        if name not in dims and "+" in name:  # as exporters write the length of a mask over a cache
+            terms = [term.strip() for term in name.split("+")]
+            return sum(int(term) if term.isdecimal() else size_of(term, position) for term in terms)
+        usual = (size for pattern, size in _USUAL_SIZES.items() if re.search(pattern, name, re.IGNORECASE))
+        return sizes.setdefault(name, dims.get(name, next(usual, _OTHER_SIZE if position else 1)))
+
+    values: dict[str, Value] = {}
+    for each in graphs.fed_inputs(model):
+        kind = each.type.tensor_type
+        if protos.kind_of(each.type) == "optional":
+            values[each.name] = None
+            continue
+        if not kind.HasField("shape") or kind.elem_type not in dtypes.BY_ONNX_TYPE:
+            raise OpverdictError(f"the input {each.name!r} is no tensor of known rank; give it with --inputs")
+        shape = [
+            axis.dim_value if axis.dim_value > 0 else size_of(axis.dim_param or f"{each.name}:{at}", at)
+            for at, axis in enumerate(kind.shape.dim)
+        ]
+        if math.prod(shape) > _MOST_ELEMENTS:
+            raise OpverdictError(f"the input {each.name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
+        data = Data(dtypes.BY_ONNX_TYPE[kind.elem_type].name, seed, each.name)
+        values[each.name] = from_numpy(_typical(each.name, shape, data, model.graph))
+    if unknown := sorted(dims.keys() - sizes.keys()):
+        choices = f"choose from {', '.join(sizes)}" if sizes else "all its sizes are fixed"
+        raise OpverdictError(f"--dim: the model's inputs have no dimension {unknown[0]!r}; {choices}")
+    return values
+
+
+def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto) -> Any:
+    word = name.lower()
+    if "mask" in word:
+        mask = np.ones(shape, np.int64)
+        if len(shape) == 2:
+            mask[:, shape[1] - shape[1] // 4 :] = 0  # padding, so that the mask has an effect
+        return data.of(mask)
+    if not data.is_integer:
+        return data.uniform(shape, 0, 1)
+    if re.search("type_id|segment", word):
+        return data.of(np.zeros(shape))
+    if "position" in word and shape:
+        return data.of(np.broadcast_to(np.arange(shape[-1]), shape))
+    tables = {tensor.name: tensor.dims for tensor in graph.initializer if tensor.dims}
+    lookups = (node for node in graph.node if node.op_type == "Gather" and node.input[1:] == [name])
+    by_row = (node for node in lookups if not any(axis.i for axis in node.attribute))
+    if rows := [tables[node.input[0]][0] for node in by_row if node.input[0] in tables]:
+        return data.uniform(shape, 0, max(min(rows), 1) - 1)
+    if re.search("ids|token", word):
+        return data.uniform(shape, 0, _SMALL_VOCABULARY - 1)
+    return data.uniform(shape, -128, 255) if data.dtype.endswith("int8") else data.of(np.ones(shape))
