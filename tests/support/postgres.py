@@ -45,18 +45,18 @@ def _unprivileged():
 class Postgres:
     """Keeps its data and its port from one `start` to the next, until `close`."""
 
-    def __init__(self, *, is_durable=False):
+    def __init__(self, *, is_durable=False, folder=None):
         self._options = ["-k", ""] if is_durable else ["-k", "", "-F"]  # -F turns fsync off
         self._bin, self._user = _binaries(), _unprivileged()
         # Not under pytest's own folder, which only the user who runs the tests may enter.
-        self._folder = Path(tempfile.mkdtemp(prefix="opverdict-postgres-"))
+        self._folder = folder or Path(tempfile.mkdtemp(prefix="opverdict-postgres-"))
         self._process = None
         self._numbers = itertools.count(1)
         self.port = free_port()
         if self._user:
             os.chown(self._folder, self._user["user"], self._user["group"])
         options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        if self._launch("initdb", *options).wait():
+        if not (self._folder / "data").exists() and self._launch("initdb", *options).wait():
             pytest.fail(f"initdb failed\n{self.log()}")
 
     def _launch(self, program, *args):

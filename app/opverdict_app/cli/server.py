@@ -1,5 +1,6 @@
 """Runs the web app beside whatever the command does."""
 
+import gc
 import socket
 import threading
 import time
@@ -19,6 +20,7 @@ from opverdict_app.web.app import create_app
 from opverdict_app.web.exposure import Exposure, is_loopback
 
 _SHUTDOWN_SECONDS = 3  # for requests that are under way
+_GC_ALLOCATIONS = 50_000  # between collections; at Python's 700, one wide page sets off dozens
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,6 +46,8 @@ def serving(settings: Settings, database: Database, listener: socket.socket) -> 
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
     )
+    gc.freeze()  # or each full collection would walk every imported module, in the middle of a request
+    gc.set_threshold(_GC_ALLOCATIONS)
     web = threading.Thread(target=server.run, args=([listener],), daemon=True)
     web.start()
     typer.echo(f"Dashboard: {url}")

@@ -1,11 +1,14 @@
 """Compares two runs case by case."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress, count
+from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result, rank
+from opverdict_app.rules.marks import MarkedRun
 from opverdict_app.rules.records import Verdict
 
 Kind = Literal["regressed", "fixed", "changed", "added", "removed", "edited"]
@@ -58,10 +61,27 @@ def classify(base: Verdict, head: Verdict) -> Kind | None:
     return "regressed" if step < 0 else "fixed" if step > 0 else "changed"
 
 
-def diff_verdicts(base: Iterable[Verdict], head: Iterable[Verdict]) -> Diff:
+def unlike_positions(base: MarkedRun, head: MarkedRun) -> tuple[list[int], list[int]]:
+    """In each run, the cases that the other does not have with the same digest and outcome."""
+    if base.run.pack_digest == head.run.pack_digest:
+        before = after = list(compress(count(), map(ne, base.marks, head.marks)))
+    else:
+        before, after = _only_in(base, head), _only_in(head, base)
+    return list(filter(base.has, before)), list(filter(head.has, after))
+
+
+def _only_in(one: MarkedRun, other: MarkedRun) -> list[int]:
+    def keys(marked: MarkedRun) -> Iterator[tuple[tuple[str, str], int]]:
+        return zip(map(attrgetter("name", "digest"), marked.index.cases), marked.marks, strict=True)
+
+    known = set(keys(other))
+    return [at for at, key in enumerate(keys(one)) if key not in known]
+
+
+def diff_verdicts(base: Iterable[Verdict], head: Iterable[Verdict], *, unchanged: int = 0) -> Diff:
+    """`unchanged` counts the cases that were left out of both for being the same."""
     changes: dict[Kind, list[Change]] = {kind: [] for kind in KINDS}
     unmatched = {verdict.case.name: verdict for verdict in base}
-    unchanged = 0
     for verdict in head:
         before = unmatched.pop(verdict.case.name, None)
         kind = classify(before, verdict) if before else "added"

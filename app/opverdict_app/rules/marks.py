@@ -96,8 +96,10 @@ class MarkedRun:
         return Score(Counter(counts), len(marks) - marks.count(_ABSENT))
 
 
-def marks_of(size: int, planned: Iterable[int], outcomes: Mapping[int, Outcome]) -> bytes:
-    marks = bytearray(size)
+def marks_of(
+    size: int, planned: Iterable[int], outcomes: Mapping[int, Outcome], *, rest_pass: bool = False
+) -> bytes:
+    marks = bytearray([_MARKS[Outcome.PASS] if rest_pass else _ABSENT]) * size
     for at in planned:
         marks[at] = _AWAITED
     for at, outcome in outcomes.items():

@@ -3,7 +3,7 @@
 import enum
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -42,7 +42,7 @@ class Score:
     def passed(self) -> int:
         return self.counts[Outcome.PASS]
 
-    @property
+    @cached_property
     def failures(self) -> int:
         return sum(count for outcome, count in self.counts.items() if outcome in FAILURES)
 
@@ -71,7 +71,13 @@ class Cell:
     expanded: Score
     disputed: int
 
-    @property
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal only for cells that look the same."""
+        scores = (self.direct, self.expanded)
+        return self.disputed, *((score.total, *score.counts.items()) for score in scores)
+
+    @cached_property
     def status(self) -> Status:
         """Of the operator's own cases: an expanded case runs other operators in its place."""
         if self.disputed and not self.direct.total and not self.expanded.total:
@@ -163,10 +169,15 @@ def build_matrix(
     pairs = [(recorded[run.id], plans.get(run.id, recorded[run.id])) for run in runs]
     names = {name for pair in pairs for summary in pair for name in summary.operators}
     nothing = Tally()
-    rows = [
-        Row(name, [cell_of(*(summary.operators.get(name, nothing) for summary in pair)) for pair in pairs])
-        for name in sorted(names, key=operator_order)
-    ]
+    cells: dict[tuple[int, int], Cell] = {}  # stored summaries share their tallies, so few cells differ
+
+    def cell(name: str, done: Summary, plan: Summary) -> Cell:
+        left, right = done.operators.get(name, nothing), plan.operators.get(name, nothing)
+        if (key := (id(left), id(right))) not in cells:
+            cells[key] = cell_of(left, right)
+        return cells[key]
+
+    rows = [Row(name, [cell(name, *pair) for pair in pairs]) for name in sorted(names, key=operator_order)]
     totals = [cell_of(done.total, plan.total) for done, plan in pairs]
     return Matrix([Column(*column) for column in zip(runs, totals, strict=True)], rows)
 

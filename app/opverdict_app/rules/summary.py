@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import FAILURES, Outcome
+
+_Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,6 @@ class Tally:
     def failures(self) -> int:
         return sum(count for outcome, count in self.scored.items() if outcome in FAILURES)
 
-    def add(self, case: CaseInfo, outcome: Outcome) -> None:
-        kind = self.disputed if case.disputed else self.expanded if case.expanded else self.direct
-        kind[outcome.value] += 1
-
     def to_json(self) -> dict[str, dict[str, int]]:
         return {kind: dict(counts) for kind, counts in vars(self).items() if counts}
 
@@ -52,14 +51,27 @@ class Summary:
 
     @classmethod
     def from_json(cls, total: dict[str, Any], operators: dict[str, Any]) -> Self:
-        return cls(Tally.from_json(total), {name: Tally.from_json(data) for name, data in operators.items()})
+        """Operators with the same counts, in any run, share one tally, which must not be changed."""
+        return cls(Tally.from_json(total), {name: _shared(_frozen(data)) for name, data in operators.items()})
+
+
+def _frozen(data: dict[str, dict[str, int]]) -> _Frozen:
+    return tuple([(kind, tuple(counts.items())) for kind, counts in data.items()])
+
+
+@lru_cache(maxsize=4096)
+def _shared(data: _Frozen) -> Tally:
+    return Tally.from_json({kind: dict(counts) for kind, counts in data})
 
 
 def summarise(outcomes: Iterable[tuple[CaseInfo, Outcome]]) -> Summary:
     total = Tally()
     operators: defaultdict[str, Tally] = defaultdict(Tally)
-    for case, outcome in outcomes:
-        total.add(case, outcome)
-        for operator in case.subjects:
-            operators[operator].add(case, outcome)
+    alike = Counter(
+        (case.subjects, "disputed" if case.disputed else "expanded" if case.expanded else "direct", outcome)
+        for case, outcome in outcomes
+    )
+    for (subjects, kind, outcome), count in alike.items():
+        for tally in (total, *(operators[operator] for operator in subjects)):
+            getattr(tally, kind)[outcome.value] += count
     return Summary(total, dict(operators))

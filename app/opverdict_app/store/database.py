@@ -1,19 +1,26 @@
 """Connections and transactions, and what little differs between SQLite and PostgreSQL."""
 
+import json
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import (
+    ARRAY,
     ColumnElement,
     Connection,
     Double,
+    Integer,
     Table,
+    cast,
     create_engine,
     event,
+    func,
+    literal,
     literal_column,
     make_url,
+    select,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -81,6 +88,16 @@ def _prepare_sqlite(connection: Any, _record: object) -> None:
 def clock(connection: Connection) -> ColumnElement[float]:
     """The database's time in seconds. Leases use it, so that hosts' clocks need not agree."""
     return literal_column(_CLOCKS[connection.dialect.name], Double)
+
+
+def is_among(
+    connection: Connection, column: ColumnElement[int], numbers: Collection[int]
+) -> ColumnElement[bool]:
+    """`IN` for thousands of numbers, which travel as one parameter."""
+    listed = json.dumps(sorted(numbers))
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(listed).table_valued("value")))
+    return column == func.any(cast(literal(f"{{{listed[1:-1]}}}"), ARRAY(Integer)))
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:

@@ -6,18 +6,16 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, insert, null, select, update
+from sqlalchemy import Connection, Text, cast, func, insert, null, select, update
 
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict_app.rules.records import Run, Verdict
 from opverdict_app.rules.summary import Summary, Tally, summarise
-from opverdict_app.store.database import insert_missing, insert_rows
-from opverdict_app.store.packs import cases_of
+from opverdict_app.store.database import insert_missing, insert_rows, is_among
+from opverdict_app.store.packs import cases_of, index_of
 from opverdict_app.store.tables.results import OUTCOME_CODES, OUTCOMES, results, summaries, texts
 from opverdict_app.store.timings import insert_timings
-
-_MAX_LISTED_POSITIONS = 2000  # past this, reading the whole run is quicker than a list in the query
 
 
 def insert_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
@@ -52,18 +50,19 @@ def verdicts_of(
     connection: Connection, run: Run, *, operator: str | None = None, with_details: bool = False
 ) -> list[Verdict]:
     """The results recorded so far, in the pack's order."""
-    infos = cases_of(connection, run.pack_digest)
-    positions = None
-    if operator is not None:
-        positions = {position for position, info in enumerate(infos) if operator in info.operators}
+    index = index_of(connection, run.pack_digest)
+    positions = None if operator is None else index.mentions.get(operator, ())
     found = results_of(connection, run.id, positions, with_details=with_details)
-    return [Verdict(infos[position], result) for position, result in found.items()]
+    return [Verdict(index.cases[position], result) for position, result in found.items()]
 
 
-def placed_verdicts(connection: Connection, run: Run) -> dict[int, Verdict]:
+def placed_verdicts(
+    connection: Connection, run: Run, positions: Collection[int] | None = None, *, with_details: bool = False
+) -> dict[int, Verdict]:
     """By position in the pack."""
     infos = cases_of(connection, run.pack_digest)
-    return {at: Verdict(infos[at], result) for at, result in results_of(connection, run.id).items()}
+    found = results_of(connection, run.id, positions, with_details=with_details)
+    return {at: Verdict(infos[at], result) for at, result in found.items()}
 
 
 def mark_flaky(connection: Connection, run_id: int, positions: Collection[int]) -> None:
@@ -96,20 +95,25 @@ def results_of(
     )
     if with_details:
         query = query.outerjoin_from(results, details, details.c.id == results.c.details_id)
-    if positions is not None and len(positions) <= _MAX_LISTED_POSITIONS:
-        query = query.where(results.c.position.in_(list(positions)))
+    if positions is not None:
+        query = query.where(is_among(connection, results.c.position, positions))
     # Thousands of results repeat a few texts, and then share them.
     shared, parsed = functools.cache(str), functools.cache(json.loads)
     return {
         at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, evidence and parsed(evidence))
-        for at, code, text, load, run, error, flaky, evidence in connection.execute(query)
-        if positions is None or at in positions
+        for at, code, text, load, run, error, flaky, evidence in connection.execute(query).all()
     }
 
 
-def outcomes_of(connection: Connection, run_id: int) -> dict[int, Outcome]:
-    query = select(results.c.position, results.c.outcome).where(results.c.run_id == run_id)
-    return {position: OUTCOMES[code] for position, code in connection.execute(query).all()}
+def outcomes_of(connection: Connection, run_id: int, *, with_passes: bool = True) -> dict[int, Outcome]:
+    """As one list of numbers, which arrives several times sooner than a row for each."""
+    kinds = len(OUTCOMES)
+    packed = cast(results.c.position * kinds + results.c.outcome, Text)
+    query = select(func.aggregate_strings(packed, ",")).where(results.c.run_id == run_id)
+    if not with_passes:
+        query = query.where(results.c.outcome != OUTCOME_CODES[Outcome.PASS])
+    numbers = json.loads(f"[{connection.scalar(query) or ''}]")
+    return {number // kinds: OUTCOMES[number % kinds] for number in sorted(numbers)}
 
 
 def store_summary(connection: Connection, run: Run) -> None:

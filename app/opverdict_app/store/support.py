@@ -28,7 +28,9 @@ def marked_runs(connection: Connection, wanted: Sequence[Run]) -> list[MarkedRun
     for run in wanted:
         index = index_of(connection, run.pack_digest)
         if (marks := known.get(run.id)) is None:
-            marks = marks_of(len(index.cases), planned.get(run.id, ()), outcomes_of(connection, run.id))
+            is_full = run.done == len(index.cases)  # then what did not pass tells the rest
+            outcomes = outcomes_of(connection, run.id, with_passes=not is_full)
+            marks = marks_of(len(index.cases), planned.get(run.id, ()), outcomes, rest_pass=is_full)
             if not run.is_active:
                 _remember(cache, run.id, marks)
         marked.append(MarkedRun(run, index, marks))

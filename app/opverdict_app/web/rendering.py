@@ -1,6 +1,7 @@
 """The template environment, and the filters and links that templates share."""
 
 import json
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
@@ -10,12 +11,12 @@ from urllib.parse import quote, urlencode
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import plural
 from opverdict_app.resources import TEMPLATES
-from opverdict_app.rules.matrix import Score, Status
+from opverdict_app.rules.matrix import Cell, Column, Score, Status
 from opverdict_app.rules.specification import DTYPES
 from opverdict_app.rules.speed import SHADES, lean_of, milliseconds, shade_of, times
 from opverdict_app.web.access import CSRF_FIELD, Caller, caller_of
@@ -79,6 +80,24 @@ def segments(score: Score) -> list[tuple[Status, int, int]]:
     return parts
 
 
+def cell_drawer(
+    macro: Callable[[Cell, bool, str], str], columns: Sequence[Column], narrowing: str
+) -> Callable[..., Markup]:
+    """Draws a row of the matrix. Most cells differ only in their link, so the macro sees each kind once."""
+    ends = [(column.run.is_active, str(escape(f"?run={column.run.id}{narrowing}"))) for column in columns]
+    around_link: dict[Hashable, list[str]] = {}
+
+    def draw(cells: Sequence[Cell], path: str, *, is_whole_address: bool = False) -> Markup:
+        path, drawn = str(escape(path)), []
+        for cell, (is_active, query) in zip(cells, ends, strict=True):
+            if (halves := around_link.get(key := (cell.key, is_active))) is None:
+                halves = around_link[key] = str(macro(cell, is_active, "\0")).split("\0")
+            drawn.append((path if is_whole_address else path + query).join(halves))
+        return Markup("".join(drawn))
+
+    return draw
+
+
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
@@ -115,6 +134,7 @@ environment = jinja2.Environment(
 )
 environment.globals |= {
     "link": link,
+    "cell_drawer": cell_drawer,
     "GLYPHS": GLYPHS,
     "Outcome": Outcome,
     "DTYPES": DTYPES,
