@@ -26,7 +26,7 @@ def main(pack_folder: str, target: str) -> None:
     names = folder_names(info.name for info in pack.infos)
     for name, info, case in zip(names, pack.infos, pack.read(range(len(names)))):
         try:
-            _write_case(Path(target, name), info, case)
+            write_case(Path(target, name), info, case)
         except (OSError, ValueError) as error:
             raise OpverdictError(f"cannot export {info.name}: {error}") from error
 
@@ -42,7 +42,7 @@ def folder_names(names: Iterable[str]) -> list[str]:
     return list(folders.values())
 
 
-def _write_case(folder: Path, info: CaseInfo, case: Case) -> None:
+def write_case(folder: Path, info: CaseInfo, case: Case) -> None:
     folder.mkdir()
     if isinstance(case.model, ModelFile):
         source = case.model.path

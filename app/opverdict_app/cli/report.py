@@ -1,0 +1,42 @@
+"""`opverdict report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opverdict.core.text import plural
+from opverdict_app.cli.conventions import open_store
+
+
+def report(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier report.")
+    ],
+    suite: Annotated[
+        str, typer.Option("--suite", metavar="SUITE", help="Show each backend's latest whole run of it.")
+    ] = "",
+    runs: Annotated[
+        list[int] | None, typer.Option("--run", metavar="ID", help="Show this run instead. Repeatable.")
+    ] = None,
+    cases: Annotated[
+        int,
+        typer.Option("--cases", metavar="N", min=0, help="The most failures that get a page of their own."),
+    ] = 100,
+) -> None:
+    """Write a static copy of the matrix and its drill-downs, for publishing."""
+    from opverdict_app.config import load_config
+    from opverdict_app.services.service import Service
+    from opverdict_app.settings import Settings
+    from opverdict_app.web.publishing.site import publish
+
+    if suite and runs:
+        raise typer.BadParameter("give --suite or --run, not both")
+    settings = Settings.from_environment()
+    service = Service(settings, load_config(settings), open_store(settings))
+    made = publish(service, folder, suite, runs or [], cases)
+    typer.echo(f"Wrote {plural(made.pages, 'page')}. Open {folder / 'index.html'}")
+    if made.failures > made.cases:
+        typer.echo(
+            f"{made.cases:,} of {plural(made.failures, 'failure')} have a page; --cases sets how many."
+        )

@@ -1,0 +1,48 @@
+"""`opverdict reproduce`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict_app.cli.conventions import STDOUT, open_store, writable, write_output
+
+
+def reproduce(
+    run: Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")],
+    case: Annotated[str, typer.Argument(metavar="CASE", help="The case's whole name.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", callback=writable, help="- is standard output."),
+    ] = None,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print a bug report instead of writing the archive.")
+    ] = False,
+) -> None:
+    """Write a zip archive that repeats one result without opverdict."""
+    from opverdict_app.config import load_config
+    from opverdict_app.rules.markup import plain
+    from opverdict_app.services.reproducer.assembly import reproducer_of
+    from opverdict_app.services.reproducer.subject import find_subject
+    from opverdict_app.settings import Settings
+
+    if output == STDOUT and not markdown and sys.stdout.isatty():
+        raise OpverdictError("an archive is not for a terminal; name a file")
+    settings = Settings.from_environment()
+    backends = load_config(settings).backends
+    with open_store(settings).read() as connection:
+        subject = find_subject(connection, backends, run, case)
+    with reproducer_of(settings.home, subject) as made:
+        if markdown:
+            write_output(output or STDOUT, made.markdown)
+        elif output == STDOUT:
+            made.write_archive(sys.stdout.buffer)
+        else:
+            output = output or Path(f"{made.folder.name}.zip")
+            with output.open("wb") as file:
+                made.write_archive(file)
+            typer.echo(f"Wrote {output}. Its README.md says how to run it.")
+            for remark in made.remarks:
+                typer.echo(f"  {plain(remark)}")

@@ -1,0 +1,1 @@
+"""A static copy of the dashboard: its real pages, rendered in this process, with links rewritten."""

@@ -1,0 +1,82 @@
+"""Trends and badges."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+from sqlalchemy import event, insert, update
+
+from opverdict_app.store.runs import get_run
+from opverdict_app.store.tables.checks import checks
+from opverdict_app.store.tables.results import runs
+
+
+def badge(client, kind, **parameters):
+    response = client.get(f"/badges/{kind}.svg", params=parameters)
+    assert response.headers["content-type"] == "image/svg+xml"
+    return ElementTree.fromstring(response.text).findtext("{*}title")
+
+
+def add_check(database, run_id, commit, conclusion, **fields):
+    with database.write() as connection:
+        row = {
+            "project": "p",
+            "commit": commit,
+            "branch": "main",
+            "state": "finished",
+            "conclusion": conclusion,
+        }
+        row |= {"backends": [], "suites": [], "build": {}, "findings": {}, "is_planned": True, **fields}
+        row["created_at"] = get_run(connection, run_id).created_at
+        [check_id] = connection.execute(insert(checks), row).inserted_primary_key
+        connection.execute(update(runs).filter_by(id=run_id).values(check_id=check_id))
+
+
+def test_trends_follow_the_last_finished_whole_runs_in_a_fixed_number_of_queries(client, history, database):
+    history.finished("cpu")
+    add_check(database, history.finished("cpu", add="wrong", random="wrong"), "abcdef123", "failure")
+    history.finished("cpu", only=["abs"])
+    history.finished("cpu", add="crash", abs="error", gelu="unsupported")
+    history.start("cpu")
+    history.finished("other")
+
+    def points(query):
+        cpu = client.get(f"/api/v1/trends?{query}").json()["backends"][0]
+        return [(each["run"], each["commit"], each["passed"], each["failures"]) for each in cpu["points"]]
+
+    assert points("last=2") == [(2, "abcdef123", 4, 1), (4, None, 2, 2)]
+    assert points("project=p&branch=main") == [(2, "abcdef123", 4, 1)]
+    assert client.get("/api/v1/trends?last=201").status_code == 422
+    statements = []
+    event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    page = client.get("/trends").text
+    assert sum(statement.startswith(("SELECT", "WITH")) for statement in statements) == 3
+    assert "3 fewer passing" in page
+    assert re.findall(r'href="/diff\?base=2&amp;head=4".*?cy="([\d.]+)%"', page, re.S) == ["100.0", "50.0"]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_badges_say_what_was_measured_and_nothing_else(client, history, database):
+    odd = '<a href="x">]) &'
+    add_check(database, history.finished(odd), "a", "success")
+    add_check(database, history.finished(odd, abs="wrong", add="unsupported"), "b", "failure")
+    add_check(database, history.finished(odd, only=["add"]), "c", "success", pull_request=7)
+
+    assert badge(client, "score", backend=odd) == f"onnx on {odd}: 60.0% pass, 1 failing"
+    assert badge(client, "score", backend="cuda\0") == "onnx on cuda\\x00: untested"
+    assert badge(client, "branch", project="p", branch="main") == "p main: failure"
+    assert badge(client, "branch", project="p", branch="new") == "p new: unchecked"
+    expected = {
+        "abs": "1/2 pass, 1 failing",
+        "Add": "unsupported",
+        "RandomNormal": "disputed",
+        "If": "untested",
+    }
+    for operator, words in expected.items():
+        assert badge(client, "operator", backend=odd, operator=operator).endswith(f": {words}")
+    offered = re.findall(
+        r'value="\[!\[opverdict\]\(([^() ]+)\)\]\(([^() ]+)\)"', client.get("/badges?operator=Abs").text
+    )
+    assert len(offered) == 3
+    for address in (address.replace("&amp;", "&") for pair in offered for address in pair):
+        assert client.get(address).status_code == 200, address

@@ -1,0 +1,65 @@
+"""What a reproducer takes from a backend and an environment."""
+
+from types import SimpleNamespace
+
+import onnxruntime as ort
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opverdict.backends.catalog import find_backend
+from opverdict.backends.definition import Backend
+from opverdict.core.providers import CPU, DML, OPENVINO, WEBGPU
+from opverdict.executor.adapters.onnxruntime.options import SessionRecipe
+from opverdict_app.services.reproducer.pins import pins, requirements
+from opverdict_app.services.reproducer.sessions import ort_settings
+
+ATTRIBUTES = (
+    "intra_op_num_threads graph_optimization_level enable_cpu_mem_arena enable_mem_pattern execution_mode"
+)
+SWITCHES = ("arena", "memory_pattern", "parallel", "denormals_as_zero")
+OPTIONS = {
+    **{name: st.booleans() for name in SWITCHES},
+    "optimization": st.sampled_from([0, 1, 2, 3, 99]),
+    "threads": st.integers(0, 4),
+    "session_config": st.just({"session.disable_prepacking": True}),
+}
+
+
+@given(st.fixed_dictionaries({}, optional=OPTIONS), st.sampled_from([CPU, DML, OPENVINO]))
+def test_a_script_makes_the_session_that_the_adapter_makes(options, provider):
+    recipe = SessionRecipe(options, provider)
+    scripted = ort_settings(Backend("b", "onnxruntime", options), {"provider": provider})
+    made, wanted = ort.SessionOptions(), recipe.settings()
+    for name, source in scripted.attributes.items():
+        setattr(made, name, eval(source))
+
+    for name in ATTRIBUTES.split():
+        assert getattr(made, name) == getattr(wanted, name)
+    assert scripted.entries == recipe._entries
+
+
+@pytest.mark.parametrize(
+    ("backend", "environment", "build", "pinned"),
+    [
+        ("cpu@1.18.0", {"numpy": "1.26.4", "onnxruntime": "1.18.0"}, [], "numpy==1.26.4 onnxruntime==1.18.0"),
+        ("cuda", {"onnxruntime": "1.24.4"}, [], "onnxruntime-gpu[cuda,cudnn]==1.24.4"),
+        ("cpu", {"onnxruntime": "1.25.0"}, ["onnxruntime==1.25.0.dev7"], "onnxruntime==1.25.0.dev7"),
+        ("opencv", {"opencv": "4.12.0"}, [], "opencv-python-headless==4.12.0.* ml-dtypes"),
+        ("reference", {"onnx": "1.20.0"}, [], "onnx==1.20.0 pillow"),
+        (
+            "webgpu",
+            {"onnxruntime": "1.24.4", "provider": WEBGPU, "plugin": "0.1.0"},
+            [],
+            "onnxruntime==1.24.4 onnxruntime-ep-webgpu==0.1.0",
+        ),
+    ],
+)
+def test_pins_name_the_packages_that_ran(backend, environment, build, pinned):
+    run = SimpleNamespace(environment=environment, build={"packages": build})
+    assert pins(run, find_backend(backend, {})) == pinned.split()
+
+
+def test_a_submitted_environment_adds_no_line_to_the_requirements():
+    run = SimpleNamespace(environment={"numpy": "2\n--pre", "cpu\nevil": "x\revil"}, build={})
+    assert all(line.startswith("# ") for line in requirements(run, Backend("b", "")).splitlines())

@@ -1,0 +1,90 @@
+"""Writes one case of a pack, and a runtime's answer to it. Runs in a child, since it imports onnx."""
+
+import base64
+import dataclasses
+import json
+from pathlib import Path
+
+import onnx
+
+from opverdict.backends.definition import Backend, ListFile
+from opverdict.core import dtypes, evidence
+from opverdict.core.case import Case, ModelFile
+from opverdict.core.values import Tensor, Value, dtypes_in
+from opverdict.reproducers.files import CaseFiles
+from opverdict.reproducers.literals import Speller
+from opverdict.runner.policy import Policy
+from opverdict.suites import models, protos
+from opverdict.suites.pack import Pack
+from opverdict.suites.root_writer import write_case
+
+_LARGEST_PASTED = 3000  # bytes of a model, or characters of its text
+
+
+def main(order_file: str, target: str, reply_file: str) -> None:
+    order, folder = json.loads(Path(order_file).read_bytes()), Path(target)
+    pack, position = Pack(Path(order["pack"])), order["position"]
+    lists = tuple(ListFile(path, tuple(sections)) for path, sections in order["lists"])
+    info = pack.infos[position]
+    case = Policy(Backend(**order["backend"], lists=lists)).adjust(info, pack.case(position))
+    write_case(folder / "case", info, case)
+    files = _describe(folder, case, evidence.whole_answer(order["details"]))
+    Path(reply_file).write_text(json.dumps(dataclasses.asdict(files)))
+
+
+def _describe(folder: Path, case: Case, answer: evidence.Answer | None) -> CaseFiles:
+    model = case.model
+    path = f"case/model{model.path.suffix.lower() if isinstance(model, ModelFile) else '.onnx'}"
+    outline = models.read_model(folder / path)[0]
+    is_small = (folder / path).stat().st_size <= _LARGEST_PASTED and path.endswith(".onnx")
+    is_small = is_small and not (isinstance(model, ModelFile) and model.external_data)
+    graph = onnx.printer.to_text(outline) if is_small else ""
+    speller = Speller(folder)
+    data_sets = [
+        [{name: speller.spell(value) for name, value in side.items()} for side in (data.inputs, data.outputs)]
+        for data in case.data_sets
+    ]
+    values = [value for data in case.data_sets for value in (*data.inputs.values(), *data.outputs.values())]
+    declared = (dtypes.BY_ONNX_TYPE.get(each.type.tensor_type.elem_type) for each in outline.graph.output)
+    narrow_outputs = {dtype.name for dtype in declared if dtype and not dtype.in_numpy}
+    narrow = {name: speller.meanings(name) for name in sorted(speller.narrow | narrow_outputs)}
+    return CaseFiles(
+        model=path,
+        model_base64=base64.b64encode((folder / path).read_bytes()).decode() if is_small else "",
+        graph=graph if len(graph) <= _LARGEST_PASTED else "",
+        outputs=list(case.output_names),
+        tolerance=case.tolerance,
+        data_sets=data_sets,
+        narrow=narrow,
+        array_count=speller.files,
+        has_strings="string" in dtypes_in(values),
+        has_containers=not all(isinstance(value, Tensor) for value in values),
+        has_narrow_outputs=bool(narrow_outputs),
+        answered=answer.data_set if answer and _write_answer(folder / "actual", case, answer) else None,
+    )
+
+
+def _write_answer(folder: Path, case: Case, answer: evidence.Answer) -> bool:
+    names = [*case.output_names, *[""] * len(answer.outputs)]  # a wrong answer may have too many
+    try:
+        messages = [
+            protos.message_of(x, _type_of(x), name) for name, x in zip(names, answer.outputs, strict=False)
+        ]
+    except (ValueError, TypeError, AttributeError):  # no ONNX value has its form
+        return False
+    folder.mkdir()
+    for number, message in enumerate(messages):
+        (folder / f"output_{number}.pb").write_bytes(message.SerializeToString())
+    return True
+
+
+def _type_of(value: Value) -> onnx.TypeProto:
+    """Not the declared type, which a wrong answer need not have."""
+    tensor = onnx.helper.make_tensor_type_proto(onnx.TensorProto.UNDEFINED, None)
+    if isinstance(value, list):
+        return onnx.helper.make_sequence_type_proto(_type_of(value[0]) if value else tensor)
+    if isinstance(value, dict):
+        is_text = any(isinstance(key, str) for key in value)
+        keys = onnx.TensorProto.STRING if is_text else onnx.TensorProto.INT64
+        return onnx.helper.make_map_type_proto(keys, tensor)
+    return onnx.helper.make_optional_type_proto(tensor) if value is None else tensor
