@@ -7,6 +7,7 @@ from opverdict_app.web.access import needs
 
 OPEN = {"/healthz", "/static", "/sign-in", "/sign-out"}
 READING = ("GET", "HEAD")
+QUESTIONS = {("POST", "/model"), ("POST", "/api/v1/models")}  # they change no result
 
 
 def guarded(house):
@@ -19,7 +20,7 @@ def may_use(method, path):
     """The scopes that may, at most."""
     if path.startswith("/api/v1/worker/"):
         return {"worker", "admin"}
-    if method not in READING or path.startswith("/api/v1/uploads/"):
+    if (method not in READING and (method, path) not in QUESTIONS) or path.startswith("/api/v1/uploads/"):
         return {"trigger", "admin"}
     return {"read", "trigger", "admin"}
 
@@ -55,7 +56,8 @@ def test_free_reading_opens_nothing_else(tmp_path, options):
         answers = statuses(house, {}, guarded(house))
 
     refused = {route for route, status in answers.items() if status in (401, 403)}
-    assert refused == {route for route in answers if "read" not in may_use(*route)}
+    closed = QUESTIONS - {("POST", "/model")} if "on_loopback" in options else QUESTIONS
+    assert refused == {route for route in answers if "read" not in may_use(*route)} | closed
 
 
 def test_a_cookie_alone_writes_nowhere(house):

@@ -109,7 +109,7 @@ class ModelCheck:
 
     @property
     def changes(self) -> list[Change] | None:
-        """From the first backend to the second, where there are just two: other verdicts or other outcomes."""
+        """From the first to the second of just two backends: other verdicts, or other outcomes."""
         if len(self.backends) != 2:
             return None
         pairs = map(Change, self.backends[0].nodes, self.backends[1].nodes)

@@ -57,6 +57,21 @@ def needs(scope: str) -> params.Depends:
 OPEN = params.Depends(Need(None))
 
 
+class _Question(Need):
+    async def __call__(self, request: Request) -> None:
+        require(request, Scope.READ)
+        require_own_origin(request)
+
+
+# For a form that only asks something and changes no result, so that a visitor on loopback may send it too.
+# Its route limits the body itself, and then calls `require_own_form`.
+QUESTION = params.Depends(_Question(Scope.READ))
+
+
+def is_question(route: RouteContext) -> bool:
+    return QUESTION in getattr(route, "dependencies", [])
+
+
 def scopes_of(route: RouteContext, method: str) -> set[Scope] | None:
     """All that a caller needs; None where nobody is let in."""
     if isinstance(route.original_route, Mount) and route.path == "/static":

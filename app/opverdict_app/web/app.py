@@ -11,15 +11,20 @@ from opverdict_app.services.service import Service
 from opverdict_app.web import errors, health, metrics
 from opverdict_app.web.access import OPEN, needs
 from opverdict_app.web.api import alerts as alerts_api
+from opverdict_app.web.api import case as case_api
 from opverdict_app.web.api import checks as checks_api
 from opverdict_app.web.api import diff as diff_api
 from opverdict_app.web.api import fleet as fleet_api
 from opverdict_app.web.api import matrix as matrix_api
+from opverdict_app.web.api import model as model_api
 from opverdict_app.web.api import regressions as regressions_api
+from opverdict_app.web.api import reproducer as reproducer_api
 from opverdict_app.web.api import runs as runs_api
+from opverdict_app.web.api import search as search_api
 from opverdict_app.web.api import slowdowns as slowdowns_api
 from opverdict_app.web.api import support as support_api
 from opverdict_app.web.api import timings as timings_api
+from opverdict_app.web.api import trends as trends_api
 from opverdict_app.web.api import uploads as uploads_api
 from opverdict_app.web.api import worker as worker_api
 from opverdict_app.web.exposure import Exposure
@@ -28,16 +33,21 @@ from opverdict_app.web.headers import SecurityHeaders
 from opverdict_app.web.openapi import describe_access
 from opverdict_app.web.pages import (
     alerts,
+    badges,
+    case,
     checks,
     diff,
     docs,
     matrix,
+    model,
     operators,
     regressions,
     runs,
+    search,
     sign_in,
     timeline,
     timings,
+    trends,
     workers,
 )
 
@@ -45,8 +55,13 @@ _PAGES = [
     sign_in.router,
     docs.router,
     matrix.router,
+    trends.router,
+    badges.router,
+    search.router,
     operators.router,
+    model.router,
     runs.router,
+    case.router,
     diff.router,
     timings.router,
     checks.router,
@@ -61,10 +76,15 @@ _API = [
     slowdowns_api.router,
     uploads_api.router,
     runs_api.router,
+    case_api.router,
+    reproducer_api.router,
     diff_api.router,
     matrix_api.router,
+    trends_api.router,
+    search_api.router,
     timings_api.router,
     support_api.router,
+    model_api.router,
     fleet_api.router,
     alerts_api.router,
 ]
@@ -82,6 +102,7 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     )
     app.state.service = service
     app.state.database = service.database
+    app.state.published_runs = None  # in a static copy, the only runs that pages may show
     for router in _PAGES:
         app.include_router(router, include_in_schema=False)
     app.include_router(

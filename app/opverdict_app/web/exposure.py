@@ -31,14 +31,20 @@ class Exposure:
     listens_on_loopback: bool
 
     @property
-    def reads_freely(self) -> bool:
+    def _is_local(self) -> bool:
         # A URL on another host means that a proxy brings others here, whatever Host it sends.
-        is_local = self.options.url is None or is_loopback(_host_of(self.options.url))
-        return self.options.public or (self.listens_on_loopback and is_local)
+        url = self.options.url
+        return self.listens_on_loopback and (url is None or is_loopback(_host_of(url)))
+
+    @property
+    def reads_freely(self) -> bool:
+        return self.options.public or self._is_local
+
+    def is_from_this_host(self, request: Request) -> bool:
+        return self._is_local and not any(name in request.headers for name in _PROXY_HEADERS)
 
     def reads_freely_for(self, request: Request) -> bool:
-        is_proxied = any(name in request.headers for name in _PROXY_HEADERS)
-        return self.options.public or (self.reads_freely and not is_proxied)
+        return self.options.public or self.is_from_this_host(request)
 
     def require_known_host(self, request: Request) -> None:
         """Any web page could otherwise read a local service, by pointing its own name at 127.0.0.1."""

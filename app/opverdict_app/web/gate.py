@@ -48,6 +48,9 @@ class Gate:
         reads_freely = self.exposure.reads_freely_for(request) and (
             request.method in access.READING or route is None
         )
+        request.state.is_from_this_host = self.exposure.is_from_this_host(request)
+        if route and access.is_question(route):
+            reads_freely = request.state.is_from_this_host
         if access.bearer_of(request) is None and access.SESSION_COOKIE not in request.cookies:
             request.state.caller = access.Caller(reads_freely=reads_freely)
         else:

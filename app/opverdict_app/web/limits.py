@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request
 from fastapi.routing import RouteContext
 
 from opverdict_app.rules.access import Scope
-from opverdict_app.web.access import is_api, scopes_of
+from opverdict_app.web.access import is_api, is_question, scopes_of
 
 MB = 2**20
 MAX_BODY = 1 * MB  # a check with its longest history takes a tenth
@@ -23,6 +23,8 @@ _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 def body_limit(request: Request, route: RouteContext) -> int | None:
     """None for API routes that declare no body: they ignore it, or stream it and count for themselves."""
     if request.method in ("GET", "HEAD") or (is_api(request) and not getattr(route, "body_field", None)):
+        return None
+    if is_question(route):
         return None
     own: int | None = getattr(route, "max_body_size", None)
     return own or (MAX_RESULTS_BODY if scopes_of(route, request.method) == {Scope.WORKER} else MAX_BODY)

@@ -28,7 +28,7 @@ def main(model: str, answer: str, memory_mb: str) -> None:
     """A fault is reported as the rest of a sentence that starts with the file's name."""
     resource.setrlimit(resource.RLIMIT_DATA, (int(memory_mb) << 20,) * 2)  # the mapped file does not count
     try:
-        Path(answer).write_text(json.dumps(inventory_of(_read(Path(model))), sort_keys=True))
+        Path(answer).write_text(json.dumps(inventory_of(read_checked(Path(model))), sort_keys=True))
     except MemoryError:
         raise OpverdictError(f"needs more than {int(memory_mb):,} MB of memory to read") from None
     except RecursionError:
@@ -37,7 +37,7 @@ def main(model: str, answer: str, memory_mb: str) -> None:
         raise OpverdictError(shorten(str(error), 500)) from None
 
 
-def _read(path: Path) -> onnx.ModelProto:
+def read_checked(path: Path) -> onnx.ModelProto:
     with path.open("rb") as file:
         start = file.read(32)
     if start.startswith(b"version https://git-lfs"):

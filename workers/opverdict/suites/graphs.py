@@ -87,6 +87,8 @@ def settings_of(node: onnx.NodeProto) -> str:
             value = onnx.helper.get_attribute_value(attribute)
             if not isinstance(value, (list, bytes)) or len(value) <= _LONGEST_ATTRIBUTE:
                 settings[str(attribute.name)] = value
+        elif attribute.type == onnx.AttributeProto.SPARSE_TENSOR:  # runtimes treat these quite apart
+            settings[str(attribute.name)] = "sparse"
     return json.dumps(
         settings, sort_keys=True, separators=(",", ":"), default=lambda b: b.decode(errors="replace")
     )

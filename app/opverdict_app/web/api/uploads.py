@@ -31,11 +31,11 @@ def _body(media_type: str, **schema: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
 
 
-_BYTES = _body("application/octet-stream", type="string", format="binary")
+BYTES = _body("application/octet-stream", type="string", format="binary")
 
 
 @asynccontextmanager
-async def _received(request: Request, service: Service, limit_mb: int) -> AsyncIterator[Path]:
+async def received(request: Request, service: Service, limit_mb: int) -> AsyncIterator[Path]:
     too_large = HTTPException(413, f"This upload may have at most {limit_mb:,} MB.")
     if int(request.headers.get("content-length", 0)) > limit_mb << 20:
         raise too_large
@@ -56,12 +56,12 @@ def find_wheel(service: TheService, digest: Digest) -> Presence:
     return Presence(is_stored=uploads.has_wheel(service, digest))
 
 
-@router.put("/wheels/{digest}", openapi_extra=_BYTES)
+@router.put("/wheels/{digest}", openapi_extra=BYTES)
 async def upload_wheel(
     request: Request, service: TheService, digest: Digest, name: Annotated[WheelName, Query()]
 ) -> Presence:
     """`digest` is the SHA-256 of the body, and `name` the wheel's file name."""
-    async with _received(request, service, service.config.service.max_upload_mb) as upload:
+    async with received(request, service, service.config.service.max_upload_mb) as upload:
         await run_in_threadpool(uploads.keep_wheel, service, upload, digest, name)
     return Presence(is_stored=True)
 
@@ -71,10 +71,10 @@ def find_pack(service: TheService, digest: Digest) -> Presence:
     return Presence(is_stored=uploads.has_pack(service, digest))
 
 
-@router.put("/packs/{digest}", openapi_extra=_BYTES)
+@router.put("/packs/{digest}", openapi_extra=BYTES)
 async def upload_pack(request: Request, service: TheService, digest: Digest) -> Presence:
     """The body is the pack's folder as an uncompressed tar of plain files."""
-    async with _received(request, service, service.config.service.max_upload_mb) as upload:
+    async with received(request, service, service.config.service.max_upload_mb) as upload:
         await run_in_threadpool(uploads.keep_pack, service, upload, digest)
     return Presence(is_stored=True)
 
@@ -100,5 +100,5 @@ async def submit_runs(
         return submissions.submit(service, submission, idempotency_key)
 
     limit_mb = min(MAX_SUBMISSION_MB, service.config.service.max_upload_mb)
-    async with _received(request, service, limit_mb) as upload:
+    async with received(request, service, limit_mb) as upload:
         return accepted(request, await run_in_threadpool(submit, upload))

@@ -19,6 +19,7 @@ _REFUSAL = re.compile(
     r"Unknown DatumType|unknown ONNX TensorProto.DataType|^graph input .* has no type value"
     # Shapes, axes and the like that it takes only as constants.
     r"|\b(expect|need|must|only if)[^:\n]* (const|known|determined)|are not const|shape input is variable"
+    r"|Source node without a determined fact"  # an input with dimensions that have neither size nor name
     r"|can not be typed|Neither sizes nor scales makes sense.*scale: None, sizes: None",
     re.IGNORECASE,
 )

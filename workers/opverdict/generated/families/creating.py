@@ -10,13 +10,14 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.generated.accuracy import ROUNDED, Allowance, largest
-from opverdict.generated.drafts import Trial
+from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.families.movement import edges, filled, has_edges, moves
 from opverdict.generated.numbers import Array, Undefined, limits, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
-from opverdict.generated.samplers import forms, values
+from opverdict.generated.samplers import case_name, composes, forms, values
 from opverdict.generated.sites import Site, ints, onnx_type
+from opverdict.generated.versions import operator_versions, opset_of
 
 _LITERALS = {"float": "float32", "int": "int64", "string": "string"}
 
@@ -106,6 +107,15 @@ def fills(site: Site) -> Iterator[Trial]:
         yield Trial(label(shape=shape), [ints(shape)], {"value": value})
     if site.dtype == "float32":
         yield Trial("default_value", [ints([2, 3])])
+
+
+@composes("ConstantOfShape")
+def fills_of_a_constant_shape(_seed: int) -> Iterator[Draft]:
+    """At every version, since models have it so, and some runtimes take no other shape."""
+    for schema in operator_versions()["ConstantOfShape"]:
+        for dtype in ("float32", "int64"):
+            trial = Trial("constant_shape", [ints([3, 5])], {"value": rounded([7], dtype)}, constants=[0])
+            yield trial.draft(schema.name, opset_of(schema), case_name(schema, dtype, trial.label))
 
 
 @values("ConstantOfShape")
