@@ -121,6 +121,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("pack_id", "position", name=op.f("pk_cases")),
         sqlite_with_rowid=False,
     )
+    op.create_index("ix_cases_name", "cases", ["name"], unique=False, postgresql_using="hash")
     op.create_table(
         "flaky_cases",
         sa.Column("check_id", sa.Integer(), nullable=False),
@@ -279,6 +280,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_results_run_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("run_id", "position", name=op.f("pk_results")),
         sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "ix_results_flaky",
+        "results",
+        ["run_id", "position", "flaky"],
+        unique=False,
+        sqlite_where=sa.text("flaky = 1"),
+        postgresql_where=sa.text("flaky"),
     )
     op.create_table(
         "shards",

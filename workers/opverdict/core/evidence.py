@@ -1,6 +1,7 @@
 """What a wrong result keeps of the runtime's answer, under "answer" in its `details`.
 
 data_set   the number of the data set that was answered wrongly
+tolerance  the one that was applied, which a backend's settings may have changed
 outputs    the whole answer in the order of the graph's outputs, if it is small
 excerpts   otherwise, an Excerpt of the first tensors that differ
 """
@@ -31,10 +32,11 @@ class Answer(NamedTuple):
 
 
 def keep_answer(case: Case, data_set: int, actual: Sequence[Value]) -> dict[str, Any]:
+    kept = {"data_set": data_set, "tolerance": dict(vars(case.tolerance))}
     if sum(len(tensor.data) for _, tensor in tensors_in("", list(actual))) <= MAX_WHOLE:
         whole = [_encode(value) for value in actual]
         if len(json.dumps(whole)) <= MAX_WHOLE:
-            return {"data_set": data_set, "outputs": whole}
+            return {**kept, "outputs": whole}
     from opverdict.core.excerpts import compare_excerpt  # loads NumPy
 
     differing = (
@@ -42,7 +44,7 @@ def keep_answer(case: Case, data_set: int, actual: Sequence[Value]) -> dict[str,
         for place, got, wanted in paired_tensors(case, Answer(data_set, list(actual)))
         if got and wanted and compare_values(got, wanted, case.tolerance)
     )
-    return {"data_set": data_set, "excerpts": list(islice(differing, _MAX_EXCERPTS))}
+    return {**kept, "excerpts": list(islice(differing, _MAX_EXCERPTS))}
 
 
 def whole_answer(details: Mapping[str, Any] | None) -> Answer | None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+import mmap
 import shutil
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,7 +40,7 @@ class Pack:
             raise OpverdictError(f"the pack {folder} was built by a newer opverdict; upgrade this one")
         self.digest = hashlib.sha256(text).hexdigest()
         self.built_with: dict[str, str] = index["built_with"]
-        self.infos = infos_from_rows(_drained(index["cases"]))
+        self.infos: Sequence[CaseInfo] = infos_from_rows(_drained(index["cases"]))
         self.problems: list[str] = index.get("problems", [])  # input that could not be made into cases
         self._spans = array("q", chain.from_iterable(index["spans"]))
 
@@ -61,7 +62,19 @@ class Pack:
         [case] = self.read([position])
         return case
 
-    def _decode(self, frame: bytes) -> Case:
+    def peek(self, position: int) -> Case:
+        """For showing a part of a case: only what is looked at is read, and so its digest is not checked."""
+        offset, size = self._spans[2 * position : 2 * position + 2]
+        try:
+            with (self.folder / _CASES).open("rb") as file:
+                whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            if offset + size > len(whole):
+                raise ValueError("it is cut short")
+            return self._decode(whole[offset : offset + size])
+        except (OSError, ValueError, LookupError) as error:
+            raise self._damaged(str(error)) from error
+
+    def _decode(self, frame: bytes | memoryview) -> Case:
         header, body = wire.decode(frame)
         model = header["model"]
         data_sets = tuple(

@@ -12,6 +12,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    text,
 )
 
 from opverdict.core.result import Outcome
@@ -48,6 +49,7 @@ cases = Table(
     Column("dtype", Text),
     Column("attributes", Text),
     Column("origin", Text),
+    Index("ix_cases_name", "name", postgresql_using="hash"),  # a case's history; a hash takes any length
     sqlite_with_rowid=False,
 )
 
@@ -108,7 +110,7 @@ texts = Table(
     Column("text", Text, nullable=False),
 )
 
-# Always reached through run ids. A second index would cost most of the speed of inserts.
+# Always reached through run ids. A second index of every row would cost most of the speed of inserts.
 results = Table(
     "results",
     metadata,
@@ -121,6 +123,8 @@ results = Table(
     Column("max_error", Double),
     Column("outcome", SmallInteger, nullable=False),
     Column("flaky", Boolean, nullable=False),
+    # A search for flaky results, which are few. Each condition is spelled as that database is asked for it.
+    Index("ix_results_flaky", "run_id", "position", "flaky", sqlite_where=text("flaky = 1"), postgresql_where=text("flaky")),
     sqlite_with_rowid=False,
 )
 

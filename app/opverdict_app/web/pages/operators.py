@@ -62,6 +62,12 @@ class CaseRow:
         return {entry.outcome for entry in self.entries.values() if entry.outcome}
 
     @property
+    def gravest(self) -> Entry | None:
+        """Where the case's name leads: the first failure, or else the first that does not pass."""
+        ran = (entry for entry in self.entries.values() if entry.outcome)
+        return min(ran, key=lambda e: (e.outcome not in FAILURES, e.outcome is Outcome.PASS), default=None)
+
+    @property
     def order(self) -> tuple[int, bool, bool, str]:
         """Within each kind, failures first and cases that pass everywhere last."""
         outcomes = self.outcomes
@@ -132,7 +138,7 @@ def operator_page(
 ) -> HTMLResponse:
     wanted = asked.resolve()
     with database.read() as connection:
-        evidence = choose_evidence(connection, backend, ids)
+        evidence = choose_evidence(connection, backend, ids, request.app.state.published_runs)
         name = require_operator(name, evidence)
         every = _case_rows(evidence.backends, name)
         rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]

@@ -1,0 +1,1 @@
+from web.conftest import client, database, history  # noqa: F401
