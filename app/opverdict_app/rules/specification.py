@@ -8,6 +8,7 @@ from opverdict.core.dtypes import BY_NAME
 
 _EVERYDAY = "float32 float16 bfloat16 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool string"
 DTYPES = tuple(dict.fromkeys([*_EVERYDAY.split(), *BY_NAME]))  # in the order in which they are shown
+ONNX_DTYPE_NAMES = {"float": "float32", "double": "float64"}
 
 
 class Version(NamedTuple):

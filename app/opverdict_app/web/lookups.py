@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import HTTPException
 from sqlalchemy import Connection
 
-from opverdict.core.result import FAILURES, Outcome
 from opverdict_app.rules.checks import Check
-from opverdict_app.rules.diff import Diff, diff_verdicts
+from opverdict_app.rules.diff import Diff, diff_verdicts, unlike_positions
 from opverdict_app.rules.matrix import Matrix, build_matrix, column_order
-from opverdict_app.rules.records import Run, RunState, Verdict
+from opverdict_app.rules.records import Run, RunState
 from opverdict_app.store.checks import get_check
 from opverdict_app.store.overview import plans_of
-from opverdict_app.store.results import summaries_of, verdicts_of
+from opverdict_app.store.results import placed_verdicts, summaries_of
 from opverdict_app.store.runs import default_columns, get_runs, suites_with_runs
-from opverdict_app.web.parameters import BlankIsNone, Text
+from opverdict_app.store.support import marked_runs
 
 DEFAULT_SUITE = "onnx"
 
@@ -70,26 +68,7 @@ def why_not_comparable(runs: Sequence[Run]) -> str | None:
 
 
 def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
-    return diff_verdicts(verdicts_of(connection, base), verdicts_of(connection, head))
-
-
-@dataclass
-class ResultFilter:
-    outcome: Annotated[Outcome | Literal["failing", "disputed"] | None, Query(), BlankIsNone] = None
-    operator: Text = ""
-    q: Text = ""
-
-    def admits(self, verdict: Verdict) -> bool:
-        case, result = verdict
-        if self.operator and self.operator.casefold() not in map(str.casefold, case.operators):
-            return False
-        if self.q and self.q.casefold() not in f"{case.name}\n{result.message}".casefold():
-            return False
-        if self.outcome == "failing":
-            return result.outcome in FAILURES and not case.disputed
-        if self.outcome == "disputed":
-            return bool(case.disputed)
-        return self.outcome in (None, result.outcome)
-
-
-Filter = Annotated[ResultFilter, Depends()]
+    """Of two finished runs. Reads only the results that differ."""
+    in_base, in_head = unlike_positions(*marked_runs(connection, [base, head]))
+    before, after = placed_verdicts(connection, base, in_base), placed_verdicts(connection, head, in_head)
+    return diff_verdicts(before.values(), after.values(), unchanged=head.done - len(after))

@@ -12,7 +12,7 @@ from opverdict.core.text import printable
 from opverdict_app.rules.marks import MarkedRun
 from opverdict_app.rules.matrix import Matrix, column_order
 from opverdict_app.rules.records import Run
-from opverdict_app.rules.specification import DTYPES
+from opverdict_app.rules.specification import DTYPES, ONNX_DTYPE_NAMES
 from opverdict_app.rules.support import Slice, slice_matrix
 from opverdict_app.services.specification import specification
 from opverdict_app.store.runs import default_columns
@@ -21,12 +21,11 @@ from opverdict_app.web.lookups import matrix_of, require_runs
 from opverdict_app.web.parameters import BlankIsNone
 
 MAX_OPSET = 999
-_ONNX_NAMES = {"float": "float32", "double": "float64"}
 
 
 def _known_dtype(text: str) -> str:
     name = text.strip().lower()
-    name = _ONNX_NAMES.get(name, name)
+    name = ONNX_DTYPE_NAMES.get(name, name)
     if name and name not in DTYPES:
         raise ValueError("choose a dtype such as float32, float16, bfloat16, int64, uint8, bool or string")
     return name
@@ -73,11 +72,14 @@ class Evidence:
         return [marked for runs in self.backends for marked in runs]
 
 
-def choose_evidence(connection: Connection, backend: str, ids: Sequence[int]) -> Evidence:
+def choose_evidence(
+    connection: Connection, backend: str, ids: Sequence[int], only: frozenset[int] | None = None
+) -> Evidence:
     """Each backend's default run of every suite. Other runs, named by id, speak alone: builds never mix."""
     defaults = sorted(
         default_columns(connection), key=lambda run: (column_order(run)[:2], run.backend, run.suite)
     )
+    defaults = [run for run in defaults if only is None or run.id in only]
     chosen = require_runs(connection, list(dict.fromkeys(ids))) if ids else defaults
     if backend and backend not in (names := sorted({run.backend for run in chosen})):
         known = f" These have: {', '.join(names)}." if names else ""

@@ -2,17 +2,21 @@
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
+from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome
-from opverdict_app.rules.diff import KINDS, Kind, diff_environments
+from opverdict_app.rules.diff import KINDS, Diff, Kind, diff_environments
 from opverdict_app.rules.findings import Slowdown
+from opverdict_app.rules.records import Run
 from opverdict_app.rules.speed import Lean
 from opverdict_app.services.speeds import slowdowns_of, speed_diff_of
 from opverdict_app.web.api.paging import Paged, Paging
-from opverdict_app.web.api.runs import RunFields
+from opverdict_app.web.api.runs import CASE_COLUMNS, RunFields, case_fields
 from opverdict_app.web.errors import Problem
 from opverdict_app.web.lookups import diff_of, require_runs, why_not_comparable
 from opverdict_app.web.parameters import Store
+from opverdict_app.web.searching import Search, Searched, search_diff
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["diff"])
 
@@ -73,13 +77,37 @@ class RunDiff(Paged):
     environment: list[ChangedSetting]
 
 
-@router.get("/diff", responses={409: {"model": Problem}})
-def read_diff(database: Store, base: int, head: int, window: Paging) -> RunDiff:
+def _compare(connection: Connection, base: int, head: int, search: Search) -> tuple[Run, Run, Diff]:
+    before, after = require_runs(connection, [base, head])
+    if refusal := why_not_comparable([before, after]):
+        raise HTTPException(409, refusal)
+    return before, after, search_diff(connection, before, after, diff_of(connection, before, after), search)
+
+
+@router.get("/diff.csv", response_class=CsvResponse, responses={409: {"model": Problem}})
+def download_diff(
+    database: Store, base: int, head: int, search: Searched, kind: Kind | None = None
+) -> CsvResponse:
+    """A line for each case that changed."""
     with database.read() as connection:
-        before, after = require_runs(connection, [base, head])
-        if refusal := why_not_comparable([before, after]):
-            raise HTTPException(409, refusal)
-        diff = diff_of(connection, before, after)
+        *_, diff = _compare(connection, base, head, search)
+    rows = (
+        (
+            *(name, *case_fields(case)),
+            *(result and result.outcome.value for result in (before, after)),
+            *(result and result.message for result in (before, after)),
+        )
+        for name in ([kind] if kind else KINDS)
+        for case, before, after in diff.changes[name]
+    )
+    header = ("change", *CASE_COLUMNS, "base", "head", "base_message", "head_message")
+    return csv_download(f"diff-{base}-{head}.csv", header, rows)
+
+
+@router.get("/diff", responses={409: {"model": Problem}})
+def read_diff(database: Store, base: int, head: int, search: Searched, window: Paging) -> RunDiff:
+    with database.read() as connection:
+        before, after, diff = _compare(connection, base, head, search)
         speeds, slowdowns = speed_diff_of(connection, before, after), slowdowns_of(connection, after)
     speed = speeds.to_json() if speeds else {}
     timed = {name: speed[name] for name in ("cases", "edited") if speed}

@@ -9,7 +9,8 @@ from opverdict_app.web.api.paging import Paged, Paging
 from opverdict_app.web.api.runs import RunFields
 from opverdict_app.web.lookups import choose_columns
 from opverdict_app.web.parameters import ColumnIds, Store, Text
-from opverdict_app.web.slices import Sliced, sliced_matrix
+from opverdict_app.web.searching import Searched, search_matrix
+from opverdict_app.web.slices import Sliced
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["matrix"])
@@ -51,6 +52,7 @@ class OperatorMatrix(Paged):
     suite: str | None
     columns: list[MatrixColumn]
     rows: list[MatrixRow]
+    cases: int | None = Field(description="How many the search chose; null if it only named operators.")
 
 
 @router.get("/matrix")
@@ -58,33 +60,37 @@ def read_matrix(
     database: Store,
     window: Paging,
     asked: Sliced,
+    search: Searched,
     suite: Text = "",
     ids: ColumnIds = (),
-    q: Text = "",
     show: Show = "all",
 ) -> OperatorMatrix:
     with database.read() as connection:
         columns = choose_columns(connection, suite, ids)
-        matrix = sliced_matrix(connection, columns.runs, asked)
-    rows = matrix.select(q, show)
-    fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows)}
+        matrix, rows, cases = search_matrix(connection, columns.runs, search, asked, show)
+    fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows), "cases": cases}
     return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
 
 
 @router.get("/matrix.csv", response_class=CsvResponse)
 def download_matrix(
-    database: Store, asked: Sliced, suite: Text = "", ids: ColumnIds = (), q: Text = "", show: Show = "all"
+    database: Store,
+    asked: Sliced,
+    search: Searched,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    show: Show = "all",
 ) -> CsvResponse:
     with database.read() as connection:
         runs = choose_columns(connection, suite, ids).runs
-        matrix = sliced_matrix(connection, runs, asked)
+        shown = search_matrix(connection, runs, search, asked, show).rows
     header = ("operator", "backend", "suite", "run", "dtype", "opset", "status", *SCORE_COLUMNS)
     rows = (
         (
             *(row.operator, run.backend, run.suite, run.id, asked.dtype, asked.opset, cell.status.value),
             *(*score_fields(cell), cell.expanded.total, cell.expanded.passed, cell.expanded.failures),
         )
-        for row in matrix.select(q, show)
+        for row in shown
         for run, cell in zip(runs, row.cells, strict=True)
     )
     return csv_download("matrix.csv", (*header, "expanded_cases", "expanded_pass", "expanded_failing"), rows)

@@ -8,15 +8,20 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome
 from opverdict_app.rules.records import Run, RunState
-from opverdict_app.store.results import totals_of, verdicts_of
+from opverdict_app.store.results import placed_verdicts, totals_of
 from opverdict_app.store.runs import count_runs, list_runs
 from opverdict_app.web.api.paging import Paged, Paging
-from opverdict_app.web.lookups import Filter, require_runs
+from opverdict_app.web.lookups import require_runs
 from opverdict_app.web.parameters import Store, Text
+from opverdict_app.web.searching import Filter
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["runs"])
+
+CASE_COLUMNS = ("case", "operators", "opset", "dtypes", "disputed")
 
 
 class RunFields(BaseModel):
@@ -103,6 +108,25 @@ def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -
     """The results so far, in the suite's order."""
     with database.read() as connection:
         [run] = require_runs(connection, [run_id])
-        verdicts = list(filter(wanted.admits, verdicts_of(connection, run, with_details=True)))
-    results = [verdict.to_json() for verdict in window.cut(verdicts)]
-    return ResultList.model_validate({**window.describe(len(verdicts)), "results": results})
+        positions = wanted.positions(connection, run)
+        verdicts = placed_verdicts(connection, run, window.cut(positions), with_details=True)
+    results = [verdict.to_json() for verdict in verdicts.values()]
+    return ResultList.model_validate({**window.describe(len(positions)), "results": results})
+
+
+@router.get("/runs/{run_id}/results.csv", response_class=CsvResponse)
+def download_results(database: Store, run_id: int, wanted: Filter) -> CsvResponse:
+    with database.read() as connection:
+        [run] = require_runs(connection, [run_id])
+        verdicts = placed_verdicts(connection, run, wanted.positions(connection, run))
+    header = (*CASE_COLUMNS, "outcome", "flaky", "load_ms", "run_ms", "max_error", "message")
+    rows = (
+        (*case_fields(case), r.outcome.value, int(r.flaky), r.load_ms, r.run_ms, r.max_error, r.message)
+        for case, r in verdicts.values()
+    )
+    return csv_download(f"run-{run.id}.csv", header, rows)
+
+
+def case_fields(case: CaseInfo) -> tuple[object, ...]:
+    """Under CASE_COLUMNS."""
+    return case.name, " ".join(case.operators), case.opset, " ".join(case.dtypes), case.disputed

@@ -16,10 +16,11 @@ from opverdict_app.web.charts import RatioAxis
 from opverdict_app.web.lookups import diff_of, require_runs, why_not_comparable
 from opverdict_app.web.parameters import OptionalId, PageNumber, Store, Text, paginate
 from opverdict_app.web.rendering import render
+from opverdict_app.web.searching import Searched, search_diff
 
 router = APIRouter()
 
-_CHOICES = 200  # older runs are chosen on the list of runs
+_CHOICES = 100  # older runs are chosen on the list of runs
 _PREVIEW_SIZE = 25  # of each kind, until one kind is opened
 _PAGE_SIZE = 200
 
@@ -28,6 +29,7 @@ _PAGE_SIZE = 200
 def diff_page(
     request: Request,
     database: Store,
+    search: Searched,
     base: OptionalId = None,
     head: OptionalId = None,
     kind: Kind | None = None,
@@ -39,6 +41,7 @@ def diff_page(
         recent = [run for run in list_runs(connection, limit=_CHOICES) if run.state is RunState.FINISHED]
         refusal = why_not_comparable(named)
         diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
+        diff = diff and search_diff(connection, named[0], named[1], diff, search)
         speeds = speed_diff_of(connection, *named) if diff else None
         slowdowns = slowdowns_of(connection, named[1]) if diff else []
     whole = [run for run in recent if run.is_whole]
@@ -55,6 +58,8 @@ def diff_page(
     return render(
         request,
         "diff.html",
+        status_code=search.status,
+        searched=search,
         base=named[0],
         head=named[1],
         diff=diff,

@@ -7,11 +7,13 @@ from fastapi.responses import HTMLResponse
 
 from opverdict_app.rules.matrix import Show, suggest_diff
 from opverdict_app.rules.records import Run, RunState
+from opverdict_app.rules.search_columns import distinctions
 from opverdict_app.store.overview import latest_runs
 from opverdict_app.web.lookups import choose_columns
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.rendering import render
-from opverdict_app.web.slices import Sliced, sliced_matrix
+from opverdict_app.web.searching import Searched, search_matrix
+from opverdict_app.web.slices import Sliced
 from opverdict_app.web.speeds import Speeds
 
 router = APIRouter()
@@ -28,25 +30,29 @@ def matrix_page(
     request: Request,
     database: Store,
     asked: Sliced,
+    search: Searched,
     suite: Text = "",
     ids: ColumnIds = (),
-    q: Text = "",
     show: Show = "all",
 ) -> HTMLResponse:
     with database.read() as connection:
         columns = choose_columns(connection, suite, ids)
-        matrix = sliced_matrix(connection, columns.runs, asked)
+        matrix, rows, matching = search_matrix(connection, columns.runs, search, asked, show)
         latest = latest_runs(connection, columns.suite) if columns.suite and not ids else []
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
     return render(
         request,
         "matrix.html",
+        status_code=search.status,
         columns=columns,
+        distinctions=distinctions(columns.runs),
         ids=ids,
         matrix=matrix,
-        rows=matrix.select(q, show),
-        q=q,
+        rows=rows,
+        matching=matching,
+        searched=search,
+        q=search.q if search else "",
         show=show,
         asked=asked,
         latest_opset=asked.resolve().specification.latest_opset if asked else None,

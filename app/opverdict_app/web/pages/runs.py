@@ -6,12 +6,13 @@ from fastapi.responses import HTMLResponse
 from opverdict_app.rules.causes import group_by_cause
 from opverdict_app.rules.matrix import cell_of
 from opverdict_app.store.overview import plans_of
-from opverdict_app.store.results import totals_of, verdicts_of
+from opverdict_app.store.results import outcomes_of, placed_verdicts, totals_of
 from opverdict_app.store.runs import count_runs, list_runs, previous_run
 from opverdict_app.store.timings import timing_of
-from opverdict_app.web.lookups import Filter, matrix_of, require_runs
-from opverdict_app.web.parameters import PageNumber, Pager, Store, Text, paginate
+from opverdict_app.web.lookups import matrix_of, require_runs
+from opverdict_app.web.parameters import Page, PageNumber, Pager, Store, Text, paginate
 from opverdict_app.web.rendering import render
+from opverdict_app.web.searching import Filter
 
 router = APIRouter()
 
@@ -50,18 +51,21 @@ def run_page(
     with database.read() as connection:
         [run] = require_runs(connection, [run_id])
         matrix = matrix_of(connection, [run])
-        verdicts = verdicts_of(connection, run, with_details=True)
+        unpassed = placed_verdicts(connection, run, outcomes_of(connection, run.id, with_passes=False))
+        positions = paginate(wanted.positions(connection, run), page, _RESULTS_PER_PAGE)
+        shown = list(placed_verdicts(connection, run, positions.items, with_details=True).values())
         previous = previous_run(connection, run)
     return render(
         request,
         "run.html",
+        status_code=wanted.search.status,
         run=run,
         previous=previous,
         total=matrix.columns[0].total,
         operators=[row.operator for row in matrix.rows],
-        causes=group_by_cause(verdicts),
-        timings={case.name: timing for case, result in verdicts if (timing := timing_of(result))},
+        causes=group_by_cause(unpassed.values()),
+        timings={case.name: timing for case, result in shown if (timing := timing_of(result))},
         wanted=wanted,
-        page=paginate(list(filter(wanted.admits, verdicts)), page, _RESULTS_PER_PAGE),
+        page=Page(shown, positions.pager),
         live=run.is_active,
     )

@@ -1,0 +1,64 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opverdict_app.rules.search_grammar import FIELDS, SearchError, parse
+
+
+def quote(text):
+    return text if text.isalnum() else '"' + text.replace('"', '""') + '"'
+
+
+def read(search):
+    return [("-" * term.is_negated + term.field, *(v.text for v in term.values)) for term in parse(search)]
+
+
+@pytest.mark.parametrize(
+    ("search", "terms"),
+    [
+        (" , ", []),
+        ("OP:Conv, Gemm, CUDA:wrong,", [("op", "Conv", "Gemm"), ("cuda", "wrong")]),
+        ("-is:flaky\tcpu@1.26.0:fail #3:pass", [("-is", "flaky"), ("cpu@1.26.0", "fail"), ("#3", "pass")]),
+        ('"a: b" -message:“c, d”,"e ""f"""', [("text", "a: b"), ("-message", "c, d", 'e "f"')]),
+        ("Error: -1 std::bad - 3:4", [("text", word) for word in ("Error:", "-1", "std::bad", "-", "3:4")]),
+    ],
+)
+def test_searches_are_read_as_typed(search, terms):
+    assert read(search) == terms
+
+
+@pytest.mark.parametrize(
+    ("search", "start", "fault"),
+    [
+        ('a "b c', 2, "never closed"),
+        ("a op: Conv", 2, "needs a value"),
+        ('case:""', 5, "nothing between"),
+        ("a " * 21, 40, "at most 20 terms"),
+        ("a," * 61, 0, "60 values"),
+        ("a" * 1001, 1000, "1,000 characters"),
+    ],
+)
+def test_a_fault_says_what_and_where(search, start, fault):
+    with pytest.raises(SearchError, match=fault) as caught:
+        parse(search)
+    assert caught.value.where.start == start
+
+
+@given(st.text(st.sampled_from('ab:,"“”-# \n1\\') | st.characters(), max_size=30))
+def test_any_text_gives_terms_or_a_fault_within_it(search):
+    try:
+        words = [value for term in parse(search) for value in term.values]
+    except SearchError as error:
+        words = [error.where]
+    assert all(0 <= word.start < word.stop <= len(search) for word in words)
+
+
+values = st.lists(
+    st.text(st.sampled_from('ab:,"“”- ') | st.characters(), min_size=1, max_size=8), min_size=1, max_size=3
+)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "-"]), st.sampled_from(FIELDS), values), max_size=5))
+def test_any_quoted_values_are_read_back(terms):
+    search = " ".join(f"{sign}{key.upper()}:{','.join(map(quote, texts))}" for sign, key, texts in terms)
+    assert read(search) == [(sign + key, *texts) for sign, key, texts in terms]
