@@ -61,7 +61,7 @@ def test_a_failure_of_onnxruntime_repeats_in_an_environment_made_from_its_pins(r
 @pytest.mark.parametrize(
     ("run", "name", "right", "spoilt"),
     [
-        (CPU, "test_dequantizelinear_int4", r"\[-2\.0, ", "[-3.0, "),
+        (CPU, "test_cast_INT4_to_INT8", "0, -8, ", "0, -7, "),
         (REFERENCE, "test_cast_FLOAT_to_BFLOAT16", r"16117, ", "16200, "),
         (CPU, "test_string_concat", "'abc.com'", "'abc.org'"),
         (CPU, "test_sequence_insert_at_back", r"10, 11, 12\], 'int64'\)\]", "10, 11, 13], 'int64')]"),

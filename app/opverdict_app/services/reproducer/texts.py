@@ -108,7 +108,9 @@ def about_actual(subject: Subject, files: CaseFiles, script: str | None) -> str:
     kept = (
         "were not stored whole" if subject.result.outcome is Outcome.WRONG else "are stored only when wrong"
     )
-    return f"not included, since the outputs {kept}." + (" The script writes them there." if script else "")
+    return f"not included, since the outputs {kept}." + (
+        " The script saves any that it gets." if script else ""
+    )
 
 
 def notes_on(subject: Subject, script: str | None) -> Iterator[str]:

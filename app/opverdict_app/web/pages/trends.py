@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
@@ -39,9 +38,9 @@ class _Trend(LineChart):
 def _chart(
     title: str, unit: str, standings: Sequence[Standing], value: Callable[[Score], float]
 ) -> LineChart:
-    points, breaks = [], []
-    for before, each in pairwise([None, *standings]):
-        assert each
+    points: list[Point] = []
+    breaks: list[Break] = []
+    for before, each in zip([None, *standings], standings, strict=False):
         score, name = each.score, each.commit[:7] if each.commit else f"#{each.run}"
         words = f"{name}, {each.finished_at:%Y-%m-%d}: {percent(score)} pass, {score.failures:,} failing"
         href = link("/diff", base=before.run, head=each.run) if before else f"/runs/{each.run}"
