@@ -1,11 +1,15 @@
+from datetime import UTC, datetime
+
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, insert, update
 
 from opverdict.core.case import Case, DataSet, Tolerance
 from opverdict.core.result import Outcome, Result
 from opverdict.core.values import Tensor
 from opverdict.suites.pack import write_pack
 from opverdict_app.store import case_history
+from opverdict_app.store.tables.checks import checks
+from opverdict_app.store.tables.results import runs
 from support.records import case
 
 ONE = {"dtype": "int8", "shape": [1], "base64": "Bw=="}
@@ -41,6 +45,29 @@ def test_history_follows_a_name_through_packs_in_a_fixed_number_of_queries(
     assert [(each["backend"], each["outcome"]) for each in report["elsewhere"]] == [("tract", "unsupported")]
     for query in ("run=99&name=add", "run=1&name=%00", "run=4&name=abs"):
         assert client.get(f"/case?{query}").status_code == 404
+
+
+def test_the_history_of_a_check_keeps_to_its_project_and_branch(client, history, database):
+    lines = [("p", "main", "pass"), ("q", "main", "wrong"), ("p", "side", "wrong"), ("p", "main", "error")]
+    blank = {
+        "backends": [],
+        "suites": [],
+        "build": {},
+        "findings": {},
+        "is_planned": True,
+        "state": "finished",
+    }
+    for project, branch, outcome in lines:
+        run = history.finished("cpu", add=outcome)
+        commit = {"id": run, "project": project, "branch": branch, "commit": f"commit{run}"}
+        with database.write() as connection:
+            connection.execute(insert(checks), {**blank, **commit, "created_at": datetime.now(UTC)})
+            connection.execute(update(runs).filter_by(id=run).values(check_id=run))
+
+    report = client.get("/api/v1/case?run=4&name=add").json()
+
+    assert [each["commit"] for each in report["history"]] == ["commit1", "commit4"]
+    assert 'title="commit4"' in client.get("/case?run=4&name=add").text
 
 
 @sqlite_only

@@ -6,7 +6,7 @@ from support_table.conftest import node
 
 
 def listed(client, query):
-    return re.findall(r'<span class="case">(.*?)<', client.get(f"/operators/Resize?{query}").text)
+    return re.findall(r'class="case"[^>]*>(.*?)<', client.get(f"/operators/Resize?{query}").text)
 
 
 def test_the_case_list_is_filtered(client, two_suites):

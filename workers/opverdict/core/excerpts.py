@@ -17,7 +17,7 @@ from opverdict.core.narrow import widened
 from opverdict.core.text import printable, shorten
 from opverdict.core.values import Tensor
 
-ROWS, COLUMNS = 12, 5  # of a window
+ROWS, COLUMNS = 12, 5  # of a window that stands beside another
 HEAT_STEPS = (0.01, 0.1, 0.5)  # shares of the largest finite error, which part the levels 1 to 4
 NOT_FINITE = len(HEAT_STEPS) + 2  # the level of a NaN, an infinity, a bool or a string that differs
 _HEAT_ROWS, _HEAT_COLUMNS = 32, 64
@@ -65,7 +65,7 @@ class Excerpt:
 
 
 def window_of(tensor: Tensor, rows: int = ROWS) -> Window:
-    return _window(tensor, widened(tensor).reshape(-1), _spans(tensor.shape, 0, rows))
+    return _window(tensor, widened(tensor).reshape(-1), _spans(tensor.shape, 0, rows, 2 * COLUMNS))
 
 
 def compare_excerpt(
@@ -76,7 +76,7 @@ def compare_excerpt(
     dtype, shape = dtypes.BY_NAME[expected.dtype], expected.shape
     got, wanted = comparable(actual, expected, tolerance)
     count, worst, blocks = _survey(got, wanted, dtype, shape, tolerance)
-    spans = _spans(shape, worst[0][1] if worst else 0, ROWS)
+    spans = _spans(shape, worst[0][1] if worst else 0, ROWS, COLUMNS)
     marks = [measure(got[span], wanted[span], dtype, tolerance).differs for span in spans]
     windows = _window(expected, wanted, spans, marks), _window(actual, got, spans, marks)
     elements = [
@@ -119,7 +119,7 @@ def _heat(blocks: Array) -> list[str]:
     return ["".join(map(str, row)) for row in levels.tolist()]
 
 
-def _spans(shape: Sequence[int], centre: int, rows: int) -> list[slice]:
+def _spans(shape: Sequence[int], centre: int, rows: int, columns: int) -> list[slice]:
     """The flat indices of each row of the window around one element."""
     size = math.prod(shape)
     if not size:
@@ -127,9 +127,9 @@ def _spans(shape: Sequence[int], centre: int, rows: int) -> list[slice]:
     width = shape[-1] if len(shape) > 1 else COLUMNS
     height = -(-size // width)
     top = max(0, min(centre // width - rows // 2, height - rows))
-    left = max(0, min(centre % width - COLUMNS // 2, width - COLUMNS))
+    left = max(0, min(centre % width - columns // 2, width - columns))
     starts = (row * width + left for row in range(top, min(top + rows, height)))
-    return [slice(start, min(start + min(COLUMNS, width), size)) for start in starts]
+    return [slice(start, min(start + min(columns, width), size)) for start in starts]
 
 
 def _window(tensor: Tensor, flat: Array, spans: Sequence[slice], marks: Sequence[Array] = ()) -> Window:
