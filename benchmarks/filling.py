@@ -15,6 +15,9 @@ from opverdict_app.store.tables.results import OUTCOME_CODES, cases, packs, resu
 BACKENDS = "cpu cpu@1.20.0 cpu@1.18.0 cuda tensorrt openvino opencv tract tvm reference".split()  # noqa: SIM905
 PROJECT = "scale"
 _GENERATED_EVERY = 9  # checks; each has the official suite
+_COMMITS_PER_TESTED = (
+    6  # the checks of the others were cancelled; so either size fills a page of the timeline
+)
 _DECLINED, _WRONG = 1, 2  # ids of texts
 _MESSAGES = {_DECLINED: "No kernel for this node", _WRONG: "output 'y': 3 of 60 values differ"}
 
@@ -37,7 +40,11 @@ def fill(database: Database, real: Database, wanted_results: int) -> None:
         for number in range(1, count + 1):
             suites = ["onnx"] if number % _GENERATED_EVERY else ["onnx", "generated"]
             at = datetime.now(UTC) - timedelta(hours=count - number)
-            values = {"check_id": _add_check(connection, number, suites, at), "owner": None}
+            tested = number * _COMMITS_PER_TESTED
+            for commit in range(tested - _COMMITS_PER_TESTED + 1, tested):
+                _add_check(connection, commit, suites, at, state="cancelled")
+            check_id = _add_check(connection, tested, suites, at, state="finished", conclusion="success")
+            values = {"check_id": check_id, "owner": None}
             values |= dict.fromkeys(("created_at", "started_at", "finished_at"), at)
             for original, run in map(originals.get, suites):
                 for place, backend in enumerate(BACKENDS):
@@ -61,12 +68,12 @@ def _add(connection: Connection, table: Table, **values: object) -> int:
     return connection.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
 
 
-def _add_check(connection: Connection, number: int, suites: list[str], at: datetime) -> int:
+def _add_check(connection: Connection, number: int, suites: list[str], at: datetime, **end: str) -> int:
     sha, parent = (hashlib.sha1(str(each).encode()).hexdigest() for each in (number, number - 1))
     connection.execute(insert(commits).values(project=PROJECT, sha=sha, parents=[parent]))
     what = {"project": PROJECT, "commit": sha, "branch": "main", "backends": BACKENDS, "suites": suites}
-    end = {"is_planned": True, "state": "finished", "conclusion": "success", "findings": {}}
-    return _add(connection, checks, **what, **end, build={}, created_at=at, finished_at=at)
+    rest = {"is_planned": True, "findings": {}, "build": {}, "created_at": at, "finished_at": at}
+    return _add(connection, checks, **what, **end, **rest)
 
 
 def _copy_results(connection: Connection, original: int, run_id: int, place: int, number: int) -> None:

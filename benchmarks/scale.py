@@ -2,6 +2,9 @@
 
 The two sizes are served at once by two `opverdict serve` processes, and asked in turns, so that both meet
 the same load. Each request draws its own runs, case or query. The first of each kind is reported apart.
+
+`search` is of the latest runs, and `old-search` of ten runs of any age. The latter has no ratio to meet: the
+small database has so few runs that the server soon remembers them all, while the large one's are read anew.
 """
 
 import argparse
@@ -32,7 +35,7 @@ from support.postgres import Postgres
 SIZES = (500_000, 5_000_000)
 TARGET_MS = {"onnx": 150, "generated": 500}
 TARGET_RATIO, TARGET_MEGABYTES = 1.5, 300
-TARGETED = ("matrix", "diff", "case", "search")  # the other pages have only the ratio to meet
+TARGETED = ("matrix", "diff", "case", "search", "old-search")  # the other pages have only the ratio to meet
 PAGES = (*TARGETED, "run", "runs", "timeline")
 
 
@@ -60,19 +63,20 @@ class Site:
         draw = random.Random(f"{page} {suite} {turn}")
         ids = [own[int(draw.random() * len(own))] for own in self.runs[suite]]
         (one, other), case = draw.sample(range(len(BACKENDS)), 2), draw.choice(self.cases[suite])
-        columns = {"run": ids} if turn % 2 else {"suite": suite}
+        dtype = draw.choice(["float16", "float32", "int64"])
         queries = [
             f"op:{case.operators[0]} {BACKENDS[one]}:pass",
-            f"dtype:{draw.choice(['float16', 'float32', 'int64'])} {BACKENDS[one]}:wrong -{BACKENDS[other]}:wrong",
+            f"dtype:{dtype} {BACKENDS[one]}:wrong -{BACKENDS[other]}:wrong",
             f"is:different -op:{case.operators[0]}",
             f"is:flaky {BACKENDS[one]}:pass",
             draw.choice(["kernel", "differ", "implementation", "shape", "opset"]),
         ]
         return {
-            "matrix": link("/", **columns),
+            "matrix": link("/", run=ids) if turn % 2 else link("/", suite=suite),
             "diff": link("/diff", base=ids[one], head=ids[other]),
             "case": link("/case", run=ids[one], name=case.name),
-            "search": link("/", **columns, q=queries[turn % len(queries)]),
+            "search": link("/", suite=suite, q=queries[turn % len(queries)]),
+            "old-search": link("/", run=ids, q=queries[turn % len(queries)]),
             "run": f"/runs/{ids[one]}",
             "runs": link("/runs", page=1 + turn % 2),
             "timeline": "/timeline",
@@ -154,10 +158,10 @@ def measure(sites: list[Site], pages: list[str], requests: int) -> list[str]:
                     f" (CPU {statistics.median(cpu):3.0f}, {p95(cpu):3.0f})"
                 )
             ratios = medians[1] / medians[0], tails[1] / tails[0]
-            print(f"{suite:9} {page:8} {' | '.join(parts)} | {ratios[0]:.2f}, {ratios[1]:.2f}", flush=True)
+            print(f"{suite:9} {page:10} {' | '.join(parts)} | {ratios[0]:.2f}, {ratios[1]:.2f}", flush=True)
             if page in TARGETED and max(tails) > target:
                 missed.append(f"{page} of {suite} within {target} ms")
-            if max(ratios) > TARGET_RATIO:
+            if page != "old-search" and max(ratios) > TARGET_RATIO:
                 missed.append(f"{page} of {suite} within {TARGET_RATIO} times")
     peaks = [site.peak_megabytes() for site in sites]
     print("peak memory:", " | ".join(f"{peak:.0f} MB" for peak in peaks))
@@ -185,7 +189,9 @@ def main() -> None:
                 urls = filled(engine, folder, stack)
                 sites = [stack.enter_context(serving(url, environment)) for url in urls]
                 print(engine, end=": ")
-                missed += [f"{each} on {engine}" for each in measure(sites, asked.page or PAGES, asked.requests)]
+                missed += [
+                    f"{each} on {engine}" for each in measure(sites, asked.page or PAGES, asked.requests)
+                ]
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 
 

@@ -11,7 +11,6 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
-    Integer,
     Table,
     cast,
     create_engine,
@@ -97,7 +96,7 @@ def is_among(
     listed = json.dumps(sorted(numbers))
     if connection.dialect.name == "sqlite":
         return column.in_(select(func.json_each(listed).table_valued("value")))
-    return column == func.any(cast(literal(f"{{{listed[1:-1]}}}"), ARRAY(Integer)))
+    return column == func.any(cast(literal(f"{{{listed[1:-1]}}}"), ARRAY(column.type)))
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:

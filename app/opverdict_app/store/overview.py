@@ -2,25 +2,21 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from opverdict.core.result import Outcome
 from opverdict_app.rules.records import Run
 from opverdict_app.rules.sharding import positions_in
 from opverdict_app.rules.summary import Summary, summarise
 from opverdict_app.store.packs import cases_of
-from opverdict_app.store.runs import get_runs
+from opverdict_app.store.runs import get_runs, newest_ids
 from opverdict_app.store.tables.results import runs, shards
 
 
 def latest_runs(connection: Connection, suite: str) -> list[Run]:
     """Each backend's newest run of a suite, whatever its state."""
-    newest = (
-        select(func.max(runs.c.id))
-        .where(runs.c.suite == suite, runs.c.probe.is_(None))
-        .group_by(runs.c.backend)
-    )
-    return sorted(get_runs(connection, connection.scalars(newest).all()).values(), key=lambda r: r.backend)
+    ids = list(filter(None, connection.scalars(newest_ids(suite, runs.c.probe.is_(None)))))
+    return sorted(get_runs(connection, ids).values(), key=lambda run: run.backend)
 
 
 def planned_positions(connection: Connection, wanted: Sequence[Run]) -> dict[int, list[int]]:

@@ -4,14 +4,38 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, select
 
-from opverdict_app.rules.records import Run, RunState
+from opverdict_app.rules.records import ACTIVE, Run, RunState
 from opverdict_app.store.tables import MAX_ID
 from opverdict_app.store.tables.results import packs, runs
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]
 _RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest"), packs.c.problems).join_from(runs, packs)
+
+
+def _suites_and_backends() -> Subquery:
+    """Leaps through the index from each name to the next, where DISTINCT would read every run."""
+    first = select(func.min(runs.c.suite).label("suite")).cte("suites", recursive=True, nesting=True)
+    after = select(func.min(runs.c.suite)).where(runs.c.suite > first.c.suite).scalar_subquery()
+    suites = select(first.union_all(select(after).where(first.c.suite.is_not(None)))).subquery()
+    least = select(func.min(runs.c.backend))
+    opening = least.where(runs.c.suite == suites.c.suite).scalar_subquery().label("backend")
+    pairs = select(suites.c.suite, opening).cte("pairs", recursive=True, nesting=True)
+    following = least.where(runs.c.suite == pairs.c.suite, runs.c.backend > pairs.c.backend).scalar_subquery()
+    pairs = pairs.union_all(select(pairs.c.suite, following).where(pairs.c.backend.is_not(None)))
+    return select(pairs).where(pairs.c.backend.is_not(None)).subquery()
+
+
+_PAIRS = _suites_and_backends()
+
+
+def newest_ids(suite: str | None, *conditions: ColumnElement[bool]) -> Select[int]:
+    """For each backend on one suite or on all: the last run that meets the conditions, or NULL."""
+    own = select(runs.c.id).where(runs.c.suite == _PAIRS.c.suite, runs.c.backend == _PAIRS.c.backend)
+    newest = own.where(*conditions).order_by(runs.c.id.desc()).limit(1).correlate(_PAIRS)
+    query = select(newest.scalar_subquery().label("id")).select_from(_PAIRS)
+    return query if suite is None else query.where(_PAIRS.c.suite == suite)
 
 
 def _fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Run]:
@@ -70,8 +94,8 @@ def count_runs(connection: Connection, *, backend: str | None = None, suite: str
 
 def suites_with_runs(connection: Connection) -> list[str]:
     """The suite that was run last comes first."""
-    query = select(runs.c.suite).group_by(runs.c.suite).order_by(func.max(runs.c.id).desc())
-    return list(connection.scalars(query))
+    query = select(runs.c.suite).where(runs.c.id.in_(newest_ids(None))).order_by(runs.c.id.desc())
+    return list(dict.fromkeys(connection.scalars(query)))
 
 
 def default_columns(connection: Connection, suite: str | None = None) -> list[Run]:
@@ -79,16 +103,12 @@ def default_columns(connection: Connection, suite: str | None = None) -> list[Ru
 
     Without a suite, that of every suite.
     """
-    latest = (
-        select(func.max(runs.c.id))
-        .where(runs.c.is_standard, *([] if suite is None else [runs.c.suite == suite]))
-        .where(runs.c.state.not_in([RunState.CANCELLED, RunState.BROKEN]))
-        .group_by(runs.c.suite, runs.c.backend, runs.c.state)
-    )
+    finished = newest_ids(suite, runs.c.is_standard, runs.c.state == RunState.FINISHED)
+    active = select(runs.c.id).where(runs.c.state.in_(ACTIVE), runs.c.is_standard)
+    query = _RUNS.where(runs.c.id.in_(finished.union_all(active))).order_by(runs.c.id)
     preference = [RunState.QUEUED, RunState.RUNNING, RunState.FINISHED]
-    found = sorted(
-        _fetch(connection, _RUNS.where(runs.c.id.in_(latest))), key=lambda r: preference.index(r.state)
-    )
+    found = [run for run in _fetch(connection, query) if suite in (None, run.suite)]
+    found.sort(key=lambda run: preference.index(run.state))
     return sorted({(run.backend, run.suite): run for run in found}.values(), key=lambda run: run.backend)
 
 

@@ -124,7 +124,14 @@ results = Table(
     Column("outcome", SmallInteger, nullable=False),
     Column("flaky", Boolean, nullable=False),
     # A search for flaky results, which are few. Each condition is spelled as that database is asked for it.
-    Index("ix_results_flaky", "run_id", "position", "flaky", sqlite_where=text("flaky = 1"), postgresql_where=text("flaky")),
+    Index(
+        "ix_results_flaky",
+        "run_id",
+        "position",
+        "flaky",
+        sqlite_where=text("flaky = 1"),
+        postgresql_where=text("flaky"),
+    ),
     sqlite_with_rowid=False,
 )
 

@@ -1,0 +1,49 @@
+"""Pages read less than every result, and must say what reading them all would."""
+
+import re
+from itertools import product
+
+from opverdict_app.rules.diff import diff_verdicts
+from opverdict_app.rules.records import RunState
+from opverdict_app.store.results import mark_flaky, verdicts_of
+from opverdict_app.store.retention import delete_run
+from opverdict_app.store.runs import get_runs
+from opverdict_app.web.lookups import diff_of
+from support.records import case
+
+
+def test_a_diff_of_what_differs_is_the_diff_of_everything(history, database):
+    ids = [history.finished("cpu"), history.finished("cuda", abs="wrong", add="crash", random="error")]
+    ids.append(history.finished("cpu", only=["abs", "gelu"], gelu="unsupported"))
+    first, _removed, *rest = history.cases
+    history.cases = [case("new"), *reversed(rest), first._replace(digest="edited")]
+    ids.append(history.finished("cpu", add="crash"))
+
+    with database.read() as connection:
+        for base, head in product(get_runs(connection, ids).values(), repeat=2):
+            whole = diff_verdicts(verdicts_of(connection, base), verdicts_of(connection, head))
+            assert diff_of(connection, base, head) == whole, (base.id, head.id)
+
+
+def test_a_diff_that_was_seen_follows_flaky_marks_and_deletion(client, history, database):
+    address = f"/diff?base={history.finished('cpu')}&head={(head := history.finished('cpu', abs='wrong'))}"
+    assert "attempts disagreed" not in client.get(address).text
+
+    with database.write() as connection:
+        mark_flaky(connection, head, [0])
+    assert "attempts disagreed" in client.get(address).text
+
+    with database.write() as connection:
+        delete_run(connection, head)
+    assert client.get(address).status_code == 404
+
+
+def test_cells_with_the_same_counts_keep_their_own_link_and_state(client, history):
+    cancelled, running = history.start("cpu"), history.start("cuda")
+    history.end(cancelled, RunState.CANCELLED)
+
+    page = client.get(f"/?run={cancelled}&run={running}").text
+
+    cells = re.findall(r'href="/operators/(Add|Gelu)\?run=(\d+)" title[^>]*><i[^>]*>.</i>([\w ]+)', page)
+    states = [(str(cancelled), "not run"), (str(running), "not run yet")]
+    assert cells == [(name, *state) for name in ("Add", "Gelu") for state in states]
