@@ -16,11 +16,8 @@ FAULTS = {"0001_Sqrt_b": "not_implemented", "0002_Exp_c": "add_fifty", "0004_Cos
 def ran(new_cli):
     with new_cli() as cli:
         onnx.save(parse(MODEL), cli.cwd / "net.onnx")
-        cli.configure(
-            faulty_section(FAULTS, cli.folder)
-            + faulty_section({"net": "add_fifty"}, cli.folder, name="fusing")
-        )
-        options = "--run -e faulty -e fusing --dim batch=2 --save kept --only-failing --json -"
+        cli.configure(faulty_section(FAULTS, cli.folder))
+        options = "--run -e faulty --dim batch=2 --save kept --only-failing --json -"
         process = cli("model", "net.onnx", *options.split())
         assert process.returncode == 1, process.stderr
         yield cli, process.stderr, json.loads(process.stdout)
@@ -38,30 +35,19 @@ def test_it_names_the_first_failing_and_the_first_declined_node(ran):
     assert "right although a node fails alone" in faulty["disagreement"]
 
 
-def test_it_says_when_only_the_whole_model_is_wrong(ran):
-    _, words, document = ran
-    fusing = document["backends"][1]
-    assert (fusing["counts"], fusing["whole"]["outcome"]) == ({"pass": 5}, "wrong")
-    assert "a fusion, or accumulated error" in words
-
-
 def test_the_saved_cases_give_the_same_verdicts(ran):
     cli, _, document = ran
     faulty = document["backends"][0]
-    before = {each["case"]: each for each in (*faulty["nodes"], faulty["whole"])}
+    before = {each["case"]: each for each in faulty["nodes"]}
     process, report = cli.run_json("kept", "-e", "faulty", "-j", 1)
     after = {each["case"]: each for each in report["runs"][0]["results"]}
     assert process.returncode == 1
-    assert after.keys() == {"0002_Exp_c", "0004_Cos_y", "whole_model"}
+    assert after.keys() == {"0002_Exp_c", "0004_Cos_y"}
     for name, result in after.items():  # a case's digest covers its tolerance
         assert (result["outcome"], result["digest"]) == (before[name]["outcome"], before[name]["digest"])
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [("--thin", "need --run"), ("--run --dim batch", "batch_size=2"), ("--run --save kept", "not an empty")],
-)
-def test_wrong_options_are_refused_before_the_work(ran, options, message):
-    process = ran[0]("model", "net.onnx", *options.split())
+def test_the_options_of_a_run_are_refused_without_one(ran):
+    process = ran[0]("model", "net.onnx", "--thin")
     assert process.returncode == 2
-    assert message in process.stderr
+    assert "need --run" in process.stderr

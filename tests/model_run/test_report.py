@@ -1,6 +1,6 @@
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict.cutting.record import Node, Record
+from opverdict.cutting.record import WHOLE, Node, Record
 from opverdict_app.rules.records import Verdict
 from opverdict_app.services.node_runs import FELL_BACK, ModelRun
 
@@ -23,3 +23,10 @@ def test_a_fallback_is_named_and_kept_but_is_no_failure():
     run = run_of(("pass", None), ("fallback", None), ("fallback", None))
     assert [node.position for node, _ in run.having(FELL_BACK)] == [1, 2]
     assert (run.fails, run.failing_cases) == (False, {"n1", "n2"})
+
+
+def test_it_says_when_only_the_whole_model_is_wrong():
+    run = run_of(("pass", None), ("pass", None))
+    run.verdicts[WHOLE] = Verdict(CaseInfo(WHOLE, ("Add",), 18, ()), Result(Outcome.WRONG))
+    assert run.fails
+    assert "a fusion, or accumulated error" in run.disagreement
