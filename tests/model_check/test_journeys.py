@@ -59,7 +59,7 @@ def test_the_command_runs_what_is_missing_once_for_each_runtime(cli):
         return process, json.loads(process.stdout)["backends"][0]
 
     text = """<ir_version: 8, opset_import: ["": 13]>
-        g (float[3] x) => (float[3] y) { a = Neg(x) b = Neg(a) y = ReduceMax(b) }"""
+        g (int64[3] x) => (int64[1] y) { a = Neg(x) b = Neg(a) y = ReduceSum(b) }"""
     onnx.save(onnx.parser.parse_model(text), cli.cwd / "net.onnx")
 
     (first, found), (second, again) = check(), check()
@@ -70,8 +70,8 @@ def test_the_command_runs_what_is_missing_once_for_each_runtime(cli):
 
     fields = ("operator", "opset", "dtypes", "count", "verdict")
     assert [[node[name] for name in fields] for node in found["nodes"]] == [
-        ["Neg", 13, ["float32"], 2, "pass"],
-        ["ReduceMax", 13, ["float32"], 1, "wrong"],  # onnxruntime drops NaN
+        ["Neg", 13, ["int64"], 2, "pass"],
+        ["ReduceSum", 13, ["int64"], 1, "wrong"],  # on large integers
     ]
     assert (first.returncode, "Running" in first.stderr, found["warnings"]) == (1, True, [])
     assert (second.returncode, "Running" in second.stderr, again) == (1, False, found)

@@ -70,5 +70,13 @@ def model_page(request: Request, service: TheService, model_id: str, backends: B
         for at, usage in enumerate(check.inventory.usages)
     ]
     rows.sort(key=lambda row: min(((node.answer.rank, not node.cautions) for node in row[1]), default=()))
-    context = {"name": name, "check": check, "known": known, "rows": rows, "model_id": model_id}
-    return render(request, "model.html", shown_evidence=shown_evidence, **context)
+    return render(
+        request,
+        "model.html",
+        name=name,
+        check=check,
+        known=known,
+        rows=rows,
+        model_id=model_id,
+        shown_evidence=shown_evidence,
+    )
