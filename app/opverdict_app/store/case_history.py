@@ -35,8 +35,9 @@ def position_of(connection: Connection, run: Run, name: str) -> int | None:
 
 def runs_around(connection: Connection, run: Run) -> list[int]:
     """It and its nearest whole runs: of its project if any, and of its branch but for a pull request."""
-    query = select(runs.c.id).filter_by(suite=run.suite, backend=run.backend, state=RunState.FINISHED)
-    query = query.where(runs.c.is_standard)
+    query = select(runs.c.id).filter_by(suite=run.suite, backend=run.backend, is_standard=True)
+    # Asked for one state, SQLite walks the index of states, and so the runs of every backend.
+    query = query.where(runs.c.state.not_in([each for each in RunState if each is not RunState.FINISHED]))
     if run.check_id:
         own, other = checks.alias(), checks.alias()
         is_on_line = own.c.pull_request.is_not(None) | own.c.branch.is_not_distinct_from(other.c.branch)
