@@ -20,8 +20,8 @@ def measure(suite: str, environment: dict[str, str]) -> tuple[float, float, floa
     listed = re.search(rf"^{suite} +([\d,]+)", timed([OPVERDICT, "suites"], environment)[1], re.MULTILINE)
     assert listed
     cases, run = int(listed[1].replace(",", "")), [OPVERDICT, "run", suite, "-e", "cpu"]
+    memory = peak_megabytes(run, environment)  # first, since it also warms the caches
     rate = cases / timed(run, environment)[0]
-    memory = peak_megabytes(run, environment)
     print(f"{suite}: {cases:,} cases, built in {build:.1f} s, {rate:,.0f} cases/s, peak {memory:.0f} MB")
     return build, rate, memory
 

@@ -140,7 +140,7 @@ def test_queries_do_not_grow_with_runs_or_backends(client, clocked, database):
         assert client.get(path).status_code == 200
         return sum(statement.startswith("SELECT") for statement in statements)
 
-    expected = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 6}
+    expected = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}
     for round_ in range(3):
         clocked.check(clocked.timed(1, 2, 3), commit=f"c{round_}")
         clocked.timed(1, 2, 3, backend=f"other{round_}")

@@ -33,6 +33,8 @@ def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, 
     if config.keys() - {"clamp"} and not is_echo:
         configured = dataclasses.replace(configured, basis="config")
     changes = {key: ours[key] for key in _INFO_TYPES if key in ours}
+    if changes.get("expanded"):  # a body of one node does not speak for the function's version
+        changes.update(version=None, dtype=None, attributes=None)
     return info._replace(**changes), dataclasses.replace(
         case, tolerance=configured, platform_condition=ours.get("platform_condition")
     )
