@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from opverdict.core.result import Outcome, Result
+from opverdict.core.timing import AGAINST
 from opverdict_app.rules.records import RunState
 from opverdict_app.store.lifecycle import complete_shard, end_run, extend_lease, start_run
 from opverdict_app.store.results import outcomes_of, totals_of
@@ -152,3 +153,9 @@ def test_processes_that_register_one_pack_at_once_share_it(ledger, database_url)
     run_ids = at_once(database_url, *[Ledger.create] * 3)
     assert len(set(run_ids)) == 3
     assert len({ledger.run(run_id).pack_id for run_id in run_ids}) == 1
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(103, [103]), (1001, [400, 400, 201])])
+def test_an_interleaved_run_is_split_only_where_a_request_could_not_hold_it(ledger, count, sizes):
+    run_id = ledger.create(cases=[case(f"test_{n}") for n in range(count)], options={AGAINST: {}}, slots=4)
+    assert [len(claim.positions) for claim in iter(lambda: ledger.claim(run_id), None)] == sizes
