@@ -42,16 +42,14 @@ class DatabaseCoordinator:
         """A caller whose answer may get lost names its request with `ticket`."""
         ticket, lease = ticket or secrets.token_hex(16), lease_of(self.service)
         with self.service.database.write() as connection:
-            lifecycle.lock_run(connection, run_id)
-            was_queued = leases.state_of(connection, run_id) == RunState.QUEUED
-            claim = leases.claim_for_worker(connection, run_id, storable(environment), host, ticket, lease)
-        if claim and was_queued:
+            grant = leases.claim_for_worker(connection, run_id, storable(environment), host, ticket, lease)
+        if grant.starts_run:
             _log.info("run %d started on %s", run_id, host)
             self.service.wake()
-        return claim
+        return grant.claim
 
     def find_claim(self, shard_id: int, attempt: int) -> Claim | None:
-        with self.service.database.read() as connection:
+        with self.service.database.glance() as connection:
             return leases.find_claim(connection, shard_id, attempt, lease_of(self.service))
 
     def extend(self, claim: Claim) -> bool:

@@ -24,6 +24,11 @@ class Loss(NamedTuple):
     host: str
 
 
+class Grant(NamedTuple):
+    claim: Claim | None
+    starts_run: bool = False
+
+
 def lock_for_workers(connection: Connection, run_id: int) -> bool:
     """Whether the run is active and is theirs. It stays so until the transaction ends."""
     lifecycle.lock_run(connection, run_id)
@@ -37,20 +42,21 @@ def claim_for_worker(
     host: str,
     ticket: str,
     lease_seconds: float,
-) -> Claim | None:
-    """A repeated ticket gets the shard that it got before. Lock the run first."""
+) -> Grant:
+    """A repeated ticket gets the shard that it got before."""
     query = select(runs.c.state, runs.c.environment).where(runs.c.id == run_id, FOR_WORKERS)
-    run = connection.execute(query).first()
+    run = connection.execute(query.with_for_update(key_share=True)).first()  # as `lock_run` does
     if run is None or (run.state == RunState.RUNNING and run.environment != environment):
-        return None
+        return Grant(None)
     renewed = update(shards).where(shards.c.run_id == run_id, _HELD, shards.c.ticket == ticket)
     renewed = renewed.values(lease_until=clock(connection) + lease_seconds)
     if row := connection.execute(renewed.returning(shards.c.id, shards.c.attempt, shards.c.spans)).first():
-        return Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds)
+        return Grant(Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds))
     claim = lifecycle.claim_shard(connection, run_id, host, ticket=ticket, lease_seconds=lease_seconds)
     if claim and run.state == RunState.QUEUED:
         lifecycle.start_run(connection, run_id, environment)
-    return claim
+        return Grant(claim, starts_run=True)
+    return Grant(claim)
 
 
 def find_claim(connection: Connection, shard_id: int, attempt: int, lease_seconds: float) -> Claim | None:

@@ -94,7 +94,7 @@ def bearer_of(request: Request) -> str | None:
 def identify(request: Request, reads_freely: bool) -> Caller:
     """Asks the database every time, so that revoking takes effect at once in every process."""
     secret, session = bearer_of(request), request.cookies.get(SESSION_COOKIE)
-    with request.app.state.database.read() as connection:
+    with request.app.state.database.glance() as connection:
         if secret is not None:
             return Caller(find_token(connection, secret))
         # Browsers send cookies unasked, so the API, which has no forms, takes them only for reading.

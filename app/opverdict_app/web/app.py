@@ -103,6 +103,8 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     app.state.service = service
     app.state.database = service.database
     app.state.published_runs = None  # in a static copy, the only runs that pages may show
+    # Routes are tried in order, and workers ask most often.
+    app.include_router(worker_api.router, prefix="/api/v1", responses=errors.DOCUMENTED)
     for router in _PAGES:
         app.include_router(router, include_in_schema=False)
     app.include_router(
@@ -111,7 +113,6 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     app.include_router(checks.actions, include_in_schema=False, dependencies=[needs("trigger")])
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
-    app.include_router(worker_api.router, prefix="/api/v1", responses=errors.DOCUMENTED)
     app.include_router(health.router, dependencies=[OPEN])
     app.include_router(metrics.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
