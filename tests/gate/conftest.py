@@ -1,18 +1,11 @@
-from contextlib import closing
-
 import pytest
-from fastapi.testclient import TestClient
 
 from gate.scripted import Project
 from opverdict.backends.definition import Backend
 from opverdict_app.config import Config
 from opverdict_app.config.projects import ProjectOptions
-from opverdict_app.rules.access import Scope
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tokens import create_token
-from opverdict_app.web.app import create_app
+from opverdict_app.settings import sqlite_url
+from support.apps import service_and_api
 
 
 @pytest.fixture(scope="package")
@@ -31,13 +24,8 @@ def served(request, home, tmp_path_factory):
         backends={"toy": Backend("toy", "onnx-backend", allow_builds=True)},
         projects={"strict": ProjectOptions(fail_on_new=True)},
     )
-    with closing(open_database(url)) as database:
-        with database.write() as connection:
-            headers = {"Authorization": f"Bearer {create_token(connection, 'ci', Scope.TRIGGER)}"}
-        service = Service(Settings(home, url), config, database)
-        app = create_app(service, listens_on_loopback=True)
-        with TestClient(app, base_url="http://localhost/api/v1", headers=headers) as api:
-            yield service, api
+    with service_and_api(home, url, config) as both:
+        yield both
 
 
 @pytest.fixture

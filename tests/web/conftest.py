@@ -1,13 +1,10 @@
 from contextlib import closing
 
 import pytest
-from fastapi.testclient import TestClient
 
-from opverdict_app.config import Config
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
+from opverdict_app.settings import sqlite_url
 from opverdict_app.store.schema import open_database
-from opverdict_app.web.app import create_app
+from support.apps import visitor
 from web.history import History
 
 
@@ -24,8 +21,7 @@ def history(database):
 
 @pytest.fixture
 def client(database, database_url, tmp_path):
-    app = create_app(Service(Settings(tmp_path, database_url), Config(), database), listens_on_loopback=True)
-    with TestClient(app, base_url="http://localhost") as client:
+    with visitor(tmp_path, database_url, database) as client:
         yield client
 
 
