@@ -2,9 +2,8 @@
 
 import gc
 import os
-import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -28,6 +27,7 @@ from opverdict_app.cli import (
     worker,
 )
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
+from opverdict_app.cli.signals import exit_on_signals
 
 app = typer.Typer(
     add_completion=False,
@@ -80,14 +80,10 @@ def _options(
     """Find out which ONNX operators really work on which backend, and what broke."""
 
 
-def _terminate(number: int, _frame: object) -> NoReturn:
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy only compares here; its threads would spin
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
-    signal.signal(signal.SIGTERM, _terminate)
+    exit_on_signals()
     try:
         app(prog_name="opverdict")
     except Exception as error:
