@@ -10,6 +10,7 @@ from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import devices_of, on_device, require_devices
 from opverdict.runner.judge import Judge
+from opverdict.runner.policy import Policy
 from opverdict.runner.quiet import among_others
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
@@ -29,6 +30,8 @@ class Warm:
         """Kept while the pack stays the same, since it remembers what the executor has been through."""
         if self._judged is None or self._judged[0] != digest:
             self._judged = digest, Judge(self.slot, fetch(digest))
+        else:
+            self._judged[1].policy = Policy(self.slot.backend)  # its lists may have been edited
         return self._judged[1]
 
 
