@@ -15,6 +15,14 @@ x = np.array([-1.5, 0, 2.5], np.float32)
 for name, kernel in dict(Abs=np.abs, Neg=np.negative, Floor=np.floor, Ceil=np.ceil, Sign=np.sign).items():
     node_case(name.lower(), name, [x], [kernel(x)])
 """
+ODD_CASES = """
+import numpy as np
+from opverdict.cases import node_case
+
+x = np.array([1.5], np.float32)
+node_case("disputed", "Abs", [x], [x], disputed="the spec is silent")
+node_case("mistaken", "Neg", [x], [x])
+"""
 
 
 def backend(cli, name, **faults):
@@ -24,8 +32,8 @@ def backend(cli, name, **faults):
     return f"[backends.{name}]\n" + "".join(f"{key} = {json.dumps(text)}\n" for key, text in settings.items())
 
 
-def bench(cli, *args):
-    (cli.cwd / "cases.py").write_text(CASES)
+def bench(cli, *args, cases=CASES):
+    (cli.cwd / "cases.py").write_text(cases)
     process = cli("bench", "cases.py", *args, "--json", "-")
     assert "Traceback" not in process.stderr
     return process, json.loads(process.stdout or "null")
@@ -71,6 +79,15 @@ def test_each_round_has_a_fresh_process_and_only_the_undecided_cases(compared):
     processes = {name: {pid for operator, pid in loads if operator == name} for name in ("Abs", "Sign")}
     assert len(processes["Abs"]) == report["slower"][0]["rounds"] >= FEWEST_FOR_A_CHANGE
     assert len(processes["Sign"]) == 1
+
+
+def test_neither_a_disputed_case_nor_an_old_failure_is_held_against_the_head(cli):
+    cli.configure(backend(cli, "old") + backend(cli, "new", Abs="sleep"))
+    process, report = bench(cli, "-e", "old", "-e", "new", cases=ODD_CASES)
+    assert [entry["disputed"] for entry in report["slower"]] == ["the spec is silent"]
+    assert process.returncode == 0
+    assert "disputed (disputed, not counted)" in process.stderr
+    assert "mistaken: wrong on the base, wrong on the head." in process.stderr
 
 
 def test_a_real_backend_may_meet_itself_on_a_selection(cli):

@@ -94,7 +94,8 @@ def bench(
     for problem in problems:
         announce(f"error: {problem}")
     write_json(json_file, {**report, "problems": problems})
-    raise typer.Exit(EXIT_NOT_DONE if problems else EXIT_FAILURES if report["slower"] else 0)
+    has_slowed = any(not entry["disputed"] for entry in report["slower"])
+    raise typer.Exit(EXIT_NOT_DONE if problems else EXIT_FAILURES if has_slowed else 0)
 
 
 def _measure(home: Path, backends: Sequence["Backend"], work: "Workload") -> dict[str, Any]:
@@ -136,7 +137,11 @@ def _sorted_cases(work: "Workload", bouts: Mapping[int, "Bout"]) -> dict[str, li
     found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed")}
     for position, bout in bouts.items():
         info = work.pack.infos[position]
-        entry: dict[str, Any] = {"case": info.name, "operators": list(info.subjects)}
+        entry: dict[str, Any] = {
+            "case": info.name,
+            "operators": list(info.subjects),
+            "disputed": info.disputed,
+        }
         if bout.ratio is None:
             for side, result in zip(_SIDES, bout.results, strict=True):
                 entry[side] = {"outcome": result.outcome, "message": result.message}
@@ -161,24 +166,30 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
     if untimed := report["not_timed"]:
         yield bold("Not timed")
         for entry in untimed if verbose else untimed[:_UNTIMED_SHOWN]:
-            side = "base" if entry["head"]["outcome"] == "pass" else "head"
-            yield one_line(
-                f"{entry['case']}: {entry[side]['outcome']} on the {side}. {entry[side]['message']}", 2
-            )
+            yield one_line(f"{entry['case']}: {_why_untimed(entry)}", 2)
         if not verbose and len(untimed) > _UNTIMED_SHOWN:
             yield f"  and {len(untimed) - _UNTIMED_SHOWN:,} more; -v lists them"
     counts = ", ".join(
         f"{len(report[name]):,} {name.replace('_', ' ')}" for name in (*_VERDICTS, "not_timed")
     )
     yield one_line(f"{report['head']['backend']} against {report['base']['backend']}: {counts}")
-    if slowed := Counter(operator for entry in report["slower"] for operator in entry["operators"]):
+    counted = (entry for entry in report["slower"] if not entry["disputed"])
+    if slowed := Counter(operator for entry in counted for operator in entry["operators"]):
         yield one_line("Slower: " + ", ".join(f"{name} ({count})" for name, count in slowed.most_common()))
     if report["inconclusive"]:
         yield f"Inconclusive: too noisy here, or too near a change of {RELATIVE_FLOOR:.0%}, to tell."
+
+
+def _why_untimed(entry: Mapping[str, Any]) -> str:
+    """Names every side that failed, or an old failure would read as the head's doing."""
+    failed = [side for side in _SIDES if entry[side]["outcome"] != "pass"]
+    outcomes = ", ".join(f"{entry[side]['outcome']} on the {side}" for side in failed)
+    return f"{outcomes}. {entry[failed[-1]]['message']}"
 
 
 def _cells(entry: Mapping[str, Any]) -> Sequence[object]:
     times = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
     interval = f"{entry['low']:#.3g} to {entry['high']:#.3g}"
     ratio = f"{entry['ratio']:#.3g}×"
-    return entry["case"], ", ".join(entry["operators"]), *times, ratio, interval, entry["rounds"]
+    name = f"{entry['case']} (disputed, not counted)" if entry["disputed"] else entry["case"]
+    return name, ", ".join(entry["operators"]), *times, ratio, interval, entry["rounds"]
