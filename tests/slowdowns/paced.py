@@ -26,6 +26,11 @@ class PacedProject(Project):
         parent, self.tip = self.tip, commit
         return self.check(commit, parent, factors)
 
+    def land_unbuilt(self, commit, **factors):
+        """The check names no build: the backend's own runtime has become the commit's."""
+        parent, self.tip = self.tip, commit
+        return self.check(commit, parent, factors, packages=[])
+
     def alerts(self):
         return [each for each in self.api.get("/alerts").json()["alerts"] if self.name in str(each)]
 
@@ -33,7 +38,7 @@ class PacedProject(Project):
         return self.api.get("/slowdowns", params={"project": self.name, "state": state}).json()["slowdowns"]
 
     def _take(self, offer):
-        [package] = offer.build.packages
+        [package] = offer.build.packages or self.build(self.tip)
         if package not in self._behaviours or (commit := self._behaviours[package][0]) in self.held:
             return False
         base = offer.options.get(AGAINST, {}).get("packages", [None])[0]

@@ -71,6 +71,26 @@ def test_without_the_old_build_a_plain_rerun_confirms_only_a_larger_slowdown(pro
     assert speed_news(project.land("E")) == QUICK
 
 
+@pytest.mark.parametrize("change", ["driver", "numpy", "threads"])
+def test_without_builds_a_change_of_surroundings_is_not_the_commits_and_starts_a_history(project, change):
+    for commit in "ABC":
+        project.land_unbuilt(commit)
+    project.host[change] = "2"
+
+    after = [project.land_unbuilt(commit, a=2) for commit in "DE"]
+
+    assert ([each["conclusion"] for each in after], project.probed) == (["success"] * 2, [])
+    assert speed_news(project.land_unbuilt("F", a=4)) == SLOWER
+
+
+@pytest.mark.parametrize(("gone", "news"), [("", SLOWER), ("A", {})])
+def test_across_a_change_of_surroundings_only_the_old_build_can_confirm(project, gone, news):
+    project.land("A")
+    project.host["driver"], project.gone = "2", {gone}
+
+    assert speed_news(project.land("B", a=2)) == news
+
+
 def test_what_cannot_be_measured_again_never_alerts(project):
     project.land("A")
     check_id = project.push("B", "A", {"a": 3})

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from opverdict.core.result import Outcome, Result
 from opverdict.runner.measuring import ROUNDS, Sample, summarise
+from opverdict_app.store.timings import timing_of
 from support.faults import faulty_section, only
 
 FAULTS = {
@@ -83,6 +85,13 @@ def test_onnxruntime_is_timed_whether_or_not_its_tensors_can_be_bound(cli):
 def test_two_disturbed_processes_move_neither_the_time_nor_much_of_its_spread():
     timing = summarise([Sample(ms, 9, 4, None) for ms in (2.0, 7.0, 1.9, 2.1, 30.0)])
     assert timing == (2.1, 1.9, 30.0, pytest.approx(0.141, abs=0.001), 9, 4, 5, None)
+
+
+@pytest.mark.parametrize("odd", [{"steady_ms": 0}, {"steady_ms": 1e-320}, {"peak_mb": ""}, {"low_ms": None}])
+def test_a_submitted_timing_that_makes_no_sense_is_dropped(odd):
+    sound = summarise([Sample(2.0, 9, 4, None)])
+    assert timing_of(Result(Outcome.PASS, details={"timing": sound._asdict()})) == sound
+    assert timing_of(Result(Outcome.PASS, details={"timing": sound._asdict() | odd})) is None
 
 
 def test_a_submitted_run_carries_its_timings(cli, new_cli):

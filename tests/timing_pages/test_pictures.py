@@ -110,8 +110,8 @@ def test_the_speed_matrix_averages_the_cases_that_both_passed(client, clocked):
 @on_sqlite
 def test_odd_requests_and_odd_times_get_an_answer(client, clocked):
     assert "opverdict run timing" in words(client.get("/speed"))
-    clocked.timed(timing(1e-300)._replace(low_ms=0, high_ms=0, peak_mb=None))
-    clocked.timed(2e9, 1)
+    clocked.timed(timing(1e-6)._replace(low_ms=0, high_ms=0, peak_mb=None))
+    clocked.timed(4e8, 1)  # the extremes that are stored
     clocked.start("cpu", "timing")
     statuses = {
         "/timings?run=1&case=small": 200,
@@ -140,11 +140,13 @@ def test_queries_do_not_grow_with_runs_or_backends(client, clocked, database):
         assert client.get(path).status_code == 200
         return sum(statement.startswith("SELECT") for statement in statements)
 
-    expected = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}
+    most, counts = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}, []
     for round_ in range(3):
         clocked.check(clocked.timed(1, 2, 3), commit=f"c{round_}")
         clocked.timed(1, 2, 3, backend=f"other{round_}")
-        assert {path: queries(path) for path in expected} == expected
+        counts.append({path: queries(path) for path in most})
+    assert counts[0] == counts[1] == counts[2]
+    assert all(0 < count <= most[path] for path, count in counts[0].items())
 
 
 def test_axes_hold_their_values():

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from opverdict.core.timing import Ratio, Timing
+from opverdict_app.rules.surroundings import differing, surroundings
 
 TINY_MS = 0.1  # below this, a call is mostly the runtime's overhead
 LEVEL_RUNS = 5  # a level is the median of its first runs
@@ -19,6 +20,9 @@ _SETTLED_RUNS = 3  # fewer say nothing of the noise, and are no level
 _PLAIN_FLOOR, _PLAIN_FLOOR_UNSETTLED = 1.25, 1.5  # a plain re-run cannot tell a busy host from a slow build
 _RECOVERED = 1.05  # under the floor, so that a case near it does not come and go
 _HARDWARE = ("cpu", "platform", "gpu")
+_THREADS = {"threads", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
+
+T = TypeVar("T")
 
 
 class Band(NamedTuple):
@@ -30,6 +34,11 @@ class Band(NamedTuple):
 def hardware_of(environment: Mapping[str, str]) -> str:
     """Times are compared only where this is equal."""
     return "; ".join(environment[name] for name in _HARDWARE if name in environment)
+
+
+def are_alike(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+    """Whether two environments agree in all that sways a time and is not the commit's doing."""
+    return not differing(one, other) & (surroundings(()) | _THREADS)
 
 
 def noise_band(series: Sequence[float]) -> Band:
@@ -68,7 +77,7 @@ def anchor_of(series: Sequence[float]) -> int:
     return anchor
 
 
-def recent(series: Sequence[float]) -> Sequence[float]:
+def recent(series: Sequence[T]) -> Sequence[T]:
     return series[-_RECENT_RUNS:]
 
 
@@ -84,7 +93,7 @@ def is_drift(level: Sequence[float], head_ms: float) -> bool:
     return len(level) > 1 and _matters(median(first_runs(level)), min(lately, head_ms))
 
 
-def first_runs(level: Sequence[float]) -> Sequence[float]:
+def first_runs(level: Sequence[T]) -> Sequence[T]:
     return level[: min(LEVEL_RUNS, (len(level) + 1) // 2)]
 
 

@@ -62,7 +62,8 @@ def levels_of(
     """By case."""
     wanted = {each.run for each in lineage[-_RUNS_READ:]} | _level_runs(connection, lineage)
     wanted |= {each.finding.run for each in tracked}
-    among = [each for each in lineage if each.run in wanted]
+    # A time from other surroundings is of use only if its build can be measured again in these.
+    among = [each for each in lineage if each.run in wanted and (each.is_alike or each.has_build)]
     places = {each.run: at for at, each in enumerate(lineage)}
     levels = {}
     for case, points in histories_of(connection, run, among).items():

@@ -21,7 +21,7 @@ from opverdict_app.services.probes import Pending, Prober
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.runs import get_run
 from opverdict_app.store.slowdowns import Tracked, find_slowdowns
-from opverdict_app.store.timings import timing_of, timings_of
+from opverdict_app.store.timings import Point, TimedRun, timing_of, timings_of
 
 _RATIO = TypeAdapter(Ratio)
 
@@ -44,6 +44,13 @@ class _Doubt(NamedTuple):
     base_commit: str
     before: Sequence[float]  # the times of the level that it is compared with
     is_drift: bool = False
+    is_alike: bool = True  # those are from the head's surroundings, so that a plain re-run can settle it
+
+
+def _doubt(position: int, base: TimedRun, before: Sequence[Point], *, is_drift: bool) -> _Doubt:
+    times = [point.timing.steady_ms for point in before]
+    is_alike = all(point.source.is_alike for point in before)
+    return _Doubt(position, base.run, base.commit or "", times, is_drift, is_alike)
 
 
 def examine_pace(
@@ -87,9 +94,9 @@ class _Judge:
         for at, level in levels.items():
             series, first, last = level.series, level.points[0].source, level.points[-1].source
             if slowdown.is_step(series, self.timings[at].steady_ms):
-                steps.append(_Doubt(at, last.run, last.commit or "", slowdown.recent(series)))
+                steps.append(_doubt(at, last, slowdown.recent(level.points), is_drift=False))
             if slowdown.is_drift(series, self.timings[at].steady_ms):
-                drifts.append(_Doubt(at, first.run, first.commit or "", slowdown.first_runs(series), True))
+                drifts.append(_doubt(at, first, slowdown.first_runs(level.points), is_drift=True))
         found: dict[int, Slowdown] = {}
         for doubts in (steps, drifts):
             measured = self._measure([each for each in doubts if each.position not in found])
@@ -136,7 +143,8 @@ class _Judge:
         # Without a build, a run tested whatever its backend had then, and that is gone.
         paired = self._ask("interleave", positions, {AGAINST: base_build}) if base_build else {}
         ratios = {at: ratio for at, result in paired.items() if (ratio := _ratio_of(result))}
-        plain = self._ask("retime", [at for at in positions if at not in ratios], {})
+        unpaired = {each.position for each in doubts if each.is_alike} - ratios.keys()
+        plain = self._ask("retime", sorted(unpaired), {})
         measured = []
         for doubt in doubts:
             at = doubt.position

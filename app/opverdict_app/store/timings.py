@@ -9,12 +9,14 @@ from sqlalchemy import Connection, exists, select
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import Timing
 from opverdict_app.rules.records import Run, RunState
-from opverdict_app.rules.slowdown import hardware_of
+from opverdict_app.rules.slowdown import are_alike, hardware_of
 from opverdict_app.store.database import insert_rows
 from opverdict_app.store.packs import cases_of
 from opverdict_app.store.tables.checks import checks
 from opverdict_app.store.tables.results import cases, runs
 from opverdict_app.store.tables.timings import timings
+
+_LEAST_MS = 1e-6  # no clock reads less, and ratios to less can overflow
 
 
 class TimedRun(NamedTuple):
@@ -25,6 +27,8 @@ class TimedRun(NamedTuple):
     branch: str | None
     pull_request: int | None
     at: datetime
+    has_build: bool
+    is_alike: bool  # it had the driver, libraries and threads of the run that it is compared with
 
 
 class Point(NamedTuple):
@@ -50,13 +54,13 @@ def timed_like(connection: Connection, run: Run) -> list[TimedRun]:
     """The finished runs with timings, of its backend, suite, options and hardware. The oldest first."""
     query = (
         select(runs.c.id, runs.c.check_id, *checks.c["project", "commit", "branch", "pull_request"])
-        .add_columns(*runs.c["created_at", "environment", "options"])
+        .add_columns(*runs.c["created_at", "environment", "options", "build"])
         .outerjoin_from(runs, checks)
         .where(runs.c.suite == run.suite, runs.c.backend == run.backend, runs.c.probe.is_(None))
         .where(runs.c.state == RunState.FINISHED, exists().where(timings.c.run_id == runs.c.id))
     )
     return [
-        TimedRun(*row[:-2])
+        TimedRun._make((*row[:-3], bool(row.build), are_alike(row.environment, run.environment)))
         for row in connection.execute(query.order_by(runs.c.id))
         if hardware_of(row.environment) == hardware_of(run.environment) and row.options == run.options
     ]
@@ -87,7 +91,8 @@ def timing_of(result: Result) -> Timing | None:
     if result.outcome is not Outcome.PASS or not isinstance(fields, dict):
         return None
     numbers: list[Any] = [fields.get(name) for name in Timing._fields]
-    given = [*numbers[:-1], numbers[-1] or 0]
-    if not all(type(number) in (int, float) and 0 <= number < 2**31 for number in given) or not given[0]:
+    given = numbers[:-1] if numbers[-1] is None else numbers
+    is_sound = all(type(number) in (int, float) and 0 <= number < 2**31 for number in given)
+    if not is_sound or given[0] < _LEAST_MS:
         return None
     return Timing(*numbers)._replace(processes=int(fields["processes"]))
