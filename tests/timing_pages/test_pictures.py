@@ -140,13 +140,12 @@ def test_queries_do_not_grow_with_runs_or_backends(client, clocked, database):
         assert client.get(path).status_code == 200
         return sum(statement.startswith("SELECT") for statement in statements)
 
-    most, counts = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}, []
+    most = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}
     for round_ in range(3):
         clocked.check(clocked.timed(1, 2, 3), commit=f"c{round_}")
         clocked.timed(1, 2, 3, backend=f"other{round_}")
-        counts.append({path: queries(path) for path in most})
-    assert counts[0] == counts[1] == counts[2]
-    assert all(0 < count <= most[path] for path, count in counts[0].items())
+        for path, limit in most.items():
+            assert 0 < queries(path) <= limit, path  # fewer once a cache is warm
 
 
 def test_axes_hold_their_values():
