@@ -1,6 +1,7 @@
 """`opverdict bench`, on calls of a microsecond and sleeps of thousands."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,7 @@ def test_a_slowdown_is_named_and_fails_the_command(compared):
     assert (slower["case"], slower["operators"]) == ("abs", ["Abs"])
     assert 1 < slower["low"] < slower["ratio"] < slower["high"]
     assert "Slower: Abs (1)" in process.stderr
+    assert re.search(r"^  abs .* [\d,.]*\d×  +[\d,.]*\d× to [\d,.]*\d× ", process.stderr, re.MULTILINE)
     assert (report["base"]["backend"], report["head"]["environment"]["scripted"]) == ("old", "1.0")
 
 

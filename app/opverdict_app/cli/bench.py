@@ -188,8 +188,9 @@ def _why_untimed(entry: Mapping[str, Any]) -> str:
 
 
 def _cells(entry: Mapping[str, Any]) -> Sequence[object]:
-    times = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
-    interval = f"{entry['low']:#.3g} to {entry['high']:#.3g}"
-    ratio = f"{entry['ratio']:#.3g}×"
+    from opverdict_app.rules.speed import times
+
+    taken = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
+    ratio, low, high = (times(entry[key]) for key in ("ratio", "low", "high"))
     name = f"{entry['case']} (disputed, not counted)" if entry["disputed"] else entry["case"]
-    return name, ", ".join(entry["operators"]), *times, ratio, interval, entry["rounds"]
+    return name, ", ".join(entry["operators"]), *taken, ratio, f"{low} to {high}", entry["rounds"]

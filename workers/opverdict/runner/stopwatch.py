@@ -21,17 +21,18 @@ class Stopwatch:
 
     def time(self, calls: int) -> list[float]:
         """The milliseconds of each. Raises Died, also for a call that fails."""
-        return list(self._ask({"time": calls})["ms"])
+        # Each call of a warm-up may take the whole deadline. More than two are asked for only if quick.
+        return list(self._ask({"time": calls}, deadlines=2 if calls > 1 else 1)["ms"])
 
     def peak_mb(self) -> float | None:
         """The most that the process has grown by since before the load. Raises Died."""
         peak: float | None = self._ask({"memory": True})["peak_mb"]
         return peak
 
-    def _ask(self, question: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, question: dict[str, Any], deadlines: int = 1) -> dict[str, Any]:
         if not self._connection.is_alive:
             raise Died(Outcome.ERROR, "the case closed the output of its process")
-        self._connection.request(wire.encode(question), self._slot.backend.timeout)
+        self._connection.request(wire.encode(question), self._slot.backend.timeout * deadlines)
         reply, _ = self._connection.receive(self._slot.should_stop)
         self._connection.take_log()
         if reply["event"] != "done":
