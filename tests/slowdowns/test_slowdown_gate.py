@@ -31,6 +31,9 @@ def test_a_slowdown_fails_its_check_and_is_announced_once_like_its_recovery(proj
     assert [each["closed_by"] for each in project.tracked("recovered")] == ["D"]
     assert "Recovered" in page_of(project, slow)
     assert "Quick again" in page_of(project, mended)
+    timeline = project.api.get("http://localhost/timeline", params={"project": project.name}).text
+    rows = [re.findall(r"\bclear\b|1 slower|Slowed|Quick again", row) for row in timeline.split("<tr>")[2:]]
+    assert rows == [["clear"], ["clear", "Quick again"], ["clear"], ["1 slower", "Slowed"], []]
     assert project.api.put(f"/slowdowns/{found['tracked_as']}/acceptance").status_code == 409
 
 

@@ -37,6 +37,8 @@ class Cell:
     regressions: int
     new_failures: int
     flaky: int
+    slowed: list[str]  # cases
+    quick_again: list[str]
 
 
 def _cells(checks: Sequence[Check]) -> Mapping[tuple[str, str], Cell]:
@@ -51,6 +53,8 @@ def _cells(checks: Sequence[Check]) -> Mapping[tuple[str, str], Cell]:
                 regressions=sum(each.backend == backend for each in found.regressions),
                 new_failures=sum(each.backend == backend for each in found.new_failures),
                 flaky=sum(each.backend == backend for each in found.flaky),
+                slowed=[each.case for each in found.slowdowns if each.backend == backend],
+                quick_again=[each.case for each in found.recovered_speed if each.backend == backend],
             )
     return cells
 
