@@ -10,6 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.inspection.inventory import inventory_of, read_checked
 from opverdict_app.rules.model_inventory import Inventory
 from opverdict_app.services import model_files
+from support.text_models import parse
 
 NESTED = onnx.parser.parse_model("""
     <ir_version: 8, opset_import: ["": 17, "mine": 1]>
@@ -38,6 +39,10 @@ def test_subgraphs_and_each_call_of_a_function_count_with_their_own_types():
         ("Neg", 13, "float32"): "{}",
         ("Where", 16, "float32"): "{}",
     }
+
+
+def test_a_model_of_subgraphs_and_functions_is_valid():
+    assert inventory_of(onnx.ModelProto.FromString(NESTED.SerializeToString()))["fault"] is None
 
 
 def test_types_after_a_vendor_s_operator_are_unknown_until_a_schema_ties_them():
@@ -122,3 +127,21 @@ def test_functions_that_expand_without_bound_meet_a_limit(tmp_path, monkeypatch,
 
     with pytest.raises(OpverdictError, match=cause):
         model_files.read_inventory(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fault"),
+    [
+        ("a = Cast<to = 1>(h) y = Add(x, a)", None),
+        ("y = Add(x, h)", "Add 'y': it mixes float32 and float16"),
+        ("a = Cast<to = 6>(x) b = Sin(a) y = Neg(x)", "Sin 'b': its input cannot be int32 at opset 18"),
+        (
+            "y = ReduceMean<axes = [0]>(x)",
+            "ReduceMean 'y': Unrecognized attribute: axes for operator ReduceMean",
+        ),
+    ],
+)
+def test_the_first_node_that_breaks_its_schema_is_named(nodes, fault):
+    assert (
+        inventory_of(parse(f"g (float[1] x, float16[1] h) => (float[1] y) {{ {nodes} }}"))["fault"] == fault
+    )

@@ -9,7 +9,10 @@ from playwright.sync_api import expect
 from sqlalchemy import event
 
 from access.house import open_house
+from opverdict_app.store.tables.results import runs
 from opverdict_app.web.models import upload_place
+from support.records import case
+from web.history import History
 
 # onnxruntime 1.23 loads no model of opset 24.
 MODEL = onnx.parser.parse_model("""
@@ -104,6 +107,27 @@ def test_the_api_answers_and_its_page_makes_two_queries_and_one_for_each_run(hou
     assert [(each["operator"], each["kind"]) for each in report["changes"]] == [("Swish", "fixed")]
     for path in (f"/api/v1/models/{report['id']}?backend=%00", "/api/v1/models/%00", "/model/" + "0" * 32):
         assert house.client.get(path).status_code == 404
+
+
+def test_it_says_which_results_a_change_of_environment_has_cost(tmp_path):
+    with open_house(tmp_path, on_loopback=True) as house:
+        history = History(house.database)
+        history.cases = [case("abs", version=13, dtype="float32")]
+        history.finished("cpu")
+        history.cases = [case("swish", ["Swish"], opset=24, version=24, dtype="float32")]
+        history.finished("cpu", only=["swish"])
+        with house.database.write() as connection:
+            for run, version in ((1, "1.0"), (2, "2.0")):
+                environment = {"numpy": "2", "onnxruntime": version}
+                connection.execute(runs.update().filter_by(id=run).values(environment=environment))
+        report = house.client.post("/api/v1/models", content=MODEL, headers=house.bearer("read")).json()
+        page = house.client.get(report["url"]).text
+
+    reason = "Run 1 no longer counts, since the environment changed: onnxruntime 1.0 to 2.0."
+    assert verdicts(report) == {"cpu": {"Abs": "untested", "Swish": "pass", "vendor.Magic": "untested"}}
+    assert [node["reason"] == reason for node in report["backends"][0]["nodes"]] == [True, False, False]
+    assert f'<p class="muted">{reason}</p>' in page
+    assert "opverdict model FILE -e cpu" in page
 
 
 def test_uploads_are_refused_from_elsewhere_past_the_size_and_while_others_are_read(house):

@@ -8,6 +8,7 @@ from opverdict_app.rules.model_check import (
     EVIDENCE_SHOWN,
     BackendVerdict,
     Change,
+    model_warnings,
     shown_evidence,
     stamp_warnings,
 )
@@ -91,6 +92,28 @@ def test_an_unexplained_refusal_among_passes_is_a_caution():
     node = judge(usage(), [PASS, REFUSED])
 
     assert (node.answer, len(node.cautions)) == ("pass", 1)
+
+
+def test_a_mode_that_no_case_has_is_a_caution():
+    node = judge(
+        usage({"auto_pad": "VALID", "pads": [2, 2]}, {"auto_pad": "SAME_UPPER"}),
+        [case("pass", auto_pad="VALID")],
+    )
+
+    assert (node.answer, node.cautions) == (
+        "pass",
+        ["No case has auto_pad=SAME_UPPER, which the model uses."],
+    )
+
+
+def test_a_pass_against_onnxruntime_s_own_answer_proves_nothing():
+    assert judge(usage(), [PASS._replace(case=PASS.case._replace(origin="onnxruntime"))]).answer == "untested"
+
+
+def test_an_invalid_model_is_no_pass():
+    warnings = model_warnings(Inventory(19, 9, 19, (), "it mixes types"), 23)
+
+    assert BackendVerdict("cpu", [], [judge(usage(), [PASS])], warnings).answer == "untested"
 
 
 def test_matching_cases_come_first_and_the_deciding_one_is_still_shown():

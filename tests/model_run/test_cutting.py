@@ -189,3 +189,8 @@ def test_external_weights_are_read_and_missing_ones_are_named(cut, tmp_path):
     stripped.graph.initializer[0].ClearField("float_data")
     with pytest.raises(OpverdictError, match="needs its weights, and 'table' is missing"):
         cut(stripped)
+
+
+def test_an_invalid_model_is_refused_since_no_runtime_is_to_blame(cut):
+    with pytest.raises(OpverdictError, match="is not valid ONNX: Add 'y': it mixes float32 and float16"):
+        cut("g (float[2] x, float16[2] h) => (float[2] y) { y = Add(x, h) }")

@@ -24,6 +24,8 @@ def model_lines(name: str, check: ModelCheck) -> Iterator[str]:
     inventory = check.inventory
     opset = f"opset {inventory.opset}, " if inventory.opset else ""
     yield bold(f"{name}: {plural(inventory.count, 'node')}, {opset}IR version {inventory.ir_version}")
+    if inventory.fault:
+        yield one_line(f"Not valid ONNX: {inventory.fault}")
     yield ""
     yield from table(
         ["operator", "version", "dtype", "nodes", *(backend.backend for backend in check.backends)],

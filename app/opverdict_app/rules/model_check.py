@@ -15,11 +15,29 @@ EVIDENCE_SHOWN = 12  # cases for each node and backend
 _LOADED = (Outcome.PASS, Outcome.FALLBACK, Outcome.WRONG)
 
 
-def current_runs(runs: Sequence[Run], environment: Mapping[str, str] | None = None) -> list[Run]:
-    """Of one backend, the newest first. Runs by hand stop counting once the runtime has changed."""
+class BackendRuns(NamedTuple):
+    """The newest first. Runs by hand stop counting once the environment has changed."""
+
+    current: Sequence[Run] = ()
+    outdated: Sequence[Run] = ()
+    environment: Mapping[str, str] = {}
+
+    def why_outdated(self, run: Run) -> str:
+        then, now = run.environment, self.environment
+        changes = [
+            f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}"
+            for name in {**then, **now}
+            if then.get(name) != now.get(name)
+        ]
+        return f"Run {run.id} no longer counts, since the environment changed: {'; '.join(changes)}."
+
+
+def sort_runs(runs: Sequence[Run], environment: Mapping[str, str] | None = None) -> BackendRuns:
+    """Of one backend. Without today's `environment`, that of its newest run stands in."""
     ordered = sorted(runs, key=lambda run: -run.id)
-    wanted = environment or next((run.environment for run in ordered if run.environment), None)
-    return [run for run in ordered if run.check_id or run.environment == wanted]
+    wanted = environment or next((run.environment for run in ordered if run.environment), {})
+    current = [run for run in ordered if run.check_id or run.environment == wanted]
+    return BackendRuns(current, [run for run in ordered if run.environment and run not in current], wanted)
 
 
 def newest_opset(runs: Sequence[MarkedRun]) -> int | None:
@@ -49,6 +67,11 @@ def stamp_warnings(inventory: Inventory, newest: int | None) -> list[str]:
     return []
 
 
+def model_warnings(inventory: Inventory, newest: int | None) -> list[str]:
+    invalid = ["It may refuse the whole model, which is not valid ONNX."] if inventory.fault else []
+    return [*invalid, *stamp_warnings(inventory, newest)]
+
+
 def shown_evidence(node: NodeVerdict) -> list[Witness]:
     """The first cases, in their order, with room kept for those that decide or did not pass."""
     others = [each for each in node.evidence if each.result.outcome is not Outcome.PASS]
@@ -64,11 +87,18 @@ class BackendVerdict:
     runs: Sequence[Run]
     nodes: Sequence[NodeVerdict]  # in the inventory's order
     warnings: Sequence[str]
+    outdated: str | None = None  # why results that it had for this model no longer count
 
     @property
     def counts(self) -> list[tuple[Answer, int]]:
         """Of kinds of node, the worst first."""
         return sorted(Counter(node.answer for node in self.nodes).items(), key=lambda item: item[0].rank)
+
+    @property
+    def lacks_results(self) -> bool:
+        """For a node that ONNX's own cases may speak for."""
+        untested = (node.usage for node in self.nodes if node.answer is Answer.UNTESTED)
+        return any(usage.version and usage.dtype for usage in untested)
 
     @property
     def answer(self) -> Answer:
@@ -120,6 +150,7 @@ class ModelCheck:
         return {
             "opset": self.inventory.opset,
             "ir_version": self.inventory.ir_version,
+            "fault": self.inventory.fault,
             "backends": [
                 {
                     "backend": backend.backend,

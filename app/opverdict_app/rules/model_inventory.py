@@ -59,6 +59,7 @@ class Inventory:
     ir_version: int
     ir_opset: int | None  # the first opset that needs this IR version; None if onnx does not know it
     usages: tuple[Usage, ...]
+    fault: str | None = None  # of the first node that breaks its schema
 
     @property
     def count(self) -> int:
@@ -70,4 +71,6 @@ class Inventory:
             return tuple(Variant(v["attributes"], tuple(v["dtypes"]), v["count"]) for v in usage["variants"])
 
         usages = tuple(Usage(**{**usage, "variants": variants(usage)}) for usage in document["usages"])
-        return cls(document["opset"], document["ir_version"], document["ir_opset"], usages)
+        return cls(
+            document["opset"], document["ir_version"], document["ir_opset"], usages, document.get("fault")
+        )

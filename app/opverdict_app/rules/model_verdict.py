@@ -18,6 +18,7 @@ Values = Mapping[str, str]  # by attribute, as they are shown
 _CHANCE = 0.01  # that failures would gather on one value by luck; strict, since every attribute gets a try
 _NEUTRAL = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}  # defaults given only in prose
 _IMPLIED = ("kernel_shape",)  # where it is unset, the weights give it, and it may be anything
+_TYPES = ("to", "dtype", "output_dtype")  # numbers that name a type
 _UNSET = "unset"
 _NAMED_CAUSES = 3
 
@@ -131,6 +132,8 @@ def judge(usage: Usage, measured: Iterable[Measured], newest_opset: int | None =
         for at, trial in enumerate(trials)
     ]
     cautions = _cautions(evidence, causes, answer)
+    if answer is Answer.PASS and (untried := _untried_choices(usage, trials)):
+        cautions.append(f"No case has {_listed(untried)}, which the model uses.")
     evidence.sort(key=_order)
     return NodeVerdict(usage, answer, _reason(evidence), cautions, evidence)
 
@@ -146,7 +149,8 @@ def _speaks(measured: Measured, usage: Usage, newest_opset: int | None) -> bool:
     # A case may be stamped with a later opset than its operator needs, and be turned away for that alone.
     is_too_new = newest_opset is not None and (case.opset or 0) > max(newest_opset, usage.opset or 0)
     is_turned_away = is_too_new and outcome in (Outcome.UNSUPPORTED, Outcome.ERROR)
-    return not (case.disputed or outcome is Outcome.SKIPPED or is_turned_away)
+    is_unproved = case.disputed or case.origin == "onnxruntime"  # which would only agree with itself
+    return not (is_unproved or outcome is Outcome.SKIPPED or is_turned_away)
 
 
 def _why_untested(usage: Usage) -> str:
@@ -215,6 +219,18 @@ def _refusals_of_the_model(
     return deciding
 
 
+def _untried_choices(usage: Usage, trials: Sequence[_Trial]) -> list[str]:
+    """A mode or a type has code of its own, whereas a pass with one size or factor speaks for others."""
+    given = (item for variant in usage.variants for item in json.loads(variant.attributes).items())
+    choices = {(name, _shown(value)) for name, value in given if isinstance(value, str) or name in _TYPES}
+    tried = {item for trial in trials for item in trial.values.items()}
+    return sorted(f"{name}={value}" for name, value in choices - tried)
+
+
+def _listed(values: Sequence[str]) -> str:
+    return ", ".join(values[:_NAMED_CAUSES]) + (" and others" if values[_NAMED_CAUSES:] else "")
+
+
 def _counted(witnesses: Collection[Witness]) -> str:
     counts = Counter(witness.result.outcome for witness in witnesses)
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
@@ -231,8 +247,7 @@ def _reason(evidence: Sequence[Witness]) -> str:
 def _cautions(evidence: Sequence[Witness], causes: Mapping[int, str], answer: Answer) -> list[str]:
     cautions = []
     if excused := {at: cause for at, cause in causes.items() if evidence[at].result.outcome in FAILURES}:
-        named = [cause for cause, _ in Counter(excused.values()).most_common()]
-        listed = ", ".join(named[:_NAMED_CAUSES]) + (" and others" if named[_NAMED_CAUSES:] else "")
+        listed = _listed([cause for cause, _ in Counter(excused.values()).most_common()])
         counted = _counted([evidence[at] for at in excused])
         cautions.append(f"{counted} with {listed}, which the model does not use.")
     declined = [

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from opverdict_app.rules.matrix import column_order
 from opverdict_app.rules.model_check import (
+    BackendRuns,
     BackendVerdict,
     ModelCheck,
-    current_runs,
+    model_warnings,
     newest_opset,
-    stamp_warnings,
+    sort_runs,
 )
 from opverdict_app.rules.model_inventory import Inventory
-from opverdict_app.rules.model_verdict import Measured, judge
+from opverdict_app.rules.model_verdict import Answer, Measured, NodeVerdict, judge
 from opverdict_app.rules.records import Run
 from opverdict_app.store.results import results_of
 from opverdict_app.store.runs import default_columns, narrowed_runs
@@ -26,26 +28,21 @@ _NARROWED_RUNS = 120  # the newest, over all backends; older ones are made again
 
 def speaking_runs(
     connection: Connection, environments: Mapping[str, Mapping[str, str]] | None = None
-) -> dict[str, list[Run]]:
+) -> dict[str, BackendRuns]:
     """By backend: its default run of every suite, and its narrowed runs. `environments` are today's."""
     found: defaultdict[str, list[Run]] = defaultdict(list)
     runs = (*default_columns(connection), *narrowed_runs(connection, SUITES, _NARROWED_RUNS))
     for run in sorted(runs, key=lambda run: (column_order(run)[:2], run.backend)):
         found[run.backend].append(run)
-    return {name: current_runs(own, (environments or {}).get(name)) for name, own in found.items()}
+    return {name: sort_runs(own, (environments or {}).get(name)) for name, own in found.items()}
 
 
-def check_model(
-    connection: Connection, inventory: Inventory, runs: Mapping[str, Sequence[Run]]
-) -> ModelCheck:
-    """`runs` are by backend, the newest first."""
+def check_model(connection: Connection, inventory: Inventory, runs: Mapping[str, BackendRuns]) -> ModelCheck:
     return ModelCheck(inventory, [_on_backend(connection, inventory, *each) for each in runs.items()])
 
 
-def _on_backend(
-    connection: Connection, inventory: Inventory, name: str, runs: Sequence[Run]
-) -> BackendVerdict:
-    marked = marked_runs(connection, runs)
+def _on_backend(connection: Connection, inventory: Inventory, name: str, runs: BackendRuns) -> BackendVerdict:
+    marked = marked_runs(connection, runs.current)
     measured: list[dict[tuple[str, str], Measured]] = [{} for _ in inventory.usages]
     used = []
     for each in marked:
@@ -65,4 +62,19 @@ def _on_backend(
     nodes = [
         judge(usage, found.values(), newest) for usage, found in zip(inventory.usages, measured, strict=True)
     ]
-    return BackendVerdict(name, used, nodes, stamp_warnings(inventory, newest))
+    lost = _lost_results(connection, nodes, runs)
+    nodes = [replace(node, reason=lost.get(at, node.reason)) for at, node in enumerate(nodes)]
+    return BackendVerdict(
+        name, used, nodes, model_warnings(inventory, newest), next(iter(lost.values()), None)
+    )
+
+
+def _lost_results(connection: Connection, nodes: Sequence[NodeVerdict], runs: BackendRuns) -> dict[int, str]:
+    """By untested node that an outdated run has results for: why they do not count."""
+    untested = {at: node.usage for at, node in enumerate(nodes) if node.answer is Answer.UNTESTED}
+    lost: dict[int, str] = {}
+    for marked in marked_runs(connection, runs.outdated if untested else ()):
+        for at, usage in untested.items():
+            if at not in lost and any(map(marked.outcome, usage.positions(marked.index))):
+                lost[at] = runs.why_outdated(marked.run)
+    return lost

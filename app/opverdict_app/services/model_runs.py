@@ -12,7 +12,7 @@ from opverdict.suites.catalog import generated_recipe, recipe_for
 from opverdict.suites.pack import Pack
 from opverdict.suites.shelf import Shelf
 from opverdict_app.rules.marks import MarkedRun, PackIndex
-from opverdict_app.rules.model_check import ModelCheck, newest_opset, stamp_warnings
+from opverdict_app.rules.model_check import BackendRuns, ModelCheck, newest_opset, stamp_warnings
 from opverdict_app.rules.model_inventory import Inventory, Usage
 from opverdict_app.services.local import LocalRunner
 from opverdict_app.services.model_check import SUITES, check_model, speaking_runs
@@ -46,11 +46,13 @@ class ModelRunner:
                     pool.close()
         with self.runner.database.read() as connection:
             runs = speaking_runs(connection, environments)
-            return check_model(connection, self.inventory, {name: runs.get(name, []) for name in backends})
+            chosen = {name: runs.get(name, BackendRuns()) for name in backends}
+            return check_model(connection, self.inventory, chosen)
 
     def _runs(self, name: str, environment: Mapping[str, str]) -> list[MarkedRun]:
         with self.runner.database.read() as connection:
-            return marked_runs(connection, speaking_runs(connection, {name: environment}).get(name, []))
+            runs = speaking_runs(connection, {name: environment}).get(name, BackendRuns())
+            return marked_runs(connection, runs.current)
 
     def _measure(self, pool: Pool, shelve: Callable[[str, tuple[str, ...]], Pack]) -> Mapping[str, str]:
         """Returns the backend's environment, which tells whether stored results are still its own."""

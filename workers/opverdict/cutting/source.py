@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 
 from opverdict.core.values import to_numpy
+from opverdict.inspection.typed_nodes import typed_nodes
+from opverdict.inspection.validity import fault_of
 from opverdict.suites import graphs, models, protos
 from opverdict.suites.malformed import Malformed, reading
 
@@ -28,6 +30,9 @@ class Source:
             raise Malformed(path, "is damaged: a name in it is not UTF-8 text")
         self.containers = _containers(outline)
         with reading(path):
+            # Or its refusal would be stored as a failure of the operator, and count against other models.
+            if fault := next(filter(None, map(fault_of, typed_nodes(outline))), None):
+                raise ValueError(f"is not valid ONNX: {fault}")
             self.model: onnx.ModelProto = protos.parse(onnx.ModelProto, path.read_bytes())
         graph = self.model.graph
         self.weights: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}

@@ -13,6 +13,7 @@ from opverdict.core.case import operator_name
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.inspection.typed_nodes import TypedNode, opsets_of, typed_nodes
+from opverdict.inspection.validity import fault_of
 from opverdict.suites.graphs import names_in, settings_of
 from opverdict.suites.models import read_outline
 
@@ -58,10 +59,12 @@ def read_checked(path: Path) -> onnx.ModelProto:
 def inventory_of(model: onnx.ModelProto) -> dict[str, Any]:
     examples: dict[tuple[str, str | None], TypedNode] = {}
     variants: defaultdict[tuple[str, str | None], Counter[tuple[str, frozenset[str]]]] = defaultdict(Counter)
+    fault = None
     for typed in typed_nodes(model):
         name = shorten(printable(operator_name(typed.node.domain, typed.node.op_type)), _LONGEST_NAME)
         examples.setdefault((name, typed.dtype), typed)
-        variants[name, typed.dtype][settings_of(typed.node), typed.dtypes] += 1
+        variants[name, typed.dtype][settings_of(typed.node), frozenset(typed.types.values())] += 1
+        fault = fault or fault_of(typed)
     if not examples:
         raise ValueError("has no nodes")
     if len(examples) > MOST_KINDS or sum(map(len, variants.values())) > MOST_VARIANTS:
@@ -73,6 +76,7 @@ def inventory_of(model: onnx.ModelProto) -> dict[str, Any]:
         "opset": opsets_of(model).get(""),
         "ir_version": model.ir_version,
         "ir_opset": min((row[2] for row in releases if row[1] >= model.ir_version), default=None),
+        "fault": fault,
         "usages": [
             {
                 "operator": name,

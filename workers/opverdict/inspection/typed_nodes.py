@@ -20,7 +20,7 @@ class TypedNode(NamedTuple):
     opset: int | None  # that the model imports for the node's domain
     schema: OpSchema | None
     dtype: str | None
-    dtypes: frozenset[str]  # of all its inputs and outputs, as far as they are known
+    types: Mapping[str, str]  # of its inputs and outputs, as far as they are known
 
 
 def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
@@ -66,7 +66,7 @@ def _walk(
             _complete(node, schema, types)
         is_input, position = main_place(schema) if schema else (bool(node.input), 0)
         main = next(iter((node.input if is_input else node.output)[position:]), "")
-        known = frozenset(types[name] for name in (*node.input, *node.output) if name in types)
+        known = {name: types[name] for name in (*node.input, *node.output) if name in types}
         yield TypedNode(node, opset, schema, types.get(main), known)
         for attribute in node.attribute:
             for body in (attribute.g,) if attribute.HasField("g") else attribute.graphs:
@@ -80,14 +80,18 @@ def _element(declared: onnx.TypeProto) -> int:
     return getattr(declared, kind).elem_type if kind in ("tensor_type", "sparse_tensor_type") else 0
 
 
-def _complete(node: onnx.NodeProto, schema: OpSchema, types: ChainMap[str, str]) -> None:
-    """Inference stops at a vendor's operator or a missing weight. The schema still ties types together."""
-    places = [
+def places_of(node: onnx.NodeProto, schema: OpSchema) -> list[tuple[str, OpSchema.FormalParameter]]:
+    return [
         (name, formals[min(at, len(formals) - 1)])
         for names, formals in ((node.input, schema.inputs), (node.output, schema.outputs))
         for at, name in enumerate(names)
         if name and formals
     ]
+
+
+def _complete(node: onnx.NodeProto, schema: OpSchema, types: ChainMap[str, str]) -> None:
+    """Inference stops at a vendor's operator or a missing weight. The schema still ties types together."""
+    places = places_of(node, schema)
     if all(name in types for name, _ in places):
         return
     places = [(name, formal) for name, formal in places if formal.is_homogeneous]

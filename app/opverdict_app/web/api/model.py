@@ -63,6 +63,7 @@ class ModelReport(BaseModel):
     url: str
     opset: int | None
     ir_version: int
+    fault: str | None = Field(description="Of the first node that is not valid ONNX.")
     backends: list[ModelBackend]
     changes: list[ModelChange] | None = Field(
         description="From the first to the second of just two backends."

@@ -77,6 +77,7 @@ def model_page(request: Request, service: TheService, model_id: str, backends: B
         check=check,
         known=known,
         rows=rows,
+        lacking=next((each.backend for each in check.backends if each.lacks_results), None),
         model_id=model_id,
         shown_evidence=shown_evidence,
     )
