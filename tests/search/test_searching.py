@@ -49,6 +49,7 @@ def test_terms_choose_cases_across_the_columns(client):
         '"out of memory"': [single],
         "normal": ["random"],
         "case:normal": [],
+        "case:conv_* dtype:fp16": [half],
         "conv -message:by": [single],
         ODD: [ODD],
     }
@@ -101,6 +102,9 @@ def test_a_fault_is_a_422_that_says_where_and_guesses(client):
         "dtype:flaot16": "Did you mean float16?",
         "cuda:worng": "Did you mean wrong?",
         "is:flakey": "Did you mean flaky?",
+        "op:Adagrad": "Did you mean ai.onnx.preview.training.Adagrad?",
+        "op:ai.onnx.Conv": "Did you mean Conv?",
+        "cuda:-pass": "put a minus before the whole term.",
         "opset:20-13": "not an opset or a range",
         "kernel.cc:12": "quote it",
         "cpu:pass": "Name one by its run: #1 or #4.",

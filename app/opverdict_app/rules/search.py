@@ -18,6 +18,7 @@ from opverdict_app.rules.support import Slice
 OUTCOMES = (*(outcome.value for outcome in Outcome), "fail", "flaky", "absent")
 TRAITS = ("failing", "different", "flaky", "disputed", "expanded")
 _SYNONYMS = {"failing": "fail", "failed": "fail", "passed": "pass", "differing": "different"}
+_DTYPE_NAMES = {**ONNX_DTYPE_NAMES, "half": "float16", "fp16": "float16", "fp32": "float32"}
 _OPSETS = re.compile(r"(<=|>=|<|>)?([0-9]{1,3})|([0-9]{1,3})(?:-|\.\.)([0-9]{1,3})")
 _BEYOND_OPSETS = 1000
 
@@ -54,7 +55,7 @@ class Matcher:
         )
 
     def _meeting(self, term: Term) -> Mask:
-        words = [value.folded for value in term.values]
+        words = [value.folded.strip("*") or "*" for value in term.values]  # text matches anywhere as it is
         match term.field:
             case "text":
                 named = self._operators(lambda name: any(word in name.casefold() for word in words), True)
@@ -113,11 +114,12 @@ class Matcher:
         if not any(map(is_wanted, known)):
             known.update(self.specification().operators)
             if not any(map(is_wanted, known)):
-                raise SearchError(f"No operator is named {value.text}.", value, nearest(value, known))
+                guess = _namesake(value, known) or nearest(value, known)
+                raise SearchError(f"No operator is named {value.text}.", value, guess)
         return self._operators(is_wanted, anywhere)
 
     def _dtype(self, value: Word) -> Mask:
-        name = ONNX_DTYPE_NAMES.get(value.folded, value.folded)
+        name = _DTYPE_NAMES.get(value.folded, value.folded)
         known = {*DTYPES, *(dtype for pack in self.grid.packs.values() for dtype in pack.dtypes)}
         if name not in known:
             fault = f"{value.text} is not a dtype, such as float32, bfloat16, int64 or bool."
@@ -183,10 +185,20 @@ class Matcher:
         raise SearchError(fault if guess else f"{fault} To look for text with a colon, quote it.", key, guess)
 
 
+def _namesake(value: Word, operators: Iterable[str]) -> str | None:
+    """The same operator in another domain."""
+    own = value.folded.rpartition(".")[2]
+    return min(
+        (name for name in operators if name.casefold().rpartition(".")[2] == own), key=len, default=None
+    )
+
+
 def _choice(value: Word, known: Collection[str], what: str) -> str:
     for name in (value.folded, _SYNONYMS.get(value.folded)):
         if name and name in known:
             return name
+    if value.text.startswith(("-", "!")):  # the nearest word would mean the opposite
+        raise SearchError("To leave out what matches, put a minus before the whole term.", value)
     raise SearchError(f"{value.text} is not {what}: {', '.join(known)}.", value, nearest(value, known))
 
 

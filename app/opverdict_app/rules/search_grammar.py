@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,18 @@ _GAP = re.compile(r"[\s,]*")
 
 FIELDS = ("op", "uses", "dtype", "opset", "outcome", "case", "message", "text", "is")
 _ALIASES = {"operator": "op", "name": "case"}
+
+# Other grammars' ways, which as plain text would match nothing and so read as "no such failure".
+_CONNECTIVES = {
+    "and": "A case must match every term, so leave out {}.",
+    "or": "There is no {}. Join one field’s values with commas, as in op:Conv,Gemm.",
+    "not": "There is no {}. Put a minus straight before the term.",
+}
+_FOREIGN = [
+    (re.compile(rf"!(?={_KEY.pattern}\S)"), "A minus leaves out what matches.", "-"),
+    (re.compile(rf"\((?=-?({'|'.join(FIELDS)}):\S)", re.IGNORECASE), "There are no brackets.", None),
+    (re.compile(r"(op|opset|outcome)=(?=\S)", re.IGNORECASE), "A field takes a colon.", ":"),
+]
 
 
 class Word(NamedTuple):
@@ -84,7 +96,18 @@ def parse(search: str) -> list[Term]:
             limits = f"A search has at most {MAX_TERMS} terms and {MAX_VALUES} values."
             raise SearchError(f"{limits} Put a sentence in quotes.", Word(search[at:stop], at, stop))
         at = _skip(search, stop)
+    _refuse_connectives(search, terms)
     return terms
+
+
+def _refuse_connectives(search: str, terms: Sequence[Term]) -> None:
+    """Only beside a field: these are also operators' names, and words of messages."""
+    for before, term, after in zip([None, *terms], terms, terms[1:], strict=False):
+        word = term.values[0]
+        typed = search[word.start : word.stop].casefold()  # with its quotes, if any
+        is_beside = after.key or (before and before.key and typed != "not")
+        if typed in _CONNECTIVES and is_beside and term == Term(None, (word,)):
+            raise SearchError(f"{_CONNECTIVES[typed].format(word.text)} As text, it needs quotes.", word)
 
 
 def _skip(search: str, at: int) -> int:
@@ -95,6 +118,9 @@ def _skip(search: str, at: int) -> int:
 def _term(search: str, at: int) -> tuple[Term, int]:
     is_negated = bool(_MINUS.match(search, at))
     at += is_negated
+    for pattern, fault, instead in _FOREIGN:
+        if found := pattern.match(search, at):
+            raise SearchError(fault, Word(found[0][-1], found.end() - 1, found.end()), instead)
     key = None
     if found := _KEY.match(search, at):
         named = Word(found[1], *found.span(1))
