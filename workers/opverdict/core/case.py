@@ -67,7 +67,7 @@ class CaseInfo(NamedTuple):
     version: int | None = None  # the opset that introduced the operator's version
     dtype: str | None = None  # see `suites.signatures.main_place`
     attributes: str | None = None  # those that it sets, as JSON, without tensors and graphs
-    origin: str | None = None  # of a generated case's expected values: `spec` or `reference`
+    origin: str | None = None  # of computed expected values: `spec`, `reference` or `onnxruntime`
 
     @property
     def subjects(self) -> tuple[str, ...]:

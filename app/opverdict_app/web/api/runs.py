@@ -64,7 +64,9 @@ class CaseResult(BaseModel):
     dtypes: list[str]
     expanded: bool
     disputed: str | None = Field(description="Why no answer can be called wrong.")
-    origin: str | None = Field(description="Of a generated case's expected values: `spec` or `reference`.")
+    origin: str | None = Field(
+        description="Of computed expected values: `spec`, `reference` or `onnxruntime`."
+    )
     outcome: Outcome
     message: str
     flaky: bool
