@@ -172,6 +172,7 @@ def test_bad_questions_are_refused(client, two_suites):
         "/support.csv?backend=%00": 404,
         "/support?run=99": 404,
         "/support/cases?operator=Abs&dtype=int8": 422,
+        "/support/cases?operator=&dtype=int8&opset=13": 422,
     }
     assert {path: client.get(f"/api/v1{path}").status_code for path in expected} == expected
 

@@ -116,7 +116,7 @@ def download_support(found: Found) -> CsvResponse:
 def read_cases_of_a_cell(
     database: Store, window: Paging, asked: Sliced, operator: Text, backend: Text = "", ids: ColumnIds = ()
 ) -> SupportCases:
-    if not asked.dtype or not asked.opset:
+    if not (operator and asked.dtype and asked.opset):
         raise HTTPException(422, "Name one cell, with `operator`, `dtype` and `opset`.")
     specification = asked.resolve().specification
     with database.read() as connection:
