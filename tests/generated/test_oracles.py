@@ -3,8 +3,12 @@
 from contextlib import suppress
 from fnmatch import fnmatch
 
+import numpy as np
+import onnx.parser
 import pytest
 
+from opverdict.generated.accuracy import ROUNDED
+from opverdict.generated.evaluation import evaluate
 from opverdict.generated.examples import examples_of
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
@@ -32,3 +36,11 @@ def test_an_oracle_reproduces_the_official_cases(official, operator):
 
     assert {name: text for name, text in differences.items() if text and name not in excepted} == {}
     assert differences or not examples, "the oracle calls every official case undefined"
+
+
+def test_a_coarse_type_within_a_subgraph_sets_the_tolerance():
+    branch = "g () => (float y) { square = Mul(x, x) y = Cast<to = 1>(square) }"
+    node = onnx.parser.parse_node(f"z = If(truth) <then_branch = {branch}, else_branch = {branch}>")
+    found = evaluate([node], {"truth": np.array(True), "x": np.array(0.3, np.float16)}, 21)
+
+    assert found.allowance.tolerance(found.dtypes) == ROUNDED.tolerance(["float16"])

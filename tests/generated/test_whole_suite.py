@@ -39,7 +39,7 @@ def test_each_review_has_a_real_example(whole):
     assert [each.example for each in reviews if not each.covers(each.backends[0], each.example)] == []
 
 
-@pytest.mark.parametrize(("dtype", "factor"), [("float32", 1.01), ("float16", 1.1), ("bfloat16", 0)])
+@pytest.mark.parametrize(("dtype", "factor"), [("float32", 1.01), ("float16", 1.1), ("bfloat16", 1.2)])
 def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
     """Single cases may be: what is left after a cancellation has no right digits."""
     positions = [at for at, info in enumerate(whole.infos) if info.dtype == dtype and not info.disputed]
@@ -56,13 +56,47 @@ def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
 
     assert len(tried) > 100
     assert {name: (count, tried[name]) for name, count in accepted.items() if count > tried[name] / 2} == {}
-    assert accepted.total() < 0.05 * tried.total()
+    assert accepted.total() < 0.02 * tried.total()
+
+
+def _matching(pack, pattern):
+    positions = [at for at, info in enumerate(pack.infos) if re.search(pattern, info.name)]
+    assert positions
+    return [(pack.infos[at], case) for at, case in zip(positions, pack.read(positions), strict=True)]
+
+
+def test_a_coarse_exponent_or_scale_loosens_nothing(whole):
+    cases = _matching(whole, "^Pow/15/float32/exponent=b?float16|scale=b?float16,output_dtype=float32")
+
+    assert max(case.tolerance.rtol for _, case in cases) < 1e-4
+
+
+def test_dropping_a_pair_of_lossy_casts_is_noticed(whole):
+    for _, case in _matching(whole, "^chains/Cast-Cast-Sub/"):
+        expected = case.data_sets[0].outputs[case.output_names[0]]
+
+        assert compare_values(from_numpy(np.zeros_like(expected.numpy())), expected, case.tolerance)
+
+
+def test_same_padding_that_could_crop_is_disputed(whole):
+    assert all(info.disputed for info, _ in _matching(whole, "/gaps_same$"))
+
+
+def test_a_rerun_changes_the_shapes_and_returns_to_the_first(whole):
+    cases = _matching(whole, "/rerun$")
+
+    assert len(cases) > 100
+    for info, case in cases:
+        first, second, *_, last = case.data_sets
+        shapes = [[x.shape for x in (*run.inputs.values(), *run.outputs.values())] for run in (first, second)]
+        assert (shapes[0] != shapes[1], last, info.disputed) == (True, first, None)
 
 
 @pytest.mark.parametrize(
     ("backend", "pattern", "outcome", "sound_backend"),
     [
         ("cpu", "^ReduceSum/13/int64/", "wrong", "reference"),
+        ("cpu", "^ReduceSum/11/int64/", "wrong", "reference"),
         ("cpu@1.23.2", "^Mod/13/int(32|64)/", "crash", "reference"),
         ("cpu@1.26.0", "^chains/.*Pad.*MaxPool", "wrong", "cpu"),
         ("reference", "^Softmax/11/float32/", "wrong", "cpu"),

@@ -14,7 +14,7 @@ from opverdict.core.case import Tolerance
 _STEPS = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-30}
 _SMALLEST = {"bfloat16": 2.0**-126, "float16": 2.0**-14, "float32": 2.0**-126, "float64": 2.0**-1022}
 # What a polynomial or a GPU's special-function unit may be off by, in steps.
-_APPROXIMATION_STEPS = {"bfloat16": 4, "float16": 8, "float32": 256, "float64": 256}
+_APPROXIMATION_STEPS = {"bfloat16": 2, "float16": 8, "float32": 256, "float64": 256}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper
 
 from opverdict.core import dtypes
-from opverdict.core.case import Case, CaseInfo, DataSet
+from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
 from opverdict.core.values import from_numpy
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
@@ -18,16 +18,18 @@ from opverdict.suites import graphs
 
 def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     """Raises Undefined."""
-    found = evaluate(draft.nodes, draft.values, draft.opset, draft.oracle)
+    runs = [evaluate(draft.nodes, each, draft.opset, draft.oracle) for each in (draft.values, *draft.reruns)]
     fed = [name for name in draft.values if name not in draft.constants]
-    model = _model(draft, fed, found)
-    data = DataSet(
-        *({name: from_numpy(found.values[name]) for name in side} for side in (fed, draft.outputs))
+    model = _model(draft, fed, runs[0])
+    data_sets = tuple(
+        DataSet(*({name: from_numpy(run.values[name]) for name in side} for side in (fed, draft.outputs)))
+        for run in runs
     )
-    tolerance = (found.allowance * draft.gain).tolerance(found.dtypes)
-    case = Case(model.SerializeToString(), tuple(draft.outputs), (data,), tolerance)
-    info = graphs.describe(draft.name, model, case)
-    return info._replace(disputed=draft.disputed or found.disputed, origin=draft.origin), case
+    each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
+    tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
+    case = Case(model.SerializeToString(), tuple(draft.outputs), data_sets, tolerance)
+    disputed = draft.disputed or next((run.disputed for run in runs if run.disputed), None)
+    return graphs.describe(draft.name, model, case)._replace(disputed=disputed, origin=draft.origin), case
 
 
 def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelProto:

@@ -25,6 +25,7 @@ class Draft:
     has_dynamic_shapes: bool = False  # no input's size is declared
     oracle: Oracle | None = None  # in place of the operator's own
     origin: str = "spec"
+    reruns: Sequence[Mapping[str, Any]] = ()  # like `values`, for further runs in the same session
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Evaluation:
     values: dict[str, Any]  # every tensor of the graph, in its own dtype
     allowance: Allowance = EXACT
     disputed: str | None = None
-    dtypes: set[str] = field(default_factory=set)
+    dtypes: set[str] = field(default_factory=set)  # that the arithmetic may pass through
 
 
 def evaluate(
@@ -38,9 +38,11 @@ def evaluate(
         for position, name in enumerate(node.output):
             if name:
                 found.values[name] = _typed(answer.outputs[position], _bound_dtype(schema, position, inputs))
+        outputs = [found.values[name] for name in node.output if name]
+        passed = outputs if answer.is_in_output_type else [*inputs, *outputs]
+        found.dtypes.update(dtype_of(array) for value in passed for array in arrays_in(value))
         found.allowance += answer.allowance
         found.disputed = found.disputed or answer.disputed
-    found.dtypes = {dtype_of(array) for value in found.values.values() for array in arrays_in(value)}
     return found
 
 

@@ -61,6 +61,7 @@ class Answer:
     outputs: Sequence[Any]
     allowance: Allowance = EXACT
     disputed: str | None = None  # why the spec can be read otherwise for these inputs
+    is_in_output_type: bool = False  # a coarser input is widened first, and so loosens nothing
 
 
 Oracle = Callable[[Call], Answer]

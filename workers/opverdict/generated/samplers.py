@@ -13,6 +13,7 @@ from typing import TypeVar
 from onnx.defs import OpSchema
 
 from opverdict.generated.drafts import Draft, Trial
+from opverdict.generated.reruns import joined
 from opverdict.generated.sites import Site
 from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
 from opverdict.suites.signatures import main_types
@@ -72,7 +73,7 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
                 trials = _deep(schema, dtype, seed, is_whole=dtype in (lead, *_LEADING_DTYPES))
             elif dtype in (lead, *_LEADING_DTYPES) and is_rewritten:
                 trials = _trials(FORMS, schema, dtype, seed)
-            elif is_novel:
+            elif is_novel or dtype == "int64":  # which kernels of any age are apt to round through a float
                 trials = itertools.chain(_plain(schema, dtype, seed), _trials(VALUES, schema, dtype, seed))
             elif dtype in COMMON_DTYPES:
                 trials = _plain(schema, dtype, seed)
@@ -80,6 +81,10 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
                 continue
             for trial in trials:
                 yield trial.draft(operator, opset_of(schema), case_name(schema, dtype, trial.label))
+        if schema is home:
+            drafts = (each.draft(operator, opset_of(home), "") for each in _trials(FORMS, home, lead, seed))
+            if rerun := joined(drafts, case_name(home, lead, "rerun")):
+                yield rerun
 
 
 def case_name(schema: OpSchema, dtype: str, label: str) -> str:

@@ -111,7 +111,8 @@ def power(call: Call) -> Answer:
     is_open = np.isnan(y) | ~np.isfinite(x) | ~np.isfinite(exponent) | (x == 0) & (exponent < 0)
     # As exp(exponent * log(x)), the error grows with the product.
     allowance = approximated() + Allowance(relative_steps=min(largest(np.log(np.abs(y))), 4))
-    return Answer([y], allowance, "the spec gives no special values of a power" if is_open.any() else None)
+    disputed = "the spec gives no special values of a power" if is_open.any() else None
+    return Answer([y], allowance, disputed, is_in_output_type=True)
 
 
 @oracle("PRelu")

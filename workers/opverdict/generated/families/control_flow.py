@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from opverdict.core import dtypes
-from opverdict.generated.accuracy import EXACT
+from opverdict.generated.accuracy import EXACT, Allowance
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.numbers import Array, Undefined, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -28,7 +28,7 @@ class _Body:
     def run(self, *inputs: Any) -> list[Any]:
         given = {declared.name: value for declared, value in zip(self.graph.input, inputs, strict=True)}
         found = evaluate(self.graph.node, self._scope | given, self._opset)
-        self._allowance += found.allowance
+        self._allowance += sum((Allowance(at_best=dtype) for dtype in found.dtypes), found.allowance)
         self._disputed = self._disputed or found.disputed
         return [found.values[declared.name] for declared in self.graph.output]
 

@@ -45,12 +45,17 @@ def _has_old_same_padding(call: Call) -> bool:
     return call.version < 11 and call.attribute("auto_pad") in windows.SAME and is_strided
 
 
+def _doubt_about_cropping(call: Call, weights: int) -> str | None:
+    axes = windows.slide(call.typed[0].shape[2:], call.typed[weights].shape[2:], call.attributes)
+    return windows.NEGATIVE_PADDING if windows.needs_negative_padding(axes, call.attributes) else None
+
+
 @oracle("Conv")
 def conv(call: Call) -> Answer:
     x, w = call.input(0), call.input(1)
     bias = call.input(2, np.zeros(len(w)))
     magnitude = convolve(np.abs(x), np.abs(w), call.attributes, np.abs(bias))
-    disputed = _SAME_SIZE if _has_old_same_padding(call) else None
+    disputed = _SAME_SIZE if _has_old_same_padding(call) else _doubt_about_cropping(call, 1)
     return Answer([convolve(x, w, call.attributes, bias)], accumulated(magnitude, w[0].size + 1), disputed)
 
 
@@ -63,7 +68,7 @@ def _centred(call: Call, x: int, x_zero: int, w: int, w_zero: int, bias: Array |
 
 @oracle("ConvInteger")
 def conv_integer(call: Call) -> Answer:
-    return Answer([_centred(call, 0, 2, 1, 3)])
+    return Answer([_centred(call, 0, 2, 1, 3)], disputed=_doubt_about_cropping(call, 1))
 
 
 @oracle("QLinearConv")
@@ -77,7 +82,7 @@ def quantised_conv(call: Call) -> Answer:
     if np.any((from_tie > 0) & (from_tie < np.abs(real) * _FLOAT32_SLACK)):
         raise Undefined("float32 could round the result either way")
     disputed = "the spec does not say how QLinearConv rounds ties" if np.any(from_tie == 0) else None
-    return Answer([np.rint(real) + zero], disputed=disputed)
+    return Answer([np.rint(real) + zero], disputed=disputed or _doubt_about_cropping(call, 3))
 
 
 @oracle("ConvTranspose")

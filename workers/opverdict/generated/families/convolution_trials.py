@@ -18,6 +18,7 @@ _QUANTISED = ("ConvInteger", "QLinearConv")
 _CONVOLUTIONS = ("Conv", "ConvTranspose", *_QUANTISED)
 # Input channels, output channels and groups.
 _CHANNELS = {"dense": (2, 3, None), "grouped": (4, 6, 2), "depthwise": (3, 3, 3), "multiplied": (2, 4, 2)}
+_LONG_SUM = 64  # terms
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,10 @@ def _trial(site: Site, name: str, layer: Layer, inputs: list[Any] | None = None,
         inputs = _quantised(site, layer)
     elif inputs is None:
         bias = site.uniform([layer.features]) if layer.has_bias else None
-        inputs = [site.uniform(layer.shape), site.uniform(_weight_shape(site, layer), -1, 1), bias]
+        weights = _weight_shape(site, layer)
+        # A long sum is mostly positive, or it would cancel to little more than its tolerance.
+        low = -0.25 if math.prod(weights[1:]) > _LONG_SUM else -1
+        inputs = [site.uniform(layer.shape, 4 * low), site.uniform(weights, low, 1), bias]
     return Trial(name, inputs, layer.attributes, constants=() if layer.is_fed else range(1, 9), **more)
 
 

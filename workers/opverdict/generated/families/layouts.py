@@ -155,6 +155,8 @@ def divisions(site: Site) -> Iterator[Trial]:
             yield Trial(name, [x], {"axis": axis, "split": sizes}, len(sizes))
         else:
             yield Trial(name, [x, ints(sizes)], {"axis": axis}, len(sizes), constants=[1])
+    if not site.has_attribute("split"):  # a runtime may keep a long constant where shape inference misses it
+        yield Trial("many_sizes", [filled(site, (51,)), ints([1, 2] * 17)], outputs=34, constants=[1])
     is_counted = site.has_attribute("num_outputs")
     uneven = [(7, 3), (7, 4), (10, 3), (5, 2)] if is_counted else []
     for at, (length, count) in enumerate([(6, 2), (3, 3), (4, 1), (35, 35), *uneven]):

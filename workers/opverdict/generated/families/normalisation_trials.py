@@ -150,7 +150,8 @@ def mean_variance_axes(site: Site) -> Iterator[Trial]:
         yield Trial(label(shape=shape, axes=axes), [site.uniform(shape)], {"axes": axes})
     if site.has_attribute("epsilon"):
         yield Trial("epsilon=0.5", [site.uniform((2, 3, 2, 3))], {"epsilon": 0.5})
-        yield Trial("far_from_zero", [site.uniform((4, 19), 2998, 3002)], {"axes": [1]})
+        if site.dtype in ("float32", "float64"):  # the others cannot tell such values apart
+            yield Trial("far_from_zero", [site.uniform((4, 19), 2998, 3002)], {"axes": [1]})
 
 
 @values(*_STANDARDISING, "MeanVarianceNormalization")

@@ -20,8 +20,8 @@ def _pools(call: Call) -> tuple[list[windows.Axis], Array, str | None]:
         raise Undefined("a window holds no element")
     disputed = None
     if call.attribute("auto_pad") in windows.SAME:
-        if any(axis.positions.max() < axis.size - 1 for axis in axes):
-            disputed = "the formula for SAME gives negative padding"
+        if windows.needs_negative_padding(axes, call.attributes):
+            disputed = windows.NEGATIVE_PADDING
         elif (operator, call.version) == ("AveragePool", 11) and any(a.size % a.stride for a in axes):
             disputed = "this version rounds the size for SAME both down and up"
         elif (operator, call.version) == ("LpPool", 2) and any(axis.stride > 1 for axis in axes):

@@ -136,8 +136,19 @@ def pooled_values(site: Site) -> Iterator[Trial]:
             yield Trial(f"{name},indices", [images[name]], {"kernel_shape": [1, 1]}, 2)
 
 
+@values(*_LOCAL)
+def long_pads(site: Site) -> Iterator[Trial]:
+    """The spec does not keep a pad smaller than its kernel."""
+    if site.has_attribute("dilations"):
+        window = {"kernel_shape": [2], "dilations": [3], "pads": [2, 2]}
+        yield Trial("pads_past_taps", [_image(site, (1, 2, 7))], window)
+    if site.operator == "AveragePool":
+        counting = {"kernel_shape": [2], "pads": [2, 0], "count_include_pad": 1}
+        yield Trial("pads_past_kernel", [_image(site, (1, 2, 7))], counting)
+
+
 def _with(site: Site, shape: Shape, value: float) -> Array:
-    x = site.uniform(shape)
+    x = site.uniform(shape, -1, 4)
     x[0, 0, 1, 2] = value
     return x
 

@@ -85,4 +85,4 @@ def dequantize_linear(call: Call) -> Answer:
     steps = call.input(0).astype(np.float64) - _spread(call, 2)
     overflows = largest(steps) > limits(target)[1]
     disputed = "x - x_zero_point overflows the type of the multiplication" if overflows else None
-    return Answer([rounded(steps * _spread(call, 1), target)], ROUNDED, disputed)
+    return Answer([rounded(steps * _spread(call, 1), target)], ROUNDED, disputed, is_in_output_type=True)

@@ -126,7 +126,8 @@ def recurrent(call: Call) -> Answer:
             y[step, at, live] = h[at, live]
             largest_cell = max(largest_cell, largest(c[at]))
     magnitude = max(cell.magnitude for cell in cells)
-    allowance = accumulated(magnitude, width + size + 2) + approximated(1.0)
+    # A gate's terms have mixed signs, so its partial sums stay well below their magnitude.
+    allowance = accumulated(magnitude / 2, width + size + 2) + approximated(1.0)
     outputs = [np.moveaxis(y, 2, 0) if call.attribute("layout") else y, laid_out(h), laid_out(c)]
     return Answer(outputs, allowance, _dispute(call, lengths, largest_cell))
 

@@ -47,7 +47,10 @@ def _trial(
         site.uniform((batch, steps, width) if is_batch_first else (steps, batch, width), -reach, reach),
         site.uniform((ways, rows, width), -2 / (width + 1), 2 / (width + 1)),
         site.uniform((ways, rows, size), -1.5 / (size + 1), 1.5 / (size + 1)),
-        site.uniform((ways, 2 * rows), -0.25, 0.5) if "bias" in given else None,
+        # A lone output must not fall near zero, where the tolerance would hide all.
+        site.uniform((ways, 2 * rows), *((0.75, 1) if size == 1 else (-0.25, 0.5)))
+        if "bias" in given
+        else None,
         None if lengths is None else site.of(lengths, "int32"),
         site.uniform(state, -1, 1) if "h" in given else None,
     ]

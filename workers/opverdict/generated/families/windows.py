@@ -12,6 +12,7 @@ from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.sites import Shape, Site
 
 SAME = ("SAME_UPPER", "SAME_LOWER")
+NEGATIVE_PADDING = "the formula for SAME gives negative padding"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ def slide(sizes: Shape, kernel: Shape, attributes: Mapping[str, Any], skips_late
             count += not (skips_late and count * stride >= size + before)
         axes.append(Axis(size, taps, stride, dilation, before, after, count))
     return axes
+
+
+def needs_negative_padding(axes: Sequence[Axis], attributes: Mapping[str, Any]) -> bool:
+    """The windows stop short of the input's end. Some runtimes then pad nothing, and others crop."""
+    return attributes.get("auto_pad") in SAME and any(axis.positions.max() < axis.size - 1 for axis in axes)
 
 
 def counts(axes: Sequence[Axis]) -> tuple[int, ...]:

@@ -157,3 +157,18 @@ for _source in NUMBERS:
         product(through=_others[::2], to=["float32" if _source == "float64" else "float64"], between=[False]),
         dtypes=[_source],
     )(_cast_twice)
+
+
+def _rounding_error(c: Chain, through: str, between: str | None) -> str:
+    """A tie moves by half a step however it is rounded, but not at all if the casts are dropped."""
+    tie = {"float16": 2**11, "bfloat16": 2**8, "float32": 2**24}[through] + 1
+    x = c.feed(c.of([tie, tie + 2, tie + 4]))
+    y = c.op("Cast", x, to=onnx_type(through))
+    y = c.op("Cast", c.op(between, y) if between else y, to=onnx_type(c.dtype))
+    return c.op("Abs", c.op("Sub", y, x))
+
+
+for _source, _narrower in {"float32": _WAYS[:2], "float64": _WAYS[:3], "int64": _WAYS[:3]}.items():
+    recipe("Cast-Cast-Sub", product(through=_narrower, between=[None, "Identity"]), dtypes=[_source])(
+        _rounding_error
+    )

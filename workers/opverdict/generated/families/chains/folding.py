@@ -6,7 +6,7 @@ import numpy as np
 
 from opverdict.generated.families.chains.builder import Chain, Operand
 from opverdict.generated.families.chains.recipes import BOTH, NUMBERS, product, recipe
-from opverdict.generated.families.chains.steps import Step, step
+from opverdict.generated.families.chains.steps import Step, conv, step
 from opverdict.generated.sites import onnx_type
 
 
@@ -82,6 +82,22 @@ def folded_constant(c: Chain, folded: str, reused: bool) -> list[str]:
     return [c.op("Add", x, each) for each in (_FOLDED[folded](c, constant), *[constant] * reused)]
 
 
+_VIEWS: dict[str, Step] = {
+    "Reshape": step("Reshape", [-1, 64]),
+    "Flatten": step("Flatten", axis=0),
+    "Unsqueeze": step("Unsqueeze", axes=[0]),
+    "Identity": step("Identity"),
+    "Transpose": step("Transpose"),
+}
+
+
+@recipe("{first}-{second}-Add-folded", product(first=_VIEWS, second=_VIEWS), dtypes=NUMBERS)
+def folded_views(c: Chain, first: str, second: str) -> str:
+    """The result may share the memory of a constant that is then dropped. Large ones are kept apart."""
+    y = _VIEWS[second](c, _VIEWS[first](c, c.constant(c.grid((16, 32)))))
+    return c.op("Add", c.input(c.shape(y)[-1]), y)
+
+
 _TWINS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "nothing": ("Neg", {}, {}),
     "float": ("LeakyRelu", {"alpha": 0.25}, {"alpha": 0.5}),
@@ -108,6 +124,26 @@ def swapped_operands(c: Chain, operator: str) -> str:
     a, b = (c.feed(c.grid((3, 3), 0.5, 3)) for _ in range(2))
     axis = 0 if operator == "Concat" else None
     return c.op("Concat", c.op(operator, a, b, axis=axis), c.op(operator, b, a, axis=axis), axis=0)
+
+
+_PRODUCERS: dict[str, Step] = {
+    "Neg": step("Neg"),
+    "Conv": lambda c, x: conv(c, x, kernel=1),
+    "MatMul": lambda c, x: c.op("MatMul", c.op("Reshape", x, [-1, 4]), c.grid((4, 4))),
+    "Gemm": lambda c, x: c.op("Gemm", c.op("Reshape", x, [-1, 4]), c.grid((4, 4))),
+    "Transpose": step("Transpose", perm=[0, 1, 3, 2]),
+}
+
+
+@recipe(
+    "{producer}-{operator}-itself",
+    product(producer=_PRODUCERS, operator=["Add", "Sum", "Mul", "Max", "MatMul", "Concat"], relu=BOTH),
+)
+def repeated_operand(c: Chain, producer: str, operator: str, relu: bool) -> str:
+    """One consumer with two edges, neither of which a fusion or a reuse of memory may overlook."""
+    y = _PRODUCERS[producer](c, c.input(1, 1, 4, 4))
+    y = c.op(operator, y, y, axis=1 if operator == "Concat" else None)
+    return c.op("Relu", y) if relu else y
 
 
 @recipe("twins-ConstantOfShape", product(second=[2, 1], of=[None, "int32"]), dtypes=NUMBERS)

@@ -18,6 +18,7 @@ _NORM_MISSES = [None, "epsilon", "power", "reversed", "inverted", "axis", "squee
         norm=["LayerNorm", "RMSNorm"], axes=[[2], [1], [1, 2], [0, 2]], scale=[(4,), (4, 4)], miss=[None]
     ),
     product(norm=["LayerNorm", "RMSNorm"], axes=[[-1]], scale=[(), (4, 1), (1, 1, 1, 4), None], miss=[None]),
+    product(norm=["LayerNorm", "RMSNorm"], axes=[[-1]], scale=[(1,), (2, 1, 1, 1)], miss=[None]),
 )
 def spelt_norm(c: Chain, norm: str, axes: list[int], scale: Sizes | None, miss: str | None) -> str:
     """All sizes are equal, so that a mistaken axis still fits. No row is flat, which would magnify errors."""
@@ -33,6 +34,14 @@ def spelt_norm(c: Chain, norm: str, axes: list[int], scale: Sizes | None, miss: 
         return y
     y = c.op("Mul", y, c.nonzero(scale))
     return c.op("Add", y, c.grid(scale)) if norm == "LayerNorm" else y
+
+
+@recipe("spelt-RMSNorm-widened", product(scale=[(3,), (2, 3)]))
+def widened_norm(c: Chain, scale: Sizes) -> str:
+    """The scale broadcasts the normalised axis, where a fused kernel expects it to fit."""
+    x = c.feed(c.nonzero((2, 1)))
+    root = c.op("Sqrt", c.op("Add", c.op("ReduceMean", c.op("Pow", x, 2), axes=[-1]), 0.25))
+    return c.op("Mul", c.op("Div", x, root), c.nonzero(scale))
 
 
 @recipe(

@@ -6,11 +6,16 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+import onnx
+from onnx import helper
+
 from opverdict.generated.drafts import Draft, node
 from opverdict.generated.families.chains.builder import Chain
-from opverdict.generated.numbers import Undefined, dtype_of
+from opverdict.generated.numbers import Array, Undefined, dtype_of
 from opverdict.generated.pairwise import label
 from opverdict.generated.samplers import composes
+from opverdict.generated.sites import onnx_type
 
 Recipe = Callable[..., str | Sequence[str]]  # takes a Chain and its factors, and gives the outputs
 Choice = dict[str, Any]
@@ -23,9 +28,9 @@ BOTH = (False, True)
 # What a rewrite must notice: an intermediate that is an output too, or has a second consumer, weights that
 # are no constants, and sizes that are not known.
 _TWISTS = ("exposed", "shared", "fed", "dynamic")
-_THINNING = (
-    6  # one combination in this many is repeated; the first is repeated with every twist and a second dtype
-)
+_THINNING = 6  # one combination in this many is repeated; the first gets every twist and a second dtype
+# Once for each title: an intermediate that a subgraph reads, and a second run, for which memory is planned.
+_LATE_TWISTS = ("captured", "twice")
 
 
 def product(**factors: Iterable[Any]) -> Iterator[Choice]:
@@ -42,11 +47,16 @@ def recipe(
     def register(function: Recipe) -> Recipe:
         @composes("chains")
         def compose(seed: int) -> Iterator[Draft]:
+            titles = set()
             for number, choice in enumerate(rows):
                 words = label(**{key: value for key, value in choice.items() if f"{{{key}}}" not in title})
                 name = f"chains/{title.format(**choice)}/{{}}/{{}}/{words}"
                 lot = zlib.crc32(name.encode()) // len(opsets) % (_THINNING * len(repeats))
                 extra = repeats[lot : lot + 1] if number else repeats[: len(_TWISTS) + 1]
+                if title.format(**choice) not in titles:
+                    titles.add(title.format(**choice))
+                    late = [_LATE_TWISTS[lot % len(_LATE_TWISTS)]] if number else _LATE_TWISTS
+                    extra += [(dtypes[0], twist) for twist in late]
                 for dtype, twist in [(dtypes[0], ""), *extra]:
                     if draft := _draft(function, choice, name, opsets, dtype, twist, seed):
                         yield draft
@@ -86,6 +96,8 @@ def _twisted(plain: Draft, twist: str, chain: Chain) -> Draft | None:
     draft = dataclasses.replace(plain, name=f"{plain.name}+{twist}")
     if twist == "dynamic":
         return None if plain.has_dynamic_shapes else dataclasses.replace(draft, has_dynamic_shapes=True)
+    if twist == "twice":
+        return dataclasses.replace(draft, reruns=[draft.values])
     if twist == "fed":
         kept = [name for name in chain.constants if dtype_of(chain.given[name]) != chain.dtype]
         return dataclasses.replace(draft, constants=kept) if kept != chain.constants else None
@@ -95,5 +107,21 @@ def _twisted(plain: Draft, twist: str, chain: Chain) -> Draft | None:
     chosen = inner[zlib.crc32(draft.name.encode()) % len(inner)]
     if twist == "exposed":
         return dataclasses.replace(draft, outputs=[*draft.outputs, chosen])
-    nodes = [*draft.nodes, node("Flatten", [chosen], ["side"], axis=0)]
-    return dataclasses.replace(draft, nodes=nodes, outputs=[*draft.outputs, "side"])
+    if twist == "captured":
+        if dtype_of(chain.tensors[chosen]) == "bfloat16":  # which older versions of If do not take
+            return None
+        reader = node("If", ["truth"], ["side"], **_reading_branches(chosen, chain.tensors[chosen]))
+        draft = dataclasses.replace(draft, values={**draft.values, "truth": np.array(True)})
+    else:
+        reader = node("Flatten", [chosen], ["side"], axis=0)
+    return dataclasses.replace(draft, nodes=[*draft.nodes, reader], outputs=[*draft.outputs, "side"])
+
+
+def _reading_branches(name: str, value: Array) -> dict[str, onnx.GraphProto]:
+    element = onnx_type(dtype_of(value))
+    return {
+        side: helper.make_graph(
+            [node("Identity", [name], [side])], side, [], [helper.make_tensor_value_info(side, element, None)]
+        )
+        for side in ("then_branch", "else_branch")
+    }
