@@ -140,12 +140,11 @@ def test_queries_do_not_grow_with_runs_or_backends(client, clocked, database):
         assert client.get(path).status_code == 200
         return sum(statement.startswith("SELECT") for statement in statements)
 
-    most = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": 8}
-    for round_ in range(3):
+    for round_, of_diff in enumerate([8, 6, 6]):  # the first diff also reads its two runs into a cache
+        expected = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": of_diff}
         clocked.check(clocked.timed(1, 2, 3), commit=f"c{round_}")
         clocked.timed(1, 2, 3, backend=f"other{round_}")
-        for path, limit in most.items():
-            assert 0 < queries(path) <= limit, path  # fewer once a cache is warm
+        assert {path: queries(path) for path in expected} == expected
 
 
 def test_axes_hold_their_values():
