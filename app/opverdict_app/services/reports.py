@@ -9,11 +9,8 @@ from opverdict.core.errors import OpverdictError
 from opverdict_app.rules.expectations import Standing
 from opverdict_app.rules.records import Run, RunState, Verdict
 from opverdict_app.rules.summary import Tally
-from opverdict_app.store.packs import cases_of
-from opverdict_app.store.results import placed_verdicts, totals_of
+from opverdict_app.store.results import totals_of, verdicts_of
 from opverdict_app.store.runs import get_run
-
-_READ_AT_ONCE = 2000  # results; the rows of a whole large run would take twice the room of its verdicts
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,4 @@ def load_report(connection: Connection, run_id: int) -> Report:
     run = get_run(connection, run_id)
     if run is None:
         raise OpverdictError(f"there is no run {run_id}; `opverdict runs` lists them")
-    positions = range(len(cases_of(connection, run.pack_digest)))
-    verdicts: list[Verdict] = []
-    for start in positions[::_READ_AT_ONCE]:
-        part = positions[start : start + _READ_AT_ONCE]
-        verdicts += placed_verdicts(connection, run, part, with_details=True).values()
-    return Report(run, totals_of(connection, [run])[run.id], verdicts)
+    return Report(run, totals_of(connection, [run])[run.id], verdicts_of(connection, run, with_details=True))

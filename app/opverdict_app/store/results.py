@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Text, cast, func, insert, null, select, update
@@ -16,6 +17,8 @@ from opverdict_app.store.database import insert_missing, insert_rows, is_among
 from opverdict_app.store.packs import cases_of, index_of
 from opverdict_app.store.tables.results import OUTCOME_CODES, OUTCOMES, results, summaries, texts
 from opverdict_app.store.timings import insert_timings
+
+_READ_AT_ONCE = 2000  # results; the rows of a whole large run would take twice the room of its verdicts
 
 
 def insert_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
@@ -99,9 +102,10 @@ def results_of(
         query = query.where(is_among(connection, results.c.position, positions))
     # Thousands of results repeat a few texts, and then share them.
     shared, parsed = functools.cache(str), functools.cache(json.loads)
+    rows = chain.from_iterable(connection.execute(query).partitions(_READ_AT_ONCE))
     return {
         at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, evidence and parsed(evidence))
-        for at, code, text, load, run, error, flaky, evidence in connection.execute(query).all()
+        for at, code, text, load, run, error, flaky, evidence in rows
     }
 
 
