@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 _SHARDS_PER_SLOT = 8  # enough that no slot idles long at the end, few enough that commits cost little
-LARGEST_SHARD = 400  # cases; bounds the work that a lost worker takes with it
+_LARGEST_SHARD = 400  # cases; bounds the work that a lost worker takes with it
 
 Spans = list[list[int]]
 
@@ -11,10 +11,7 @@ Spans = list[list[int]]
 def split_into_shards(positions: Sequence[int], slots: int, *, is_timed: bool = False) -> list[Spans]:
     """Each shard of a timed run starts several processes, so those are few."""
     count = slots if is_timed else slots * _SHARDS_PER_SLOT
-    return shards_of(positions, min(LARGEST_SHARD, -(-len(positions) // count)))
-
-
-def shards_of(positions: Sequence[int], size: int) -> list[Spans]:
+    size = min(_LARGEST_SHARD, -(-len(positions) // count))
     return [_spans_of(positions[start : start + size]) for start in range(0, len(positions), size)]
 
 

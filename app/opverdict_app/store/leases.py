@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, case, select, update
+from sqlalchemy import Connection, Row, and_, case, select, update
 
 from opverdict.runner.shards import Claim
 from opverdict_app.rules.records import RunState
@@ -31,8 +31,13 @@ class Grant(NamedTuple):
 
 def lock_for_workers(connection: Connection, run_id: int) -> bool:
     """Whether the run is active and is theirs. It stays so until the transaction ends."""
-    lifecycle.lock_run(connection, run_id)
-    return connection.scalar(select(runs.c.id).where(runs.c.id == run_id, FOR_WORKERS)) is not None
+    return _locked_run(connection, run_id) is not None
+
+
+def _locked_run(connection: Connection, run_id: int) -> Row[str, dict[str, str]] | None:
+    """Takes the lock of `lifecycle.lock_run`, and reads in the same statement."""
+    query = select(runs.c.state, runs.c.environment).where(runs.c.id == run_id, FOR_WORKERS)
+    return connection.execute(query.with_for_update(key_share=True)).first()
 
 
 def claim_for_worker(
@@ -44,8 +49,7 @@ def claim_for_worker(
     lease_seconds: float,
 ) -> Grant:
     """A repeated ticket gets the shard that it got before."""
-    query = select(runs.c.state, runs.c.environment).where(runs.c.id == run_id, FOR_WORKERS)
-    run = connection.execute(query.with_for_update(key_share=True)).first()  # as `lock_run` does
+    run = _locked_run(connection, run_id)
     if run is None or (run.state == RunState.RUNNING and run.environment != environment):
         return Grant(None)
     renewed = update(shards).where(shards.c.run_id == run_id, _HELD, shards.c.ticket == ticket)

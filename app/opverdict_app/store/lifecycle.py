@@ -12,7 +12,7 @@ from opverdict.core.timing import AGAINST
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict_app.rules.checks import Check
 from opverdict_app.rules.records import ACTIVE, RunState
-from opverdict_app.rules.sharding import LARGEST_SHARD, positions_in, shards_of, split_into_shards
+from opverdict_app.rules.sharding import positions_in, split_into_shards
 from opverdict_app.store.database import clock
 from opverdict_app.store.results import insert_results, store_summary
 from opverdict_app.store.runs import get_runs
@@ -62,7 +62,7 @@ def create_run(
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
     fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
     if AGAINST in (options or {}):  # the correction for testing many cases counts those of one shard
-        pieces = shards_of(positions, LARGEST_SHARD)
+        pieces = split_into_shards(positions, 1, is_timed=True)
     else:
         pieces = split_into_shards(positions, slots, is_timed=is_timed)
     connection.execute(insert(shards), [{**fresh, "spans": spans} for spans in pieces])
