@@ -1,14 +1,11 @@
 from contextlib import closing
 
 import pytest
-from fastapi.testclient import TestClient
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.config import Config
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
+from opverdict_app.settings import sqlite_url
 from opverdict_app.store.schema import open_database
-from opverdict_app.web.app import create_app
+from support.apps import visitor
 from support.records import case
 from web.history import History
 
@@ -44,6 +41,5 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(history):
-    service = Service(Settings(history.home, sqlite_url(history.home)), Config(), history.database)
-    with TestClient(create_app(service, listens_on_loopback=True), base_url="http://localhost") as client:
+    with visitor(history.home, sqlite_url(history.home), history.database) as client:
         yield client

@@ -50,11 +50,12 @@ def recipe(
             titles = set()
             for number, choice in enumerate(rows):
                 words = label(**{key: value for key, value in choice.items() if f"{{{key}}}" not in title})
-                name = f"chains/{title.format(**choice)}/{{}}/{{}}/{words}"
+                filled = title.format(**choice)
+                name = f"chains/{filled}/{{}}/{{}}/{words}"
                 lot = zlib.crc32(name.encode()) // len(opsets) % (_THINNING * len(repeats))
                 extra = repeats[lot : lot + 1] if number else repeats[: len(_TWISTS) + 1]
-                if title.format(**choice) not in titles:
-                    titles.add(title.format(**choice))
+                if filled not in titles:
+                    titles.add(filled)
                     late = [_LATE_TWISTS[lot % len(_LATE_TWISTS)]] if number else _LATE_TWISTS
                     extra += [(dtypes[0], twist) for twist in late]
                 for dtype, twist in [(dtypes[0], ""), *extra]:
