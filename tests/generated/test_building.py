@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import time
 from contextlib import suppress
 
 import pytest
@@ -13,6 +14,7 @@ from opverdict.generated.reviews import load_reviews
 from opverdict.suites import catalog
 from opverdict.suites.catalog import Catalog, generated_recipe
 from opverdict.suites.shelf import Recipe, Shelf
+from support.faults import wait_until
 
 FEW = ("Abs", "Gather", "ReduceSum", "Where")
 
@@ -56,6 +58,20 @@ def test_a_builders_error_is_shown_without_its_progress(tmp_path):
         Shelf(tmp_path).build(Recipe("opverdict.generated.build", ("0", "Abs", "Abs"), ()))
 
     assert re.fullmatch("two cases are named 'Abs/[^']*'", str(raised.value))
+
+
+def test_a_slow_listener_hears_all_progress(tmp_path):
+    heard = []
+
+    def on_progress(done, total):
+        if not heard:
+            wait_until(lambda: any(tmp_path.glob("packs/recipes/*.draft/index.json")))
+            time.sleep(1)  # for the builder to exit
+        heard.append((done, total))
+
+    Shelf(tmp_path).build(generated_recipe(0, ["Abs", "Neg"]), on_progress=on_progress)
+
+    assert heard == [(0, 2), (1, 2), (2, 2)]
 
 
 def test_a_terminal_gets_a_progress_bar(cli):

@@ -137,7 +137,7 @@ def run_module(
     *,
     environment: Mapping[str, str] | None = None,
     should_stop: Callable[[], bool] = never,
-    on_output: Callable[[bytes], None] | None = None,
+    on_output: Callable[[bytes], None] = lambda _: None,
 ) -> Ended:
     child = Child(python, module, arguments, environment or environment_without_secrets())
     poller = select.poll()
@@ -147,9 +147,8 @@ def run_module(
         while child.lifeline.fileno() not in dict(poller.poll(TICK_MS)):
             if should_stop():
                 raise Stopped
-            chunk = child.read_output()
-            if chunk and on_output:
-                on_output(chunk)
+            on_output(child.read_output())
+        on_output(child.read_output())  # the end can overtake what was printed before it
     finally:
         status = child.stop()
     return Ended(status, child.take_output())
