@@ -15,6 +15,7 @@ from support.browser import chromium, collect_errors
 from support.command import Cli
 
 REAL_BACKENDS = ("cpu", "reference", "cpu@1.23.2", "cpu@1.24.4")
+BROWSER_CONTEXTS = pytest.StashKey[ExitStack]()
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -99,16 +100,26 @@ def browser_errors():
 
 
 @pytest.fixture
-def new_page(browser, browser_errors):
+def new_page(browser, browser_errors, request):
     """Takes the options of Playwright's `new_context`, such as `viewport` and `color_scheme`."""
-    with ExitStack() as contexts:
+    contexts = request.node.stash[BROWSER_CONTEXTS] = ExitStack()
 
-        def new_page(**options):
-            page = contexts.enter_context(closing(browser.new_context(**options))).new_page()
-            collect_errors(page, browser_errors)
-            return page
+    def new_page(**options):
+        page = contexts.enter_context(closing(browser.new_context(**options))).new_page()
+        collect_errors(page, browser_errors)
+        return page
 
-        yield new_page
+    return new_page
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """Pages close before any fixture ends: one that outlives its server reports refused connections."""
+    try:
+        if BROWSER_CONTEXTS in item.stash:
+            item.stash[BROWSER_CONTEXTS].close()
+    finally:
+        yield
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from opverdict.core.case import CaseInfo
@@ -80,3 +81,13 @@ def test_filters_live_in_the_address_with_and_without_scripts(new_page, site):
         page.get_by_label("Filter names and messages").fill("gelu")
         page.keyboard.press("Enter")
         expect(page.locator("#results .case")).to_have_text(["gelu"])
+
+
+@pytest.fixture
+def stopping_server(page):
+    yield
+    assert page.is_closed(), "an open page would report the stopped server as an error"
+
+
+def test_pages_close_before_a_fixture_that_was_set_up_later(page, stopping_server):
+    assert not page.is_closed()
