@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, Table, case, delete, func, insert, literal, select
 
 from opverdict.core.result import Outcome
-from opverdict_app.store.database import Database, insert_rows
-from opverdict_app.store.results import store_summary
-from opverdict_app.store.runs import get_runs
-from opverdict_app.store.tables.checks import checks, commits
-from opverdict_app.store.tables.results import OUTCOME_CODES, cases, packs, results, runs, texts
+from opverdict_app.base.database import Database, insert_rows
+from opverdict_app.checks.tables import checks, commits
+from opverdict_app.runs.results import store_summary
+from opverdict_app.runs.store import get_runs
+from opverdict_app.runs.tables import OUTCOME_CODES, cases, packs, results, runs, texts
 
 BACKENDS = "cpu cpu@1.20.0 cpu@1.18.0 cuda tensorrt openvino opencv tract tvm reference".split()  # noqa: SIM905
 PROJECT = "scale"

@@ -25,10 +25,10 @@ from measuring import OPVERDICT, scratch_environment, timed
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
 
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.packs import cases_of
-from opverdict_app.store.runs import list_runs
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
+from opverdict_app.runs.packs import cases_of
+from opverdict_app.runs.store import list_runs
 from opverdict_app.web.rendering import link
 from support.postgres import Postgres
 

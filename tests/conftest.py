@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from opverdict_app.settings import sqlite_url
+from opverdict_app.base.settings import sqlite_url
 from support.browser import chromium, collect_errors
 from support.command import Cli
 

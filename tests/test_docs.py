@@ -8,9 +8,9 @@ import pytest
 import typer
 from markdown_it import MarkdownIt
 
+from opverdict_app.base.config import Config
 from opverdict_app.cli.main import app
-from opverdict_app.config import Config
-from opverdict_app.web.app import create_app
+from opverdict_app.server.app import create_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,13 +6,12 @@ from contextlib import closing, contextmanager
 from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 
-from opverdict_app.config import Config
-from opverdict_app.config.service import ServiceOptions
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tokens import create_token, find_token, revoke_token
-from opverdict_app.web.app import create_app
+from opverdict_app.access.store import create_token, find_token, revoke_token
+from opverdict_app.base.config import Config, ServiceOptions
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings, sqlite_url
+from opverdict_app.server.app import create_app
 
 SCOPES = ("read", "trigger", "worker", "admin")
 CHECK = {"project": "ort", "commit": "abc123", "backends": ["cpu"], "suites": ["onnx"]}

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from access.house import CHECK, address, open_house
-from opverdict_app.store.checks import get_check
-from opverdict_app.store.lifecycle import create_run
-from opverdict_app.store.tables.results import packs
+from opverdict_app.checks.store import get_check
+from opverdict_app.runs.lifecycle import create_run
+from opverdict_app.runs.tables import packs
 from web.history import History
 
 NUMBERS = [-1, 2**31, 2**63, -(10**30), 10**400]

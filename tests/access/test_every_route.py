@@ -3,7 +3,7 @@
 import pytest
 
 from access.house import SCOPES, address, open_house
-from opverdict_app.web.access import needs
+from opverdict_app.access.callers import needs
 
 OPEN = {"/healthz", "/static", "/sign-in", "/sign-out"}
 READING = ("GET", "HEAD")

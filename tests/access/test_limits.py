@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from access.house import CHECK, address, open_house
-from opverdict_app.web.access import needs
-from opverdict_app.web.limits import MAX_BODY, MAX_NESTING, is_too_deep
+from opverdict_app.access.callers import needs
+from opverdict_app.access.limits import MAX_BODY, MAX_NESTING, is_too_deep
 
 JSON = {"Content-Type": "application/json"}
 

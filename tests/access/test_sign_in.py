@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from sqlalchemy import update
 
 from access.house import CHECK
-from opverdict_app.store.tables.access import sessions
+from opverdict_app.access.tables import sessions
 
 
 def state_of(house, check):

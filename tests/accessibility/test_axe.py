@@ -12,7 +12,7 @@ from starlette.routing import Match
 from access.house import open_house
 from gate_pages.story import Story
 from opverdict.fleet.protocol import WorkerStatus
-from opverdict_app.store.fleet import record_status
+from opverdict_app.fleet.store import record_status
 from support.records import case
 from timing_pages.clocked import Clocked
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from alerts.office import open_office
-from opverdict_app.settings import sqlite_url
+from opverdict_app.base.settings import sqlite_url
 from support.receivers import Receiver
 
 

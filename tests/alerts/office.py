@@ -1,4 +1,4 @@
-"""A service whose checks are concluded with given findings, and whose courier goes when it is told to."""
+"""A service whose checks are concluded with given findings, and whose alerts are delivered on demand."""
 
 import itertools
 from contextlib import closing, contextmanager
@@ -7,19 +7,19 @@ from fastapi.testclient import TestClient
 from sqlalchemy import update
 
 from opverdict.fleet.requests import CheckRequest
-from opverdict_app.config import load_config
-from opverdict_app.rules.access import Scope
-from opverdict_app.rules.findings import Finding, Findings
-from opverdict_app.services.notify.announce import announce
-from opverdict_app.services.notify.courier import Courier
-from opverdict_app.services.service import Service
-from opverdict_app.services.trigger import trigger
-from opverdict_app.settings import Settings
-from opverdict_app.store.checks import end_check
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tables.alerts import deliveries
-from opverdict_app.store.tokens import create_token
-from opverdict_app.web.app import create_app
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.alerts.announcing import announce
+from opverdict_app.alerts.delivery import DeliveryJob
+from opverdict_app.alerts.tables import deliveries
+from opverdict_app.base.config import load_config
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings
+from opverdict_app.checks.rules.findings import Finding, Findings
+from opverdict_app.checks.service import trigger
+from opverdict_app.checks.store import end_check
+from opverdict_app.server.app import create_app
 from support.faults import wait_until
 
 HOSTILE = "<!channel> <at>boss</at> @everyone `` [x](http://127.0.0.1/x) <b>$(id) ]]> =?utf-8?q?x?= 'é"
@@ -34,7 +34,7 @@ def finding(case="test_abs", backend="cpu", **fields):
 class Office:
     def __init__(self, service, api):
         self.service, self.api, self._numbers = service, api, itertools.count(1)
-        self.courier = Courier(service.config.alerts)
+        self.delivery_job = DeliveryJob(service.config.alerts)
 
     def trigger(self, **fields):
         usual = {"project": "acme/rt", "commit": f"{next(self._numbers):040x}", "branch": "main"}
@@ -49,8 +49,8 @@ class Office:
 
     def deliver(self):
         """One round."""
-        self.courier(self.service)
-        wait_until(lambda: not any(thread.is_alive() for thread in self.courier._threads.values()))
+        self.delivery_job(self.service)
+        wait_until(lambda: not any(thread.is_alive() for thread in self.delivery_job._threads.values()))
 
     def pass_time(self, seconds):
         earlier = {name: deliveries.c[name] - seconds for name in ("queued_at", "due_at", "held_until")}

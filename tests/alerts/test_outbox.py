@@ -5,9 +5,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from alerts.office import finding
 from opverdict.core.errors import OpverdictError
-from opverdict_app.rules.findings import Breakage
-from opverdict_app.services.notify.courier import Courier
-from opverdict_app.store import outbox
+from opverdict_app.alerts import outbox
+from opverdict_app.alerts.delivery import DeliveryJob
+from opverdict_app.checks.rules.findings import Breakage
 from support.faults import wait_until
 
 SECRET = "whsec_c2VjcmV0IG9mIHRoZXNlIHRlc3Rz"
@@ -85,12 +85,12 @@ def test_a_slow_destination_holds_up_no_other_and_two_couriers_send_once(office,
     slow, quick, released = receiver(), receiver(), threading.Event()
     slow.answer = lambda _: (released.wait(30), (200, {}))[1]
     here = office(hooks(slow, quick), database_url)
-    other = Courier(here.service.config.alerts)
+    other = DeliveryJob(here.service.config.alerts)
     for _ in range(2):
         here.conclude(regressions=[finding()])
 
     def go():
-        here.courier(here.service)
+        here.delivery_job(here.service)
         other(here.service)
         return [each["state"] for alert in here.get("/alerts")["alerts"] for each in alert["deliveries"]]
 

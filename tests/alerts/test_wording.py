@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from alerts.office import HOSTILE, finding
-from opverdict_app.rules.findings import Breakage, Comparison, Difference
-from opverdict_app.rules.markup import code, flat, plain
+from opverdict_app.base.markdown import code, flat, plain
+from opverdict_app.checks.rules.findings import Breakage, Comparison, Difference
 
 COMPARED = {"backend": "cpu", "suite": "onnx", "run": 2, "base_run": 1}
 

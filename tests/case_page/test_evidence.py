@@ -12,7 +12,7 @@ from opverdict.core.result import Outcome, Result
 from opverdict.core.values import from_numpy
 from opverdict.fleet.wire import cleaned
 from opverdict.suites.sketches import MAX_NODES, sketch_of
-from opverdict_app.web.drawing import draw
+from opverdict_app.diagnose.graph_layout import draw
 
 
 def kept(actual, expected):

@@ -7,9 +7,9 @@ from opverdict.core.case import Case, DataSet, Tolerance
 from opverdict.core.result import Outcome, Result
 from opverdict.core.values import Tensor
 from opverdict.suites.pack import write_pack
-from opverdict_app.store import case_history
-from opverdict_app.store.tables.checks import checks
-from opverdict_app.store.tables.results import runs
+from opverdict_app.checks.tables import checks
+from opverdict_app.diagnose import store as case_history
+from opverdict_app.runs.tables import runs
 from support.records import case
 
 ONE = {"dtype": "int8", "shape": [1], "base64": "Bw=="}

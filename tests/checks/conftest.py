@@ -4,14 +4,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from checks.things import CASES, Repository
-from opverdict_app.config import Config
-from opverdict_app.config.service import ServiceOptions
-from opverdict_app.rules.access import Scope
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tokens import create_token
-from opverdict_app.web.app import create_app
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.config import Config, ServiceOptions
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings, sqlite_url
+from opverdict_app.server.app import create_app
 from support.command import clean_environment
 from support.faults import faulty_section
 
@@ -31,7 +30,7 @@ def repository(cli):
 
 @pytest.fixture
 def service(database_url, tmp_path):
-    """Without chores, so checks stay queued."""
+    """Without jobs, so checks stay queued."""
     config = Config(service=ServiceOptions(max_queued_checks=3, max_upload_mb=1))
     with closing(open_database(database_url)) as database:
         yield Service(Settings(tmp_path, database_url), config, database)

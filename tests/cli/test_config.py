@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opverdict.core.errors import OpverdictError
-from opverdict_app.config import load_config
-from opverdict_app.settings import Settings
+from opverdict_app.base.config import load_config
+from opverdict_app.base.settings import Settings
 
 CLEAN = (
     '[backends.mine]\nadapter = "onnx-backend"\nmodule = "m"\npython = "env/bin/python"\nenv = { N = "1" }\n'

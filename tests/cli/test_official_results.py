@@ -6,9 +6,9 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from opverdict_app.services.reports import load_report
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
+from opverdict_app.runs.reports import load_report
 
 ATTENTION_REGRESSIONS = [
     "test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal",

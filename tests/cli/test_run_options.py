@@ -5,7 +5,7 @@ import pytest
 from opverdict.core.case import WEB_TOLERANCE, CaseInfo, Tolerance
 from opverdict.core.compare import compare_values
 from opverdict.core.values import from_numpy
-from opverdict_app.rules.selection import Selection
+from opverdict_app.runs.rules.selection import Selection
 
 # Answers Abs rightly, but for what the variable BUG says.
 BACKEND = """

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import printable
-from opverdict_app.config.expectations import read_expectations
-from opverdict_app.config.expectations_writer import write_expectations
-from opverdict_app.rules.expectations import Entry, identity
+from opverdict_app.expectations.reading import read_expectations
+from opverdict_app.expectations.rules import Expectation, identity
+from opverdict_app.expectations.writing import write_expectations
 
 PIECES = [
     '"',
@@ -30,7 +30,7 @@ PIECES = [
 hostile = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=5).map("".join)
 entry_lists = st.lists(
     st.builds(
-        Entry,
+        Expectation,
         backend=st.sampled_from(["cpu", "cpu@*"]),
         suite=st.sampled_from(["onnx", "./my cases", "../x.jsonc"]),
         case=st.sampled_from("ab") | hostile,

@@ -5,19 +5,19 @@ import pytest
 from hypothesis import given, settings
 
 from opverdict.core.result import Outcome
-from opverdict_app.rules.expectations import Entry, Evidence, Remarks, judge, revise
+from opverdict_app.expectations.rules import Expectation, Remarks, RunResults, judge, revise
 from support.records import verdict, verdict_lists
 
 TODAY, YESTERDAY = date(2030, 1, 2), date(2030, 1, 1)
 
 
 def entry(case="a", outcome="wrong", backend="cpu", suite="onnx", **fields):
-    return Entry(backend, suite, case, outcome=(Outcome(outcome),), **fields)
+    return Expectation(backend, suite, case, outcome=(Outcome(outcome),), **fields)
 
 
 def evidence(unselected=(), lacks_cases=False, **outcomes):
     verdicts = [verdict(name, outcome, "why") for name, outcome in outcomes.items()]
-    return Evidence("cpu", ["onnx"], [*outcomes, *unselected], verdicts, lacks_cases)
+    return RunResults("cpu", ["onnx"], [*outcomes, *unselected], verdicts, lacks_cases)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_an_expired_entry_is_renewed_only_on_request():
 def test_a_run_meets_the_entries_that_were_written_from_it(earlier, later):
     entries = []
     for verdicts in (earlier, later):
-        run = Evidence("cpu", ["onnx"], [case.name for case, _ in verdicts], verdicts)
+        run = RunResults("cpu", ["onnx"], [case.name for case, _ in verdicts], verdicts)
         entries = revise(entries, run, TODAY, Remarks())
         assert not judge(entries, run, TODAY).fails(strict=True)
         assert revise(entries, run, TODAY, Remarks()) == entries

@@ -9,11 +9,12 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.client import RestCoordinator
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
-from opverdict_app.config import load_config
-from opverdict_app.services import recovery
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings
-from opverdict_app.store.database import Database
+from opverdict_app.base.config import load_config
+from opverdict_app.base.database import Database
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings
+from opverdict_app.fleet import recovery
+from opverdict_app.fleet.recovery import StrandedSweep
 from support.crowd import ENVIRONMENT, lost_and_doubled, queue_runs, work_in_a_crowd
 from support.drills import CASES, Gate
 from support.fleet import running_fleet
@@ -102,7 +103,7 @@ def test_a_run_starts_afresh_when_its_environment_is_gone(fleet, service, run_id
         served = ServedBackend(name="gated", slots=1, environment=environment)
         service.report(WorkerStatus(id="a", host="a", version="1", backends=[served]))
         with closing(Database(fleet.database_url)) as database:
-            recovery.StrandedSweep()(Service(settings, load_config(settings), database))
+            StrandedSweep()(Service(settings, load_config(settings), database))
         return fleet.get(f"/runs/{run_id}/results")["total"]
 
     assert recorded_after_a_sweep(ENVIRONMENT) == len(claim.positions)

@@ -2,9 +2,8 @@ import pytest
 
 from gate.scripted import Project
 from opverdict.backends.definition import Backend
-from opverdict_app.config import Config
-from opverdict_app.config.projects import ProjectOptions
-from opverdict_app.settings import sqlite_url
+from opverdict_app.base.config import Config, ProjectOptions
+from opverdict_app.base.settings import sqlite_url
 from support.apps import service_and_api
 
 

@@ -1,4 +1,4 @@
-"""The service without its chores, and a worker whose answers the test dictates, in the order it dictates."""
+"""The service without its jobs, and a worker whose answers the test dictates, in the order it dictates."""
 
 import functools
 import itertools
@@ -8,13 +8,13 @@ from sqlalchemy import update
 
 from opverdict.core.result import Outcome, Result
 from opverdict.suites.catalog import Catalog
-from opverdict_app.services.coordinator import DatabaseCoordinator
-from opverdict_app.services.gate import conclude_checks
-from opverdict_app.services.trigger import plan_checks
-from opverdict_app.store.packs import cases_of, store_pack
-from opverdict_app.store.runs import probes_of
-from opverdict_app.store.tables.results import runs
-from opverdict_app.store.uploads import name_pack
+from opverdict_app.checks.service import plan_checks
+from opverdict_app.checks.store import name_pack
+from opverdict_app.fleet.coordinator import DatabaseCoordinator
+from opverdict_app.gate.conclusion import conclude_checks
+from opverdict_app.runs.packs import cases_of, store_pack
+from opverdict_app.runs.store import probes_of
+from opverdict_app.runs.tables import runs
 
 _releases = itertools.count(1)
 

@@ -5,9 +5,9 @@ import dataclasses
 from gate.scripted import names, news
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
-from opverdict_app.services.gate import conclude_checks
-from opverdict_app.services.probes import ProbeSweep
-from opverdict_app.services.trigger import plan_checks
+from opverdict_app.checks.service import plan_checks
+from opverdict_app.gate.conclusion import conclude_checks
+from opverdict_app.gate.probes import ProbeSweep
 
 BAD = {"a": "wrong"}
 

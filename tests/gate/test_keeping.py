@@ -6,10 +6,9 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select, update
 
 from gate.scripted import base_of, news
-from opverdict_app.services.retention import prune_in_background
-from opverdict_app.store.tables.checks import checks
-from opverdict_app.store.tables.regressions import known_builds
-from opverdict_app.store.tables.results import runs
+from opverdict_app.checks.tables import checks, known_builds
+from opverdict_app.runs.tables import runs
+from opverdict_app.upkeep.retention import prune_in_background
 from support.wheels import toy_wheel, upload
 
 LONG_AGO = datetime.now(UTC) - timedelta(days=400)

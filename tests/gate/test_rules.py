@@ -5,21 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opverdict_app.rules import baseline
-from opverdict_app.rules.ancestry import Ancestry
-from opverdict_app.rules.bisect import find_culprits
-from opverdict_app.rules.surroundings import control_build, pinned
-from opverdict_app.rules.suspects import find_suspects
+from opverdict_app.checks.rules.ancestry import Ancestry
+from opverdict_app.diagnose.rules import find_culprits
+from opverdict_app.gate.rules.baseline import CheckPosition, Tested
+from opverdict_app.gate.rules.suspects import find_suspects
+from opverdict_app.runs.rules.environments import control_build, pinned
 from support.records import verdict
 
 
 def checked(number, commit, branch="main", pull_request=None):
-    return baseline.Tested(number, commit, branch, pull_request, {}, number)
+    return Tested(number, commit, branch, pull_request, {}, number)
 
 
 def standing(own, others, parents):
     check = SimpleNamespace(**own._asdict(), id=own.check_id, merge_base=None)
-    return baseline.Standing(check, others, Ancestry(parents))
+    return CheckPosition(check, others, Ancestry(parents))
 
 
 @st.composite

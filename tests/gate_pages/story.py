@@ -5,9 +5,9 @@ import re
 
 from operation.checked import CheckedHistory
 from opverdict.core.result import Outcome, Result
-from opverdict_app.services.gate import conclude_checks
-from opverdict_app.store.lifecycle import claim_shard, complete_shard
-from opverdict_app.store.runs import probes_of
+from opverdict_app.gate.conclusion import conclude_checks
+from opverdict_app.runs.lifecycle import claim_shard, complete_shard
+from opverdict_app.runs.store import probes_of
 
 
 class Story(CheckedHistory):

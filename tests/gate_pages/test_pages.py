@@ -3,7 +3,7 @@ import re
 import pytest
 from sqlalchemy import event
 
-from opverdict_app.rules.ancestry import Ancestry
+from opverdict_app.checks.rules.ancestry import Ancestry
 from support.records import case
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

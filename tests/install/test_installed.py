@@ -13,7 +13,7 @@ import pytest
 from packaging.version import Version
 from uv import find_uv_bin
 
-from opverdict_app import resources
+from opverdict_app.base.settings import MIGRATIONS, TEMPLATES
 from support.programs import require
 
 FILL_SECONDS = 600  # includes downloading a release of onnxruntime
@@ -103,5 +103,5 @@ def test_quickstart_fills_the_dashboard(package, pytestconfig, tmp_path, new_cli
 
 
 def test_a_checkout_uses_its_own_templates_and_not_the_copy_that_installing_it_made(pytestconfig):
-    assert pytestconfig.rootpath / "templates" == resources.TEMPLATES
-    assert pytestconfig.rootpath / "migrations" == resources.MIGRATIONS
+    assert pytestconfig.rootpath / "templates" == TEMPLATES
+    assert pytestconfig.rootpath / "migrations" == MIGRATIONS

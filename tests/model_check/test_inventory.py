@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from opverdict.core.errors import OpverdictError
 from opverdict.inspection.inventory import inventory_of, read_checked
-from opverdict_app.rules.model_inventory import Inventory
-from opverdict_app.services import model_files
+from opverdict_app.models import files as model_files
+from opverdict_app.models.files import read_inventory
+from opverdict_app.models.rules.inventory import Inventory
 from support.text_models import parse
 
 NESTED = onnx.parser.parse_model("""
@@ -111,7 +112,7 @@ def test_the_size_is_checked_before_reading(tmp_path, size, cause):
         file.truncate(size)
 
     with pytest.raises(OpverdictError, match=cause):
-        model_files.read_inventory(path)
+        read_inventory(path)
 
 
 @pytest.mark.parametrize(("limit", "value", "cause"), [("_MEMORY_MB", 200, "200 MB"), ("_SECONDS", 0, "0 s")])
@@ -126,7 +127,7 @@ def test_functions_that_expand_without_bound_meet_a_limit(tmp_path, monkeypatch,
     monkeypatch.setattr(model_files, limit, value)
 
     with pytest.raises(OpverdictError, match=cause):
-        model_files.read_inventory(tmp_path / "m.onnx")
+        read_inventory(tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize(

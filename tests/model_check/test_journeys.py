@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from sqlalchemy import event
 
 from access.house import open_house
-from opverdict_app.store.tables.results import runs
-from opverdict_app.web.models import upload_place
+from opverdict_app.models.api import upload_place
+from opverdict_app.runs.tables import runs
 from support.records import case
 from web.history import History
 

@@ -4,16 +4,16 @@ import pytest
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict_app.rules.model_check import (
+from opverdict_app.models.rules.check import (
     EVIDENCE_SHOWN,
     BackendVerdict,
-    Change,
+    VerdictChange,
     model_warnings,
     shown_evidence,
     stamp_warnings,
 )
-from opverdict_app.rules.model_inventory import Inventory, Usage, Variant
-from opverdict_app.rules.model_verdict import Measured, judge
+from opverdict_app.models.rules.inventory import Inventory, Usage, Variant
+from opverdict_app.models.rules.verdict import Measured, judge
 
 FLOAT = ("float32",)
 
@@ -142,4 +142,4 @@ def test_a_stamp_that_was_not_seen_to_load_is_no_pass(opset, ir_opset, subject):
     [([PASS], [REFUSED], "regressed"), ([WRONG], [PASS], "fixed"), ([], [PASS], "changed")],
 )
 def test_the_kind_of_a_change(base, head, kind):
-    assert Change(judge(usage(), base), judge(usage(), head)).kind == kind
+    assert VerdictChange(judge(usage(), base), judge(usage(), head)).kind == kind

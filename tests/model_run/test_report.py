@@ -1,8 +1,8 @@
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict.cutting.record import WHOLE, Node, Record
-from opverdict_app.rules.records import Verdict
-from opverdict_app.services.node_runs import FELL_BACK, ModelRun
+from opverdict_app.models.node_runs import FELL_BACK, ModelRun
+from opverdict_app.runs.rules.run import Verdict
 
 
 def run_of(*rows):

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select, update
 
 from opverdict.fleet.requests import CheckRequest
-from opverdict_app.rules.checks import Conclusion
-from opverdict_app.store.checks import end_check, insert_check
-from opverdict_app.store.tables.checks import checks
-from opverdict_app.store.tables.results import runs
+from opverdict_app.checks.rules.check import Conclusion
+from opverdict_app.checks.store import end_check, insert_check
+from opverdict_app.checks.tables import checks
+from opverdict_app.runs.tables import runs
 from web.history import History
 
 LONG_AGO = datetime.now(UTC) - timedelta(days=400)

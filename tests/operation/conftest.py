@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from operation.checked import CheckedHistory
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
 from support.apps import visitor
 
 

@@ -3,10 +3,10 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from operation.checked import CheckedHistory
-from opverdict_app.rules.access import Scope
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tokens import create_token
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
 
 REGRESSION = {"case": "<abs>", "backend": "cpu", "suite": "onnx", "operators": ["Abs"], "message": "off by 1"}
 

@@ -10,17 +10,16 @@ from opverdict.core.result import Outcome, Result
 from opverdict.process.locks import locked
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.shelf import Shelf
-from opverdict_app.config import Config
-from opverdict_app.config.service import ServiceOptions
-from opverdict_app.services.retention import prune_in_background
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings, sqlite_url
-from opverdict_app.store import retention
-from opverdict_app.store.packs import register_pack
-from opverdict_app.store.results import insert_results, results_of
-from opverdict_app.store.tables.checks import checks
-from opverdict_app.store.tables.fleet import pushed_suites, workers
-from opverdict_app.store.tables.results import packs, results, runs, texts
+from opverdict_app.base.config import Config, ServiceOptions
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings, sqlite_url
+from opverdict_app.checks.tables import checks, pushed_suites
+from opverdict_app.fleet.tables import workers
+from opverdict_app.runs.packs import register_pack
+from opverdict_app.runs.results import insert_results, results_of
+from opverdict_app.runs.tables import packs, results, runs, texts
+from opverdict_app.upkeep.retention import prune_in_background
+from opverdict_app.upkeep.store import delete_run, delete_texts, ended_runs, orphaned_texts
 from support.records import case
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -115,14 +114,14 @@ def test_only_texts_that_no_result_has_are_removed(history, prune):
 def test_a_text_that_an_uncommitted_shard_takes_up_is_not_removed(history, database):
     old = history.finished("cpu", abs=said("rare"), add=said("gone"))
     with database.write() as connection:
-        retention.delete_run(connection, old)
+        delete_run(connection, old)
     with database.read() as connection:
-        ended, orphans = retention.ended_runs(connection), retention.orphaned_texts(connection)
+        ended, orphans = ended_runs(connection), orphaned_texts(connection)
     new = history.start("cpu")
 
     def sweep():
         with database.write() as connection:
-            return retention.delete_texts(connection, orphans, ended)
+            return delete_texts(connection, orphans, ended)
 
     with ThreadPoolExecutor() as pool, database.write() as connection:
         insert_results(connection, new, {0: said("rare")})

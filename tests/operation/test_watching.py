@@ -10,9 +10,9 @@ from sqlalchemy import update
 from operation.composed import ROOT
 from opverdict.fleet.protocol import WorkerStatus
 from opverdict_app.cli.logs import LineFormatter
-from opverdict_app.store.fleet import record_status
-from opverdict_app.store.lifecycle import claim_shard
-from opverdict_app.store.tables.fleet import workers
+from opverdict_app.fleet.store import record_status
+from opverdict_app.fleet.tables import workers
+from opverdict_app.runs.lifecycle import claim_shard
 
 AWKWARD = 'a"<b>\\'
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from opverdict.core.errors import OpverdictError
-from opverdict_app.web.publishing.folders import replacing
+from opverdict_app.publish.static_copy.site import replacing
 
 ODD = '<img src="x"> & ../é'
 

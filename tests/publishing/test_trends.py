@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from sqlalchemy import event, insert, update
 
-from opverdict_app.store.runs import get_run
-from opverdict_app.store.tables.checks import checks
-from opverdict_app.store.tables.results import runs
+from opverdict_app.checks.tables import checks
+from opverdict_app.runs.store import get_run
+from opverdict_app.runs.tables import runs
 
 
 def badge(client, kind, **parameters):

@@ -11,8 +11,8 @@ from opverdict.backends.catalog import find_backend
 from opverdict.backends.definition import Backend
 from opverdict.core.providers import CPU, DML, OPENVINO, WEBGPU
 from opverdict.executor.adapters.onnxruntime.options import SessionRecipe
-from opverdict_app.services.reproducer.pins import pins, requirements
-from opverdict_app.services.reproducer.sessions import ort_settings
+from opverdict_app.diagnose.reproducer.pins import pins, requirements
+from opverdict_app.diagnose.reproducer.sessions import ort_settings
 
 ATTRIBUTES = (
     "intra_op_num_threads graph_optimization_level enable_cpu_mem_arena enable_mem_pattern execution_mode"

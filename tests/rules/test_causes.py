@@ -3,7 +3,7 @@ from hypothesis import given
 
 from opverdict.core.case import Tolerance
 from opverdict.core.compare import compare_outputs
-from opverdict_app.rules.causes import group_by_cause
+from opverdict_app.runs.rules.causes import group_by_cause
 from support.records import verdict, verdict_lists
 from support.tensors import tensor
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 from opverdict.core.result import Outcome
-from opverdict_app.rules.diff import KINDS, classify, diff_environments, diff_verdicts
+from opverdict_app.explore.rules.diff import KINDS, classify, diff_environments, diff_verdicts
 from support.records import verdict, verdict_lists
 
 # Rows are the base and columns the head: Regressed, Fixed, Changed, or the same.

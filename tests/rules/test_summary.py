@@ -4,7 +4,7 @@ from collections import Counter
 from hypothesis import given
 
 from opverdict.core.result import Outcome
-from opverdict_app.rules.summary import Summary, Tally, summarise
+from opverdict_app.runs.rules.scores import Summary, Tally, summarise
 from support.records import verdict, verdict_lists
 
 

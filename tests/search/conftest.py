@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
 from support.apps import visitor
 from support.records import case
 from web.history import History

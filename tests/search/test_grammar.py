@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opverdict_app.rules.search_grammar import FIELDS, SearchError, parse
+from opverdict_app.explore.rules.search_grammar import FIELDS, SearchError, parse
 
 
 def quote(text):

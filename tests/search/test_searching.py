@@ -6,11 +6,11 @@ from contextlib import closing
 from sqlalchemy import event
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.rules.search_grammar import parse
-from opverdict_app.store.results import mark_flaky
-from opverdict_app.store.runs import get_run
-from opverdict_app.store.schema import open_database
-from opverdict_app.web.searching import matcher_of
+from opverdict_app.base.schema import open_database
+from opverdict_app.explore.rules.search_grammar import parse
+from opverdict_app.explore.searching import matcher_of
+from opverdict_app.runs.results import mark_flaky
+from opverdict_app.runs.store import get_run
 from search.conftest import ODD
 from web.history import History
 

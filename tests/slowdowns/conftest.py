@@ -1,8 +1,8 @@
 import pytest
 
 from opverdict.backends.definition import Backend
-from opverdict_app.config import Config
-from opverdict_app.settings import sqlite_url
+from opverdict_app.base.config import Config
+from opverdict_app.base.settings import sqlite_url
 from slowdowns.paced import PacedProject
 from support.apps import service_and_api
 

@@ -3,7 +3,7 @@
 from gate.scripted import Project, names
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import AGAINST, Ratio, Timing
-from opverdict_app.store.packs import cases_of
+from opverdict_app.runs.packs import cases_of
 
 USUAL_MS = {"a": 10.0, "b": 10.0, "c": 0.01}
 

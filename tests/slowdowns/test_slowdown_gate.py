@@ -5,9 +5,9 @@ from itertools import takewhile
 import pytest
 
 from gate.scripted import names
-from opverdict_app.rules import slowdown
-from opverdict_app.services import levels
-from opverdict_app.services.retention import removals
+from opverdict_app.gate import slowdowns as levels
+from opverdict_app.timing.rules import slowdown
+from opverdict_app.upkeep.retention import removals
 from slowdowns.paced import speed_news
 
 SLOWER, QUICK = {"slowdowns": ["a"]}, {"recovered_speed": ["a"]}

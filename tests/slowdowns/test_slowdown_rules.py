@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from opverdict.core.timing import Ratio, Timing
-from opverdict_app.rules import slowdown
+from opverdict_app.timing.rules import slowdown
 
 RECORDED = json.loads(Path(__file__).with_name("recorded.json").read_text())
 STEADY = ["matmul", "softmax"]

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
 from support.ledger import Ledger
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import AGAINST
-from opverdict_app.rules.records import RunState
-from opverdict_app.store.lifecycle import complete_shard, end_run, extend_lease, start_run
-from opverdict_app.store.results import outcomes_of, totals_of
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
+from opverdict_app.runs.lifecycle import complete_shard, end_run, extend_lease, start_run
+from opverdict_app.runs.results import outcomes_of, totals_of
+from opverdict_app.runs.rules.run import RunState
 from support.ledger import Ledger
 from support.records import case
 

@@ -6,13 +6,13 @@ from sqlalchemy import delete, func, select
 
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import MESSAGE_LIMIT
-from opverdict_app.rules.records import RunState, Verdict
-from opverdict_app.rules.summary import summarise
-from opverdict_app.store.lifecycle import end_run, start_run
-from opverdict_app.store.results import outcomes_of, results_of, summaries_of, verdicts_of
-from opverdict_app.store.runs import get_run, list_runs
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tables import results as tables
+from opverdict_app.base.schema import open_database
+from opverdict_app.runs.lifecycle import end_run, start_run
+from opverdict_app.runs.results import outcomes_of, results_of, summaries_of, verdicts_of
+from opverdict_app.runs.rules.run import RunState, Verdict
+from opverdict_app.runs.rules.scores import summarise
+from opverdict_app.runs.store import get_run, list_runs
+from opverdict_app.runs.tables import results, texts
 from support.records import case
 
 AWKWARD = "'; DROP TABLE runs; -- %s :name ? \\ \" <b>é😀"
@@ -50,7 +50,7 @@ def test_a_long_message_is_shortened_and_stored_once_for_all_runs(ledger):
     [message] = {result.message for run_id in run_ids for result in ledger.read(results_of, run_id).values()}
     assert len(message) <= MESSAGE_LIMIT
     assert (message[:5], message[-3:]) == ("start", "end")
-    assert ledger.read(lambda c: c.scalar(select(func.count()).select_from(tables.texts))) == 1
+    assert ledger.read(lambda c: c.scalar(select(func.count()).select_from(texts))) == 1
 
 
 def test_an_operator_finds_its_own_cases_whether_they_are_few_or_many(ledger):
@@ -66,7 +66,7 @@ def test_the_summary_of_a_finished_run_is_stored_and_needs_no_results(ledger):
     cases = [case("a"), case("b", ["Relu"], expanded=True), case("c", disputed="random")]
     outcomes = [Outcome.PASS, Outcome.WRONG, Outcome.CRASH]
     run = ledger.run(ledger.finish(ledger.create(cases=cases), [Result(outcome) for outcome in outcomes]))
-    ledger.write(lambda connection: connection.execute(delete(tables.results)))
+    ledger.write(lambda connection: connection.execute(delete(results)))
     assert ledger.read(summaries_of, [run]) == {run.id: summarise(zip(cases, outcomes, strict=True))}
 
 

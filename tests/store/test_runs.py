@@ -1,6 +1,6 @@
-from opverdict_app.rules.records import RunState
-from opverdict_app.store.lifecycle import end_run, start_run
-from opverdict_app.store.runs import (
+from opverdict_app.runs.lifecycle import end_run, start_run
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import (
     count_runs,
     default_columns,
     get_runs,

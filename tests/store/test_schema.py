@@ -1,6 +1,8 @@
 import subprocess
 import sys
 from contextlib import closing
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -8,13 +10,13 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
+import opverdict_app
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Outcome
-from opverdict_app.resources import MIGRATIONS
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.schema import HEAD_REVISION, open_database
-from opverdict_app.store.tables import metadata
-from opverdict_app.store.tables.results import OUTCOMES
+from opverdict_app.base.database import metadata
+from opverdict_app.base.schema import HEAD_REVISION, open_database
+from opverdict_app.base.settings import MIGRATIONS, sqlite_url
+from opverdict_app.runs.tables import OUTCOMES
 
 OPEN_ON_CUE = """
 import sys
@@ -24,6 +26,9 @@ print("ready", flush=True)
 sys.stdin.read()
 open_database(sys.argv[1]).close()
 """
+
+for tables in Path(opverdict_app.__file__).parent.glob("*/tables.py"):
+    import_module(f"opverdict_app.{tables.parent.name}.tables")
 
 
 def test_the_migrations_build_what_the_tables_describe(database):

@@ -1,16 +1,16 @@
-"""The web application in the test's own process, without its chores."""
+"""The web application in the test's own process, without its jobs."""
 
 from contextlib import closing, contextmanager
 
 from fastapi.testclient import TestClient
 
-from opverdict_app.config import Config
-from opverdict_app.rules.access import Scope
-from opverdict_app.services.service import Service
-from opverdict_app.settings import Settings
-from opverdict_app.store.schema import open_database
-from opverdict_app.store.tokens import create_token
-from opverdict_app.web.app import create_app
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.config import Config
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.service import Service
+from opverdict_app.base.settings import Settings
+from opverdict_app.server.app import create_app
 
 
 def visitor(home, url, database):

@@ -8,9 +8,9 @@ import httpx2
 import psycopg
 import pytest
 
-from opverdict_app.rules.access import Scope
-from opverdict_app.store.database import Database
-from opverdict_app.store.tokens import create_token
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.database import Database
 from support.command import end
 from support.faults import wait_until
 from support.postgres import free_port

@@ -5,10 +5,10 @@ import hashlib
 from sqlalchemy import update
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.store import lifecycle
-from opverdict_app.store.packs import register_pack
-from opverdict_app.store.runs import get_run
-from opverdict_app.store.tables.results import shards
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.packs import register_pack
+from opverdict_app.runs.store import get_run
+from opverdict_app.runs.tables import shards
 from support.records import case
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict_app.rules.records import Verdict
+from opverdict_app.runs.rules.run import Verdict
 
 
 def case(name="test_abs", operators=("Abs",), **fields):

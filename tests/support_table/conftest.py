@@ -1,6 +1,6 @@
 import pytest
 
-from opverdict_app.settings import sqlite_url
+from opverdict_app.base.settings import sqlite_url
 from support.records import case
 from web.conftest import client, database, history  # noqa: F401
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from sqlalchemy import event
 
-from opverdict_app.rules.records import RunState
+from opverdict_app.runs.rules.run import RunState
 from opverdict_app.web.spreadsheets import csv_text
 from support_table.conftest import node
 
@@ -179,7 +179,7 @@ def test_bad_questions_are_refused(client, two_suites):
 
 def test_the_specification_is_read_without_importing_onnx():
     script = (
-        "import sys; from opverdict_app.services.specification import specification;"
+        "import sys; from opverdict_app.explore.specification import specification;"
         "print(specification().in_force('Resize', 15).since, 'onnx' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["13", "False"]

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from opverdict_app.rules.records import RunState
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store import lifecycle
-from opverdict_app.store.database import Database
-from opverdict_app.store.results import results_of
-from opverdict_app.store.runs import get_run
-from opverdict_app.store.timings import timings_of
+from opverdict_app.base.database import Database
+from opverdict_app.base.settings import sqlite_url
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.results import results_of
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import get_run
+from opverdict_app.timing.store import timings_of
 from support.faults import faulty_section, only, wait_until
 from support.wheels import publish, toy_wheel
 

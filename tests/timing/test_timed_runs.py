@@ -9,7 +9,7 @@ import pytest
 
 from opverdict.core.result import Outcome, Result
 from opverdict.runner.measuring import ROUNDS, Sample, summarise
-from opverdict_app.store.timings import timing_of
+from opverdict_app.runs.results import timing_of
 from support.faults import faulty_section, only
 
 FAULTS = {

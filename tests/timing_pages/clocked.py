@@ -8,8 +8,8 @@ from sqlalchemy import update
 from operation.checked import CheckedHistory
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import Timing
-from opverdict_app.rules.findings import Findings, Slowdown
-from opverdict_app.store.tables.results import runs
+from opverdict_app.checks.rules.findings import Findings, Slowdown
+from opverdict_app.runs.tables import runs
 from support.records import case
 
 ODD = "conv <b>&/?#"

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
-from opverdict_app.settings import sqlite_url
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
 from opverdict_app.web.charts import RatioAxis, round_levels
 from timing_pages.clocked import ODD, Clocked, timing, words
 

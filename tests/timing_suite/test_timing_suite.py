@@ -16,8 +16,8 @@ from opverdict.suites.catalog import Catalog, timing_recipe
 from opverdict.suites.export import export_pack
 from opverdict.suites.shelf import Shelf
 from opverdict.timing_suite.build import all_workloads
-from opverdict_app.config import load_config
-from opverdict_app.settings import Settings
+from opverdict_app.base.config import load_config
+from opverdict_app.base.settings import Settings
 
 WORKLOADS = {workload.name: workload for workload in all_workloads()}
 CLASSIFIER = "Gemm/float16/resnet50-classifier-8x2048x1000"

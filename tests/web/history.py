@@ -4,9 +4,9 @@ import hashlib
 from itertools import islice
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.rules.records import RunState
-from opverdict_app.store.lifecycle import claim_shard, complete_shard, create_run, end_run, start_run
-from opverdict_app.store.packs import register_pack
+from opverdict_app.runs.lifecycle import claim_shard, complete_shard, create_run, end_run, start_run
+from opverdict_app.runs.packs import register_pack
+from opverdict_app.runs.rules.run import RunState
 from support.records import case
 
 CASES = [

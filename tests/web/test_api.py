@@ -1,9 +1,9 @@
 import pytest
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.rules.records import RunState
-from opverdict_app.store.results import verdicts_of
-from opverdict_app.store.runs import get_run
+from opverdict_app.runs.results import verdicts_of
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import get_run
 
 
 def get(client, path, **parameters):

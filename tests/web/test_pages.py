@@ -133,7 +133,7 @@ def test_no_template_has_inline_code_or_unescaped_text():
 
 
 def test_the_web_application_imports_no_runtime():
-    script = "import sys, opverdict_app.web.app; print(*sys.modules)"
+    script = "import sys, opverdict_app.server.app; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

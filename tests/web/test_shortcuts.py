@@ -3,12 +3,12 @@
 import re
 from itertools import product
 
-from opverdict_app.rules.diff import diff_verdicts
-from opverdict_app.rules.records import RunState
-from opverdict_app.store.results import mark_flaky, verdicts_of
-from opverdict_app.store.retention import delete_run
-from opverdict_app.store.runs import get_runs
-from opverdict_app.web.lookups import diff_of
+from opverdict_app.explore.lookups import diff_of
+from opverdict_app.explore.rules.diff import diff_verdicts
+from opverdict_app.runs.results import mark_flaky, verdicts_of
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import get_runs
+from opverdict_app.upkeep.store import delete_run
 from support.records import case
 
 

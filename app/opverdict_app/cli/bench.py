@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
     from opverdict.runner.duel import Bout
     from opverdict.runner.slot import Slot
-    from opverdict_app.services.planning import Workload
+    from opverdict_app.runs.planning import RunPlan
 
 _VERDICTS = ("slower", "faster", "same", "inconclusive")
 _SIDES = ("base", "head")
@@ -64,11 +64,11 @@ def bench(
     done.
     """
     from opverdict.backends.catalog import find_backend
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.own_build import with_own_build
-    from opverdict_app.config import load_config
-    from opverdict_app.rules.selection import Selection
-    from opverdict_app.services.planning import plan_workloads
-    from opverdict_app.settings import Settings
+    from opverdict_app.runs.planning import plan_runs
+    from opverdict_app.runs.rules.selection import Selection
 
     if not backends or len(backends) != len(_SIDES):
         raise OpverdictError("name two backends: -e BASE -e HEAD")
@@ -84,7 +84,7 @@ def bench(
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
     with pack_bar() as bar:
-        [work] = plan_workloads(
+        [work] = plan_runs(
             settings.home, config, [suite], selection, announce, problems=problems, on_progress=bar
         )
     report = _measure(settings.home, chosen, work)
@@ -98,7 +98,7 @@ def bench(
     raise typer.Exit(EXIT_NOT_DONE if problems else EXIT_FAILURES if has_slowed else 0)
 
 
-def _measure(home: Path, backends: Sequence["Backend"], work: "Workload") -> dict[str, Any]:
+def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict[str, Any]:
     from opverdict.runner.duel import duel
     from opverdict.runner.quiet import alone
 
@@ -133,7 +133,7 @@ def _proved_slot(home: Path, backend: "Backend") -> "Slot":
     return slot
 
 
-def _sorted_cases(work: "Workload", bouts: Mapping[int, "Bout"]) -> dict[str, list[dict[str, Any]]]:
+def _sorted_cases(work: "RunPlan", bouts: Mapping[int, "Bout"]) -> dict[str, list[dict[str, Any]]]:
     found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed")}
     for position, bout in bouts.items():
         info = work.pack.infos[position]
@@ -188,7 +188,7 @@ def _why_untimed(entry: Mapping[str, Any]) -> str:
 
 
 def _cells(entry: Mapping[str, Any]) -> Sequence[object]:
-    from opverdict_app.rules.speed import times
+    from opverdict_app.timing.rules.comparison import times
 
     taken = (f"{entry[key]:,.3f}" for key in ("base_ms", "head_ms"))
     ratio, low, high = (times(entry[key]) for key in ("ratio", "low", "high"))

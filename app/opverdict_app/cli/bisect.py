@@ -16,8 +16,8 @@ from opverdict_app.cli.run_options import option
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
 
 if TYPE_CHECKING:
-    from opverdict_app.services.bisection import Bisection, Finding
-    from opverdict_app.services.lineups import Lineup
+    from opverdict_app.diagnose.bisection import BisectedCase, Bisection
+    from opverdict_app.diagnose.build_ranges import BuildRange
 
 _CASES_SHOWN = 10  # of each culprit
 
@@ -48,12 +48,12 @@ def bisect(
     Exits with 0 if one is found, and with 2 if the search could not be made.
     """
     from opverdict.backends.catalog import find_backend
-    from opverdict_app.config import load_config
-    from opverdict_app.rules.selection import Selection
-    from opverdict_app.services.bisection import Bisection
-    from opverdict_app.services.lineups import Commits, Releases
-    from opverdict_app.services.planning import plan_workloads
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.diagnose.bisection import Bisection
+    from opverdict_app.diagnose.build_ranges import Commits, Releases
+    from opverdict_app.runs.planning import plan_runs
+    from opverdict_app.runs.rules.selection import Selection
 
     if repository and not build:
         raise OpverdictError("--repo needs --build, the command that makes a commit's wheel")
@@ -62,20 +62,20 @@ def bisect(
     chosen = find_backend(backend, config.backends).overridden({"timeout": timeout} if timeout else {})
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators)))
     with tempfile.TemporaryDirectory(prefix="opverdict-bisect-", ignore_cleanup_errors=True) as scratch:
-        lineup: Lineup
+        build_range: BuildRange
         if build:
             source = repository or Path.cwd()
-            lineup = Commits(
+            build_range = Commits(
                 chosen, good, bad, repository=source, command=build, scratch=Path(scratch), announce=announce
             )
         else:
-            lineup = Releases(chosen, good, bad, settings.home)
-        [work] = plan_workloads(settings.home, config, [suite], selection, announce)
+            build_range = Releases(chosen, good, bad, settings.home)
+        [work] = plan_runs(settings.home, config, [suite], selection, announce)
         for problem in work.pack.problems:
             announce(f"warning: {problem}")
-        search = Bisection(lineup, work, attempts, announce)
+        search = Bisection(build_range, work, attempts, announce)
         findings = search.run()
-        show(_lines(lineup, search, findings), to_stderr=json_file == STDOUT)
+        show(_lines(build_range, search, findings), to_stderr=json_file == STDOUT)
     earliest = findings[0].culprit
     document = {
         "last_good": earliest.last_good,
@@ -89,17 +89,19 @@ def bisect(
     write_json(json_file, document)
 
 
-def _lines(lineup: "Lineup", search: "Bisection", findings: Sequence["Finding"]) -> Iterator[str]:
+def _lines(
+    build_range: "BuildRange", search: "Bisection", findings: Sequence["BisectedCase"]
+) -> Iterator[str]:
     for build, reason in search.stepped_over.items():
-        yield one_line(f"Stepped over {lineup.title(build)}: {reason}")
+        yield one_line(f"Stepped over {build_range.title(build)}: {reason}")
     if search.not_followed:
         cases = some_of(list(search.not_followed), 3)
         yield one_line(f"Not followed, being flaky or no better on the good end: {cases}")
     for culprit, group in groupby(findings, lambda finding: finding.culprit):
-        last_good, first_bad = lineup.title(culprit.last_good), lineup.title(culprit.first_bad)
-        yield f"{bold(f'First bad {lineup.noun}: {first_bad}')}; last good: {one_line(last_good)}"
+        last_good, first_bad = build_range.title(culprit.last_good), build_range.title(culprit.first_bad)
+        yield f"{bold(f'First bad {build_range.noun}: {first_bad}')}; last good: {one_line(last_good)}"
         if culprit.untestable:
-            others = some_of([lineup.title(build) for build in culprit.untestable], 5)
+            others = some_of([build_range.title(build) for build in culprit.untestable], 5)
             yield one_line(f"or one of these, which could not be tested: {others}", 2)
         members = list(group)
         for finding in members[:_CASES_SHOWN]:

@@ -11,8 +11,8 @@ import typer
 from opverdict.core.errors import OpverdictError
 
 if TYPE_CHECKING:
-    from opverdict_app.settings import Settings
-    from opverdict_app.store.database import Database
+    from opverdict_app.base.database import Database
+    from opverdict_app.base.settings import Settings
 
 EXIT_FAILURES = 1
 EXIT_NOT_DONE = 2
@@ -51,8 +51,8 @@ def write_json(path: Path | None, document: Any) -> None:
 
 
 def open_store(settings: "Settings") -> "Database":
-    from opverdict_app.services.ownership import cancel_abandoned_runs
-    from opverdict_app.store.schema import open_database
+    from opverdict_app.base.schema import open_database
+    from opverdict_app.runs.ownership import cancel_abandoned_runs
 
     database = open_database(settings.database_url)
     cancel_abandoned_runs(database, settings.home)

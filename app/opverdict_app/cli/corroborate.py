@@ -9,7 +9,7 @@ import typer
 from opverdict_app.cli import terminal
 
 if TYPE_CHECKING:
-    from opverdict_app.rules.records import Verdict
+    from opverdict_app.runs.rules.run import Verdict
 
 _WITNESSES = ("cpu", "reference")
 
@@ -31,19 +31,19 @@ def corroborate(
     from opverdict.generated.reviews import load_reviews
     from opverdict.suites.catalog import generated_recipe
     from opverdict.suites.shelf import Shelf
-    from opverdict_app.config import load_config
-    from opverdict_app.rules.records import Verdict
-    from opverdict_app.services import corroboration
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.runs.corroboration import answers_of, corroborate, invalid_models
+    from opverdict_app.runs.rules.run import Verdict
 
     settings = Settings.from_environment()
     witnesses = [find_backend(name, load_config(settings).backends) for name in backends or _WITNESSES]
     recipe = generated_recipe(seed, sorted({*(operators or ())}))
     with terminal.pack_bar() as on_progress:
         pack = Shelf(settings.home).build(recipe, on_progress=on_progress)
-    invalid = list(corroboration.invalid_models(pack))
-    answers = {each.name: corroboration.answers_of(each, pack, settings.home) for each in witnesses}
-    found = corroboration.corroborate(pack.infos, answers, load_reviews())
+    invalid = list(invalid_models(pack))
+    answers = {each.name: answers_of(each, pack, settings.home) for each in witnesses}
+    found = corroborate(pack.infos, answers, load_reviews())
     for name, fault in {name.partition("/")[0]: (name, fault) for name, fault in invalid}.values():
         typer.echo(f"invalid: {name}: {terminal.one_line(fault)}")
     _list("contradicted", found.contradicted)
@@ -63,7 +63,7 @@ def corroborate(
 
 
 def _list(title: str, verdicts: "Sequence[Verdict]") -> None:
-    from opverdict_app.rules.causes import group_by_cause
+    from opverdict_app.runs.rules.causes import group_by_cause
 
     for cause in group_by_cause(verdicts):
         names = [verdict.case.name for verdict in cause.verdicts]

@@ -15,8 +15,8 @@ def coverage(
     from opverdict.core.errors import OpverdictError
     from opverdict.generated.coverage import dtype_coverage, version_coverage
     from opverdict.suites.catalog import Catalog
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
 
     settings = Settings.from_environment()
     catalog = Catalog(settings.home, load_config(settings).suites)

@@ -11,9 +11,9 @@ from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_
 from opverdict_app.cli.terminal import bold, coloured, one_line, show
 
 if TYPE_CHECKING:
-    from opverdict_app.rules.diff import Diff
-    from opverdict_app.rules.findings import Slowdown
-    from opverdict_app.rules.speed import SpeedDiff
+    from opverdict_app.checks.rules.findings import Slowdown
+    from opverdict_app.explore.rules.diff import Diff
+    from opverdict_app.timing.rules.comparison import SpeedDiff
 
 _CHANGES_SHOWN = 10  # of each kind but `regressed`, which is always listed whole
 
@@ -26,10 +26,10 @@ def diff(
     json_file: JsonFile = None,
 ) -> None:
     """Compare two runs case by case. Exits with 1 if a case regressed, or is confirmed to be slower."""
-    from opverdict_app.rules.diff import diff_environments, diff_verdicts
-    from opverdict_app.services.reports import load_report
-    from opverdict_app.services.speeds import slowdowns_of, speed_diff_of
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts
+    from opverdict_app.runs.reports import load_report
+    from opverdict_app.timing.service import slowdowns_of, speed_diff_of
 
     with open_store(Settings.from_environment()).read() as connection:
         base, head = load_report(connection, base_run), load_report(connection, head_run)
@@ -80,7 +80,7 @@ def _change_lines(found: "Diff") -> Iterator[str]:
 
 
 def _slowdown_lines(slowdowns: list["Slowdown"]) -> Iterator[str]:
-    from opverdict_app.rules.speed import times
+    from opverdict_app.timing.rules.comparison import times
 
     if slowdowns:
         yield "\n" + coloured("regressed", plural(len(slowdowns), "confirmed slowdown"))
@@ -90,7 +90,7 @@ def _slowdown_lines(slowdowns: list["Slowdown"]) -> Iterator[str]:
 
 
 def _speed_lines(speeds: "SpeedDiff | None", confirmed: set[str]) -> Iterator[str]:
-    from opverdict_app.rules.speed import milliseconds, times
+    from opverdict_app.timing.rules.comparison import milliseconds, times
 
     if speeds is None:
         return

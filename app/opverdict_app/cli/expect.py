@@ -17,9 +17,9 @@ from opverdict_app.cli.terminal import one_line, show
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from opverdict_app.config import Config
-    from opverdict_app.rules.expectations import Entry, Evidence
-    from opverdict_app.services.expectations import Expectations
+    from opverdict_app.base.config import Config
+    from opverdict_app.expectations.rules import Expectation, RunResults
+    from opverdict_app.expectations.service import Expectations
 
 DEFAULT_FILE = Path("opverdict-expectations.toml")
 _CHANGES_SHOWN = 10  # of each kind; the file's diff has them all
@@ -33,7 +33,7 @@ def expectations_for_run(
     path = named or config.expectations
     if ignore or not (path or strict or DEFAULT_FILE.exists()):
         return None
-    from opverdict_app.services.expectations import Expectations
+    from opverdict_app.expectations.service import Expectations
 
     return Expectations.load(path or DEFAULT_FILE, home, config)
 
@@ -56,11 +56,11 @@ def expect(
     ] = None,
 ) -> None:
     """Write a run's failures to the expectations file, and drop the entries that it refutes."""
-    from opverdict_app.config import load_config
-    from opverdict_app.config.expectations_writer import write_expectations
-    from opverdict_app.rules.expectations import Remarks, Status, judge, revise
-    from opverdict_app.services.expectations import Expectations
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.expectations.rules import MatchStatus, Remarks, judge, revise
+    from opverdict_app.expectations.service import Expectations
+    from opverdict_app.expectations.writing import write_expectations
 
     settings = Settings.from_environment()
     config = load_config(settings)
@@ -82,22 +82,22 @@ def expect(
     show(_change_lines(path, known.entries, entries))
     for evidence in runs.values():
         standing = judge(entries, evidence, known.today)
-        left = standing.having(Status.EXPIRED, Status.UNEXPECTED_PASS)
+        left = standing.having(MatchStatus.EXPIRED, MatchStatus.UNEXPECTED_PASS)
         for entry, (name, match) in {match.entry: (name, match) for name, match in left.items()}.items():
-            remedy = "give --expires, or edit" if match.status is Status.EXPIRED else "narrow"
+            remedy = "give --expires, or edit" if match.status is MatchStatus.EXPIRED else "narrow"
             show([one_line(f"To do: {remedy} the entry for {entry.subject} ({name}: {match.describe()})")])
 
 
 def _latest(connection: "Connection") -> int:
-    from opverdict_app.store.runs import list_runs
+    from opverdict_app.runs.store import list_runs
 
     if runs := list_runs(connection, limit=1):
         return runs[0].id
     raise OpverdictError("there is no run yet; make one with `opverdict run`")
 
 
-def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "Evidence":
-    from opverdict_app.services.reports import load_report
+def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "RunResults":
+    from opverdict_app.runs.reports import load_report
 
     report = load_report(connection, run_id)
     run = report.run
@@ -108,8 +108,10 @@ def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "
     return known.evidence(connection, report)
 
 
-def _change_lines(path: Path, before: Sequence["Entry"], after: Sequence["Entry"]) -> Iterator[str]:
-    from opverdict_app.rules.expectations import identity
+def _change_lines(
+    path: Path, before: Sequence["Expectation"], after: Sequence["Expectation"]
+) -> Iterator[str]:
+    from opverdict_app.expectations.rules import identity
 
     old, new = ({identity(entry): entry for entry in entries} for entries in (before, after))
     changes = {

@@ -9,11 +9,11 @@ from pathlib import Path
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural, printable
 from opverdict.fleet.http import Unreachable
+from opverdict_app.alerts.rules.formats import as_markdown, text_lines
+from opverdict_app.alerts.rules.schema import Notice
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, write_output
 from opverdict_app.cli.remote import Document, Remote
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
-from opverdict_app.rules.markup import as_markdown, text_lines
-from opverdict_app.rules.notices import Notice
 
 _STATUS = {"success": 0, "failure": EXIT_FAILURES}
 _COLOUR_LIKE = {"success": "pass", "failure": "regressed"}

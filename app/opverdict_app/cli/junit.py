@@ -7,15 +7,15 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import printable
-from opverdict_app.rules.expectations import Match, Standing, Status
-from opverdict_app.rules.records import Verdict
-from opverdict_app.services.reports import Report
+from opverdict_app.expectations.rules import ExpectationReport, Match, MatchStatus
+from opverdict_app.runs.reports import Report
+from opverdict_app.runs.rules.run import Verdict
 
 
 def junit_xml(
     reports: Sequence[Report],
     problems: Sequence[str] = (),
-    standings: Mapping[int, Standing] | None = None,
+    standings: Mapping[int, ExpectationReport] | None = None,
     strict: bool = False,
 ) -> str:
     document = JUnitXml("opverdict")
@@ -49,13 +49,13 @@ def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:
     """A test case fails exactly where it makes `run` fail."""
     text = printable(f"{match.describe()}. {match.entry.note}")
     element.system_out = "\n".join(filter(None, (text, message)))
-    if match.status is Status.EXPECTED:
+    if match.status is MatchStatus.EXPECTED:
         element.result = [Skipped(printable(f"expected {match.outcome}: {match.entry.note}"), "expected")]
-    elif match.status is Status.UNEXPECTED_PASS and strict:
+    elif match.status is MatchStatus.UNEXPECTED_PASS and strict:
         element.result = [Failure(text, match.status.value)]
 
 
-def _stale(standing: Standing, group: str, strict: bool) -> Iterator[TestCase]:
+def _stale(standing: ExpectationReport, group: str, strict: bool) -> Iterator[TestCase]:
     for entry in standing.stale:
         element = TestCase(printable(f"expectation for {entry.subject}"), group)
         element.result = [(Failure if strict else Skipped)("the entry matches no case", "stale")]

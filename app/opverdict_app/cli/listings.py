@@ -18,9 +18,9 @@ def runs(
     json_file: JsonFile = None,
 ) -> None:
     """List stored runs, the newest first."""
-    from opverdict_app.settings import Settings
-    from opverdict_app.store.results import totals_of
-    from opverdict_app.store.runs import list_runs
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.runs.results import totals_of
+    from opverdict_app.runs.store import list_runs
 
     with open_store(Settings.from_environment()).read() as connection:
         found = list_runs(
@@ -51,8 +51,8 @@ def suites(json_file: JsonFile = None) -> None:
     """List the suites. A path is a suite too, and onnx@VERSION is that release's."""
     from opverdict.core.errors import OpverdictError
     from opverdict.suites.catalog import BUILT_IN, Catalog
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
 
     settings = Settings.from_environment()
     catalog = Catalog(settings.home, load_config(settings).suites)
@@ -76,8 +76,8 @@ def suites(json_file: JsonFile = None) -> None:
 def backends(json_file: JsonFile = None) -> None:
     """List the backends. Add @VERSION to a name for that release of its runtime."""
     from opverdict.backends.catalog import BUILT_IN
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
 
     known = {**BUILT_IN, **load_config(Settings.from_environment()).backends}
     rows = [

@@ -13,7 +13,7 @@ from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_
 from opverdict_app.cli.terminal import show
 
 if TYPE_CHECKING:
-    from opverdict_app.rules.model_check import ModelCheck
+    from opverdict_app.models.rules.check import ModelCheck
 
 
 def model(
@@ -48,13 +48,13 @@ def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.model_lines import Announcer
-    from opverdict_app.config import load_config
-    from opverdict_app.services.local import LocalRunner
-    from opverdict_app.services.model_check import speaking_runs
-    from opverdict_app.services.model_files import read_inventory
-    from opverdict_app.services.model_runs import ModelRunner
-    from opverdict_app.settings import Settings
+    from opverdict_app.models.checking import speaking_runs
+    from opverdict_app.models.files import read_inventory
+    from opverdict_app.models.missing_cases import ModelRunner
+    from opverdict_app.runs.local import LocalRunner
 
     settings = Settings.from_environment()
     config = load_config(settings)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from opverdict.core.text import plural
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, table
-from opverdict_app.rules.model_check import BackendVerdict, ModelCheck
-from opverdict_app.rules.model_inventory import Usage
-from opverdict_app.rules.model_verdict import Answer
-from opverdict_app.services.local import Watcher
+from opverdict_app.models.rules.check import BackendVerdict, ModelCheck
+from opverdict_app.models.rules.inventory import Usage
+from opverdict_app.models.rules.verdict import NodeAnswer
+from opverdict_app.runs.local import Watcher
 
 _CASES_SHOWN = 2  # for each verdict other than a pass
 
@@ -58,7 +58,7 @@ def _backend_lines(backend: BackendVerdict) -> Iterator[str]:
     yield f"{bold(backend.backend)}: {counts}"
     yield from (one_line(f"warning: {warning}", 2) for warning in backend.warnings)
     for node in sorted(backend.nodes, key=lambda node: node.answer.rank):
-        if node.answer is not Answer.PASS:
+        if node.answer is not NodeAnswer.PASS:
             yield one_line(f"{node.answer}: {_label(node.usage)}. {node.reason}", 2)
             for each in [each for each in node.evidence if each.is_deciding][:_CASES_SHOWN]:
                 yield one_line(f"{each.case.name} (run {each.run_id}): {each.result.message}", 4)

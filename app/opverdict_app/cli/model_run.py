@@ -18,8 +18,8 @@ from opverdict_app.cli.terminal import announce, bold, coloured, one_line, pack_
 if TYPE_CHECKING:
     from opverdict.core.case import CaseInfo
     from opverdict.cutting.record import Record
-    from opverdict_app.rules.records import Verdict
-    from opverdict_app.services.node_runs import ModelRun
+    from opverdict_app.models.node_runs import ModelRun
+    from opverdict_app.runs.rules.run import Verdict
 
 _ORIGINS = {"spec": "the spec", "reference": "the reference evaluator", "onnxruntime": "onnxruntime"}
 _OPERATORS_SHOWN = 6
@@ -72,11 +72,11 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     from opverdict.cutting.record import Request
     from opverdict.runner.pool import Pool, available_cores
     from opverdict.suites.export import require_vacant
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.progress import TerminalWatcher
-    from opverdict_app.config import load_config
-    from opverdict_app.services.local import LocalRunner
-    from opverdict_app.services.node_runs import ModelRun, cut_model, node_json, save_cases
-    from opverdict_app.settings import Settings
+    from opverdict_app.models.node_runs import ModelRun, cut_model, node_json, save_cases
+    from opverdict_app.runs.local import LocalRunner
 
     if options.only_failing and not options.save:
         raise OpverdictError("--only-failing needs --save")
@@ -137,7 +137,7 @@ def _cut_lines(record: "Record", infos: Sequence["CaseInfo"], inputs: str | None
 
 
 def _run_lines(run: "ModelRun") -> Iterator[str]:
-    from opverdict_app.services.node_runs import DECLINED, FELL_BACK
+    from opverdict_app.models.node_runs import DECLINED, FELL_BACK
 
     counts = ", ".join(coloured(word, f"{count:,} {word}") for word, count in run.counts.most_common())
     yield f"{bold(run.run.backend)} (run {run.run.id}): {counts or coloured(run.run.state.value)}"

@@ -4,17 +4,17 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Self
 
+from opverdict_app.base.database import Database
 from opverdict_app.cli import terminal
 from opverdict_app.cli.summary import Detail, summary_lines
-from opverdict_app.services.local import Watcher
-from opverdict_app.services.reports import Report, load_report
-from opverdict_app.store.database import Database
+from opverdict_app.runs.local import Watcher
+from opverdict_app.runs.reports import Report, load_report
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from opverdict_app.rules.expectations import Standing
-    from opverdict_app.services.expectations import Expectations
+    from opverdict_app.expectations.rules import ExpectationReport
+    from opverdict_app.expectations.service import Expectations
 
 _STEP = 0.1  # of a run, between two lines of progress in a log
 _QUIET_SECONDS = 10  # and at least this long, so that a quick run prints none
@@ -32,7 +32,7 @@ class TerminalWatcher(Watcher):
     ) -> None:
         self._is_quiet = is_quiet
         self.reports: list[Report] = []
-        self.standings: dict[int, Standing] = {}  # by run
+        self.standings: dict[int, ExpectationReport] = {}  # by run
         self._expectations = expectations
         self._database = database
         self._to_stderr = to_stderr

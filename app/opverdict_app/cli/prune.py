@@ -16,9 +16,9 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
 ) -> None:
     """Remove what is older than keep_days, but for baselines."""
-    from opverdict_app.config import load_config
-    from opverdict_app.services import retention
-    from opverdict_app.settings import Settings, sqlite_url
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings, sqlite_url
+    from opverdict_app.upkeep.retention import cutoff_of, removals, sweep_texts
 
     settings = Settings.from_environment()
     if not (days := load_config(settings).service.keep_days):
@@ -28,12 +28,12 @@ def prune(
     has_store = settings.database_url != sqlite_url(settings.home) or any(settings.home.glob("*.sqlite3"))
     database = open_store(settings) if has_store else None
     removed = defaultdict(list)
-    for removal in retention.removals(settings.home, database, retention.cutoff_of(days)):
+    for removal in removals(settings.home, database, cutoff_of(days)):
         if not dry_run:
             removal.remove()
         removed[removal.kind].append(removal.name)
     lines = [f"{plural(len(names), kind)}: {some_of(names, _NAMES_SHOWN)}" for kind, names in removed.items()]
-    if database and not dry_run and (messages := retention.sweep_texts(database)):
+    if database and not dry_run and (messages := sweep_texts(database)):
         lines.append(plural(messages, "unused message"))
     for line in lines:
         typer.echo(one_line(f"{'Would remove' if dry_run else 'Removed'} {line}"))
@@ -43,8 +43,8 @@ def prune(
 
 def delete(runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="The runs' ids.")]) -> None:
     """Delete runs that were made by mistake, for good."""
-    from opverdict_app.services.retention import delete_runs
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.upkeep.retention import delete_runs
 
     delete_runs(open_store(Settings.from_environment()), runs)
     typer.echo(f"Deleted {plural(len(set(runs)), 'run')}.")

@@ -25,10 +25,10 @@ def report(
     ] = 100,
 ) -> None:
     """Write a static copy of the matrix and its drill-downs, for publishing."""
-    from opverdict_app.config import load_config
-    from opverdict_app.services.service import Service
-    from opverdict_app.settings import Settings
-    from opverdict_app.web.publishing.site import publish
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.service import Service
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.publish.static_copy.site import publish
 
     if suite and runs:
         raise typer.BadParameter("give --suite or --run, not both")

@@ -22,11 +22,11 @@ def reproduce(
     ] = False,
 ) -> None:
     """Write a zip archive that repeats one result without opverdict."""
-    from opverdict_app.config import load_config
-    from opverdict_app.rules.markup import plain
-    from opverdict_app.services.reproducer.assembly import reproducer_of
-    from opverdict_app.services.reproducer.subject import find_subject
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.markdown import plain
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.diagnose.reproducer.assembly import reproducer_of
+    from opverdict_app.diagnose.reproducer.subject import find_subject
 
     if output == STDOUT and not markdown and sys.stdout.isatty():
         raise OpverdictError("an archive is not for a terminal; name a file")

@@ -26,13 +26,13 @@ from opverdict_app.cli.terminal import announce, pack_bar
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
     from opverdict.runner.pool import Pool
+    from opverdict_app.base.config import Config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.submit import Submitter
-    from opverdict_app.config import Config
-    from opverdict_app.rules.expectations import Standing
-    from opverdict_app.services.expectations import Expectations
-    from opverdict_app.services.planning import Workload
-    from opverdict_app.services.reports import Report
-    from opverdict_app.settings import Settings
+    from opverdict_app.expectations.rules import ExpectationReport
+    from opverdict_app.expectations.service import Expectations
+    from opverdict_app.runs.planning import RunPlan
+    from opverdict_app.runs.reports import Report
 
 _UNMATCHED_SHOWN = 10  # entries of a backend's lists, without -v
 
@@ -86,10 +86,10 @@ def run(
     """
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
-    from opverdict_app.config import load_config
-    from opverdict_app.rules.selection import Selection
-    from opverdict_app.services.planning import plan_workloads
-    from opverdict_app.settings import Settings
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.runs.planning import plan_runs
+    from opverdict_app.runs.rules.selection import Selection
 
     for_all = _given(
         concurrency=concurrency,
@@ -132,7 +132,7 @@ def run(
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
     problems: list[str] = []
     with pack_bar() as bar:
-        workloads = plan_workloads(
+        workloads = plan_runs(
             settings.home,
             config,
             suites or ["onnx"],
@@ -195,7 +195,7 @@ def _choose_backends(
     ]
 
 
-def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["Workload"]) -> dict[str, list[str]]:
+def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["RunPlan"]) -> dict[str, list[str]]:
     """By backend. Whole suites count, so that -n does not make the rest of a list look stale."""
     infos = [info for work in workloads for info in work.pack.infos]
     return {pool.backend.name: found for pool in pools if (found := pool.policy.lists.unmatched(infos))}
@@ -204,16 +204,16 @@ def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["Workload"])
 def _execute(
     settings: "Settings",
     pools: Sequence["Pool"],
-    workloads: Sequence["Workload"],
+    workloads: Sequence["RunPlan"],
     verbose: bool,
     to_stderr: bool,
     expectations: "Expectations | None",
-) -> tuple[list["Report"], dict[int, "Standing"]]:
+) -> tuple[list["Report"], dict[int, "ExpectationReport"]]:
     try:
         pools[0].warm_up()  # the runtime is imported there while SQLAlchemy is imported here
 
         from opverdict_app.cli.progress import TerminalWatcher
-        from opverdict_app.services.local import LocalRunner
+        from opverdict_app.runs.local import LocalRunner
 
         database = open_store(settings)
         with TerminalWatcher(
@@ -247,11 +247,14 @@ def _write_reports(
     remarks: Mapping[str, Any],
     json_file: Path | None,
     junit_file: Path | None,
-    standings: Mapping[int, "Standing"],
+    standings: Mapping[int, "ExpectationReport"],
     strict: bool,
 ) -> None:
     if json_file:
-        write_json(json_file, {"runs": [r.to_json(standings.get(r.run.id)) for r in reports], **remarks})
+        documents = {report.run.id: report.to_json() for report in reports}
+        for run_id, standing in standings.items():
+            standing.annotate(documents[run_id])
+        write_json(json_file, {"runs": list(documents.values()), **remarks})
     if junit_file:
         from opverdict_app.cli.junit import junit_xml
 

@@ -19,9 +19,9 @@ def serve(
     ] = DEFAULT_PORT,
 ) -> None:
     """Serve the dashboard and its API. Creates or upgrades the database first."""
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging
-    from opverdict_app.cli.server import listen, serving
-    from opverdict_app.settings import Settings
+    from opverdict_app.server.listening import listen, serving
 
     start_logging()
     settings = Settings.from_environment()
@@ -38,11 +38,11 @@ def quickstart(
 ) -> None:
     """Serve the dashboard, and fill an empty one with real results."""
     from opverdict.core.errors import OpverdictError
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.progress import TerminalWatcher
-    from opverdict_app.cli.server import listen, serving
-    from opverdict_app.services.local import LocalRunner
-    from opverdict_app.services.quickstart import run_first_suites
-    from opverdict_app.settings import Settings
+    from opverdict_app.runs.local import LocalRunner
+    from opverdict_app.server.listening import listen, serving
+    from opverdict_app.server.quickstart import run_first_suites
 
     settings = Settings.from_environment()
     database = open_store(settings)

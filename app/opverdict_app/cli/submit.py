@@ -10,10 +10,10 @@ from opverdict.fleet.uploads import Submission
 from opverdict.fleet.wire import cleaned
 from opverdict_app.cli.following import follow
 from opverdict_app.cli.remote import Document, Remote
-from opverdict_app.services.planning import Workload
+from opverdict_app.runs.planning import RunPlan
 
 if TYPE_CHECKING:
-    from opverdict_app.services.reports import Report
+    from opverdict_app.runs.reports import Report
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Submitter:
     remote: Remote
     commit: Commit
 
-    def prepare(self, backends: Sequence[str], workloads: Sequence[Workload]) -> None:
+    def prepare(self, backends: Sequence[str], workloads: Sequence[RunPlan]) -> None:
         """Before the work, so that a wrong name, address or token costs none of it."""
         runs = [
             {
@@ -41,7 +41,7 @@ class Submitter:
     def send(
         self,
         reports: Sequence["Report"],
-        workloads: Sequence[Workload],
+        workloads: Sequence[RunPlan],
         wait: bool,
         wait_limit: int | None,
         to_stderr: bool,
@@ -59,7 +59,7 @@ class Submitter:
         return checked(Submission, {**dict(self.commit), "runs": runs})
 
 
-def _run_fields(report: "Report", work: Workload) -> dict[str, Any]:
+def _run_fields(report: "Report", work: RunPlan) -> dict[str, Any]:
     run = report.run
     seconds = (run.finished_at - run.started_at).total_seconds() if run.finished_at and run.started_at else 0
     copied = ("backend", "suite", "reason", "environment", "selection", "options")

@@ -24,9 +24,9 @@ def export(
     from opverdict.core.text import plural, printable
     from opverdict.suites.catalog import Catalog
     from opverdict.suites.export import export_pack, require_vacant
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.terminal import announce, pack_bar
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
 
     require_vacant(folder)
     settings = Settings.from_environment()
@@ -53,10 +53,10 @@ def push(
     from opverdict.fleet.requests import checked
     from opverdict.fleet.uploads import PushedSuite
     from opverdict.suites.catalog import Catalog
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.remote import Remote
     from opverdict_app.cli.terminal import announce, pack_bar
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
 
     remote, settings = Remote.from_environment(), Settings.from_environment()
     catalog = Catalog(settings.home, load_config(settings).suites)

@@ -6,13 +6,13 @@ from typing import Literal
 
 from opverdict.core.result import FAILURES, Outcome, diagnosis_line, plain_message
 from opverdict.core.text import plural, printable
-from opverdict_app.cli.summary_times import timing_lines
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
-from opverdict_app.rules.causes import Cause, group_by_cause
-from opverdict_app.rules.expectations import Standing, Status
-from opverdict_app.rules.records import Verdict
-from opverdict_app.rules.summary import Tally
-from opverdict_app.services.reports import Report
+from opverdict_app.expectations.rules import ExpectationReport, MatchStatus
+from opverdict_app.runs.reports import Report
+from opverdict_app.runs.results import timing_of
+from opverdict_app.runs.rules.causes import Cause, group_by_cause
+from opverdict_app.runs.rules.run import Verdict
+from opverdict_app.runs.rules.scores import Tally
 
 _FAILURE_CAUSES_SHOWN = 25
 _OTHER_CAUSES_SHOWN = 4  # of each outcome that is no failure
@@ -21,9 +21,12 @@ _INDENT = 6
 
 Detail = Literal["score", "causes", "cases"]
 
+_SLOWEST_SHOWN = 10
+_ROW = "  {:>10} {:>7} {:>10} {:>10} {:>8}  {}"
+
 
 def summary_lines(
-    report: Report, detail: Detail = "causes", standing: Standing | None = None
+    report: Report, detail: Detail = "causes", standing: ExpectationReport | None = None
 ) -> Iterator[str]:
     run = report.run
     title = bold(f"Run {run.id}: {run.suite} on {run.backend}")
@@ -35,7 +38,7 @@ def summary_lines(
     if detail == "cases":
         yield from _every_case(report.verdicts)
     if detail != "score":
-        expected = standing.having(Status.EXPECTED) if standing else {}
+        expected = standing.having(MatchStatus.EXPECTED) if standing else {}
         yield from _causes(group_by_cause([v for v in report.verdicts if v.case.name not in expected]))
         yield from _notes(report)
         yield from timing_lines(report, is_complete=detail == "cases")
@@ -45,15 +48,15 @@ def summary_lines(
         yield from _standing(standing, None if detail == "cases" else _ENTRIES_SHOWN)
 
 
-def _standing(standing: Standing, shown: int | None) -> Iterator[str]:
-    def cases(status: Status) -> list[str]:
+def _standing(standing: ExpectationReport, shown: int | None) -> Iterator[str]:
+    def cases(status: MatchStatus) -> list[str]:
         matches = standing.having(status).items()
         return [f"{name}: {match.describe()}. {match.entry.note}" for name, match in matches]
 
     sections = {
-        "Failing in another way than expected": cases(Status.DIFFERENT),
-        "Failing, and the entry has expired": cases(Status.EXPIRED),
-        "Unexpected passes": cases(Status.UNEXPECTED_PASS),
+        "Failing in another way than expected": cases(MatchStatus.DIFFERENT),
+        "Failing, and the entry has expired": cases(MatchStatus.EXPIRED),
+        "Unexpected passes": cases(MatchStatus.UNEXPECTED_PASS),
         "Stale entries, which match no case": [entry.subject for entry in standing.stale],
     }
     for title, lines in sections.items():
@@ -62,7 +65,7 @@ def _standing(standing: Standing, shown: int | None) -> Iterator[str]:
             yield from (one_line(line, _INDENT) for line in lines[:shown])
         if shown and len(lines) > shown:
             yield one_line(f"and {len(lines) - shown:,} more; -v lists them", _INDENT)
-    expected, unexpected = len(standing.having(Status.EXPECTED)), len(standing.unexpected_failures)
+    expected, unexpected = len(standing.having(MatchStatus.EXPECTED)), len(standing.unexpected_failures)
     yield f"  {plural(expected, 'expected failure')}, {unexpected:,} unexpected"
 
 
@@ -126,3 +129,21 @@ def _diagnoses(cause: Cause) -> Iterator[str]:
             names.setdefault(line, []).append(case.name)
     for line, cases in names.items():
         yield one_line(line if len(cases) == len(cause.verdicts) else f"{some_of(cases, 1)}: {line}", _INDENT)
+
+
+def timing_lines(report: Report, *, is_complete: bool) -> Iterator[str]:
+    if not report.run.is_timed:
+        return
+    timed = [(case.name, timing) for case, result in report.verdicts if (timing := timing_of(result))]
+    if not timed:
+        yield "  No case was timed: only passes are, and none of a converter's."
+        return
+    timed.sort(key=lambda each: -each[1].steady_ms)
+    shown = timed if is_complete else timed[:_SLOWEST_SHOWN]
+    yield _ROW.format("steady ms", "spread", "first ms", "load ms", "peak MB", "case")
+    for name, each in shown:
+        times = (f"{ms:,.3f}" for ms in (each.first_ms, each.load_ms))
+        peak = "" if each.peak_mb is None else f"{each.peak_mb:,.1f}"
+        yield _ROW.format(f"{each.steady_ms:,.3f}", f"{each.spread:.0%}", *times, peak, one_line(name))
+    if len(shown) < len(timed):
+        yield f"  and {plural(len(timed) - len(shown), 'quicker case')}; -v lists them"

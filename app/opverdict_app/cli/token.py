@@ -6,9 +6,9 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
+from opverdict_app.access.rules import Scope
 from opverdict_app.cli.conventions import STDOUT, JsonFile, open_store, write_json
 from opverdict_app.cli.terminal import announce, show, table
-from opverdict_app.rules.access import Scope
 
 _MAX_NAME = 100  # characters
 
@@ -21,8 +21,8 @@ def create(
     scope: Annotated[Scope, typer.Option(case_sensitive=False, help="What it may do.")],
 ) -> None:
     """Make a token and print it. Only its hash is stored, so it cannot be shown again."""
-    from opverdict_app.settings import Settings
-    from opverdict_app.store.tokens import create_token
+    from opverdict_app.access.store import create_token
+    from opverdict_app.base.settings import Settings
 
     name = printable(name).strip()
     if not 0 < len(name) <= _MAX_NAME:
@@ -35,8 +35,8 @@ def create(
 @app.command("list")
 def list_all(json_file: JsonFile = None) -> None:
     """List the tokens, without their secrets."""
-    from opverdict_app.settings import Settings
-    from opverdict_app.store.tokens import list_tokens
+    from opverdict_app.access.store import list_tokens
+    from opverdict_app.base.settings import Settings
 
     with open_store(Settings.from_environment()).read() as connection:
         found = list_tokens(connection)
@@ -59,8 +59,8 @@ def revoke(
     token: Annotated[str, typer.Argument(metavar="NAME|ID", help="As `token list` shows it.")],
 ) -> None:
     """Revoke a token at once, and sign out the browsers that used it."""
-    from opverdict_app.settings import Settings
-    from opverdict_app.store.tokens import list_tokens, revoke_token
+    from opverdict_app.access.store import list_tokens, revoke_token
+    from opverdict_app.base.settings import Settings
 
     wanted = printable(token).strip()
     with open_store(Settings.from_environment()).write() as connection:

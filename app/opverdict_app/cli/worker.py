@@ -39,9 +39,9 @@ def worker(
     from opverdict.fleet.worker import Worker
     from opverdict.runner.policy import Policy
     from opverdict.runner.pool import available_cores
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging
-    from opverdict_app.config import load_config
-    from opverdict_app.settings import Settings
 
     url, token, broker_url = (os.environ[name].strip() for name in _VARIABLES)
     settings = Settings.from_environment()

@@ -1,1 +1,1 @@
-"""The dashboard and the JSON API. No runtime is ever loaded here."""
+"""What all pages and routes share: rendering, parameters, paging, errors, CSV, charts and static files."""

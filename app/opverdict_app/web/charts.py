@@ -1,4 +1,4 @@
-"""Lays out charts, which `templates/macros/charts.html` draws as SVG and `charts.css` colours.
+"""Lays out charts, which `templates/web/macros/charts.html` draws as SVG and `charts.css` colours.
 
 Places are percentages of the plot, so a chart fills any width while its text and marks keep their size.
 """
@@ -22,7 +22,7 @@ class Tick(NamedTuple):
     label: str
 
 
-class Point(NamedTuple):
+class ChartPoint(NamedTuple):
     value: float
     low: float  # the ends of its whisker
     high: float
@@ -32,7 +32,7 @@ class Point(NamedTuple):
     classes: str = ""  # of CSS
 
 
-class Band(NamedTuple):
+class ChartBand(NamedTuple):
     """Behind the points from `start` up to `stop`."""
 
     start: int
@@ -58,8 +58,8 @@ class LineChart:
 
     title: str
     unit: str
-    points: Sequence[Point]
-    bands: Sequence[Band] = ()
+    points: Sequence[ChartPoint]
+    bands: Sequence[ChartBand] = ()
     breaks: Sequence[Break] = ()
 
     @property

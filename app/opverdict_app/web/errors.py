@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
-from opverdict_app.services.trigger import Refused
-from opverdict_app.web.access import is_api
+from opverdict_app.base.service import Refused
+from opverdict_app.web.parameters import is_api
 from opverdict_app.web.rendering import own_address, render
 
 logger = logging.getLogger(__name__)
@@ -52,13 +52,13 @@ def _answer(request: Request, status: int, detail: str, headers: Mapping[str, st
         return JSONResponse({"detail": detail}, status, headers)
     if status == 401:
         target = own_address(request) if request.method == "GET" else "/"
-        response = render(request, "sign_in.html", status_code=status, target=target, fault=None)
+        response = render(request, "access/sign_in.html", status_code=status, target=target, fault=None)
     else:
         title = "That address is not valid" if status == 422 else HTTPStatus(status).phrase.capitalize()
         if detail == HTTPStatus.NOT_FOUND.phrase:
             detail = "There is no page at this address."
         response = render(
-            request, "error.html", status_code=status, status=status, title=title, detail=detail
+            request, "web/error.html", status_code=status, status=status, title=title, detail=detail
         )
     response.headers.update(headers or {})
     return response

@@ -1,39 +1,23 @@
-"""The template environment, and the filters and links that templates share."""
+"""The template environment, and the filters and links that all templates share."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup, escape
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import Outcome
 from opverdict.core.text import plural
-from opverdict_app.resources import TEMPLATES
-from opverdict_app.rules.matrix import Cell, Column, Score, Status
-from opverdict_app.rules.specification import DTYPES
-from opverdict_app.rules.speed import SHADES, lean_of, milliseconds, shade_of, times
-from opverdict_app.web.access import CSRF_FIELD, Caller, caller_of
+from opverdict_app.base.settings import TEMPLATES
 
-# Every state has a shape of its own, so that colour is never the only sign.
-GLYPHS = {
-    Status.PASS: "✓",
-    Status.PARTIAL: "◐",
-    Status.FAILING: "✕",
-    Status.FALLBACK: "↓",
-    Status.UNSUPPORTED: "⊘",
-    Status.SKIPPED: "»",
-    Status.PENDING: "…",
-    Status.DISPUTED: "?",
-    Status.UNTESTED: "–",
-    Status.NOT_ALLOWED: "·",
-}
+STATIC = Path(__file__).parent / "static"
 
 
 def link(path: str, **parameters: object) -> str:
@@ -44,58 +28,6 @@ def link(path: str, **parameters: object) -> str:
 
 def operator_path(name: str) -> str:
     return f"/operators/{quote(name, safe='')}"
-
-
-def status_of(outcome: Outcome) -> Status:
-    return Status.FAILING if outcome in FAILURES else Status(outcome.value)
-
-
-def percent(score: Score) -> str:
-    """Rounded down, so that 100% means all. Without results there is no score, rather than one of 0%."""
-    if not score.counts:
-        return "–"
-    digits = 0 if score.passed in (0, score.total) else 1
-    return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
-
-
-def shortfall(score: Score, failures_only: bool = False) -> str:
-    """What did not pass, failures first: `2 wrong, 5 unsupported`."""
-    outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
-    if not failures_only:
-        outcomes += [Outcome.FALLBACK, Outcome.UNSUPPORTED, Outcome.SKIPPED]
-    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if score.counts[o]]
-    return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
-
-
-def segments(score: Score) -> list[tuple[Status, int, int]]:
-    """The status, start and length of each part of a stacked bar."""
-    declined = (Status.FALLBACK, Status.UNSUPPORTED, Status.SKIPPED)
-    sizes = {Status.PASS: score.passed, Status.FAILING: score.failures}
-    sizes |= {status: score.counts[status] for status in declined}
-    parts, start = [], 0
-    for status, size in sizes.items():
-        if size:
-            parts.append((status, start, size))
-            start += size
-    return parts
-
-
-def cell_drawer(
-    macro: Callable[[Cell, bool, str], str], columns: Sequence[Column], narrowing: str
-) -> Callable[..., Markup]:
-    """Draws a row of the matrix. Most cells differ only in their link, so the macro sees each kind once."""
-    ends = [(column.run.is_active, str(escape(f"?run={column.run.id}{narrowing}"))) for column in columns]
-    around_link: dict[Hashable, list[str]] = {}
-
-    def draw(cells: Sequence[Cell], path: str, *, is_whole_address: bool = False) -> Markup:
-        path, drawn = str(escape(path)), []
-        for cell, (is_active, query) in zip(cells, ends, strict=True):
-            if (halves := around_link.get(key := (cell.key, is_active))) is None:
-                halves = around_link[key] = str(macro(cell, is_active, "\0")).split("\0")
-            drawn.append((path if is_whole_address else path + query).join(halves))
-        return Markup("".join(drawn))
-
-    return draw
 
 
 def duration(seconds: float) -> str:
@@ -123,7 +55,7 @@ def setting(value: object) -> str:
 
 
 # Not in the context of a page, which imported macros cannot see.
-_caller: ContextVar[Caller] = ContextVar("caller")
+current_request: ContextVar[Request] = ContextVar("request")
 
 environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -132,37 +64,27 @@ environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals |= {
-    "link": link,
-    "cell_drawer": cell_drawer,
-    "GLYPHS": GLYPHS,
-    "Outcome": Outcome,
-    "DTYPES": DTYPES,
-    "SHADES": SHADES,
-}
-environment.globals |= {
-    "can": lambda scope: _caller.get().can(scope),
-    "csrf_field": lambda: Markup('<input type="hidden" name="{}" value="{}">').format(
-        CSRF_FIELD, _caller.get().csrf
-    ),
-    "signed_in_as": lambda: _caller.get().session and _caller.get().token,
-}
+environment.globals |= {"link": link, "Outcome": Outcome}
 environment.filters |= {
     "ago": ago,
     "duration": duration,
-    "lean": lean_of,
-    "milliseconds": milliseconds,
     "number": "{:,}".format,
     "operator_path": operator_path,
-    "percent": percent,
     "plural": plural,
-    "segments": segments,
     "setting": setting,
-    "shade": shade_of,
-    "shortfall": shortfall,
-    "status_of": status_of,
-    "times": times,
 }
+
+
+def add_template_helpers(*modules: ModuleType) -> None:
+    """A subject's own: the `TEMPLATE_GLOBALS` and `TEMPLATE_FILTERS` of each module."""
+    for module in modules:
+        environment.globals |= getattr(module, "TEMPLATE_GLOBALS", {})
+        environment.filters |= getattr(module, "TEMPLATE_FILTERS", {})
+
+
+def published_runs(request: Request) -> frozenset[int] | None:
+    """In a static copy, the only runs that a page may show."""
+    return getattr(request.state, "published_runs", None)
 
 
 def own_address(request: Request, /, **changes: object) -> str:
@@ -176,9 +98,11 @@ def own_address(request: Request, /, **changes: object) -> str:
 
 def render(request: Request, template: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
     here = partial(own_address, request)
-    rendering = _caller.set(caller_of(request))
+    rendering = current_request.set(request)
     try:
-        page = environment.get_template(template).render(request=request, here=here, **context)
+        page = environment.get_template(template).render(
+            request=request, here=here, published=published_runs(request), **context
+        )
     finally:
-        _caller.reset(rendering)
+        current_request.reset(rendering)
     return HTMLResponse(page, status_code)

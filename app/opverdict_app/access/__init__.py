@@ -1,0 +1,1 @@
+"""Who may do what: tokens, browser sessions, and limits on requests."""

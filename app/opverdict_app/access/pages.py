@@ -1,0 +1,91 @@
+"""Signing a browser in with a token, and out again."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from markupsafe import Markup
+
+from opverdict_app.access.callers import (
+    CSRF_FIELD,
+    OPEN,
+    SESSION_COOKIE,
+    Caller,
+    caller_of,
+    require_own_form,
+    require_own_origin,
+)
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import SESSION_LIFE, close_session, find_token, open_session
+from opverdict_app.web.parameters import Store, TheService
+from opverdict_app.web.rendering import current_request, render
+
+router = APIRouter(dependencies=[OPEN])
+
+# Browsers read `//x` and `/\x` as another host, and drop tabs and line ends first.
+_OWN_PATH = re.compile(r"/(?![/\\]|sign-(in|out))[!-~]{0,4000}")
+
+
+def _own(path: str) -> str:
+    return path if _OWN_PATH.fullmatch(path) else "/"
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, target: Annotated[str, Query(alias="next")] = "/") -> Response:
+    return render(request, "access/sign_in.html", target=_own(target), fault=None)
+
+
+@router.post("/sign-in", dependencies=[Depends(require_own_origin)])
+def sign_in(
+    request: Request,
+    service: TheService,
+    secret: Annotated[str, Form(alias="token")] = "",
+    target: Annotated[str, Form(alias="next")] = "/",
+) -> Response:
+    with service.database.read() as connection:
+        token = find_token(connection, secret.strip())
+    if token is None or not token.scope.allows(Scope.READ):
+        fault = "A worker's token cannot sign in." if token else "That token is unknown or has been revoked."
+        status = 403 if token else 401
+        return render(request, "access/sign_in.html", status_code=status, target=_own(target), fault=fault)
+    with service.database.write() as connection:
+        if previous := caller_of(request).session:
+            close_session(connection, previous)
+        session = open_session(connection, token)
+    schemes = (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+    response = RedirectResponse(_own(target), 303)
+    response.set_cookie(
+        SESSION_COOKIE,
+        session,
+        max_age=int(SESSION_LIFE.total_seconds()),
+        httponly=True,
+        samesite="lax",  # so that a link from a chat or a CI log opens signed in
+        secure="https" in schemes or (service.config.service.url or "").startswith("https:"),
+    )
+    return response
+
+
+@router.post("/sign-out", dependencies=[Depends(require_own_origin), Depends(require_own_form)])
+def sign_out(request: Request, database: Store) -> Response:
+    if session := caller_of(request).session:
+        with database.write() as connection:
+            close_session(connection, session)
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(SESSION_COOKIE)
+    return response
+
+
+def _caller() -> Caller:
+    return caller_of(current_request.get())
+
+
+def _csrf_field() -> Markup:
+    return Markup('<input type="hidden" name="{}" value="{}">').format(CSRF_FIELD, _caller().csrf)
+
+
+TEMPLATE_GLOBALS = {
+    "can": lambda scope: _caller().can(scope),
+    "csrf_field": _csrf_field,
+    "signed_in_as": lambda: _caller().session and _caller().token,
+}

@@ -1,0 +1,24 @@
+"""Tokens and browser sessions. Only digests of their secrets are kept."""
+
+from sqlalchemy import Column, ForeignKey, Integer, Table, Text
+
+from opverdict_app.base.database import Moment, metadata
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created_at", Moment, nullable=False),
+    Column("revoked_at", Moment),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("token_id", ForeignKey("tokens.id"), nullable=False),
+    Column("expires_at", Moment, nullable=False),
+)

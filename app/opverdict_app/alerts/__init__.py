@@ -1,0 +1,1 @@
+"""Telling people: what is news, the outbox, and its destinations."""

@@ -1,0 +1,77 @@
+"""Writes alerts and their deliveries, inside the transaction that changed the check."""
+
+import json
+import re
+
+from sqlalchemy import Connection, delete, select
+
+from opverdict_app.alerts import outbox
+from opverdict_app.alerts.destinations import GITHUB, Destination, destinations_of
+from opverdict_app.alerts.rules.notices import alerts_of, summary_of
+from opverdict_app.alerts.rules.wording import CheckReport
+from opverdict_app.alerts.store import insert_alert
+from opverdict_app.base.service import Service
+from opverdict_app.checks.rules.check import Check, CheckState
+from opverdict_app.checks.rules.findings import Findings
+from opverdict_app.checks.store import get_check
+from opverdict_app.checks.tables import unannounced_checks
+
+
+def announce_checks(service: Service) -> None:
+    """A background job, for checks that were accepted or cancelled. The gate announces its conclusions."""
+    with service.database.read() as connection:
+        waiting = connection.scalars(select(unannounced_checks.c.check_id)).all()
+    for check_id in sorted(waiting):
+        with service.database.write() as connection:
+            check = get_check(connection, check_id, lock=True)
+            is_taken = connection.execute(delete(unannounced_checks).filter_by(check_id=check_id)).rowcount
+            if is_taken and check and check.state is not CheckState.FINISHED:
+                announce(service, connection, check_id)
+        service.wake()
+
+
+def announce(service: Service, connection: Connection, check_id: int) -> None:
+    check = get_check(connection, check_id)
+    assert check is not None
+    subject = report_of(service, check)
+    _queue_alerts(service, connection, subject)
+    _queue_for_github(service, connection, subject)
+
+
+def report_of(service: Service, check: Check) -> CheckReport:
+    def name_of(digest: str) -> str:
+        files = (service.settings.home / "wheels" / digest).glob("*.whl")
+        return next((path.name for path in files), f"{digest}.whl")
+
+    findings = Findings.model_validate(check.findings)
+    bases = {digest for each in findings.slowdowns for digest in each.base_build.get("wheels", ())}
+    names = [name_of(digest) for digest in check.build.get("wheels", ())]
+    return CheckReport(check, findings, names, {digest: name_of(digest) for digest in bases})
+
+
+def _queue_alerts(service: Service, connection: Connection, subject: CheckReport) -> None:
+    ids = {notice.kind == "broken": insert_alert(connection, notice) for notice in alerts_of(subject)}
+    wanted: dict[str, tuple[Destination, set[str]]] = {}  # an address on two routes is told once
+    for destination in destinations_of(service.config.alerts) if ids else ():
+        if backends := destination.backends_in(subject.check):
+            wanted.setdefault(destination.key, (destination, set()))[1].update(backends)
+    for key, (destination, backends) in wanted.items():
+        for notice in alerts_of(subject, backends):
+            payload, alert_id = notice.model_dump(mode="json"), ids[notice.kind == "broken"]
+            outbox.enqueue(connection, notice.check, key, destination.label, payload, alert_id=alert_id)
+
+
+def _queue_for_github(service: Service, connection: Connection, subject: CheckReport) -> None:
+    check, options = subject.check, service.config.alerts.github
+    if options is None or (repository := options.repositories.get(check.project)) is None:
+        return
+    payload = {"repository": repository, "notice": summary_of(subject).model_dump(mode="json")}
+    if re.fullmatch(r"[0-9a-fA-F]{7,64}", check.commit):
+        # Or one job's success would hide another's failure on the same commit.
+        context = f"opverdict: {', '.join(sorted(check.suites))} on {', '.join(sorted(check.backends))}"[:255]
+        topic = json.dumps([repository, check.commit, context])
+        status = {**payload, "context": context}
+        outbox.enqueue(connection, check.id, GITHUB, "GitHub status", status, topic=topic)
+    if check.pull_request and check.findings:
+        topic = json.dumps([repository, check.pull_request])
+        outbox.enqueue(connection, check.id, GITHUB, "GitHub comment", payload, topic=topic)

@@ -1,0 +1,190 @@
+"""How one cause is worded: what failed or slowed, what is to blame, and how to see it again."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from opverdict.core.text import plural
+from opverdict_app.alerts.rules.schema import NoticeEntry
+from opverdict_app.base.markdown import code, flat
+from opverdict_app.checks.rules.check import Check
+from opverdict_app.checks.rules.findings import Breakage, Finding, FindingGroup, Findings, Slowdown
+
+CASES_LISTED, CASES_REPRODUCED = 100, 5
+
+_CASES_MEASURED = 3
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    check: Check
+    findings: Findings
+    wheels: Sequence[str] = ()  # the file names of the check's build
+    base_wheels: Mapping[str, str] = field(default_factory=dict)  # those of its slowdowns' bases, by digest
+
+
+def short(commit: str) -> str:
+    return commit[:10] if re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", commit) else commit
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(map(code, names[:shown])) + more
+
+
+def failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
+    entry, example = _entry(group), group.example
+    entry.remarks += [*_blame(subject, group), _confirmation(group.findings)]
+    entry.blame, entry.first_bad = example.blame, example.first_bad
+    entry.message, entry.reproduce = flat(example.message, 500), reproduce(subject, group)
+    return entry
+
+
+def new_failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
+    entry = _entry(group)
+    entry.remarks.append(_confirmation(group.findings))
+    entry.message, entry.reproduce = flat(group.example.message, 500), reproduce(subject, group)
+    return entry
+
+
+def recovery_entry(_: CheckReport, group: FindingGroup) -> NoticeEntry:
+    entry = _entry(group)
+    entry.first_bad = group.example.first_bad
+    if entry.first_bad:
+        entry.remarks.append(f"Failing since {code(short(entry.first_bad))}.")
+    return entry
+
+
+def breakage_entry(breakage: Breakage) -> NoticeEntry:
+    backends = [breakage.backend] if breakage.backend else []
+    what = f"{code(breakage.suite or '')} on {some(backends)}" if backends else "the check"
+    url = f"/runs/{breakage.run}" if breakage.run else None
+    message = flat(breakage.reason, 500)
+    return NoticeEntry(headline=f"No verdicts from {what}", message=message, backends=backends, url=url)
+
+
+def reproduce(subject: CheckReport, group: FindingGroup) -> str:
+    """One line. A case whose name would not survive that is reached by running the whole suite."""
+    example = group.example
+    words = ["opverdict", "run", "-e", example.backend]
+    words += [part for package in subject.check.build.get("packages", ()) for part in ("--package", package)]
+    words += [part for wheel in subject.wheels for part in ("--wheel", wheel)]
+    cases = [each.case for each in group.findings if each.run == example.run and flat(each.case) == each.case]
+    words += [part for case in sorted(cases)[:CASES_REPRODUCED] for part in ("-n", case)]
+    if example.suite.startswith("-"):
+        return shlex.join([*words, "--", example.suite])
+    return shlex.join([*words[:2], example.suite, *words[2:]])
+
+
+def _entry(group: FindingGroup) -> NoticeEntry:
+    example, cases = group.example, group.cases
+    operators = f": {some(group.operators)}" if group.operators else ""
+    return NoticeEntry(
+        headline=f"{len(cases):,} now {example.head} on {some(group.backends)}{operators}",
+        remarks=[f"Cases: {some(cases)}"],
+        cases=[flat(case) for case in cases[:CASES_LISTED]],
+        case_count=len(cases),
+        backends=group.backends,
+        url=f"/diff?base={example.base_run}&head={example.run}"
+        if example.base_run
+        else f"/runs/{example.run}",
+    )
+
+
+def _blame(subject: CheckReport, group: FindingGroup) -> Iterator[str]:
+    example = group.example
+    if example.blame == "environment":
+        yield "Blame: the environment. The baseline's build fails here too."
+    elif example.blame == "unknown":
+        yield "Blame: unknown. The environment changed too, and the baseline's build could not be tried."
+    else:
+        yield "Blame: the commit."
+    if example.blame != "commit" and (differences := _differences(subject, example)):
+        yield f"What differs: {some(differences, 6)}"
+    if example.first_bad:
+        good = f"; last good: {code(short(example.last_good))}" if example.last_good else ""
+        yield f"First bad commit: {code(short(example.first_bad))}{good}"
+    if example.untested:
+        yield f"Untested commits between those may be the cause: {some(list(map(short, example.untested)))}"
+
+
+def _differences(subject: CheckReport, finding: Finding) -> list[str]:
+    return [
+        f"{each.name} {each.base or 'absent'} → {each.head or 'absent'}"
+        for comparison in subject.findings.baselines
+        if comparison.run == finding.run
+        for each in comparison.environment
+    ]
+
+
+def _confirmation(findings: Sequence[Finding]) -> str:
+    if unconfirmed := sum(not each.attempts for each in findings):
+        share = f" in {unconfirmed:,} of {len(findings):,}" if unconfirmed < len(findings) else ""
+        return f"Unconfirmed{share}: seen once, and not run again."
+    return f"Confirmed by {plural(min(each.attempts for each in findings), 'more attempt')}."
+
+
+def slowdown_entry(subject: CheckReport, group: Sequence[Slowdown]) -> NoticeEntry:
+    entry = _speed_entry(group, f"now {slower_by(group)} slower")
+    bases = some(list(dict.fromkeys(short(each.base_commit) for each in group)))
+    gradual = f"Gradual: compared with {bases}, where the level began."
+    entry.remarks += [gradual if group[0].is_drift else f"Compared with {bases}.", timing_evidence(group)]
+    entry.reproduce = bench_command(subject, group)
+    return entry
+
+
+def speed_recovery_entry(_: CheckReport, group: Sequence[Slowdown]) -> NoticeEntry:
+    return _speed_entry(group, "quick again")
+
+
+def slower_by(group: Sequence[Slowdown]) -> str:
+    least, most = (f"{each.ratio - 1:,.0%}" for each in (group[-1], group[0]))
+    return most if least == most else f"{least} to {most}"
+
+
+def measurement(found: Slowdown) -> str:
+    base, head = (f"{ms:.3g}" if ms < 100 else f"{ms:,.0f}" for ms in (found.base_ms, found.head_ms))
+    return f"{base} → {head} ms, ratio {found.ratio:.2f} ({found.low:.2f} to {found.high:.2f})"
+
+
+def timing_evidence(group: Sequence[Slowdown]) -> str:
+    if not (plain := sum(each.confirmed_by == "rerun" for each in group)):
+        return "Confirmed by timing the two builds in turns."
+    share = f" in {plain:,} of {len(group):,}" if plain < len(group) else ""
+    return f"Confirmed by a plain re-run{share}, since the earlier build could not be had."
+
+
+def bench_command(subject: CheckReport, group: Sequence[Slowdown]) -> str:
+    example = group[0]
+    words = ["-e", example.backend, "-e", example.backend]
+    base_wheels = [subject.base_wheels.get(each, each) for each in example.base_build.get("wheels", ())]
+    cases = [each.case for each in group if each.run == example.run and flat(each.case) == each.case]
+    for option, values in (
+        ("--base-package", example.base_build.get("packages", ())),
+        ("--base-wheel", base_wheels),
+        ("--package", subject.check.build.get("packages", ())),
+        ("--wheel", subject.wheels),
+        ("-n", cases[:CASES_REPRODUCED]),
+    ):
+        words += [part for value in values for part in (option, value)]
+    words = [*words, "--", example.suite] if example.suite.startswith("-") else [example.suite, *words]
+    return shlex.join(["opverdict", "bench", *words])
+
+
+def _speed_entry(group: Sequence[Slowdown], change: str) -> NoticeEntry:
+    example = group[0]
+    cases, backends = sorted({each.case for each in group}), sorted({each.backend for each in group})
+    operators = f": {some(example.operators)}" if example.operators else ""
+    remarks = [
+        f"Case {code(each.case)}{f' on {code(each.backend)}' if backends[1:] else ''}: {measurement(each)}"
+        for each in group[:_CASES_MEASURED]
+    ]
+    return NoticeEntry(
+        headline=f"{len(cases):,} {change} on {some(backends)}{operators}",
+        remarks=remarks,
+        cases=[flat(case) for case in cases[:CASES_LISTED]],
+        case_count=len(cases),
+        backends=backends,
+        url=f"/diff?base={example.base_run}&head={example.run}",
+    )

@@ -1,0 +1,1 @@
+"""Settings, the configuration, the database connection and the `Service` that holds them."""

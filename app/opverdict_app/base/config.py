@@ -1,0 +1,104 @@
+"""The configuration, as the rest of the app uses it. Plain dataclasses, since Pydantic is slow to import."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.suites.definition import SuiteDefinition
+from opverdict_app.base.settings import Settings
+
+
+@dataclass(frozen=True)
+class Targets:
+    webhooks: tuple[str, ...] = field(default=(), repr=False)
+    apprise: tuple[str, ...] = field(default=(), repr=False)
+    secret: str | None = field(default=None, repr=False)  # signs webhooks
+
+
+@dataclass(frozen=True)
+class Route(Targets):
+    """Each list holds patterns, such as `release/*`. An empty one takes everything."""
+
+    projects: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
+    backends: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.webhooks or self.apprise):
+            raise ValueError("give webhooks or apprise")
+
+
+@dataclass(frozen=True)
+class GitHubOptions:
+    token: str = field(repr=False)
+    repositories: dict[str, str]  # by project
+    api_url: str = "https://api.github.com"
+
+    def __post_init__(self) -> None:
+        for name in self.repositories.values():
+            if not re.fullmatch(r"[\w-]+/[\w.-]+", name, re.ASCII):
+                raise ValueError(f"the repository {name!r} is not of the form OWNER/NAME")
+
+
+@dataclass(frozen=True)
+class AlertOptions(Targets):
+    routes: tuple[Route, ...] = ()
+    github: GitHubOptions | None = None
+
+
+@dataclass(frozen=True)
+class ProjectOptions:
+    fail_on_new: bool = False
+    main_branch: str | None = None
+    patience_minutes: float = 30  # after a check's runs, for its baseline and for confirming and bisecting
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.patience_minutes <= 10_080:
+            raise ValueError("patience_minutes must be from 0 to 10,080")
+
+    @property
+    def main_branches(self) -> tuple[str, ...]:
+        return (self.main_branch,) if self.main_branch else ("main", "master")
+
+
+@dataclass(frozen=True)
+class ServiceOptions:
+    url: str | None = None  # as users reach it, for links
+    public: bool = False  # reading needs no token
+    max_queued_checks: int = 200
+    max_upload_mb: int = 4096
+    keep_days: int = 90  # 0 keeps everything
+
+    def __post_init__(self) -> None:
+        if self.url is not None and not self.url.startswith(("http://", "https://")):
+            raise ValueError("url must start with http:// or https://")
+        if min(self.max_queued_checks, self.max_upload_mb) < 1 or not 0 <= self.keep_days <= 36_500:
+            raise ValueError("limits must be 1 or more, and keep_days from 0 to 36,500")
+
+
+@dataclass(frozen=True)
+class Config:
+    backends: dict[str, Backend] = field(default_factory=dict)
+    suites: dict[str, SuiteDefinition] = field(default_factory=dict)
+    service: ServiceOptions = field(default_factory=ServiceOptions)
+    projects: dict[str, ProjectOptions] = field(default_factory=dict)
+    alerts: AlertOptions = field(default_factory=AlertOptions)
+    expectations: Path | None = None
+
+
+def load_config(settings: Settings) -> Config:
+    if settings.config_path is None:
+        return Config()
+    from opverdict_app.base.config_file import ConfigFile  # Pydantic is slow to import
+    from opverdict_app.base.toml import read_toml
+
+    file = read_toml(settings.config_path, ConfigFile)
+    return Config(
+        {backend.name: backend for name, table in file.backends.items() for backend in table.backends(name)},
+        {name: SuiteDefinition(table.path, table.python, table.timed) for name, table in file.suites.items()},
+        file.service,
+        file.projects,
+        file.alerts,
+        expectations=Path(file.expectations) if file.expectations else None,
+    )

@@ -1,0 +1,180 @@
+"""The tables of `opverdict.toml`."""
+
+import dataclasses
+import os
+from typing import Annotated, Any, Literal, Self
+
+from packaging.requirements import Requirement
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from opverdict.backends.catalog import BUILT_IN
+from opverdict.backends.definition import Backend, ListFile
+from opverdict.core.providers import provider_name
+from opverdict_app.base.config import AlertOptions, ProjectOptions, ServiceOptions
+from opverdict_app.base.toml import AnyCase, FilePath, Name, NameOrPath, OneOrMore, Text, TomlTable, locate
+
+_REQUIRED = {"onnx-backend": "module", "converter": "function"}  # by adapter
+_ADAPTERS = sorted({*_REQUIRED, *(backend.adapter for backend in BUILT_IN.values())})
+_NEED_ONNX = ("onnx-backend", "reference", "converter")
+
+Package = Annotated[str, AfterValidator(lambda text: str(Requirement(text)))]
+OptionText = Annotated[Text, BeforeValidator(lambda value: int(value) if isinstance(value, bool) else value)]
+
+
+class ListSection(TomlTable):
+    path: FilePath
+    sections: Annotated[list[str], OneOrMore] = []
+
+
+ListEntry = Annotated[
+    ListSection, BeforeValidator(lambda value: {"path": value} if isinstance(value, str) else value)
+]
+
+
+class AdapterSettings(TomlTable):
+    """What goes to the adapter."""
+
+    provider: str | None = None
+    provider_options: dict[str, OptionText] | None = None
+    session_config: dict[str, OptionText] | None = None
+    plugin: NameOrPath | None = None
+    custom_ops: Annotated[list[FilePath], OneOrMore] | None = None
+    optimization: int | None = Field(None, ge=0)
+    disabled_optimizers: Annotated[list[str], OneOrMore] | None = None
+    arena: bool | None = None
+    memory_pattern: bool | None = None
+    parallel: bool | None = None
+    denormals_as_zero: bool | None = None
+    device_id: int | None = Field(None, ge=0)
+    threads: int | None = Field(None, ge=0)
+    module: str | None = None
+    device: str | None = None
+    arguments: dict[str, JsonValue] | None = None
+    function: str | None = None
+
+
+class BackendSection(AdapterSettings):
+    adapter: NameOrPath = ""  # may be left out to adjust the built-in backend of the same name
+    options: dict[str, JsonValue] = {}
+    python: NameOrPath | None = None
+    packages: Annotated[list[Package], OneOrMore] = []
+    excluded_packages: Annotated[tuple[Package, ...], OneOrMore] | None = None
+    npm_packages: Annotated[tuple[Text, ...], OneOrMore] | None = None
+    runtime_package: Package | None = None
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = {}
+    timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
+    memory_mb: int | None = Field(None, gt=0)
+    description: str | None = None
+    allow_builds: bool | None = None
+    devices: tuple[Annotated[int, Field(ge=0)], ...] | None = None
+    gpu: bool | None = None
+    direction: Annotated[Literal["import", "export", "both"], AnyCase] | None = None
+    lists: Annotated[list[ListEntry], OneOrMore] = []
+
+    @field_validator("adapter")
+    @classmethod
+    def _known(cls, adapter: str) -> str:
+        if adapter.endswith(".py") or ":" in adapter:
+            return adapter
+        if adapter.lower() not in _ADAPTERS:
+            raise ValueError(f"choose from {', '.join(_ADAPTERS)}, or give a .py file or module:Class")
+        return adapter.lower()
+
+    @field_validator("env")
+    @classmethod
+    def _locate_python_path(cls, env: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if "PYTHONPATH" not in env:
+            return env
+        entries = (locate(entry, info) for entry in env["PYTHONPATH"].split(os.pathsep))
+        return {**env, "PYTHONPATH": os.pathsep.join(entries)}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.python and self.packages:
+            raise ValueError("give either python or packages, not both")
+        if (needed := _REQUIRED.get(self.adapter)) and not getattr(self, needed):
+            raise ValueError(f"the {self.adapter} adapter needs a {needed}")
+        return self
+
+    def backends(self, name: str) -> list[Backend]:
+        """One for each direction."""
+        twin = self._built_in_twin() if self.adapter else BUILT_IN[name]
+        backend = dataclasses.replace(twin, name=name).overridden(self._settings(twin))
+        backend = dataclasses.replace(backend, options={**backend.options, **self.options})
+        direction = self.direction or ("both" if self.adapter == "converter" else twin.direction)
+        if direction != "both":
+            return [dataclasses.replace(backend, direction=direction)]
+        return [backend, dataclasses.replace(backend, name=f"{name}-export", direction="export")]
+
+    def _built_in_twin(self) -> Backend:
+        """The built-in backend on the same runtime and provider supplies what the table leaves out."""
+        wanted = provider_name(self.provider or "cpu")
+        for backend in BUILT_IN.values():
+            if (
+                backend.adapter == self.adapter
+                and provider_name(backend.options.get("provider", "cpu")) == wanted
+            ):
+                return backend
+        return Backend("", self.adapter)
+
+    def _settings(self, twin: Backend) -> dict[str, Any]:
+        about = self.module or self.function or self.provider
+        described = ", ".join(filter(None, (self.adapter, about))) if self.adapter else None
+        settings = {
+            **self.model_dump(include=set(AdapterSettings.model_fields)),
+            **self.model_dump(
+                include={
+                    "allow_builds",
+                    "devices",
+                    "excluded_packages",
+                    "npm_packages",
+                    "runtime_package",
+                    "timeout",
+                    "memory_mb",
+                }
+            ),
+            "env": {**twin.env, **self.env},
+            "description": self.description or described,
+            "is_gpu": self.gpu,
+            "lists": tuple(ListFile(entry.path, tuple(entry.sections)) for entry in self.lists),
+        }
+        if self.python or self.packages:
+            extra = ["onnx"] if self.packages and twin.adapter in _NEED_ONNX else []
+            settings.update(python=self.python, packages=(*self.packages, *extra))
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+class SuiteSection(TomlTable):
+    path: FilePath | None = None
+    python: NameOrPath | None = None
+    timed: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.path is None) == (self.python is None):
+            raise ValueError("give either path or python")
+        return self
+
+
+class ConfigFile(TomlTable):
+    expectations: FilePath | None = None
+    backends: dict[Name, BackendSection] = {}
+    suites: dict[Name, SuiteSection] = {}
+    service: ServiceOptions = ServiceOptions()
+    projects: dict[str, ProjectOptions] = {}
+    alerts: AlertOptions = AlertOptions()
+
+    @model_validator(mode="after")
+    def _require_adapters(self) -> Self:
+        for name, table in self.backends.items():
+            if not table.adapter and name not in BUILT_IN:
+                raise ValueError(f"backends.{name}.adapter: is required, since {name} is not built in")
+        return self

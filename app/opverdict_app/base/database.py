@@ -1,0 +1,167 @@
+"""Connections, transactions, what all tables share, and what differs between SQLite and PostgreSQL."""
+
+import json
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Double,
+    MetaData,
+    Table,
+    TypeDecorator,
+    cast,
+    create_engine,
+    event,
+    func,
+    literal,
+    literal_column,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from opverdict.core.errors import OpverdictError
+
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON")
+_SQLITE_BUSY_SECONDS = 30
+_CONNECT_SECONDS = 10
+# One for each of the web app's 40 threads and each job, so that no heartbeat waits for a connection.
+_POOL = {"pool_size": 20, "max_overflow": 35}
+_CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
+    "postgresql": "extract(epoch from clock_timestamp())::float8",
+}
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+MAX_ID = 2**31 - 1  # of an INTEGER column on PostgreSQL
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url.replace("postgres://", "postgresql://", 1))
+        except (ArgumentError, ValueError):
+            parsed = None
+        if parsed is None or parsed.drivername not in ("sqlite", "postgresql", "postgresql+psycopg"):
+            raise OpverdictError(
+                "OPVERDICT_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH"
+            )
+        self.is_sqlite = parsed.drivername == "sqlite"
+        if self.is_sqlite:
+            arguments = {"isolation_level": None, "timeout": _SQLITE_BUSY_SECONDS}
+            self.engine = create_engine(parsed, connect_args=arguments, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            arguments = {"connect_timeout": _CONNECT_SECONDS}
+            self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True, **_POOL)
+        # SQLite's own wait for a writer sleeps and polls; threads of one process queue here instead.
+        self._writer = threading.Lock() if self.is_sqlite else nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A transaction that sees one moment of the database."""
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def glance(self) -> Iterator[Connection]:
+        """For a single query, which needs no transaction and so spares its round trips."""
+        with self.engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                # A plain BEGIN fails as locked when a read turns into a write.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _prepare_sqlite(connection: Any, _record: object) -> None:
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def clock(connection: Connection) -> ColumnElement[float]:
+    """The database's time in seconds. Leases use it, so that hosts' clocks need not agree."""
+    return literal_column(_CLOCKS[connection.dialect.name], Double)
+
+
+def is_among(
+    connection: Connection, column: ColumnElement[int], numbers: Collection[int]
+) -> ColumnElement[bool]:
+    """`IN` for thousands of numbers, which travel as one parameter."""
+    listed = json.dumps(sorted(numbers))
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(listed).table_valued("value")))
+    return column == func.any(cast(literal(f"{{{listed[1:-1]}}}"), ARRAY(column.type)))
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Many rows of plain values, in the order of the table's columns, by the driver's quickest way."""
+    columns = ", ".join(f'"{column.name}"' for column in table.columns)
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(table.columns))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", list(rows))
+        return
+    import psycopg
+
+    statement = f"COPY {table.name} ({columns}) FROM STDIN"
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:  # SQLAlchemy does not see COPY, and callers know only its errors
+        raise DBAPIError.instance(statement, None, error, psycopg.Error) from error
+
+
+def insert_missing(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose key is not there yet."""
+    if not rows:
+        return
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        connection.execute(sqlite.insert(table).on_conflict_do_nothing(), rows)
+    else:
+        from sqlalchemy.dialects import postgresql
+
+        connection.execute(postgresql.insert(table).on_conflict_do_nothing(), rows)
+
+
+class Moment(TypeDecorator[datetime]):
+    """Seconds since 1970, which both databases compare and add to alike."""
+
+    impl = Double
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> float | None:
+        return None if value is None else value.timestamp()
+
+    def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)

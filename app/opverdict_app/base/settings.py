@@ -1,0 +1,70 @@
+"""Where things are: the data folder, the database and the configuration, and the package's own files."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from opverdict.core.errors import OpverdictError
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str
+    config_path: Path | None = None
+    broker_url: str | None = None
+    lease_seconds: int | None = None  # on a worker's shard, in place of the usual
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Also creates the data folder."""
+        home = Path(os.environ.get("OPVERDICT_HOME") or _default_home()).expanduser().absolute()
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OpverdictError(f"cannot use {home} as OPVERDICT_HOME: {error.strerror}") from error
+        return cls(
+            home,
+            os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home),
+            _config_path(),
+            os.environ.get("OPVERDICT_BROKER_URL") or None,
+            lease_seconds=_lease_seconds(),
+        )
+
+
+def sqlite_url(home: Path) -> str:
+    from urllib.parse import quote
+
+    return f"sqlite:///{quote(str(home / 'opverdict.sqlite3'))}"
+
+
+def _lease_seconds() -> int | None:
+    text = os.environ.get("OPVERDICT_LEASE_SECONDS", "").strip()
+    if text and not (text.isdecimal() and len(text) <= 3 and int(text)):
+        raise OpverdictError("OPVERDICT_LEASE_SECONDS must be a whole number from 1 to 999")
+    return int(text) if text else None
+
+
+def _default_home() -> str:
+    import platformdirs
+
+    return platformdirs.user_data_dir("opverdict")
+
+
+def _config_path() -> Path | None:
+    if named := os.environ.get("OPVERDICT_CONFIG"):
+        return Path(named).expanduser().absolute()
+    beside = Path("opverdict.toml").absolute()
+    return beside if beside.exists() else None
+
+
+def _locate(name: str) -> Path:
+    packaged = _PACKAGE / name
+    return packaged if packaged.is_dir() else _PACKAGE.parents[1] / name
+
+
+TEMPLATES = _locate("templates")
+MIGRATIONS = _locate("migrations")

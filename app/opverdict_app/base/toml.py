@@ -1,0 +1,69 @@
+"""Reads a TOML file into a Pydantic model, with errors that name the file and the setting."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import tomli
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from opverdict.core.errors import OpverdictError
+
+
+class TomlTable(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def locate(path: str, info: ValidationInfo) -> str:
+    """From the file's folder. Links are not resolved: a venv's python is one."""
+    folder: Path = (info.context or {})["folder"]
+    return os.path.normpath(folder / os.path.expanduser(path))
+
+
+def _locate_if_path(name: str, info: ValidationInfo) -> str:
+    return locate(name, info) if "/" in name or name.endswith((".py", ".so", ".dylib")) else name
+
+
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Name = Annotated[str, Field(pattern=r"^[\w][\w.+-]{0,63}$")]
+Text = Annotated[str, Field(pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
+FilePath = Annotated[Text, AfterValidator(locate)]
+NameOrPath = Annotated[Text, AfterValidator(_locate_if_path)]
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path, model: type[Model], largest_mb: int = 1) -> Model:
+    try:
+        if path.stat().st_size > largest_mb << 20:
+            raise OpverdictError(f"{path}: the file may not be larger than {largest_mb} MB")
+        document = tomli.loads(path.read_text(encoding="utf-8-sig"))
+        return model.model_validate(document, context={"folder": path.parent})
+    except OSError as error:
+        raise OpverdictError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise OpverdictError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except tomli.TOMLDecodeError as error:
+        raise OpverdictError(f"{path}: {error}, at {error.doc[error.pos : error.pos + 20]!a}") from error
+    except RecursionError as error:
+        raise OpverdictError(f"{path}: {error}") from error
+    except ValidationError as error:
+        faults = [f"{path}: {'.'.join(map(str, fault['loc']))}: {_reword(fault)}" for fault in error.errors()]
+        raise OpverdictError("\n".join(faults)) from error
+
+
+def _reword(fault: Any) -> str:
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return "there is no such setting"
+    if fault["type"] == "tuple_type":
+        return 'must be a list, such as ["one", "two"]'
+    return str(fault["msg"]).removeprefix("Value error, ")

@@ -1,0 +1,1 @@
+"""Checks as CI jobs ask for them: triggers, builds, uploads and submitted runs. `gate` judges them."""

@@ -1,0 +1,168 @@
+"""What a check found. It is stored with the check, and every page, alert and summary is made from it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from opverdict.core.result import Outcome
+from opverdict_app.checks.rules.check import Conclusion
+from opverdict_app.runs.rules.causes import SEVERITY, cause_of
+
+Blame = Literal["commit", "environment", "unknown"]
+
+Relation = Literal["ancestor", "merge base", "previous check", "main branch", "same commit"]
+
+
+class Finding(BaseModel):
+    """One case, on one backend."""
+
+    case: str
+    backend: str
+    suite: str
+    run: int
+    base_run: int | None
+    base: Outcome | None = Field(description="Null for a case that the baseline lacks.")
+    head: Outcome
+    operators: list[str]
+    message: str
+    is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
+    attempts: int = Field(
+        default=0, description="Further attempts in fresh processes. 0: it could not be confirmed."
+    )
+    blame: Blame = Field(
+        default="commit", description="`unknown`: the environment changed too, and may be the cause."
+    )
+    last_good: str | None = None
+    first_bad: str | None = None
+    untested: list[str] = Field(
+        default=[], description="Commits between those two, any of which may be the cause."
+    )
+
+
+class Slowdown(BaseModel):
+    """One case, on one backend, whose change of speed a second measurement has borne out."""
+
+    case: str
+    backend: str
+    suite: str
+    run: int
+    base_run: int
+    base_commit: str
+    base_build: dict[str, list[str]] = {}
+    operators: list[str]
+    ratio: float = Field(description="The head's time over the base's.")
+    low: float
+    high: float
+    base_ms: float
+    head_ms: float
+    level_ms: float = Field(description="The median of the history that it was compared with.")
+    confirmed_by: Literal["interleaved", "rerun"] = Field(
+        description="`rerun`: the base's build could not be had, and `low` and `high` are single processes."
+    )
+    is_drift: bool = Field(default=False, description="The base is the start of the level, further back.")
+    is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
+    tracked_as: int | None = Field(default=None, description="Its id under `/slowdowns`.")
+
+    @property
+    def group(self) -> tuple[object, ...]:
+        return *sorted(self.operators), self.is_drift
+
+
+class Difference(BaseModel):
+    name: str
+    base: str | None
+    head: str | None
+
+
+class Comparison(BaseModel):
+    """A finished run, and what it was compared with."""
+
+    backend: str
+    suite: str
+    run: int
+    base_run: int | None = Field(default=None, description="Null if there is no baseline.")
+    base_check: int | None = None
+    base_commit: str | None = None
+    relation: Relation | None = None
+    environment: list[Difference] = []
+    fixed: int = 0
+    vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
+    level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
+
+
+class Breakage(BaseModel):
+    """A run that gave no verdicts or, without `run`, a check that could not begin."""
+
+    backend: str | None = None
+    suite: str | None = None
+    run: int | None = None
+    reason: str
+    is_new: bool = True
+
+
+class Findings(BaseModel):
+    baselines: list[Comparison] = []
+    regressions: list[Finding] = []
+    environmental: list[Finding] = Field(default=[], description="The baseline's build now fails them too.")
+    flaky: list[Finding] = []
+    new_failures: list[Finding] = Field(
+        default=[], description="Added, edited or formerly unsupported cases."
+    )
+    fail_on_new: bool = False
+    recovered: list[Finding] = []
+    slowdowns: list[Slowdown] = []
+    recovered_speed: list[Slowdown] = Field(default=[], description="Slowdowns that are over.")
+    broken: list[Breakage] = []
+
+    @property
+    def failures(self) -> list[Finding]:
+        """What fails the check."""
+        return [*self.regressions, *(self.new_failures if self.fail_on_new else ())]
+
+    def conclude(self) -> Conclusion:
+        if self.broken:
+            return Conclusion.BROKEN
+        return Conclusion.FAILURE if self.failures or self.slowdowns else Conclusion.SUCCESS
+
+
+@dataclass(frozen=True)
+class FindingGroup:
+    """Findings with one cause, on any backends."""
+
+    findings: list[Finding]
+
+    @property
+    def example(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def cases(self) -> list[str]:
+        return sorted({finding.case for finding in self.findings})
+
+    @property
+    def backends(self) -> list[str]:
+        return sorted({finding.backend for finding in self.findings})
+
+    @property
+    def operators(self) -> list[str]:
+        return sorted({operator for finding in self.findings for operator in finding.operators})
+
+
+def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
+    """The gravest outcome first, and then the largest group."""
+    groups: defaultdict[object, list[Finding]] = defaultdict(list)
+    for each in findings:
+        groups[cause_of(each.head, each.operators, each.message), each.blame, each.first_bad].append(each)
+    ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
+    return [FindingGroup(members) for members in ordered]
+
+
+def group_slowdowns(slowdowns: Iterable[Slowdown]) -> list[list[Slowdown]]:
+    """By operator, with the greatest ratio first, among the groups and within each."""
+    groups: defaultdict[object, list[Slowdown]] = defaultdict(list)
+    for each in sorted(slowdowns, key=lambda each: (-each.ratio, each.case)):
+        groups[each.group].append(each)
+    return list(groups.values())

@@ -1,0 +1,198 @@
+"""Accepts checks, gives them their runs, and cancels or repeats them."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping
+
+from sqlalchemy import Connection
+
+from opverdict.backends.catalog import BUILT_IN as BUILT_IN_BACKENDS
+from opverdict.backends.catalog import find_backend
+from opverdict.core.errors import OpverdictError
+from opverdict.fleet.requests import Build, BuildRequest, CheckRequest, Commit
+from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
+from opverdict.suites.catalog import Catalog
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+from opverdict_app.base.service import Refused, Service
+from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
+from opverdict_app.checks.store import (
+    count_open_checks,
+    end_check,
+    find_by_key,
+    get_check,
+    give_up_planning,
+    insert_check,
+    lock_intake,
+    open_checks,
+    pushed_digests,
+    record_commit,
+    request_announcement,
+    update_open_check,
+)
+from opverdict_app.fleet.store import reported_backends
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.packs import store_pack
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import probes_of, runs_of_checks
+
+_log = logging.getLogger(__name__)
+_SLOTS_TO_SHARD_FOR = 2  # small suites make 16 shards; large ones make more
+
+
+def trigger(service: Service, request: CheckRequest, idempotency_key: str | None = None) -> int:
+    """Needs only the database, so a check is accepted while the broker is down."""
+    key, digest = identify(request, idempotency_key)
+    with service.database.write() as connection:
+        if earlier := repeated(connection, key, digest):
+            return earlier
+        _refuse_unknown(service, connection, request)
+        if count_open_checks(connection) >= (limit := service.config.service.max_queued_checks):
+            raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
+        check_id = insert_check(
+            connection,
+            request,
+            request.backends,
+            request.suites,
+            request,
+            idempotency_key=key,
+            request_digest=digest,
+        )
+        request_announcement(connection, check_id)
+    _log.info("check %d queued: %s at %s", check_id, request.project, request.commit)
+    service.wake()
+    return check_id
+
+
+def rerun(service: Service, check: Check, idempotency_key: str | None = None) -> int:
+    """A new check of the same commit and build. The old one keeps its results."""
+    fields = {name: getattr(check, name) for name in Commit.model_fields if hasattr(check, name)}
+    request = CheckRequest.model_validate(
+        {**fields, **check.build, "backends": check.backends, "suites": check.suites}
+    )
+    return trigger(service, request, idempotency_key)
+
+
+def store_build(service: Service, request: BuildRequest) -> dict[str, list[str]]:
+    """For the search for a culprit. It replaces the commit's earlier build."""
+    if not (request.packages or request.wheels):
+        raise Refused(422, "a build needs packages or wheels")
+    _refuse_missing_wheels(service, request)
+    with service.database.write() as connection:
+        return record_commit(connection, request, request)
+
+
+def cancel_check_and_runs(service: Service, check_id: int, reason: str = "it was cancelled") -> bool:
+    """False if it had ended. Workers stop at their next heartbeat."""
+    with service.database.write() as connection:
+        if not end_check(connection, check_id, Conclusion.BROKEN, state=CheckState.CANCELLED, reason=reason):
+            return False
+        for run in (
+            *runs_of_checks(connection, [check_id])[check_id],
+            *probes_of(connection, check_id).values(),
+        ):
+            lifecycle.end_run(connection, run.id, RunState.CANCELLED, reason)
+        request_announcement(connection, check_id)
+    service.wake()
+    return True
+
+
+def plan_checks(service: Service) -> None:
+    """Create the runs of new checks. A suite's pack is built here, in a child, on its first use."""
+    with service.database.read() as connection:
+        waiting = [check for check in open_checks(connection) if not check.is_planned]
+        pushed = pushed_digests(connection) if waiting else {}
+    for check in waiting:
+        try:
+            packs = {suite: _pack_of(service, suite, pushed) for suite in check.suites}
+        except OpverdictError as error:
+            with service.database.write() as connection:
+                give_up_planning(connection, check.id, str(error))
+        else:
+            with service.database.write() as connection:
+                _create_runs(connection, check, packs, Catalog(service.settings.home, service.config.suites))
+        service.wake()
+
+
+def _create_runs(connection: Connection, check: Check, packs: Mapping[str, Pack], catalog: Catalog) -> None:
+    current = get_check(connection, check.id, lock=True)
+    if current is None or current.is_planned or not update_open_check(connection, check.id, is_planned=True):
+        return
+    for suite, pack in packs.items():
+        pack_id, positions = store_pack(connection, pack), range(len(pack.infos))
+        for backend in check.backends:
+            lifecycle.create_run(
+                connection,
+                backend,
+                suite,
+                pack_id,
+                positions,
+                check=check,
+                slots=_SLOTS_TO_SHARD_FOR,
+                is_timed=catalog.is_name(suite) and catalog.is_timed(suite),
+            )
+
+
+def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
+    catalog = Catalog(service.settings.home, service.config.suites)
+    if catalog.is_name(suite):  # never a path: one that ends in .py would be executed
+        pack: Pack | None = catalog.provide(suite, _log.info, service.stopping.is_set)
+    else:
+        pack = Shelf(service.settings.home).get(pushed[suite]) if suite in pushed else None
+    if pack is None:
+        raise OpverdictError(f"the suite {suite} is no longer on the service; push it again")
+    if not pack.infos:
+        raise OpverdictError("\n".join([f"the suite {suite} holds no cases", *pack.problems]))
+    return pack
+
+
+def identify(request: Commit, idempotency_key: str | None) -> tuple[str | None, str]:
+    """The key within its project, and the request's digest. History varies with the depth of a clone."""
+    key = _digest([request.project, idempotency_key]) if idempotency_key else None
+    return key, _digest(request.model_dump(exclude={"history"}))
+
+
+def repeated(connection: Connection, key: str | None, digest: str) -> int | None:
+    """The check that this request has made already. Other new checks wait until the transaction ends."""
+    lock_intake(connection)
+    earlier = find_by_key(connection, key) if key else None
+    if earlier and earlier[1] != digest:
+        raise Refused(409, f"this Idempotency-Key made check {earlier[0]}, from a different request")
+    return earlier[0] if earlier else None
+
+
+def _refuse_unknown(service: Service, connection: Connection, request: CheckRequest) -> None:
+    pushed, catalog = pushed_digests(connection), Catalog(service.settings.home, service.config.suites)
+    for suite in request.suites:
+        if not catalog.is_name(suite) and suite not in pushed:
+            valid = ", ".join(sorted({*BUILT_IN_SUITES, *service.config.suites, *pushed}))
+            raise Refused(422, f"there is no suite {suite!r}; choose from {valid}")
+    reported = reported_backends(connection) if service.settings.broker_url else {}
+    for name in request.backends:
+        allows_builds = reported[name] if name in reported else _allows_builds(service, name, reported)
+        if (request.packages or request.wheels) and allows_builds is False:
+            raise Refused(422, f"{name} does not test builds; set allow_builds = true in its definition")
+    _refuse_missing_wheels(service, request)
+
+
+def _allows_builds(service: Service, name: str, reported: Mapping[str, bool]) -> bool | None:
+    """None if only a worker that is yet to come can tell."""
+    try:
+        backend = find_backend(name, service.config.backends)
+    except OpverdictError:
+        backend = None
+    if backend is None or backend.name != name:
+        valid = ", ".join(sorted({*BUILT_IN_BACKENDS, *service.config.backends, *reported}))
+        raise Refused(422, f"there is no backend {name!r}; choose from {valid}")
+    return None if service.settings.broker_url else backend.allow_builds
+
+
+def _refuse_missing_wheels(service: Service, build: Build) -> None:
+    for digest in build.wheels:
+        if not any((service.settings.home / "wheels" / digest).glob("*.whl")):
+            raise Refused(422, f"no wheel with the digest {digest} has been uploaded")
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,136 @@
+"""Keeps uploaded wheels, packs and finished runs. They are data: nothing in them is run here."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+import zipfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import Connection, update
+
+from opverdict.core.errors import OpverdictError
+from opverdict.fleet.requests import Build
+from opverdict.fleet.transfer import pack_from_tar
+from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
+from opverdict.suites.catalog import Catalog
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+from opverdict_app.base.service import Refused, Service
+from opverdict_app.checks.rules.check import Check
+from opverdict_app.checks.service import identify, repeated
+from opverdict_app.checks.store import get_check, insert_check, name_pack
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.packs import store_pack
+from opverdict_app.runs.results import insert_results
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.tables import runs
+
+_log = logging.getLogger(__name__)
+
+
+def scratch_folder(service: Service) -> tempfile.TemporaryDirectory[str]:
+    """Beside the wheels, so that a finished upload needs only a rename."""
+    (folder := service.settings.home / "wheels").mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="incoming-", dir=folder)
+
+
+def has_wheel(service: Service, digest: str) -> bool:
+    return any((service.settings.home / "wheels" / digest).glob("*.whl"))
+
+
+def has_pack(service: Service, digest: str) -> bool:
+    return (Shelf(service.settings.home).folder / digest).is_dir()
+
+
+def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
+    with upload.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+            raise Refused(422, "the wheel does not match its digest")
+    if not zipfile.is_zipfile(upload):
+        raise Refused(422, f"{name} is not a zip archive, as every wheel is")
+    (draft := upload.with_name(digest)).mkdir()
+    shutil.move(upload, draft / name)
+    try:
+        draft.rename(service.settings.home / "wheels" / digest)
+    except OSError:
+        if not has_wheel(service, digest):  # else its twin came first
+            raise
+
+
+def keep_pack(service: Service, upload: Path, digest: str) -> None:
+    with upload.open("rb") as file:
+        try:
+            pack_from_tar(file, Shelf(service.settings.home), digest)
+        except OpverdictError as error:
+            raise Refused(422, str(error)) from error
+
+
+def uploaded_pack(service: Service, digest: str) -> Pack:
+    if pack := Shelf(service.settings.home).get(digest):
+        return pack
+    raise Refused(422, f"no pack with the digest {digest} has been uploaded")
+
+
+def push_suite(service: Service, suite: PushedSuite) -> None:
+    if Catalog(service.settings.home, service.config.suites).is_name(suite.name):
+        raise Refused(409, f"{suite.name} is a built-in or configured suite; choose another name")
+    pack = uploaded_pack(service, suite.pack)
+    with service.database.write() as connection:
+        name_pack(connection, suite.name, store_pack(connection, pack))
+
+
+def submit(service: Service, submission: Submission, idempotency_key: str | None = None) -> int:
+    """All of it or nothing. A full queue does not refuse it: the work is done, and needs no worker."""
+    runs = submission.runs
+    packs = {digest: uploaded_pack(service, digest) for digest in sorted({run.pack for run in runs})}
+    for run in runs:
+        size = len(packs[run.pack].infos)
+        if run.positions[-1] >= size or (not run.selection and len(run.positions) < size):
+            raise Refused(422, f"the run of {run.suite} on {run.backend} does not match its pack's cases")
+    key, digest = identify(submission, idempotency_key)
+    with service.database.write() as connection:
+        if earlier := repeated(connection, key, digest):
+            return earlier
+        check_id = insert_check(
+            connection,
+            submission,
+            [run.backend for run in runs],
+            [run.suite for run in runs],
+            Build(),
+            is_planned=True,
+            idempotency_key=key,
+            request_digest=digest,
+        )
+        check = get_check(connection, check_id)
+        assert check is not None
+        pack_ids = {name: store_pack(connection, pack) for name, pack in packs.items()}
+        for run in runs:
+            insert_ended_run(connection, check, run, pack_ids[run.pack])
+    _log.info("check %d submitted: %s at %s", check_id, submission.project, submission.commit)
+    service.wake()
+    return check_id
+
+
+def insert_ended_run(connection: Connection, check: Check, run: SubmittedRun, pack_id: int) -> None:
+    """It begins and ends in one transaction, so no worker ever sees a shard of it."""
+    run_id = lifecycle.create_run(
+        connection,
+        run.backend,
+        run.suite,
+        pack_id,
+        run.positions,
+        selection={str(kind): values for kind, values in run.selection.items()},
+        options=run.options,
+        check=check,
+        is_timed=any("timing" in (result.details or {}) for result in run.results),
+    )
+    lifecycle.start_run(connection, run_id, run.environment)
+    if run.results:
+        results = {at: result.to_result() for at, result in zip(run.positions, run.results, strict=True)}
+        insert_results(connection, run_id, results)
+    began = datetime.now(UTC) - timedelta(seconds=run.seconds)
+    own = update(runs).where(runs.c.id == run_id)
+    connection.execute(own.values(done=len(run.results), created_at=began, started_at=began))
+    lifecycle.end_run(connection, run_id, RunState(run.state), run.reason)

@@ -1,0 +1,1 @@
+"""Chasing one failure: the case page, bisecting and reproducers."""

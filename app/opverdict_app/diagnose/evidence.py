@@ -1,0 +1,125 @@
+"""A result's `details` and its case in the pack, made fit to show. `details` may hold anything."""
+
+import functools
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from opverdict.core import evidence
+from opverdict.core.case import Case, CaseInfo, Tolerance
+from opverdict.core.errors import OpverdictError
+from opverdict.core.excerpts import Excerpt, Window, compare_excerpt, window_of
+from opverdict.core.result import Outcome, Result, diagnosis_line
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+from opverdict.suites.sketches import Sketch, sketch_of
+
+_MAX_TENSORS = 12  # inputs, and outputs
+_INPUT_ROWS = 6
+_STACK = re.compile(
+    r"^(Fatal Python error|(Current thread|Thread|Stack) .*most recent call first)", re.MULTILINE
+)
+_opening = threading.Lock()
+
+Kind = TypeVar("Kind")
+_EXCERPTS, _PLACEMENT = TypeAdapter(list[Excerpt]), TypeAdapter(list[tuple[str, str, str]])
+_TOLERANCE, _TEXT, _NUMBER = TypeAdapter(Tolerance), TypeAdapter(str), TypeAdapter(int)
+
+
+@dataclass
+class CaseEvidence:
+    log: str
+    stack: str
+    signal: str | None
+    diagnosis: str
+    placement: list[tuple[str, str, str]]  # node, operator and provider
+    tolerance: Tolerance | None  # for a wrong result, the one that was applied; otherwise the case's own
+    outputs: list[Excerpt]
+    data_set: int = 0
+    data_sets: int = 0
+    inputs: dict[str, Window] = field(default_factory=dict)
+    input_names: list[str] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    graph: Sketch | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def evidence_of(
+    home: Path, digest: str, infos: Sequence[CaseInfo], position: int, result: Result
+) -> CaseEvidence:
+    details = result.details or {}
+    kept = details[evidence.KEY] if isinstance(details.get(evidence.KEY), dict) else {}
+    log = _valid(_TEXT, details, "log") or ""
+    start = stack.start() if (stack := _STACK.search(log)) else len(log)
+    signal = re.search(r"\bSIG[A-Z0-9]+\b", result.message) if result.outcome is Outcome.CRASH else None
+    found = CaseEvidence(
+        log[:start].strip(),
+        log[start:].strip(),
+        signal and signal[0],
+        diagnosis_line(result),
+        _valid(_PLACEMENT, details, "placement") or [],
+        _valid(_TOLERANCE, kept, "tolerance"),
+        (_valid(_EXCERPTS, kept, "excerpts") or [])[:_MAX_TENSORS],
+        _valid(_NUMBER, kept, "data_set") or 0,
+    )
+    answer = evidence.whole_answer(details)
+    if result.outcome is Outcome.WRONG and not (answer or found.outputs):
+        found.notes.append("This result carries none of the runtime’s values.")
+    if case := _find_case(Shelf(home).folder / digest, infos, position):
+        _add_case(found, case, answer)
+        return found
+    found.notes.append("The model and its data are not on this host: its pack was pruned or is damaged.")
+    if answer:
+        tensors = islice(evidence.tensors_in("outputs", answer.outputs), _MAX_TENSORS)
+        found.outputs = [Excerpt(place, None, window_of(tensor)) for place, tensor in tensors]
+    return found
+
+
+def _add_case(found: CaseEvidence, case: Case, answer: evidence.Answer | None) -> None:
+    tolerance = found.tolerance = found.tolerance or case.tolerance
+    found.graph, found.output_names = sketch_of(case), list(case.output_names)
+    found.data_sets = len(case.data_sets)
+    if not found.graph:
+        found.notes.append("The model is not in ONNX’s own format, so its graph is not drawn.")
+    if not 0 <= found.data_set < len(case.data_sets):
+        return
+    data = case.data_sets[found.data_set]
+    found.input_names = list(data.inputs)
+    inputs = [each for name, value in data.inputs.items() for each in evidence.tensors_in(name, value)]
+    found.inputs = {place: window_of(tensor, _INPUT_ROWS) for place, tensor in inputs[:_MAX_TENSORS]}
+    pairs = list(
+        evidence.paired_tensors(case, evidence.Answer(found.data_set, answer.outputs if answer else []))
+    )
+    if answer or not found.outputs:
+        excerpts = [compare_excerpt(*pair, tolerance) for pair in pairs]
+        found.outputs = sorted(excerpts, key=lambda each: each.differing == 0)[:_MAX_TENSORS]
+    if max(len(inputs), len(pairs)) > _MAX_TENSORS:
+        found.notes.append(f"At most {_MAX_TENSORS} input and {_MAX_TENSORS} output tensors are shown.")
+
+
+def _find_case(folder: Path, infos: Sequence[CaseInfo], position: int) -> Case | None:
+    try:
+        with _opening:
+            pack = _open(folder)
+            pack.infos = infos  # the same, and held already
+        return pack.peek(position)
+    except OpverdictError:
+        return None
+
+
+@functools.lru_cache(maxsize=8)
+def _open(folder: Path) -> Pack:
+    return Pack(folder)
+
+
+def _valid(adapter: TypeAdapter[Kind], given: Mapping[str, Any], key: str) -> Kind | None:
+    try:
+        return adapter.validate_python(given.get(key))
+    except ValidationError:
+        return None

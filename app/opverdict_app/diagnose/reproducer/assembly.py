@@ -1,0 +1,100 @@
+"""Puts a reproducer together in a temporary folder."""
+
+import hashlib
+import json
+import re
+import sys
+import tempfile
+import threading
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from opverdict.core.errors import OpverdictError
+from opverdict.process.child import describe_exit, run_module
+from opverdict.reproducers.files import CaseFiles
+from opverdict.suites.shelf import Shelf
+from opverdict_app.base.service import Refused
+from opverdict_app.diagnose.reproducer import texts
+from opverdict_app.diagnose.reproducer.pins import pins, requirements
+from opverdict_app.diagnose.reproducer.subject import Subject
+
+_LONGEST_NAME = 80  # characters of a case's name in a file's
+_WAIT_SECONDS = 10
+_children = threading.BoundedSemaphore(2)  # each holds onnx, a pack's index and a case
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    folder: Path
+    markdown: str
+    remarks: list[str]  # what it lacks, in Markdown
+
+    def write_archive(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for path in sorted(self.folder.rglob("*")):
+                archive.write(path, path.relative_to(self.folder.parent))
+
+
+def stem_of(subject: Subject) -> str:
+    """Safe in a file system, a header and a command."""
+    name = subject.case.name
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:_LONGEST_NAME]
+    if safe != name:
+        safe = f"{safe.strip('_')}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return f"run{subject.run.id}-{safe}"
+
+
+@contextmanager
+def reproducer_of(home: Path, subject: Subject) -> Iterator[Reproducer]:
+    with tempfile.TemporaryDirectory(prefix="opverdict-") as scratch:
+        folder = Path(scratch, stem_of(subject))
+        folder.mkdir()
+        files = _write_case(home, subject, folder)
+        script, archive = texts.script_for(subject, files), f"{folder.name}.zip"
+        written = {
+            "reproduce.py": script,
+            "requirements.txt": requirements(subject.run, subject.backend),
+            "README.md": texts.markdown_for(subject, files, script, pins=None, archive=archive),
+        }
+        for name, text in written.items():
+            if text:
+                (folder / name).write_text(text, encoding="utf-8")
+        pinned = pins(subject.run, subject.backend)
+        remarks = [f"`actual/`: {texts.about_actual(subject, files, script)}"]
+        yield Reproducer(
+            folder,
+            texts.markdown_for(subject, files, script, pins=pinned, archive=archive),
+            [*remarks, *texts.notes_on(subject, script)],
+        )
+
+
+def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
+    run, backend = subject.run, subject.backend
+    pack = Shelf(home).folder / run.pack_digest
+    if not pack.is_dir():
+        raise Refused(404, f"The models of run {run.id} are not on this host, so it has no reproducers.")
+    order = {
+        "pack": str(pack),
+        "position": subject.position,
+        "details": subject.result.details,
+        "backend": {
+            name: getattr(backend, name) for name in ("name", "adapter", "options", "is_gpu", "tolerance")
+        },
+        "lists": [[each.path, each.sections] for each in backend.lists],
+    }
+    order_file, reply_file = folder.with_name("order.json"), folder.with_name("reply.json")
+    order_file.write_text(json.dumps(order, default=str))
+    if not _children.acquire(timeout=_WAIT_SECONDS):
+        raise Refused(429, "Too many reproducers are being made. Try again in a moment.")
+    try:
+        arguments = [str(order_file), str(folder), str(reply_file)]
+        ended = run_module(sys.executable, "opverdict.reproducers.writer", arguments)
+    finally:
+        _children.release()
+    if ended.status:
+        raise OpverdictError(f"cannot write the case: {ended.output or describe_exit(ended.status)}")
+    return CaseFiles.from_json(json.loads(reply_file.read_bytes()))

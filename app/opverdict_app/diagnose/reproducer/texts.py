@@ -1,0 +1,142 @@
+"""The script and the Markdown, from `templates/reproducer/`."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+import jinja2
+
+from opverdict.core import dtypes
+from opverdict.core.result import Outcome
+from opverdict.core.text import printable, shorten
+from opverdict.reproducers.files import CaseFiles
+from opverdict_app.base.markdown import code
+from opverdict_app.base.settings import TEMPLATES
+from opverdict_app.diagnose.reproducer.sessions import ort_settings
+from opverdict_app.diagnose.reproducer.subject import Subject
+
+_SCRIPTED = ("onnxruntime", "reference", "onnx-backend", "opencv", "tract", "openvino-native")
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_LONGEST_LOG = 6000  # characters
+_LONGEST_SCRIPT = 30_000  # characters; an issue on GitHub may have 65,536
+_GISTS = {
+    Outcome.PASS: "right answer",
+    Outcome.FALLBACK: "falls back to another provider",
+    Outcome.WRONG: "wrong answer",
+    Outcome.UNSUPPORTED: "not supported",
+    Outcome.ERROR: "error",
+    Outcome.CRASH: "crash",
+    Outcome.TIMEOUT: "no answer in time",
+    Outcome.SKIPPED: "skipped",
+}
+_OPENVINO_TYPES = {
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "f8e4m3",
+    "float8_e5m2": "f8e5m2",
+    "float8_e8m0fnu": "f8e8m0",
+    "float4_e2m1fn": "f4e2m1",
+    "int4": "i4",
+    "uint4": "u4",
+    "uint2": "u2",
+}
+
+
+def block(text: str, language: str = "text") -> str:
+    """Fenced by more backticks than the text has in a row."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).strip()}\n{fence}"
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(TEMPLATES / "reproducer"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_environment.filters |= {"py": repr, "code": code, "block": block}
+_environment.globals |= {
+    "DTYPES": dtypes.BY_NAME,
+    "GISTS": _GISTS,
+    "LONGEST_SCRIPT": _LONGEST_SCRIPT,
+    "OPENVINO_TYPES": _OPENVINO_TYPES,
+}
+
+
+def script_for(subject: Subject, files: CaseFiles) -> str | None:
+    backend, environment = subject.backend, subject.run.environment
+    adapter = backend.adapter.replace("_", "-")
+    if adapter not in _SCRIPTED or backend.direction != "import":
+        return None
+    variables = {name: environment.get(name, "1") for name in _THREADS}
+    if "onnxruntime" in environment:
+        variables["ORT_DISABLE_TELEMETRY"] = "1"
+    return _environment.get_template(f"{adapter}.py.jinja").render(
+        files=files,
+        options=backend.options,
+        ort=ort_settings(backend, environment) if adapter == "onnxruntime" else None,
+        fed="given(inputs)" if files.narrow else "inputs",
+        timeout=backend.timeout,
+        variables=variables,
+    )
+
+
+def markdown_for(
+    subject: Subject, files: CaseFiles, script: str | None, *, pins: list[str] | None, archive: str
+) -> str:
+    """With `pins`, it is to be pasted and stands alone. Without, it lies in the archive."""
+    log = (subject.result.details or {}).get("log")
+    install = " ".join(map(shlex.quote, pins)) if pins else "-r requirements.txt"
+    return _environment.get_template("report.md.jinja").render(
+        run=subject.run,
+        case=subject.case,
+        result=subject.result,
+        files=files,
+        script=script,
+        notes=list(notes_on(subject, script)),
+        log=shorten(log, _LONGEST_LOG) if isinstance(log, str) else "",
+        actual=about_actual(subject, files, script),
+        archive=archive,
+        is_pasted=pins is not None,
+        commands=["python3 -m venv env", f"env/bin/pip install {install}", "env/bin/python reproduce.py"],
+    )
+
+
+def about_actual(subject: Subject, files: CaseFiles, script: str | None) -> str:
+    if files.answered is not None:
+        return f"the outputs that the runtime gave for `test_data_set_{files.answered}`."
+    kept = (
+        "were not stored whole" if subject.result.outcome is Outcome.WRONG else "are stored only when wrong"
+    )
+    return f"not included, since the outputs {kept}." + (
+        " The script saves any that it gets." if script else ""
+    )
+
+
+def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
+    """Whatever could make the script end otherwise than the case did."""
+    backend, result = subject.backend, subject.result
+    if subject.case.disputed:
+        yield f"The expected outputs are disputed: {code(subject.case.disputed, 500)}"
+    if result.flaky:
+        yield "Attempts at this case disagreed, so it may take several tries."
+    if subject.run.build.get("wheels") or backend.python:
+        yield "The runtime was a build of its own, which must take the place of the pinned release."
+    if not script:
+        yield (
+            f"There is no script for {code(backend.name)}: give the model the inputs in "
+            "`case/test_data_set_0`, and compare with the outputs there."
+        )
+        return
+    if not subject.is_defined:
+        yield "The backend is defined elsewhere, so the script has default options and tolerances."
+    if result.outcome is Outcome.FALLBACK:
+        yield "The script checks the outputs, which were right, and not which provider computed them."
+    if result.outcome is Outcome.SKIPPED:
+        yield "The case was skipped, so how the script ends is not known."
+    if backend.repeats != 1 or backend.concurrency != 1:
+        yield "The run repeated its calls, or made several at once. The script makes one for each data set."
+    if names := sorted(backend.env.keys() - {"RUST_BACKTRACE"}):  # their values may be secrets
+        yield f"The backend also sets the variables {code(', '.join(names))}."
+    if backend.adapter == "onnx-backend" and not backend.packages:
+        yield f"The module {code(str(backend.options.get('module')))} must be importable."

@@ -1,0 +1,1 @@
+"""Known failures: the expectations file, and how a run stands against it."""

@@ -1,0 +1,85 @@
+"""Reads an expectations file."""
+
+import posixpath
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from opverdict.core.result import Outcome
+from opverdict_app.base.toml import AnyCase, OneOrMore, Text, TomlTable, read_toml
+from opverdict_app.expectations.rules import Expectation, identity
+
+VERSION = 1
+LARGEST_MB = 8  # some 30,000 entries
+
+
+def _tidy_suite(suite: str) -> str:
+    """A leading ./ stays: it tells a folder from the named suite that is spelled like it."""
+    suite = suite.replace("\\", "/")
+    tidy = posixpath.normpath(suite)
+    return f"./{tidy}" if suite.startswith("./") and not tidy.startswith("..") else tidy
+
+
+def _check_regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
+    return pattern
+
+
+def _refuse_timestamp(value: Any) -> Any:
+    if not isinstance(value, date) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+        raise ValueError(f"write {value!r} as YYYY-MM-DD")
+    return value
+
+
+Failure = Annotated[Literal["wrong", "error", "crash", "timeout"], AnyCase]
+
+
+class EntrySection(TomlTable):
+    backend: Annotated[str, Field(min_length=1)]
+    suite: Annotated[str, Field(min_length=1), AfterValidator(_tidy_suite)]
+    case: str | None = None
+    pattern: Annotated[str, Field(min_length=1), AfterValidator(_check_regex)] | None = None
+    outcome: Annotated[list[Failure], Field(min_length=1), OneOrMore]
+    flaky: bool = False
+    reason: Text = ""
+    ticket: Text = ""
+    expires: Annotated[date, BeforeValidator(_refuse_timestamp)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.case is None) == (self.pattern is None):
+            raise ValueError("give either case or pattern")
+        return self
+
+    def entry(self) -> Expectation:
+        return Expectation(**{**dict(self), "outcome": tuple(map(Outcome, self.outcome))})
+
+
+def _check_version(version: int) -> int:
+    if version != VERSION:
+        raise ValueError(f"this opverdict reads version {VERSION}, not {version}")
+    return version
+
+
+def _refuse_repeats(sections: list[EntrySection]) -> list[EntrySection]:
+    seen = set()
+    for entry in (section.entry() for section in sections):
+        if identity(entry) in seen:
+            raise ValueError(f"{entry.subject} of {entry.suite} on {entry.backend} has two entries")
+        seen.add(identity(entry))
+    return sections
+
+
+class ExpectationsFile(TomlTable):
+    version: Annotated[int, AfterValidator(_check_version)]
+    expect: Annotated[list[EntrySection], AfterValidator(_refuse_repeats)] = []
+
+
+def read_expectations(path: Path) -> list[Expectation]:
+    return [section.entry() for section in read_toml(path, ExpectationsFile, LARGEST_MB).expect]

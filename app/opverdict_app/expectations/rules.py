@@ -1,0 +1,232 @@
+"""Known failures: how a run stands against them, and how a run revises them. Verdicts are never changed."""
+
+import enum
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.text import printable, shorten
+from opverdict_app.runs.rules.run import Verdict
+
+_LONGEST_REASON = 160  # characters of a runtime's message, where the user gives no reason
+
+
+@dataclass(frozen=True)
+class Expectation:
+    backend: str  # here and in `suite`, * stands for any text
+    suite: str
+    case: str | None = None
+    pattern: str | None = None  # a regular expression, in place of `case`
+    outcome: tuple[Outcome, ...] = ()
+    flaky: bool = False
+    reason: str = ""
+    ticket: str = ""
+    expires: date | None = None  # the last day on which it holds
+
+    @property
+    def subject(self) -> str:
+        return self.case if self.case is not None else f"pattern {self.pattern}"
+
+    @property
+    def note(self) -> str:
+        return " ".join(filter(None, (self.reason, self.ticket and f"({self.ticket})")))
+
+    def has_expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "expires": self.expires and self.expires.isoformat()}
+
+
+@dataclass(frozen=True)
+class RunResults:
+    """What one finished run says."""
+
+    backend: str
+    suite_names: Sequence[str]  # the ways to write its suite; new entries take the first
+    cases: Sequence[str]  # all of the suite's, selected or not
+    verdicts: Sequence[Verdict]
+    lacks_cases: bool = False  # some of the suite's input was malformed, so an absence proves nothing
+
+    def concerns(self, entry: Expectation) -> bool:
+        is_backend = _fits(self.backend.lower(), entry.backend.lower())
+        return is_backend and any(_fits(s, entry.suite) for s in self.suite_names)
+
+    def owns(self, entry: Expectation) -> bool:
+        """One run cannot speak for the other backends and suites of a wildcard."""
+        return entry.backend.lower() == self.backend.lower() and entry.suite in self.suite_names
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """Skipped and disputed cases neither bear an entry out nor refute it."""
+        return {
+            case.name: result
+            for case, result in self.verdicts
+            if not case.disputed and result.outcome is not Outcome.SKIPPED
+        }
+
+
+def _fits(name: str, wildcard: str) -> bool:
+    return fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", wildcard))
+
+
+class MatchStatus(enum.StrEnum):
+    EXPECTED = "expected"
+    FLAKY_PASS = "flaky_pass"
+    UNEXPECTED_PASS = "unexpected_pass"  # or any other outcome that is no failure
+    DIFFERENT = "different"
+    EXPIRED = "expired"
+
+
+class Match(NamedTuple):
+    status: MatchStatus
+    entry: Expectation
+    outcome: Outcome
+
+    def describe(self) -> str:
+        expected = " or ".join(self.entry.outcome)
+        if self.status is MatchStatus.EXPIRED:
+            return f"{self.outcome}, expected only until {self.entry.expires}"
+        return f"{self.outcome}, expected {expected}"
+
+
+@dataclass(frozen=True)
+class ExpectationReport:
+    matches: dict[str, Match]  # by case
+    unlisted: list[str]  # failing cases without an entry
+    stale: list[Expectation]
+
+    def having(self, *statuses: MatchStatus) -> dict[str, Match]:
+        return {name: match for name, match in self.matches.items() if match.status in statuses}
+
+    @property
+    def unexpected_failures(self) -> list[str]:
+        return [*self.unlisted, *self.having(MatchStatus.DIFFERENT, MatchStatus.EXPIRED)]
+
+    def fails(self, strict: bool) -> bool:
+        is_outdated = self.stale or self.having(MatchStatus.UNEXPECTED_PASS)
+        return bool(self.unexpected_failures or (strict and is_outdated))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "expected_failures": list(self.having(MatchStatus.EXPECTED)),
+            "unexpected_failures": self.unexpected_failures,
+            "unexpected_passes": list(self.having(MatchStatus.UNEXPECTED_PASS)),
+            "stale": [entry.to_json() for entry in self.stale],
+        }
+
+    def annotate(self, report: dict[str, Any]) -> None:
+        """Adds itself to the JSON of the run's report."""
+        report["expectations"] = self.to_json()
+        for result in report["results"]:
+            match = self.matches.get(result["case"])
+            result["expectation"] = match and {"status": match.status.value, **match.entry.to_json()}
+
+
+def judge(entries: Sequence[Expectation], evidence: RunResults, today: date) -> ExpectationReport:
+    """A case follows one entry: its own name before a pattern, then without wildcards, then the first."""
+    relevant = sorted(filter(evidence.concerns, entries), key=lambda entry: not evidence.owns(entry))
+    named = {entry.case: entry for entry in reversed(relevant)}
+    patterns = [(re.compile(entry.pattern), entry) for entry in relevant if entry.pattern is not None]
+    matches, unlisted = {}, []
+    for name, result in evidence.results.items():
+        entry = named.get(name) or next((entry for regex, entry in patterns if regex.search(name)), None)
+        if entry:
+            matches[name] = Match(_status(entry, result.outcome, today), entry, result.outcome)
+        elif result.outcome in FAILURES:
+            unlisted.append(name)
+    cases = set(evidence.cases)
+    stale = [e for e in relevant if e.suite in evidence.suite_names and not _cases_of(e, cases)]
+    return ExpectationReport(matches, unlisted, [] if evidence.lacks_cases else stale)
+
+
+def _status(entry: Expectation, outcome: Outcome, today: date) -> MatchStatus:
+    if outcome not in FAILURES:
+        return (
+            MatchStatus.FLAKY_PASS
+            if entry.flaky and not entry.has_expired(today)
+            else MatchStatus.UNEXPECTED_PASS
+        )
+    if outcome not in entry.outcome:
+        return MatchStatus.DIFFERENT
+    return MatchStatus.EXPIRED if entry.has_expired(today) else MatchStatus.EXPECTED
+
+
+def _cases_of(entry: Expectation, cases: set[str]) -> set[str]:
+    if entry.pattern is None:
+        return cases & {entry.case}
+    return set(filter(re.compile(entry.pattern).search, cases))
+
+
+class Remarks(NamedTuple):
+    """What the user says of new entries. A date also renews the expired ones that still fail."""
+
+    reason: str = ""
+    ticket: str = ""
+    expires: date | None = None
+
+
+def revise(
+    entries: Sequence[Expectation], evidence: RunResults, today: date, remarks: Remarks
+) -> list[Expectation]:
+    """The entries that stay, in their order, then the new ones."""
+    standing, results = judge(entries, evidence, today), evidence.results
+    holding = standing.having(MatchStatus.EXPECTED, MatchStatus.FLAKY_PASS, MatchStatus.EXPIRED)
+    borne_out = {match.entry for match in holding.values()}
+    is_narrowed = len(evidence.verdicts) < len(evidence.cases)
+    cases, kept = set(evidence.cases), []
+    for entry in entries:
+        own = _cases_of(entry, cases) if evidence.owns(entry) else None
+        if own is None:
+            kept.append(entry)
+        elif not own:
+            kept += [entry] if is_narrowed or evidence.lacks_cases else []
+        elif entry.case in results and results[entry.case].outcome in FAILURES:
+            kept.append(_renewed(_following(entry, results[entry.case]), today, remarks))
+        elif entry in borne_out:
+            kept.append(_renewed(entry, today, remarks))
+        elif not own <= results.keys() or (entry.pattern is not None and evidence.lacks_cases):
+            kept.append(entry)
+    return [*kept, *_new_entries(standing, evidence, remarks)]
+
+
+def _following(entry: Expectation, result: Result) -> Expectation:
+    flaky = entry.flaky or result.flaky
+    if result.outcome in entry.outcome:
+        return replace(entry, flaky=flaky)
+    return replace(entry, flaky=flaky, outcome=(*(entry.outcome if flaky else ()), result.outcome))
+
+
+def _renewed(entry: Expectation, today: date, remarks: Remarks) -> Expectation:
+    return replace(entry, expires=remarks.expires) if remarks.expires and entry.has_expired(today) else entry
+
+
+def _new_entries(
+    standing: ExpectationReport, evidence: RunResults, remarks: Remarks
+) -> Iterator[Expectation]:
+    """For failures without an entry, and for those that contradict a pattern or a wildcard."""
+    contradicted = standing.having(MatchStatus.DIFFERENT).items()
+    loose = {name: m.entry for name, m in contradicted if m.entry.case is None or not evidence.owns(m.entry)}
+    results = evidence.results
+    for name in [*standing.unlisted, *loose]:
+        result, former = results[name], loose.get(name, Expectation("", ""))
+        message = shorten(" ".join(printable(result.message).split()), _LONGEST_REASON)
+        yield Expectation(
+            evidence.backend,
+            evidence.suite_names[0],
+            name,
+            outcome=(result.outcome,),
+            flaky=result.flaky,
+            reason=remarks.reason or former.reason or message,
+            ticket=remarks.ticket or former.ticket,
+            expires=remarks.expires or former.expires,
+        )
+
+
+def identity(entry: Expectation) -> tuple[str, str, bool, str]:
+    """No two entries of a file share it, and new entries are sorted by it."""
+    return entry.backend.lower(), entry.suite, entry.case is None, entry.subject

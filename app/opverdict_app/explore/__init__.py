@@ -1,0 +1,1 @@
+"""Reading results: the matrix, support tables, search and diffs."""

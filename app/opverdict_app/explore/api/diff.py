@@ -1,0 +1,128 @@
+"""Two runs compared."""
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from opverdict.core.result import Outcome
+from opverdict_app.checks.rules.findings import Slowdown
+from opverdict_app.explore.lookups import diff_of, why_not_comparable
+from opverdict_app.explore.rules.diff import KINDS, Diff, Kind, diff_environments
+from opverdict_app.explore.searching import Search, Searched, search_diff
+from opverdict_app.runs.api import CASE_COLUMNS, RunFields, case_fields, require_runs
+from opverdict_app.runs.rules.run import Run
+from opverdict_app.timing.rules.comparison import Lean
+from opverdict_app.timing.service import slowdowns_of, speed_diff_of
+from opverdict_app.web.errors import Problem
+from opverdict_app.web.paging import Paged, Paging
+from opverdict_app.web.parameters import Store
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
+
+router = APIRouter(tags=["diff"])
+
+
+class ChangedCase(BaseModel):
+    case: str
+    base: Outcome | None
+    head: Outcome | None
+    operators: list[str]
+    disputed: str | None
+    message: str
+
+
+class ChangedSetting(BaseModel):
+    name: str
+    base: str | None
+    head: str | None
+
+
+class CaseRatio(BaseModel):
+    case: str
+    operators: list[str]
+    ratio: float = Field(description="The head's steady time over the base's.")
+    low: float = Field(description="The head's quickest process over the base's slowest.")
+    high: float = Field(description="The head's slowest process over the base's quickest.")
+    lean: Lean = Field(description="`level` if the ratio or the times are small, or `low` to `high` holds 1.")
+    base_ms: float
+    head_ms: float
+
+
+class SpeedRatios(BaseModel):
+    """The stored times of the two runs. No difference here is confirmed."""
+
+    ratio: float | None = Field(description="The geometric mean over all compared cases.")
+    cases: list[CaseRatio] = Field(description="The greatest ratio first.")
+    refusal: str | None = Field(description="Why no times are compared.")
+    edited: list[str] = Field(description="Not compared, since the case itself differs.")
+    unmatched: int = Field(description="Cases that were timed in one run only.")
+
+
+class RunDiff(Paged):
+    """`limit` and `offset` apply to each list of cases, and `total` is the length of the longest."""
+
+    base: RunFields
+    head: RunFields
+    counts: dict[Kind, int] = Field(description="The whole length of each list.")
+    unchanged: int
+    regressed: list[ChangedCase]
+    fixed: list[ChangedCase]
+    changed: list[ChangedCase]
+    added: list[ChangedCase]
+    removed: list[ChangedCase]
+    edited: list[ChangedCase]
+    slowdowns: list[Slowdown] = Field(
+        description="Confirmed by the gate for the head, each against `base_run`."
+    )
+    speed: SpeedRatios | None = Field(description="Null if neither run was timed.")
+    environment: list[ChangedSetting]
+
+
+def _compare(connection: Connection, base: int, head: int, search: Search) -> tuple[Run, Run, Diff]:
+    before, after = require_runs(connection, [base, head])
+    if refusal := why_not_comparable([before, after]):
+        raise HTTPException(409, refusal)
+    return before, after, search_diff(connection, before, after, diff_of(connection, before, after), search)
+
+
+@router.get("/diff.csv", response_class=CsvResponse, responses={409: {"model": Problem}})
+def download_diff(
+    database: Store, base: int, head: int, search: Searched, kind: Kind | None = None
+) -> CsvResponse:
+    """A line for each case that changed."""
+    with database.read() as connection:
+        *_, diff = _compare(connection, base, head, search)
+    rows = (
+        (
+            *(name, *case_fields(case)),
+            *(result and result.outcome.value for result in (before, after)),
+            *(result and result.message for result in (before, after)),
+        )
+        for name in ([kind] if kind else KINDS)
+        for case, before, after in diff.changes[name]
+    )
+    header = ("change", *CASE_COLUMNS, "base", "head", "base_message", "head_message")
+    return csv_download(f"diff-{base}-{head}.csv", header, rows)
+
+
+@router.get("/diff", responses={409: {"model": Problem}})
+def read_diff(database: Store, base: int, head: int, search: Searched, window: Paging) -> RunDiff:
+    with database.read() as connection:
+        before, after, diff = _compare(connection, base, head, search)
+        speeds, slowdowns = speed_diff_of(connection, before, after), slowdowns_of(connection, after)
+    speed = speeds.to_json() if speeds else {}
+    timed = {name: speed[name] for name in ("cases", "edited") if speed}
+    counts = {kind: len(diff.changes[kind]) for kind in KINDS}
+    settings = diff_environments(before.environment, after.environment)
+    return RunDiff.model_validate(
+        {
+            **window.describe(max(*counts.values(), len(slowdowns), *map(len, timed.values()))),
+            **{kind: [change.to_json() for change in window.cut(diff.changes[kind])] for kind in KINDS},
+            "base": before.to_json(),
+            "head": after.to_json(),
+            "counts": counts,
+            "unchanged": diff.unchanged,
+            "slowdowns": window.cut(slowdowns),
+            "speed": speed | {name: window.cut(items) for name, items in timed.items()} or None,
+            "environment": [change._asdict() for change in settings],
+        }
+    )

@@ -1,0 +1,102 @@
+"""Operators by backends."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from opverdict.core.result import Outcome
+from opverdict_app.explore.lookups import Sliced, choose_columns
+from opverdict_app.explore.rules.matrix import Show
+from opverdict_app.explore.searching import Searched, search_matrix
+from opverdict_app.runs.api import RunFields
+from opverdict_app.runs.rules.scores import Cell, Status
+from opverdict_app.web.paging import Paged, Paging
+from opverdict_app.web.parameters import ColumnIds, Store, Text
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
+
+router = APIRouter(tags=["matrix"])
+
+SCORE_COLUMNS = ("cases", *(outcome.value for outcome in Outcome), "not_run", "disputed")
+
+
+class MatrixScore(BaseModel):
+    passed: int
+    total: int = Field(description="Every case that was to run, whatever became of it.")
+    counts: dict[Outcome, int]
+
+
+class MatrixCell(BaseModel):
+    status: Status = Field(description="Of the direct cases.")
+    direct: MatrixScore
+    expanded: MatrixScore
+    disputed: int
+
+
+class MatrixTotal(BaseModel):
+    scored: MatrixScore = Field(description="Direct and expanded cases together.")
+    direct: MatrixScore
+    expanded: MatrixScore
+    disputed: int
+
+
+class MatrixColumn(BaseModel):
+    run: RunFields
+    total: MatrixTotal
+
+
+class MatrixRow(BaseModel):
+    operator: str
+    cells: list[MatrixCell] = Field(description="In the order of `columns`.")
+
+
+class OperatorMatrix(Paged):
+    suite: str | None
+    columns: list[MatrixColumn]
+    rows: list[MatrixRow]
+    cases: int | None = Field(description="How many the search chose; null if it only named operators.")
+
+
+@router.get("/matrix")
+def read_matrix(
+    database: Store,
+    window: Paging,
+    asked: Sliced,
+    search: Searched,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    show: Show = "all",
+) -> OperatorMatrix:
+    with database.read() as connection:
+        columns = choose_columns(connection, suite, ids)
+        matrix, rows, cases = search_matrix(connection, columns.runs, search, asked, show)
+    fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows), "cases": cases}
+    return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
+
+
+@router.get("/matrix.csv", response_class=CsvResponse)
+def download_matrix(
+    database: Store,
+    asked: Sliced,
+    search: Searched,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    show: Show = "all",
+) -> CsvResponse:
+    with database.read() as connection:
+        runs = choose_columns(connection, suite, ids).runs
+        shown = search_matrix(connection, runs, search, asked, show).rows
+    header = ("operator", "backend", "suite", "run", "dtype", "opset", "status", *SCORE_COLUMNS)
+    rows = (
+        (
+            *(row.operator, run.backend, run.suite, run.id, asked.dtype, asked.opset, cell.status.value),
+            *(*score_fields(cell), cell.expanded.total, cell.expanded.passed, cell.expanded.failures),
+        )
+        for row in shown
+        for run, cell in zip(runs, row.cells, strict=True)
+    )
+    return csv_download("matrix.csv", (*header, "expanded_cases", "expanded_pass", "expanded_failing"), rows)
+
+
+def score_fields(cell: Cell) -> tuple[int, ...]:
+    """Under SCORE_COLUMNS."""
+    score = cell.direct
+    return score.total, *(score.counts[outcome] for outcome in Outcome), score.outstanding, cell.disputed

@@ -1,0 +1,36 @@
+"""One run's results, narrowed by a search."""
+
+from fastapi import APIRouter
+
+from opverdict_app.explore.searching import Filter
+from opverdict_app.runs.api import CASE_COLUMNS, ResultList, case_fields, require_runs
+from opverdict_app.runs.results import placed_verdicts
+from opverdict_app.web.paging import Paging
+from opverdict_app.web.parameters import Store
+from opverdict_app.web.spreadsheets import CsvResponse, csv_download
+
+router = APIRouter(tags=["runs"])
+
+
+@router.get("/runs/{run_id}/results")
+def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -> ResultList:
+    """The results so far, in the suite's order."""
+    with database.read() as connection:
+        [run] = require_runs(connection, [run_id])
+        positions = wanted.positions(connection, run)
+        verdicts = placed_verdicts(connection, run, window.cut(positions), with_details=True)
+    results = [verdict.to_json() for verdict in verdicts.values()]
+    return ResultList.model_validate({**window.describe(len(positions)), "results": results})
+
+
+@router.get("/runs/{run_id}/results.csv", response_class=CsvResponse)
+def download_results(database: Store, run_id: int, wanted: Filter) -> CsvResponse:
+    with database.read() as connection:
+        [run] = require_runs(connection, [run_id])
+        verdicts = placed_verdicts(connection, run, wanted.positions(connection, run))
+    header = (*CASE_COLUMNS, "outcome", "flaky", "load_ms", "run_ms", "max_error", "message")
+    rows = (
+        (*case_fields(case), r.outcome.value, int(r.flaky), r.load_ms, r.run_ms, r.max_error, r.message)
+        for case, r in verdicts.values()
+    )
+    return csv_download(f"run-{run.id}.csv", header, rows)

@@ -1,0 +1,95 @@
+"""Two runs compared."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from opverdict_app.checks.rules.findings import Slowdown, group_slowdowns
+from opverdict_app.explore.lookups import diff_of, why_not_comparable
+from opverdict_app.explore.rules.diff import KINDS, Kind, diff_environments
+from opverdict_app.explore.rules.matrix import suggest_diff
+from opverdict_app.explore.searching import Searched, search_diff
+from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.store import list_runs
+from opverdict_app.timing.rules.comparison import SpeedDiff
+from opverdict_app.timing.service import slowdowns_of, speed_diff_of
+from opverdict_app.web.charts import RatioAxis
+from opverdict_app.web.paging import PageNumber, paginate
+from opverdict_app.web.parameters import OptionalId, Store, Text
+from opverdict_app.web.rendering import render
+
+router = APIRouter()
+
+_CHOICES = 100  # older runs are chosen on the list of runs
+_PREVIEW_SIZE = 25  # of each kind, until one kind is opened
+_PAGE_SIZE = 200
+
+
+@router.get("/diff")
+def diff_page(
+    request: Request,
+    database: Store,
+    search: Searched,
+    base: OptionalId = None,
+    head: OptionalId = None,
+    kind: Kind | None = None,
+    page: PageNumber = 1,
+    operator: Text = "",
+) -> HTMLResponse:
+    with database.read() as connection:
+        named = require_runs(connection, [run_id for run_id in (base, head) if run_id is not None])
+        recent = [run for run in list_runs(connection, limit=_CHOICES) if run.state is RunState.FINISHED]
+        refusal = why_not_comparable(named)
+        diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
+        diff = diff and search_diff(connection, named[0], named[1], diff, search)
+        speeds = speed_diff_of(connection, *named) if diff else None
+        slowdowns = slowdowns_of(connection, named[1]) if diff else []
+    whole = [run for run in recent if run.is_whole]
+    if not named and (pair := suggest_diff([run for run in whole if run.suite == whole[0].suite])):
+        base, head = (run.id for run in pair)
+    choices = sorted({run.id: run for run in (*recent, *named)}.values(), key=lambda run: -run.id)
+    chooser: dict[str, Any] = {"choices": choices, "base_id": base, "head_id": head}
+    if diff is None:
+        # A page that waits for a run polls, and becomes the diff when the run finishes.
+        live = any(run.is_active for run in named)
+        status = 409 if refusal else 200
+        return render(
+            request, "explore/diff_chooser.html", status_code=status, refusal=refusal, live=live, **chooser
+        )
+    number, size = (page, _PAGE_SIZE) if kind else (1, _PREVIEW_SIZE)
+    return render(
+        request,
+        "explore/diff.html",
+        status_code=search.status,
+        searched=search,
+        base=named[0],
+        head=named[1],
+        diff=diff,
+        kind=kind,
+        sections={name: paginate(diff.changes[name], number, size) for name in ([kind] if kind else KINDS)},
+        environment=diff_environments(named[0].environment, named[1].environment),
+        **chooser,
+        **_pictures(speeds, slowdowns, operator, 1 if kind else page),
+    )
+
+
+def _pictures(
+    speeds: SpeedDiff | None, slowdowns: list[Slowdown], operator: str, page: int
+) -> dict[str, Any]:
+    rows = [
+        (group, pair)
+        for group in (speeds.groups if speeds else ())
+        if not operator or operator.casefold() in map(str.casefold, group.operators)
+        for pair in group.pairs
+    ]
+    return {
+        "speeds": speeds,
+        "operator": operator,
+        "ratios": paginate(rows, page, _PAGE_SIZE),
+        "ratio_scale": RatioAxis.holding(pair.ratio for _, pair in rows),
+        "slowdowns": slowdowns,
+        "slowdown_groups": group_slowdowns(slowdowns),
+        "slowdown_scale": RatioAxis.holding(each.ratio for each in slowdowns),
+    }

@@ -1,0 +1,166 @@
+"""One operator on each backend: its support table, and its cases."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+from sqlalchemy import Connection
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.rules.support import support_table
+from opverdict_app.runs.results import results_of
+from opverdict_app.runs.rules.outcome_index import IndexedRun, version_dtype_of
+from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.rules.scores import Cell, cell_of, summarise
+from opverdict_app.web.paging import PageNumber, paginate
+from opverdict_app.web.parameters import BlankIsNone, ColumnIds, Store, Text
+from opverdict_app.web.rendering import published_runs, render
+
+router = APIRouter()
+
+_PAGE_SIZE = 100
+_KINDS = ("direct", "expanded", "disputed", "supporting")
+
+Shown = Annotated[Outcome | Literal["failing", "disputed", "unplaced"] | None, Query(), BlankIsNone]
+
+
+@dataclass
+class CaseEntry:
+    """A case in one run."""
+
+    run: Run
+    position: int
+    outcome: Outcome | None  # None until it has run
+    result: Result | None = None  # read only for the page that is shown
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    suite: str
+    case: CaseInfo
+    is_supporting: bool  # the operator only serves another in this case
+    entries: dict[int, CaseEntry] = field(default_factory=dict)  # by column
+
+    @property
+    def kind(self) -> str:
+        if self.is_supporting:
+            return "supporting"
+        return "disputed" if self.case.disputed else "expanded" if self.case.expanded else "direct"
+
+    @property
+    def settings(self) -> str:
+        """The attributes as people write them: `axes=[0,1], mode=cubic`."""
+        return (self.case.attributes or "")[1:-1].replace('":', "=").replace(',"', ", ").replace('"', "")
+
+    @property
+    def outcomes(self) -> set[Outcome]:
+        return {entry.outcome for entry in self.entries.values() if entry.outcome}
+
+    @property
+    def gravest(self) -> CaseEntry | None:
+        """Where the case's name leads: the first failure, or else the first that does not pass."""
+        ran = (entry for entry in self.entries.values() if entry.outcome)
+        return min(ran, key=lambda e: (e.outcome not in FAILURES, e.outcome is Outcome.PASS), default=None)
+
+    @property
+    def order(self) -> tuple[int, bool, bool, str]:
+        """Within each kind, failures first and cases that pass everywhere last."""
+        outcomes = self.outcomes
+        return _KINDS.index(self.kind), not outcomes & FAILURES, outcomes <= {Outcome.PASS}, self.case.name
+
+    def matches(self, suite: str, text: str, shown: Shown) -> bool:
+        case = self.case
+        searched = f"{case.name}\n{self.settings}".casefold()
+        if suite not in ("", self.suite) or not all(word in searched for word in text.casefold().split()):
+            return False
+        if shown == "failing":
+            return bool(self.outcomes & FAILURES) and not case.disputed
+        if shown == "unplaced":
+            return not self.is_supporting and not version_dtype_of(case)
+        return bool(case.disputed) if shown == "disputed" else shown is None or shown in self.outcomes
+
+    def messages(self) -> list[tuple[Result, list[str]]]:
+        """Each distinct message once, with the backends that gave it."""
+        groups: dict[tuple[Outcome, str], tuple[Result, list[str]]] = {}
+        for entry in self.entries.values():
+            if (result := entry.result) and result.message:
+                groups.setdefault((result.outcome, result.message), (result, []))[1].append(entry.run.backend)
+        return list(groups.values())
+
+
+def _case_rows(backends: Sequence[Sequence[IndexedRun]], operator: str) -> list[CaseRow]:
+    rows: dict[tuple[object, ...], CaseRow] = {}
+    for column, runs in enumerate(backends):
+        for indexed in runs:
+            for at in filter(indexed.has, indexed.index.mentions.get(operator, ())):
+                case = indexed.index.cases[at]
+                # From one pack to the next, a case may keep its name and move to another cell.
+                key = (indexed.run.suite, case.name, case.version, case.dtype, case.disputed)
+                if key not in rows:
+                    rows[key] = CaseRow(indexed.run.suite, case, operator in case.supporting)
+                rows[key].entries[column] = CaseEntry(indexed.run, at, indexed.outcome(at))
+    return list(rows.values())
+
+
+def _read_results(connection: Connection, rows: Sequence[CaseRow]) -> None:
+    by_run: dict[int, dict[int, CaseEntry]] = {}
+    for row in rows:
+        for entry in row.entries.values():
+            by_run.setdefault(entry.run.id, {})[entry.position] = entry
+    for run_id, entries in by_run.items():
+        for at, result in results_of(connection, run_id, entries.keys()).items():
+            entries[at].result = result
+
+
+def _total(rows: Sequence[CaseRow], column: int) -> Cell:
+    own = [(row.case, row.entries[column]) for row in rows if column in row.entries and not row.is_supporting]
+    recorded = summarise((case, entry.outcome) for case, entry in own if entry.outcome)
+    return cell_of(recorded.total, summarise((case, Outcome.SKIPPED) for case, _ in own).total)
+
+
+@router.get("/operators/{name:path}")
+def operator_page(
+    request: Request,
+    database: Store,
+    name: str,
+    asked: Sliced,
+    ids: ColumnIds = (),
+    backend: Text = "",
+    suite: Text = "",
+    q: Text = "",
+    outcome: Shown = None,
+    page: PageNumber = 1,
+) -> HTMLResponse:
+    wanted = asked.resolve()
+    with database.read() as connection:
+        evidence = choose_support_runs(connection, backend, ids, published_runs(request))
+        name = require_operator(name, evidence)
+        every = _case_rows(evidence.backends, name)
+        rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]
+        shown = paginate(sorted(rows, key=lambda row: row.order), page, _PAGE_SIZE)
+        _read_results(connection, shown.items)
+    runs = [indexed.run for indexed in evidence.indexed]
+    return render(
+        request,
+        "explore/operator.html",
+        name=name,
+        table=support_table(name, evidence.backends, wanted),
+        wanted=wanted,
+        is_default=evidence.is_default,
+        ids=ids,
+        backend=backend,
+        suite=suite,
+        suites=sorted({row.suite for row in every}),
+        q=q,
+        outcome=outcome,
+        case_count=len(every),
+        totals=[_total(rows, column) for column in range(len(evidence.backends))],
+        kinds=Counter(row.kind for row in rows),
+        page=shown,
+        live=any(run.is_active for run in runs),
+    )

@@ -1,0 +1,87 @@
+"""The cases that a search chooses, and the choice of runs to show as columns."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from opverdict_app.explore.lookups import Sliced, choose_columns
+from opverdict_app.explore.rules.matrix import distinctions
+from opverdict_app.explore.searching import Searched, find_cases
+from opverdict_app.explore.store import backends_with_runs
+from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.store import count_runs, list_runs, suites_with_runs
+from opverdict_app.web.paging import Page, PageNumber, Pager, paginate
+from opverdict_app.web.parameters import MAX_COLUMNS, ColumnIds, Store, Text
+from opverdict_app.web.rendering import render
+
+router = APIRouter()
+
+_CASES_PER_PAGE = 50
+_RUNS_PER_PAGE = 50
+
+
+@router.get("/search")
+def search_page(
+    request: Request,
+    database: Store,
+    search: Searched,
+    asked: Sliced,
+    suite: Text = "",
+    ids: ColumnIds = (),
+    operator: Text = "",
+    page: PageNumber = 1,
+) -> HTMLResponse:
+    with database.read() as connection:
+        columns = choose_columns(connection, suite, ids)
+        found = find_cases(connection, columns.runs, search, asked, operator)
+        lines = paginate(found.lines, page, _CASES_PER_PAGE)
+        shown = found.read(connection, lines.items)
+    return render(
+        request,
+        "explore/search.html",
+        status_code=search.status,
+        columns=columns,
+        ids=ids,
+        distinctions=distinctions(columns.runs),
+        scores=[total.scored for total in found.grid.totals(found.chosen)],
+        searched=search,
+        asked=asked,
+        operator=operator,
+        page=Page(shown, lines.pager),
+        live=any(run.is_active for run in columns.runs),
+    )
+
+
+@router.get("/columns")
+def columns_page(
+    request: Request,
+    database: Store,
+    asked: Sliced,
+    suite: Text = "",
+    backend: Text = "",
+    ids: ColumnIds = (),
+    q: Text = "",
+    view: Literal["matrix", "search"] = "matrix",
+    page: PageNumber = 1,
+) -> HTMLResponse:
+    with database.read() as connection:
+        chosen = require_runs(connection, list(dict.fromkeys(ids)))
+        total = count_runs(connection, backend=backend or None, suite=suite or None)
+        pager = Pager.at(page, _RUNS_PER_PAGE, total)
+        listed = list_runs(
+            connection, backend=backend or None, suite=suite or None, limit=pager.size, offset=pager.start
+        )
+        suites, backends = sorted(suites_with_runs(connection)), backends_with_runs(connection)
+    others = [run for run in listed if run.id not in ids]
+    return render(
+        request,
+        "explore/columns.html",
+        chosen=chosen,
+        others=others,
+        distinctions=distinctions([*chosen, *others], with_suites=False),
+        filters=[("suite", suite, suites), ("backend", backend, backends)],
+        kept={"q": q, "dtype": asked.dtype, "opset": asked.opset, "view": view == "search" and view},
+        pager=pager,
+        most=MAX_COLUMNS,
+    )

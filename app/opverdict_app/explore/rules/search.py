@@ -1,0 +1,218 @@
+"""What the terms of a search mean: which cases of some runs they choose."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+import numpy as np
+
+from opverdict.core.result import FAILURES, Outcome
+from opverdict_app.explore.rules.search_grammar import FIELDS, SearchError, Term, Word, nearest
+from opverdict_app.explore.rules.search_index import OUTCOME_BYTES, Grid, Mask, Messages, containing
+from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES, Specification
+from opverdict_app.explore.rules.support import Slice
+from opverdict_app.runs.rules.outcome_index import CaseGroup
+
+OUTCOMES = (*(outcome.value for outcome in Outcome), "fail", "flaky", "absent")
+TRAITS = ("failing", "different", "flaky", "disputed", "expanded")
+_SYNONYMS = {"failing": "fail", "failed": "fail", "passed": "pass", "differing": "different"}
+_DTYPE_NAMES = {**ONNX_DTYPE_NAMES, "half": "float16", "fp16": "float16", "fp32": "float32"}
+_OPSETS = re.compile(r"(<=|>=|<|>)?([0-9]{1,3})|([0-9]{1,3})(?:-|\.\.)([0-9]{1,3})")
+_BEYOND_OPSETS = 1000
+
+
+@dataclass
+class Matcher:
+    """The callables are slow, and are called only for the terms that need them."""
+
+    grid: Grid
+    messages: Callable[[], Sequence[Messages]]  # by column
+    flaky: Callable[[], Sequence[Sequence[int]]]  # by column, the positions
+    specification: Callable[[], Specification]
+    roles: Mapping[str, int] = field(default_factory=dict)  # other names of columns, such as `base`
+
+    def select(self, terms: Iterable[Term]) -> Mask:
+        """The lines of the grid that meet every term."""
+        chosen: Mask = np.asarray(self.grid.codes.any(axis=0))
+        for term in terms:
+            chosen &= self._meeting(term) ^ term.is_negated
+        return chosen
+
+    def of_operator(self, name: str, *, anywhere: bool = False) -> Mask:
+        """For a parameter rather than a term: an operator that nobody knows has no cases."""
+        return self._operators(lambda known: known.casefold() == name.casefold(), anywhere)
+
+    def in_slice(self, wanted: Slice) -> Mask:
+        return self.grid.where(
+            lambda index, pack: pack.mask(
+                positions
+                for name, groups in index.groups.items()
+                if not (wanted.opset and "." in name)
+                for positions in CaseGroup.of(groups[place] for place in wanted.places(name, groups))
+            )
+        )
+
+    def _meeting(self, term: Term) -> Mask:
+        words = [value.folded.strip("*") or "*" for value in term.values]  # text matches anywhere as it is
+        match term.field:
+            case "text":
+                named = self._operators(lambda name: any(word in name.casefold() for word in words), True)
+                return named | self._in_names(words) | self._in_messages(words)
+            case "case":
+                return self._in_names(words)
+            case "message":
+                return self._in_messages(words)
+            case "op" | "uses":
+                return self._any(self._operator(value, term.field == "uses") for value in term.values)
+            case "dtype":
+                return self._any(map(self._dtype, term.values))
+            case "opset":
+                return self._any(map(self._opset, term.values))
+            case "is":
+                return self._any(map(self._trait, term.values))
+        every = range(len(self.grid.runs))
+        columns = [self._column(term.key)] if term.key and term.field != "outcome" else every
+        outcomes = {_choice(value, OUTCOMES, "an outcome") for value in term.values}
+        return self._any(self._outcome(column, outcome) for column in columns for outcome in outcomes)
+
+    def _any(self, masks: Iterable[Mask]) -> Mask:
+        found = np.zeros(self.grid.size, bool)
+        for mask in masks:
+            found |= mask
+        return found
+
+    def _in_names(self, words: Sequence[str]) -> Mask:
+        return self.grid.where(lambda _, pack: containing(pack.names, words))
+
+    def _in_messages(self, words: Sequence[str]) -> Mask:
+        return self._any(self.grid.spread(at, said.containing(words)) for at, said in enumerate(self._said))
+
+    @cached_property
+    def _said(self) -> Sequence[Messages]:
+        return self.messages()
+
+    @cached_property
+    def _flaky(self) -> Sequence[Sequence[int]]:
+        return self.flaky()
+
+    def _operators(self, is_wanted: Callable[[str], bool], anywhere: bool) -> Mask:
+        return self.grid.where(
+            lambda _, pack: pack.mask(
+                at for name, at in (pack.operators if anywhere else pack.subjects).items() if is_wanted(name)
+            )
+        )
+
+    def _operator(self, value: Word, anywhere: bool) -> Mask:
+        pattern = re.sub(r"[\[?]", r"[\g<0>]", value.folded)  # only `*` is special
+
+        def is_wanted(name: str) -> bool:
+            return fnmatchcase(name.casefold(), pattern)
+
+        known = {name for pack in self.grid.packs.values() for name in pack.operators}
+        if not any(map(is_wanted, known)):
+            known.update(self.specification().operators)
+            if not any(map(is_wanted, known)):
+                guess = _namesake(value, known) or nearest(value, known)
+                raise SearchError(f"No operator is named {value.text}.", value, guess)
+        return self._operators(is_wanted, anywhere)
+
+    def _dtype(self, value: Word) -> Mask:
+        name = _DTYPE_NAMES.get(value.folded, value.folded)
+        known = {*DTYPES, *(dtype for pack in self.grid.packs.values() for dtype in pack.dtypes)}
+        if name not in known:
+            fault = f"{value.text} is not a dtype, such as float32, bfloat16, int64 or bool."
+            raise SearchError(fault, value, nearest(value, known))
+        return self.grid.where(lambda _, pack: pack.mask([pack.dtypes.get(name, [])]))
+
+    def _opset(self, value: Word) -> Mask:
+        wanted = _opsets(value)
+        in_force = {
+            (name, version.since)
+            for name, versions in self.specification().operators.items()
+            for version in versions
+            if version.since < wanted.stop and wanted.start <= version.until
+        }
+        return self.grid.where(
+            lambda _, pack: (
+                pack.mask(at for opset, at in pack.opsets.items() if opset in wanted)
+                | pack.mask(at for version, at in pack.versions.items() if version in in_force)
+            )
+        )
+
+    def _trait(self, value: Word) -> Mask:
+        trait = _choice(value, TRAITS, "one of")
+        if trait == "disputed":
+            return self.grid.where(lambda _, pack: pack.disputed)
+        if trait == "expanded":
+            return self.grid.where(lambda _, pack: pack.expanded)
+        if trait == "different":
+            seen = sum(
+                (self.grid.codes == code).any(axis=0).astype(np.uint8) for code in OUTCOME_BYTES.values()
+            )
+            return np.asarray(seen) > 1
+        outcome = "fail" if trait == "failing" else trait
+        return self._any(self._outcome(column, outcome) for column in range(len(self.grid.runs)))
+
+    def _outcome(self, column: int, outcome: str) -> Mask:
+        codes, pack = self.grid.codes[column], self.grid.packs[self.grid.runs[column].index]
+        if outcome == "flaky":
+            return self.grid.spread(column, pack.mask([self._flaky[column]]))
+        if outcome == "absent":
+            return ~self._any(codes == code for code in OUTCOME_BYTES.values())
+        if outcome == "fail":
+            failed = self._any(codes == OUTCOME_BYTES[each] for each in FAILURES)
+            return failed & self.grid.spread(column, ~pack.disputed)
+        return self._any([codes == OUTCOME_BYTES[Outcome(outcome)]])
+
+    def _column(self, key: Word) -> int:
+        """By role, run id or backend; `cpu` also names a release of cpu where nothing else is `cpu`."""
+        if key.folded in self.roles:
+            return self.roles[key.folded]
+        runs = [indexed.run for indexed in self.grid.runs]
+        named = [at for at, run in enumerate(runs) if key.folded in (f"#{run.id}", run.backend.casefold())]
+        named = named or [
+            at for at, r in enumerate(runs) if r.backend.casefold().startswith(f"{key.folded}@")
+        ]
+        if len({runs[at].id for at in named}) == 1:
+            return named[0]
+        if named:
+            choices = " or ".join(f"#{runs[at].id}" for at in named)
+            fault = f"{key.text} has {len(named)} columns here. Name one by its run: {choices}."
+            raise SearchError(fault, key, f"#{max(runs[at].id for at in named)}")
+        columns = list(dict.fromkeys([*self.roles, *(run.backend for run in runs)]))
+        fault = f"{key.text} is neither a field nor a column here ({', '.join(columns) or 'there is none'})."
+        guess = nearest(key, [*FIELDS, *columns])
+        raise SearchError(fault if guess else f"{fault} To look for text with a colon, quote it.", key, guess)
+
+
+def _namesake(value: Word, operators: Iterable[str]) -> str | None:
+    """The same operator in another domain."""
+    own = value.folded.rpartition(".")[2]
+    return min(
+        (name for name in operators if name.casefold().rpartition(".")[2] == own), key=len, default=None
+    )
+
+
+def _choice(value: Word, known: Collection[str], what: str) -> str:
+    for name in (value.folded, _SYNONYMS.get(value.folded)):
+        if name and name in known:
+            return name
+    if value.text.startswith(("-", "!")):  # the nearest word would mean the opposite
+        raise SearchError("To leave out what matches, put a minus before the whole term.", value)
+    raise SearchError(f"{value.text} is not {what}: {', '.join(known)}.", value, nearest(value, known))
+
+
+def _opsets(value: Word) -> range:
+    wanted = range(0)
+    if found := _OPSETS.fullmatch(value.text):
+        low, high = (int(found[2]),) * 2 if found[2] else (int(found[3]), int(found[4]))
+        starts, stops = (
+            {">": low + 1, "<": 1, "<=": 1},
+            {"<": high, ">": _BEYOND_OPSETS, ">=": _BEYOND_OPSETS},
+        )
+        wanted = range(max(1, starts.get(found[1], low)), stops.get(found[1], high + 1))
+    if not wanted:
+        raise SearchError(f"{value.text} is not an opset or a range, such as 18, 13-17 or >=18.", value)
+    return wanted

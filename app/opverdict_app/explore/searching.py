@@ -1,0 +1,184 @@
+"""Applies a request's search to runs, for pages and the API alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from fastapi import Depends, Query, Request
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy import Connection
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Outcome, Result
+from opverdict_app.explore.lookups import SliceRequest, sliced_matrix
+from opverdict_app.explore.rules.diff import Diff
+from opverdict_app.explore.rules.matrix import Matrix, MatrixLine, Show
+from opverdict_app.explore.rules.search import Matcher
+from opverdict_app.explore.rules.search_grammar import SearchError, Term, parse
+from opverdict_app.explore.rules.search_index import Grid, Mask, catalogue_of
+from opverdict_app.explore.specification import specification
+from opverdict_app.explore.store import flaky_positions, messages_of
+from opverdict_app.runs.packs import index_of
+from opverdict_app.runs.results import indexed_runs, results_of
+from opverdict_app.runs.rules.causes import SEVERITY
+from opverdict_app.runs.rules.run import Run
+from opverdict_app.web.parameters import BlankIsNone, Text, is_api
+
+
+@dataclass
+class Search:
+    """The API refuses a faulty search. A page goes on without it, and shows the `fault` beside its box."""
+
+    request: Request
+    q: Text = ""
+
+    def __post_init__(self) -> None:
+        self.fault: SearchError | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.q) and not self.fault
+
+    @property
+    def status(self) -> int:
+        """A search that is still being typed is no failure of the request."""
+        return 422 if self.fault and "hx-request" not in self.request.headers else 200
+
+    def select(self, matcher: Matcher) -> Mask:
+        try:
+            return matcher.select(self._terms(matcher))
+        except SearchError as error:
+            if is_api(self.request):
+                fault = {"loc": ["query", "q", error.where.start], "msg": error.describe(), "type": "search"}
+                raise RequestValidationError([fault]) from error
+            self.fault = error
+            return matcher.select([])
+
+    def _terms(self, matcher: Matcher) -> list[Term]:
+        # Pages link to a case by its name, which may hold spaces, commas and colons.
+        folded = self.q.casefold()
+        is_word = folded.replace("_", "").isalnum()
+        if folded and not is_word and any(folded in pack.names for pack in matcher.grid.packs.values()):
+            return [Term.of("case", self.q)]
+        return parse(self.q)
+
+
+Searched = Annotated[Search, Depends()]
+
+
+class CaseLine(NamedTuple):
+    case: CaseInfo
+    results: list[Result | None]  # by column
+
+    def gravest_messages(self, most: int = 2) -> list[tuple[int, str]]:
+        """Distinct ones, each with the first column that has it."""
+        said = [
+            (SEVERITY.index(r.outcome), at, r.message) for at, r in enumerate(self.results) if r and r.message
+        ]
+        first: dict[str, int] = {}
+        for _, column, message in sorted(said):
+            first.setdefault(message, column)
+        return [(column, message) for message, column in first.items()][:most]
+
+
+@dataclass(frozen=True)
+class Found:
+    grid: Grid
+    chosen: Mask
+
+    @property
+    def lines(self) -> list[int]:
+        return np.flatnonzero(self.chosen).tolist()
+
+    def read(self, connection: Connection, lines: Sequence[int]) -> list[CaseLine]:
+        columns = []
+        for column, indexed in enumerate(self.grid.runs):
+            positions = self.grid.positions(column, lines)
+            results = results_of(connection, indexed.run.id, {at for at in positions if at is not None})
+            columns.append([None if at is None else results.get(at) for at in positions])
+        return [CaseLine(case, row) for case, *row in zip(self.grid.cases(lines), *columns, strict=True)]
+
+
+def matcher_of(connection: Connection, runs: Sequence[Run], roles: Sequence[str] = ()) -> Matcher:
+    indexed = indexed_runs(connection, runs)
+    return Matcher(
+        Grid(indexed),
+        lambda: messages_of(connection, indexed),
+        lambda: flaky_positions(connection, [run.id for run in runs]),
+        specification,
+        {role: column for column, role in enumerate(roles)},
+    )
+
+
+def find_cases(
+    connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, operator: str = ""
+) -> Found:
+    matcher = matcher_of(connection, runs)
+    chosen = search.select(matcher)
+    if asked:
+        chosen &= matcher.in_slice(asked.resolve())
+    if operator:
+        chosen &= matcher.of_operator(operator)
+    return Found(matcher.grid, chosen)
+
+
+class SearchedMatrix(NamedTuple):
+    matrix: Matrix
+    rows: list[MatrixLine]
+    cases: int | None  # that match; None where the search only chose rows, or there is none
+
+
+def search_matrix(
+    connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, show: Show
+) -> SearchedMatrix:
+    """Words that are all parts of operators' names choose rows. Any other search chooses cases."""
+    if search and not _names_operators(connection, runs, search.q, asked):
+        found = find_cases(connection, runs, search, asked)
+        if not search.fault:
+            matrix = found.grid.matrix(found.chosen)
+            return SearchedMatrix(matrix, matrix.select("", show), int(found.chosen.sum()))
+    matrix = sliced_matrix(connection, runs, asked)
+    return SearchedMatrix(matrix, matrix.select(search.q if search else "", show), None)
+
+
+def _names_operators(connection: Connection, runs: Sequence[Run], text: str, asked: SliceRequest) -> bool:
+    packs = {catalogue_of(index_of(connection, run.pack_digest)) for run in runs}
+    names = {name for pack in packs for name in pack.subjects}.union(
+        specification().operators if asked else ()
+    )
+    listed = " ".join(names).casefold()
+    return all(word in listed for word in text.casefold().replace(",", " ").split())
+
+
+ResultOutcome = Outcome | Literal["failing", "disputed"] | None
+
+
+@dataclass
+class ResultFilter:
+    search: Searched
+    outcome: Annotated[ResultOutcome, Query(), BlankIsNone] = None
+    operator: Text = ""
+
+    def positions(self, connection: Connection, run: Run) -> list[int]:
+        """Of the results so far that it admits."""
+        matcher = matcher_of(connection, [run])
+        chosen = self.search.select(matcher) & ~matcher.select([Term.of("outcome", "absent")])
+        if self.outcome:
+            key = "is" if self.outcome == "disputed" else "outcome"
+            chosen &= matcher.select([Term.of(key, str(self.outcome))])
+        if self.operator:
+            chosen &= matcher.of_operator(self.operator, anywhere=True)
+        return Found(matcher.grid, chosen).lines
+
+
+Filter = Annotated[ResultFilter, Depends()]
+
+
+def search_diff(connection: Connection, base: Run, head: Run, diff: Diff, search: Search) -> Diff:
+    if not search:
+        return diff
+    matcher = matcher_of(connection, [base, head], ("base", "head"))
+    found = Found(matcher.grid, search.select(matcher))
+    names = {case.name for case in found.grid.cases(found.lines)}
+    changes = {kind: [c for c in listed if c.case.name in names] for kind, listed in diff.changes.items()}
+    return replace(diff, changes=changes, unchanged=len(names) - sum(map(len, changes.values())))

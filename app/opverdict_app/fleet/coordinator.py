@@ -1,0 +1,92 @@
+"""What the service does for workers. The REST routes and the in-process executor both come here."""
+
+import logging
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Result
+from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.wire import storable
+from opverdict.runner.shards import LEASE_SECONDS, Claim
+from opverdict.suites.pack import Pack
+from opverdict.suites.shelf import Shelf
+from opverdict_app.base.service import Service
+from opverdict_app.fleet import leases
+from opverdict_app.fleet.store import offers, record_status
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.rules.run import RunState
+
+_log = logging.getLogger(__name__)
+
+
+def lease_of(service: Service) -> float:
+    return service.settings.lease_seconds or LEASE_SECONDS
+
+
+@dataclass(frozen=True)
+class DatabaseCoordinator:
+    service: Service
+
+    def report(self, status: WorkerStatus) -> None:
+        with self.service.database.write() as connection:
+            record_status(connection, WorkerStatus.model_validate(storable(status.model_dump())))
+
+    def offers(self, backend: str) -> list[Offer]:
+        with self.service.database.read() as connection:
+            return offers(connection, backend)
+
+    def claim(
+        self, run_id: int, environment: dict[str, str], host: str, ticket: str | None = None
+    ) -> Claim | None:
+        """A caller whose answer may get lost names its request with `ticket`."""
+        ticket, lease = ticket or secrets.token_hex(16), lease_of(self.service)
+        with self.service.database.write() as connection:
+            grant = leases.claim_for_worker(connection, run_id, storable(environment), host, ticket, lease)
+        if grant.starts_run:
+            _log.info("run %d started on %s", run_id, host)
+            self.service.wake()
+        return grant.claim
+
+    def find_claim(self, shard_id: int, attempt: int) -> Claim | None:
+        with self.service.database.glance() as connection:
+            return leases.find_claim(connection, shard_id, attempt, lease_of(self.service))
+
+    def extend(self, claim: Claim) -> bool:
+        with self.service.database.write() as connection:
+            return lifecycle.extend_lease(connection, claim)
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        with self.service.database.write() as connection:
+            if not lifecycle.complete_shard(connection, claim, results):
+                return leases.was_recorded(connection, claim)
+            has_finished = leases.state_of(connection, claim.run_id) == RunState.FINISHED
+        if has_finished:
+            _log.info("run %d finished", claim.run_id)
+            self.service.wake()
+        return True
+
+    def release(self, claim: Claim) -> None:
+        with self.service.database.write() as connection:
+            lifecycle.release_shard(connection, claim)
+        self.service.wake()
+
+    def break_run(self, run_id: int, reason: str) -> None:
+        with self.service.database.write() as connection:
+            if not leases.lock_for_workers(connection, run_id):
+                return
+            lifecycle.end_run(connection, run_id, RunState.BROKEN, reason)
+        _log.warning("run %d is broken; its page has the worker's reason", run_id)
+        self.service.wake()
+
+    def pack(self, digest: str) -> Pack:
+        if (pack := Shelf(self.service.settings.home).get(digest)) is None:
+            raise OpverdictError(f"the pack {digest} is no longer on the service")
+        return pack
+
+    def wheel(self, digest: str) -> Path:
+        for path in (self.service.settings.home / "wheels" / digest).glob("*.whl"):
+            return path
+        raise OpverdictError(f"the wheel {digest} is no longer on the service; upload it again")

@@ -1,0 +1,90 @@
+"""Without a broker, the service is its own worker."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from sqlalchemy.exc import DBAPIError
+
+from opverdict.backends.catalog import find_backend
+from opverdict.core.errors import OpverdictError
+from opverdict_app.base.service import Service
+from opverdict_app.fleet.store import backends_with_work
+
+_log = logging.getLogger(__name__)
+_LOOK_SECONDS = 1  # for leases that have run out, which wake nobody
+_MOST_THREADS = 4096  # they are started on demand, and seats are the real limit
+
+
+def work_embedded(service: Service) -> None:
+    """Until the service stops. Nothing is started before the first check."""
+    alarm = service.new_alarm()
+    embedded: _Embedded | None = None
+    try:
+        while not service.stopping.is_set():
+            alarm.clear()
+            try:
+                with service.database.read() as connection:
+                    names = backends_with_work(connection)
+                if names or embedded:
+                    embedded = embedded or _Embedded(service)
+                    embedded.attend(names)
+            except (DBAPIError, OpverdictError) as error:
+                _log.warning("the embedded worker waits: %s", error)
+            alarm.wait(_LOOK_SECONDS)
+    finally:
+        if embedded:
+            embedded.close()
+
+
+class _Embedded:
+    def __init__(self, service: Service) -> None:
+        from opverdict.backends.environments import Environments
+        from opverdict.fleet.worker import Worker
+        from opverdict.runner.pool import available_cores
+        from opverdict_app.fleet.coordinator import DatabaseCoordinator
+
+        self._service = service
+        self._coordinator = DatabaseCoordinator(service)
+        self._worker = Worker(
+            self._coordinator,
+            Environments(service.settings.home),
+            available_cores(),
+            is_alone=True,
+            stopping=service.stopping,
+        )
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "embedded")
+        self._drains: list[Future[None]] = []
+        self._report_at = 0.0
+
+    def attend(self, names: list[str]) -> None:
+        from opverdict.fleet.worker import REPORT_SECONDS
+
+        names = [name for name in names if self._serve(name)]
+        self._drains = [drain for drain in self._drains if not drain.done()]
+        for number in range(self._worker.capacity - len(self._drains) if names else 0):
+            self._drains.append(self._threads.submit(self._drain, names[number % len(names)]))
+        if time.monotonic() > self._report_at:
+            self._report_at = time.monotonic() + REPORT_SECONDS
+            self._worker.close_idle()
+            self._worker.report()
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._worker.close()
+        self._worker.report(is_leaving=True)
+
+    def _serve(self, name: str) -> bool:
+        try:
+            if name not in self._worker.served:
+                self._worker.add(find_backend(name, self._service.config.backends))
+        except OpverdictError as error:  # the configuration has changed since the check was accepted
+            for offer in self._coordinator.offers(name):
+                self._coordinator.break_run(offer.run_id, str(error))
+        return name in self._worker.served
+
+    def _drain(self, name: str) -> None:
+        try:
+            self._worker.drain(name)
+        except Exception:
+            _log.exception("the embedded worker failed on %s", name)

@@ -1,0 +1,109 @@
+"""The workers, and the runs that wait for them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, and_, case, delete, func, select, update
+
+from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict_app.base.database import clock, insert_missing
+from opverdict_app.fleet.tables import workers
+from opverdict_app.runs.lifecycle import is_claimable
+from opverdict_app.runs.rules.run import ACTIVE, Run
+from opverdict_app.runs.store import get_runs
+from opverdict_app.runs.tables import packs, runs, shards
+
+LIVE_SECONDS = 30  # of silence, after which a worker counts as gone
+_KEPT_SECONDS = 30 * 86_400  # a gone worker's row keeps its backends' names valid in a trigger
+_MAX_OFFERS = 200
+
+# A run with an owner belongs to the `opverdict run` that made it.
+FOR_WORKERS = and_(runs.c.state.in_(ACTIVE), runs.c.owner.is_(None))
+
+
+@dataclass(frozen=True)
+class Queue:
+    backend: str
+    active_runs: int
+    shards_waiting: int
+    shards_running: int
+    oldest_waiting_since: datetime | None  # the creation of the oldest run with a waiting shard
+
+
+class LiveWorker(NamedTuple):
+    status: WorkerStatus
+    seconds_since_seen: float
+
+
+def record_status(connection: Connection, status: WorkerStatus) -> None:
+    now, content = clock(connection), status.model_dump()
+    seen = update(workers).where(workers.c.id == status.id).values(status=content, last_seen=now)
+    if not connection.execute(seen).rowcount:
+        connection.execute(delete(workers).where(workers.c.last_seen < now - _KEPT_SECONDS))
+        row = {"id": status.id, "status": content, "last_seen": connection.scalar(select(now))}
+        insert_missing(connection, workers, [row])
+
+
+def live_workers(connection: Connection) -> list[LiveWorker]:
+    """By host. A worker that has said it is leaving is not among them."""
+    silence = clock(connection) - workers.c.last_seen
+    rows = connection.execute(select(workers.c.status, silence).where(silence < LIVE_SECONDS))
+    found = [LiveWorker(WorkerStatus.model_validate(status), max(0.0, seconds)) for status, seconds in rows]
+    staying = [worker for worker in found if not worker.status.is_leaving]
+    return sorted(staying, key=lambda worker: (worker.status.host, worker.status.id))
+
+
+def queues(connection: Connection) -> list[Queue]:
+    """Of each backend that has active runs, by name."""
+    waiting = is_claimable(connection)
+    query = (
+        select(
+            runs.c.backend,
+            func.count(runs.c.id.distinct()),
+            func.count(case((waiting, 1))),
+            func.count(case((~waiting, 1))),
+            func.min(case((waiting, runs.c.created_at))),
+        )
+        .join_from(runs, shards)
+        .where(FOR_WORKERS, ~shards.c.is_done)
+        .group_by(runs.c.backend)
+        .order_by(runs.c.backend)
+    )
+    return [Queue(*row) for row in connection.execute(query)]
+
+
+def offers(connection: Connection, backend: str) -> list[Offer]:
+    """The oldest first, but probes before all: they are small, and a finished check waits for them."""
+    has_free_shard = select(shards.c.id).where(shards.c.run_id == runs.c.id, is_claimable(connection))
+    query = (
+        select(
+            runs.c.id.label("run_id"),
+            packs.c.digest.label("pack"),
+            *runs.c["build", "options", "environment", "is_timed"],
+        )
+        .join_from(runs, packs)
+        .where(FOR_WORKERS, runs.c.backend == backend, has_free_shard.exists())
+        .order_by(runs.c.probe.is_(None), runs.c.id)
+        .limit(_MAX_OFFERS)
+    )
+    return [Offer.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+
+
+def backends_with_work(connection: Connection) -> list[str]:
+    free = (shards.c.run_id == runs.c.id, ~shards.c.is_done, shards.c.lease_until < clock(connection))
+    query = select(runs.c.backend).where(runs.c.state.in_(ACTIVE), runs.c.owner.is_(None), *free)
+    return list(connection.scalars(query.distinct()))
+
+
+def reported_backends(connection: Connection) -> dict[str, bool]:
+    """Each backend that a worker has served, and whether the latest to report allows builds."""
+    statuses = connection.scalars(select(workers.c.status).order_by(workers.c.last_seen))
+    return {backend["name"]: backend["allow_builds"] for status in statuses for backend in status["backends"]}
+
+
+def oldest_active_runs(connection: Connection, backends: Collection[str], limit: int) -> list[Run]:
+    query = select(runs.c.id).where(FOR_WORKERS, runs.c.backend.in_(backends)).order_by(runs.c.id)
+    ids = connection.scalars(query.limit(limit)).all()
+    return sorted(get_runs(connection, ids).values(), key=lambda run: run.id)

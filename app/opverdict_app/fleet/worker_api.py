@@ -1,0 +1,95 @@
+"""The routes that workers call. Each is safe to repeat after a lost answer."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import BaseModel
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Result
+from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.requests import Digest, Label
+from opverdict.fleet.transfer import pack_to_tar
+from opverdict.fleet.wire import Attempt, Breakage, ClaimRequest, Completion, cleaned
+from opverdict.runner.shards import Claim
+from opverdict_app.access.callers import needs
+from opverdict_app.base.database import MAX_ID
+from opverdict_app.fleet.coordinator import DatabaseCoordinator
+from opverdict_app.web.parameters import TheService
+
+router = APIRouter(prefix="/worker", tags=["worker"], dependencies=[needs("worker")])
+
+
+async def _coordinator(service: TheService) -> DatabaseCoordinator:
+    return DatabaseCoordinator(service)
+
+
+Coordinator = Annotated[DatabaseCoordinator, Depends(_coordinator)]
+Id = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+class Answer(BaseModel):
+    accepted: bool  # if not, the run has ended or the shard was taken back
+
+
+@router.put("/status", status_code=204)
+def report_status(coordinator: Coordinator, status: WorkerStatus) -> None:
+    coordinator.report(status)
+
+
+@router.get("/offers")
+def list_offers(coordinator: Coordinator, backend: Annotated[Label, Query()]) -> list[Offer]:
+    """The backend's runs with shards that nobody holds, the oldest first."""
+    return coordinator.offers(backend)
+
+
+@router.post("/runs/{run_id}/claim")
+def claim_shard(coordinator: Coordinator, run_id: Id, body: ClaimRequest) -> Claim | None:
+    """Null if no shard is free, or if the run was started in another environment."""
+    return coordinator.claim(run_id, body.environment, body.host, body.ticket)
+
+
+@router.post("/runs/{run_id}/break", status_code=204)
+def break_run(coordinator: Coordinator, run_id: Id, body: Breakage) -> None:
+    coordinator.break_run(run_id, body.reason)
+
+
+@router.post("/shards/{shard_id}/extend")
+def extend_lease(coordinator: Coordinator, shard_id: Id, body: Attempt) -> Answer:
+    claim = coordinator.find_claim(shard_id, body.attempt)
+    return Answer(accepted=claim is not None and coordinator.extend(claim))
+
+
+@router.post("/shards/{shard_id}/release", status_code=204)
+def release_shard(coordinator: Coordinator, shard_id: Id, body: Attempt) -> None:
+    if claim := coordinator.find_claim(shard_id, body.attempt):
+        coordinator.release(claim)
+
+
+@router.post("/shards/{shard_id}/complete")
+def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> Answer:
+    claim = coordinator.find_claim(shard_id, body.attempt)
+    if claim is None:
+        return Answer(accepted=False)
+    if sorted(row[0] for row in body.results) != sorted(claim.positions):
+        raise HTTPException(422, "A shard is completed with exactly one result for each of its cases.")
+    results = {row[0]: cleaned(Result(*row[1:])) for row in body.results}
+    return Answer(accepted=coordinator.complete(claim, results))
+
+
+@router.get("/packs/{digest}", response_class=StreamingResponse)
+def download_pack(coordinator: Coordinator, digest: Digest) -> StreamingResponse:
+    try:
+        return StreamingResponse(pack_to_tar(coordinator.pack(digest)), media_type="application/x-tar")
+    except OpverdictError as error:
+        raise HTTPException(404, str(error)) from error
+
+
+@router.get("/wheels/{digest}", response_class=FileResponse)
+def download_wheel(coordinator: Coordinator, digest: Digest) -> FileResponse:
+    try:
+        path = coordinator.wheel(digest)
+    except OpverdictError as error:
+        raise HTTPException(404, str(error)) from error
+    return FileResponse(path, media_type="application/zip", filename=path.name)

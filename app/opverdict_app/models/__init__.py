@@ -1,0 +1,1 @@
+"""Where a user's model will run correctly, from stored results or node by node."""

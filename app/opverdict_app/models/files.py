@@ -1,0 +1,79 @@
+"""Reads a user's model in a child under limits, and keeps the inventories of uploads."""
+
+import contextlib
+import hashlib
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import shorten
+from opverdict.process.child import Stopped, describe_exit, environment_without_secrets, run_module
+from opverdict_app.models.rules.inventory import Inventory
+
+MAX_MODEL_MB = 2048  # protobuf's own limit; larger models keep their weights in other files
+_MEMORY_MB = 1024
+_SECONDS = 60
+_MAX_INVENTORY_MB = 2
+_KEPT = 200  # inventories of uploads, the newest
+
+
+def _inspect(model: Path, name: str) -> bytes:
+    if not model.is_file():
+        raise OpverdictError(f"{name} is not a file" if model.exists() else f"there is no file {name}")
+    if not 0 < (size := model.stat().st_size) <= MAX_MODEL_MB << 20:
+        fault = f"is larger than {MAX_MODEL_MB:,} MB, which no ONNX file can be" if size else "is empty"
+        raise OpverdictError(f"{name} {fault}")
+    model.open("rb").close()  # a lack of permission is then reported in the usual words
+    deadline = time.monotonic() + _SECONDS
+    with tempfile.TemporaryDirectory(prefix="opverdict-") as folder:
+        answer = Path(folder, "inventory.json")
+        try:
+            ended = run_module(
+                sys.executable,
+                "opverdict.inspection.inventory",
+                [str(model), str(answer), str(_MEMORY_MB)],
+                environment={**environment_without_secrets(), "OPENBLAS_NUM_THREADS": "1"},
+                should_stop=lambda: time.monotonic() > deadline,
+            )
+        except Stopped:
+            raise OpverdictError(f"{name} takes more than {_SECONDS} s to read") from None
+        if ended.status:
+            is_explained = ended.status > 0 and ended.output.startswith(("is ", "has ", "needs "))
+            cause = f"cannot be read within {_MEMORY_MB:,} MB: its reader {describe_exit(ended.status)}"
+            raise OpverdictError(f"{name} {ended.output if is_explained else cause}")
+        if answer.stat().st_size > _MAX_INVENTORY_MB << 20:
+            raise OpverdictError(f"{name} has more than {_MAX_INVENTORY_MB} MB of distinct attributes")
+        return answer.read_bytes()
+
+
+def read_inventory(model: Path) -> Inventory:
+    return Inventory.from_json(json.loads(_inspect(model, str(model))))
+
+
+def keep_inventory(home: Path, model: Path, name: str) -> str:
+    """Returns the id by which to find it. The model itself is not kept."""
+    name = shorten(name, 200)
+    content = json.dumps({"name": name, **json.loads(_inspect(model, name))}).encode()
+    model_id = hashlib.sha256(content).hexdigest()[:32]
+    (folder := home / "models").mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+        draft.write(content)
+    Path(draft.name).replace(folder / f"{model_id}.json")
+    with contextlib.suppress(FileNotFoundError):  # another upload is clearing up too
+        for old in sorted(folder.glob("*.json"), key=lambda file: file.stat().st_mtime_ns)[:-_KEPT]:
+            old.unlink()
+    return model_id
+
+
+def find_inventory(home: Path, model_id: str) -> tuple[str, Inventory] | None:
+    """With the model's name."""
+    if not (model_id.isascii() and model_id.isalnum() and len(model_id) == 32):
+        return None
+    try:
+        document = json.loads((home / "models" / f"{model_id}.json").read_bytes())
+    except FileNotFoundError:
+        return None
+    return document["name"], Inventory.from_json(document)

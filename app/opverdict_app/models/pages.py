@@ -1,0 +1,83 @@
+"""Upload a model, and see where it will run correctly."""
+
+import shutil
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
+from opverdict_app.access.callers import QUESTION, caller_of, require_own_form
+from opverdict_app.base.service import Service
+from opverdict_app.checks.uploads import scratch_folder
+from opverdict_app.models.api import Backends, checked, limit_mb, upload_place
+from opverdict_app.models.files import keep_inventory
+from opverdict_app.models.rules.check import shown_evidence
+from opverdict_app.web.parameters import TheService
+from opverdict_app.web.rendering import render
+
+router = APIRouter()
+
+
+def _form(request: Request, service: Service, fault: str | None = None, status: int = 200) -> HTMLResponse:
+    may_upload = request.state.is_from_this_host or caller_of(request).token is not None
+    context = {"fault": fault, "limit_mb": limit_mb(service), "may_upload": may_upload}
+    return render(request, "models/model_upload.html", status_code=status, **context)
+
+
+@router.get("/model")
+def upload_page(request: Request, service: TheService) -> HTMLResponse:
+    return _form(request, service)
+
+
+def _keep(service: Service, upload: UploadFile) -> str:
+    with scratch_folder(service) as folder:
+        with (path := Path(folder, "model.onnx")).open("wb") as file:
+            shutil.copyfileobj(upload.file, file)
+        return keep_inventory(service.settings.home, path, printable(upload.filename or ""))
+
+
+@router.post("/model", dependencies=[QUESTION])
+async def upload_model(request: Request, service: TheService) -> Response:
+    # The server reads no more than the declared length, and the form's parser spools the file to disk.
+    if "transfer-encoding" in request.headers:
+        raise HTTPException(411, "This form needs a Content-Length.")
+    if int(request.headers.get("content-length", 0)) > limit_mb(service) << 20:
+        return _form(request, service, f"A model may have at most {limit_mb(service):,} MB.", 413)
+    try:
+        with upload_place():
+            async with request.form(max_files=1, max_fields=1) as form:
+                await require_own_form(request)
+                if not isinstance(upload := form.get("file"), UploadFile) or not upload.filename:
+                    return _form(request, service, "Choose an ONNX file.", 400)
+                model_id = await run_in_threadpool(_keep, service, upload)
+    except OpverdictError as error:
+        return _form(request, service, f"{error}.", 400)
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload was cut short.") from None
+    return RedirectResponse(f"/model/{model_id}", 303)
+
+
+@router.get("/model/{model_id}")
+def model_page(request: Request, service: TheService, model_id: str, backends: Backends = ()) -> HTMLResponse:
+    name, check, known = checked(service, model_id, backends)
+    rows = [
+        (usage, [each.nodes[at] for each in check.backends])
+        for at, usage in enumerate(check.inventory.usages)
+    ]
+    rows.sort(key=lambda row: min(((node.answer.rank, not node.cautions) for node in row[1]), default=()))
+    return render(
+        request,
+        "models/model.html",
+        name=name,
+        check=check,
+        known=known,
+        rows=rows,
+        lacking=next((each.backend for each in check.backends if each.lacks_results), None),
+        model_id=model_id,
+        shown_evidence=shown_evidence,
+    )

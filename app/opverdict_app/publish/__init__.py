@@ -1,0 +1,1 @@
+"""Results for others to see: badges, trends and the static copy."""

@@ -1,0 +1,133 @@
+"""SVG badges for a README, and the page with their Markdown."""
+
+import unicodedata
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from opverdict_app.base.markdown import flat
+from opverdict_app.checks.rules.check import Conclusion
+from opverdict_app.explore.lookups import DEFAULT_SUITE, choose_columns
+from opverdict_app.gate.store.history import branches_with_checks
+from opverdict_app.publish.store import latest_conclusion, score_history
+from opverdict_app.runs.display import percent
+from opverdict_app.runs.results import summaries_of
+from opverdict_app.runs.rules.scores import Score, Status, Tally, cell_of
+from opverdict_app.runs.store import get_run
+from opverdict_app.web.parameters import Store, Text, TheService
+from opverdict_app.web.rendering import environment, link, operator_path, render
+
+router = APIRouter()
+
+Name = Annotated[Text, Query(min_length=1)]
+
+_GREEN, _AMBER, _RED, _GREY = "#11734d", "#8a5d00", "#b3261e", "#5b6575"  # white is legible on each
+_BY_STATUS = {Status.PASS: _GREEN, Status.PARTIAL: _AMBER, Status.FALLBACK: _AMBER, Status.FAILING: _RED}
+_BY_CONCLUSION = {Conclusion.SUCCESS: _GREEN, Conclusion.FAILURE: _RED, Conclusion.BROKEN: _AMBER}
+_LONGEST_LABEL = 60
+_MOST_BRANCHES = 10
+
+
+class BadgeLink(NamedTuple):
+    label: str
+    image: str
+    target: str
+
+
+def _width(text: str) -> int:
+    """In pixels, roughly. The text is then stretched to fit, whatever the font."""
+    thin = sum(letter in " ,./:;I!'()1fijlrt-" for letter in text)
+    broad = sum(letter in "%@MWmw" or unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return round(6.8 * len(text) - 2.6 * thin + 4 * broad)
+
+
+def _badge(label: str, value: str, colour: str = _GREY) -> Response:
+    label = flat(label, _LONGEST_LABEL)
+    image = environment.get_template("publish/badge.svg").render(
+        label=label, value=value, colour=colour, left=_width(label), right=_width(value)
+    )
+    return Response(image, media_type="image/svg+xml")
+
+
+def _scored(label: str, value: str, score: Score) -> Response:
+    failing = f", {score.failures:,} failing" if score.failures else ""
+    return _badge(label, value + failing, _BY_STATUS.get(score.status, _GREY))
+
+
+@router.get("/badges/score.svg")
+def score_badge(database: Store, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
+    with database.read() as connection:
+        found = score_history(connection, suite, [backend], 1)
+    label = f"{suite} on {backend}"
+    if not found:
+        return _badge(label, "untested")
+    score = found[backend][0].score
+    return _scored(label, f"{percent(score)} pass", score) if score.total else _badge(label, "disputed")
+
+
+@router.get("/badges/operator.svg")
+def operator_badge(database: Store, operator: Name, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
+    with database.read() as connection:
+        found = score_history(connection, suite, [backend], 1)
+        run = get_run(connection, found[backend][0].run) if found else None
+        tallies = summaries_of(connection, [run])[run.id].operators if run else {}
+    name = next(
+        (name for name in (operator, *tallies) if name in tallies and name.lower() == operator.lower()),
+        operator,
+    )
+    tally = tallies.get(name, Tally())
+    cell, label = cell_of(tally, tally), f"{name} on {backend}"
+    if cell.status not in (Status.PASS, Status.PARTIAL, Status.FAILING):
+        return _badge(label, cell.status, _BY_STATUS.get(cell.status, _GREY))
+    return _scored(label, f"{cell.direct.passed:,}/{cell.direct.total:,} pass", cell.direct)
+
+
+@router.get("/badges/branch.svg")
+def branch_badge(database: Store, project: Name, branch: Name) -> Response:
+    with database.read() as connection:
+        check = latest_conclusion(connection, project, branch)
+    label = f"{project} {branch}"
+    if not check or not check.conclusion:
+        return _badge(label, "unchecked")
+    return _badge(label, check.conclusion, _BY_CONCLUSION[check.conclusion])
+
+
+@router.get("/badges")
+def badges_page(request: Request, service: TheService, suite: Text = "", operator: Text = "") -> HTMLResponse:
+    with service.database.read() as connection:
+        columns = choose_columns(connection, suite, ())
+        lines = [line for line in branches_with_checks(connection, _MOST_BRANCHES) if line.branch]
+    names, scope = [run.backend for run in columns.runs], {"suite": columns.suite}
+    scores = [
+        BadgeLink(
+            name, link("/badges/score.svg", backend=name, **scope), link("/trends", backend=name, **scope)
+        )
+        for name in names
+    ]
+    operators = [
+        BadgeLink(
+            name,
+            link("/badges/operator.svg", operator=operator, backend=name, **scope),
+            link(operator_path(operator), backend=name, **scope),
+        )
+        for name in names
+        if operator
+    ]
+    branches = [
+        BadgeLink(
+            f"{line.project} {line.branch}",
+            *(link(path, **line._asdict()) for path in ("/badges/branch.svg", "/timeline")),
+        )
+        for line in lines
+    ]
+    return render(
+        request,
+        "publish/badges.html",
+        columns=columns,
+        operator=operator,
+        scores=scores,
+        operators=operators,
+        branches=branches,
+        site=(service.config.service.url or str(request.base_url)).rstrip("/"),
+    )

@@ -1,0 +1,1 @@
+"""A static copy of the dashboard: its real pages, with their links rewritten."""

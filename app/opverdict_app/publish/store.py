@@ -1,0 +1,64 @@
+"""Each backend's latest scores, from stored summaries."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select, union_all
+
+from opverdict_app.checks.rules.check import Check, CheckState
+from opverdict_app.checks.store import CHECKS, fetch_checks
+from opverdict_app.checks.tables import checks
+from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.rules.scores import Score, Tally
+from opverdict_app.runs.tables import runs, summaries
+
+
+class RunScore(NamedTuple):
+    run: int
+    finished_at: datetime
+    pack_id: int
+    commit: str | None
+    score: Score
+
+
+def score_history(
+    connection: Connection,
+    suite: str,
+    backends: Sequence[str],
+    limit: int,
+    project: str = "",
+    branch: str = "",
+) -> dict[str, list[RunScore]]:
+    """Of each backend's last finished whole runs, the oldest first."""
+    if not backends:
+        return {}
+    wanted = [
+        checks.c[name] == value for name, value in {"project": project, "branch": branch}.items() if value
+    ]
+    latest = (
+        select(runs.c.id, runs.c.backend, runs.c.finished_at, runs.c.pack_id, checks.c.commit)
+        .outerjoin_from(runs, checks)
+        .where(runs.c.suite == suite, runs.c.is_standard, runs.c.state == RunState.FINISHED, *wanted)
+        .order_by(runs.c.id.desc())
+        .limit(limit)
+    )
+    # One short walk of ix_runs_latest for each backend, however long the history.
+    chosen = union_all(
+        *(select(latest.where(runs.c.backend == name).subquery()) for name in backends)
+    ).subquery()
+    query = select(chosen, summaries.c.total).join_from(chosen, summaries, summaries.c.run_id == chosen.c.id)
+    found: dict[str, list[RunScore]] = {name: [] for name in backends}
+    for row in connection.execute(query.order_by(chosen.c.id)):
+        counts = Tally.from_json(row.total).scored
+        score = Score(counts, counts.total())
+        found[row.backend].append(RunScore(row.id, row.finished_at, row.pack_id, row.commit, score))
+    return {name: each for name, each in found.items() if each}
+
+
+def latest_conclusion(connection: Connection, project: str, branch: str) -> Check | None:
+    query = CHECKS.where(
+        checks.c.project == project, checks.c.branch == branch, checks.c.pull_request.is_(None)
+    )
+    query = query.where(checks.c.state == CheckState.FINISHED).order_by(checks.c.id.desc())
+    return next(iter(fetch_checks(connection, query.limit(1))), None)

@@ -1,1 +1,0 @@
-"""Pure functions over results: summaries, the matrix, diffs and causes."""

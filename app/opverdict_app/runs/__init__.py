@@ -1,0 +1,1 @@
+"""Runs: planning them, executing them on this host, recording their results and summarising them."""

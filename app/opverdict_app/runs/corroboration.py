@@ -1,0 +1,87 @@
+"""Puts the generated suite's expected values to independent implementations."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.environments import Environments
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Outcome, Result
+from opverdict.generated.reviews import Review
+from opverdict.runner.judge import Judge
+from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.slot import Slot
+from opverdict.suites.pack import Pack
+from opverdict_app.runs.rules.run import Verdict
+
+_BATCH = 200  # cases
+_ACCUSING = (Outcome.WRONG, Outcome.CRASH)
+
+
+@dataclass
+class Corroboration:
+    agreed: int = 0
+    disputed: int = 0
+    unwitnessed: list[CaseInfo] = field(default_factory=list)  # no implementation gave an answer
+    overruled: int = 0  # every answer differs, and a review says why the expected value stands
+    contradicted: list[Verdict] = field(default_factory=list)  # likewise, without a review
+    unreviewed: dict[str, list[Verdict]] = field(default_factory=dict)  # by backend, where another agreed
+
+
+def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
+    import onnx
+
+    for info, case in zip(pack.infos, pack.read(range(len(pack.infos))), strict=True):
+        assert isinstance(case.model, bytes | bytearray | memoryview)
+        try:
+            onnx.checker.check_model(bytes(case.model), full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            yield info.name, str(error)
+
+
+def answers_of(backend: Backend, pack: Pack, home: Path) -> dict[int, Result]:
+    positions, stopping = range(len(pack.infos)), threading.Event()
+    batches = iter([positions[start : start + _BATCH] for start in positions[::_BATCH]])
+
+    def work(slot: Slot) -> dict[int, Result]:
+        judge = Judge(slot, pack)
+        return {at: result for batch in batches for at, result in judge.run(batch, lambda: None).items()}
+
+    size = min(available_cores(), len(positions) // (5 * _BATCH) + 1)
+    with closing(Pool(backend, Environments(home), size)) as pool, ThreadPoolExecutor(pool.size) as threads:
+        try:
+            parts = list(threads.map(work, pool.slots(stopping.is_set)))
+        finally:
+            stopping.set()
+    return {at: result for part in parts for at, result in part.items()}
+
+
+def corroborate(
+    infos: Sequence[CaseInfo], answers: Mapping[str, Mapping[int, Result]], reviews: Sequence[Review]
+) -> Corroboration:
+    """A backend is no witness for the values that it supplied itself."""
+    found = Corroboration()
+    for position, info in enumerate(infos):
+        said = {name: results[position] for name, results in answers.items() if name != info.origin}
+        accusers = [name for name, result in said.items() if result.outcome in _ACCUSING]
+        unexplained = [name for name in accusers if not any(r.covers(name, info.name) for r in reviews)]
+        if info.disputed:
+            found.disputed += 1
+        elif any(result.outcome in (Outcome.PASS, Outcome.FALLBACK) for result in said.values()):
+            found.agreed += 1
+            for name in unexplained:
+                found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))
+        elif unexplained:
+            name = unexplained[0]
+            found.contradicted.append(
+                Verdict(info, said[name]._replace(message=f"{name}: {said[name].message}"))
+            )
+        elif accusers:
+            found.overruled += 1
+        else:
+            found.unwitnessed.append(info)
+    return found

@@ -1,0 +1,56 @@
+"""How pages show outcomes and scores."""
+
+from opverdict.core.result import FAILURES, Outcome
+from opverdict_app.runs.rules.scores import Score, Status
+
+# Every state has a shape of its own, so that colour is never the only sign.
+GLYPHS = {
+    Status.PASS: "✓",
+    Status.PARTIAL: "◐",
+    Status.FAILING: "✕",
+    Status.FALLBACK: "↓",
+    Status.UNSUPPORTED: "⊘",
+    Status.SKIPPED: "»",
+    Status.PENDING: "…",
+    Status.DISPUTED: "?",
+    Status.UNTESTED: "–",
+    Status.NOT_ALLOWED: "·",
+}
+
+
+def status_of(outcome: Outcome) -> Status:
+    return Status.FAILING if outcome in FAILURES else Status(outcome.value)
+
+
+def percent(score: Score) -> str:
+    """Rounded down, so that 100% means all. Without results there is no score, rather than one of 0%."""
+    if not score.counts:
+        return "–"
+    digits = 0 if score.passed in (0, score.total) else 1
+    return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
+
+
+def shortfall(score: Score, failures_only: bool = False) -> str:
+    """What did not pass, failures first: `2 wrong, 5 unsupported`."""
+    outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
+    if not failures_only:
+        outcomes += [Outcome.FALLBACK, Outcome.UNSUPPORTED, Outcome.SKIPPED]
+    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if score.counts[o]]
+    return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
+
+
+def segments(score: Score) -> list[tuple[Status, int, int]]:
+    """The status, start and length of each part of a stacked bar."""
+    declined = (Status.FALLBACK, Status.UNSUPPORTED, Status.SKIPPED)
+    sizes = {Status.PASS: score.passed, Status.FAILING: score.failures}
+    sizes |= {status: score.counts[status] for status in declined}
+    parts, start = [], 0
+    for status, size in sizes.items():
+        if size:
+            parts.append((status, start, size))
+            start += size
+    return parts
+
+
+TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS}
+TEMPLATE_FILTERS = {"percent": percent, "segments": segments, "shortfall": shortfall, "status_of": status_of}

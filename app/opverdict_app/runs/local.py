@@ -1,0 +1,131 @@
+"""The in-process executor: creates runs and works their shards on this host."""
+
+import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from opverdict.core.errors import BrokenBackend
+from opverdict.core.result import Result
+from opverdict.process.child import Stopped
+from opverdict.runner.judge import Judge
+from opverdict.runner.measuring import examine
+from opverdict.runner.pool import Pool
+from opverdict.runner.quiet import among_others
+from opverdict.runner.shards import Claim, work_shard
+from opverdict_app.base.database import Database
+from opverdict_app.runs import lifecycle
+from opverdict_app.runs.ownership import owning_runs
+from opverdict_app.runs.packs import store_pack
+from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.rules.run import RunState
+
+
+class Watcher:
+    """Hears how work goes. `case_done` is called from several threads."""
+
+    def announce(self, message: str) -> None: ...
+    def run_started(self, backend: str, suite: str, total: int) -> None: ...
+    def case_done(self) -> None: ...
+    def run_ended(self, run_id: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class DatabaseLedger:
+    database: Database
+
+    def extend(self, claim: Claim) -> bool:
+        with self.database.write() as connection:
+            return lifecycle.extend_lease(connection, claim)
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        with self.database.write() as connection:
+            return lifecycle.complete_shard(connection, claim, results)
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    database: Database
+    home: Path
+    watcher: Watcher = field(default_factory=Watcher)
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, pools: Sequence[Pool], workloads: Sequence[RunPlan]) -> list[int]:
+        """Every workload on every backend, one run at a time. Returns the ids of the runs."""
+        with owning_runs(self.database, self.home) as owner:
+            ids = [[self._create(pool, work, owner) for work in workloads] for pool in pools]
+            for pool, run_ids in zip(pools, ids, strict=True):
+                try:
+                    for work, run_id in zip(workloads, run_ids, strict=True):
+                        self._execute(run_id, pool, work)
+                finally:
+                    pool.close()
+        return [run_id for run_ids in ids for run_id in run_ids]
+
+    def _create(self, pool: Pool, work: RunPlan, owner: str) -> int:
+        with self.database.write() as connection:
+            pack_id = store_pack(connection, work.pack)
+            return lifecycle.create_run(
+                connection,
+                pool.backend.name,
+                work.suite,
+                pack_id,
+                work.positions,
+                selection=work.selection,
+                options=pool.backend.run_options,
+                owner=owner,
+                slots=pool.size,
+                is_timed=work.is_timed,
+            )
+
+    def _execute(self, run_id: int, pool: Pool, work: RunPlan) -> None:
+        if pool.needs_installing:
+            packages = (*pool.backend.npm_packages, *pool.backend.packages)
+            self.watcher.announce(f"Installing {' '.join(packages)}, once")
+        called_off = threading.Event()
+
+        def should_stop() -> bool:
+            return called_off.is_set() or self.stop.is_set()
+
+        try:
+            slots = pool.slots(should_stop)
+            self.watcher.run_started(pool.backend.name, work.suite, len(work.positions))
+            with ThreadPoolExecutor(len(slots)) as threads:
+                try:
+                    tasks = [
+                        threads.submit(
+                            self._work,
+                            run_id,
+                            Judge(slot, work.pack, pool.policy),
+                            work.is_timed,
+                            should_stop,
+                        )
+                        for slot in slots
+                    ]
+                    for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
+                        task.result()
+                finally:
+                    called_off.set()
+        except BrokenBackend as error:
+            with self.database.write() as connection:
+                lifecycle.end_run(connection, run_id, RunState.BROKEN, str(error))
+        if self.stop.is_set():
+            raise Stopped
+        self.watcher.run_ended(run_id)
+
+    def _work(self, run_id: int, judge: Judge, is_timed: bool, should_stop: Callable[[], bool]) -> None:
+        ledger, host, slot = DatabaseLedger(self.database), socket.gethostname(), judge.slot
+        work = partial(examine, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
+        with among_others(self.home, slot.backend, should_stop):
+            slot.ready()
+        with self.database.write() as connection:
+            lifecycle.start_run(connection, run_id, slot.environment)
+        while not should_stop():
+            with self.database.write() as connection:
+                claim = lifecycle.claim_shard(connection, run_id, host)
+            if claim is None:
+                return
+            work_shard(ledger, claim, slot, work, should_stop)

@@ -1,0 +1,207 @@
+"""Result rows, and the summaries and indexes that pages read in their place."""
+
+import functools
+import hashlib
+import json
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, Engine, Text, cast, func, insert, null, select, update
+
+from opverdict.core.result import Outcome, Result
+from opverdict.core.text import printable, shorten
+from opverdict.core.timing import Timing
+from opverdict_app.base.database import insert_missing, insert_rows, is_among
+from opverdict_app.runs.packs import cases_of, index_of
+from opverdict_app.runs.rules.outcome_index import IndexedRun, encode_outcomes
+from opverdict_app.runs.rules.run import Run, Verdict
+from opverdict_app.runs.rules.scores import Summary, Tally, summarise
+from opverdict_app.runs.store import planned_positions
+from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, results, summaries, texts, timings
+
+_READ_AT_ONCE = 2000  # results; the rows of a whole large run would take twice the room of its verdicts
+
+_CACHED_RUNS = 400  # per database, at a byte per case; the outcomes of a run that has ended never change
+_cache: WeakKeyDictionary[Engine, dict[int, bytes]] = WeakKeyDictionary()
+_changing = threading.Lock()
+
+_LEAST_MS = 1e-6  # no clock reads less, and ratios to less can overflow
+
+
+def insert_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
+    interned: dict[str, int] = {}
+
+    def intern(text: str) -> int:
+        if text not in interned:
+            interned[text] = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+        return interned[text]
+
+    rows = [
+        (
+            run_id,
+            position,
+            intern(shorten(printable(result.message))) if result.message else None,
+            intern(json.dumps(result.details)) if result.details else None,
+            result.load_ms,
+            result.run_ms,
+            result.max_error,
+            OUTCOME_CODES[result.outcome],
+            result.flaky,
+        )
+        for position, result in by_position.items()
+    ]
+    # In one order everywhere, or two transactions that share messages could deadlock.
+    insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
+    insert_rows(connection, results, rows)
+    insert_timings(connection, run_id, by_position)
+
+
+def verdicts_of(
+    connection: Connection, run: Run, *, operator: str | None = None, with_details: bool = False
+) -> list[Verdict]:
+    """The results recorded so far, in the pack's order."""
+    index = index_of(connection, run.pack_digest)
+    positions = None if operator is None else index.mentions.get(operator, ())
+    found = results_of(connection, run.id, positions, with_details=with_details)
+    return [Verdict(index.cases[position], result) for position, result in found.items()]
+
+
+def placed_verdicts(
+    connection: Connection, run: Run, positions: Collection[int] | None = None, *, with_details: bool = False
+) -> dict[int, Verdict]:
+    """By position in the pack."""
+    infos = cases_of(connection, run.pack_digest)
+    found = results_of(connection, run.id, positions, with_details=with_details)
+    return {at: Verdict(infos[at], result) for at, result in found.items()}
+
+
+def mark_flaky(connection: Connection, run_id: int, positions: Collection[int]) -> None:
+    for position in positions:
+        connection.execute(update(results).filter_by(run_id=run_id, position=position).values(flaky=True))
+
+
+def results_of(
+    connection: Connection,
+    run_id: int,
+    positions: Collection[int] | None = None,
+    *,
+    with_details: bool = False,
+) -> dict[int, Result]:
+    message, details = texts.alias(), texts.alias()
+    query = (
+        select(
+            results.c.position,
+            results.c.outcome,
+            message.c.text,
+            results.c.load_ms,
+            results.c.run_ms,
+            results.c.max_error,
+            results.c.flaky,
+            details.c.text if with_details else null(),
+        )
+        .outerjoin_from(results, message, message.c.id == results.c.message_id)
+        .where(results.c.run_id == run_id)
+        .order_by(results.c.position)
+    )
+    if with_details:
+        query = query.outerjoin_from(results, details, details.c.id == results.c.details_id)
+    if positions is not None:
+        query = query.where(is_among(connection, results.c.position, positions))
+    # Thousands of results repeat a few texts, and then share them.
+    shared, parsed = functools.cache(str), functools.cache(json.loads)
+    rows = chain.from_iterable(connection.execute(query).partitions(_READ_AT_ONCE))
+    return {
+        at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, evidence and parsed(evidence))
+        for at, code, text, load, run, error, flaky, evidence in rows
+    }
+
+
+def outcomes_of(connection: Connection, run_id: int, *, with_passes: bool = True) -> dict[int, Outcome]:
+    """As one list of numbers, which arrives several times sooner than a row for each."""
+    kinds = len(OUTCOMES)
+    packed = cast(results.c.position * kinds + results.c.outcome, Text)
+    query = select(func.aggregate_strings(packed, ",")).where(results.c.run_id == run_id)
+    if not with_passes:
+        query = query.where(results.c.outcome != OUTCOME_CODES[Outcome.PASS])
+    numbers = json.loads(f"[{connection.scalar(query) or ''}]")
+    return {number // kinds: OUTCOMES[number % kinds] for number in sorted(numbers)}
+
+
+def store_summary(connection: Connection, run: Run) -> None:
+    summary = _summarise(connection, run)
+    row = {"run_id": run.id, "total": summary.total.to_json(), "operators": summary.operators_json()}
+    connection.execute(insert(summaries), row)
+
+
+def summaries_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Summary]:
+    """By run id. A run that is still going is counted from its results so far."""
+    query = select(summaries).where(summaries.c.run_id.in_([run.id for run in wanted]))
+    stored = {row.run_id: Summary.from_json(row.total, row.operators) for row in connection.execute(query)}
+    return {run.id: stored.get(run.id) or _summarise(connection, run) for run in wanted}
+
+
+def totals_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Tally]:
+    """Like `summaries_of`, without the operators."""
+    query = select(summaries.c.run_id, summaries.c.total)
+    rows = connection.execute(query.where(summaries.c.run_id.in_([run.id for run in wanted])))
+    stored: dict[int, Any] = {row.run_id: row.total for row in rows}
+    return {
+        run.id: Tally.from_json(stored[run.id]) if run.id in stored else _summarise(connection, run).total
+        for run in wanted
+    }
+
+
+def _summarise(connection: Connection, run: Run) -> Summary:
+    if not run.done:
+        return summarise(())
+    infos = cases_of(connection, run.pack_digest)
+    return summarise((infos[at], outcome) for at, outcome in outcomes_of(connection, run.id).items())
+
+
+def indexed_runs(connection: Connection, wanted: Sequence[Run]) -> list[IndexedRun]:
+    """Reads a run's results once if it has ended, and each time while it is under way."""
+    with _changing:
+        cache = _cache.setdefault(connection.engine, {})
+        known = {run.id: cache.pop(run.id) for run in wanted if run.id in cache}
+        cache.update(known)  # the last to be used are the last to go
+    planned = planned_positions(connection, [run for run in wanted if run.id not in known])
+    indexed = []
+    for run in wanted:
+        index = index_of(connection, run.pack_digest)
+        if (codes := known.get(run.id)) is None:
+            is_full = run.done == len(index.cases)  # then what did not pass tells the rest
+            outcomes = outcomes_of(connection, run.id, with_passes=not is_full)
+            codes = encode_outcomes(len(index.cases), planned.get(run.id, ()), outcomes, rest_pass=is_full)
+            if not run.is_active:
+                _remember(cache, run.id, codes)
+        indexed.append(IndexedRun(run, index, codes))
+    return indexed
+
+
+def _remember(cache: dict[int, bytes], run_id: int, codes: bytes) -> None:
+    with _changing:
+        cache[run_id] = codes
+        if len(cache) > _CACHED_RUNS:
+            del cache[next(iter(cache))]
+
+
+def insert_timings(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
+    rows = [(run_id, at, *timing) for at, result in by_position.items() if (timing := timing_of(result))]
+    if rows:
+        insert_rows(connection, timings, rows)
+
+
+def timing_of(result: Result) -> Timing | None:
+    """A worker's or a submission's `details` may hold anything."""
+    fields = (result.details or {}).get("timing")
+    if result.outcome is not Outcome.PASS or not isinstance(fields, dict):
+        return None
+    numbers: list[Any] = [fields.get(name) for name in Timing._fields]
+    given = numbers[:-1] if numbers[-1] is None else numbers
+    is_sound = all(type(number) in (int, float) and 0 <= number < 2**31 for number in given)
+    if not is_sound or given[0] < _LEAST_MS:
+        return None
+    return Timing(*numbers)._replace(processes=int(fields["processes"]))

@@ -1,0 +1,91 @@
+"""A run, and the verdict on one of its cases."""
+
+import enum
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Result
+
+
+class RunState(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    BROKEN = "broken"
+
+
+ACTIVE = (RunState.QUEUED, RunState.RUNNING)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    backend: str
+    suite: str
+    pack_id: int
+    pack_digest: str
+    state: RunState
+    reason: str | None  # why it is broken or cancelled
+    environment: dict[str, str]
+    selection: dict[str, Any]  # how the suite was narrowed
+    options: dict[str, Any]  # what the command line overrode
+    total: int  # cases to run
+    done: int  # cases recorded so far
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    check_id: int | None = None
+    build: dict[str, list[str]] = field(default_factory=dict)  # the packages and wheels under test
+    probe: str | None = None  # set on the small runs that the gate makes to settle a doubt
+    problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
+    is_timed: bool = False  # its passing cases were measured too
+
+    @property
+    def is_whole(self) -> bool:
+        """Only a whole run can be a baseline or a default column."""
+        return not self.selection and not self.options
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "pack_id"}
+        moments = {name: value.isoformat() for name, value in fields.items() if isinstance(value, datetime)}
+        return {**fields, **moments, "state": self.state.value, "is_whole": self.is_whole}
+
+
+class Verdict(NamedTuple):
+    case: CaseInfo
+    result: Result
+
+    def to_json(self) -> dict[str, Any]:
+        case, result = self
+        return {
+            "case": case.name,
+            "digest": case.digest,
+            "operators": list(case.operators),
+            "opset": case.opset,
+            "dtypes": list(case.dtypes),
+            "expanded": case.expanded,
+            "disputed": case.disputed,
+            "origin": case.origin,
+            "outcome": result.outcome.value,
+            "message": result.message,
+            "flaky": result.flaky,
+            "load_ms": result.load_ms,
+            "run_ms": result.run_ms,
+            "max_error": result.max_error,
+            "details": result.details,
+        }
+
+
+def column_order(run: Run) -> tuple[str, list[int], int]:
+    """By backend, and within one from the newest release to the oldest: cpu, cpu@1.10.0, cpu@1.9.0."""
+    name, _, version = run.backend.partition("@")
+    return name, [-int(part) for part in re.findall(r"\d{1,9}", version)], -run.id

@@ -1,0 +1,184 @@
+"""Counts of outcomes: a run's summary, and the score and status of any group of cases."""
+
+import enum
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import FAILURES, Outcome
+
+_Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Outcomes of three disjoint kinds of case. A case that is disputed and expanded counts as disputed."""
+
+    direct: Counter[str] = field(default_factory=Counter)
+    expanded: Counter[str] = field(default_factory=Counter)
+    disputed: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def scored(self) -> Counter[str]:
+        """Every undisputed case. Declined and skipped cases stay in the denominator."""
+        return self.direct + self.expanded
+
+    @property
+    def everything(self) -> Counter[str]:
+        return self.scored + self.disputed
+
+    @property
+    def failures(self) -> int:
+        return sum(count for outcome, count in self.scored.items() if outcome in FAILURES)
+
+    def to_json(self) -> dict[str, dict[str, int]]:
+        return {kind: dict(counts) for kind, counts in vars(self).items() if counts}
+
+    @classmethod
+    def from_json(cls, data: dict[str, dict[str, int]]) -> Self:
+        return cls(**{kind: Counter(counts) for kind, counts in data.items()})
+
+
+@dataclass(frozen=True)
+class Summary:
+    total: Tally
+    operators: dict[str, Tally]
+
+    def operators_json(self) -> dict[str, Any]:
+        return {name: tally.to_json() for name, tally in self.operators.items()}
+
+    @classmethod
+    def from_json(cls, total: dict[str, Any], operators: dict[str, Any]) -> Self:
+        """Operators with the same counts, in any run, share one tally, which must not be changed."""
+        return cls(Tally.from_json(total), {name: _shared(_frozen(data)) for name, data in operators.items()})
+
+
+def _frozen(data: dict[str, dict[str, int]]) -> _Frozen:
+    return tuple([(kind, tuple(counts.items())) for kind, counts in data.items()])
+
+
+@lru_cache(maxsize=4096)
+def _shared(data: _Frozen) -> Tally:
+    return Tally.from_json({kind: dict(counts) for kind, counts in data})
+
+
+def summarise(outcomes: Iterable[tuple[CaseInfo, Outcome]]) -> Summary:
+    total = Tally()
+    operators: defaultdict[str, Tally] = defaultdict(Tally)
+    alike = Counter(
+        (case.subjects, "disputed" if case.disputed else "expanded" if case.expanded else "direct", outcome)
+        for case, outcome in outcomes
+    )
+    for (subjects, kind, outcome), count in alike.items():
+        for tally in (total, *(operators[operator] for operator in subjects)):
+            getattr(tally, kind)[outcome.value] += count
+    return Summary(total, dict(operators))
+
+
+class Status(enum.StrEnum):
+    """What a group of cases comes to."""
+
+    PASS = "pass"
+    PARTIAL = "partial"  # some pass and none fails
+    FAILING = "failing"
+    FALLBACK = "fallback"
+    UNSUPPORTED = "unsupported"
+    SKIPPED = "skipped"
+    PENDING = "pending"  # the run has cases for it that have no result
+    DISPUTED = "disputed"  # the run has only disputed cases for it
+    UNTESTED = "untested"  # the run has no case for it
+    NOT_ALLOWED = "not_allowed"  # in a support table: ONNX does not allow the dtype in that version
+
+
+@dataclass(frozen=True)
+class Score:
+    """Passes out of every case that was to run: declined, skipped and outstanding ones included."""
+
+    counts: Counter[str]
+    total: int
+
+    @property
+    def passed(self) -> int:
+        return self.counts[Outcome.PASS]
+
+    @cached_property
+    def failures(self) -> int:
+        return sum(count for outcome, count in self.counts.items() if outcome in FAILURES)
+
+    @property
+    def outstanding(self) -> int:
+        return self.total - self.counts.total()
+
+    @cached_property
+    def status(self) -> Status:
+        if not self.total:
+            return Status.UNTESTED
+        if self.failures:
+            return Status.FAILING
+        if self.outstanding:
+            return Status.PENDING
+        if self.passed:
+            return Status.PASS if self.passed == self.total else Status.PARTIAL
+        if self.counts[Outcome.FALLBACK]:
+            return Status.FALLBACK
+        return Status.UNSUPPORTED if self.counts[Outcome.UNSUPPORTED] else Status.SKIPPED
+
+
+@dataclass(frozen=True)
+class Cell:
+    direct: Score
+    expanded: Score
+    disputed: int
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal only for cells that look the same."""
+        scores = (self.direct, self.expanded)
+        return self.disputed, *((score.total, *score.counts.items()) for score in scores)
+
+    @cached_property
+    def status(self) -> Status:
+        """Of the operator's own cases: an expanded case runs other operators in its place."""
+        if self.disputed and not self.direct.total and not self.expanded.total:
+            return Status.DISPUTED
+        return self.direct.status
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.direct.total or self.expanded.total or self.disputed)
+
+    @property
+    def scored(self) -> Score:
+        return Score(self.direct.counts + self.expanded.counts, self.direct.total + self.expanded.total)
+
+
+def cell_of(recorded: Tally, planned: Tally) -> Cell:
+    """Of `planned`, only the number of cases of each kind matters."""
+    return Cell(
+        Score(recorded.direct, max(planned.direct.total(), recorded.direct.total())),
+        Score(recorded.expanded, max(planned.expanded.total(), recorded.expanded.total())),
+        max(planned.disputed.total(), recorded.disputed.total()),
+    )
+
+
+def sum_of(cells: Sequence[Cell]) -> Cell:
+    if len(cells) == 1:
+        return cells[0]
+    direct, expanded = _sum([cell.direct for cell in cells]), _sum([cell.expanded for cell in cells])
+    return Cell(direct, expanded, sum(cell.disputed for cell in cells))
+
+
+def _sum(scores: Sequence[Score]) -> Score:
+    counts: Counter[str] = Counter()
+    for score in scores:
+        if score.counts:
+            counts.update(score.counts)
+    return Score(counts, sum(score.total for score in scores))
+
+
+def operator_order(name: str) -> tuple[bool, str, str]:
+    """The default domain first."""
+    return "." in name, name.casefold(), name

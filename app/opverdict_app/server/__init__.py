@@ -1,0 +1,1 @@
+"""The FastAPI app: its middleware, each subject's routes, and the background jobs."""

@@ -1,0 +1,109 @@
+"""What happens around every request: access control and security headers."""
+
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import RouteContext, iter_route_contexts
+from sqlalchemy.exc import DBAPIError
+from starlette import types
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.routing import Match
+from starlette.websockets import WebSocketClose
+
+from opverdict_app.access import limits
+from opverdict_app.access.callers import (
+    READING,
+    SESSION_COOKIE,
+    Caller,
+    bearer_of,
+    identify,
+    is_question,
+    require,
+    scopes_of,
+)
+from opverdict_app.access.exposure import Exposure
+from opverdict_app.access.rules import Scope
+from opverdict_app.web import errors
+from opverdict_app.web.parameters import is_api
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    # Static files are revalidated by ETag, so an upgrade never shows new pages with old styles.
+    "Cache-Control": "no-cache",
+}
+
+
+class AccessControl:
+    def __init__(self, app: types.ASGIApp, exposure: Exposure) -> None:
+        self.app = app
+        self.exposure = exposure
+
+    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        handler = self.app
+        if scope["type"] == "websocket":
+            handler = WebSocketClose()
+        elif scope["type"] == "http":
+            request = Request(scope, receive)
+            try:
+                route = await self._admit(request)
+                if route and (limit := limits.body_limit(request, route)):
+                    receive = _replay(await limits.read_body(request, limit), receive)
+            except HTTPException as error:
+                handler = errors.refused(request, error)
+            except DBAPIError as error:
+                handler = errors.unavailable(request, error)
+            except ClientDisconnect:
+                return
+        await handler(scope, receive, send)
+
+    async def _admit(self, request: Request) -> RouteContext | None:
+        self.exposure.require_known_host(request)
+        routes = iter_route_contexts(request.app.routes)
+        route = next((route for route in routes if route.matches(request.scope)[0] is Match.FULL), None)
+        needed = scopes_of(route, request.method) if route else {Scope.READ}
+        if needed == set() and (is_api(request) or request.scope["path"].startswith("/static/")):
+            return route
+        # A declared `read` on a POST still needs a token.
+        reads_freely = self.exposure.reads_freely_for(request) and (
+            request.method in READING or route is None
+        )
+        request.state.is_from_this_host = self.exposure.is_from_this_host(request)
+        if route and is_question(route):
+            reads_freely = request.state.is_from_this_host
+        if bearer_of(request) is None and SESSION_COOKIE not in request.cookies:
+            request.state.caller = Caller(reads_freely=reads_freely)
+        else:
+            request.state.caller = await run_in_threadpool(identify, request, reads_freely)
+        if needed is None:
+            raise HTTPException(403, "This route declares no scope, so nobody may use it.")
+        for scope in sorted(needed):
+            require(request, scope)
+        return route
+
+
+def _replay(body: bytes, receive: types.Receive) -> types.Receive:
+    pending = [{"type": "http.request", "body": body}]
+
+    async def replayed() -> types.Message:
+        return pending.pop() if pending else await receive()
+
+    return replayed
+
+
+class SecurityHeaders:
+    def __init__(self, app: types.ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        async def send_with_headers(message: types.Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self.app(scope, receive, send_with_headers)

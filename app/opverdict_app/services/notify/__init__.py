@@ -1,1 +1,0 @@
-"""Tells people: `announce` fills the outbox, and `courier` empties it."""

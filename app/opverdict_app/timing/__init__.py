@@ -1,0 +1,1 @@
+"""Stored times: their history, their comparison, and the one definition of slower."""

@@ -1,0 +1,234 @@
+"""Stored timings set side by side. These ratios describe; only the gate's re-runs confirm."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import geometric_mean
+from typing import Any, Literal, NamedTuple
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.timing import Timing
+from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.rules.scores import operator_order
+from opverdict_app.timing.rules.slowdown import TINY_MS, NoiseBand, change_points, hardware_of, noise_band
+
+Lean = Literal["slower", "faster", "level"]
+
+# The ratios, either way, at which a colour deepens. Below the first, two runs of one build often differ.
+SHADES = (1.1, 1.5, 3)
+
+
+class TimedCase(NamedTuple):
+    case: CaseInfo
+    timing: Timing
+
+
+class RunTimes(NamedTuple):
+    run: Run
+    cases: Mapping[str, TimedCase]  # by name; only a case that passed has a time
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2 if ratio >= 0.1 else 3}f}×"
+
+
+def milliseconds(ms: float) -> str:
+    """Three figures, in one unit so that a column can be read down."""
+    return f"{ms:,.{0 if ms >= 100 else 1 if ms >= 10 else 2 if ms >= 1 else 3}f} ms"
+
+
+def shade_of(ratio: float) -> int:
+    return sum(max(ratio, 1 / ratio) >= step for step in SHADES)
+
+
+def lean_of(ratio: float) -> Lean:
+    if not shade_of(ratio):
+        return "level"
+    return "slower" if ratio > 1 else "faster"
+
+
+class TimeSpan(NamedTuple):
+    """The runs from one change point to the next."""
+
+    start: int
+    stop: int
+    band: NoiseBand
+    ratio: float | None  # to the level before
+
+
+def split_at_changes(series: Sequence[float]) -> list[TimeSpan]:
+    levels: list[TimeSpan] = []
+    for start, stop in pairwise([0, *change_points(series), len(series)] if series else []):
+        band = noise_band(series[start:stop])
+        levels.append(TimeSpan(start, stop, band, band.level / levels[-1].band.level if levels else None))
+    return levels
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One case, timed in two runs."""
+
+    case: CaseInfo
+    base: Timing
+    head: Timing
+
+    @property
+    def ratio(self) -> float:
+        return _ratio(self.head.steady_ms, self.base.steady_ms)
+
+    @property
+    def low(self) -> float:
+        """The head's quickest process against the base's slowest."""
+        return min(self.ratio, _ratio(self.head.low_ms, self.base.high_ms))
+
+    @property
+    def high(self) -> float:
+        return max(self.ratio, _ratio(self.head.high_ms, self.base.low_ms))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "case": self.case.name,
+            "operators": list(self.case.subjects),
+            **{name: getattr(self, name) for name in ("ratio", "low", "high", "lean")},
+            "base_ms": self.base.steady_ms,
+            "head_ms": self.head.steady_ms,
+        }
+
+    @property
+    def lean(self) -> Lean:
+        """Level while the processes of the two runs overlap, or both times are mostly overhead."""
+        is_tiny = max(self.base.steady_ms, self.head.steady_ms) < TINY_MS
+        return "level" if is_tiny or self.low <= 1 <= self.high else lean_of(self.ratio)
+
+
+def _ratio(head_ms: float, base_ms: float) -> float:
+    """A submitted time may be zero. Nothing is measured below a nanosecond."""
+    return max(head_ms, 1e-6) / max(base_ms, 1e-6)
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Geometric, so that swapping the two runs inverts it."""
+
+    ratio: float
+    cases: int
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair]) -> "Mean | None":
+        return cls(geometric_mean(pair.ratio for pair in pairs), len(pairs)) if pairs else None
+
+
+def pairs_of(base: RunTimes, head: RunTimes) -> list[Pair]:
+    """The cases that have one name and one digest in both."""
+    return [
+        Pair(case, before.timing, timing)
+        for name, (case, timing) in head.cases.items()
+        if (before := base.cases.get(name)) and before.case.digest == case.digest
+    ]
+
+
+def by_operator(pairs: Iterable[Pair]) -> dict[str, list[Pair]]:
+    """A case of several operators counts for each."""
+    groups = defaultdict(list)
+    for pair in pairs:
+        for operator in pair.case.subjects:
+            groups[operator].append(pair)
+    return groups
+
+
+class OperatorTimes(NamedTuple):
+    operators: tuple[str, ...]
+    mean: Mean
+    pairs: list[Pair]
+
+
+@dataclass(frozen=True)
+class SpeedDiff:
+    pairs: list[Pair]  # the greatest ratio first
+    edited: list[str]  # timed in both runs, under two digests
+    unmatched: int  # timed in one run only
+    refusal: str | None  # why no times are compared
+
+    @property
+    def mean(self) -> Mean | None:
+        return Mean.of(self.pairs)
+
+    @property
+    def groups(self) -> list[OperatorTimes]:
+        """Each case once, under all its operators together. The slowest group and case come first."""
+        groups = defaultdict(list)
+        for pair in self.pairs:
+            groups[pair.case.subjects].append(pair)
+        found = [
+            OperatorTimes(names, mean, pairs) for names, pairs in groups.items() if (mean := Mean.of(pairs))
+        ]
+        return sorted(found, key=lambda group: -group.mean.ratio)
+
+    def to_json(self) -> dict[str, Any]:
+        mean = self.mean
+        cases = [pair.to_json() for pair in self.pairs]
+        reasons = {"refusal": self.refusal, "edited": self.edited, "unmatched": self.unmatched}
+        return {"ratio": mean and mean.ratio, "cases": cases, **reasons}
+
+
+def diff_speeds(base: RunTimes, head: RunTimes) -> SpeedDiff | None:
+    """None if neither run was timed."""
+    if not base.cases and not head.cases:
+        return None
+    if refusal := _why_not_comparable(base, head):
+        return SpeedDiff([], [], 0, refusal)
+    pairs = sorted(pairs_of(base, head), key=lambda pair: -pair.ratio)
+    edited = (base.cases.keys() & head.cases.keys()) - {pair.case.name for pair in pairs}
+    return SpeedDiff(pairs, sorted(edited), len(base.cases.keys() ^ head.cases.keys()), None)
+
+
+def _why_not_comparable(base: RunTimes, head: RunTimes) -> str | None:
+    for run, cases in (base, head):
+        if not cases:
+            return f"Run {run.id} has no timings."
+    before, after = (hardware_of(run.environment) for run, _ in (base, head))
+    if before != after:
+        return f"The hardware differs: run {base.run.id} had {before}, and run {head.run.id} had {after}."
+    return None
+
+
+@dataclass(frozen=True)
+class SpeedColumn:
+    run: Run
+    hardware: str
+    timed: int
+    mean: Mean | None
+
+
+@dataclass(frozen=True)
+class SpeedRow:
+    operator: str
+    cells: list[Mean | None]  # None: the column and the reference have no timed case in common
+
+
+@dataclass(frozen=True)
+class SpeedMatrix:
+    columns: list[SpeedColumn]
+    rows: list[SpeedRow]
+
+    def select(self, text: str) -> list[SpeedRow]:
+        words = text.casefold().replace(",", " ").split() or [""]
+        return [row for row in self.rows if any(word in row.operator.casefold() for word in words)]
+
+
+def speed_matrix(timed: Sequence[RunTimes], reference: RunTimes) -> SpeedMatrix:
+    """Unlike a diff it crosses hardware, since a GPU backend against a CPU one is a fair question."""
+    paired = [pairs_of(reference, each) for each in timed]
+    grouped = [by_operator(pairs) for pairs in paired]
+    names = {name for each in timed for case, _ in each.cases.values() for name in case.subjects}
+    return SpeedMatrix(
+        [
+            SpeedColumn(run, hardware_of(run.environment), len(cases), Mean.of(pairs))
+            for (run, cases), pairs in zip(timed, paired, strict=True)
+        ],
+        [
+            SpeedRow(name, [Mean.of(groups.get(name, ())) for groups in grouped])
+            for name in sorted(names, key=operator_order)
+        ],
+    )

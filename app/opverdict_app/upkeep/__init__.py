@@ -1,0 +1,1 @@
+"""Keeping the service going: retention, health and metrics."""

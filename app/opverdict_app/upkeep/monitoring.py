@@ -1,0 +1,99 @@
+"""`/healthz` and `/metrics`. Both read the database, so every web process gives the same answer."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.registry import Collector
+from pydantic import BaseModel
+from sqlalchemy import Connection, func, select
+
+from opverdict_app.alerts.outbox import count_failing
+from opverdict_app.checks.tables import checks
+from opverdict_app.fleet.status import BackendQueue, fleet_status
+from opverdict_app.runs.store import get_run
+from opverdict_app.runs.tables import runs
+from opverdict_app.web.errors import Problem
+from opverdict_app.web.parameters import Store
+
+router = APIRouter()
+
+health_router = APIRouter()
+
+
+def checks_by_standing(connection: Connection) -> dict[tuple[str, str | None], int]:
+    """By state and conclusion."""
+    standing = (checks.c.state, checks.c.conclusion)
+    rows = connection.execute(select(*standing, func.count()).group_by(*standing))
+    return {(state, conclusion): count for state, conclusion, count in rows}
+
+
+def runs_by_state(connection: Connection) -> dict[tuple[str, str], int]:
+    """By backend and state."""
+    kind = (runs.c.backend, runs.c.state)
+    rows = connection.execute(select(*kind, func.count()).group_by(*kind))
+    return {(backend, state): count for backend, state, count in rows}
+
+
+def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"opverdict_{name}", meaning, labels=labels)
+    for key, value in values.items():
+        gauge.add_metric(key, value)
+    return gauge
+
+
+def _waited(queue: BackendQueue) -> float:
+    since = queue.oldest_waiting_since
+    return max(0.0, (datetime.now(UTC) - since).total_seconds()) if since else 0.0
+
+
+class _Collector(Collector):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        fleet = fleet_status(self._connection)
+        yield _gauge("workers", "Live workers.", [], {(): len(fleet.workers)})
+        faulty = [served.name for status, _ in fleet.workers for served in status.backends if served.fault]
+        for name, meaning, value_of in (
+            ("slots", "Slots that serve the backend.", lambda q: q.slots),
+            ("faulty_workers", "Workers that have stopped serving it.", lambda q: faulty.count(q.backend)),
+            ("shards_waiting", "Shards that no worker holds.", lambda q: q.shards_waiting),
+            ("shards_running", "Shards that a worker holds.", lambda q: q.shards_running),
+            ("unserved_runs", "Runs that no worker serves.", lambda q: q.active_runs * q.is_unserved),
+            ("oldest_wait_seconds", "Age of the oldest run with a waiting shard.", _waited),
+        ):
+            yield _gauge(name, meaning, ["backend"], {(q.backend,): value_of(q) for q in fleet.queues})
+        checks = checks_by_standing(self._connection).items()
+        yield _gauge(
+            "checks",
+            "Stored checks.",
+            ["state", "conclusion"],
+            {(state, conclusion or ""): count for (state, conclusion), count in checks},
+        )
+        yield _gauge("runs", "Stored runs.", ["backend", "state"], runs_by_state(self._connection))
+        failing = {(state,): count for state, count in count_failing(self._connection).items()}
+        yield _gauge("failing_deliveries", "Deliveries whose last attempt failed.", ["state"], failing)
+
+
+@router.get("/metrics", include_in_schema=False)
+def metrics(database: Store) -> Response:
+    registry = CollectorRegistry()
+    with database.read() as connection:
+        registry.register(_Collector(connection))
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+@health_router.get("/healthz", responses={503: {"model": Problem}})
+def health(database: Store) -> Health:
+    with database.read() as connection:
+        get_run(connection, 1)  # any query on our own tables
+    return Health(status="ok")

@@ -1,0 +1,179 @@
+"""Removes old history, and the files that nothing needs any more."""
+
+import logging
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import plural
+from opverdict.process.locks import is_held, locked
+from opverdict.suites.catalog import BUILT_IN, recipe_for
+from opverdict.suites.shelf import Shelf
+from opverdict_app.base.database import Database
+from opverdict_app.base.service import Service
+from opverdict_app.runs.store import get_runs
+from opverdict_app.upkeep.store import (
+    delete_build,
+    delete_check,
+    delete_run,
+    delete_texts,
+    delete_worker,
+    departed_workers,
+    ended_runs,
+    expired_history,
+    needed_wheels,
+    old_builds,
+    orphaned_texts,
+    packs_by_need,
+    release_pack,
+)
+
+_log = logging.getLogger(__name__)
+_TEXTS_AT_ONCE = 5000
+_DIGEST = re.compile("[0-9a-f]{64}")
+
+
+class Removal(NamedTuple):
+    kind: str
+    name: str
+    remove: Callable[[], object]  # in a transaction of its own
+
+
+def cutoff_of(keep_days: int) -> datetime:
+    return datetime.now(UTC) - timedelta(days=keep_days)
+
+
+def prune_in_background(service: Service) -> None:
+    if not (days := service.config.service.keep_days):
+        return
+    removed: Counter[str] = Counter()
+    for removal in removals(service.settings.home, service.database, cutoff_of(days)):
+        if service.stopping.is_set():
+            return
+        removal.remove()
+        removed[removal.kind] += 1
+    if removed := removed + Counter(message=sweep_texts(service.database)):
+        _log.info("pruned %s", ", ".join(plural(count, kind) for kind, count in removed.items()))
+
+
+def removals(home: Path, database: Database | None, cutoff: datetime) -> Iterable[Removal]:
+    """Without a database, as on a worker's host, packs stay: nothing there tells which are in use."""
+    stored = _stored(home, database, cutoff) if database else _wheels(home, cutoff, needed=set())
+    return chain(stored, _environments(home, cutoff), _owner_locks(home, cutoff))
+
+
+def sweep_texts(database: Database) -> int:
+    with database.read() as connection:
+        ended, orphans = ended_runs(connection), orphaned_texts(connection)
+    removed = 0
+    for start in range(0, len(orphans), _TEXTS_AT_ONCE):
+        with database.write() as connection:
+            removed += delete_texts(connection, orphans[start : start + _TEXTS_AT_ONCE], ended)
+    return removed
+
+
+def delete_runs(database: Database, run_ids: Sequence[int]) -> None:
+    """All of them or, if one is refused, none."""
+    with database.write() as connection:
+        found = get_runs(connection, run_ids)
+        for run_id in run_ids:
+            if (run := found.get(run_id)) is None:
+                raise OpverdictError(f"there is no run {run_id}; nothing was deleted")
+            if run.is_active:
+                raise OpverdictError(f"run {run_id} is still {run.state}; nothing was deleted")
+            if run.check_id:
+                raise OpverdictError(f"run {run_id} belongs to check {run.check_id}; nothing was deleted")
+        for run_id in found:
+            delete_run(connection, run_id)
+
+
+def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Removal]:
+    def write(change: Callable[..., object], key: Any) -> None:
+        with database.write() as connection:
+            change(connection, key)
+
+    with database.read() as connection:
+        expired = expired_history(connection, cutoff)
+        needed_packs, spare_packs = packs_by_need(connection, set(expired.runs))
+        wheels = needed_wheels(connection, set(expired.checks), cutoff)
+        builds = old_builds(connection, cutoff)
+        departed = departed_workers(connection, cutoff)
+    for kind, keys, change in (
+        ("run", expired.runs, delete_run),
+        ("check", expired.checks, delete_check),
+        ("worker", departed, delete_worker),
+    ):
+        yield from (Removal(kind, str(key), partial(write, change, key)) for key in keys)
+    yield from (Removal("build", key[1][:12], partial(write, delete_build, key)) for key in builds)
+    yield from _packs(home, database, cutoff, needed_packs, spare_packs)
+    yield from _wheels(home, cutoff, wheels)
+
+
+def _packs(
+    home: Path, database: Database, cutoff: datetime, needed: set[str], spare: set[str]
+) -> Iterator[Removal]:
+    shelf = Shelf(home)
+
+    def remove(digest: str) -> None:
+        with database.write() as connection:
+            is_released = release_pack(connection, digest)
+        if is_released:
+            _discard(shelf.folder / digest)
+
+    old = {folder.name for folder in _old_by_digest(shelf.folder, cutoff)}
+    unshelved = {digest for digest in spare if not (shelf.folder / digest).exists()}
+    if unwanted := (old | unshelved) - needed:
+        unwanted -= {pack.digest for name in BUILT_IN if (pack := shelf.find(recipe_for(name)))}
+    yield from (Removal("pack", digest[:12], partial(remove, digest)) for digest in sorted(unwanted))
+
+
+def _wheels(home: Path, cutoff: datetime, needed: set[str]) -> Iterator[Removal]:
+    for folder in _old_by_digest(home / "wheels", cutoff):
+        if folder.name not in needed:
+            yield Removal("wheel", folder.name[:12], partial(_discard, folder))
+
+
+def _environments(home: Path, cutoff: datetime) -> Iterator[Removal]:
+    def remove(mark: Path) -> None:
+        with locked(mark.parent.with_suffix(".lock")):  # its builder's
+            if _is_older(mark, cutoff):
+                _discard(mark.parent)
+
+    for mark in sorted(home.glob("environments/*/packages.json")):
+        if _is_older(mark, cutoff):
+            yield Removal("environment", mark.parent.name, partial(remove, mark))
+
+
+def _owner_locks(home: Path, cutoff: datetime) -> Iterator[Removal]:
+    for lock in sorted(home.glob("owners/*")):
+        if _is_older(lock, cutoff) and is_held(lock) is False:
+            yield Removal("lock", lock.name, partial(lock.unlink, missing_ok=True))
+
+
+def _old_by_digest(parent: Path, cutoff: datetime) -> list[Path]:
+    return sorted(
+        path for path in parent.glob("*") if _DIGEST.fullmatch(path.name) and _is_older(path, cutoff)
+    )
+
+
+def _is_older(path: Path, cutoff: datetime) -> bool:
+    try:
+        return path.stat().st_mtime < cutoff.timestamp()
+    except FileNotFoundError:
+        return False
+
+
+def _discard(folder: Path) -> None:
+    """Moved aside first, so that half of a folder never passes for the whole."""
+    bin_ = folder.parent / "discarded"
+    with locked(bin_.with_suffix(".lock")):
+        shutil.rmtree(bin_, ignore_errors=True)  # left by an interruption
+        if folder.exists():
+            shutil.rmtree(folder.rename(bin_))

@@ -1,0 +1,145 @@
+"""What is kept of old history, and how the rest is deleted."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, delete, except_, exists, func, or_, select
+
+from opverdict_app.checks.rules.check import OPEN
+from opverdict_app.checks.tables import checks, known_builds, pushed_suites
+from opverdict_app.fleet.tables import workers
+from opverdict_app.gate.tables import regressions, slowdowns
+from opverdict_app.runs.rules.run import ACTIVE, RunState
+from opverdict_app.runs.tables import packs, results, runs, texts
+
+_LOCK_SECONDS = 5  # writers queue behind a lock that waits
+
+
+class Expired(NamedTuple):
+    runs: list[int]
+    checks: list[int]
+
+
+def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
+    """Every reason to keep a run. Add to it whatever else comes to depend on an old one."""
+    newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
+    kind = (runs.c.backend, runs.c.suite)
+    recent = select(runs.c.id).where(or_(runs.c.state.in_(ACTIVE), runs.c.finished_at >= cutoff))
+    default_columns = newest.where(runs.c.is_standard).group_by(*kind)
+    # A fork's pull request may bear the name of a branch, and must not take that branch's place.
+    branch_tips = newest.join_from(runs, checks).group_by(
+        checks.c.project, checks.c.branch, runs.c.is_standard, *kind
+    )
+    compared = list(
+        connection.scalars(select(checks.c.findings["baselines"]).where(_is_recent_check(cutoff)))
+    )
+    baselines = {entry["base_run"] for entries in compared for entry in entries or () if entry["base_run"]}
+    # A pull request that is abandoned would keep its regressions open for ever.
+    unfixed = select(regressions.c.finding).filter_by(resolution=None, pull_request=None)
+    evidence = {
+        run for finding in connection.scalars(unfixed) for run in (finding["run"], finding["base_run"])
+    }
+    tips = (
+        select(checks.c.findings["baselines"])
+        .join_from(runs, checks)
+        .where(runs.c.id.in_(branch_tips.correlate(None)))
+    )
+    compared += connection.scalars(tips)
+    levels = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
+    standing = or_(slowdowns.c.resolution.is_(None), slowdowns.c.resolution == "accepted")
+    slowed = select(slowdowns.c.finding, slowdowns.c.resolution).filter_by(pull_request=None).where(standing)
+    for finding, resolution in connection.execute(slowed):
+        levels |= {finding["run"]} if resolution else {finding["run"], finding["base_run"]}
+    return baselines.union(
+        evidence, levels, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
+    )
+
+
+def _is_recent_check(cutoff: datetime) -> ColumnElement[bool]:
+    return or_(checks.c.state.in_(OPEN), checks.c.finished_at >= cutoff)
+
+
+def expired_history(connection: Connection, cutoff: datetime) -> Expired:
+    """A check stays or goes with all its runs, or its page would no longer bear out its conclusion."""
+    kept = kept_runs(connection, cutoff)
+    check_of = {row.id: row.check_id for row in connection.execute(select(runs.c.id, runs.c.check_id))}
+    kept_checks = set(connection.scalars(select(checks.c.id).where(_is_recent_check(cutoff))))
+    kept_checks |= {check_of[run_id] for run_id in kept if check_of.get(run_id)}
+    return Expired(
+        sorted(run for run, check in check_of.items() if run not in kept and check not in kept_checks),
+        sorted(set(connection.scalars(select(checks.c.id))) - kept_checks),
+    )
+
+
+def delete_run(connection: Connection, run_id: int) -> None:
+    connection.execute(delete(runs).where(runs.c.id == run_id))
+
+
+def delete_check(connection: Connection, check_id: int) -> None:
+    connection.execute(delete(checks).where(checks.c.id == check_id))
+
+
+def ended_runs(connection: Connection) -> set[int]:
+    return set(connection.scalars(select(runs.c.id).where(runs.c.state.not_in(ACTIVE))))
+
+
+def orphaned_texts(connection: Connection) -> list[int]:
+    """Reads every result, so it belongs in a transaction that holds up no writer."""
+    query = except_(select(texts.c.id), select(results.c.message_id), select(results.c.details_id))
+    return list(connection.scalars(query))
+
+
+def delete_texts(connection: Connection, orphans: Sequence[int], ended: Collection[int]) -> int:
+    """`orphans` and `ended` were read at one moment. Any other run may have taken up a text since."""
+    if connection.dialect.name == "postgresql":
+        # Waits for each shard that has found its texts present but has not yet committed its results.
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
+        connection.exec_driver_sql("LOCK TABLE texts IN SHARE ROW EXCLUSIVE MODE")
+    others = [run_id for run_id in connection.scalars(select(runs.c.id)) if run_id not in ended]
+    used = select(results.c.message_id, results.c.details_id).where(results.c.run_id.in_(others)).distinct()
+    unused = set(orphans).difference(chain.from_iterable(connection.execute(used)))
+    return connection.execute(delete(texts).where(texts.c.id.in_(unused))).rowcount
+
+
+def packs_by_need(connection: Connection, leaving_runs: Collection[int]) -> tuple[set[str], set[str]]:
+    """The digests of the packs that a run or a pushed suite still needs, and of the others."""
+    used = connection.execute(select(runs.c.id, runs.c.pack_id))
+    needed_ids = {pack_id for run_id, pack_id in used if run_id not in leaving_runs}
+    needed_ids.update(connection.scalars(select(pushed_suites.c.pack_id)))
+    digests = {row.id: row.digest for row in connection.execute(select(packs.c.id, packs.c.digest))}
+    needed = {digests[pack_id] for pack_id in needed_ids}
+    return needed, set(digests.values()) - needed
+
+
+def release_pack(connection: Connection, digest: str) -> bool:
+    """False if something has come to need it."""
+    is_needed = or_(*(exists().where(table.c.pack_id == packs.c.id) for table in (runs, pushed_suites)))
+    connection.execute(delete(packs).where(packs.c.digest == digest, ~is_needed))
+    return connection.scalar(select(packs.c.id).where(packs.c.digest == digest)) is None
+
+
+def needed_wheels(connection: Connection, leaving_checks: Collection[int], cutoff: datetime) -> set[str]:
+    """A check can be run again for as long as it is kept, and a known build tested while it is recent."""
+    checked = connection.execute(select(checks.c.id, checks.c.build))
+    builds = [build for at, build in checked if at not in leaving_checks]
+    builds += connection.scalars(select(known_builds.c.build).where(known_builds.c.created_at >= cutoff))
+    return {digest for build in builds for digest in build.get("wheels", ())}
+
+
+def old_builds(connection: Connection, cutoff: datetime) -> list[tuple[str, str]]:
+    query = select(*known_builds.c["project", "commit"]).where(known_builds.c.created_at < cutoff)
+    return sorted((project, commit) for project, commit in connection.execute(query))
+
+
+def delete_build(connection: Connection, key: tuple[str, str]) -> None:
+    connection.execute(delete(known_builds).filter_by(project=key[0], commit=key[1]))
+
+
+def departed_workers(connection: Connection, cutoff: datetime) -> list[str]:
+    return list(connection.scalars(select(workers.c.id).where(workers.c.last_seen < cutoff.timestamp())))
+
+
+def delete_worker(connection: Connection, worker_id: str) -> None:
+    connection.execute(delete(workers).where(workers.c.id == worker_id))

@@ -1,1 +1,0 @@
-"""A static copy of the dashboard: its real pages, rendered in this process, with links rewritten."""
