@@ -3,7 +3,7 @@
 import time
 
 from opverdict.executor.adapter import Session
-from opverdict.executor.adapters.onnxruntime import OrtAdapter
+from opverdict.runtimes.onnxruntime.adapter import OrtAdapter
 
 
 class SlowedSession(Session):

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from opverdict.core.ratios import MOST_ROUNDS, Round, compare, round_of
-from opverdict.core.student import critical_t
+from opverdict.core.ratios import MOST_ROUNDS, Round, compare, critical_t, round_of
 
 DATA = Path(__file__).with_name("data")
 

@@ -61,7 +61,7 @@ def test_every_cure_of_a_crash_is_named_and_an_unknown_rule_by_its_transformer(c
 
     result, _ = diagnose(Outcome.CRASH, outcome_of)
     assert result.outcome is Outcome.CRASH
-    assert result.details["optimization"] == {"level": 3, "optimizers": cures}
+    assert result.evidence.optimization == (3, cures)
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from opverdict.core.case import Case, DataSet, Tolerance
-from opverdict.core.evidence import keep_answer, whole_answer
+from opverdict.core.evidence import Evidence
 from opverdict.core.excerpts import compare_excerpt
+from opverdict.core.kept_answer import keep_answer, whole_answer
 from opverdict.core.result import Outcome, Result
 from opverdict.core.values import from_numpy
-from opverdict.fleet.wire import cleaned
-from opverdict.suites.sketches import MAX_NODES, sketch_of
+from opverdict.fleet.wire import SentResult
+from opverdict.suites.graph_summary import MAX_NODES, summarise_graph
 from opverdict_app.diagnose.graph_layout import draw
 
 
@@ -19,12 +20,14 @@ def kept(actual, expected):
     """As it arrives from a worker."""
     case = Case(b"", ("y",), (DataSet({}, {"y": from_numpy(expected)}),), Tolerance())
     details = {"answer": keep_answer(case, 0, [from_numpy(actual)]), "log": "x" * 4000}
-    return json.loads(json.dumps(cleaned(Result(Outcome.WRONG, details=details)).details))
+    return json.loads(
+        json.dumps(SentResult.of(Result(Outcome.WRONG, evidence=Evidence.from_json(details))).details)
+    )
 
 
 def sketch(nodes, constants=()):
     model = helper.make_model(helper.make_graph(nodes, "g", [], [], constants))
-    return sketch_of(Case(model.SerializeToString(), (), (), Tolerance()))
+    return summarise_graph(Case(model.SerializeToString(), (), (), Tolerance()))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ def sketch(nodes, constants=()):
     ],
 )
 def test_a_small_answer_comes_back_bit_for_bit(actual):
-    assert whole_answer(kept(actual, np.ones(1))) == (0, [from_numpy(actual)])
+    assert whole_answer(kept(actual, np.ones(1))["answer"]) == (0, [from_numpy(actual)])
 
 
 def test_a_large_answer_keeps_where_and_how_much_it_differs():
@@ -50,7 +53,7 @@ def test_a_large_answer_keeps_where_and_how_much_it_differs():
     details = kept(actual, expected)
 
     [excerpt] = details["answer"]["excerpts"]
-    assert whole_answer(details) is None
+    assert whole_answer(details["answer"]) is None
     assert excerpt["differing"] == 3
     assert [(each["index"], each["actual"], each["error"]) for each in excerpt["worst"]] == [
         ("[1, 319, 639]", "nan", ""),
@@ -99,7 +102,7 @@ def test_attributes_subgraphs_and_constants_are_read():
         "value": "int64 [2] = [-1, 5]",
     }
     assert graph.constants == {"w": "float16 [1, 1] = [1.5]"}
-    assert sketch_of(Case(b"\x14\0\0\0ORTM", (), (), Tolerance())) is None
+    assert summarise_graph(Case(b"\x14\0\0\0ORTM", (), (), Tolerance())) is None
 
 
 def test_a_large_graph_is_cut_and_drawn_downwards():

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import event, insert, update
 
 from opverdict.core.case import Case, DataSet, Tolerance
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.values import Tensor
 from opverdict.suites.pack import write_pack
@@ -75,7 +76,7 @@ def test_a_crash_shows_its_signal_stack_diagnosis_and_placement(client, history)
     log = "<last words>\nFatal Python error: Segmentation fault\n  File x"
     details = {"log": log, "placement": [["n0", "Add", "OtherProvider"]], "optimization": {}}
     message = "the process was killed by SIGSEGV\npasses with optimisation off"
-    history.finished("cpu", add=Result(Outcome.CRASH, message, details=details))
+    history.finished("cpu", add=Result(Outcome.CRASH, message, evidence=Evidence.from_json(details)))
 
     text = client.get("/case?run=1&name=add").text
 
@@ -104,7 +105,9 @@ def test_any_details_give_a_page_with_the_pack_or_without(client, history, tmp_p
     ]
     history.cases = [case(f"c{number}") for number in range(len(answers))]
     results = {
-        info.name: Result(Outcome.WRONG, details={"answer": answer, "placement": [[1]], "log": {}})
+        info.name: Result(
+            Outcome.WRONG, evidence=Evidence.from_json({"answer": answer, "placement": [[1]], "log": {}})
+        )
         for info, answer in zip(history.cases, answers, strict=True)
     }
     history.finished("cpu", **results)

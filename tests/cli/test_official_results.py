@@ -61,7 +61,7 @@ def test_a_refusal_is_told_from_an_error(stored):
     assert results["test_lstm_batchwise"].outcome == "unsupported"
     assert results["test_adam"].outcome == "unsupported"
     assert results["test_reduce_max_empty_set_bool"].outcome == "error"
-    assert results["test_reduce_max_empty_set_bool"].details["stage"] == "run"
+    assert results["test_reduce_max_empty_set_bool"].evidence.stage == "run"
     assert not any("/onnxruntime_src/" in result.message for result in results.values())
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from opverdict.core import dtypes
-from opverdict.core.bits import pack_bits, unpack_bits
-from opverdict.core.narrow import widened
+from opverdict.core.narrow import pack_bits, unpack_bits, widened
 from opverdict.core.values import Tensor
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.client import RestCoordinator
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
@@ -76,7 +77,9 @@ def test_a_shard_takes_one_result_for_each_case(fleet, service, run_id):
 def test_results_that_no_database_takes_as_they_are_still_arrive(fleet, service, run_id):
     claim = service.claim(run_id, ENVIRONMENT, "a")
     details = {"stage": "run", "log": "x" * 10**6, "value": math.nan}
-    odd = Result(Outcome.WRONG, "a\x00b\ud800c\t\\N", 1e300, math.nan, math.inf, False, details)
+    odd = Result(
+        Outcome.WRONG, "a\x00b\ud800c\t\\N", 1e300, math.nan, math.inf, False, Evidence.from_json(details)
+    )
     assert service.complete(claim, dict.fromkeys(claim.positions, odd))
     stored = fleet.get(f"/runs/{run_id}/results")["results"][0]
     assert (stored["outcome"], stored["run_ms"], stored["details"]["stage"]) == ("wrong", None, "run")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import update
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.suites.catalog import Catalog
 from opverdict_app.checks.service import plan_checks
@@ -133,4 +134,8 @@ class Project:
 
 def _result(outcome, offer):
     outcome = outcome(bool(offer.options)) if callable(outcome) else outcome
-    return outcome if isinstance(outcome, Result) else Result(Outcome(outcome), details=offer.options or None)
+    return (
+        outcome
+        if isinstance(outcome, Result)
+        else Result(Outcome(outcome), evidence=Evidence.from_json(offer.options or None))
+    )

@@ -4,6 +4,7 @@ import html
 import re
 
 from operation.checked import CheckedHistory
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.runs.lifecycle import claim_shard, complete_shard
@@ -35,7 +36,9 @@ class Story(CheckedHistory):
                     outcomes = {
                         at: "pass" if self.cases[at].name in flaky else "wrong" for at in claim.positions
                     }
-                    results = {at: Result(Outcome(o), details={"attempts": 10}) for at, o in outcomes.items()}
+                    results = {
+                        at: Result(Outcome(o), evidence=Evidence(attempts=10)) for at, o in outcomes.items()
+                    }
                     complete_shard(connection, claim, results)
 
     def text(self, path):

@@ -1,15 +1,15 @@
 import pytest
 
 from opverdict.suites.catalog import recipe_for
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 
 
 @pytest.fixture(scope="session")
-def shelf(new_cli):
+def pack_cache(new_cli):
     """The one that all tests' commands share."""
-    return Shelf(new_cli().home)
+    return PackCache(new_cli().home)
 
 
 @pytest.fixture(scope="session")
-def official(shelf):
-    return shelf.build(recipe_for("onnx"))
+def official(pack_cache):
+    return pack_cache.build(recipe_for("onnx"))

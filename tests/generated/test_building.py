@@ -13,7 +13,7 @@ from opverdict.generated.findings import findings_page
 from opverdict.generated.reviews import load_reviews
 from opverdict.suites import catalog
 from opverdict.suites.catalog import Catalog, generated_recipe
-from opverdict.suites.shelf import Recipe, Shelf
+from opverdict.suites.pack_cache import PackCache, Recipe
 from support.faults import wait_until
 
 FEW = ("Abs", "Gather", "ReduceSum", "Where")
@@ -30,7 +30,7 @@ def test_two_builds_give_one_digest(tmp_path, monkeypatch):
     digests = set()
     for hash_seed in "12":
         monkeypatch.setenv("PYTHONHASHSEED", hash_seed)
-        digests.add(Shelf(tmp_path / hash_seed).build(generated_recipe(0, FEW)).digest)
+        digests.add(PackCache(tmp_path / hash_seed).build(generated_recipe(0, FEW)).digest)
 
     assert len(digests) == 1
 
@@ -55,7 +55,7 @@ def test_a_seed_is_a_number(tmp_path, seed):
 
 def test_a_builders_error_is_shown_without_its_progress(tmp_path):
     with pytest.raises(OpverdictError) as raised:
-        Shelf(tmp_path).build(Recipe("opverdict.generated.build", ("0", "Abs", "Abs"), ()))
+        PackCache(tmp_path).build(Recipe("opverdict.generated.build", ("0", "Abs", "Abs"), ()))
 
     assert re.fullmatch("two cases are named 'Abs/[^']*'", str(raised.value))
 
@@ -69,7 +69,7 @@ def test_a_slow_listener_hears_all_progress(tmp_path):
             time.sleep(1)  # for the builder to exit
         heard.append((done, total))
 
-    Shelf(tmp_path).build(generated_recipe(0, ["Abs", "Neg"]), on_progress=on_progress)
+    PackCache(tmp_path).build(generated_recipe(0, ["Abs", "Neg"]), on_progress=on_progress)
 
     assert heard == [(0, 2), (1, 2), (2, 2)]
 

@@ -9,10 +9,10 @@ import pytest
 
 from opverdict.generated.accuracy import ROUNDED
 from opverdict.generated.evaluation import evaluate
-from opverdict.generated.examples import examples_of
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.oracles import ORACLES
+from opverdict.generated.reuse import examples_of
 
 load_families()
 

@@ -10,7 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.values import from_numpy, to_numpy
 from opverdict.cutting import answers
 from opverdict.cutting.build import Cut
-from opverdict.cutting.record import WHOLE, Request
+from opverdict.cutting.manifest import WHOLE, CutRequest
 from opverdict.cutting.source import Source
 from opverdict.generated.families import load_families
 from support.text_models import parse
@@ -31,7 +31,7 @@ def cut(tmp_path):
         path = tmp_path / "model.onnx"
         if model is not None:
             onnx.save(parse(model) if isinstance(model, str) else model, path)
-        cut.last = Cut(Source(path), Request(str(path), **request))
+        cut.last = Cut(Source(path), CutRequest(str(path), **request))
         return {info.name: (info, case) for info, case in cut.last.cases()}
 
     return cut

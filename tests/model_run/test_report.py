@@ -1,17 +1,17 @@
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict.cutting.record import WHOLE, Node, Record
+from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode
 from opverdict_app.models.node_runs import FELL_BACK, ModelRun
 from opverdict_app.runs.rules.run import Verdict
 
 
 def run_of(*rows):
-    nodes = [Node(at, f"n{at}", "Add", f"n{at}") for at in range(len(rows))]
+    nodes = [CutNode(at, f"n{at}", "Add", f"n{at}") for at in range(len(rows))]
     verdicts = {
         node.case: Verdict(CaseInfo(node.case, ("Add",), 18, (), disputed=disputed), Result(Outcome(outcome)))
         for node, (outcome, disputed) in zip(nodes, rows, strict=True)
     }
-    return ModelRun(None, Record({}, nodes), verdicts)
+    return ModelRun(None, CutManifest({}, nodes), verdicts)
 
 
 def test_a_disputed_node_is_never_accused():

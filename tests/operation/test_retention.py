@@ -6,10 +6,11 @@ import pytest
 from sqlalchemy import insert, text
 
 from operation.checked import LONG_AGO
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.process.locks import locked
 from opverdict.suites.catalog import recipe_for
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.config import Config, ServiceOptions
 from opverdict_app.base.service import Service
 from opverdict_app.base.settings import Settings, sqlite_url
@@ -105,7 +106,7 @@ def test_keep_days_is_obeyed(history, prune, days):
 def test_only_texts_that_no_result_has_are_removed(history, prune):
     history.finished("cpu", abs=said("gone"), add=said("shared"))
     history.age()
-    history.finished("cpu", add=Result(Outcome.ERROR, "shared", details={"log": "evidence"}))
+    history.finished("cpu", add=Result(Outcome.ERROR, "shared", evidence=Evidence(log="evidence")))
     prune()
     assert history.stored(texts.c.text) == {"shared", '{"log": "evidence"}'}
 
@@ -165,16 +166,16 @@ def test_files_and_rows_go_once_nothing_needs_them(history, database, prune, tmp
 @on_sqlite
 def test_the_current_built_in_pack_stays_however_old(prune, tmp_path, cli):
     cli("run", "onnx", "-n", "test_abs")
-    pack = Shelf(cli.home).find(recipe_for("onnx"))
-    shelf = tmp_path / "packs"
-    (shelf / pack.digest).mkdir(parents=True)
-    (shelf / "recipes").symlink_to(cli.home / "packs" / "recipes")
+    pack = PackCache(cli.home).find(recipe_for("onnx"))
+    pack_cache = tmp_path / "packs"
+    (pack_cache / pack.digest).mkdir(parents=True)
+    (pack_cache / "recipes").symlink_to(cli.home / "packs" / "recipes")
     for file in pack.folder.iterdir():
-        (shelf / pack.digest / file.name).symlink_to(file)
-    made(shelf / pack.digest / "x")
-    made(shelf / ("a" * 64) / "x")
+        (pack_cache / pack.digest / file.name).symlink_to(file)
+    made(pack_cache / pack.digest / "x")
+    made(pack_cache / ("a" * 64) / "x")
     prune()
-    assert {path.name for path in shelf.glob("?" * 64)} == {pack.digest}
+    assert {path.name for path in pack_cache.glob("?" * 64)} == {pack.digest}
 
 
 @on_sqlite

@@ -7,9 +7,9 @@ import pytest
 
 from opverdict.backends.catalog import find_backend
 from opverdict.executor.adapter import Model
-from opverdict.executor.adapters.onnxruntime import providers
-from opverdict.executor.adapters.onnxruntime.placement import judge_placement
-from opverdict.executor.adapters.onnxruntime.profiles import RanNode
+from opverdict.runtimes.onnxruntime import providers
+from opverdict.runtimes.onnxruntime.placement import judge_placement
+from opverdict.runtimes.onnxruntime.profiles import RanNode
 from support.faults import only
 from support.nvml import compile_nvml
 

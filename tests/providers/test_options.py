@@ -11,7 +11,7 @@ from uv import find_uv_bin
 from opverdict.core.case import Tolerance
 from opverdict.core.errors import BrokenBackend
 from opverdict.executor.adapter import Model
-from opverdict.executor.adapters.onnxruntime import ADAPTER
+from opverdict.runtimes.onnxruntime.adapter import ADAPTER
 from support.text_models import case_of, parse
 
 RELU = parse("relu (float[2] x) => (float[2] y) { y = Relu(x) }").SerializeToString()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
-from opverdict.executor.adapters.onnxruntime.outline import read_outline
+from opverdict.runtimes.onnxruntime.outline import read_outline
 
 NAMES = st.lists(st.text(max_size=200), max_size=3)
 NODES = st.lists(st.tuples(st.text(), st.sampled_from(["Add", "Constant"]), NAMES, NAMES), max_size=5)

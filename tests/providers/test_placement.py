@@ -30,7 +30,7 @@ def webgpu(new_slot, software_vulkan):
 
 
 def on_cpu(result):
-    return {operator for _, operator, provider in result.details["placement"] if provider == CPU}
+    return {operator for _, operator, provider in result.evidence.placement if provider == CPU}
 
 
 def verdicts(cli, backend, *cases):

@@ -1,7 +1,5 @@
 """What a reproducer takes from a backend and an environment."""
 
-from types import SimpleNamespace
-
 import onnxruntime as ort
 import pytest
 from hypothesis import given
@@ -10,9 +8,10 @@ from hypothesis import strategies as st
 from opverdict.backends.catalog import find_backend
 from opverdict.backends.definition import Backend
 from opverdict.core.providers import CPU, DML, OPENVINO, WEBGPU
-from opverdict.executor.adapters.onnxruntime.options import SessionRecipe
-from opverdict_app.diagnose.reproducer.pins import pins, requirements
-from opverdict_app.diagnose.reproducer.sessions import ort_settings
+from opverdict.reproducers.script import pins
+from opverdict.runtimes.onnxruntime.options import SessionRecipe
+from opverdict.runtimes.onnxruntime.reproducer import ort_settings
+from opverdict_app.diagnose.reproducer.texts import requirements
 
 ATTRIBUTES = (
     "intra_op_num_threads graph_optimization_level enable_cpu_mem_arena enable_mem_pattern execution_mode"
@@ -56,10 +55,10 @@ def test_a_script_makes_the_session_that_the_adapter_makes(options, provider):
     ],
 )
 def test_pins_name_the_packages_that_ran(backend, environment, build, pinned):
-    run = SimpleNamespace(environment=environment, build={"packages": build})
-    assert pins(run, find_backend(backend, {})) == pinned.split()
+    assert pins(find_backend(backend, {}), environment, build) == pinned.split()
 
 
 def test_a_submitted_environment_adds_no_line_to_the_requirements():
-    run = SimpleNamespace(environment={"numpy": "2\n--pre", "cpu\nevil": "x\revil"}, build={})
-    assert all(line.startswith("# ") for line in requirements(run, Backend("b", "")).splitlines())
+    environment = {"numpy": "2\n--pre", "cpu\nevil": "x\revil"}
+    text = requirements(environment, pins(Backend("b", ""), environment))
+    assert all(line.startswith("# ") for line in text.splitlines())

@@ -76,16 +76,16 @@ def test_a_failure_keeps_what_its_own_case_printed(faulty_slot):
 
     for _ in range(100):  # output and replies race, on separate descriptors
         slot.attempt(identity("noisy"))
-        log = slot.attempt(identity("failing")).details["log"]
+        log = slot.attempt(identity("failing")).evidence.log
         assert log.startswith("last words")
         assert log.endswith("libfaulty.so is missing")
-    assert "in segfault" in slot.attempt(identity("dying")).details["log"]
+    assert "in segfault" in slot.attempt(identity("dying")).evidence.log
 
 
 def test_a_timeout_shows_where_the_runtime_was(faulty_slot):
     result = faulty_slot({"stuck": "hang_with_gil"}, timeout=0.5).attempt(identity("stuck"))
 
-    assert "in hang_with_gil" in result.details["log"]
+    assert "in hang_with_gil" in result.evidence.log
 
 
 def test_waiting_on_a_child_that_closed_everything_is_no_busy_loop(faulty_slot):

@@ -1,6 +1,7 @@
 """The scripted worker, with builds whose speeds the test dictates."""
 
 from gate.scripted import Project, names
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import AGAINST, Ratio, Timing
 from opverdict_app.runs.packs import cases_of
@@ -64,4 +65,4 @@ class PacedProject(Project):
             ratio = ms / (base_ms := USUAL_MS[case] * self._behaviours[base][1].get(case, 1))
             verdict = "slower" if ratio >= 1.1 else "faster" if ratio <= 1 / 1.1 else "same"
             details = {"ratio": Ratio(verdict, ratio, ratio * 0.97, ratio * 1.03, base_ms, ms, 5)._asdict()}
-        return Result(Outcome.PASS, details=details)
+        return Result(Outcome.PASS, evidence=Evidence.from_json(details))

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 
 from opverdict.core.case import RUNNER_TOLERANCE, ModelFile, Tolerance
 from opverdict.suites import archives, models
-from opverdict.suites.records import delimited, varint
+from opverdict.suites.protobuf_wire import delimited, varint
 
 CONVERT = """
 import sys, onnxruntime as ort

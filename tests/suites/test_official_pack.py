@@ -10,12 +10,12 @@ from opverdict.core.errors import OpverdictError
 from opverdict.runner.canary import CANARIES
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 
 
 @pytest.fixture(scope="module")
 def pack(real_home):
-    return Shelf(real_home).find(recipe_for("onnx"))
+    return PackCache(real_home).find(recipe_for("onnx"))
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def infos(pack):
 
 def test_a_second_build_has_the_same_digests(pack, tmp_path, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", "77")  # so that uninitialised memory would differ
-    again = Shelf(tmp_path).build(recipe_for("onnx"))
+    again = PackCache(tmp_path).build(recipe_for("onnx"))
     assert again.infos == pack.infos
     assert again.digest == pack.digest
 

@@ -6,8 +6,7 @@ import sys
 import onnx
 import pytest
 
-from opverdict.suites.catalog import Catalog
-from opverdict.suites.definition import SuiteDefinition
+from opverdict.suites.catalog import Catalog, SuiteDefinition
 
 
 @pytest.fixture(scope="module")

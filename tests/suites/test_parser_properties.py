@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from opverdict.core import dtypes
 from opverdict.core.values import Tensor, from_numpy
-from opverdict.suites import protos, records
+from opverdict.suites import protobuf_wire, protos
 from opverdict.suites.case_settings import parse_config, parse_data
 from opverdict.suites.combined import parse_combined
 from opverdict.suites.ort_format import outline_of_ort
@@ -78,7 +78,7 @@ def test_any_bytes_are_read_or_refused(data):
         with suppress(ValueError):
             assert isinstance(protos.parse_value(data, declared)[0], str | bytes)
     with suppress(ValueError):
-        assert b"".join(field.whole for field in records.fields(memoryview(data))) == data
+        assert b"".join(field.whole for field in protobuf_wire.fields(memoryview(data))) == data
     with suppress(ValueError):
         assert len(list(parse_combined(data))) <= len(data)
     with suppress(ValueError):

@@ -5,7 +5,7 @@ import pytest
 from opverdict.backends.definition import Backend
 from opverdict.core.result import Outcome, Result
 from opverdict.runner.slot import Slot
-from opverdict.runner.stopwatch import Stopwatch
+from opverdict.runner.timing import Stopwatch
 
 
 @pytest.mark.parametrize(("calls", "seconds"), [(1, 10), (2, 20), (50, 20)])

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
-from opverdict.runner.measuring import ROUNDS, Sample, summarise
+from opverdict.runner.timing import ROUNDS, Sample, summarise
 from opverdict_app.runs.results import timing_of
 from support.faults import faulty_section, only
 
@@ -90,8 +91,11 @@ def test_two_disturbed_processes_move_neither_the_time_nor_much_of_its_spread():
 @pytest.mark.parametrize("odd", [{"steady_ms": 0}, {"steady_ms": 1e-320}, {"peak_mb": ""}, {"low_ms": None}])
 def test_a_submitted_timing_that_makes_no_sense_is_dropped(odd):
     sound = summarise([Sample(2.0, 9, 4, None)])
-    assert timing_of(Result(Outcome.PASS, details={"timing": sound._asdict()})) == sound
-    assert timing_of(Result(Outcome.PASS, details={"timing": sound._asdict() | odd})) is None
+    assert timing_of(Result(Outcome.PASS, evidence=Evidence.from_json({"timing": sound._asdict()}))) == sound
+    assert (
+        timing_of(Result(Outcome.PASS, evidence=Evidence.from_json({"timing": sound._asdict() | odd})))
+        is None
+    )
 
 
 def test_a_submitted_run_carries_its_timings(cli, new_cli):

@@ -6,6 +6,7 @@ import re
 from sqlalchemy import update
 
 from operation.checked import CheckedHistory
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.timing import Timing
 from opverdict_app.checks.rules.findings import Findings, Slowdown
@@ -36,7 +37,7 @@ class Clocked(CheckedHistory):
         for info, given in zip(self.cases, times, strict=False):
             if not isinstance(given, str):
                 fields = (given if isinstance(given, Timing) else timing(given))._asdict()
-                given = Result(Outcome.PASS, details={"timing": fields})
+                given = Result(Outcome.PASS, evidence=Evidence.from_json({"timing": fields}))
             outcomes[info.name] = given
         run_id = self.finished(backend, "timing", **outcomes)
         with self.database.write() as connection:

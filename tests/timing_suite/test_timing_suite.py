@@ -14,7 +14,7 @@ from opverdict.generated.families import load_families
 from opverdict.suites import catalog
 from opverdict.suites.catalog import Catalog, timing_recipe
 from opverdict.suites.export import export_pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict.timing_suite.build import all_workloads
 from opverdict_app.base.config import load_config
 from opverdict_app.base.settings import Settings
@@ -47,7 +47,7 @@ def test_the_build_logs_its_progress(built):
 
 def test_a_case_is_the_same_in_every_build(built, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    again = Shelf(tmp_path).build(timing_recipe(FEW[::-1]))
+    again = PackCache(tmp_path).build(timing_recipe(FEW[::-1]))
 
     assert list(again.infos) == built[0].infos[::-1]
 
@@ -78,7 +78,7 @@ def test_names_are_unique_and_most_opsets_are_old():
 
 def test_an_unknown_case_is_named(tmp_path):
     with pytest.raises(OpverdictError, match="the timing suite has no case 'Abs'"):
-        Shelf(tmp_path).build(timing_recipe(["Abs"]))
+        PackCache(tmp_path).build(timing_recipe(["Abs"]))
 
 
 def test_which_suites_are_timed(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict_app.runs.results import verdicts_of
 from opverdict_app.runs.rules.run import RunState
@@ -56,7 +57,9 @@ def test_results_have_the_fields_of_the_command_line_and_can_be_filtered(client,
 
 
 def test_the_api_leaves_out_no_field_that_the_command_line_writes(client, history, database):
-    run_id = history.finished("cpu", add=Result(Outcome.CRASH, "SIGSEGV", details={"log": "last words"}))
+    run_id = history.finished(
+        "cpu", add=Result(Outcome.CRASH, "SIGSEGV", evidence=Evidence(log="last words"))
+    )
     with database.read() as connection:
         run = get_run(connection, run_id)
         written = [verdict.to_json() for verdict in verdicts_of(connection, run, with_details=True)]

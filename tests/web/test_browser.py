@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from opverdict.core.case import CaseInfo
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 
 OPERATORS = "#operators th"
@@ -47,7 +48,7 @@ def test_hostile_text_stays_text(page, site):
     url, history = site
     hostile = "\"'><img src=x onerror=alert(1)>{{7*7}}/../?#"
     history.cases = [CaseInfo(hostile, (hostile,), 1, (hostile,), digest="a")]
-    failure = Result(Outcome.CRASH, hostile, details={"log": hostile})
+    failure = Result(Outcome.CRASH, hostile, evidence=Evidence(log=hostile))
     history.finished("old", suite=hostile)
     history.finished(hostile, suite=hostile, **{hostile: failure})
     history.broken(f"{hostile}2", hostile, suite=hostile)

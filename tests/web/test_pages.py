@@ -5,6 +5,7 @@ import sys
 import pytest
 from sqlalchemy import event
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict_app.web.rendering import environment
 
@@ -102,7 +103,7 @@ class TestWhatPagesSay:
             assert list(map(int, chosen)) == [ids["cpu@1.10.0"], ids["cpu"]]
 
     def test_a_crash_shows_its_log(self, client, history):
-        history.finished("cpu", add=Result(Outcome.CRASH, "SIGSEGV", details={"log": "last words"}))
+        history.finished("cpu", add=Result(Outcome.CRASH, "SIGSEGV", evidence=Evidence(log="last words")))
 
         assert "last words" in client.get("/runs/1?outcome=crash").text
         assert "last words" not in client.get("/runs/1?outcome=pass").text

@@ -66,7 +66,7 @@ def service(new_cli, tiny_section):
         assert "Traceback" not in cli.logs()
 
 
-def test_cancelling_a_check_frees_the_seats_that_wait_for_its_canary(service):
+def test_cancelling_a_check_frees_the_cores_that_wait_for_its_canary(service):
     check_id = service.ask("stuck").raise_for_status().json()["id"]
     wait_until((service.cli.folder / "hanging").exists)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
-from opverdict.suites.definition import SuiteDefinition
+from opverdict.suites.catalog import SuiteDefinition
 from opverdict_app.base.settings import Settings
 
 

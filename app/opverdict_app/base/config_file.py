@@ -15,15 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from opverdict.backends.catalog import BUILT_IN
+from opverdict.backends.catalog import BUILT_IN, RUNTIMES, runtime_of
 from opverdict.backends.definition import Backend, ListFile
 from opverdict.core.providers import provider_name
 from opverdict_app.base.config import AlertOptions, ProjectOptions, ServiceOptions
 from opverdict_app.base.toml import AnyCase, FilePath, Name, NameOrPath, OneOrMore, Text, TomlTable, locate
 
-_REQUIRED = {"onnx-backend": "module", "converter": "function"}  # by adapter
-_ADAPTERS = sorted({*_REQUIRED, *(backend.adapter for backend in BUILT_IN.values())})
-_NEED_ONNX = ("onnx-backend", "reference", "converter")
+_ADAPTERS = sorted(RUNTIMES)
 
 Package = Annotated[str, AfterValidator(lambda text: str(Requirement(text)))]
 OptionText = Annotated[Text, BeforeValidator(lambda value: int(value) if isinstance(value, bool) else value)]
@@ -100,7 +98,8 @@ class BackendSection(AdapterSettings):
     def _check(self) -> Self:
         if self.python and self.packages:
             raise ValueError("give either python or packages, not both")
-        if (needed := _REQUIRED.get(self.adapter)) and not getattr(self, needed):
+        needed = RUNTIMES[self.adapter].required_option if self.adapter in RUNTIMES else None
+        if needed and not getattr(self, needed):
             raise ValueError(f"the {self.adapter} adapter needs a {needed}")
         return self
 
@@ -147,7 +146,7 @@ class BackendSection(AdapterSettings):
             "lists": tuple(ListFile(entry.path, tuple(entry.sections)) for entry in self.lists),
         }
         if self.python or self.packages:
-            extra = ["onnx"] if self.packages and twin.adapter in _NEED_ONNX else []
+            extra = ["onnx"] if self.packages and runtime_of(twin).needs_onnx else []
             settings.update(python=self.python, packages=(*self.packages, *extra))
         return {name: value for name, value in settings.items() if value is not None}
 

@@ -14,7 +14,7 @@ from opverdict.fleet.requests import Build, BuildRequest, CheckRequest, Commit
 from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.store import (
@@ -139,7 +139,7 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
     if catalog.is_name(suite):  # never a path: one that ends in .py would be executed
         pack: Pack | None = catalog.provide(suite, _log.info, service.stopping.is_set)
     else:
-        pack = Shelf(service.settings.home).get(pushed[suite]) if suite in pushed else None
+        pack = PackCache(service.settings.home).get(pushed[suite]) if suite in pushed else None
     if pack is None:
         raise OpverdictError(f"the suite {suite} is no longer on the service; push it again")
     if not pack.infos:

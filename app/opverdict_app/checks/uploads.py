@@ -16,7 +16,7 @@ from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.service import identify, repeated
@@ -41,7 +41,7 @@ def has_wheel(service: Service, digest: str) -> bool:
 
 
 def has_pack(service: Service, digest: str) -> bool:
-    return (Shelf(service.settings.home).folder / digest).is_dir()
+    return (PackCache(service.settings.home).folder / digest).is_dir()
 
 
 def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
@@ -62,13 +62,13 @@ def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
 def keep_pack(service: Service, upload: Path, digest: str) -> None:
     with upload.open("rb") as file:
         try:
-            pack_from_tar(file, Shelf(service.settings.home), digest)
+            pack_from_tar(file, PackCache(service.settings.home), digest)
         except OpverdictError as error:
             raise Refused(422, str(error)) from error
 
 
 def uploaded_pack(service: Service, digest: str) -> Pack:
-    if pack := Shelf(service.settings.home).get(digest):
+    if pack := PackCache(service.settings.home).get(digest):
         return pack
     raise Refused(422, f"no pack with the digest {digest} has been uploaded")
 

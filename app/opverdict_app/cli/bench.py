@@ -18,7 +18,7 @@ from opverdict_app.cli.terminal import announce, bold, one_line, pack_bar, show,
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
-    from opverdict.runner.duel import Bout
+    from opverdict.runner.interleaved import CaseComparison
     from opverdict.runner.slot import Slot
     from opverdict_app.runs.planning import RunPlan
 
@@ -99,21 +99,21 @@ def bench(
 
 
 def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict[str, Any]:
-    from opverdict.runner.duel import duel
-    from opverdict.runner.quiet import alone
+    from opverdict.runner.host_locks import exclusive_use
+    from opverdict.runner.interleaved import compare_interleaved
 
     def on_round(number: int, cases: int) -> None:
         announce(f"Round {number}: {plural(cases, 'case')}")
 
     with ExitStack() as stack:
         base, head = (stack.enter_context(closing(_proved_slot(home, backend))) for backend in backends)
-        stack.enter_context(alone(home, head.backend, rival=base.backend))
-        bouts = duel(base, head, work.pack, work.positions, on_round=on_round)
+        stack.enter_context(exclusive_use(home, head.backend, other=base.backend))
+        comparisons = compare_interleaved(base, head, work.pack, work.positions, on_round=on_round)
     sides = {
         side: {"backend": slot.backend.name, "environment": slot.environment}
         for side, slot in zip(_SIDES, (base, head), strict=True)
     }
-    return {"suite": work.suite, **sides, **_sorted_cases(work, bouts)}
+    return {"suite": work.suite, **sides, **_sorted_cases(work, comparisons)}
 
 
 def _proved_slot(home: Path, backend: "Backend") -> "Slot":
@@ -133,22 +133,24 @@ def _proved_slot(home: Path, backend: "Backend") -> "Slot":
     return slot
 
 
-def _sorted_cases(work: "RunPlan", bouts: Mapping[int, "Bout"]) -> dict[str, list[dict[str, Any]]]:
+def _sorted_cases(
+    work: "RunPlan", comparisons: Mapping[int, "CaseComparison"]
+) -> dict[str, list[dict[str, Any]]]:
     found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed")}
-    for position, bout in bouts.items():
+    for position, comparison in comparisons.items():
         info = work.pack.infos[position]
         entry: dict[str, Any] = {
             "case": info.name,
             "operators": list(info.subjects),
             "disputed": info.disputed,
         }
-        if bout.ratio is None:
-            for side, result in zip(_SIDES, bout.results, strict=True):
+        if comparison.ratio is None:
+            for side, result in zip(_SIDES, comparison.results, strict=True):
                 entry[side] = {"outcome": result.outcome, "message": result.message}
             found["not_timed"].append(entry)
         else:
-            entry |= bout.ratio._asdict()
-            entry["round_ratios"] = [round(math.exp(each.log_ratio), 4) for each in bout.rounds]
+            entry |= comparison.ratio._asdict()
+            entry["round_ratios"] = [round(math.exp(each.log_ratio), 4) for each in comparison.rounds]
             found[entry.pop("verdict")].append(entry)
     for verdict in _VERDICTS:
         found[verdict].sort(key=lambda entry: entry["ratio"], reverse=verdict != "faster")

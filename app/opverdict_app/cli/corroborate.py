@@ -30,7 +30,7 @@ def corroborate(
     from opverdict.backends.catalog import find_backend
     from opverdict.generated.reviews import load_reviews
     from opverdict.suites.catalog import generated_recipe
-    from opverdict.suites.shelf import Shelf
+    from opverdict.suites.pack_cache import PackCache
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.runs.corroboration import answers_of, corroborate, invalid_models
@@ -40,7 +40,7 @@ def corroborate(
     witnesses = [find_backend(name, load_config(settings).backends) for name in backends or _WITNESSES]
     recipe = generated_recipe(seed, sorted({*(operators or ())}))
     with terminal.pack_bar() as on_progress:
-        pack = Shelf(settings.home).build(recipe, on_progress=on_progress)
+        pack = PackCache(settings.home).build(recipe, on_progress=on_progress)
     invalid = list(invalid_models(pack))
     answers = {each.name: answers_of(each, pack, settings.home) for each in witnesses}
     found = corroborate(pack.infos, answers, load_reviews())

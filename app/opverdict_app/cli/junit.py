@@ -79,6 +79,6 @@ def _test_case(verdict: Verdict, group: str) -> TestCase:
             Failure if result.outcome is Outcome.WRONG else Error if result.outcome in FAILURES else Skipped
         )
         element.result = [kind(f"{result.outcome}: {result.message}", result.outcome.value)]
-    if log := (result.details or {}).get("log"):
+    if log := result.evidence.log:
         element.system_err = printable(log)
     return element

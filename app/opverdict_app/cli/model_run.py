@@ -17,7 +17,7 @@ from opverdict_app.cli.terminal import announce, bold, coloured, one_line, pack_
 
 if TYPE_CHECKING:
     from opverdict.core.case import CaseInfo
-    from opverdict.cutting.record import Record
+    from opverdict.cutting.manifest import CutManifest
     from opverdict_app.models.node_runs import ModelRun
     from opverdict_app.runs.rules.run import Verdict
 
@@ -69,7 +69,7 @@ class RunOptions:
 def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_file: Path | None) -> NoReturn:
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
-    from opverdict.cutting.record import Request
+    from opverdict.cutting.manifest import CutRequest
     from opverdict.runner.pool import Pool, available_cores
     from opverdict.suites.export import require_vacant
     from opverdict_app.base.config import load_config
@@ -85,7 +85,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     if options.save:
         require_vacant(options.save)
     inputs = str(options.inputs) if options.inputs else None
-    request = Request(str(file), inputs, options.sizes(), options.seed or 0, options.is_thinned)
+    request = CutRequest(str(file), inputs, options.sizes(), options.seed or 0, options.is_thinned)
     settings = Settings.from_environment()
     config = load_config(settings)
     chosen = {
@@ -119,7 +119,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     raise typer.Exit(EXIT_FAILURES if any(run.fails for run in runs) else 0)
 
 
-def _cut_lines(record: "Record", infos: Sequence["CaseInfo"], inputs: str | None) -> Iterator[str]:
+def _cut_lines(record: "CutManifest", infos: Sequence["CaseInfo"], inputs: str | None) -> Iterator[str]:
     cases = {node.case for node in record.nodes}
     origins = Counter(info.origin for info in infos if info.name in cases)
     values = ", ".join(f"{name} {form}" for name, form in record.inputs.items()) or "none"

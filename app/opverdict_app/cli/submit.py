@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.requests import Commit, checked
 from opverdict.fleet.uploads import Submission
-from opverdict.fleet.wire import cleaned
+from opverdict.fleet.wire import SentResult
 from opverdict_app.cli.following import follow
 from opverdict_app.cli.remote import Document, Remote
 from opverdict_app.runs.planning import RunPlan
@@ -69,5 +69,7 @@ def _run_fields(report: "Report", work: RunPlan) -> dict[str, Any]:
         "state": "finished" if report.is_finished else "broken",
         "seconds": max(0, seconds),
         "positions": list(work.positions),
-        "results": [cleaned(verdict.result)._asdict() for verdict in report.verdicts if report.is_finished],
+        "results": [
+            SentResult.of(verdict.result)._asdict() for verdict in report.verdicts if report.is_finished
+        ],
     }

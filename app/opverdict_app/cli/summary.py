@@ -93,7 +93,7 @@ def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for case, result in verdicts:
         timing = f" (load {result.load_ms:.2f} ms, run {result.run_ms:.2f} ms)" if result.run_ms else ""
         yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}"
-        for text in filter(None, (result.message, (result.details or {}).get("log"))):
+        for text in filter(None, (result.message, result.evidence.log)):
             yield textwrap.indent(printable(text), " " * _INDENT)
 
 

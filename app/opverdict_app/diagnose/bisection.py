@@ -1,16 +1,14 @@
 """`opverdict bisect`: tries cases on builds, on this host, until each regression has its first bad one."""
 
 import dataclasses
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import Outcome, Result, rank
 from opverdict.core.text import plural
-from opverdict.runner.judge import Judge
 from opverdict.runner.pool import Pool, available_cores
 from opverdict_app.diagnose.build_ranges import BuildRange
 from opverdict_app.diagnose.rules import Culprit, find_culprits
@@ -29,7 +27,7 @@ class BisectedCase:
             **dataclasses.asdict(self.culprit),
             "outcome": self.result.outcome.value,
             "message": self.result.message,
-            "details": self.result.details,
+            "details": self.result.evidence.to_json(),
         }
 
 
@@ -125,20 +123,8 @@ class Bisection:
     def _try(self, build: str, positions: Sequence[int], attempts: int) -> dict[int, Result]:
         backend = dataclasses.replace(self._builds.backend(build), attempts=attempts)
         pool = Pool(backend, self._builds.environments, min(available_cores(), len(positions)))
-        called_off = threading.Event()
-        try:
-            judges = [Judge(slot, self._work.pack, pool.policy) for slot in pool.slots(called_off.is_set)]
-            with ThreadPoolExecutor(len(judges)) as threads:
-                try:
-                    tasks = [
-                        threads.submit(judge.run, positions[number :: len(judges)], lambda: None)
-                        for number, judge in enumerate(judges)
-                    ]
-                    return {at: result for task in tasks for at, result in task.result().items()}
-                finally:
-                    called_off.set()
-        finally:
-            pool.close()
+        with closing(pool):
+            return pool.run_cases(self._work.pack, positions)
 
     def _name(self, position: int) -> str:
         return self._work.pack.infos[position].name

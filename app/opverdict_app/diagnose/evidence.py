@@ -1,4 +1,4 @@
-"""A result's `details` and its case in the pack, made fit to show. `details` may hold anything."""
+"""A result's evidence and its case in the pack, made fit to show. A kept answer may hold anything."""
 
 import functools
 import re
@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from opverdict.core import evidence
 from opverdict.core.case import Case, CaseInfo, Tolerance
 from opverdict.core.errors import OpverdictError
 from opverdict.core.excerpts import Excerpt, Window, compare_excerpt, window_of
+from opverdict.core.kept_answer import KeptAnswer, paired_tensors, tensors_in, whole_answer
 from opverdict.core.result import Outcome, Result, diagnosis_line
+from opverdict.suites.graph_summary import GraphSummary, summarise_graph
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
-from opverdict.suites.sketches import Sketch, sketch_of
+from opverdict.suites.pack_cache import PackCache
 
 _MAX_TENSORS = 12  # inputs, and outputs
 _INPUT_ROWS = 6
@@ -28,8 +28,7 @@ _STACK = re.compile(
 _opening = threading.Lock()
 
 Kind = TypeVar("Kind")
-_EXCERPTS, _PLACEMENT = TypeAdapter(list[Excerpt]), TypeAdapter(list[tuple[str, str, str]])
-_TOLERANCE, _TEXT, _NUMBER = TypeAdapter(Tolerance), TypeAdapter(str), TypeAdapter(int)
+_EXCERPTS, _TOLERANCE, _NUMBER = TypeAdapter(list[Excerpt]), TypeAdapter(Tolerance), TypeAdapter(int)
 
 
 @dataclass
@@ -46,44 +45,43 @@ class CaseEvidence:
     inputs: dict[str, Window] = field(default_factory=dict)
     input_names: list[str] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
-    graph: Sketch | None = None
+    graph: GraphSummary | None = None
     notes: list[str] = field(default_factory=list)
 
 
 def evidence_of(
     home: Path, digest: str, infos: Sequence[CaseInfo], position: int, result: Result
 ) -> CaseEvidence:
-    details = result.details or {}
-    kept = details[evidence.KEY] if isinstance(details.get(evidence.KEY), dict) else {}
-    log = _valid(_TEXT, details, "log") or ""
-    start = stack.start() if (stack := _STACK.search(log)) else len(log)
+    kept, log = result.evidence.answer or {}, result.evidence.log or ""
+    stack = _STACK.search(log)
+    start = stack.start() if stack else len(log)
     signal = re.search(r"\bSIG[A-Z0-9]+\b", result.message) if result.outcome is Outcome.CRASH else None
     found = CaseEvidence(
         log[:start].strip(),
         log[start:].strip(),
         signal and signal[0],
         diagnosis_line(result),
-        _valid(_PLACEMENT, details, "placement") or [],
+        list(result.evidence.placement or ()),
         _valid(_TOLERANCE, kept, "tolerance"),
         (_valid(_EXCERPTS, kept, "excerpts") or [])[:_MAX_TENSORS],
         _valid(_NUMBER, kept, "data_set") or 0,
     )
-    answer = evidence.whole_answer(details)
+    answer = whole_answer(kept)
     if result.outcome is Outcome.WRONG and not (answer or found.outputs):
         found.notes.append("This result carries none of the runtime’s values.")
-    if case := _find_case(Shelf(home).folder / digest, infos, position):
+    if case := _find_case(PackCache(home).folder / digest, infos, position):
         _add_case(found, case, answer)
         return found
     found.notes.append("The model and its data are not on this host: its pack was pruned or is damaged.")
     if answer:
-        tensors = islice(evidence.tensors_in("outputs", answer.outputs), _MAX_TENSORS)
+        tensors = islice(tensors_in("outputs", answer.outputs), _MAX_TENSORS)
         found.outputs = [Excerpt(place, None, window_of(tensor)) for place, tensor in tensors]
     return found
 
 
-def _add_case(found: CaseEvidence, case: Case, answer: evidence.Answer | None) -> None:
+def _add_case(found: CaseEvidence, case: Case, answer: KeptAnswer | None) -> None:
     tolerance = found.tolerance = found.tolerance or case.tolerance
-    found.graph, found.output_names = sketch_of(case), list(case.output_names)
+    found.graph, found.output_names = summarise_graph(case), list(case.output_names)
     found.data_sets = len(case.data_sets)
     if not found.graph:
         found.notes.append("The model is not in ONNX’s own format, so its graph is not drawn.")
@@ -91,11 +89,9 @@ def _add_case(found: CaseEvidence, case: Case, answer: evidence.Answer | None) -
         return
     data = case.data_sets[found.data_set]
     found.input_names = list(data.inputs)
-    inputs = [each for name, value in data.inputs.items() for each in evidence.tensors_in(name, value)]
+    inputs = [each for name, value in data.inputs.items() for each in tensors_in(name, value)]
     found.inputs = {place: window_of(tensor, _INPUT_ROWS) for place, tensor in inputs[:_MAX_TENSORS]}
-    pairs = list(
-        evidence.paired_tensors(case, evidence.Answer(found.data_set, answer.outputs if answer else []))
-    )
+    pairs = list(paired_tensors(case, KeptAnswer(found.data_set, answer.outputs if answer else [])))
     if answer or not found.outputs:
         excerpts = [compare_excerpt(*pair, tolerance) for pair in pairs]
         found.outputs = sorted(excerpts, key=lambda each: each.differing == 0)[:_MAX_TENSORS]

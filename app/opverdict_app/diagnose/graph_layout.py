@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from opverdict.core.text import shorten
-from opverdict.suites.sketches import Sketch
+from opverdict.suites.graph_summary import GraphSummary
 
 HEIGHT = 38  # of a box, in pixels
 _GAP, _STEP, _MARGIN, _CHARACTER = 14, 66, 6, 7.3
@@ -44,7 +44,9 @@ class Drawing:
     height: int
 
 
-def draw(graph: Sketch, inputs: Sequence[str], outputs: Sequence[str], types: Mapping[str, str]) -> Drawing:
+def draw(
+    graph: GraphSummary, inputs: Sequence[str], outputs: Sequence[str], types: Mapping[str, str]
+) -> Drawing:
     boxes = _connect(graph, inputs, outputs, types)
     layers: defaultdict[int, list[Box]] = defaultdict(list)
     for box in boxes:
@@ -67,7 +69,7 @@ def draw(graph: Sketch, inputs: Sequence[str], outputs: Sequence[str], types: Ma
 
 
 def _connect(
-    graph: Sketch, inputs: Sequence[str], outputs: Sequence[str], types: Mapping[str, str]
+    graph: GraphSummary, inputs: Sequence[str], outputs: Sequence[str], types: Mapping[str, str]
 ) -> list[Box]:
     ends = {name: Box("constant", name, text.partition(" =")[0]) for name, text in graph.constants.items()}
     ends = {name: Box("input", name, types.get(name, "")) for name in inputs} | ends

@@ -23,7 +23,7 @@ def specification() -> Specification:
 def _ask() -> Specification:
     with tempfile.TemporaryDirectory(prefix="opverdict-") as folder:
         answer = Path(folder, "specification.json")
-        ended = run_module(sys.executable, "opverdict.suites.specification", [str(answer)])
+        ended = run_module(sys.executable, "opverdict.suites.schemas", [str(answer)])
         if ended.status:
             cause = ended.output or describe_exit(ended.status)
             raise OpverdictError(f"cannot read ONNX's operators from the installed onnx: {cause}")

@@ -12,7 +12,7 @@ from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict.fleet.wire import storable
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Service
 from opverdict_app.fleet import leases
 from opverdict_app.fleet.store import offers, record_status
@@ -82,7 +82,7 @@ class DatabaseCoordinator:
         self.service.wake()
 
     def pack(self, digest: str) -> Pack:
-        if (pack := Shelf(self.service.settings.home).get(digest)) is None:
+        if (pack := PackCache(self.service.settings.home).get(digest)) is None:
             raise OpverdictError(f"the pack {digest} is no longer on the service")
         return pack
 

@@ -16,7 +16,7 @@ class Dispatcher:
     """A job, so that no request ever waits for the broker. Only a service with one imports Celery."""
 
     def __init__(self, broker_url: str) -> None:
-        from opverdict.fleet.celery_app import make_celery
+        from opverdict.fleet.broker import make_celery
 
         self._celery = make_celery(broker_url)
         self._is_down = False
@@ -39,7 +39,7 @@ class Dispatcher:
             self._is_down = False
 
     def _top_up(self, wanted: Mapping[str, int]) -> None:
-        from opverdict.fleet.celery_app import WORK_TASK, queue_of
+        from opverdict.fleet.broker import WORK_TASK, queue_of
 
         with self._celery.connection_for_write() as connection:
             channel = connection.ensure_connection(max_retries=0).default_channel

@@ -76,12 +76,12 @@ class _Embedded:
 
     def _serve(self, name: str) -> bool:
         try:
-            if name not in self._worker.served:
+            if name not in self._worker.backends:
                 self._worker.add(find_backend(name, self._service.config.backends))
         except OpverdictError as error:  # the configuration has changed since the check was accepted
             for offer in self._coordinator.offers(name):
                 self._coordinator.break_run(offer.run_id, str(error))
-        return name in self._worker.served
+        return name in self._worker.backends
 
     def _drain(self, name: str) -> None:
         try:

@@ -7,11 +7,10 @@ from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import Result
 from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
-from opverdict.fleet.wire import Attempt, Breakage, ClaimRequest, Completion, cleaned
+from opverdict.fleet.wire import Attempt, Breakage, ClaimRequest, Completion, results_in
 from opverdict.runner.shards import Claim
 from opverdict_app.access.callers import needs
 from opverdict_app.base.database import MAX_ID
@@ -74,7 +73,7 @@ def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> 
         return Answer(accepted=False)
     if sorted(row[0] for row in body.results) != sorted(claim.positions):
         raise HTTPException(422, "A shard is completed with exactly one result for each of its cases.")
-    results = {row[0]: cleaned(Result(*row[1:])) for row in body.results}
+    results = results_in(body.results)
     return Answer(accepted=coordinator.complete(claim, results))
 
 

@@ -128,7 +128,7 @@ class _Confirmation:
         real = []
         for suspect in suspects:
             result = answer.results[suspect.position] if answer else None
-            self.finding(suspect).attempts = (result.details or {}).get("attempts", 0) if result else 0
+            self.finding(suspect).attempts = (result.evidence.attempts or 0) if result else 0
             if suspect.is_cleared_by(result) if result else suspect.verdict.result.flaky:
                 self.examined.flaky[suspect.position] = self.finding(suspect)
             else:

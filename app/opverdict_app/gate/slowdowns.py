@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome, Result
@@ -27,8 +26,6 @@ from opverdict_app.timing.rules import slowdown
 from opverdict_app.timing.store import TimedRun, TimePoint, histories_of, timed_like, timings_of
 
 _RUNS_READ = 60  # the latest, besides those that set a level
-
-_RATIO = TypeAdapter(Ratio)
 
 
 @dataclass(frozen=True)
@@ -257,10 +254,4 @@ def _build_of(run: Run) -> dict[str, list[str]]:
 
 
 def _ratio_of(result: Result) -> Ratio | None:
-    """A worker's `details` may hold anything."""
-    try:
-        ratio = _RATIO.validate_python((result.details or {}).get("ratio"))
-    except ValidationError:
-        return None
-    is_sound = all(0 <= number < 2**31 for number in ratio[1:])
-    return ratio if is_sound and result.outcome is Outcome.PASS else None
+    return result.evidence.ratio if result.outcome is Outcome.PASS else None

@@ -6,11 +6,11 @@ from functools import cache
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.process.child import never
+from opverdict.runner.host_locks import shared_use
 from opverdict.runner.pool import Pool
-from opverdict.runner.quiet import among_others
 from opverdict.suites.catalog import generated_recipe, recipe_for
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.models.checking import SUITES, check_model, speaking_runs
 from opverdict_app.models.rules.check import BackendRuns, ModelCheck, newest_opset, stamp_warnings
 from opverdict_app.models.rules.inventory import Inventory, Usage
@@ -60,7 +60,7 @@ class ModelRunner:
             packages = (*pool.backend.npm_packages, *pool.backend.packages)
             self.runner.watcher.announce(f"Installing {' '.join(packages)}, once")
         slot = pool.slots(never)[0]
-        with among_others(self.runner.home, slot.backend, never):
+        with shared_use(self.runner.home, slot.backend, never):
             slot.ready()
         environment = dict(slot.environment)
         known = self._runs(pool.backend.name, environment)
@@ -110,12 +110,12 @@ class ModelRunner:
         return [*(plain[key] for key in later), *one_per_opset.values()]
 
     def _pack(self, suite: str, operators: tuple[str, ...]) -> Pack:
-        shelf = Shelf(self.runner.home)
+        pack_cache = PackCache(self.runner.home)
         recipe = generated_recipe(0, operators) if suite == "generated" else recipe_for(suite)
-        if pack := shelf.find(recipe_for(suite)) or shelf.find(recipe):
+        if pack := pack_cache.find(recipe_for(suite)) or pack_cache.find(recipe):
             return pack
         self.runner.watcher.announce(f"Building the cases of {suite} that the model needs, once")
-        return shelf.build(recipe)
+        return pack_cache.build(recipe)
 
 
 def _covers(indexed: IndexedRun, usage: Usage) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import printable
-from opverdict.cutting.record import WHOLE, Node, Record, Request
+from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.suites.export import export_pack
 from opverdict.suites.pack import Pack, write_pack
-from opverdict.suites.shelf import OnProgress, Shelf
+from opverdict.suites.pack_cache import OnProgress, PackCache
 from opverdict_app.runs.planning import RunPlan
 from opverdict_app.runs.rules.run import Run, Verdict
 
@@ -22,10 +22,10 @@ DECLINED = frozenset({Outcome.UNSUPPORTED})
 _RIGHT = (Outcome.PASS, Outcome.FALLBACK)
 
 
-def cut_model(home: Path, request: Request, on_progress: OnProgress | None) -> tuple[RunPlan, Record]:
-    pack = Shelf(home).build(request.recipe(), on_progress=on_progress)
+def cut_model(home: Path, request: CutRequest, on_progress: OnProgress | None) -> tuple[RunPlan, CutManifest]:
+    pack = PackCache(home).build(request.recipe(), on_progress=on_progress)
     suite = f"model:{printable(Path(request.model).name)}"
-    return RunPlan(suite, pack, range(len(pack.infos)), {}), Record.read(pack.folder)
+    return RunPlan(suite, pack, range(len(pack.infos)), {}), CutManifest.read(pack.folder)
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class ModelRun:
     """On one backend."""
 
     run: Run
-    record: Record
+    record: CutManifest
     verdicts: dict[str, Verdict]  # by case
 
     @cached_property
-    def nodes(self) -> list[tuple[Node, Verdict]]:
+    def nodes(self) -> list[tuple[CutNode, Verdict]]:
         """In the graph's order. A node that was thinned away has the verdict of its like."""
         return [(node, self.verdicts[node.case]) for node in self.record.nodes if node.case in self.verdicts]
 
@@ -59,7 +59,7 @@ class ModelRun:
     def fails(self) -> bool:
         return any(_counts_as(verdict, FAILURES) for verdict in self.verdicts.values())
 
-    def having(self, outcomes: Collection[Outcome]) -> list[tuple[Node, Verdict]]:
+    def having(self, outcomes: Collection[Outcome]) -> list[tuple[CutNode, Verdict]]:
         return [(node, verdict) for node, verdict in self.nodes if _counts_as(verdict, outcomes)]
 
     @property
@@ -114,7 +114,7 @@ class ModelRun:
         }
 
 
-def node_json(node: Node) -> dict[str, Any]:
+def node_json(node: CutNode) -> dict[str, Any]:
     return {"position": node.position, "name": node.name, "operator": node.operator}
 
 

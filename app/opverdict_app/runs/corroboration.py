@@ -1,8 +1,6 @@
 """Puts the generated suite's expected values to independent implementations."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +10,11 @@ from opverdict.backends.environments import Environments
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict.generated.reviews import Review
-from opverdict.runner.judge import Judge
 from opverdict.runner.pool import Pool, available_cores
-from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 from opverdict_app.runs.rules.run import Verdict
 
-_BATCH = 200  # cases
+_CASES_PER_SLOT = 1000  # fewer are not worth starting another process for
 _ACCUSING = (Outcome.WRONG, Outcome.CRASH)
 
 
@@ -44,20 +40,10 @@ def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
 
 
 def answers_of(backend: Backend, pack: Pack, home: Path) -> dict[int, Result]:
-    positions, stopping = range(len(pack.infos)), threading.Event()
-    batches = iter([positions[start : start + _BATCH] for start in positions[::_BATCH]])
-
-    def work(slot: Slot) -> dict[int, Result]:
-        judge = Judge(slot, pack)
-        return {at: result for batch in batches for at, result in judge.run(batch, lambda: None).items()}
-
-    size = min(available_cores(), len(positions) // (5 * _BATCH) + 1)
-    with closing(Pool(backend, Environments(home), size)) as pool, ThreadPoolExecutor(pool.size) as threads:
-        try:
-            parts = list(threads.map(work, pool.slots(stopping.is_set)))
-        finally:
-            stopping.set()
-    return {at: result for part in parts for at, result in part.items()}
+    positions = range(len(pack.infos))
+    size = min(available_cores(), len(positions) // _CASES_PER_SLOT + 1)
+    with closing(Pool(backend, Environments(home), size)) as pool:
+        return pool.run_cases(pack, positions)
 
 
 def corroborate(

@@ -2,8 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,11 +10,11 @@ from pathlib import Path
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import Result
 from opverdict.process.child import Stopped
+from opverdict.runner.host_locks import shared_use
 from opverdict.runner.judge import Judge
-from opverdict.runner.measuring import examine
 from opverdict.runner.pool import Pool
-from opverdict.runner.quiet import among_others
 from opverdict.runner.shards import Claim, work_shard
+from opverdict.runner.timing import run_and_time
 from opverdict_app.base.database import Database
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.ownership import owning_runs
@@ -85,30 +84,9 @@ class LocalRunner:
         if pool.needs_installing:
             packages = (*pool.backend.npm_packages, *pool.backend.packages)
             self.watcher.announce(f"Installing {' '.join(packages)}, once")
-        called_off = threading.Event()
-
-        def should_stop() -> bool:
-            return called_off.is_set() or self.stop.is_set()
-
+        started = partial(self.watcher.run_started, pool.backend.name, work.suite, len(work.positions))
         try:
-            slots = pool.slots(should_stop)
-            self.watcher.run_started(pool.backend.name, work.suite, len(work.positions))
-            with ThreadPoolExecutor(len(slots)) as threads:
-                try:
-                    tasks = [
-                        threads.submit(
-                            self._work,
-                            run_id,
-                            Judge(slot, work.pack, pool.policy),
-                            work.is_timed,
-                            should_stop,
-                        )
-                        for slot in slots
-                    ]
-                    for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
-                        task.result()
-                finally:
-                    called_off.set()
+            pool.spread(work.pack, partial(self._work, run_id, work.is_timed), self.stop.is_set, started)
         except BrokenBackend as error:
             with self.database.write() as connection:
                 lifecycle.end_run(connection, run_id, RunState.BROKEN, str(error))
@@ -116,10 +94,11 @@ class LocalRunner:
             raise Stopped
         self.watcher.run_ended(run_id)
 
-    def _work(self, run_id: int, judge: Judge, is_timed: bool, should_stop: Callable[[], bool]) -> None:
+    def _work(self, run_id: int, is_timed: bool, judge: Judge) -> None:
         ledger, host, slot = DatabaseLedger(self.database), socket.gethostname(), judge.slot
-        work = partial(examine, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
-        with among_others(self.home, slot.backend, should_stop):
+        should_stop = slot.should_stop
+        work = partial(run_and_time, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
+        with shared_use(self.home, slot.backend, should_stop):
             slot.ready()
         with self.database.write() as connection:
             lifecycle.start_run(connection, run_id, slot.environment)

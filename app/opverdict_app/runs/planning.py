@@ -10,7 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.process.child import never
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import OnProgress
+from opverdict.suites.pack_cache import OnProgress
 from opverdict_app.base.config import Config
 from opverdict_app.runs.rules.selection import Selection
 

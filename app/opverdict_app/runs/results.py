@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine, Text, cast, func, insert, null, select, update
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Timing
@@ -39,12 +40,16 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
             interned[text] = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
         return interned[text]
 
+    def intern_evidence(evidence: Evidence) -> int | None:
+        details = evidence.to_json()
+        return intern(json.dumps(details)) if details else None
+
     rows = [
         (
             run_id,
             position,
             intern(shorten(printable(result.message))) if result.message else None,
-            intern(json.dumps(result.details)) if result.details else None,
+            intern_evidence(result.evidence),
             result.load_ms,
             result.run_ms,
             result.max_error,
@@ -111,12 +116,16 @@ def results_of(
     if positions is not None:
         query = query.where(is_among(connection, results.c.position, positions))
     # Thousands of results repeat a few texts, and then share them.
-    shared, parsed = functools.cache(str), functools.cache(json.loads)
+    shared, parsed = functools.cache(str), functools.cache(_read_evidence)
     rows = chain.from_iterable(connection.execute(query).partitions(_READ_AT_ONCE))
     return {
-        at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, evidence and parsed(evidence))
+        at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, parsed(evidence))
         for at, code, text, load, run, error, flaky, evidence in rows
     }
+
+
+def _read_evidence(text: str | None) -> Evidence:
+    return Evidence.from_json(json.loads(text) if text else None)
 
 
 def outcomes_of(connection: Connection, run_id: int, *, with_passes: bool = True) -> dict[int, Outcome]:
@@ -195,13 +204,6 @@ def insert_timings(connection: Connection, run_id: int, by_position: Mapping[int
 
 
 def timing_of(result: Result) -> Timing | None:
-    """A worker's or a submission's `details` may hold anything."""
-    fields = (result.details or {}).get("timing")
-    if result.outcome is not Outcome.PASS or not isinstance(fields, dict):
-        return None
-    numbers: list[Any] = [fields.get(name) for name in Timing._fields]
-    given = numbers[:-1] if numbers[-1] is None else numbers
-    is_sound = all(type(number) in (int, float) and 0 <= number < 2**31 for number in given)
-    if not is_sound or given[0] < _LEAST_MS:
-        return None
-    return Timing(*numbers)._replace(processes=int(fields["processes"]))
+    timing = result.evidence.timing
+    is_sound = timing is not None and timing.steady_ms >= _LEAST_MS
+    return timing if is_sound and result.outcome is Outcome.PASS else None

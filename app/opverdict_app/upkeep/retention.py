@@ -15,7 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
 from opverdict.process.locks import is_held, locked
 from opverdict.suites.catalog import BUILT_IN, recipe_for
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.runs.store import get_runs
@@ -119,18 +119,18 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
 def _packs(
     home: Path, database: Database, cutoff: datetime, needed: set[str], spare: set[str]
 ) -> Iterator[Removal]:
-    shelf = Shelf(home)
+    pack_cache = PackCache(home)
 
     def remove(digest: str) -> None:
         with database.write() as connection:
             is_released = release_pack(connection, digest)
         if is_released:
-            _discard(shelf.folder / digest)
+            _discard(pack_cache.folder / digest)
 
-    old = {folder.name for folder in _old_by_digest(shelf.folder, cutoff)}
-    unshelved = {digest for digest in spare if not (shelf.folder / digest).exists()}
+    old = {folder.name for folder in _old_by_digest(pack_cache.folder, cutoff)}
+    unshelved = {digest for digest in spare if not (pack_cache.folder / digest).exists()}
     if unwanted := (old | unshelved) - needed:
-        unwanted -= {pack.digest for name in BUILT_IN if (pack := shelf.find(recipe_for(name)))}
+        unwanted -= {pack.digest for name in BUILT_IN if (pack := pack_cache.find(recipe_for(name)))}
     yield from (Removal("pack", digest[:12], partial(remove, digest)) for digest in sorted(unwanted))
 
 

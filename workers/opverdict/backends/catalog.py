@@ -2,18 +2,40 @@
 
 import dataclasses
 import difflib
+import importlib
 import re
 from collections.abc import Mapping
 
-from opverdict.backends.converters import CONVERTER_BACKENDS
-from opverdict.backends.definition import Backend
-from opverdict.backends.providers import PROVIDER_BACKENDS
-from opverdict.backends.runtimes import RUNTIME_BACKENDS
+from opverdict.backends.definition import Backend, Runtime
 from opverdict.core.errors import OpverdictError
 
-RUNTIME_PACKAGES = {"onnxruntime": "onnxruntime", "reference": "onnx"}  # by adapter
+# Of `opverdict/runtimes/`, in the order in which their backends are listed.
+_FOLDERS = (
+    "onnxruntime",
+    "reference",
+    "opencv",
+    "tract",
+    "openvino_native",
+    "ort_web",
+    "mxnet",
+    "gluon",
+    "onnx_backend",
+    "converter",
+)
 
-BUILT_IN = {backend.name: backend for backend in (*PROVIDER_BACKENDS, *RUNTIME_BACKENDS, *CONVERTER_BACKENDS)}
+_DEFINITIONS = [importlib.import_module(f"opverdict.runtimes.{folder}.definition") for folder in _FOLDERS]
+RUNTIMES: dict[str, Runtime] = {module.RUNTIME.adapter: module.RUNTIME for module in _DEFINITIONS}
+BUILT_IN = {backend.name: backend for runtime in RUNTIMES.values() for backend in runtime.backends}
+
+
+def runtime_of(backend: Backend) -> Runtime:
+    """Of a user's own adapter, nothing is known."""
+    return RUNTIMES.get(backend.adapter) or Runtime(backend.adapter)
+
+
+def runtime_package(backend: Backend) -> str:
+    """The package whose version NAME@VERSION sets. Empty if that is not known."""
+    return backend.runtime_package or runtime_of(backend).package or ""
 
 
 def find_backend(name: str, configured: Mapping[str, Backend]) -> Backend:
@@ -35,8 +57,8 @@ def at_version(backend: Backend, version: str) -> Backend:
     from packaging.utils import canonicalize_name
     from packaging.version import InvalidVersion, Version
 
-    package = backend.runtime_package or RUNTIME_PACKAGES.get(backend.adapter)
-    if package is None:
+    package = runtime_package(backend)
+    if not package:
         raise OpverdictError(f"{backend.name}@{version}: set runtime_package to say whose version that is")
     if any(_npm_name(spec) == package for spec in backend.npm_packages):
         return _at_npm_version(backend, package, version)
@@ -50,8 +72,8 @@ def at_version(backend: Backend, version: str) -> Backend:
     others = [spec for spec in backend.packages if canonicalize_name(Requirement(spec).name) != runtime]
     if runtime.startswith("onnxruntime") and "-ep-" not in runtime and release < Version("1.19"):
         others.append("numpy<2")  # those wheels were built for NumPy 1, and do not say so
-    if backend.adapter == "reference" and not backend.packages:
-        others.append("pillow")
+    if not backend.packages:
+        others += runtime_of(backend).companions
     packages = (f"{package}=={release}", *others)
     return dataclasses.replace(backend, name=f"{backend.name}@{release}", python=None, packages=packages)
 

@@ -1,9 +1,12 @@
-"""A backend: a name for an adapter, its options, and the Python environment that holds the runtime."""
+"""A backend is a name for an adapter, its options, and the Python environment that holds the runtime.
+
+A `Runtime` is what opverdict knows of a built-in adapter without importing it.
+"""
 
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
 DEFAULT_MEMORY_MB = 8192
@@ -59,3 +62,24 @@ class Backend:
             if isinstance(value, Mapping):
                 options[name] = {**self.options.get(name, {}), **value}
         return dataclasses.replace(self, **own, options={**self.options, **options})
+
+
+class Pin(NamedTuple):
+    """How a version in a run's environment becomes a line of a reproducer's requirements."""
+
+    package: str  # the usual one
+    alternatives: str  # a regex of the names of the packages that can supply that version
+    suffix: str = ""  # follows the version
+    by_provider: Mapping[str, str] = {}  # the usual package, where the provider decides it
+
+
+class Runtime(NamedTuple):
+    adapter: str  # its folder's name, with dashes
+    backends: tuple[Backend, ...] = ()
+    package: str | None = None  # of a backend that names none; NAME@VERSION sets its version
+    companions: tuple[str, ...] = ()  # what the adapter needs beside that package
+    needs_onnx: bool = False  # so onnx is added to a configured backend's packages
+    required_option: str | None = None  # of a configured backend
+    environment_key: str | None = None  # one that only this adapter puts in a run's environment
+    pins: Mapping[str, Pin] = {}  # by the key in a run's environment
+    harmless_variables: tuple[str, ...] = ()  # of its backends' `env`, those that change no answer

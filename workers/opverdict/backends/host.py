@@ -26,10 +26,10 @@ def unmet_condition(condition: str | None) -> str | None:
 def _cpu_model() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     first_core = cpuinfo.read_text().partition("\n\n")[0] if cpuinfo.exists() else ""
-    facts = {
-        key.strip(): value.strip()
-        for key, _, value in (line.partition(":") for line in first_core.splitlines())
-    }
+    facts = {}
+    for line in first_core.splitlines():
+        key, _, value = line.partition(":")
+        facts[key.strip()] = value.strip()
     if "model name" not in facts:
         return platform.processor() or platform.machine()
     # Virtual machines give many generations one name.

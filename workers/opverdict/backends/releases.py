@@ -9,7 +9,7 @@ import subprocess
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from opverdict.backends.catalog import RUNTIME_PACKAGES, at_version
+from opverdict.backends.catalog import at_version, runtime_package
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import newest_release
 from opverdict.core.errors import BrokenBackend, OpverdictError
@@ -28,7 +28,7 @@ def parse_release(text: str) -> Version:
 def releases_between(backend: Backend, oldest: str, newest: str) -> list[str]:
     """Oldest first, without the two ends. Pre-releases count only where an end is one."""
     low, high = parse_release(oldest), parse_release(newest)
-    package = backend.runtime_package or RUNTIME_PACKAGES[backend.adapter]
+    package = runtime_package(backend)
     if f"{package}@{oldest}" in at_version(backend, oldest).npm_packages:
         offered = _from_npm(package)
     else:

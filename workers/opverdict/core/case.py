@@ -88,15 +88,11 @@ class CaseInfo(NamedTuple):
 def infos_from_rows(rows: Iterable[Sequence[Any]]) -> list[CaseInfo]:
     """Most cases repeat another's operators, dtypes and attributes, so each is held once."""
     seen: dict[object, Any] = {}
-    return [
-        CaseInfo._make(
-            [
-                name,
-                *(seen.setdefault(each, each) if isinstance(each, (str, tuple)) else each for each in rest),
-            ]
-        )
-        for name, *rest in map(CaseInfo.from_row, rows)
-    ]
+    infos = []
+    for name, *rest in map(CaseInfo.from_row, rows):
+        shared = [seen.setdefault(each, each) if isinstance(each, (str, tuple)) else each for each in rest]
+        infos.append(CaseInfo._make([name, *shared]))
+    return infos
 
 
 def operator_name(domain: str, op_type: str) -> str:

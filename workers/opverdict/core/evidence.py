@@ -1,110 +1,124 @@
-"""What a wrong result keeps of the runtime's answer, under "answer" in its `details`.
+"""What a result carries beside its outcome and message. Its JSON is called `details`.
 
-data_set   the number of the data set that was answered wrongly
-tolerance  the one that was applied, which a backend's settings may have changed
-outputs    the whole answer in the order of the graph's outputs, if it is small
-excerpts   otherwise, an Excerpt of the first tensors that differ
+To add a kind of evidence, declare a field of `Evidence`. It then reaches the database, the API and reports.
 """
 
 from __future__ import annotations
 
-import base64
-import json
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from opverdict.core import dtypes
-from opverdict.core.case import Case
-from opverdict.core.compare import compare_values
-from opverdict.core.values import Tensor, Value
+from opverdict.core.timing import VERDICTS, Ratio, Timing
 
-KEY = "answer"
-MAX_WHOLE = 14_000  # characters of JSON, which leaves a result's `details` room for the log and the placement
-_MAX_EXCERPTS = 2
-_MAX_RANK = 32  # NumPy's
+_Kind = TypeVar("_Kind")
+_LARGEST = 2**31  # of a measured number, so that it fits any column
 
 
-class Answer(NamedTuple):
-    data_set: int
-    outputs: list[Value]  # follows `Case.output_names`
+class Optimization(NamedTuple):
+    """The graph optimisation that is behind a failure."""
+
+    level: int  # the lowest at which the case fails
+    optimizers: list[str]  # each of which, disabled alone, lets it pass there
 
 
-def keep_answer(case: Case, data_set: int, actual: Sequence[Value]) -> dict[str, Any]:
-    kept = {"data_set": data_set, "tolerance": dict(vars(case.tolerance))}
-    if sum(len(tensor.data) for _, tensor in tensors_in("", list(actual))) <= MAX_WHOLE:
-        whole = [_encode(value) for value in actual]
-        if len(json.dumps(whole)) <= MAX_WHOLE:
-            return {**kept, "outputs": whole}
-    from opverdict.core.excerpts import compare_excerpt  # loads NumPy
+def _only(kind: type[_Kind]) -> Callable[[Any], _Kind]:
+    def read(value: Any) -> _Kind:
+        if type(value) is not kind:
+            raise TypeError(f"not of the type {kind.__name__}")
+        return value
 
-    differing = (
-        compare_excerpt(place, got, wanted, case.tolerance).to_json()
-        for place, got, wanted in paired_tensors(case, Answer(data_set, list(actual)))
-        if got and wanted and compare_values(got, wanted, case.tolerance)
-    )
-    return {**kept, "excerpts": list(islice(differing, _MAX_EXCERPTS))}
+    return read
 
 
-def whole_answer(details: Mapping[str, Any] | None) -> Answer | None:
-    """None unless it was kept whole. A submission's `details` may hold anything."""
-    try:
-        kept = (details or {})[KEY]
-        return Answer(_count(kept["data_set"]), [_decode(value) for value in kept["outputs"]])
-    except (LookupError, TypeError, ValueError, RecursionError):
-        return None
-
-
-def tensors_in(place: str, value: Value) -> Iterator[tuple[str, Tensor]]:
-    """Each with its place, such as `y[2]` for an item of a sequence."""
-    if isinstance(value, Tensor):
-        yield place, value
-    elif value is not None:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from tensors_in(f"{place}[{key!r}]", item)
-
-
-def paired_tensors(case: Case, answer: Answer) -> Iterator[tuple[str, Tensor | None, Tensor | None]]:
-    """The place, actual and expected tensor, throughout the outputs that are compared."""
-    actual = dict(zip(case.output_names, answer.outputs))
-    for name, value in case.data_sets[answer.data_set].outputs.items():
-        got, wanted = dict(tensors_in(name, actual.get(name))), dict(tensors_in(name, value))
-        for place in {**wanted, **got}:
-            yield place, got.get(place), wanted.get(place)
-
-
-def _encode(value: Value) -> Any:
-    if isinstance(value, Tensor):
-        data = base64.b64encode(value.data).decode()
-        return {"dtype": value.dtype, "shape": list(value.shape), "base64": data}
-    if isinstance(value, dict):
-        return {"map": [[key, _encode(item)] for key, item in value.items()]}
-    return None if value is None else {"sequence": [_encode(item) for item in value]}
-
-
-def _decode(kept: Any) -> Value:
-    if kept is None:
-        return None
-    if "sequence" in kept:
-        return [_decode(item) for item in kept["sequence"]]
-    if "map" in kept:
-        return {key: _decode(item) for key, item in kept["map"]}
-    dtype, shape = dtypes.BY_NAME[kept["dtype"]], tuple(map(_count, kept["shape"]))
-    data = base64.b64decode(kept["base64"], validate=True)
-    if dtype.kind == "string":
-        texts = json.loads(data)
-        is_sound = isinstance(texts, list) and [*map(type, texts)] == [str] * len(texts)
-        is_sound = is_sound and len(texts) == math.prod(shape)
-    else:
-        is_sound = len(data) == math.prod(shape) * dtype.itemsize
-    # NumPy refuses even an empty array whose other dimensions overflow.
-    if not is_sound or len(shape) > _MAX_RANK or math.prod(filter(None, shape)) >= 2**56:
-        raise ValueError("the data does not fill the shape")
-    return Tensor(dtype.name, shape, data)
-
-
-def _count(number: Any) -> int:
-    if type(number) is not int or number < 0:
-        raise ValueError("not a count")
+def _measured(number: Any) -> Any:
+    if type(number) not in (int, float) or not 0 <= number < _LARGEST:
+        raise ValueError("not a measured number")
     return number
+
+
+def _read_placement(rows: Any) -> list[tuple[str, str, str]]:
+    text, items = _only(str), _only(list)
+    return [(text(node), text(operator), text(where)) for node, operator, where in map(items, items(rows))]
+
+
+def _read_optimization(given: Any) -> Optimization:
+    names = [_only(str)(name) for name in _only(list)(given["optimizers"])]
+    return Optimization(_only(int)(given["level"]), names)
+
+
+def _read_timing(given: Any) -> Timing:
+    numbers = {name: _measured(given[name]) for name in Timing._fields if name != "peak_mb"}
+    numbers["processes"] = int(numbers["processes"])
+    peak_mb = given.get("peak_mb")
+    return Timing(**numbers, peak_mb=None if peak_mb is None else _measured(peak_mb))
+
+
+def _read_ratio(given: Any) -> Ratio:
+    verdict, *figures, rounds = Ratio(**given)
+    if verdict not in VERDICTS:
+        raise ValueError("not a verdict")
+    return Ratio._make([verdict, *(float(_measured(each)) for each in figures), int(_measured(rounds))])
+
+
+def _field(read: Callable[[Any], _Kind]) -> _Kind | None:
+    """`read` takes the field's JSON. If that is odd, it raises LookupError, TypeError or ValueError."""
+    return dataclasses.field(default=None, metadata={"read": read})
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evidence:
+    """A field is None where there is nothing to say, and where a worker or a CI job sent something odd."""
+
+    stage: str | None = _field(_only(str))  # "load" or "run": where the case stopped
+    placement: Sequence[tuple[str, str, str]] | None = _field(_read_placement)  # node, operator, provider
+    log: str | None = _field(_only(str))  # the end of what the runtime printed
+    answer: Mapping[str, Any] | None = _field(_only(dict))  # the wrong outputs; see `kept_answer`
+    attempts: int | None = _field(_only(int))  # made, where the best of several counts
+    optimization: Optimization | None = _field(_read_optimization)  # also the message's last line
+    timing: Timing | None = _field(_read_timing)
+    ratio: Ratio | None = _field(_read_ratio)
+
+    # The JSON that it was read from. It is written back as it came, with its odd values and unknown keys.
+    received: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_json(cls, details: Mapping[str, Any] | None) -> Evidence:
+        if not details:
+            return NO_EVIDENCE
+        sound = {}
+        for name in _READERS.keys() & details.keys():
+            try:
+                sound[name] = _READERS[name](details[name])
+            except (LookupError, TypeError, ValueError):
+                continue
+        return cls(**sound, received=details)
+
+    def to_json(self) -> dict[str, Any] | None:
+        """None if there is no evidence."""
+        if self is NO_EVIDENCE:
+            return None
+        details = dict(self.received)
+        for name in _READERS:
+            value = getattr(self, name)
+            if value is not None and name not in details:
+                details[name] = value._asdict() if hasattr(value, "_asdict") else value
+        return details or None
+
+    def mentions(self, name: str) -> bool:
+        """Whether the field was given at all, however oddly."""
+        return getattr(self, name) is not None or name in self.received
+
+    def updated(self, **fields: Any) -> Evidence:
+        others = {name: value for name, value in self.received.items() if name not in fields}
+        return dataclasses.replace(self, **fields, received=others)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Evidence) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.to_json() or ()))
+
+
+_READERS = {each.name: each.metadata["read"] for each in dataclasses.fields(Evidence) if each.metadata}
+NO_EVIDENCE = Evidence()

@@ -137,14 +137,12 @@ def _window(tensor: Tensor, flat: Array, spans: Sequence[slice], marks: Sequence
     is_vector = len(shape) < 2
     across = range(spans[0].start, spans[0].stop) if spans else range(0)
     columns = [f"+{at - across.start}" if is_vector else str(at % shape[-1]) for at in across]
-    rows = [
-        Row(
-            _index(span.start, shape) if is_vector else _index(span.start, shape).rpartition(" ")[0] + " :]",
-            [_show(element) for element in flat[span]],
-            np.flatnonzero(marks[number]).tolist() if marks else [],
-        )
-        for number, span in enumerate(spans)
-    ]
+    rows = []
+    for number, span in enumerate(spans):
+        start = _index(span.start, shape)
+        label = start if is_vector else start.rpartition(" ")[0] + " :]"
+        marked = np.flatnonzero(marks[number]).tolist() if marks else []
+        rows.append(Row(label, [_show(element) for element in flat[span]], marked))
     return Window(tensor.dtype, list(shape), columns, rows, len(rows) * len(columns) >= flat.size)
 
 

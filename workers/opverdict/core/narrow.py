@@ -1,4 +1,4 @@
-"""Reads the types that NumPy lacks as ordinary arrays.
+"""The types that NumPy lacks: reads them as ordinary arrays, and packs those of less than a byte.
 
 ml_dtypes can too, but importing it takes about as long as running a third of the official suite.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opverdict.core import dtypes
-from opverdict.core.values import Tensor
+from opverdict.core.values import Buffer, Tensor
 
 
 class _Layout(NamedTuple):
@@ -62,3 +62,20 @@ def _value_of_each_byte(name: str) -> NDArray[Any]:
     values[list(layout.infinities)] = np.inf
     values[list(layout.nans)] = np.nan
     return np.asarray(np.where(is_negative, -values, values), np.float32)
+
+
+def pack_bits(elements: Buffer, bits: int) -> bytes:
+    """ONNX packs elements narrower than a byte, lowest bits first. A Tensor holds them one to a byte."""
+    if bits >= 8:
+        return bytes(elements)
+    column = np.frombuffer(elements, np.uint8).reshape(-1, 1)
+    return np.packbits(
+        np.unpackbits(column, axis=1, count=bits, bitorder="little"), bitorder="little"
+    ).tobytes()
+
+
+def unpack_bits(packed: bytes, bits: int, count: int) -> bytes:
+    if bits >= 8:
+        return packed
+    stream = np.unpackbits(np.frombuffer(packed, np.uint8), count=count * bits, bitorder="little")
+    return np.packbits(stream.reshape(count, bits), axis=1, bitorder="little").tobytes()

@@ -1,4 +1,4 @@
-"""Decides from times taken in turns whether a head is slower than its base.
+"""Decides from interleaved times whether a head is slower than its base.
 
 Calls within one process share its luck (where its memory lies, above all), so a pair of fresh processes
 gives one observation, however many calls it made.
@@ -6,12 +6,12 @@ gives one observation, however many calls it made.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 from typing import Literal, NamedTuple, TypeVar
 
-from opverdict.core.student import critical_t
 from opverdict.core.timing import Ratio
 
 FEWEST_ROUNDS = 3  # to be called the same
@@ -45,7 +45,7 @@ class _Estimate(NamedTuple):
 
 
 def round_of(base_bursts: Sequence[Sequence[float]], head_bursts: Sequence[Sequence[float]]) -> Round:
-    """Bursts of the same number were neighbours in time, and so met the host in the same mood.
+    """Bursts of the same number were neighbours in time, and so met the same state of the host.
 
     An interruption only ever adds time, which is why a burst counts as its quickest call.
     """
@@ -105,3 +105,24 @@ def _decide(rounds: Sequence[Round], estimate: _Estimate, alarm_risk: float) -> 
     elif len(rounds) >= FEWEST_ROUNDS and not any(map(matters, interval(FALSE_CALM_RISK))):
         verdict, (low, high) = "same", interval(FALSE_CALM_RISK)
     return Ratio(verdict, ratio, low, high, base_ms, base_ms * ratio, len(rounds))
+
+
+@functools.lru_cache(maxsize=1024)
+def critical_t(risk: float, freedom: int) -> float:
+    """The value that Student's |t| exceeds with probability `risk`. SciPy would be a large install for it."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _share_within(angle, freedom) < 1 - risk else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _share_within(angle: float, freedom: int) -> float:
+    """Of |t| below √freedom · tan(angle): a finite series in the angle's cosine."""
+    cosine, is_odd = math.cos(angle), freedom % 2
+    total, term = 0.0, cosine if is_odd else 1.0
+    for power in range(is_odd, freedom - 1, 2):
+        total += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return (angle + total) * 2 / math.pi if is_odd else total

@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
+from opverdict.core.evidence import NO_EVIDENCE, Evidence
+
 
 class Outcome(str, enum.Enum):
     PASS = "pass"
@@ -38,13 +40,14 @@ class Result(NamedTuple):
     run_ms: float | None = None
     max_error: float | None = None  # the largest finite distance of a wrong value from its expected one
     flaky: bool = False
-    # Evidence, as JSON: "stage" (load or run), "log", the end of what the runtime printed, and
-    # "optimization", which the message's last line then puts in words.
-    details: dict[str, Any] | None = None
+    evidence: Evidence = NO_EVIDENCE
+
+    def with_evidence(self, **fields: Any) -> Result:
+        return self._replace(evidence=self.evidence.updated(**fields))
 
 
 def diagnosis_line(result: Result) -> str:
-    return result.message.rpartition("\n")[2] if "optimization" in (result.details or {}) else ""
+    return result.message.rpartition("\n")[2] if result.evidence.mentions("optimization") else ""
 
 
 def plain_message(result: Result) -> str:

@@ -1,10 +1,11 @@
-"""What is kept of a case's speed. Both travel in a result's `details`, under "timing" and "ratio"."""
+"""What is kept of a case's speed. Both are fields of a result's `Evidence`."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
 AGAINST = "against"  # the option of a run that names the build to compare its own with
+VERDICTS = ("slower", "faster", "same", "inconclusive")
 
 
 class Timing(NamedTuple):
@@ -21,7 +22,7 @@ class Timing(NamedTuple):
 
 
 class Ratio(NamedTuple):
-    """The head's steady time over the base's, measured in turns on one host."""
+    """The head's steady time over the base's, measured interleaved on one host."""
 
     verdict: Literal["slower", "faster", "same", "inconclusive"]
     ratio: float

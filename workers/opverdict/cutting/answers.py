@@ -25,7 +25,7 @@ from opverdict.generated.oracles import ORACLES
 from opverdict.generated.reference import only_moves_values, reference_oracle
 from opverdict.generated.versions import operator_versions
 from opverdict.suites import graphs
-from opverdict.suites.signatures import schema_of
+from opverdict.suites.schemas import schema_of
 
 STANDARD = ("", "ai.onnx")
 RANDOM = (

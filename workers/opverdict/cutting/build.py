@@ -16,15 +16,15 @@ from opverdict.core.values import Value, dtypes_in, from_numpy, to_numpy
 from opverdict.cutting.allowances import for_whole_model, has_steps
 from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, expected_of
 from opverdict.cutting.inputs import in_words, inputs_for
+from opverdict.cutting.manifest import FILE, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.pieces import Piece
-from opverdict.cutting.record import FILE, WHOLE, Node, Record, Request
 from opverdict.cutting.source import Source, names_read
 from opverdict.generated.families import load_families
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
-from opverdict.suites.malformed import Malformed
 from opverdict.suites.pack import write_pack
-from opverdict.suites.shelf import report_progress
+from opverdict.suites.pack_cache import report_progress
+from opverdict.suites.user_files import Malformed
 
 _OF_SHAPES = ("Shape", "Size")
 _FROM_SETTINGS = ("ConstantOfShape", "Range")  # their inputs only describe the output
@@ -35,14 +35,14 @@ _LONGEST_NAME = 80
 def main(folder: str, request_json: str) -> None:
     warnings.simplefilter("ignore")
     load_families()
-    request = Request(**json.loads(request_json))
+    request = CutRequest(**json.loads(request_json))
     np.random.seed(request.seed)
     cut = Cut(Source(Path(request.model)), request)
     built_with = generator_versions().copy()
 
     def cases() -> Iterator[tuple[CaseInfo, Case]]:
         yield from cut.cases()
-        text = cut.record.to_text()
+        text = cut.manifest.to_text()
         Path(folder, FILE).write_text(text)
         built_with["cut"] = hashlib.sha256(text.encode()).hexdigest()[:16]  # so the digest covers it
 
@@ -52,10 +52,10 @@ def main(folder: str, request_json: str) -> None:
 class Cut:
     """Walks the graph once, and holds only the values that a later node reads."""
 
-    def __init__(self, source: Source, request: Request) -> None:
+    def __init__(self, source: Source, request: CutRequest) -> None:
         self._source, self._is_thinned = source, request.is_thinned
         self._inputs = inputs_for(source.model, request)
-        self.record = Record({name: in_words(value) for name, value in self._inputs.items()})
+        self.manifest = CutManifest({name: in_words(value) for name, value in self._inputs.items()})
         self._nodes = source.model.graph.node
         self._outputs = tuple(each.name for each in source.model.graph.output)
         self._last_reader = {name: at for at, node in enumerate(self._nodes) for name in names_read(node)}
@@ -84,7 +84,7 @@ class Cut:
 
     def _cut(self, position: int, node: onnx.NodeProto) -> Iterator[tuple[CaseInfo, Case]]:
         label = node.name or next(filter(None, node.output), "")
-        entry = Node(position, str(label), operator_name(node.domain, node.op_type))
+        entry = CutNode(position, str(label), operator_name(node.domain, node.op_type))
         read = names_read(node)
         if failed := [self._lost[name] for name in read if name in self._lost]:
             self._lose(node, entry._replace(uncut=f"it depends on node {min(failed)}"), min(failed))
@@ -102,13 +102,13 @@ class Cut:
         name = name[:_LONGEST_NAME].rstrip("_")
         is_thinned = self._is_thinned and not expected.disputed
         case = self._seen.setdefault(piece.likeness(), name) if is_thinned else name
-        self.record.nodes.append(entry._replace(case=case))
+        self.manifest.nodes.append(entry._replace(case=case))
         if case == name:
             yield _case_of(name, piece, expected)
 
-    def _lose(self, node: onnx.NodeProto, entry: Node, cause: int) -> None:
+    def _lose(self, node: onnx.NodeProto, entry: CutNode, cause: int) -> None:
         self._lost |= dict.fromkeys(node.output, cause)
-        self.record.nodes.append(entry)
+        self.manifest.nodes.append(entry)
 
     def _piece(self, node: onnx.NodeProto, read: list[str]) -> Piece:
         values = {name: self._value(name) for name in read}
@@ -133,7 +133,7 @@ class Cut:
             raise Malformed(self._source.path, cause)
         return self._source.weight(name)
 
-    def _remember(self, entry: Node, piece: Piece, expected: Expected) -> None:
+    def _remember(self, entry: CutNode, piece: Piece, expected: Expected) -> None:
         self._live |= expected.values
         self._origins.add(expected.origin)
         is_of_shape = piece.node.domain in STANDARD and entry.operator in _OF_SHAPES

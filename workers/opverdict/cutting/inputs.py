@@ -13,11 +13,11 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Tensor, Value, from_numpy
-from opverdict.cutting.record import Request
+from opverdict.cutting.manifest import CutRequest
 from opverdict.generated.sites import Data
 from opverdict.suites import graphs, protos
 from opverdict.suites.data_sets import read_inputs
-from opverdict.suites.malformed import Malformed, reading
+from opverdict.suites.user_files import Malformed, reading
 
 _USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width": 224}
 _OTHER_SIZE = 16
@@ -25,7 +25,7 @@ _MOST_ELEMENTS = 1 << 28
 _SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
 
 
-def inputs_for(model: onnx.ModelProto, request: Request) -> dict[str, Value]:
+def inputs_for(model: onnx.ModelProto, request: CutRequest) -> dict[str, Value]:
     if request.inputs is None:
         return _seeded(model, request.dims, request.seed)
     path = Path(request.inputs)

@@ -12,7 +12,7 @@ from opverdict.core.values import to_numpy
 from opverdict.inspection.typed_nodes import typed_nodes
 from opverdict.inspection.validity import fault_of
 from opverdict.suites import graphs, models, protos
-from opverdict.suites.malformed import Malformed, reading
+from opverdict.suites.user_files import Malformed, reading
 
 
 class Source:

@@ -10,9 +10,9 @@ import sys
 from types import ModuleType
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.executor import adapters
 from opverdict.executor.adapter import Adapter
 
+_RUNTIMES = "opverdict.runtimes"
 _FILE_MODULE = "opverdict_adapter"  # not the file's own name, which may well be that of its runtime
 
 
@@ -29,12 +29,13 @@ def find_adapter(name: str) -> type[Adapter]:
 
 
 def _import_built_in(name: str) -> ModuleType:
-    known = {module.name.replace("_", "-"): module.name for module in pkgutil.iter_modules(adapters.__path__)}
+    folders = pkgutil.iter_modules(importlib.import_module(_RUNTIMES).__path__)
+    known = {folder.name.replace("_", "-"): folder.name for folder in folders}
     module = known.get(name.replace("_", "-"))
     if module is None:
         choices = f"{', '.join(known)}, a .py file or module:Class"
         raise BrokenBackend(f"there is no adapter {name!r}; choose from {choices}")
-    return importlib.import_module(f"{adapters.__name__}.{module}")
+    return importlib.import_module(f"{_RUNTIMES}.{module}.adapter")
 
 
 def _import_file(path: str) -> ModuleType:

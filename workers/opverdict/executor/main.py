@@ -38,9 +38,7 @@ from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
-from opverdict.executor.exporting import export_case
-from opverdict.executor.memory import peak_above, reset_peak
-from opverdict.executor.timing import Held
+from opverdict.executor.timing import TimedSession, peak_above, reset_peak
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
@@ -52,19 +50,19 @@ def main(descriptor: str) -> None:
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
     channel = Channel(int(descriptor))
     adapter = _start(channel)
-    streams, held = _streams(), Held()
+    streams, timed = _streams(), TimedSession()
     while adapter and (request := channel.receive()):
         if "optimisers" in request[0]:
-            last_word = _optimisers(adapter)
+            reply = _optimisers(adapter)
         elif "time" in request[0]:
-            last_word = _time(adapter, held, request[0]["time"])
+            reply = _time(adapter, timed, request[0]["time"])
         elif "memory" in request[0]:
-            last_word = {"event": "done", "peak_mb": peak_above(held.start_mb)}
+            reply = {"event": "done", "peak_mb": peak_above(timed.start_mb)}
         else:
-            last_word = _run_case(adapter, channel, held, *request)
+            reply = _run_case(adapter, channel, timed, *request)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
-        channel.send({**last_word, "peak_bytes": peak, "is_spent": _streams() != streams})
+        channel.send({**reply, "peak_bytes": peak, "is_spent": _streams() != streams})
     os._exit(0)
 
 
@@ -105,17 +103,17 @@ def _optimisers(adapter: Adapter) -> dict[str, Any]:
         return _failure(adapter, error)
 
 
-def _time(adapter: Adapter, held: Held, count: int) -> dict[str, Any]:
+def _time(adapter: Adapter, timed: TimedSession, count: int) -> dict[str, Any]:
     """A count of 0 drops the session."""
     try:
-        held.calls = held.calls if count else ()
-        return {"event": "done", "ms": held.time(count)}
+        timed.calls = timed.calls if count else ()
+        return {"event": "done", "ms": timed.time(count)}
     except BaseException as error:
         return _failure(adapter, error)
 
 
 def _run_case(
-    adapter: Adapter, channel: Channel, held: Held, request: dict[str, Any], body: memoryview
+    adapter: Adapter, channel: Channel, timed: TimedSession, request: dict[str, Any], body: memoryview
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
     source, is_timed = request["model"], bool(request.get("hold"))
@@ -129,10 +127,10 @@ def _run_case(
         is_timed,
     )
     if is_timed:
-        held.start_mb = reset_peak()
+        timed.start_mb = reset_peak()
     try:
         if "export_for" in request:
-            export_case(adapter, channel, model, request["export_for"], body)
+            _export_case(adapter, channel, model, request["export_for"], body)
             return {"event": "done"}
         started = time.perf_counter()
         session = adapter.load(model)
@@ -142,7 +140,7 @@ def _run_case(
                 channel.send({**header, "data_set": number}, outputs, hold=True)
         placement = session.placement()
         if is_timed:
-            held.calls = [session.repeater(_feed(session, inputs, body)) for inputs in request["data_sets"]]
+            timed.calls = [session.repeater(_feed(session, inputs, body)) for inputs in request["data_sets"]]
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)
     return {"event": "done", "placement": placement}
@@ -202,3 +200,21 @@ def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:
 
 def _ms_since(started: float) -> float:
     return round((time.perf_counter() - started) * 1000, 4)
+
+
+def _export_case(
+    adapter: Adapter, channel: Channel, model: Model, inputs: list[Any], body: memoryview
+) -> None:
+    if type(adapter).export is Adapter.export:
+        raise BrokenBackend(f"{type(adapter).__name__} has no export(), so it can be tested only for import")
+    if isinstance(model.source, str) and model.source.lower().endswith(".ort"):
+        raise Unsupported("the model is in onnxruntime's own format, not ONNX")
+    session = adapter.load(model)
+    channel.send({"event": "loaded"})
+    examples = {name: session.feed(wire.read_value(value, body)) for name, value in inputs}
+    exported = adapter.export(session, examples)
+    if not isinstance(exported, bytes):
+        raise TypeError(f"export() returned {type(exported).__name__}, not the bytes of a model")
+    reply = wire.Body()
+    reply.add_bytes(exported)
+    channel.send({"event": "exported", "size": len(exported)}, reply, hold=True)

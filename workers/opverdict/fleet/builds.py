@@ -8,15 +8,13 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from opverdict.backends.catalog import runtime_of
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import newest_release
 from opverdict.core.errors import BrokenBackend
 from opverdict.fleet.requests import Build
 from opverdict.process.child import never
 
-# What an adapter imports, where its definition names no packages.
-_IMPLIED = {"onnxruntime": ("onnxruntime",), "reference": ("onnx", "pillow")}
-_IMPLIED_OTHERWISE = ("onnx",)
 _ONNXRUNTIME = "onnxruntime"
 _ADD_ONS = ("-ep-", "-extensions", "-genai", "-tools")  # named like builds of onnxruntime, but used beside it
 _FIRST_FOR_NUMPY_2 = Version("1.19")
@@ -35,9 +33,9 @@ def with_build(
     given += [_from_wheel(find_wheel(digest)) for digest in build.wheels]
     if not given:
         return backend
-    own = [
-        Requirement(each) for each in backend.packages or _IMPLIED.get(backend.adapter, _IMPLIED_OTHERWISE)
-    ]
+    runtime = runtime_of(backend)
+    implied = (runtime.package or "onnx", *runtime.companions)
+    own = [Requirement(each) for each in backend.packages or implied]
     for requirement, _ in given:
         requirement.extras = requirement.extras or _extras(own, requirement.name)
     replaced = {_role(requirement.name) for requirement, _ in given}

@@ -18,7 +18,7 @@ from opverdict.fleet.wire import rows_of, storable
 from opverdict.process.locks import locked
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 
 __all__ = ["RestCoordinator", "Unreachable"]
 
@@ -59,13 +59,13 @@ class RestCoordinator:
         self._post(f"runs/{run_id}/break", {"reason": storable(shorten(reason, _REASON_LIMIT))})
 
     def pack(self, digest: str) -> Pack:
-        shelf = Shelf(self._home)
-        with locked(shelf.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
-            if pack := shelf.get(digest):
+        pack_cache = PackCache(self._home)
+        with locked(pack_cache.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
+            if pack := pack_cache.get(digest):
                 return pack
-            with tempfile.TemporaryFile(dir=shelf.folder) as archive:
+            with tempfile.TemporaryFile(dir=pack_cache.folder) as archive:
                 self._client.download(f"{_ROUTES}/packs/{digest}", archive)
-                return pack_from_tar(archive, shelf, digest)
+                return pack_from_tar(archive, pack_cache, digest)
 
     def wheel(self, digest: str) -> Path:
         folder = self._home / "wheels" / digest

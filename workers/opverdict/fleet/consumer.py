@@ -11,7 +11,7 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.celery_app import WORK_TASK, make_celery, queue_of
+from opverdict.fleet.broker import WORK_TASK, make_celery, queue_of
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.worker import REPORT_SECONDS, Worker
 from opverdict.process.child import Stopped
@@ -33,8 +33,8 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
                 _log.warning("waiting for the broker at %s: %s", conn.as_uri(), error)
             failures[:] = [error]
 
-        pace = {"interval_start": _RETRY_SECONDS, "interval_step": 0, "interval_max": _RETRY_SECONDS}
-        conn = conn.ensure_connection(note, None, callback=state.maybe_shutdown, **pace)
+        intervals = {"interval_start": _RETRY_SECONDS, "interval_step": 0, "interval_max": _RETRY_SECONDS}
+        conn = conn.ensure_connection(note, None, callback=state.maybe_shutdown, **intervals)
         self.first_connection_attempt = False
         return conn
 
@@ -51,7 +51,7 @@ def serve_queues(worker: Worker, broker_url: str, heartbeat_file: Path | None = 
     reporter.start()
     try:
         with contextlib.suppress(Stopped):
-            for name in worker.served:
+            for name in worker.backends:
                 worker.prove(name)
             _consume(worker, celery)
     finally:
@@ -108,7 +108,7 @@ def _keep_reporting(worker: Worker, refusals: list[OpverdictError], heartbeat_fi
             _stop(worker)
             return
         else:
-            if heartbeat_file and not all(served.fault for served in worker.served.values()):
+            if heartbeat_file and not all(each.fault for each in worker.backends.values()):
                 _touch(heartbeat_file)
     with contextlib.suppress(OpverdictError):
         worker.report(is_leaving=True)
@@ -122,9 +122,9 @@ def _touch(heartbeat_file: Path) -> None:
 
 
 def _consume(worker: Worker, celery: Any) -> None:
-    listening = {name for name, served in worker.served.items() if not served.fault}
+    listening = {name for name, each in worker.backends.items() if not each.fault}
     if not listening:
-        faults = [f"{name}: {served.fault}" for name, served in worker.served.items()]
+        faults = [f"{name}: {each.fault}" for name, each in worker.backends.items()]
         raise OpverdictError("\n".join(["no backend works on this host", *faults]))
 
     @celery.task(name=WORK_TASK, shared=False)  # type: ignore[untyped-decorator]
@@ -135,7 +135,7 @@ def _consume(worker: Worker, celery: Any) -> None:
         _log.info("worker %s is taking work for %s", worker.id, ", ".join(sorted(listening)))
 
     def leave_faulty_queues() -> None:
-        for name in [name for name in listening if worker.served[name].fault]:
+        for name in [name for name in listening if worker.backends[name].fault]:
             controller.consumer.cancel_task_queue(queue_of(name))
             listening.remove(name)
 

@@ -9,7 +9,7 @@ from typing import IO
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.verification import inner_path, verify_pack
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import Shelf
+from opverdict.suites.pack_cache import PackCache
 
 MAX_FILES = 100_000
 _MAX_NAME_BYTES = 4096
@@ -34,10 +34,10 @@ def pack_to_tar(pack: Pack) -> Iterator[bytes]:
     yield bytes(2 * _BLOCK)
 
 
-def pack_from_tar(file: IO[bytes], shelf: Shelf, expected_digest: str) -> Pack:
-    """Nothing reaches the shelf unverified, and no more is written than is read."""
-    shelf.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="incoming-", dir=shelf.folder) as scratch:
+def pack_from_tar(file: IO[bytes], pack_cache: PackCache, expected_digest: str) -> Pack:
+    """Nothing reaches the pack cache unverified, and no more is written than is read."""
+    pack_cache.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="incoming-", dir=pack_cache.folder) as scratch:
         draft = Path(scratch) / "pack"
         try:
             _unpack(file, draft)
@@ -46,7 +46,7 @@ def pack_from_tar(file: IO[bytes], shelf: Shelf, expected_digest: str) -> Pack:
             raise OpverdictError(f"the pack is refused: {error}") from error
         except OSError as error:
             raise OpverdictError(f"the pack cannot be unpacked: {error.strerror}") from error
-        return shelf.adopt(draft)
+        return pack_cache.adopt(draft)
 
 
 def _unpack(file: IO[bytes], folder: Path) -> None:

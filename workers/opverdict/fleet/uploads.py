@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.requests import Commit, Digest, Label, Message
 from opverdict.fleet.verification import MAX_CASES
-from opverdict.fleet.wire import cleaned, storable
+from opverdict.fleet.wire import SentResult, storable
 
 MAX_BACKENDS, MAX_SUITES = 50, 20  # as in any check
 
@@ -62,7 +62,7 @@ class SubmittedResult(_Finite):
     details: Annotated[dict[str, JsonValue], AfterValidator(_evidence)] | None = None
 
     def to_result(self) -> Result:
-        return cleaned(Result(**dict(self)))
+        return SentResult(**dict(self)).to_result()
 
 
 class SubmittedRun(_Finite):

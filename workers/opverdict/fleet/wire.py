@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Label, Message
@@ -17,7 +18,7 @@ _MAX_DEPTH = 16
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Figure = float | None
-# A position in the pack, then the fields of a Result.
+# A position in the pack, then the fields of a SentResult.
 Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, bool, dict[str, Any] | None]
 
 
@@ -55,15 +56,41 @@ def storable(value: Any, depth: int = _MAX_DEPTH) -> Any:
     return value
 
 
-def cleaned(result: Result) -> Result:
-    outcome, message, load_ms, run_ms, max_error, flaky, details = result
-    message = message and shorten(printable(message))
-    details = _fitted(storable(details)) if details else None
-    return Result(outcome, message, storable(load_ms), storable(run_ms), storable(max_error), flaky, details)
+class SentResult(NamedTuple):
+    """A Result as it travels, with its evidence as JSON."""
+
+    outcome: Outcome
+    message: str
+    load_ms: _Figure
+    run_ms: _Figure
+    max_error: _Figure
+    flaky: bool
+    details: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, result: Result) -> "SentResult":
+        return cls(*result[:-1], result.evidence.to_json()).cleaned()
+
+    def to_result(self) -> Result:
+        sent = self.cleaned()
+        return Result(*sent[:-1], Evidence.from_json(sent.details))
+
+    def cleaned(self) -> "SentResult":
+        return self._replace(
+            message=self.message and shorten(printable(self.message)),
+            load_ms=storable(self.load_ms),
+            run_ms=storable(self.run_ms),
+            max_error=storable(self.max_error),
+            details=_fitted(storable(self.details)) if self.details else None,
+        )
 
 
 def rows_of(results: Mapping[int, Result]) -> list[Row]:
-    return [(position, *cleaned(result)) for position, result in results.items()]
+    return [(position, *SentResult.of(result)) for position, result in results.items()]
+
+
+def results_in(rows: Iterable[Row]) -> dict[int, Result]:
+    return {row[0]: SentResult(*row[1:]).to_result() for row in rows}
 
 
 def _fitted(details: dict[str, Any]) -> dict[str, Any]:
@@ -73,6 +100,7 @@ def _fitted(details: dict[str, Any]) -> dict[str, Any]:
     cut = {name: shorten(item) if isinstance(item, str) else item for name, item in details.items()}
     kept, room = {}, MAX_DETAILS
     for size, name in sorted((len(json.dumps({name: item})), name) for name, item in cut.items()):
-        if (room := room - size) >= 0:
+        room -= size
+        if room >= 0:
             kept[name] = cut[name]
     return kept

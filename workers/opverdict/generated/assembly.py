@@ -1,6 +1,6 @@
 """From a draft to a case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import onnx
@@ -8,7 +8,7 @@ from onnx import helper
 
 from opverdict.core import dtypes
 from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
-from opverdict.core.values import from_numpy
+from opverdict.core.values import Value, from_numpy
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
 from opverdict.generated.numbers import dtype_of
@@ -21,10 +21,7 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     runs = [evaluate(draft.nodes, each, draft.opset, draft.oracle) for each in (draft.values, *draft.reruns)]
     fed = [name for name in draft.values if name not in draft.constants]
     model = _model(draft, fed, runs[0])
-    data_sets = tuple(
-        DataSet(*({name: from_numpy(run.values[name]) for name in side} for side in (fed, draft.outputs)))
-        for run in runs
-    )
+    data_sets = tuple(DataSet(_values(run, fed), _values(run, draft.outputs)) for run in runs)
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
     case = Case(model.SerializeToString(), tuple(draft.outputs), data_sets, tolerance)
@@ -67,3 +64,7 @@ def _type_of(value: Any, draft: Draft) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(
         element, [None] * value.ndim if draft.has_dynamic_shapes else value.shape
     )
+
+
+def _values(run: Evaluation, names: Iterable[str]) -> dict[str, Value]:
+    return {name: from_numpy(run.values[name]) for name in names}

@@ -18,7 +18,7 @@ from opverdict.generated.versions import operator_versions
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack, write_pack
-from opverdict.suites.shelf import Shelf, report_progress
+from opverdict.suites.pack_cache import PackCache, report_progress
 
 
 def main(folder: str, seed: str, *topics: str) -> None:
@@ -29,7 +29,7 @@ def main(folder: str, seed: str, *topics: str) -> None:
     known = sorted({*operator_versions(), *COMPOSERS})
     if unknown := sorted({*topics} - {*known}):
         raise OpverdictError(f"the generated suite has no operator {unknown[0]!r}")
-    official = functools.cache(lambda: Shelf.of_draft(Path(folder)).build(recipe_for("onnx")))
+    official = functools.cache(lambda: PackCache.of_draft(Path(folder)).build(recipe_for("onnx")))
 
     def cases(chosen: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
         for done, topic in enumerate(chosen):

@@ -8,7 +8,7 @@ import onnx
 
 from opverdict.core.case import CaseInfo
 from opverdict.generated.versions import COMMON_DTYPES, operator_versions
-from opverdict.suites.signatures import Place, element_types, main_place, schema_of
+from opverdict.suites.schemas import Place, element_types, main_place, schema_of
 
 Detail = TypeVar("Detail")
 

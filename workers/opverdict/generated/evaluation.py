@@ -11,7 +11,7 @@ from onnx.defs import OpSchema
 from opverdict.generated.accuracy import EXACT, Allowance
 from opverdict.generated.numbers import dtype_of, rounded
 from opverdict.generated.oracles import ORACLES, Call, Oracle, attribute_value
-from opverdict.suites.signatures import element_types, schema_of
+from opverdict.suites.schemas import element_types, schema_of
 
 
 @dataclass

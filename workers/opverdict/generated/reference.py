@@ -11,7 +11,7 @@ from opverdict.generated.evaluation import arrays_in
 from opverdict.generated.numbers import Undefined, dtype_of, kind_of
 from opverdict.generated.oracles import Answer, Call, Oracle
 from opverdict.generated.versions import opset_of
-from opverdict.suites.signatures import main_types
+from opverdict.suites.schemas import main_types
 
 
 def only_moves_values(schema: OpSchema) -> bool:
@@ -26,9 +26,8 @@ def reference_oracle(node: onnx.NodeProto, schema: OpSchema) -> Oracle:
         from onnx.reference import ReferenceEvaluator
 
         feeds = {name: _wide(value) for name, value in zip(node.input, call.inputs, strict=True) if name}
-        inputs, outputs = (
-            [onnx.ValueInfoProto(name=name) for name in names] for names in (feeds, filter(None, node.output))
-        )
+        inputs = [onnx.ValueInfoProto(name=name) for name in feeds]
+        outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         graph = onnx.helper.make_graph([node], "one", inputs, outputs)
         try:
             found = ReferenceEvaluator(graph, opsets={"": opset_of(schema)}).run(None, feeds)

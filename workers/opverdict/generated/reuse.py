@@ -2,29 +2,62 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from opverdict.core.case import Case, CaseInfo
+from opverdict.core.case import Case, CaseInfo, Tolerance
+from opverdict.core.compare import compare_outputs
+from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
-from opverdict.generated.evaluation import arrays_in
-from opverdict.generated.examples import Example, examples_of
+from opverdict.generated.evaluation import arrays_in, evaluate
 from opverdict.generated.numbers import Undefined, dtype_of, kind_of, limits, rounded, widened
-from opverdict.generated.oracles import ORACLES
+from opverdict.generated.oracles import ORACLES, Oracle
 from opverdict.generated.reference import only_moves_values, reference_oracle
 from opverdict.generated.samplers import case_name, definition
 from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
 from opverdict.suites.pack import Pack
-from opverdict.suites.signatures import main_place, main_types, schema_of
+from opverdict.suites.schemas import main_place, main_types, schema_of
 
 Gap = tuple[OpSchema, str]
 _MOST_ELEMENTS = 20_000  # of an example's inputs
 _MOST_TRIES = 12  # examples for one gap
+
+
+@dataclass(frozen=True)
+class Example:
+    """An official single-node case, as a draft."""
+
+    draft: Draft
+    expected: dict[str, Value]
+    tolerance: Tolerance
+
+    def difference(self, oracle: Oracle | None = None) -> str | None:
+        """From the oracle's answer, past both sides' tolerances. Raises Undefined."""
+        draft = self.draft
+        found = evaluate(draft.nodes, draft.values, draft.opset, oracle)
+        own, official = found.allowance.tolerance(found.dtypes), self.tolerance
+        both = replace(official, rtol=official.rtol + own.rtol, atol=official.atol + own.atol)
+        answers = [from_numpy(found.values[name]) for name in draft.outputs]
+        mismatch = compare_outputs(draft.outputs, answers, self.expected, both)
+        return mismatch.message if mismatch else None
+
+
+def examples_of(operator: str, official: Pack) -> Iterator[Example]:
+    """The undisputed ones, by name."""
+    for position, info in enumerate(official.infos):
+        if info.version and info.opset and info.subjects == (operator,) and not info.disputed:
+            case = official.case(position)
+            assert isinstance(case.model, bytes | bytearray | memoryview)
+            graph, data = onnx.load_from_string(bytes(case.model)).graph, case.data_sets[0]
+            constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+            values = {**constants, **{name: to_numpy(value) for name, value in data.inputs.items()}}
+            draft = Draft(info.name, info.opset, list(graph.node), values, case.output_names, {*constants})
+            yield Example(draft, data.outputs, case.tolerance)
 
 
 def gaps_of(operator: str, covered: Collection[tuple[int | None, str | None]]) -> Iterator[Gap]:

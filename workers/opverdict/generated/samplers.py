@@ -7,16 +7,19 @@ kernel that another has tested already.
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 from onnx.defs import OpSchema
 
 from opverdict.generated.drafts import Draft, Trial
-from opverdict.generated.reruns import joined
+from opverdict.generated.evaluation import evaluate
+from opverdict.generated.numbers import Array, Undefined
 from opverdict.generated.sites import Site
 from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
-from opverdict.suites.signatures import main_types
+from opverdict.suites.schemas import main_types
 
 Sampler = Callable[[Site], Iterable[Trial]]
 Composer = Callable[[int], Iterable[Draft]]  # takes the seed
@@ -29,6 +32,8 @@ COMPOSERS: defaultdict[str, list[Composer]] = defaultdict(list)
 _WIDELY_LOADED_OPSET = 21  # by onnxruntime since 1.18
 _LEADING_DTYPES = ("float32", "float16")
 _THINNING = 5  # other dtypes get one in this many forms, each dtype different ones
+
+_MOST_JOINED = 3
 
 
 def forms(*operators: str) -> Callable[[Sampler], Sampler]:
@@ -113,3 +118,32 @@ def definition(schema: OpSchema) -> object:
         name: (each.description, str(each.default_value)) for name, each in schema.attributes.items()
     }
     return schema.doc, attributes, [each.name for each in (*schema.inputs, *schema.outputs)]
+
+
+def joined(drafts: Iterable[Draft], name: str) -> Draft | None:
+    """Joins trials that one model can serve, to find what a session wrongly keeps from run to run.
+
+    Runs a few that differ in their shapes, and then the first again. None if no two fit one model.
+    """
+    by_model: defaultdict[Hashable, dict[Hashable, Draft]] = defaultdict(dict)
+    for draft in drafts:
+        if tensors := _tensors(draft):
+            kinds = tuple((key, each.dtype, each.ndim) for key, each in tensors.items())
+            shapes = tuple(each.shape for each in tensors.values())
+            by_model[draft.nodes[0].SerializeToString(), kinds].setdefault(shapes, draft)
+    fitting = list(max(by_model.values(), key=len, default={}).values())
+    if len(fitting) < 2:
+        return None
+    first, *others = fitting[:_MOST_JOINED]
+    reruns = [each.values for each in (*others, first)]
+    return replace(first, name=name, constants=(), has_dynamic_shapes=True, reruns=reruns)
+
+
+def _tensors(draft: Draft) -> dict[str, Array] | None:
+    """Inputs and outputs, if there is nothing about them that has cases of its own or is in doubt."""
+    try:
+        found = evaluate(draft.nodes, draft.values, draft.opset)
+    except Undefined:
+        return None
+    is_plain = all(isinstance(each, np.ndarray) and each.size for each in found.values.values())
+    return found.values if is_plain and not (draft.disputed or found.disputed) else None

@@ -13,7 +13,7 @@ from onnx.defs import OpSchema
 from opverdict.core import dtypes
 from opverdict.core.values import numpy_dtype
 from opverdict.generated.numbers import Array, kind_of, limits, rounded
-from opverdict.suites.signatures import element_types
+from opverdict.suites.schemas import element_types
 
 Shape = Sequence[int]
 LENGTHS = (1, 3, 4, 7, 8, 15, 16, 17, 31, 33, 63, 65, 129)  # on both sides of vector widths

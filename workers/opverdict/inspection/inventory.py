@@ -72,27 +72,29 @@ def inventory_of(model: onnx.ModelProto) -> dict[str, Any]:
             f"has more than {MOST_KINDS:,} kinds of node, or more than {MOST_VARIANTS:,} sets of attributes"
         )
     releases = onnx.helper.VERSION_TABLE
-    return {
-        "opset": opsets_of(model).get(""),
-        "ir_version": model.ir_version,
-        "ir_opset": min((row[2] for row in releases if row[1] >= model.ir_version), default=None),
-        "fault": fault,
-        "usages": [
+    usages = []
+    for name, dtype in sorted(examples, key=lambda key: (key[0], key[1] or "")):
+        typed = examples[name, dtype]
+        counted = [
+            {"attributes": attributes, "dtypes": sorted(dtypes), "count": count}
+            for (attributes, dtypes), count in variants[name, dtype].most_common()
+        ]
+        usages.append(
             {
                 "operator": name,
                 "opset": typed.opset,
                 "version": typed.schema.since_version if typed.schema else None,
                 "dtype": dtype,
                 "defaults": _defaults(typed.schema),
-                "variants": [
-                    {"attributes": attributes, "dtypes": sorted(dtypes), "count": count}
-                    for (attributes, dtypes), count in variants[name, dtype].most_common()
-                ],
+                "variants": counted,
             }
-            for (name, dtype), typed in sorted(
-                examples.items(), key=lambda item: (item[0][0], item[0][1] or "")
-            )
-        ],
+        )
+    return {
+        "opset": opsets_of(model).get(""),
+        "ir_version": model.ir_version,
+        "ir_opset": min((row[2] for row in releases if row[1] >= model.ir_version), default=None),
+        "fault": fault,
+        "usages": usages,
     }
 
 

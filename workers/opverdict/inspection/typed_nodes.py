@@ -10,7 +10,7 @@ import onnx.inliner
 from onnx.defs import OpSchema
 
 from opverdict.core.dtypes import BY_ONNX_TYPE
-from opverdict.suites.signatures import element_types, main_place, schema_of
+from opverdict.suites.schemas import element_types, main_place, schema_of
 
 _ONNX_FAULTS = (RuntimeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 

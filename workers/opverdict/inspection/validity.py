@@ -7,7 +7,7 @@ from onnx.defs import OpSchema
 
 from opverdict.core.text import printable, shorten
 from opverdict.inspection.typed_nodes import TypedNode, places_of
-from opverdict.suites.signatures import element_types
+from opverdict.suites.schemas import element_types
 
 # The checker would ask for a tensor's data, and for the names that a subgraph reads from outside.
 _NOT_ALONE = ("t", "tensors", "sparse_tensor", "sparse_tensors", "g", "graphs")

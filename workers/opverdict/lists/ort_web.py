@@ -82,6 +82,7 @@ def _glob_test(text: str, place: str) -> tuple[str, Test]:
     word = re.fullmatch(r"(?:.*/)?(\w*)[^/{}()]*", text) if not re.search(r"[\[\\]", text) else None
 
     def test(name: str, info: CaseInfo) -> object:
-        return (folders := folders_of(info)) and matcher.match(f"{opset_label(info)}/{folders[-1]}")
+        folders = folders_of(info)
+        return folders and matcher.match(f"{opset_label(info)}/{folders[-1]}")
 
     return word[1] if word else "", test

@@ -1,1 +1,1 @@
-"""Writes the files of a case for a script that has only NumPy to read them with."""
+"""The parts of a reproducer: a case's files, a script that needs only NumPy and the runtime, and its pins."""

@@ -8,8 +8,9 @@ from pathlib import Path
 import onnx
 
 from opverdict.backends.definition import Backend, ListFile
-from opverdict.core import dtypes, evidence
+from opverdict.core import dtypes
 from opverdict.core.case import Case, ModelFile
+from opverdict.core.kept_answer import KeptAnswer, whole_answer
 from opverdict.core.values import Tensor, Value, dtypes_in
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.literals import Speller
@@ -28,11 +29,11 @@ def main(order_file: str, target: str, reply_file: str) -> None:
     info = pack.infos[position]
     case = Policy(Backend(**order["backend"], lists=lists)).adjust(info, pack.case(position))
     write_case(folder / "case", info, case)
-    files = _describe(folder, case, evidence.whole_answer(order["details"]))
+    files = _describe(folder, case, whole_answer(order["answer"]))
     Path(reply_file).write_text(json.dumps(dataclasses.asdict(files)))
 
 
-def _describe(folder: Path, case: Case, answer: evidence.Answer | None) -> CaseFiles:
+def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
     model = case.model
     path = f"case/model{model.path.suffix.lower() if isinstance(model, ModelFile) else '.onnx'}"
     outline = models.read_model(folder / path)[0]
@@ -40,10 +41,11 @@ def _describe(folder: Path, case: Case, answer: evidence.Answer | None) -> CaseF
     is_small = is_small and not (isinstance(model, ModelFile) and model.external_data)
     graph = onnx.printer.to_text(outline) if is_small else ""
     speller = Speller(folder)
-    data_sets = [
-        [{name: speller.spell(value) for name, value in side.items()} for side in (data.inputs, data.outputs)]
-        for data in case.data_sets
-    ]
+    data_sets = []
+    for data in case.data_sets:
+        inputs = {name: speller.spell(value) for name, value in data.inputs.items()}
+        outputs = {name: speller.spell(value) for name, value in data.outputs.items()}
+        data_sets.append([inputs, outputs])
     values = [value for data in case.data_sets for value in (*data.inputs.values(), *data.outputs.values())]
     declared = (dtypes.BY_ONNX_TYPE.get(each.type.tensor_type.elem_type) for each in outline.graph.output)
     narrow_outputs = {dtype.name for dtype in declared if dtype and not dtype.in_numpy}
@@ -64,7 +66,7 @@ def _describe(folder: Path, case: Case, answer: evidence.Answer | None) -> CaseF
     )
 
 
-def _write_answer(folder: Path, case: Case, answer: evidence.Answer) -> bool:
+def _write_answer(folder: Path, case: Case, answer: KeptAnswer) -> bool:
     names = [*case.output_names, *[""] * len(answer.outputs)]  # a wrong answer may have too many
     try:
         messages = [

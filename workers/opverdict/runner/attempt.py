@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.core import evidence, wire
+from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Mismatch, compare_outputs
 from opverdict.core.errors import BrokenBackend
+from opverdict.core.evidence import Evidence
+from opverdict.core.kept_answer import keep_answer
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
@@ -40,41 +42,41 @@ class _Progress:
         if found:
             self.wrong_calls += 1
             self.wrong.setdefault(number, found)
-            self.answer = self.answer or evidence.keep_answer(case, number, actual)
+            self.answer = self.answer or keep_answer(case, number, actual)
         else:
             self.right.add(number)
 
     def finished(self, placement: list[Any] | None, log: str) -> Result:
         nodes, fallback = placement or ((), None)
-        details: dict[str, Any] = {"placement": nodes[:_NODES_KEPT]} if nodes else {}
-        if log and (self.wrong or self.keeps_every_log):
-            details["log"] = log
+        evidence = Evidence(
+            placement=nodes[:_NODES_KEPT] or None,
+            log=log if log and (self.wrong or self.keeps_every_log) else None,
+            answer=self.answer,
+        )
         if not self.wrong:
-            return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", details)
-        details[evidence.KEY] = self.answer
+            return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", evidence)
         number, (message, max_error) = next(iter(self.wrong.items()))
         if len(self.case.data_sets) > 1:
             message = f"data set {number}: {message}"
         is_flaky = self.wrong.keys() <= self.right
         if is_flaky:
             message += f"\nwrong in {self.wrong_calls} of {self.calls} calls"
-        return self._result(Outcome.WRONG, message, details)._replace(max_error=max_error, flaky=is_flaky)
+        return self._result(Outcome.WRONG, message, evidence)._replace(max_error=max_error, flaky=is_flaky)
 
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
         stage = "load" if self.load_ms is None else "run"
-        details = {"stage": stage}
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"
-        if log and (outcome in FAILURES or self.keeps_every_log):
-            details["log"] = log
+        keeps_log = log and (outcome in FAILURES or self.keeps_every_log)
+        evidence = Evidence(stage=stage, log=log if keeps_log else None)
         # An exception after every data set has been answered rightly can only come from a further call.
         is_flaky = outcome is Outcome.ERROR and len(self.right) == len(self.case.data_sets)
-        return self._result(outcome, message, details)._replace(flaky=is_flaky)
+        return self._result(outcome, message, evidence)._replace(flaky=is_flaky)
 
-    def _result(self, outcome: Outcome, message: str, details: dict[str, Any]) -> Result:
+    def _result(self, outcome: Outcome, message: str, evidence: Evidence) -> Result:
         run_ms = sum(self.first_ms.values()) if self.first_ms else None
         text = message and printable(shorten(message))
-        return Result(outcome, text, self.load_ms, run_ms, details=details or None)
+        return Result(outcome, text, self.load_ms, run_ms, evidence=evidence)
 
 
 def attempt(

@@ -9,6 +9,7 @@ from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.core.case import CaseInfo
+from opverdict.core.evidence import Optimization
 from opverdict.core.providers import OPENVINO, provider_name
 from opverdict.core.result import Outcome, Result
 
@@ -51,7 +52,8 @@ class Diagnosis:
     def added_to(self, result: Result) -> Result:
         level, names = None, []
         try:
-            if (level := self._lowest_level(result.outcome)) is not None:
+            level = self._lowest_level(result.outcome)
+            if level is not None:
                 names = self._isolate(level)
         except _TooCostly:
             pass
@@ -60,10 +62,8 @@ class Diagnosis:
         line = f"passes with optimisation off; fails from level {level} ({_LEVELS[level]})"
         if names:
             line += f", but not there with {' or '.join(names)} disabled"
-        found = {"level": level, "optimizers": names}
-        return result._replace(
-            message=f"{result.message}\n{line}", details={**(result.details or {}), "optimization": found}
-        )
+        explained = result._replace(message=f"{result.message}\n{line}")
+        return explained.with_evidence(optimization=Optimization(level, names))
 
     def _outcome(self, level: int, disabled: Sequence[str] = ()) -> Outcome:
         self._sessions += 1

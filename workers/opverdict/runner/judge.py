@@ -61,12 +61,12 @@ class Judge:
         best: dict[int, Result] = {}
         for number in range(1, self.slot.backend.attempts + 1):
             self.slot.close()
-            for position, result in self._round(
-                positions, on_progress if number == 1 else lambda: None
-            ).items():
+            results = self._round(positions, on_progress if number == 1 else lambda: None)
+            for position, result in results.items():
                 kept = max(best.get(position, result), result, key=lambda each: rank(each.outcome))
-                best[position] = kept._replace(details={**(kept.details or {}), "attempts": number})
-            if not (positions := [at for at in positions if _is_worth_another(best[at], number)]):
+                best[position] = kept.with_evidence(attempts=number)
+            positions = [at for at in positions if _is_worth_another(best[at], number)]
+            if not positions:
                 break
         return best
 
@@ -113,17 +113,17 @@ class Judge:
 
     def _earlier(self) -> list[int]:
         """The cases that the present process has run."""
-        kept = min(self.slot.served, _SUSPECTS)
+        kept = min(self.slot.cases_run, _SUSPECTS)
         return self._history[-kept:] if kept else []
 
-    def _alone(self, position: int, case: Case) -> Result:
+    def _attempt_in_fresh_process(self, position: int, case: Case) -> Result:
         self.slot.close()
         result = self._attempt(position, case)
         self._damage_after(result)
         return result
 
     def _confirm_death(self, position: int, case: Case, death: Result, earlier: list[int]) -> Result:
-        fresh = self._alone(position, case)
+        fresh = self._attempt_in_fresh_process(position, case)
         if fresh.outcome in DEATHS:
             return fresh
         culprit = self._find_culprit(earlier, case)
@@ -133,7 +133,7 @@ class Judge:
             return death._replace(
                 flaky=True, message=f"{death.message}; a second attempt gave {fresh.outcome}"
             )
-        self._convict(culprit)
+        self._record_crash_of(culprit)
         note = f"a process that had run {self.pack.infos[culprit].name} died on this case ({death.message})"
         return fresh._replace(message=f"{fresh.message}\n{note}".strip())
 
@@ -141,13 +141,13 @@ class Judge:
         """The canary failed on a used process: what it has declined since the damage means nothing."""
         self.slot.ready()  # raises if the host itself is broken
         if damage.outcome in DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
-            self._convict(culprit)
+            self._record_crash_of(culprit)
         for position in earlier:
             if position in self._results and self._results[position].outcome in _DECLINED:
                 case = self.pack.case(position)
                 result = self._attempt(position, case)
                 self._results[position] = (
-                    self._alone(position, case) if result.outcome in FAILURES else result
+                    self._attempt_in_fresh_process(position, case) if result.outcome in FAILURES else result
                 )
                 self.slot.check_health()  # so that each meets a sound process
 
@@ -161,7 +161,7 @@ class Judge:
         )
         return earlier[-shortest]
 
-    def _convict(self, culprit: int) -> None:
+    def _record_crash_of(self, culprit: int) -> None:
         """A case that brings a process down all by itself has crashed, even if it answered first."""
         death = self._replay([culprit], None)
         known = self._results.get(culprit)

@@ -1,15 +1,23 @@
-"""The slots of one backend on this host."""
+"""The slots of one backend on this host, and the one way to spread a pack's cases over them."""
 
 import contextlib
+import math
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import devices_of, on_device, require_devices
 from opverdict.core.errors import BrokenBackend
+from opverdict.core.result import Result
+from opverdict.process.child import never
+from opverdict.runner.judge import Judge
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
+from opverdict.suites.pack import Pack
+
+BATCH = 200  # the most cases that `run_cases` gives a slot at a time
 
 
 def available_cores() -> int:
@@ -36,7 +44,7 @@ class Pool:
         """Let executors import their runtime while the caller does something else."""
         if not self.needs_installing:
             with contextlib.suppress(BrokenBackend):  # raised again when there is a run to record it in
-                self.slots(lambda: False)
+                self.slots(never)
 
     def slots(self, should_stop: Callable[[], bool]) -> list[Slot]:
         if not self._slots:
@@ -47,6 +55,44 @@ class Pool:
             slot.should_stop = should_stop
             slot.start()
         return self._slots
+
+    def spread(
+        self,
+        pack: Pack,
+        work: Callable[[Judge], None],
+        should_stop: Callable[[], bool] = never,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Calls `work` once for each slot, each in a thread. It takes cases until there are none left.
+
+        The first exception, Ctrl-C included, sets every slot's `should_stop`, and is raised once all have
+        stopped. `on_start` is called when the environment is installed.
+        """
+        from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait  # after `warm_up`
+
+        called_off = threading.Event()
+        slots = self.slots(lambda: called_off.is_set() or should_stop())
+        on_start()
+        with ThreadPoolExecutor(len(slots)) as threads:
+            try:
+                tasks = [threads.submit(work, Judge(slot, pack, self.policy)) for slot in slots]
+                for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
+                    task.result()
+            finally:
+                called_off.set()
+
+    def run_cases(self, pack: Pack, positions: Sequence[int]) -> dict[int, Result]:
+        """For results that belong to no run. A run's slots claim shards instead."""
+        size = max(1, min(BATCH, math.ceil(len(positions) / self.size)))
+        batches = iter([positions[start : start + size] for start in range(0, len(positions), size)])
+        results: dict[int, Result] = {}
+
+        def work(judge: Judge) -> None:
+            for batch in batches:
+                results.update(judge.run(batch, lambda: None))
+
+        self.spread(pack, work)
+        return {position: results[position] for position in positions}
 
     def _placed(self) -> list[Backend]:
         if self.backend.devices:

@@ -7,20 +7,23 @@ function, export    apply -> checker -> independent runtime -> apply again -> in
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile
 from opverdict.core.errors import BrokenBackend
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import FAILURES, Outcome, Result
-from opverdict.core.text import printable, shorten
-from opverdict.core.values import Tensor
+from opverdict.core.text import plural, printable, shorten
+from opverdict.core.values import Tensor, Value
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
-from opverdict.runner.rebinding import Unbindable, rebind
-from opverdict.runner.witnesses import Witnesses
+from opverdict.runner.cross_check import CrossCheckers
 
 _RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
 
@@ -38,14 +41,14 @@ class RoundTrip:
 
     backend: Backend
     executor: Callable[[], Connection]
-    witnesses: Witnesses
+    cross_checkers: CrossCheckers
     should_stop: Callable[[], bool]
     info: CaseInfo | None
     _doubt: Result | None = None  # the first step that nobody could judge
     _convert_ms: float | None = None
 
     def attempt(self, case: Case) -> Result:
-        self.witnesses.watch(self.should_stop)
+        self.cross_checkers.watch(self.should_stop)
         try:
             if self.backend.adapter == "converter":
                 result = self._apply_repeatedly(case)
@@ -59,8 +62,8 @@ class RoundTrip:
 
     def _export(self, case: Case) -> Result:
         exported = self._convert(case, ("while importing", "while exporting"))
-        self._heed(self.witnesses.check(case, exported))
-        confirmed = self._heed(self.witnesses.run(case, exported, "the exported model"))
+        self._stop_if_failed(self.cross_checkers.check(case, exported))
+        confirmed = self._stop_if_failed(self.cross_checkers.run(case, exported, "the exported model"))
         again = attempt(self.executor(), self.backend, exported, self.should_stop, self.info)
         if again.outcome not in _RIGHT_ANSWER:
             raise _Decided(again._replace(message=f"the exported model, imported again: {again.message}"))
@@ -78,15 +81,15 @@ class RoundTrip:
     def _apply(self, case: Case) -> Result:
         converted = self._convert(case, ("while reading the model", "while converting"))
         if self.backend.direction == "import":
-            return self._heed(self.witnesses.run(case, converted, "the converted model"))
-        self._heed(self.witnesses.check(case, converted))
-        confirmed = self._heed(self.witnesses.run(case, converted, "the exported model"))
+            return self._stop_if_failed(self.cross_checkers.run(case, converted, "the converted model"))
+        self._stop_if_failed(self.cross_checkers.check(case, converted))
+        confirmed = self._stop_if_failed(self.cross_checkers.run(case, converted, "the exported model"))
         twice = self._convert(converted, ("while reading the exported model", "while converting again"))
         if twice.model == converted.model:
             return confirmed
-        return self._heed(self.witnesses.run(case, twice, "the model converted twice"))
+        return self._stop_if_failed(self.cross_checkers.run(case, twice, "the model converted twice"))
 
-    def _heed(self, opinion: Result) -> Result:
+    def _stop_if_failed(self, opinion: Result) -> Result:
         if opinion.outcome in FAILURES:
             raise _Decided(opinion)
         if opinion.outcome is Outcome.SKIPPED:  # a later step may yet find a fault
@@ -122,8 +125,8 @@ def _stopped(reply: dict[str, Any], step: str, log: str) -> Exception:
     if reply["outcome"] == "broken":
         return BrokenBackend(f"{reply['message']}\n{log}".strip())
     outcome = Outcome(reply["outcome"])
-    details = {"stage": "load", "log": log} if log and outcome in FAILURES else {"stage": "load"}
-    return _Decided(Result(outcome, f"{step}: {reply['message']}", details=details))
+    evidence = Evidence(stage="load", log=log if log and outcome in FAILURES else None)
+    return _Decided(Result(outcome, f"{step}: {reply['message']}", evidence=evidence))
 
 
 def _encode_request(case: Case) -> bytes:
@@ -148,3 +151,49 @@ def _by_input_shapes(case: Case) -> list[Case]:
         )
         groups.setdefault(shapes, []).append(data)
     return [dataclasses.replace(case, data_sets=tuple(group)) for group in groups.values()] or [case]
+
+
+class Unbindable(Exception):
+    """The converted model cannot stand in for the original."""
+
+
+def rebind(case: Case, model: bytes) -> Case:
+    """Puts a case's data to a converted model, whose inputs and outputs may have other names.
+
+    They are matched by name where a name was kept, in whatever order, and the rest by position.
+    """
+    try:
+        graph = onnx.ModelProto.FromString(model).graph
+    except DecodeError:
+        raise Unbindable("it is not an ONNX model") from None
+    weights = {tensor.name for tensor in graph.initializer}
+    weights.update(sparse.values.name for sparse in graph.sparse_initializer)
+    accepted = [value.name for value in graph.input]
+    required = [name for name in accepted if name not in weights]
+    output_names = tuple(value.name for value in graph.output)
+    new_name = _match_outputs(case.output_names, output_names)
+    data_sets = []
+    for data in case.data_sets:
+        outputs = {new_name[name]: value for name, value in data.outputs.items()}
+        data_sets.append(DataSet(_bind_inputs(data.inputs, accepted, required), outputs))
+    return dataclasses.replace(case, model=model, output_names=output_names, data_sets=tuple(data_sets))
+
+
+def _bind_inputs(given: dict[str, Value], accepted: list[str], required: list[str]) -> dict[str, Value]:
+    if given.keys() >= set(required):  # an input that nothing used may be gone
+        return {name: given[name] for name in accepted if name in given}
+    for names in (required, accepted):
+        if len(names) == len(given):
+            return {new: given[old] for new, old in _pair(names, list(given)).items()}
+    raise Unbindable(f"it needs {plural(len(required), 'input')}, and the case has {len(given)}")
+
+
+def _match_outputs(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    if len(new) != len(old):
+        raise Unbindable(f"it has {plural(len(new), 'output')}, and the original has {len(old)}")
+    return _pair(old, new)
+
+
+def _pair(names: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    renamed = (other for other in others if other not in names)
+    return {name: name if name in others else next(renamed, others[at]) for at, name in enumerate(names)}

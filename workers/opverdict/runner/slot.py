@@ -15,7 +15,7 @@ from opverdict.process.child import never
 from opverdict.runner.attempt import attempt
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
-from opverdict.runner.witnesses import Witnesses
+from opverdict.runner.cross_check import CrossCheckers
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1}  # a canary tests the host, not these
@@ -29,20 +29,20 @@ class Slot:
         self.backend = backend
         self.should_stop: Callable[[], bool] = never
         self.environment: dict[str, str] = {}
-        self.served = 0  # cases that the present executor has been given
+        self.cases_run = 0  # cases that the present executor has been given
         self._python = python
         self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
         self._plain = backend.overridden(_ONCE)
         self._connection: Connection | None = None
         self._is_proved = False
         self._canary: Case | None = None
-        self._witnesses: Witnesses | None = None
+        self._cross_checkers: CrossCheckers | None = None
         if backend.direction == "export" or backend.adapter == "converter":
-            self._witnesses = Witnesses(backend, lambda witness: Slot(witness, sys.executable))
+            self._cross_checkers = CrossCheckers(backend, lambda checker: Slot(checker, sys.executable))
 
     @property
     def makes_round_trips(self) -> bool:
-        return self._witnesses is not None
+        return self._cross_checkers is not None
 
     def start(self) -> Connection:
         """Have an executor on its way, without waiting for it."""
@@ -51,13 +51,13 @@ class Slot:
                 self._connection = Connection(self._python, self.backend)
             except OpverdictError as error:
                 raise BrokenBackend(str(error)) from error
-            self._is_proved, self.served = False, 0
-            greeting = {
+            self._is_proved, self.cases_run = False, 0
+            opening_request = {
                 "adapter": self.backend.adapter,
                 "options": {**self.backend.options, "verbose": self.backend.verbose},
                 "concurrency": self.backend.concurrency,
             }
-            self._connection.request(wire.encode(greeting), self._patient.timeout)
+            self._connection.request(wire.encode(opening_request), self._patient.timeout)
         return self._connection
 
     def ready(self) -> Connection:
@@ -77,11 +77,13 @@ class Slot:
     ) -> Result:
         """`variation` changes options of the adapter, for this attempt alone."""
         connection = self.ready()
-        self.served += 1
-        if self._witnesses:
+        self.cases_run += 1
+        if self._cross_checkers:
             from opverdict.runner.round_trip import RoundTrip  # loads onnx
 
-            return RoundTrip(self.backend, self.ready, self._witnesses, self.should_stop, info).attempt(case)
+            return RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info).attempt(
+                case
+            )
         return attempt(connection, self.backend, case, self.should_stop, info, variation)
 
     def optimisers(self) -> dict[str, list[str]]:
@@ -108,15 +110,15 @@ class Slot:
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
-        if self._witnesses:
-            self._witnesses.close()
+        if self._cross_checkers:
+            self._cross_checkers.close()
 
     def _prove(self) -> None:
         failures = {}
         connection = None
         for operator, canary in CANARIES.items():
             if connection is None or not connection.is_alive:
-                connection = self._greet()
+                connection = self._await_start()
             result = attempt(connection, self._patient, canary, self.should_stop)
             if result.outcome in _RIGHT_ANSWER:
                 self._canary, self._is_proved = canary, True
@@ -129,7 +131,7 @@ class Slot:
             raise BrokenBackend(_explain(failures))
         self._is_proved = True  # it declines them all, as it may
 
-    def _greet(self) -> Connection:
+    def _await_start(self) -> Connection:
         connection = self.start()
         try:
             reply, _ = connection.receive(self.should_stop)
@@ -150,5 +152,5 @@ def _explain(failures: dict[str, Result]) -> str:
     if not failures:
         return "the runtime now declines the trivial model that it ran before"
     operator, result = next(iter(failures.items()))
-    log = (result.details or {}).get("log", "")
+    log = result.evidence.log or ""
     return f"a trivial {operator} model does not work ({result.outcome}): {result.message}\n{log}".strip()

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
-from opverdict.suites.malformed import reading
+from opverdict.suites.user_files import reading
 
 MOST_BYTES = 32 << 30
 MOST_MEMBERS = 200_000

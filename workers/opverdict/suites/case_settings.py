@@ -11,7 +11,7 @@ from typing import Any
 
 from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, Tolerance
 from opverdict.suites import jsonc
-from opverdict.suites.malformed import reading
+from opverdict.suites.user_files import reading
 
 CONFIG, DATA = "config.txt", "data.json"
 _CONFIG_KEYS = {"per_sample_tolerance": "atol", "relative_per_sample_tolerance": "rtol"}

@@ -14,11 +14,20 @@ from typing import TYPE_CHECKING
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 from opverdict.process.child import describe_exit, never, run_module
-from opverdict.suites.definition import SuiteDefinition
-from opverdict.suites.folders import fingerprint
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack
-from opverdict.suites.shelf import OnProgress, Recipe, Shelf
+from opverdict.suites.pack_cache import OnProgress, PackCache, Recipe
+from opverdict.suites.user_files import fingerprint
+
+
+@dataclass(frozen=True)
+class SuiteDefinition:
+    """A suite that the configuration names."""
+
+    path: str | None = None  # a file or folder of cases
+    python: str | None = None  # or an interpreter whose onnx supplies the official ones
+    timed: bool = False
+
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
@@ -76,7 +85,7 @@ class Catalog:
     def find(self, suite: str) -> Pack | None:
         """The pack, if it is built and up to date."""
         recipe = self._recipe(suite, never)
-        return Shelf(self.home).find(recipe) if recipe else None
+        return PackCache(self.home).find(recipe) if recipe else None
 
     def provide(
         self,
@@ -86,7 +95,7 @@ class Catalog:
         on_progress: OnProgress | None = None,
     ) -> Pack:
         """Without `on_progress`, a long build announces a few of its steps."""
-        shelf = Shelf(self.home)
+        pack_cache = PackCache(self.home)
         recipe = self._recipe(suite, should_stop)
         if recipe is None:
             from opverdict.backends.environments import Environments
@@ -94,11 +103,11 @@ class Catalog:
             announce(f"Building the environment of {suite}, once")
             python = Environments(self.home).provide(_environment_of(suite), should_stop)
             recipe = _release_recipe(suite, python)
-        if pack := shelf.find(recipe):
+        if pack := pack_cache.find(recipe):
             return pack
         if recipe.module in (_OFFICIAL, _GENERATOR, _TIMING):
             announce(f"Building the pack of {suite}, once")
-        return shelf.build(recipe, should_stop, on_progress or _announcing(suite, announce))
+        return pack_cache.build(recipe, should_stop, on_progress or _announcing(suite, announce))
 
     def is_name(self, suite: str) -> bool:
         is_variant = _RELEASE.fullmatch(suite) or _SEEDED.fullmatch(suite)

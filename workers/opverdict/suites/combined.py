@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from opverdict.core.values import Tensor, Value, from_numpy
-from opverdict.suites import protos, records
+from opverdict.suites import protobuf_wire, protos
 
 _NAME, _TENSOR = 15, 16
 _MAPS = {
@@ -25,7 +25,7 @@ _SEQUENCES_OF_MAPS = {13: ("string", "float32"), 14: ("int64", "float32")}
 
 
 def parse_combined(data: bytes) -> Iterator[tuple[str, Value]]:
-    for position, record in enumerate(records.delimited_records(memoryview(data))):
+    for position, record in enumerate(protobuf_wire.delimited_records(memoryview(data))):
         fields = _by_number(record)
         name = str(fields.get(_NAME, b""), "utf-8")
         kind = next((number for number in fields if number in (_TENSOR, *_MAPS, *_SEQUENCES_OF_MAPS)), 0)
@@ -36,19 +36,22 @@ def parse_combined(data: bytes) -> Iterator[tuple[str, Value]]:
         elif kind in _SEQUENCES_OF_MAPS:
             yield (
                 name,
-                [_map(item.content, *_SEQUENCES_OF_MAPS[kind]) for item in records.fields(fields[kind])],
+                [
+                    _map(item.content, *_SEQUENCES_OF_MAPS[kind])
+                    for item in protobuf_wire.fields(fields[kind])
+                ],
             )
         else:
             raise ValueError(f"record {position} holds no tensor, map or sequence of maps")
 
 
 def _by_number(message: memoryview) -> dict[int, memoryview]:
-    return {field.number: field.content for field in records.fields(message)}
+    return {field.number: field.content for field in protobuf_wire.fields(message)}
 
 
 def _map(message: memoryview, key_type: str, value_type: str) -> Value:
     mapping: dict[int | str, Value] = {}
-    for entry in (_by_number(field.content) for field in records.fields(message)):
+    for entry in (_by_number(field.content) for field in protobuf_wire.fields(message)):
         key = str(entry.get(1, b""), "utf-8") if key_type == "string" else _integer(entry.get(1))
         mapping[key] = _scalar(entry.get(2), value_type)
     return mapping
@@ -66,5 +69,5 @@ def _scalar(content: memoryview | None, dtype: str) -> Value:
 
 
 def _integer(content: memoryview | None) -> int:
-    unsigned = records.read_varint(content)[0] if content else 0
+    unsigned = protobuf_wire.read_varint(content)[0] if content else 0
     return (unsigned + (1 << 63)) % (1 << 64) - (1 << 63)

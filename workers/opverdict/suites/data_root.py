@@ -11,8 +11,7 @@ from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, ModelFile
 from opverdict.suites import graphs, models
 from opverdict.suites.case_settings import apply_settings
 from opverdict.suites.data_sets import VALUE_FILE, read_data_set
-from opverdict.suites.folders import is_hidden, walk
-from opverdict.suites.malformed import Malformed
+from opverdict.suites.user_files import Malformed, is_hidden, walk
 
 
 def is_model(file: Path) -> bool:

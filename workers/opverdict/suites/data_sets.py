@@ -12,7 +12,7 @@ from opverdict.core.case import DataSet
 from opverdict.core.values import Value
 from opverdict.suites import graphs, protos
 from opverdict.suites.combined import parse_combined
-from opverdict.suites.malformed import Malformed, reading
+from opverdict.suites.user_files import Malformed, reading
 
 VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
 

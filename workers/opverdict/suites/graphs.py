@@ -10,7 +10,7 @@ import onnx
 from opverdict.core.case import Case, CaseInfo, DataSet, operator_name
 from opverdict.core.dtypes import BY_ONNX_TYPE
 from opverdict.core.values import Value, dtypes_in
-from opverdict.suites.signatures import main_place, schema_of
+from opverdict.suites.schemas import main_place, schema_of
 
 _GRADIENT = "ai.onnx.preview.training.Gradient"  # takes the rest of its graph as its subgraph
 _PLAIN_ATTRIBUTES = {

@@ -8,7 +8,7 @@ from importlib import metadata, util
 from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
-from opverdict.suites.folders import fingerprint
+from opverdict.suites.user_files import fingerprint
 
 _GENERATOR_PACKAGES = ("onnx", "numpy", "ml_dtypes")  # the bytes of official cases depend on all three
 

@@ -12,9 +12,9 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.core.case import ModelFile
-from opverdict.suites import protos, records
-from opverdict.suites.malformed import reading
+from opverdict.suites import protobuf_wire, protos
 from opverdict.suites.ort_format import outline_of_ort
+from opverdict.suites.user_files import reading
 
 SUFFIXES = (".onnx", ".ort")
 LARGEST_INLINE = 8 << 20  # bytes; a larger model stays a file
@@ -51,12 +51,12 @@ def _mapped(path: Path) -> memoryview:
 def _skim(message: memoryview, descriptor: Any) -> bytes:
     """The message less the large data of its tensors, whose pages are never touched."""
     kept: list[bytes | memoryview] = []
-    for field in records.fields(message):
+    for field in protobuf_wire.fields(message):
         known = descriptor.fields_by_number.get(field.number)
         if len(field.content) < _LARGE_FIELD or known is None:
             kept.append(field.whole)
         elif known.message_type:
-            kept.append(records.delimited(field.number, _skim(field.content, known.message_type)))
+            kept.append(protobuf_wire.delimited(field.number, _skim(field.content, known.message_type)))
         elif descriptor.name != "TensorProto":
             kept.append(field.whole)
     return b"".join(kept)

@@ -22,6 +22,7 @@ from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance, infos_from_rows
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
+from opverdict.core.values import Value
 
 FORMAT = 1
 _INDEX, _CASES, _FILES = "index.json", "cases.bin", "files"
@@ -77,10 +78,11 @@ class Pack:
     def _decode(self, frame: bytes | memoryview) -> Case:
         header, body = wire.decode(frame)
         model = header["model"]
-        data_sets = tuple(
-            DataSet(*({name: wire.read_value(value, body) for name, value in side} for side in sides))
-            for sides in header["data_sets"]
-        )
+
+        def read(side: list[Any]) -> dict[str, Value]:
+            return {name: wire.read_value(value, body) for name, value in side}
+
+        data_sets = tuple(DataSet(read(inputs), read(outputs)) for inputs, outputs in header["data_sets"])
         return Case(
             wire.read_bytes(model, body)
             if isinstance(model, list)
@@ -134,13 +136,11 @@ def _encode(case: Case, folder: Path) -> bytes:
     model = (
         _store_files(case.model, folder) if isinstance(case.model, ModelFile) else body.add_bytes(case.model)
     )
-    data_sets = [
-        [
-            [[name, body.add_value(value)] for name, value in side.items()]
-            for side in (data.inputs, data.outputs)
-        ]
-        for data in case.data_sets
-    ]
+    data_sets = []
+    for data in case.data_sets:
+        inputs = [[name, body.add_value(value)] for name, value in data.inputs.items()]
+        outputs = [[name, body.add_value(value)] for name, value in data.outputs.items()]
+        data_sets.append([inputs, outputs])
     # Defaults are left out, so that a field added to Tolerance changes no existing digest.
     tolerance = {
         field.name: getattr(case.tolerance, field.name)

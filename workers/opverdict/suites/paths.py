@@ -14,10 +14,9 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural, printable
 from opverdict.suites import archives, data_root
 from opverdict.suites.custom import read_custom
-from opverdict.suites.folders import is_hidden, walk
 from opverdict.suites.installed import generator_versions
-from opverdict.suites.malformed import Malformed, reading
 from opverdict.suites.pack import write_pack
+from opverdict.suites.user_files import Malformed, is_hidden, reading, walk
 from opverdict.suites.web_ops import read_web_ops
 
 Cases = Iterator[tuple[CaseInfo, Case]]

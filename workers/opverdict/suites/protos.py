@@ -14,7 +14,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from opverdict.core import dtypes
-from opverdict.core.bits import pack_bits, unpack_bits
+from opverdict.core.narrow import pack_bits, unpack_bits
 from opverdict.core.values import Buffer, Tensor, Value, from_numpy
 
 _MOST_AXES = 32  # NumPy 1's limit

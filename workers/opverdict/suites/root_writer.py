@@ -15,8 +15,8 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Value
 from opverdict.suites import graphs, models, protos
 from opverdict.suites.case_settings import write_settings
-from opverdict.suites.folders import is_hidden
 from opverdict.suites.pack import Pack
+from opverdict.suites.user_files import is_hidden
 
 _LONGEST_NAME = 200  # characters; file systems allow 255
 

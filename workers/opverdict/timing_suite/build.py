@@ -9,7 +9,7 @@ from opverdict.generated.assembly import assemble
 from opverdict.generated.families import load_families
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
-from opverdict.suites.shelf import report_progress
+from opverdict.suites.pack_cache import report_progress
 from opverdict.timing_suite.layers import layers
 from opverdict.timing_suite.products import products
 from opverdict.timing_suite.workloads import Workload

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.sites import Shape, ints
-from opverdict.timing_suite.allowances import cancelling
+from opverdict.timing_suite.products import cancelling
 from opverdict.timing_suite.workloads import (
     BOTH,
     HALF,

@@ -1,11 +1,12 @@
 """Matrix products, convolutions and attention, in floats and in bytes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
+from opverdict.generated.accuracy import accumulated, approximated, largest
 from opverdict.generated.numbers import Array
+from opverdict.generated.oracles import ORACLES, Answer, Call, Oracle
 from opverdict.generated.sites import Data, Shape
-from opverdict.timing_suite import allowances
-from opverdict.timing_suite.allowances import cancelling
 from opverdict.timing_suite.workloads import (
     BOTH,
     HALF,
@@ -20,6 +21,33 @@ from opverdict.timing_suite.workloads import (
 
 _SMALL = 2.0**-4  # weights, so that sums stay far inside float16's range
 _BYTES = ("uint8",)
+
+
+def cancelling(terms: int) -> Oracle:
+    """For long float16 sums, where the allowances of `generated` would let any answer pass.
+
+    Those hold for the worst order of adding, in which all terms of one sign come first. Here the terms are
+    random around zero and no kernel sorts them, so a partial sum is about as large as the largest whole one.
+    """
+
+    def answer(call: Call) -> Answer:
+        usual = ORACLES[call.schema.name](call)
+        if call.dtype != "float16":
+            return usual
+        return replace(usual, allowance=accumulated(usual.outputs[0], terms))
+
+    return answer
+
+
+def _attention_oracle(call: Call) -> Answer:
+    usual = ORACLES["Attention"](call)
+    if call.dtype != "float16":
+        return usual
+    (q, k, v), (y, *_, scores) = call.inputs, usual.outputs
+    # An error e in a score moves its weight w by e * w * (1 - w), at most e / 4, between values that are at
+    # most twice the largest apart. Errors in several scores are independent, and each then counts for less.
+    of_scores = accumulated(scores, q.shape[3]) * (largest(v) / 2)
+    return replace(usual, allowance=of_scores + accumulated(y, k.shape[2]) + approximated(largest(y) / 4))
 
 
 def products() -> Iterator[Workload]:
@@ -100,7 +128,7 @@ def _attention() -> Iterator[Workload]:
     ):
         q = Fed((1, heads, queries, size), 4)  # large enough that the weights differ, and the outputs too
         k = v = Fed((1, shared_heads, keys, size))
-        name, oracle = sized(label, heads, queries, keys, size), allowances.attention
+        name, oracle = sized(label, heads, queries, keys, size), _attention_oracle
         yield from workloads("Attention", dtypes, name, q, k, v, opset=23, oracle=oracle, is_causal=is_causal)
 
 

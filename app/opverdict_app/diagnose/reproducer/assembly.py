@@ -16,10 +16,10 @@ from typing import IO
 from opverdict.core.errors import OpverdictError
 from opverdict.process.child import describe_exit, run_module
 from opverdict.reproducers.files import CaseFiles
-from opverdict.suites.shelf import Shelf
+from opverdict.reproducers.script import pins, script_for
+from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused
 from opverdict_app.diagnose.reproducer import texts
-from opverdict_app.diagnose.reproducer.pins import pins, requirements
 from opverdict_app.diagnose.reproducer.subject import Subject
 
 _LONGEST_NAME = 80  # characters of a case's name in a file's
@@ -54,16 +54,17 @@ def reproducer_of(home: Path, subject: Subject) -> Iterator[Reproducer]:
         folder = Path(scratch, stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
-        script, archive = texts.script_for(subject, files), f"{folder.name}.zip"
+        run, archive = subject.run, f"{folder.name}.zip"
+        script = script_for(subject.backend, run.environment, files)
+        pinned = pins(subject.backend, run.environment, run.build.get("packages", ()))
         written = {
             "reproduce.py": script,
-            "requirements.txt": requirements(subject.run, subject.backend),
+            "requirements.txt": texts.requirements(run.environment, pinned),
             "README.md": texts.markdown_for(subject, files, script, pins=None, archive=archive),
         }
         for name, text in written.items():
             if text:
                 (folder / name).write_text(text, encoding="utf-8")
-        pinned = pins(subject.run, subject.backend)
         remarks = [f"`actual/`: {texts.about_actual(subject, files, script)}"]
         yield Reproducer(
             folder,
@@ -74,13 +75,13 @@ def reproducer_of(home: Path, subject: Subject) -> Iterator[Reproducer]:
 
 def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
     run, backend = subject.run, subject.backend
-    pack = Shelf(home).folder / run.pack_digest
+    pack = PackCache(home).folder / run.pack_digest
     if not pack.is_dir():
         raise Refused(404, f"The models of run {run.id} are not on this host, so it has no reproducers.")
     order = {
         "pack": str(pack),
         "position": subject.position,
-        "details": subject.result.details,
+        "answer": subject.result.evidence.answer,
         "backend": {
             name: getattr(backend, name) for name in ("name", "adapter", "options", "is_gpu", "tolerance")
         },

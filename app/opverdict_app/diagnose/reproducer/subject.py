@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from opverdict.backends.catalog import find_backend
+from opverdict.backends.catalog import RUNTIMES, find_backend
 from opverdict.backends.definition import Backend
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
@@ -15,9 +15,6 @@ from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.runs.store import get_run
-
-# By a key that only their adapter puts in an environment.
-_ADAPTERS = {"provider": "onnxruntime", "opencv": "opencv", "tract": "tract", "openvino": "openvino-native"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,8 @@ def find_subject(connection: Connection, backends: Mapping[str, Backend], run_id
     try:
         backend, is_defined = find_backend(run.backend, backends), True
     except OpverdictError:  # only a worker or a CI job has its definition
-        adapter = next((adapter for key, adapter in _ADAPTERS.items() if key in run.environment), "")
+        fitting = (each for each in RUNTIMES.values() if each.environment_key in run.environment)
+        adapter = next((each.adapter for each in fitting), "")
         options = {"provider": run.environment["provider"]} if adapter == "onnxruntime" else {}
         backend, is_defined = Backend(run.backend, adapter, options), False
     return Subject(run, position, cases[position], result, backend.overridden(run.options), is_defined)

@@ -1,22 +1,19 @@
-"""The script and the Markdown, from `templates/reproducer/`."""
+"""A reproducer's Markdown and its requirements file."""
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import jinja2
 
-from opverdict.core import dtypes
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable, shorten
 from opverdict.reproducers.files import CaseFiles
-from opverdict_app.base.markdown import code
+from opverdict.reproducers.script import variables_left_out
+from opverdict_app.base.markdown import code, flat
 from opverdict_app.base.settings import TEMPLATES
-from opverdict_app.diagnose.reproducer.sessions import ort_settings
 from opverdict_app.diagnose.reproducer.subject import Subject
 
-_SCRIPTED = ("onnxruntime", "reference", "onnx-backend", "opencv", "tract", "openvino-native")
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _LONGEST_LOG = 6000  # characters
 _LONGEST_SCRIPT = 30_000  # characters; an issue on GitHub may have 65,536
 _GISTS = {
@@ -28,16 +25,6 @@ _GISTS = {
     Outcome.CRASH: "crash",
     Outcome.TIMEOUT: "no answer in time",
     Outcome.SKIPPED: "skipped",
-}
-_OPENVINO_TYPES = {
-    "bfloat16": "bf16",
-    "float8_e4m3fn": "f8e4m3",
-    "float8_e5m2": "f8e5m2",
-    "float8_e8m0fnu": "f8e8m0",
-    "float4_e2m1fn": "f4e2m1",
-    "int4": "i4",
-    "uint4": "u4",
-    "uint2": "u2",
 }
 
 
@@ -54,38 +41,19 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_environment.filters |= {"py": repr, "code": code, "block": block}
-_environment.globals |= {
-    "DTYPES": dtypes.BY_NAME,
-    "GISTS": _GISTS,
-    "LONGEST_SCRIPT": _LONGEST_SCRIPT,
-    "OPENVINO_TYPES": _OPENVINO_TYPES,
-}
+_environment.filters |= {"code": code, "block": block}
+_environment.globals |= {"GISTS": _GISTS, "LONGEST_SCRIPT": _LONGEST_SCRIPT}
 
 
-def script_for(subject: Subject, files: CaseFiles) -> str | None:
-    backend, environment = subject.backend, subject.run.environment
-    adapter = backend.adapter.replace("_", "-")
-    if adapter not in _SCRIPTED or backend.direction != "import":
-        return None
-    variables = {name: environment.get(name, "1") for name in _THREADS}
-    if "onnxruntime" in environment:
-        variables["ORT_DISABLE_TELEMETRY"] = "1"
-    return _environment.get_template(f"{adapter}.py.jinja").render(
-        files=files,
-        options=backend.options,
-        ort=ort_settings(backend, environment) if adapter == "onnxruntime" else None,
-        fed="given(inputs)" if files.narrow else "inputs",
-        timeout=backend.timeout,
-        variables=variables,
-    )
+def requirements(environment: Mapping[str, str], pins: Sequence[str]) -> str:
+    facts = (f"# {flat(name)}: {flat(value)}" for name, value in environment.items())
+    return "\n".join([*facts, *pins]) + "\n"
 
 
 def markdown_for(
     subject: Subject, files: CaseFiles, script: str | None, *, pins: list[str] | None, archive: str
 ) -> str:
     """With `pins`, it is to be pasted and stands alone. Without, it lies in the archive."""
-    log = (subject.result.details or {}).get("log")
     install = " ".join(map(shlex.quote, pins)) if pins else "-r requirements.txt"
     return _environment.get_template("report.md.jinja").render(
         run=subject.run,
@@ -94,7 +62,7 @@ def markdown_for(
         files=files,
         script=script,
         notes=list(notes_on(subject, script)),
-        log=shorten(log, _LONGEST_LOG) if isinstance(log, str) else "",
+        log=shorten(subject.result.evidence.log or "", _LONGEST_LOG),
         actual=about_actual(subject, files, script),
         archive=archive,
         is_pasted=pins is not None,
@@ -136,7 +104,7 @@ def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
         yield "The case was skipped, so how the script ends is not known."
     if backend.repeats != 1 or backend.concurrency != 1:
         yield "The run repeated its calls, or made several at once. The script makes one for each data set."
-    if names := sorted(backend.env.keys() - {"RUST_BACKTRACE"}):  # their values may be secrets
+    if names := variables_left_out(backend):
         yield f"The backend also sets the variables {code(', '.join(names))}."
     if backend.adapter == "onnx-backend" and not backend.packages:
         yield f"The module {code(str(backend.options.get('module')))} must be importable."

@@ -81,7 +81,7 @@ class Verdict(NamedTuple):
             "load_ms": result.load_ms,
             "run_ms": result.run_ms,
             "max_error": result.max_error,
-            "details": result.details,
+            "details": result.evidence.to_json(),
         }
 
 

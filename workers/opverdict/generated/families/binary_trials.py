@@ -17,7 +17,7 @@ from opverdict.generated.pairwise import label
 from opverdict.generated.samplers import Sampler, case_name, composes, forms, values
 from opverdict.generated.sites import Shape, Site
 from opverdict.generated.versions import operator_versions, opset_of
-from opverdict.suites.signatures import main_types
+from opverdict.suites.schemas import main_types
 
 VARIADIC = ("Max", "Mean", "Min", "Sum")
 _BINARY = ("Add", "BitShift", "Div", "Mod", "Mul", "Pow", "PRelu", "Sub", *BITWISE, *COMPARISONS, *VARIADIC)

@@ -8,7 +8,7 @@ from opverdict.generated.drafts import Draft
 from opverdict.generated.families.chains.builder import Chain
 from opverdict.generated.samplers import case_name, composes
 from opverdict.generated.versions import opset_of
-from opverdict.suites.signatures import schema_of
+from opverdict.suites.schemas import schema_of
 
 Node = Callable[[Chain, str], object]  # adds one node of the operator
 

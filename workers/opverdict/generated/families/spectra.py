@@ -13,7 +13,7 @@ from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms
 from opverdict.generated.sites import Site, ints, onnx_type
-from opverdict.suites.signatures import element_types
+from opverdict.suites.schemas import element_types
 
 _COSINE_TERMS = {
     "HannWindow": (0.5, -0.5),

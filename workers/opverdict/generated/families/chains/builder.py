@@ -11,7 +11,7 @@ from opverdict.generated.drafts import node
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.numbers import Array, Undefined, dtype_of
 from opverdict.generated.sites import Data, Shape, ints
-from opverdict.suites.signatures import element_types, schema_of
+from opverdict.suites.schemas import element_types, schema_of
 
 # A tensor's name, or a constant: an array, a number of the chain's dtype, or a list of int64.
 Operand = str | Array | float | list[int] | None

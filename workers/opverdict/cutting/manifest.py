@@ -1,0 +1,45 @@
+"""What is asked of a cut, and what it leaves beside its pack. Needs no onnx."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from opverdict.suites.pack_cache import Recipe
+
+WHOLE = "whole_model"  # the name of the one case that is not a node
+FILE = "cut.json"
+
+
+@dataclass(frozen=True)
+class CutRequest:
+    model: str
+    inputs: str | None = None  # a data set's folder, or an .npz file
+    dims: dict[str, int] = field(default_factory=dict)
+    seed: int = 0
+    is_thinned: bool = False
+
+    def recipe(self) -> Recipe:
+        return Recipe("opverdict.cutting.build", (json.dumps(asdict(self)),), (), reusable=False)
+
+
+class CutNode(NamedTuple):
+    position: int  # in the graph, from 0
+    name: str
+    operator: str
+    case: str | None = None  # an earlier node's, if it was thinned away
+    uncut: str | None = None  # why it has no case
+
+
+@dataclass
+class CutManifest:
+    inputs: dict[str, str] = field(default_factory=dict)  # each in words
+    nodes: list[CutNode] = field(default_factory=list)  # all but Constant, whose values count as weights
+
+    def to_text(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def read(cls, pack_folder: Path) -> Self:
+        document = json.loads((pack_folder / FILE).read_text())
+        return cls(document["inputs"], [CutNode(*row) for row in document["nodes"]])

@@ -1,0 +1,80 @@
+"""What a worker knows about one of its backends."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.host import describe_host
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
+from opverdict.core.timing import AGAINST
+from opverdict.fleet.builds import with_build
+from opverdict.fleet.protocol import Offer
+from opverdict.fleet.requests import Build, checked
+
+# Other settings name code or files, which only the worker's own configuration may do.
+_RUN_OPTIONS = {"attempts", "concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
+    *("optimization", "arena", "memory_pattern", "parallel", "denormals_as_zero")
+}
+
+
+@dataclass
+class BackendState:
+    backend: Backend
+    environment: dict[str, str] = field(default_factory=dict)  # of its own runtime, once that is proved
+    fault: str | None = None
+    last_scheduled: float = 0.0
+    foreign: set[int] = field(default_factory=set)  # runs that were started in another environment
+    _for_runs: dict[int, Backend] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def backend_for(
+        self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
+    ) -> Backend:
+        """With the run's build and options. Worked out once, so that all slots test the same release."""
+        with self._lock:
+            backend = self._for_runs.get(offer.run_id)
+            if backend is None:
+                backend = self._with(offer, offer.build, find_wheel, should_stop)
+                self._for_runs[offer.run_id] = backend
+        return backend
+
+    def base_for(
+        self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
+    ) -> Backend:
+        """With the build that the run is compared against, and the run's other options."""
+        build = checked(Build, offer.options[AGAINST], f"{AGAINST}: ")
+        return self._with(offer, build, find_wheel, should_stop)
+
+    def _with(
+        self, offer: Offer, build: Build, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
+    ) -> Backend:
+        name = self.backend.name
+        options = {option: value for option, value in offer.options.items() if option != AGAINST}
+        if (build.packages or build.wheels) and not self.backend.allow_builds:
+            raise OpverdictError(f"{name} does not test builds; set allow_builds = true in its definition")
+        if refused := sorted(options.keys() - _RUN_OPTIONS):
+            raise OpverdictError(f"a run may not set {', '.join(refused)}; put that in {name}'s definition")
+        return with_build(self.backend.for_run(options), build, find_wheel, should_stop)
+
+    def may_join(self, offer: Offer) -> bool:
+        """As far as can be told without installing anything."""
+        host = describe_host().items()
+        is_like = all(offer.environment.get(name, value) == value for name, value in host)
+        return is_like and offer.run_id not in self.foreign
+
+    def forget_all_but(self, offers: Sequence[Offer]) -> None:
+        current = {offer.run_id for offer in offers}
+        self.foreign = self.foreign & current
+        for run_id in self._for_runs.copy().keys() - current:
+            self._for_runs.pop(run_id, None)
+
+
+def differences(ours: dict[str, str], theirs: dict[str, str]) -> list[str]:
+    return [
+        f"{name} is {theirs.get(name, 'absent')} there and {ours.get(name, 'absent')} here"
+        for name in sorted({*ours, *theirs})
+        if printable(ours.get(name, "")) != theirs.get(name, "")
+    ]

@@ -1,0 +1,121 @@
+"""A worker's cores and devices. Each does one thing at a time, and keeps its slots running between runs."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.environments import Environments
+from opverdict.backends.gpus import devices_of, on_device, require_devices
+from opverdict.runner.host_locks import shared_use
+from opverdict.runner.judge import Judge
+from opverdict.runner.policy import Policy
+from opverdict.runner.slot import Slot
+from opverdict.suites.pack import Pack
+
+
+@dataclass
+class CachedSlot:
+    """A slot that outlives a run, so that the next one need not start its runtime again."""
+
+    backend: Backend
+    slot: Slot
+    is_own: bool  # the definition as it stands, without a check's build or options
+    used_at: float = field(default_factory=time.monotonic)
+    _judged: tuple[str, Judge] | None = None
+
+    def judge_of(self, digest: str, fetch: Callable[[str], Pack]) -> Judge:
+        """Kept while the pack stays the same, since it remembers what the executor has been through."""
+        if self._judged is None or self._judged[0] != digest:
+            self._judged = digest, Judge(self.slot, fetch(digest))
+        else:
+            self._judged[1].policy = Policy(self.slot.backend)  # its lists may have been edited
+        return self._judged[1]
+
+
+class ComputeUnit:
+    """One core or, with `device`, one device."""
+
+    def __init__(self, environments: Environments, device: int | None = None) -> None:
+        self.device = device
+        self.home = environments.home
+        self.holder: str | None = None
+        # For each backend, its own runtime and the last build.
+        self.slots: dict[tuple[str, bool], CachedSlot] = {}
+        self._environments = environments
+
+    def prove(self, backend: Backend, is_own: bool, should_stop: Callable[[], bool]) -> CachedSlot:
+        """A slot whose executor has just passed the canary. Raises BrokenBackend."""
+        key = backend.name, is_own
+        if self.device is not None:  # even an idle executor holds the device's memory
+            self.close(lambda other: other.backend != backend)
+        require_devices(backend)
+        python = self._environments.provide(backend, should_stop)
+        cached = self.slots.get(key)
+        if cached is None or cached.backend != backend:
+            self.close(lambda other: other is cached)
+            cached = self.slots[key] = CachedSlot(backend, Slot(self._placed(backend), python), is_own)
+        cached.used_at = time.monotonic()
+        cached.slot.should_stop = should_stop
+        with shared_use(self.home, cached.slot.backend, should_stop):
+            cached.slot.check_health()  # or the first case would be blamed for a death while idle
+            cached.slot.ready()
+        return cached
+
+    def new_slot(self, backend: Backend, should_stop: Callable[[], bool]) -> Slot:
+        """One that this unit does not keep. Raises BrokenBackend."""
+        slot = Slot(self._placed(backend), self._environments.provide(backend, should_stop))
+        slot.should_stop = should_stop
+        return slot
+
+    def _placed(self, backend: Backend) -> Backend:
+        return on_device(backend, self.device) if backend.devices and self.device is not None else backend
+
+    def close(self, is_unwanted: Callable[[CachedSlot], bool]) -> None:
+        for key, cached in list(self.slots.items()):
+            if is_unwanted(cached):
+                del self.slots[key]
+                cached.slot.close()
+
+
+class ComputeUnits:
+    """Backends without a device share the cores."""
+
+    def __init__(self, environments: Environments, cores: int) -> None:
+        self._environments = environments
+        self._cores = [ComputeUnit(environments) for _ in range(cores)]
+        self._devices: dict[int, ComputeUnit] = {}
+        self._lock = threading.RLock()
+
+    def of(self, backend: Backend) -> list[ComputeUnit]:
+        with self._lock:
+            numbers = devices_of(backend)
+            units = [self._devices.setdefault(n, ComputeUnit(self._environments, n)) for n in numbers]
+            return units or self._cores
+
+    def busy_with(self, backend: Backend) -> int:
+        return sum(unit.holder == backend.name for unit in self.of(backend))
+
+    @contextmanager
+    def taking(self, backend: Backend) -> Iterator[ComputeUnit | None]:
+        """A free unit, if there is one: by preference, one that already has a slot for the backend."""
+        with self._lock:
+            free = [unit for unit in self.of(backend) if unit.holder is None]
+            prepared = [unit for unit in free if any(name == backend.name for name, _ in unit.slots)]
+            unit = next(iter(prepared or free), None)
+            if unit:
+                unit.holder = backend.name
+        try:
+            yield unit
+        finally:
+            if unit:
+                unit.holder = None
+
+    def close(self, is_unwanted: Callable[[CachedSlot], bool]) -> None:
+        """On the units that are free."""
+        with self._lock:
+            for unit in (*self._cores, *self._devices.values()):
+                if unit.holder is None:
+                    unit.close(is_unwanted)

@@ -1,0 +1,206 @@
+"""A worker's time slice for one run on one core or device: prepares the build, works shards for a while,
+and finds who is at fault if that fails.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.result import Result
+from opverdict.core.timing import AGAINST
+from opverdict.fleet.backend_state import BackendState, differences
+from opverdict.fleet.client import Unreachable
+from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
+from opverdict.fleet.protocol import Coordinator, Offer
+from opverdict.process.child import Stopped
+from opverdict.runner.host_locks import exclusive_use, shared_use
+from opverdict.runner.interleaved import compare_interleaved
+from opverdict.runner.shards import Claim, Work, heartbeat, work_shard
+from opverdict.runner.slot import Slot
+from opverdict.runner.timing import run_and_time
+from opverdict.suites.pack import Pack
+
+_log = logging.getLogger(__name__)
+_SLICE_SECONDS = 2  # then, once its shard is done, another backend may have the core
+_DEVICE_SLICE_SECONDS = 60  # handing a device over costs a new executor
+_RETRY_SECONDS = 1
+
+
+class HostFault(Exception):
+    """The backend's own runtime does not work on this host."""
+
+
+class _Withdrawn(Exception):
+    """The run has ended, or others hold all that is left of it."""
+
+
+@dataclass
+class TimeSlice:
+    coordinator: Coordinator
+    state: BackendState
+    unit: ComputeUnit
+    offer: Offer
+    host: str
+    should_stop: Callable[[], bool]
+
+    def run(self) -> bool:
+        """Whether the run moved on. Raises HostFault, Stopped and Unreachable."""
+        try:
+            with self._while_offered() as should_stop:
+                backend = self.state.backend_for(self.offer, self.coordinator.wheel, should_stop)
+            is_own = backend == self.state.backend
+            try:
+                with self._while_offered() as should_stop:
+                    cached = self.unit.prove(backend, is_own, should_stop)
+                return self._work(cached)
+            except BrokenBackend as error:
+                self.unit.close(lambda cached: cached.backend.name == backend.name)
+                if is_own:
+                    raise HostFault(str(error)) from error
+                self._prove_own_runtime()
+                raise
+        except _Withdrawn:
+            _log.info("run %d no longer needs this worker", self.offer.run_id)
+            return True
+        except Unreachable:
+            raise
+        except OpverdictError as error:
+            _log.error("run %d is broken: %s", self.offer.run_id, error)
+            self.coordinator.break_run(self.offer.run_id, str(error))
+            return True
+
+    @contextmanager
+    def _while_offered(self) -> Iterator[Callable[[], bool]]:
+        """A `should_stop` for installs and canaries, which hold no lease that could be refused."""
+        with heartbeat(self._is_offered) as withdrawn:
+            try:
+                yield lambda: self.should_stop() or withdrawn.is_set()
+            except Stopped:
+                if self.should_stop():
+                    raise
+                raise _Withdrawn from None
+
+    def _is_offered(self) -> bool:
+        try:
+            offers = self.coordinator.offers(self.state.backend.name)
+        except Exception as error:  # an outage is no reason to throw an install away
+            _log.warning("cannot ask after run %d: %s", self.offer.run_id, error)
+            return True
+        return any(offer.run_id == self.offer.run_id for offer in offers)
+
+    def _prove_own_runtime(self) -> None:
+        try:
+            with self._while_offered() as should_stop:
+                self.unit.prove(self.state.backend, True, should_stop)
+        except BrokenBackend as error:
+            raise HostFault(str(error)) from error
+
+    def _work(self, cached: CachedSlot) -> bool:
+        run_id, environment = self.offer.run_id, cached.slot.environment
+        if cached.is_own:
+            self.state.environment = environment
+        if self.offer.environment and (unlike := differences(environment, self.offer.environment)):
+            _log.info("run %d is left to the workers that started it: %s", run_id, "; ".join(unlike))
+            self.state.foreign.add(run_id)
+            return False
+        work = self._plan(cached)
+        until = time.monotonic() + (_SLICE_SECONDS if self.unit.device is None else _DEVICE_SLICE_SECONDS)
+        has_worked = False
+        while not self.should_stop():
+            claim = self.coordinator.claim(run_id, environment, self.host)
+            if claim is None:
+                break
+            self._work_shard(claim, cached, work)
+            has_worked, cached.used_at = True, time.monotonic()
+            if cached.used_at > until:
+                break
+        return has_worked
+
+    def _plan(self, cached: CachedSlot) -> Work:
+        judge = cached.judge_of(self.offer.pack, self.coordinator.pack)
+        if AGAINST not in self.offer.options:
+            return partial(run_and_time, self.unit.home, judge, is_timed=self.offer.is_timed)
+        with self._while_offered() as should_stop, _blaming_the_base():
+            backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
+            base = _proved_base(self.unit, backend, should_stop)
+        return partial(compare_builds, self.unit.home, base, cached.slot, judge.pack)
+
+    def _work_shard(self, claim: Claim, cached: CachedSlot, work: Work) -> None:
+        """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
+        name = f"{cached.backend.name}: run {claim.run_id}, shard {claim.shard_id}, attempt {claim.attempt}"
+        started = time.monotonic()
+        try:
+            is_recorded = work_shard(self, claim, cached.slot, work, self.should_stop)
+        except BrokenBackend:
+            self._release(claim, name)
+            raise
+        if is_recorded:
+            _log.info("%s: %d cases in %.2f s", name, len(claim.positions), time.monotonic() - started)
+        elif self.should_stop():
+            self._release(claim, name)
+        else:
+            _log.warning("%s: dropped, since the run has ended or the shard went to another worker", name)
+
+    def _release(self, claim: Claim, name: str) -> None:
+        try:
+            self.coordinator.release(claim)
+            _log.info("%s: handed back", name)
+        except OpverdictError as error:
+            _log.warning("%s: left to run out its lease: %s", name, error)
+
+    def extend(self, claim: Claim) -> bool:
+        """Only a refusal stops the work. If nobody takes the shard meanwhile, it is still ours."""
+        try:
+            return self.coordinator.extend(claim)
+        except Exception as error:
+            _log.warning("cannot renew the lease of shard %d: %s", claim.shard_id, error)
+            return isinstance(error, Unreachable) or not isinstance(error, OpverdictError)
+
+    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+        """Results are kept until the service is back."""
+        while True:
+            try:
+                return self.coordinator.complete(claim, results)
+            except Unreachable as error:
+                _log.warning("cannot deliver shard %d yet: %s", claim.shard_id, error)
+            if self.should_stop():
+                raise Stopped
+            time.sleep(_RETRY_SECONDS)
+
+
+def _proved_base(unit: ComputeUnit, base: Backend, should_stop: Callable[[], bool]) -> Slot:
+    """Installed and past its canary, with no executor left running."""
+    slot = unit.new_slot(base, should_stop)
+    with shared_use(unit.home, slot.backend, should_stop), closing(slot):
+        slot.ready()
+    return slot
+
+
+def compare_builds(
+    home: Path, base: Slot, head: Slot, pack: Pack, positions: Sequence[int]
+) -> dict[int, Result]:
+    """The head's results. Those that passed on both builds have a ratio."""
+    base.should_stop = head.should_stop
+    with exclusive_use(home, head.backend, head.should_stop):
+        try:
+            comparisons = compare_interleaved(base, head, pack, positions)
+        except BrokenBackend:
+            head.ready()  # raises if the fault is the head's or the host's
+            with _blaming_the_base():
+                raise
+    return {at: each.head.with_evidence(ratio=each.ratio) for at, each in comparisons.items()}
+
+
+@contextmanager
+def _blaming_the_base() -> Iterator[None]:
+    """So that it breaks this run, and is not taken for a fault of the host."""
+    try:
+        yield
+    except BrokenBackend as error:
+        raise OpverdictError(f"the build to compare with does not work: {error}") from error

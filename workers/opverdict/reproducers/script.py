@@ -1,0 +1,110 @@
+"""A reproducer's script, from its runtime's template, and the packages that the script needs."""
+
+import importlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import jinja2
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from opverdict.backends.catalog import RUNTIMES, runtime_of
+from opverdict.backends.definition import Backend, Pin
+from opverdict.core import dtypes
+from opverdict.reproducers.files import CaseFiles
+
+_HERE = Path(__file__).parent
+_RUNTIME_FOLDERS = _HERE.with_name("runtimes")
+_TEMPLATE = "reproducer.py.jinja"
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_COMMON_PINS = {"numpy": Pin("numpy", "numpy"), "onnx": Pin("onnx", "onnx")}
+_VERSION = re.compile(r"\d[\w.+!-]*", re.ASCII)
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader([_HERE, _RUNTIME_FOLDERS]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_templates.filters["py"] = repr
+_templates.globals["DTYPES"] = dtypes.BY_NAME
+
+
+def script_for(backend: Backend, environment: Mapping[str, str], files: CaseFiles) -> str | None:
+    """None where the runtime has no template, and for the export direction."""
+    if backend.adapter.replace("_", "-") not in RUNTIMES or backend.direction != "import":
+        return None
+    folder = _RUNTIME_FOLDERS / backend.adapter.replace("-", "_")
+    if not (folder / _TEMPLATE).exists():
+        return None
+    own = {}
+    if (folder / "reproducer.py").exists():
+        module = importlib.import_module(f"opverdict.runtimes.{folder.name}.reproducer")
+        own = module.template_variables(backend, environment)
+    variables = {name: environment.get(name, "1") for name in _THREADS}
+    if "onnxruntime" in environment:
+        variables["ORT_DISABLE_TELEMETRY"] = "1"
+    return _templates.get_template(f"{folder.name}/{_TEMPLATE}").render(
+        files=files,
+        options=backend.options,
+        fed="given(inputs)" if files.narrow else "inputs",
+        timeout=backend.timeout,
+        variables=variables,
+        **own,
+    )
+
+
+def variables_left_out(backend: Backend) -> list[str]:
+    """Those of the backend that could change an answer. A script sets none, since they may hold secrets."""
+    harmless = {name for runtime in RUNTIMES.values() for name in runtime.harmless_variables}
+    return sorted(backend.env.keys() - harmless)
+
+
+def pins(backend: Backend, environment: Mapping[str, str], build_packages: Iterable[str] = ()) -> list[str]:
+    """What was imported, at its version, then the backend's other packages as it asks for them."""
+    # A check's build comes last, and so wins.
+    packages = (*runtime_of(backend).companions, *backend.packages, *build_packages)
+    asked = {canonicalize_name(each.name): each for each in _parsed(packages)}
+    lines = []
+    for key, pin in _known_pins(backend).items():
+        version = environment.get(key, "")
+        if not _VERSION.fullmatch(version):
+            continue
+        names = [name for name in asked if re.fullmatch(pin.alternatives, name)]
+        own = [asked.pop(name) for name in names]
+        usual = pin.by_provider.get(environment.get("provider", ""), pin.package)
+        if own:
+            lines.append(_pinned(own[-1], version + pin.suffix))
+        elif usual:
+            lines.append(f"{usual}=={version}{pin.suffix}")
+    return [*lines, *map(str, asked.values())]
+
+
+def _known_pins(backend: Backend) -> dict[str, Pin]:
+    """Of every runtime, since a user's own adapter may wrap any."""
+    known = dict(_COMMON_PINS)
+    for runtime in RUNTIMES.values():
+        known.update(runtime.pins)
+    if module := re.match(r"\w+", str(backend.options.get("module", ""))):
+        known.setdefault(module[0], Pin("", canonicalize_name(module[0])))
+    return known
+
+
+def _pinned(requirement: Requirement, version: str) -> str:
+    if re.fullmatch(r"==[^,*]+", str(requirement.specifier)):
+        return str(requirement)  # a nightly's own version is more exact than its module's
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    return f"{requirement.name}{extras}=={version}"
+
+
+def _parsed(packages: Iterable[str]) -> Iterator[Requirement]:
+    """An address may hold a password, and is left out."""
+    for text in packages:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        if not requirement.url:
+            yield requirement

@@ -1,0 +1,51 @@
+"""Locks on the host's cores and devices, which keep our other work away from a measurement.
+
+They hold across all threads and processes with one data folder. Never take one inside another: the two would
+wait for each other.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from opverdict.backends.definition import Backend
+from opverdict.backends.gpus import devices_of
+from opverdict.process.child import never
+from opverdict.process.locks import locked
+
+# Always taken in this order, and before any single device, so that nobody waits in a circle.
+_CORES, _ANY_DEVICE = "cores", "devices"
+
+
+def exclusive_use(
+    home: Path, backend: Backend, should_stop: Callable[[], bool] = never, other: Backend | None = None
+) -> AbstractContextManager[None]:
+    """For timing. Only verdicts on other devices go on beside a backend with a device. Raises Stopped."""
+    sides = (backend, other or backend)
+    everywhere = [] if all(map(_devices, sides)) else [_ANY_DEVICE]
+    return _holding(home, [_CORES, *everywhere, *_devices(*sides)], should_stop, is_shared=False)
+
+
+def shared_use(
+    home: Path, backend: Backend, should_stop: Callable[[], bool] = never
+) -> AbstractContextManager[None]:
+    """For all other work. It waits only while something is timed, or is about to be. Raises Stopped."""
+    devices = _devices(backend)
+    return _holding(home, [_ANY_DEVICE, *devices] if devices else [_CORES], should_stop, is_shared=True)
+
+
+def _devices(*backends: Backend) -> list[str]:
+    return [f"device-{number}" for number in sorted(set().union(*map(devices_of, backends)))]
+
+
+@contextmanager
+def _holding(
+    home: Path, resources: Sequence[str], should_stop: Callable[[], bool], *, is_shared: bool
+) -> Iterator[None]:
+    """A waiter holds the `.door` lock, so that later comers of the other kind cannot overtake it."""
+    folder = home / "quiet"
+    with ExitStack() as held:
+        for resource in resources:
+            with locked(folder / f"{resource}.door", should_stop, is_shared=is_shared):
+                held.enter_context(locked(folder / f"{resource}.lock", should_stop, is_shared=is_shared))
+        yield

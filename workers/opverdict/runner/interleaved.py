@@ -1,0 +1,165 @@
+"""The interleaved comparison: times each case alternately on a base and a head, so that both meet the same
+state of the host. Cases that are still undecided get more rounds.
+"""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.ratios import MOST_ROUNDS, Round, compare, round_of
+from opverdict.core.result import Outcome, Result
+from opverdict.core.text import printable, shorten
+from opverdict.core.timing import Ratio
+from opverdict.runner.connection import Died
+from opverdict.runner.policy import Policy
+from opverdict.runner.slot import Slot
+from opverdict.runner.timing import Stopwatch, open_stopwatch
+from opverdict.suites.pack import Pack
+
+_BASE, _HEAD = 0, 1
+_BURST_MS = 3.0  # short, so that the host has little time to change between neighbours
+_MOST_CALLS = 50  # in a burst
+_ROUND_MS = 80.0  # what the bursts of one case should take in one round
+_FEWEST_PAIRS, _MOST_PAIRS = 4, 12  # of bursts
+
+
+@dataclass
+class CaseComparison:
+    """One case on both sides. It has a ratio only if it passed on both, in every round."""
+
+    results: list[Result] = field(default_factory=lambda: [Result(Outcome.SKIPPED)] * 2)
+    rounds: list[Round] = field(default_factory=list)
+    ratio: Ratio | None = None
+
+    @property
+    def base(self) -> Result:
+        return self.results[_BASE]
+
+    @property
+    def head(self) -> Result:
+        return self.results[_HEAD]
+
+    @property
+    def has_passed(self) -> bool:
+        return all(result.outcome is Outcome.PASS for result in self.results)
+
+
+def compare_interleaved(
+    base: Slot,
+    head: Slot,
+    pack: Pack,
+    positions: Sequence[int],
+    on_progress: Callable[[], None] = lambda: None,
+    on_round: Callable[[int, int], None] = lambda number, cases: None,
+) -> dict[int, CaseComparison]:
+    """By position. The caller holds `exclusive_use` of the host; both slots are closed on return.
+
+    Raises BrokenBackend and Stopped, as a slot does.
+    """
+    slots = (base, head)
+    for backend in (slot.backend for slot in slots):
+        if backend.direction == "export" or backend.adapter == "converter":
+            raise OpverdictError(f"{backend.name} is tested as a converter, and has no run to time")
+    policies = [Policy(slot.backend) for slot in slots]
+    comparisons = {position: CaseComparison() for position in positions}
+    undecided = list(comparisons)
+    for number in range(MOST_ROUNDS):
+        if not undecided:
+            break
+        on_round(number + 1, len(undecided))
+        order = (_HEAD, _BASE) if number % 2 else (_BASE, _HEAD)
+        with _restarted([slots[side] for side in order]):
+            for position in undecided:
+                _run_round(slots, policies, order, pack, position, comparisons[position], number // 2)
+                on_progress()
+        passed = {at: each.rounds for at, each in comparisons.items() if each.has_passed}
+        ratios = compare(passed)
+        for position in undecided:
+            comparisons[position].ratio = ratios.get(position)
+        undecided = [position for position in undecided if _is_undecided(comparisons[position])]
+    return comparisons
+
+
+def _is_undecided(comparison: CaseComparison) -> bool:
+    return comparison.has_passed and (comparison.ratio is None or comparison.ratio.verdict == "inconclusive")
+
+
+@contextmanager
+def _restarted(slots: Sequence[Slot]) -> Iterator[None]:
+    try:
+        for slot in slots:
+            slot.close()
+            slot.start()
+        yield
+    finally:
+        for slot in slots:
+            slot.close()
+
+
+def _run_round(
+    slots: Sequence[Slot],
+    policies: Sequence[Policy],
+    order: tuple[int, int],
+    pack: Pack,
+    position: int,
+    comparison: CaseComparison,
+    core: int,
+) -> None:
+    info, case = pack.infos[position], pack.case(position)
+    with ExitStack() as stack:
+        watches = {}
+        for side in order:
+            if reason := policies[side].skip_reason(info, case):
+                comparison.results[side] = Result(Outcome.SKIPPED, reason)
+                continue
+            watches[side] = stack.enter_context(
+                open_stopwatch(slots[side], policies[side].adjust(info, case), info)
+            )
+            comparison.results[side] = watches[side].result
+        if comparison.has_passed:
+            for slot in slots:
+                stack.enter_context(_pinned(slot, core))
+            _interleave(watches, order, comparison)
+    for slot, result in zip(slots, comparison.results, strict=True):
+        if result.outcome in (Outcome.WRONG, Outcome.ERROR):
+            slot.check_health()  # a device error would fail every later case of the process
+
+
+def _interleave(watches: dict[int, Stopwatch], order: tuple[int, int], comparison: CaseComparison) -> None:
+    """A B B A, so that a steady drift of the host falls on both alike."""
+    bursts: dict[int, list[list[float]]] = {side: [] for side in order}
+    call_ms, side = _BURST_MS / _MOST_CALLS, order[0]
+    try:
+        for side in order:  # the warm-up
+            call_ms = max(call_ms, min(watches[side].time(2)))
+        calls = math.ceil(_BURST_MS / call_ms)
+        pairs = min(max(_ROUND_MS / (2 * calls * call_ms), _FEWEST_PAIRS), _MOST_PAIRS)
+        for side in (*order, *reversed(order)) * round(pairs / 2):
+            bursts[side].append(watches[side].time(calls))
+    except Died as death:
+        comparison.results[side] = Result(death.outcome, printable(shorten(f"while being timed: {death}")))
+    else:
+        comparison.rounds.append(round_of(bursts[_BASE], bursts[_HEAD]))
+
+
+@contextmanager
+def _pinned(slot: Slot, core: int) -> Iterator[None]:
+    """Cores differ in speed from moment to moment, so both sides use the same one.
+
+    Only the calling thread is pinned, and only after the first call has started the runtime's own.
+    """
+    connection = slot.start()
+    pid = connection.worker_pid
+    if pid is None or slot.backend.options.get("threads", 1) != 1 or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    with suppress(OSError):
+        os.sched_setaffinity(pid, [cores[core % len(cores)]])
+    yield
+    if connection.is_alive:
+        with suppress(OSError):
+            os.sched_setaffinity(pid, cores)

@@ -1,0 +1,1 @@
+"""Any function that converts an ONNX model."""

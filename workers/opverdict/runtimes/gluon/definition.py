@@ -1,0 +1,12 @@
+"""The backend `gluon`, in the environment of `mxnet`."""
+
+from dataclasses import replace
+
+from opverdict.backends.definition import Runtime
+from opverdict.runtimes.mxnet.definition import IMPORTING
+
+_BACKEND = replace(
+    IMPORTING, name="gluon", adapter="gluon", description="MXNet, importing ONNX as a Gluon block"
+)
+
+RUNTIME = Runtime("gluon", backends=(_BACKEND,))

@@ -1,0 +1,1 @@
+"""Any runtime with the ONNX Backend API."""

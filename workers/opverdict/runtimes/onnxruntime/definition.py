@@ -1,0 +1,56 @@
+"""The built-in backends on onnxruntime's providers."""
+
+from typing import Any
+
+from opverdict.backends.definition import Backend, Pin, Runtime
+from opverdict.core.providers import PLUGINS, PROVIDERS
+
+_GPU_BUILD = "onnxruntime-gpu[cuda,cudnn]"  # the extras are the CUDA libraries that the release was built for
+_TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"
+_ON_A_GPU = ("cuda", "tensorrt", "webgpu", "dml", "migraphx")
+
+
+def _backend(name: str, provider: str, kind: str = "", **fields: Any) -> Backend:
+    return Backend(
+        name,
+        "onnxruntime",
+        {"provider": provider},
+        description=f"onnxruntime, {PROVIDERS[provider]}{kind}",
+        is_gpu=provider in _ON_A_GPU,
+        **fields,
+    )
+
+
+def _build(name: str, package: str, *others: str, **fields: Any) -> Backend:
+    """A provider that comes in a build of onnxruntime of its own."""
+    return _backend(name, name, packages=(package, *others), runtime_package=package, **fields)
+
+
+def _plugin(name: str, provider: str, package: str) -> Backend:
+    """NAME@VERSION is the plugin's version, since that is where the kernels are."""
+    return _backend(
+        name, provider, " as a plugin", packages=("onnxruntime", package), runtime_package=package
+    )
+
+
+_WITH_PACKAGES = (
+    _build("cuda", _GPU_BUILD, needs_nvidia=True),
+    _build("tensorrt", _GPU_BUILD, _TENSORRT_LIBRARIES, needs_nvidia=True),
+    _build("openvino", "onnxruntime-openvino", excluded_packages=("openvino-telemetry",)),
+    _plugin("webgpu", "webgpu", "onnxruntime-ep-webgpu"),
+    _plugin("openvino-plugin", "openvino", "onnxruntime-ep-openvino"),
+)
+_BY_NAME = {name: _backend(name, name) for name in PROVIDERS} | {each.name: each for each in _WITH_PACKAGES}
+
+_PLUGIN_PACKAGES = {provider: module.replace("_", "-") for provider, module in PLUGINS.items()}
+
+RUNTIME = Runtime(
+    "onnxruntime",
+    backends=tuple(_BY_NAME.values()),
+    package="onnxruntime",
+    environment_key="provider",
+    pins={
+        "onnxruntime": Pin("onnxruntime", r"onnxruntime(-(?!ep-|extensions|genai|tools).*)?|ort-nightly.*"),
+        "plugin": Pin("", r"onnxruntime-ep-.*", by_provider=_PLUGIN_PACKAGES),
+    },
+)

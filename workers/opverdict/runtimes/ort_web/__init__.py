@@ -1,0 +1,1 @@
+"""onnxruntime-web under Node."""

@@ -1,0 +1,1 @@
+"""Sonos's tract."""
