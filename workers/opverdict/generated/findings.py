@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 
 <!-- Written by `make findings` from workers/opverdict/generated/reviews/. -->
 
-Wrong answers and crashes that the [generated suite](generated.md) finds in the runtimes that
+Wrong answers and crashes that the [generated suite](suites.md#the-generated-suite) finds in the runtimes that
 `constraints.txt` pins. Each was checked against the operator's spec. The reviews are model-labelled: no
 person has confirmed them. To see one:
 
