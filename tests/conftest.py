@@ -10,9 +10,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from opverdict_app.base.schema import open_database
 from opverdict_app.base.settings import sqlite_url
+from support.apps import visitor
 from support.browser import chromium, collect_errors
+from support.checked import CheckedHistory
 from support.command import Cli
+from support.ledger import Ledger
 
 REAL_BACKENDS = ("cpu", "reference", "cpu@1.23.2", "cpu@1.24.4")
 BROWSER_CONTEXTS = pytest.StashKey[ExitStack]()
@@ -157,6 +161,35 @@ def redis():
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     return sqlite_url(tmp_path) if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(open_database(database_url)) as database:
+        yield database
+
+
+@pytest.fixture
+def ledger(database):
+    return Ledger(database)
+
+
+@pytest.fixture
+def history(database):
+    return CheckedHistory(database)
+
+
+@pytest.fixture
+def client(database, database_url, tmp_path):
+    with visitor(tmp_path, database_url, database) as client:
+        yield client
+
+
+@pytest.fixture
+def site(serve, tmp_path):
+    """A real server's address, and the history that it shows."""
+    with closing(open_database(sqlite_url(tmp_path))) as database:
+        yield serve(tmp_path), CheckedHistory(database)
 
 
 @pytest.fixture(scope="session")

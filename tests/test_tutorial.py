@@ -81,7 +81,7 @@ def free_port():
 
 class Shell:
     def __init__(self, folder):
-        # In a CI job, opverdict would take the commit from the job rather than from the tutorial's repository.
+        # In a CI job, opverdict would take the commit from the job and not from the tutorial's repository.
         own = ("CI", "GITHUB_", "GITLAB_", "GIT_")
         variables = {name: value for name, value in clean_environment().items() if not name.startswith(own)}
         git_config = folder / "gitconfig"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from access.house import SCOPES, address, open_house
 from opverdict_app.access.callers import needs
+from support.house import SCOPES, address, open_house
 
 OPEN = {"/healthz", "/static", "/sign-in", "/sign-out"}
 READING = ("GET", "HEAD")

@@ -1,6 +1,6 @@
 import pytest
 
-from access.house import open_house
+from support.house import open_house
 
 
 @pytest.fixture(scope="module")

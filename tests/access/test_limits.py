@@ -5,9 +5,9 @@ from fastapi import APIRouter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from access.house import CHECK, address, open_house
 from opverdict_app.access.callers import needs
 from opverdict_app.access.limits import MAX_BODY, MAX_NESTING, is_too_deep
+from support.house import CHECK, address, open_house
 
 JSON = {"Content-Type": "application/json"}
 

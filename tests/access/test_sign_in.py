@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
-from access.house import CHECK
 from opverdict_app.access.tables import sessions
+from support.house import CHECK
 
 
 def state_of(house, check):

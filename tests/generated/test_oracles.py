@@ -12,7 +12,7 @@ from opverdict.generated.evaluation import evaluate
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.oracles import ORACLES
-from opverdict.generated.reuse import examples_of
+from opverdict.generated.reuse import example_at, examples_of
 
 load_families()
 
@@ -24,18 +24,35 @@ EXCEPTIONS = {
         "counts what ceil_mode reaches beyond the pads, on which the spec is silent; the oracle disputes it"
     ),
 }
+# `opverdict suite corroborate` holds these oracles against real runtimes instead.
+_RANDOM = "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+WITHOUT_OFFICIAL_CASE = {
+    **dict.fromkeys(_RANDOM.split(), "the operator is random, and no official case has a certain answer"),
+    "MaxRoiPool": "ONNX has no case of this operator",
+}
+
+
+def graphs_with(operator, official):
+    """Cases of several nodes, or with the operator in a subgraph, for one that has no case of its own."""
+    for position, info in enumerate(official.infos):
+        if operator in info.operators and not info.expanded and not info.disputed:
+            yield example_at(official, position)
 
 
 @pytest.mark.parametrize("operator", sorted(ORACLES))
 def test_an_oracle_reproduces_the_official_cases(official, operator):
-    examples, differences = list(examples_of(operator, official)), {}
+    examples = list(examples_of(operator, official)) or list(graphs_with(operator, official))
+    if operator in WITHOUT_OFFICIAL_CASE:
+        assert not examples, "ONNX now has a case to check this oracle by: take it off the list"
+        pytest.skip(WITHOUT_OFFICIAL_CASE[operator])
+    differences = {}
     for example in examples:
         with suppress(Undefined):
             differences[example.draft.name] = example.difference()
     excepted = {name for name in differences if any(fnmatch(name, pattern) for pattern in EXCEPTIONS)}
 
+    assert differences, "no official case checks this oracle"
     assert {name: text for name, text in differences.items() if text and name not in excepted} == {}
-    assert differences or not examples, "the oracle calls every official case undefined"
 
 
 def test_a_coarse_type_within_a_subgraph_sets_the_tolerance():

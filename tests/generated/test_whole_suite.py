@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def whole(shelf):
-    return shelf.build(recipe_for("generated"))
+def whole(pack_cache):
+    return pack_cache.build(recipe_for("generated"))
 
 
 def test_its_size(whole):

@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from opverdict_app.alerts import outbox
 from opverdict_app.alerts.destinations import GITHUB, destinations_of
-from opverdict_app.alerts.outbox import Attempt, Waiting
+from opverdict_app.alerts.outbox import DeliveryAttempt, Waiting
 from opverdict_app.alerts.senders.common import Sender, Undelivered
 from opverdict_app.alerts.senders.github import GitHub
 from opverdict_app.alerts.senders.webhook import Webhook
@@ -28,7 +28,7 @@ class DeliveryJob:
     def __init__(self, options: AlertOptions) -> None:
         self._senders = _senders_of(options)
         self._threads: dict[str, threading.Thread] = {}
-        self._held: dict[int, Attempt] = {}
+        self._held: dict[int, DeliveryAttempt] = {}
 
     def __call__(self, service: Service) -> None:
         for attempt in self._held.copy().values():
@@ -60,7 +60,7 @@ class DeliveryJob:
         except DBAPIError as error:
             _log.warning("cannot reach the database: %s", error.orig)
 
-    def _attempt(self, service: Service, destination: str, attempt: Attempt) -> bool:
+    def _attempt(self, service: Service, destination: str, attempt: DeliveryAttempt) -> bool:
         self._held[attempt.id] = attempt
         try:
             fault = self._send(service, destination, attempt)
@@ -79,7 +79,7 @@ class DeliveryJob:
         _log.log(level, "check %d, to %s: %s", attempt.check_id, attempt.label, fault or "delivered")
         return fault is None
 
-    def _send(self, service: Service, destination: str, attempt: Attempt) -> Undelivered | None:
+    def _send(self, service: Service, destination: str, attempt: DeliveryAttempt) -> Undelivered | None:
         if destination not in self._senders:
             return Undelivered("it is no longer in the configuration", is_final=True)
         try:

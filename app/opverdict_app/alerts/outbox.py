@@ -37,7 +37,7 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class DeliveryAttempt:
     """A delivery, claimed for one attempt."""
 
     id: int
@@ -83,23 +83,23 @@ def waiting(connection: Connection) -> list[Waiting]:
     return [Waiting(*row) for row in rows]
 
 
-def claim(connection: Connection, seen: Waiting, lease: float) -> Attempt | None:
+def claim(connection: Connection, seen: Waiting, lease: float) -> DeliveryAttempt | None:
     """None if it has been attempted or replaced since it was seen."""
     now = clock(connection)
     statement = _attempt(seen).where(_c.state == "pending")
     statement = statement.values(attempts=seen.attempts + 1, held_until=now + lease)
     fields = (_c.id, _c.uuid, _c.check_id, _c.label, _c.attempts, _c.payload, now - _c.queued_at)
     row = connection.execute(statement.returning(*fields)).first()
-    return Attempt(*row) if row else None
+    return DeliveryAttempt(*row) if row else None
 
 
-def renew(connection: Connection, attempt: Attempt, lease: float) -> None:
+def renew(connection: Connection, attempt: DeliveryAttempt, lease: float) -> None:
     statement = _attempt(attempt).where(_c.held_until.is_not(None))
     connection.execute(statement.values(held_until=clock(connection) + lease))
 
 
 def settle(
-    connection: Connection, attempt: Attempt, state: State, error: str | None, pause: float = 0
+    connection: Connection, attempt: DeliveryAttempt, state: State, error: str | None, pause: float = 0
 ) -> None:
     connection.execute(_attempt(attempt).values(held_until=None))
     statement = _attempt(attempt).where(_c.state == "pending")
@@ -139,5 +139,5 @@ def count_failing(connection: Connection) -> dict[str, int]:
     return {"pending": 0, "failed": 0} | {row[0]: row[1] for row in rows}
 
 
-def _attempt(delivery: Waiting | Attempt) -> Update:
+def _attempt(delivery: Waiting | DeliveryAttempt) -> Update:
     return update(deliveries).where(_c.id == delivery.id, _c.attempts == delivery.attempts)

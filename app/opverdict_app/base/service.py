@@ -19,13 +19,14 @@ class Service:
     _alarms: list[threading.Event] = field(default_factory=list)
 
     def wake(self) -> None:
-        """Call after committing something that a job should act on. Chores also look by themselves."""
+        """Call after committing something that a job should act on. Jobs also look by themselves."""
         for alarm in self._alarms:
             alarm.set()
 
     def new_alarm(self) -> threading.Event:
         """An event that `wake` sets."""
-        self._alarms.append(alarm := threading.Event())
+        alarm = threading.Event()
+        self._alarms.append(alarm)
         return alarm
 
 

@@ -48,7 +48,8 @@ def trigger(service: Service, request: CheckRequest, idempotency_key: str | None
         if earlier := repeated(connection, key, digest):
             return earlier
         _refuse_unknown(service, connection, request)
-        if count_open_checks(connection) >= (limit := service.config.service.max_queued_checks):
+        limit = service.config.service.max_queued_checks
+        if count_open_checks(connection) >= limit:
             raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
         check_id = insert_check(
             connection,

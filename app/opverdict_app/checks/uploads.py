@@ -32,7 +32,8 @@ _log = logging.getLogger(__name__)
 
 def scratch_folder(service: Service) -> tempfile.TemporaryDirectory[str]:
     """Beside the wheels, so that a finished upload needs only a rename."""
-    (folder := service.settings.home / "wheels").mkdir(exist_ok=True)
+    folder = service.settings.home / "wheels"
+    folder.mkdir(exist_ok=True)
     return tempfile.TemporaryDirectory(prefix="incoming-", dir=folder)
 
 
@@ -50,7 +51,8 @@ def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
             raise Refused(422, "the wheel does not match its digest")
     if not zipfile.is_zipfile(upload):
         raise Refused(422, f"{name} is not a zip archive, as every wheel is")
-    (draft := upload.with_name(digest)).mkdir()
+    draft = upload.with_name(digest)
+    draft.mkdir()
     shutil.move(upload, draft / name)
     try:
         draft.rename(service.settings.home / "wheels" / digest)

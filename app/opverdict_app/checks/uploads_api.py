@@ -40,7 +40,8 @@ async def received(request: Request, service: Service, limit_mb: int) -> AsyncIt
     if int(request.headers.get("content-length", 0)) > limit_mb << 20:
         raise too_large
     with uploads.scratch_folder(service) as folder:
-        with (path := Path(folder) / "upload").open("wb") as file:
+        path = Path(folder) / "upload"
+        with path.open("wb") as file:
             try:
                 async for chunk in request.stream():
                     if file.tell() + len(chunk) > limit_mb << 20:

@@ -158,7 +158,7 @@ def _sorted_cases(
 
 
 def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
-    from opverdict.core.ratios import RELATIVE_FLOOR
+    from opverdict.core.ratios import INTERLEAVED
 
     header = ("case", "operators", "base ms", "head ms", "ratio", "interval", "rounds")
     for verdict in _VERDICTS:
@@ -179,7 +179,7 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
     if slowed := Counter(operator for entry in counted for operator in entry["operators"]):
         yield one_line("Slower: " + ", ".join(f"{name} ({count})" for name, count in slowed.most_common()))
     if report["inconclusive"]:
-        yield f"Inconclusive: too noisy here, or too near a change of {RELATIVE_FLOOR:.0%}, to tell."
+        yield f"Inconclusive: too noisy here, or too near a change of {INTERLEAVED.factor - 1:.0%}, to tell."
 
 
 def _why_untimed(entry: Mapping[str, Any]) -> str:

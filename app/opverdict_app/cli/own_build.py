@@ -29,6 +29,7 @@ def _keep(home: Path, wheel: Path) -> Path:
         kept = home / "wheels" / hashlib.file_digest(file, "sha256").hexdigest() / wheel.name
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(wheel, partial := kept.with_suffix(".partial"))
+        partial = kept.with_suffix(".partial")
+        shutil.copyfile(wheel, partial)
         partial.replace(kept)
     return kept

@@ -104,7 +104,8 @@ class Commits:
         ended = run_program(in_clone, _environment())
         if ended.status:
             raise BrokenBackend(f"the build command {describe_exit(ended.status)}\n{ended.output}".strip())
-        if not (wheels := {path.name: path for path in self._made_wheels()}):
+        wheels = {path.name: path for path in self._made_wheels()}
+        if not wheels:
             raise BrokenBackend("the build command left no wheel in its working directory or below")
         return list(wheels.values())
 

@@ -124,7 +124,8 @@ def choose_support_runs(
     )
     defaults = [run for run in defaults if only is None or run.id in only]
     chosen = require_runs(connection, list(dict.fromkeys(ids))) if ids else defaults
-    if backend and backend not in (names := sorted({run.backend for run in chosen})):
+    names = sorted({run.backend for run in chosen})
+    if backend and backend not in names:
         known = f" These have: {', '.join(names)}." if names else ""
         raise HTTPException(404, f"The backend {backend} has no whole run here.{known}")
     default_ids = {run.id for run in defaults}

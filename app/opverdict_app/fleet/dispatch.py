@@ -57,5 +57,5 @@ def _wanted_lengths(service: Service) -> dict[str, int]:
         workers = live_workers(connection) if waiting else []
     slots: Counter[str] = Counter()
     for status, _ in workers:
-        slots.update({served.name: served.slots for served in status.backends})
+        slots.update({offered.name: offered.slots for offered in status.backends})
     return {backend: min(count, slots[backend] + MAX_SPARE_MESSAGES) for backend, count in waiting.items()}

@@ -13,7 +13,7 @@ from opverdict_app.fleet.store import backends_with_work
 
 _log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1  # for leases that have run out, which wake nobody
-_MOST_THREADS = 4096  # they are started on demand, and seats are the real limit
+_MOST_THREADS = 4096  # they are started on demand, and compute units are the real limit
 
 
 def work_embedded(service: Service) -> None:

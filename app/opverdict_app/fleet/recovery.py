@@ -95,16 +95,16 @@ class StrandedSweep:
 def _is_stranded(connection: Connection, run: Run, workers: Sequence[LiveWorker]) -> bool:
     has_build = any(run.build.values())
     serving = [
-        (status.host, served)
+        (status.host, offered)
         for status, _ in workers
-        for served in status.backends
-        if served.name == run.backend and not served.fault and (served.allow_builds or not has_build)
+        for offered in status.backends
+        if offered.name == run.backend and not offered.fault and (offered.allow_builds or not has_build)
     ]
     if not has_build:
-        return bool(serving) and all(served.environment != run.environment for _, served in serving)
+        return bool(serving) and all(offered.environment != run.environment for _, offered in serving)
     # Workers report no build's environment. But an idle one that could join the run would have done so.
     hosts = leases.hosts_of(connection, run.id)
-    return bool(serving) and not any(served.busy and host in hosts for host, served in serving)
+    return bool(serving) and not any(offered.busy and host in hosts for host, offered in serving)
 
 
 def _restart(connection: Connection, run_id: int, done: int) -> None:

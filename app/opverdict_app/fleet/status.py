@@ -35,11 +35,11 @@ class FleetStatus:
 
 def fleet_status(connection: Connection) -> FleetStatus:
     workers = live_workers(connection)
-    named = [served for status, _ in workers for served in status.backends]
+    named = [offered for status, _ in workers for offered in status.backends]
     wanted = {queue.backend: queue for queue in queues(connection)}
     found = []
-    for backend in sorted({*wanted, *(served.name for served in named)}):
-        slots = [served.slots for served in named if served.name == backend and not served.fault]
+    for backend in sorted({*wanted, *(offered.name for offered in named)}):
+        slots = [offered.slots for offered in named if offered.name == backend and not offered.fault]
         queue = wanted.get(backend) or Queue(backend, 0, 0, 0, None)
         found.append(BackendQueue(workers=len(slots), slots=sum(slots), **vars(queue)))
     unserved = [queue.backend for queue in found if queue.is_unserved]

@@ -10,7 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
-from opverdict.fleet.wire import Attempt, Breakage, ClaimRequest, Completion, results_in
+from opverdict.fleet.wire import Attempt, BrokenRun, ClaimRequest, Completion, results_in
 from opverdict.runner.shards import Claim
 from opverdict_app.access.callers import needs
 from opverdict_app.base.database import MAX_ID
@@ -28,7 +28,7 @@ Coordinator = Annotated[DatabaseCoordinator, Depends(_coordinator)]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 
-class Answer(BaseModel):
+class Receipt(BaseModel):
     accepted: bool  # if not, the run has ended or the shard was taken back
 
 
@@ -50,14 +50,14 @@ def claim_shard(coordinator: Coordinator, run_id: Id, body: ClaimRequest) -> Cla
 
 
 @router.post("/runs/{run_id}/break", status_code=204)
-def break_run(coordinator: Coordinator, run_id: Id, body: Breakage) -> None:
+def break_run(coordinator: Coordinator, run_id: Id, body: BrokenRun) -> None:
     coordinator.break_run(run_id, body.reason)
 
 
 @router.post("/shards/{shard_id}/extend")
-def extend_lease(coordinator: Coordinator, shard_id: Id, body: Attempt) -> Answer:
+def extend_lease(coordinator: Coordinator, shard_id: Id, body: Attempt) -> Receipt:
     claim = coordinator.find_claim(shard_id, body.attempt)
-    return Answer(accepted=claim is not None and coordinator.extend(claim))
+    return Receipt(accepted=claim is not None and coordinator.extend(claim))
 
 
 @router.post("/shards/{shard_id}/release", status_code=204)
@@ -67,14 +67,14 @@ def release_shard(coordinator: Coordinator, shard_id: Id, body: Attempt) -> None
 
 
 @router.post("/shards/{shard_id}/complete")
-def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> Answer:
+def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> Receipt:
     claim = coordinator.find_claim(shard_id, body.attempt)
     if claim is None:
-        return Answer(accepted=False)
+        return Receipt(accepted=False)
     if sorted(row[0] for row in body.results) != sorted(claim.positions):
         raise HTTPException(422, "A shard is completed with exactly one result for each of its cases.")
     results = results_in(body.results)
-    return Answer(accepted=coordinator.complete(claim, results))
+    return Receipt(accepted=coordinator.complete(claim, results))
 
 
 @router.get("/packs/{digest}", response_class=StreamingResponse)

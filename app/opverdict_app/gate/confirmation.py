@@ -170,7 +170,7 @@ class _Confirmation:
             finding.untested = list(culprit.untestable[-_COMMITS_NAMED:])
 
     def _control(self, positions: list[int], around: set[str], changed: set[str]) -> dict[int, Result] | None:
-        """What the baseline's build does in the head's surroundings, if the two can be brought together."""
+        """What the baseline's build does in the head's environment, if the two can be brought together."""
         base, head = self.base, self.prober.run
         if not base.build and (not head.build or changed - HOST):
             return None  # a backend's own environment cannot be given other libraries

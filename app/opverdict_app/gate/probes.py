@@ -127,9 +127,9 @@ def _may_yet_take(worker: LiveWorker, probe: Run) -> bool:
     """An idle worker that could take it would have done so."""
     backends = worker.status.backends
     host = {name: value for name, value in probe.environment.items() if name in HOST}
-    return any(served.busy for served in backends) and any(
-        served.name == probe.backend
-        and not served.fault
-        and all(served.environment.get(name) in (None, value) for name, value in host.items())
-        for served in backends
+    return any(offered.busy for offered in backends) and any(
+        offered.name == probe.backend
+        and not offered.fault
+        and all(offered.environment.get(name) in (None, value) for name, value in host.items())
+        for offered in backends
     )

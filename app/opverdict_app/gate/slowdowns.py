@@ -72,18 +72,18 @@ def usual_times_of(
     """By case."""
     wanted = {each.run for each in lineage[-_RUNS_READ:]} | _level_runs(connection, lineage)
     wanted |= {each.finding.run for each in tracked}
-    # A time from other surroundings is of use only if its build can be measured again in these.
+    # A time from another environment is of use only if its build can be measured again in this one.
     among = [each for each in lineage if each.run in wanted and (each.is_alike or each.has_build)]
     places = {each.run: at for at, each in enumerate(lineage)}
-    levels = {}
+    usual = {}
     for case, points in histories_of(connection, run, among).items():
         inherited = [each for each in tracked if each.case == case and each.finding.run in places]
         turning_points = [at for each in inherited for at in (each.finding.run, each.closed_run or 0)]
         start = max((places.get(at, 0) for at in turning_points), default=0)
         if since := [point for point in points if places[point.source.run] >= start]:
             anchor = slowdown.anchor_of([point.timing.steady_ms for point in since])
-            levels[case] = UsualTimes(since[anchor:], {each.id for each in inherited})
-    return levels
+            usual[case] = UsualTimes(since[anchor:], {each.id for each in inherited})
+    return usual
 
 
 def _level_runs(connection: Connection, lineage: Sequence[TimedRun]) -> set[int]:
@@ -98,13 +98,13 @@ def _level_runs(connection: Connection, lineage: Sequence[TimedRun]) -> set[int]
 
 @dataclass
 class SpeedFindings:
-    levels: dict[str, UsualTimes] = field(default_factory=dict)  # by case
+    usual: dict[str, UsualTimes] = field(default_factory=dict)  # by case
     slowdowns: list[Slowdown] = field(default_factory=list)
     recovered: dict[int, Slowdown] = field(default_factory=dict)  # by the id of the tracked slowdown
 
     @property
     def level_runs(self) -> list[int]:
-        firsts = (level.points[: slowdown.LEVEL_RUNS] for level in self.levels.values())
+        firsts = (level.points[: slowdown.LEVEL_RUNS] for level in self.usual.values())
         return sorted({point.source.run for points in firsts for point in points})
 
 
@@ -114,7 +114,7 @@ class _Doubt(NamedTuple):
     base_commit: str
     before: Sequence[float]  # the times of the level that it is compared with
     is_drift: bool = False
-    is_alike: bool = True  # those are from the head's surroundings, so that a plain re-run can settle it
+    is_alike: bool = True  # those are from the head's environment, so that a plain re-run can settle it
 
 
 def _doubt(position: int, base: TimedRun, before: Sequence[TimePoint], *, is_drift: bool) -> _Doubt:
@@ -140,9 +140,9 @@ def examine_speed(
             if each.case in places and each.digest == infos[places[each.case]].digest
         ]
         lineage = lineage_of(connection, check, run, baseline.tested, ancestry, main_branches)
-        levels = usual_times_of(connection, run, lineage, tracked)
+        usual = usual_times_of(connection, run, lineage, tracked)
     judge = _Judge(prober, timings)
-    found = judge.slowed({places[case]: level for case, level in levels.items() if case in places})
+    found = judge.slowed({places[case]: level for case, level in usual.items() if case in places})
     slower = {each.case for each in found}
     watched = [
         (each, places[each.case])
@@ -150,7 +150,7 @@ def examine_speed(
         if each.resolution is None and each.case not in slower
         if check.is_on_line(each.branch, each.pull_request)
     ]
-    return SpeedFindings(levels, found, judge.recovered(watched))
+    return SpeedFindings(usual, found, judge.recovered(watched))
 
 
 @dataclass
@@ -158,10 +158,10 @@ class _Judge:
     prober: Prober
     timings: Mapping[int, Timing]
 
-    def slowed(self, levels: Mapping[int, UsualTimes]) -> list[Slowdown]:
+    def slowed(self, usual: Mapping[int, UsualTimes]) -> list[Slowdown]:
         """A step from the baseline or, failing that, a drift from the anchor."""
         steps, drifts = [], []
-        for at, level in levels.items():
+        for at, level in usual.items():
             series, first, last = level.series, level.points[0].source, level.points[-1].source
             if slowdown.is_step(series, self.timings[at].steady_ms):
                 steps.append(_doubt(at, last, slowdown.recent(level.points), is_drift=False))

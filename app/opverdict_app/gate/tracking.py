@@ -100,7 +100,7 @@ class Tracker:
         }
         found = []
         for finding in examined.speed.slowdowns:
-            tracked, level = known.get(finding.case), examined.speed.levels[finding.case]
+            tracked, level = known.get(finding.case), examined.speed.usual[finding.case]
             if (
                 tracked
                 and tracked.id not in level.inherited

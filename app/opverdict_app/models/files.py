@@ -23,7 +23,8 @@ _KEPT = 200  # inventories of uploads, the newest
 def _inspect(model: Path, name: str) -> bytes:
     if not model.is_file():
         raise OpverdictError(f"{name} is not a file" if model.exists() else f"there is no file {name}")
-    if not 0 < (size := model.stat().st_size) <= MAX_MODEL_MB << 20:
+    size = model.stat().st_size
+    if not 0 < size <= MAX_MODEL_MB << 20:
         fault = f"is larger than {MAX_MODEL_MB:,} MB, which no ONNX file can be" if size else "is empty"
         raise OpverdictError(f"{name} {fault}")
     model.open("rb").close()  # a lack of permission is then reported in the usual words
@@ -58,7 +59,8 @@ def keep_inventory(home: Path, model: Path, name: str) -> str:
     name = shorten(name, 200)
     content = json.dumps({"name": name, **json.loads(_inspect(model, name))}).encode()
     model_id = hashlib.sha256(content).hexdigest()[:32]
-    (folder := home / "models").mkdir(exist_ok=True)
+    folder = home / "models"
+    folder.mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
         draft.write(content)
     Path(draft.name).replace(folder / f"{model_id}.json")

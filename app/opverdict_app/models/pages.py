@@ -36,7 +36,8 @@ def upload_page(request: Request, service: TheService) -> HTMLResponse:
 
 def _keep(service: Service, upload: UploadFile) -> str:
     with scratch_folder(service) as folder:
-        with (path := Path(folder, "model.onnx")).open("wb") as file:
+        path = Path(folder, "model.onnx")
+        with path.open("wb") as file:
             shutil.copyfileobj(upload.file, file)
         return keep_inventory(service.settings.home, path, printable(upload.filename or ""))
 
@@ -52,7 +53,8 @@ async def upload_model(request: Request, service: TheService) -> Response:
         with upload_place():
             async with request.form(max_files=1, max_fields=1) as form:
                 await require_own_form(request)
-                if not isinstance(upload := form.get("file"), UploadFile) or not upload.filename:
+                upload = form.get("file")
+                if not isinstance(upload, UploadFile) or not upload.filename:
                     return _form(request, service, "Choose an ONNX file.", 400)
                 model_id = await run_in_threadpool(_keep, service, upload)
     except OpverdictError as error:

@@ -95,7 +95,7 @@ def read_timings(database: Store, run: int, case: Text) -> TimeHistory:
                 high_ms=high,
                 ratio=ratio,
             )
-            for start, stop, (low, level, high), ratio in history.levels
+            for start, stop, (low, level, high), ratio in history.spans
         ],
     )
 

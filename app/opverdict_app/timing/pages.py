@@ -28,7 +28,7 @@ def timings_page(request: Request, database: Store, run: int, case: Text) -> HTM
         case=case,
         hardware=hardware_of(chosen.environment),
         history=history,
-        changes={level.start: level for level in history.levels[1:]},
+        changes={span.start: span for span in history.spans[1:]},
         chart=history_chart(history, case, chosen.id),
     )
 
@@ -48,7 +48,7 @@ def history_chart(history: CaseHistory, case: str, chosen_run: int) -> LineChart
     ]
     bands = [
         ChartBand(start, stop, *band, f"Noise band: {milliseconds(band.low)} to {milliseconds(band.high)}")
-        for start, stop, band, _ in history.levels
+        for start, stop, band, _ in history.spans
         if stop - start >= _FEWEST_FOR_A_BAND
     ]
     breaks = [
@@ -58,7 +58,7 @@ def history_chart(history: CaseHistory, case: str, chosen_run: int) -> LineChart
             f"{times(ratio)} the time from {_name(history.points[start].source)} on",
             lean_of(ratio),
         )
-        for start, _, _, ratio in history.levels
+        for start, _, _, ratio in history.spans
         if ratio
     ]
     return LineChart(f"The steady time of {case}, the oldest run first", "ms", points, bands, breaks)

@@ -28,7 +28,7 @@ def slowdowns_of(connection: Connection, run: Run) -> list[Slowdown]:
 @dataclass(frozen=True)
 class CaseHistory:
     points: list[TimePoint]  # the oldest first
-    levels: list[TimeSpan]
+    spans: list[TimeSpan]
 
 
 def case_history(connection: Connection, run: Run, case: str) -> CaseHistory:

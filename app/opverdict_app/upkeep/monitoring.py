@@ -58,7 +58,7 @@ class _Collector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         fleet = fleet_status(self._connection)
         yield _gauge("workers", "Live workers.", [], {(): len(fleet.workers)})
-        faulty = [served.name for status, _ in fleet.workers for served in status.backends if served.fault]
+        faulty = [offered.name for status, _ in fleet.workers for offered in status.backends if offered.fault]
         for name, meaning, value_of in (
             ("slots", "Slots that serve the backend.", lambda q: q.slots),
             ("faulty_workers", "Workers that have stopped serving it.", lambda q: faulty.count(q.backend)),

@@ -128,8 +128,8 @@ def _packs(
             _discard(pack_cache.folder / digest)
 
     old = {folder.name for folder in _old_by_digest(pack_cache.folder, cutoff)}
-    unshelved = {digest for digest in spare if not (pack_cache.folder / digest).exists()}
-    if unwanted := (old | unshelved) - needed:
+    uncached = {digest for digest in spare if not (pack_cache.folder / digest).exists()}
+    if unwanted := (old | uncached) - needed:
         unwanted -= {pack.digest for name in BUILT_IN if (pack := pack_cache.find(recipe_for(name)))}
     yield from (Removal("pack", digest[:12], partial(remove, digest)) for digest in sorted(unwanted))
 

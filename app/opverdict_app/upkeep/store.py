@@ -47,13 +47,13 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
         .where(runs.c.id.in_(branch_tips.correlate(None)))
     )
     compared += connection.scalars(tips)
-    levels = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
+    timed = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
     standing = or_(slowdowns.c.resolution.is_(None), slowdowns.c.resolution == "accepted")
     slowed = select(slowdowns.c.finding, slowdowns.c.resolution).filter_by(pull_request=None).where(standing)
     for finding, resolution in connection.execute(slowed):
-        levels |= {finding["run"]} if resolution else {finding["run"], finding["base_run"]}
+        timed |= {finding["run"]} if resolution else {finding["run"], finding["base_run"]}
     return baselines.union(
-        evidence, levels, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
+        evidence, timed, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
     )
 
 

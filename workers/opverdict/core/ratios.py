@@ -12,13 +12,13 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 from typing import Literal, NamedTuple, TypeVar
 
-from opverdict.core.timing import Ratio
+from opverdict.core.timing import Ratio, Threshold, speed_change
 
 FEWEST_ROUNDS = 3  # to be called the same
 FEWEST_FOR_A_CHANGE = 5  # a process can be unlucky by a third, and three in a row now and then are
 MOST_ROUNDS = 12
-RELATIVE_FLOOR = 0.10  # a smaller change is not worth an alert
-ABSOLUTE_FLOOR_MS = 0.02  # nor is one the size of a call's own overhead, which varies by as much
+# Less than 10% is not worth an alert, nor is a change the size of a call's own overhead.
+INTERLEAVED = Threshold(factor=1.10, gap_ms=0.02)
 FALSE_ALARM_RISK = 0.02  # of any case being wrongly called changed, in a whole comparison
 FALSE_CALM_RISK = 0.05  # two-sided, for one case at one look
 
@@ -94,15 +94,15 @@ def _decide(rounds: Sequence[Round], estimate: _Estimate, alarm_risk: float) -> 
         factor = math.exp(min(reach, 20))  # two wild rounds could overflow it
         return ratio / factor, ratio * factor
 
-    def matters(factor: float) -> bool:
-        is_large = max(factor, 1 / factor) >= 1 + RELATIVE_FLOOR
-        return is_large and abs(factor - 1) * base_ms >= ABSOLUTE_FLOOR_MS
+    def change(factor: float) -> Literal["slower", "faster"] | None:
+        return speed_change(base_ms, base_ms * factor, INTERLEAVED)
 
     verdict: Literal["slower", "faster", "same", "inconclusive"] = "inconclusive"
     low, high = interval(alarm_risk)
-    if len(rounds) >= FEWEST_FOR_A_CHANGE and matters(ratio) and not low <= 1 <= high:
-        verdict = "slower" if ratio > 1 else "faster"
-    elif len(rounds) >= FEWEST_ROUNDS and not any(map(matters, interval(FALSE_CALM_RISK))):
+    measured = change(ratio)
+    if len(rounds) >= FEWEST_FOR_A_CHANGE and measured and not low <= 1 <= high:
+        verdict = measured
+    elif len(rounds) >= FEWEST_ROUNDS and not any(map(change, interval(FALSE_CALM_RISK))):
         verdict, (low, high) = "same", interval(FALSE_CALM_RISK)
     return Ratio(verdict, ratio, low, high, base_ms, base_ms * ratio, len(rounds))
 

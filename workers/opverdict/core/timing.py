@@ -1,4 +1,4 @@
-"""What is kept of a case's speed. Both are fields of a result's `Evidence`."""
+"""What a result's `Evidence` keeps of its speed, and when one time counts as slower than another."""
 
 from __future__ import annotations
 
@@ -31,3 +31,22 @@ class Ratio(NamedTuple):
     base_ms: float
     head_ms: float
     rounds: int  # pairs of fresh processes
+
+
+class Threshold(NamedTuple):
+    """How far apart two times must be for the difference to count."""
+
+    factor: float  # the longer time over the shorter
+    gap_ms: float = 0
+    least_base_ms: float = 0
+    least_longer_ms: float = 0
+
+
+def speed_change(base_ms: float, head_ms: float, threshold: Threshold) -> Literal["slower", "faster"] | None:
+    """The one definition of slower, for `bench`, the gate and the pages. None: too small to count."""
+    shorter, longer = sorted((base_ms, head_ms))
+    if base_ms < threshold.least_base_ms or longer < threshold.least_longer_ms:
+        return None
+    if longer < max(shorter * threshold.factor, shorter + threshold.gap_ms):
+        return None
+    return "slower" if head_ms > base_ms else "faster"

@@ -39,7 +39,7 @@ class Completion(Attempt):
     )
 
 
-class Breakage(Message):
+class BrokenRun(Message):
     reason: str
 
 

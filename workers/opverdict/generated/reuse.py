@@ -30,7 +30,7 @@ _MOST_TRIES = 12  # examples for one gap
 
 @dataclass(frozen=True)
 class Example:
-    """An official single-node case, as a draft."""
+    """An official case, as a draft."""
 
     draft: Draft
     expected: dict[str, Value]
@@ -47,17 +47,22 @@ class Example:
         return mismatch.message if mismatch else None
 
 
+def example_at(official: Pack, position: int) -> Example:
+    info, case = official.infos[position], official.case(position)
+    assert info.opset
+    assert isinstance(case.model, bytes | bytearray | memoryview)
+    graph, data = onnx.load_from_string(bytes(case.model)).graph, case.data_sets[0]
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    values = {**constants, **{name: to_numpy(value) for name, value in data.inputs.items()}}
+    draft = Draft(info.name, info.opset, list(graph.node), values, case.output_names, {*constants})
+    return Example(draft, data.outputs, case.tolerance)
+
+
 def examples_of(operator: str, official: Pack) -> Iterator[Example]:
-    """The undisputed ones, by name."""
+    """The undisputed cases of that one node, by name."""
     for position, info in enumerate(official.infos):
         if info.version and info.opset and info.subjects == (operator,) and not info.disputed:
-            case = official.case(position)
-            assert isinstance(case.model, bytes | bytearray | memoryview)
-            graph, data = onnx.load_from_string(bytes(case.model)).graph, case.data_sets[0]
-            constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-            values = {**constants, **{name: to_numpy(value) for name, value in data.inputs.items()}}
-            draft = Draft(info.name, info.opset, list(graph.node), values, case.output_names, {*constants})
-            yield Example(draft, data.outputs, case.tolerance)
+            yield example_at(official, position)
 
 
 def gaps_of(operator: str, covered: Collection[tuple[int | None, str | None]]) -> Iterator[Gap]:

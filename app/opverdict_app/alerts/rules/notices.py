@@ -97,7 +97,8 @@ def _notice(
 ) -> Notice:
     check, sections = subject.check, []
     for topic, found in topics:
-        shown = (entries := topic.entries(subject, found))[:_ENTRIES_SHOWN]
+        entries = topic.entries(subject, found)
+        shown = entries[:_ENTRIES_SHOWN]
         sections.append(
             NoticeSection(
                 name=topic.name, title=topic.title, entries=shown, omitted=len(entries) - len(shown)

@@ -7,7 +7,7 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.alerts.destinations import Destination, expand
-from opverdict_app.alerts.outbox import Attempt
+from opverdict_app.alerts.outbox import DeliveryAttempt
 from opverdict_app.alerts.rules.formats import as_text
 from opverdict_app.alerts.senders.common import Undelivered, notice_in, refusal
 
@@ -25,7 +25,7 @@ class Chat:
         if not self._apprise.add(expand(destination.address, destination.label)):
             raise OpverdictError(f"{destination.label} is not a URL that Apprise can use")
 
-    def __call__(self, attempt: Attempt, address: str) -> None:
+    def __call__(self, attempt: DeliveryAttempt, address: str) -> None:
         notice = notice_in(attempt.payload, address)
         with self._apprise.notify(
             title=_inert(notice.title),

@@ -7,7 +7,7 @@ from typing import Protocol
 import httpx2
 
 from opverdict.core.errors import OpverdictError
-from opverdict_app.alerts.outbox import Attempt
+from opverdict_app.alerts.outbox import DeliveryAttempt
 from opverdict_app.alerts.rules.schema import Notice
 
 _TIMEOUT = httpx2.Timeout(15, connect=5)
@@ -23,7 +23,7 @@ class Undelivered(Exception):
 
 
 class Sender(Protocol):
-    def __call__(self, attempt: Attempt, address: str) -> None:
+    def __call__(self, attempt: DeliveryAttempt, address: str) -> None:
         """`address` is the service's own, for links."""
 
 

@@ -4,7 +4,7 @@ import httpx2
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.alerts.destinations import expand
-from opverdict_app.alerts.outbox import Attempt
+from opverdict_app.alerts.outbox import DeliveryAttempt
 from opverdict_app.alerts.rules.formats import as_markdown
 from opverdict_app.alerts.rules.schema import Notice
 from opverdict_app.alerts.senders.common import notice_in, web_address, web_client
@@ -29,7 +29,7 @@ class GitHub:
             "X-GitHub-Api-Version": "2022-11-28",
         }
 
-    def __call__(self, attempt: Attempt, address: str) -> None:
+    def __call__(self, attempt: DeliveryAttempt, address: str) -> None:
         notice = notice_in(attempt.payload["notice"], address)
         repository = f"{self._api}/repos/{attempt.payload['repository']}"
         with web_client(self._headers) as client:

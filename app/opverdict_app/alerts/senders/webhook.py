@@ -7,7 +7,7 @@ import time
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.alerts.destinations import Destination, expand
-from opverdict_app.alerts.outbox import Attempt
+from opverdict_app.alerts.outbox import DeliveryAttempt
 from opverdict_app.alerts.senders.common import notice_in, web_address, web_client
 
 
@@ -17,7 +17,7 @@ class Webhook:
         self._url = web_address(expand(destination.address, label), label)
         self._key = _key_of(expand(secret, f"the secret of {label}"), label) if secret else None
 
-    def __call__(self, attempt: Attempt, address: str) -> None:
+    def __call__(self, attempt: DeliveryAttempt, address: str) -> None:
         notice = notice_in(attempt.payload, address).model_dump(mode="json")
         body, now = json.dumps({"delivery": attempt.uuid, **notice}), str(int(time.time()))
         headers = {"Content-Type": "application/json", "Webhook-Id": attempt.uuid, "Webhook-Timestamp": now}

@@ -75,7 +75,9 @@ def cell_drawer(
     def draw(cells: Sequence[Cell], path: str, *, is_whole_address: bool = False) -> Markup:
         path, drawn = str(escape(path)), []
         for cell, (is_active, query) in zip(cells, ends, strict=True):
-            if (halves := around_link.get(key := (cell.key, is_active))) is None:
+            key = (cell.key, is_active)
+            halves = around_link.get(key)
+            if halves is None:
                 halves = around_link[key] = str(macro(cell, is_active, "\0")).split("\0")
             drawn.append((path if is_whole_address else path + query).join(halves))
         return Markup("".join(drawn))

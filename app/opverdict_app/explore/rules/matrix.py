@@ -93,6 +93,7 @@ def distinctions(runs: Sequence[Run], *, with_suites: bool = True) -> dict[int, 
             for name, value in run.environment.items()
             if any(other.get(name) != value for other in namesakes)
         ]
-        if parts := [run.suite] * is_mixed + differing[:1]:
+        parts = [run.suite] * is_mixed + differing[:1]
+        if parts:
             found[run.id] = " · ".join(parts)
     return found

@@ -10,10 +10,11 @@ import numpy as np
 
 from opverdict.core.result import FAILURES, Outcome
 from opverdict_app.explore.rules.search_grammar import FIELDS, SearchError, Term, Word, nearest
-from opverdict_app.explore.rules.search_index import OUTCOME_BYTES, Grid, Mask, Messages, containing
+from opverdict_app.explore.rules.search_index import Grid, Mask, Messages, containing
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES, Specification
 from opverdict_app.explore.rules.support import Slice
 from opverdict_app.runs.rules.outcome_index import CaseGroup
+from opverdict_app.runs.rules.scores import CODES
 
 OUTCOMES = (*(outcome.value for outcome in Outcome), "fail", "flaky", "absent")
 TRAITS = ("failing", "different", "flaky", "disputed", "expanded")
@@ -148,9 +149,7 @@ class Matcher:
         if trait == "expanded":
             return self.grid.where(lambda _, pack: pack.expanded)
         if trait == "different":
-            seen = sum(
-                (self.grid.codes == code).any(axis=0).astype(np.uint8) for code in OUTCOME_BYTES.values()
-            )
+            seen = sum((self.grid.codes == code).any(axis=0).astype(np.uint8) for code in CODES.values())
             return np.asarray(seen) > 1
         outcome = "fail" if trait == "failing" else trait
         return self._any(self._outcome(column, outcome) for column in range(len(self.grid.runs)))
@@ -160,11 +159,11 @@ class Matcher:
         if outcome == "flaky":
             return self.grid.spread(column, pack.mask([self._flaky[column]]))
         if outcome == "absent":
-            return ~self._any(codes == code for code in OUTCOME_BYTES.values())
+            return ~self._any(codes == code for code in CODES.values())
         if outcome == "fail":
-            failed = self._any(codes == OUTCOME_BYTES[each] for each in FAILURES)
+            failed = self._any(codes == CODES[each] for each in FAILURES)
             return failed & self.grid.spread(column, ~pack.disputed)
-        return self._any([codes == OUTCOME_BYTES[Outcome(outcome)]])
+        return self._any([codes == CODES[Outcome(outcome)]])
 
     def _column(self, key: Word) -> int:
         """By role, run id or backend; `cpu` also names a release of cpu where nothing else is `cpu`."""

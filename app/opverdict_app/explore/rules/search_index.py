@@ -1,9 +1,9 @@
 """Packs and runs as arrays, so that a search never walks through results one by one."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -11,20 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome
 from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine
-from opverdict_app.runs.rules.outcome_index import IndexedRun, PackIndex, encode_outcomes, version_dtype_of
-from opverdict_app.runs.rules.scores import Cell, Score, operator_order
+from opverdict_app.runs.rules.outcome_index import IndexedRun, PackIndex, version_dtype_of
+from opverdict_app.runs.rules.scores import CODES, Cell, count_cases, counted_cell, kind_of, operator_order
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 Key = TypeVar("Key", bound=Hashable)
 
-OUTCOME_BYTES = dict(zip(Outcome, encode_outcomes(len(Outcome), (), dict(enumerate(Outcome))), strict=True))
-_NAMES = {code: outcome.value for outcome, code in OUTCOME_BYTES.items()}
-_WIDTH = max(_NAMES) + 1
-_KINDS = _DIRECT, _EXPANDED, _DISPUTED = range(3)
-_TABLE = len(_KINDS) * _WIDTH
+_NAMES = {code: outcome.value for outcome, code in CODES.items()}
 
 
 class Catalogue:
@@ -86,7 +81,7 @@ class Catalogue:
 
     @cached_property
     def kinds(self) -> Positions:
-        return np.where(self.disputed, _DISPUTED, np.where(self.expanded, _EXPANDED, _DIRECT))
+        return np.array([kind_of(case) for case in self.cases], np.intp)
 
     @cached_property
     def rows(self) -> tuple[Positions, Positions]:
@@ -182,7 +177,7 @@ class Grid:
     def matrix(self, chosen: Mask) -> Matrix:
         """Whose cells count the chosen lines alone."""
         counted = [_count(each, self.packs[each.index], chosen[self.lines[each.index]]) for each in self.runs]
-        nothing = _cell((0,) * _TABLE)
+        nothing = counted_cell(*count_cases([], []))
         rows = [
             MatrixLine(name, [cells.get(name, nothing) for cells in counted])
             for name in sorted({name for cells in counted for name in cells}, key=operator_order)
@@ -200,32 +195,14 @@ def _align(packs: Mapping[PackIndex, Catalogue]) -> dict[PackIndex, Positions]:
     return dict(zip(packs, np.split(lines, ends[:-1]), strict=True))
 
 
-def _bins(indexed: IndexedRun, catalogue: Catalogue, chosen: Mask) -> tuple[Positions, Mask]:
-    """By position: its place in a table of kinds by codes, and whether it is counted."""
-    codes = np.frombuffer(indexed.codes, np.uint8)
-    return catalogue.kinds * _WIDTH + codes, chosen & (codes != 0)
-
-
 def _total(indexed: IndexedRun, catalogue: Catalogue, chosen: Mask) -> Cell:
-    bins, counted = _bins(indexed, catalogue, chosen)
-    return _cell(tuple(np.bincount(bins[counted], minlength=_TABLE).tolist()))
+    codes = np.frombuffer(indexed.codes, np.uint8)
+    return counted_cell(*count_cases(catalogue.kinds[chosen], codes[chosen]))
 
 
 def _count(indexed: IndexedRun, catalogue: Catalogue, chosen: Mask) -> dict[str, Cell]:
-    bins, counted = _bins(indexed, catalogue, chosen)
     names, (positions, numbers) = catalogue.subjects, catalogue.rows
-    counts = np.bincount(
-        (numbers * _TABLE + bins[positions])[counted[positions]], minlength=len(names) * _TABLE
-    )
-    tables = counts.reshape(len(names), _TABLE).tolist()
-    return {name: _cell(tuple(table)) for name, table in zip(names, tables, strict=True) if any(table)}
-
-
-@lru_cache(maxsize=2048)  # few cells differ
-def _cell(table: tuple[int, ...]) -> Cell:
-    direct, expanded, disputed = (table[kind * _WIDTH : (kind + 1) * _WIDTH] for kind in _KINDS)
-    return Cell(_score(direct), _score(expanded), sum(disputed))
-
-
-def _score(counts: Sequence[int]) -> Score:
-    return Score(Counter({name: counts[code] for code, name in _NAMES.items() if counts[code]}), sum(counts))
+    kept = chosen[positions]
+    positions, codes = positions[kept], np.frombuffer(indexed.codes, np.uint8)
+    counted = count_cases(catalogue.kinds[positions], codes[positions], numbers[kept], len(names))
+    return {name: counted_cell(counts) for name, counts in zip(names, counted, strict=True) if any(counts)}

@@ -42,7 +42,8 @@ class Usage:
         if self.dtype is None:
             return []
         if self.version is not None:
-            return group.direct if (group := groups.get(VersionDtype(self.version, self.dtype))) else []
+            group = groups.get(VersionDtype(self.version, self.dtype))
+            return group.direct if group else []
         # A vendor's operator has no schema to place it by, so its opset and dtypes stand in.
         cases = ((at, index.cases[at]) for at in (groups[None].direct if None in groups else ()))
         return [

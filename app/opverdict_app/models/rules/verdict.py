@@ -246,7 +246,8 @@ def _reason(evidence: Sequence[CitedResult]) -> str:
 
 def _cautions(evidence: Sequence[CitedResult], causes: Mapping[int, str], answer: NodeAnswer) -> list[str]:
     cautions = []
-    if excused := {at: cause for at, cause in causes.items() if evidence[at].result.outcome in FAILURES}:
+    excused = {at: cause for at, cause in causes.items() if evidence[at].result.outcome in FAILURES}
+    if excused:
         listed = _listed([cause for cause, _ in Counter(excused.values()).most_common()])
         counted = _counted([evidence[at] for at in excused])
         cautions.append(f"{counted} with {listed}, which the model does not use.")

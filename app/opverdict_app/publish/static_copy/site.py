@@ -107,7 +107,8 @@ def _failures(connection: Connection, runs: Sequence[Run]) -> list[tuple[int, st
         cases = cases_of(connection, run.pack_digest)
         seen: Counter[object] = Counter()
         for at, outcome in sorted(outcomes_of(connection, run.id).items()):
-            if outcome in FAILURES and not (case := cases[at]).disputed:
+            case = cases[at]
+            if outcome in FAILURES and not case.disputed:
                 seen[case.subjects, case.expanded] += 1
                 ranked.append(
                     (case.expanded, seen[case.subjects, case.expanded], len(seen), run.id, case.name)

@@ -1,6 +1,6 @@
 """A run's outcomes at one byte per case, and the index of a pack by which to count any group of them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,9 @@ from typing import NamedTuple
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome
 from opverdict_app.runs.rules.run import Run
-from opverdict_app.runs.rules.scores import Cell, Score
+from opverdict_app.runs.rules.scores import ABSENT, AWAITED, CODES, Cell, count_cases, counted_cell, kind_of
 
-_ABSENT, _AWAITED = 0, 1  # not in the run; in it, but without a result
-_OUTCOMES = dict(enumerate(Outcome, 2))
-_CODES = {outcome: code for code, outcome in _OUTCOMES.items()}
+_OUTCOMES = {code: outcome for outcome, code in CODES.items()}
 
 
 class VersionDtype(NamedTuple):
@@ -68,8 +66,7 @@ class PackIndex:
         for at, case in enumerate(self.cases):
             for operator in case.subjects:
                 group = found[operator][version_dtype_of(case)]
-                kind = group.disputed if case.disputed else group.expanded if case.expanded else group.direct
-                kind.append(at)
+                group[kind_of(case)].append(at)
         return {operator: dict(places) for operator, places in found.items()}
 
 
@@ -80,30 +77,23 @@ class IndexedRun:
     codes: bytes  # by position in the pack
 
     def has(self, position: int) -> bool:
-        return self.codes[position] != _ABSENT
+        return self.codes[position] != ABSENT
 
     def outcome(self, position: int) -> Outcome | None:
         return _OUTCOMES.get(self.codes[position])
 
     def cell(self, group: CaseGroup) -> Cell:
-        return Cell(self._score(group.direct), self._score(group.expanded), self._score(group.disputed).total)
-
-    def _score(self, positions: Sequence[int]) -> Score:
-        if not positions:
-            return Score(Counter(), 0)
-        codes = bytes(map(self.codes.__getitem__, positions))
-        counts = {
-            _OUTCOMES[code].value: codes.count(code) for code in sorted(set(codes)) if code in _OUTCOMES
-        }
-        return Score(Counter(counts), len(codes) - codes.count(_ABSENT))
+        kinds = [kind for kind, positions in enumerate(group) for _ in positions]
+        codes = [self.codes[at] for positions in group for at in positions]
+        return counted_cell(*count_cases(kinds, codes))
 
 
 def encode_outcomes(
     size: int, planned: Iterable[int], outcomes: Mapping[int, Outcome], *, rest_pass: bool = False
 ) -> bytes:
-    codes = bytearray([_CODES[Outcome.PASS] if rest_pass else _ABSENT]) * size
+    codes = bytearray([CODES[Outcome.PASS] if rest_pass else ABSENT]) * size
     for at in planned:
-        codes[at] = _AWAITED
+        codes[at] = AWAITED
     for at, outcome in outcomes.items():
-        codes[at] = _CODES[outcome]
+        codes[at] = CODES[outcome]
     return bytes(codes)

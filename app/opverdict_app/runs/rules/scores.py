@@ -1,15 +1,25 @@
 """Counts of outcomes: a run's summary, and the score and status of any group of cases."""
 
 import enum
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import FAILURES, Outcome
 
+# An outcome as one byte. Two more codes stand for a case without a result.
+ABSENT, AWAITED = 0, 1  # not in the run; in it, but not yet run
+CODES = {outcome: code for code, outcome in enumerate(Outcome, 2)}
+_WIDTH = len(CODES) + 2
+_KINDS = DIRECT, EXPANDED, DISPUTED = range(3)
+
+Counts = tuple[int, ...]  # of one group of cases, by kind and then by code
 _Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 
 
@@ -65,17 +75,37 @@ def _shared(data: _Frozen) -> Tally:
     return Tally.from_json({kind: dict(counts) for kind, counts in data})
 
 
+def kind_of(case: CaseInfo) -> int:
+    return DISPUTED if case.disputed else EXPANDED if case.expanded else DIRECT
+
+
+def count_cases(kinds: ArrayLike, codes: ArrayLike, groups: ArrayLike = 0, size: int = 1) -> list[Counts]:
+    """Every cell and summary is counted here. Each case has a kind, a code and one of `size` groups."""
+    bins: NDArray[np.intp] = np.asarray(groups, np.intp) * len(_KINDS) + np.asarray(kinds, np.intp)
+    bins = bins * _WIDTH + np.asarray(codes, np.intp)
+    table = np.bincount(bins, minlength=size * len(_KINDS) * _WIDTH).reshape(size, len(_KINDS), _WIDTH)
+    table[:, :, ABSENT] = 0
+    return list(map(tuple, table.reshape(size, len(_KINDS) * _WIDTH).tolist()))
+
+
+def _outcomes(counts: Counts, kind: int) -> Counter[str]:
+    by_code = counts[kind * _WIDTH :]
+    return Counter({outcome.value: by_code[code] for outcome, code in CODES.items() if by_code[code]})
+
+
 def summarise(outcomes: Iterable[tuple[CaseInfo, Outcome]]) -> Summary:
-    total = Tally()
-    operators: defaultdict[str, Tally] = defaultdict(Tally)
-    alike = Counter(
-        (case.subjects, "disputed" if case.disputed else "expanded" if case.expanded else "direct", outcome)
-        for case, outcome in outcomes
+    numbers: dict[str, int] = {}  # by operator; group 0 is the whole run
+    kinds, codes, groups = [], [], []
+    for case, outcome in outcomes:
+        for group in (0, *(numbers.setdefault(name, len(numbers) + 1) for name in case.subjects)):
+            kinds.append(kind_of(case))
+            codes.append(CODES[outcome])
+            groups.append(group)
+    total, *operators = (
+        Tally(*(_outcomes(counts, kind) for kind in _KINDS))
+        for counts in count_cases(kinds, codes, groups, len(numbers) + 1)
     )
-    for (subjects, kind, outcome), count in alike.items():
-        for tally in (total, *(operators[operator] for operator in subjects)):
-            getattr(tally, kind)[outcome.value] += count
-    return Summary(total, dict(operators))
+    return Summary(total, dict(zip(numbers, operators, strict=True)))
 
 
 class Status(enum.StrEnum):
@@ -153,6 +183,13 @@ class Cell:
     @property
     def scored(self) -> Score:
         return Score(self.direct.counts + self.expanded.counts, self.direct.total + self.expanded.total)
+
+
+@lru_cache(maxsize=2048)  # few cells differ
+def counted_cell(counts: Counts) -> Cell:
+    totals = [sum(counts[kind * _WIDTH : (kind + 1) * _WIDTH]) for kind in _KINDS]
+    direct, expanded = (Score(_outcomes(counts, kind), totals[kind]) for kind in (DIRECT, EXPANDED))
+    return Cell(direct, expanded, totals[DISPUTED])
 
 
 def cell_of(recorded: Tally, planned: Tally) -> Cell:

@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from typing import Any, Literal, NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.timing import Timing
+from opverdict.core.timing import Threshold, Timing, speed_change
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.runs.rules.scores import operator_order
 from opverdict_app.timing.rules.slowdown import TINY_MS, NoiseBand, change_points, hardware_of, noise_band
@@ -17,6 +17,7 @@ Lean = Literal["slower", "faster", "level"]
 
 # The ratios, either way, at which a colour deepens. Below the first, two runs of one build often differ.
 SHADES = (1.1, 1.5, 3)
+_SHOWN = Threshold(factor=SHADES[0], least_longer_ms=TINY_MS)
 
 
 class TimedCase(NamedTuple):
@@ -43,9 +44,7 @@ def shade_of(ratio: float) -> int:
 
 
 def lean_of(ratio: float) -> Lean:
-    if not shade_of(ratio):
-        return "level"
-    return "slower" if ratio > 1 else "faster"
+    return speed_change(1, ratio, Threshold(_SHOWN.factor)) or "level"
 
 
 class TimeSpan(NamedTuple):
@@ -58,11 +57,11 @@ class TimeSpan(NamedTuple):
 
 
 def split_at_changes(series: Sequence[float]) -> list[TimeSpan]:
-    levels: list[TimeSpan] = []
+    spans: list[TimeSpan] = []
     for start, stop in pairwise([0, *change_points(series), len(series)] if series else []):
         band = noise_band(series[start:stop])
-        levels.append(TimeSpan(start, stop, band, band.level / levels[-1].band.level if levels else None))
-    return levels
+        spans.append(TimeSpan(start, stop, band, band.level / spans[-1].band.level if spans else None))
+    return spans
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,9 @@ class Pair:
     @property
     def lean(self) -> Lean:
         """Level while the processes of the two runs overlap, or both times are mostly overhead."""
-        is_tiny = max(self.base.steady_ms, self.head.steady_ms) < TINY_MS
-        return "level" if is_tiny or self.low <= 1 <= self.high else lean_of(self.ratio)
+        if self.low <= 1 <= self.high:
+            return "level"
+        return speed_change(self.base.steady_ms, self.head.steady_ms, _SHOWN) or "level"
 
 
 def _ratio(head_ms: float, base_ms: float) -> float:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import NamedTuple, TypeVar
 
-from opverdict.core.timing import Ratio, Timing
+from opverdict.core.timing import Ratio, Threshold, Timing, speed_change
 from opverdict_app.runs.rules.environments import differing, outside_build
 
 TINY_MS = 0.1  # below this, a call is mostly the runtime's overhead
 LEVEL_RUNS = 5  # a level is the median of its first runs
-_FLOOR_MS = 0.05
-_FLOOR = 1.10  # smaller changes come from as little as where the linker put a function
+# Smaller changes come from as little as where the linker put a function.
+_GATE = Threshold(factor=1.10, gap_ms=0.05, least_base_ms=TINY_MS)
 _SIGMAS, _MAD_TO_SIGMA = 3, 1.4826
 _RECENT_RUNS = 20
 _ALWAYS_NOMINATED = 1.15  # however noisy the history: on a busy host, a step of 30% can show as no more
@@ -54,7 +54,7 @@ def change_points(series: Sequence[float]) -> list[int]:
     for at in range(_SETTLED_RUNS, len(logs) - _SETTLED_RUNS + 1):
         before, after = logs[max(at - LEVEL_RUNS, 0) : at], logs[at : at + LEVEL_RUNS]
         old, new = median(before), median(after)
-        if abs(new - old) < math.log(_FLOOR):
+        if abs(new - old) < math.log(_GATE.factor):
             continue
         misses = [abs(each - old) for each in before] + [abs(each - new) for each in after]
         band = _band(math.exp(old), _MAD_TO_SIGMA * median(misses))
@@ -84,13 +84,13 @@ def recent(series: Sequence[T]) -> Sequence[T]:
 def is_step(level: Sequence[float], head_ms: float) -> bool:
     """Whether a time stands out from those of the present level."""
     band = noise_band(recent(level))
-    return _matters(band.level, head_ms) and head_ms > min(band.high, band.level * _ALWAYS_NOMINATED)
+    return _is_slower(band.level, head_ms) and head_ms > min(band.high, band.level * _ALWAYS_NOMINATED)
 
 
 def is_drift(level: Sequence[float], head_ms: float) -> bool:
     """Whether this time and the latest ones have left those that the level began with."""
     lately = median([*level[1 - _SETTLED_RUNS :], head_ms])
-    return len(level) > 1 and _matters(median(first_runs(level)), min(lately, head_ms))
+    return len(level) > 1 and _is_slower(median(first_runs(level)), min(lately, head_ms))
 
 
 def first_runs(level: Sequence[T]) -> Sequence[T]:
@@ -98,7 +98,7 @@ def first_runs(level: Sequence[T]) -> Sequence[T]:
 
 
 def is_confirmed(ratio: Ratio) -> bool:
-    return ratio.verdict == "slower" and _matters(ratio.base_ms, ratio.base_ms * ratio.ratio)
+    return ratio.verdict == "slower" and _is_slower(ratio.base_ms, ratio.base_ms * ratio.ratio)
 
 
 def plain_ratio(before: Sequence[float], first: Timing, again: Timing) -> Ratio:
@@ -132,10 +132,10 @@ def is_worse(ratio: float, known: float) -> bool:
     return ratio > known * _WORSE
 
 
-def _matters(base_ms: float, head_ms: float) -> bool:
-    return base_ms >= TINY_MS and head_ms >= max(base_ms * _FLOOR, base_ms + _FLOOR_MS)
+def _is_slower(base_ms: float, head_ms: float) -> bool:
+    return speed_change(base_ms, head_ms, _GATE) == "slower"
 
 
 def _band(level: float, sigma: float) -> NoiseBand:
-    factor = max(math.exp(_SIGMAS * sigma), _FLOOR, 1 + _FLOOR_MS / level)
+    factor = max(math.exp(_SIGMAS * sigma), _GATE.factor, 1 + _GATE.gap_ms / level)
     return NoiseBand(level / factor, level, level * factor)

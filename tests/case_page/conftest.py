@@ -1,1 +1,0 @@
-from web.conftest import client, database, history  # noqa: F401

@@ -1,0 +1,64 @@
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.schema import open_database
+from opverdict_app.base.settings import sqlite_url
+from support.checked import CheckedHistory
+
+REGRESSION = {"case": "<abs>", "backend": "cpu", "suite": "onnx", "operators": ["Abs"], "message": "off by 1"}
+
+
+def test_each_ending_is_explained(client, history):
+    findings = {"regressions": [{**REGRESSION, "run": 2, "base_run": 1, "base": "pass", "head": "wrong"}]}
+    endings = {
+        "No regressions": history.check(history.finished("cpu")),
+        "&lt;abs&gt;": history.check(
+            history.finished("cpu", abs="wrong"), conclusion="failure", findings=findings
+        ),
+        "no &lt;wheel&gt;": history.check(
+            history.broken("cpu", "x"), conclusion="broken", reason="no <wheel>"
+        ),
+    }
+    for text, check_id in endings.items():
+        assert [other for other in endings if other in client.get(f"/checks/{check_id}").text] == [text]
+    assert "1 regression<" in client.get("/checks").text
+    assert 'href="/checks/2"' in client.get("/runs/2").text
+    assert {client.get(f"/checks/{number}").status_code for number in (0, 4, 2**63)} == {404}
+
+
+def test_the_list_is_narrowed_by_branch(client, history):
+    history.check()
+    history.check(branch="a&<b>")
+    page = client.get("/checks", params={"branch": "a&<b>"}).text
+    assert 'id="check-2"' in page
+    assert 'id="check-1"' not in page
+    assert "a&<b>" not in page
+
+
+def test_a_check_is_followed_cancelled_and_run_again_on_a_phone(serve, tmp_path, new_page, redis):
+    # With a broker and no worker, only this test moves the run on.
+    url = serve(tmp_path, {"OPVERDICT_BROKER_URL": redis.url})
+    page = new_page(viewport={"width": 375, "height": 700})
+    with closing(open_database(sqlite_url(tmp_path))) as database:
+        history = CheckedHistory(database)
+        history.check(run_id := history.start("cpu"), conclusion=None, branch="long" * 30)
+        with database.write() as connection:
+            token = create_token(connection, "ci", Scope.TRIGGER)
+        for path in ("/workers", "/checks", "/checks/1"):
+            page.goto(url + path)
+            assert page.evaluate("document.documentElement.scrollWidth") == 375, path
+        expect(page.get_by_role("navigation", name="Main").get_by_role("link").last).to_be_in_viewport()
+        history.record(run_id, 3)
+    expect(page.locator("#runs")).to_contain_text("running 50%")
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+
+    page.get_by_role("link", name="Sign in").click()
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#conclusion")).to_contain_text("No verdict")
+    page.get_by_role("button", name="Run again").click()
+    expect(page).to_have_url(f"{url}/checks/2")
