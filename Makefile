@@ -5,16 +5,18 @@ BIN := .venv/bin
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 UV_PIN := $(shell grep '^uv==' constraints.txt)
 INSTALL := $(UV) pip install --python $(BIN)/python --constraints constraints.txt --editable .
+PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
 export ORT_DISABLE_TELEMETRY := 1
 # Without cached bytecode, each of the many processes that tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format findings setup constraints check-python has-uv
+.PHONY: help run test test-slow lint format findings setup constraints check-python has-uv
 
 help:
 	@echo "make run          start the dashboard and fill it with real runs (ARGS='--port 9000')"
-	@echo "make test         run the tests on all cores (ARGS='tests/core -k nan')"
+	@echo "make test         run the quick tests (ARGS='tests/core -k nan')"
+	@echo "make test-slow    run the rest, which need servers, a browser, other runtimes or a package index"
 	@echo "make lint         check style, types and the layers of imports"
 	@echo "make format       apply ruff's fixes and formatting"
 	@echo "make findings     rewrite docs/findings.md from the generated suite's reviews"
@@ -25,7 +27,10 @@ run: .venv/.product
 	@$(BIN)/opverdict quickstart $(ARGS)
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: setup
+	$(PYTEST) -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

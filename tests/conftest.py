@@ -19,6 +19,8 @@ from support.command import Cli
 from support.ledger import Ledger
 
 REAL_BACKENDS = ("cpu", "reference", "cpu@1.23.2", "cpu@1.24.4")
+# A test that uses one of these needs a server, a browser or an install, and so is slow.
+SLOW_FIXTURES = {"browser", "postgres", "python_of", "real_home", "redis", "serve", "software_vulkan"}
 BROWSER_CONTEXTS = pytest.StashKey[ExitStack]()
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -28,6 +30,15 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = getattr(item, "callspec", None)
+        is_on_postgres = parameters and "postgresql" in parameters.id
+        if is_on_postgres or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from markdown_it import MarkdownIt
 
 from support.command import OPVERDICT, clean_environment, end
 
+pytestmark = pytest.mark.slow
+
 TUTORIAL = Path(__file__).parent.parent / "docs/tutorial.md"
 PORT_ON_THE_PAGE = "8000"
 LEFT_OUT = "..."

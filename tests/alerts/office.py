@@ -9,7 +9,7 @@ from sqlalchemy import update
 from opverdict.fleet.requests import CheckRequest
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import create_token
-from opverdict_app.alerts.announcing import announce
+from opverdict_app.alerts.announcing import announce, announce_checks
 from opverdict_app.alerts.delivery import DeliveryJob
 from opverdict_app.alerts.tables import deliveries
 from opverdict_app.base.config import load_config
@@ -49,6 +49,7 @@ class Office:
 
     def deliver(self):
         """One round."""
+        announce_checks(self.service)
         self.delivery_job(self.service)
         wait_until(lambda: not any(thread.is_alive() for thread in self.delivery_job._threads.values()))
 

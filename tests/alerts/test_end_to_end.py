@@ -7,11 +7,14 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from checks.things import CASES, WHEEL_NAME, wheel
 from support import faulty_backend
 from support.faults import wait_until
 from support.receivers import Receiver
+
+pytestmark = pytest.mark.slow
 
 SOURCE = Path(faulty_backend.__file__).read_text()
 SOURCES = {"good": SOURCE, "bad": f"{SOURCE}\nFAULTS['case'] = 'add_fifty'\n"}

@@ -21,7 +21,7 @@ from opverdict_app.runs.tables import OUTCOMES
 OPEN_ON_CUE = """
 import sys
 import alembic.command
-from opverdict_app.store.schema import open_database
+from opverdict_app.base.schema import open_database
 print("ready", flush=True)
 sys.stdin.read()
 open_database(sys.argv[1]).close()

@@ -5,10 +5,13 @@ import socket
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from checks.things import CASES, WHEEL_NAME, wheel
 from support import faulty_backend
 from support.faults import faulty_section
+
+pytestmark = pytest.mark.slow
 
 
 def check_of(process, status):

@@ -8,6 +8,8 @@ import pytest
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.ci import describe_commit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shas(repository, monkeypatch):

@@ -123,7 +123,7 @@ def test_a_node_too_large_for_its_oracle_goes_to_the_reference_evaluator(cut, mo
 def test_an_unknown_operator_costs_only_what_depends_on_it(cut):
     cases = cut("g (float[4] x) => (float[4] y) { a = local.Odd(x)\n b = Neg(x)\n y = Add(a, b) }")
     assert list(cases) == ["0001_Neg_b"]
-    assert cut.last.record.nodes[2].uncut == "it depends on node 0"
+    assert cut.last.manifest.nodes[2].uncut == "it depends on node 0"
 
 
 def test_like_nodes_are_thinned_only_on_request(cut):
@@ -131,7 +131,7 @@ def test_like_nodes_are_thinned_only_on_request(cut):
         a = Softmax<axis = 0>(x)\n b = Softmax<axis = 1>(a)\n y = Softmax<axis = 0>(b) }"""
     assert len(cut(model)) == 4
     assert list(cut(model, is_thinned=True)) == ["0000_Softmax_a", "0001_Softmax_b", WHOLE]
-    assert cut.last.record.nodes[2].case == "0000_Softmax_a"
+    assert cut.last.manifest.nodes[2].case == "0000_Softmax_a"
 
 
 def test_seeded_tokens_lie_in_their_table_and_the_mask_pads(cut):

@@ -128,7 +128,7 @@ def test_no_template_has_inline_code_or_unescaped_text():
         name: environment.loader.get_source(environment, name)[0] for name in environment.list_templates()
     }
 
-    assert "base.html" in sources
+    assert "web/base.html" in sources
     for name, source in sources.items():
         assert not re.search(r"<style|<script(?! src)|\s(style|on[a-z]+)=|\|\s*safe\b", source), name
 

@@ -16,6 +16,8 @@ from opverdict.fleet.requests import Build
 from support.faults import faulty_section, wait_until
 from support.wheels import publish, toy_wheel, upload
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [backends.cpu]
 allow_builds = true

@@ -10,6 +10,8 @@ from gate.scripted import names, news
 from support.faults import faulty_section, wait_until
 from support.wheels import toy_wheel, upload
 
+pytestmark = pytest.mark.slow
+
 CASES = """
 import numpy as np
 import onnx

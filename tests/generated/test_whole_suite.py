@@ -12,7 +12,7 @@ from opverdict.generated.numbers import rounded
 from opverdict.generated.reviews import load_reviews
 from opverdict.suites.catalog import recipe_for
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -16,6 +16,8 @@ from uv import find_uv_bin
 from opverdict_app.base.settings import MIGRATIONS, TEMPLATES
 from support.programs import require
 
+pytestmark = pytest.mark.slow
+
 FILL_SECONDS = 600  # includes downloading a release of onnxruntime
 
 

@@ -8,6 +8,8 @@ import pytest
 from support.command import clean_environment
 from support.programs import require
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("setting", "outcome"), [("", pytest.skip), ("1", pytest.fail)])
 def test_a_missing_program_is_a_skip_unless_programs_are_required(monkeypatch, setting, outcome):

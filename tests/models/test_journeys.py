@@ -56,6 +56,7 @@ def test_from_an_upload_to_the_evidence_and_to_what_a_release_changes(page, real
     expect(page.locator("h1")).to_contain_text("test_abs")
 
 
+@pytest.mark.slow
 def test_the_command_runs_what_is_missing_once_for_each_runtime(cli):
     def check():
         process = cli("model", "net.onnx", "-e", "cpu", "--json", "-")

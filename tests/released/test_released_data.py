@@ -52,6 +52,7 @@ def test_a_released_migration_is_never_edited(name, pytestconfig):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_released_data_reads_the_same_and_can_be_built_on(folder, database, cli, request):
     """One test, because its steps share a server and the later ones write."""
     tokens = json.loads((folder / f"{database}-tokens.json").read_text())

@@ -9,6 +9,8 @@ from uv import find_uv_bin
 
 from support.faults import faulty_section, only, processes_of, run_faulty
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_fault_of_the_host_breaks_the_run_with_its_cause_and_the_next_backend_still_runs(cli, tmp_path):
     faulty = {

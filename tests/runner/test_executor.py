@@ -12,6 +12,8 @@ from opverdict.core.values import from_numpy
 from opverdict.runner.judge import Judge
 from opverdict.suites.pack import Pack, write_pack
 
+pytestmark = pytest.mark.slow
+
 
 def identity(name, array=None, data_sets=1):
     array = np.ones(2, np.float32) if array is None else array

@@ -4,6 +4,8 @@ import pytest
 
 from support.faults import processes_of, run_faulty
 
+pytestmark = pytest.mark.slow
+
 # In the order in which they run: the case, its fault, and the outcome and words that it must get.
 DEATHS = [
     ("test_abs", "segfault", "crash", "SIGSEGV"),

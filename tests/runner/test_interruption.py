@@ -9,6 +9,8 @@ import pytest
 
 from support.faults import faulty_section, only, processes_of, wait_until
 
+pytestmark = pytest.mark.slow
+
 SIGNALS = pytest.mark.parametrize(
     "sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda sent: sent.name
 )

@@ -2,8 +2,10 @@ import subprocess
 from contextlib import closing, suppress
 
 import httpx2
+import pytest
 from sqlalchemy import delete, func, select
 
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import MESSAGE_LIMIT
 from opverdict_app.base.schema import open_database
@@ -23,7 +25,9 @@ def test_every_field_reaches_another_process_unchanged(ledger, database_url):
     verdicts = [
         Verdict(
             case(f"{AWKWARD} {at}", ["Abs", AWKWARD], opset=at or None, expanded=at == 1, disputed=AWKWARD),
-            Result(outcome, AWKWARD * at, 0.1, 1 / 3, 2.0**64, at == 2, {"log": UNSTORABLE} if at else None),
+            Result(
+                outcome, AWKWARD * at, 0.1, 1 / 3, 2.0**64, at == 2, Evidence(log=UNSTORABLE if at else None)
+            ),
         )
         for at, outcome in enumerate(Outcome)
     ]
@@ -79,6 +83,7 @@ def test_a_reader_sees_one_moment_and_holds_up_no_writer(ledger, database):
     assert len(ledger.read(outcomes_of, run_id)) == 2
 
 
+@pytest.mark.slow
 def test_run_writes_while_serve_is_up(cli, database_url):
     cli.env["OPVERDICT_DATABASE_URL"] = database_url
     with httpx2.Client(base_url=cli.listen(), trust_env=False, timeout=60) as web:

@@ -6,8 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
+
+pytestmark = pytest.mark.slow
 
 BACKEND = Backend("mine", "mine.py", packages=("python-dateutil",), excluded_packages=("six",))
 

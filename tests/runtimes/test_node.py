@@ -2,8 +2,12 @@
 
 import sys
 
+import pytest
+
 from support.faults import only, processes_of
 from support.programs import require
+
+pytestmark = pytest.mark.slow
 
 # Stands in for the package. It answers the canary, Add, and misbehaves by the name of the graph.
 MISBEHAVING = """

@@ -8,6 +8,8 @@ from onnx import helper, numpy_helper
 from support.faults import only
 from support.programs import require
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = {
     "opencv@5.1.0.95": {
         "test_add_bcast": "pass",  # three axes, which are not an image's channels

@@ -16,6 +16,8 @@ from opverdict_app.runs.tables import packs
 from support.history import History
 from support.house import CHECK, address, open_house
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = [-1, 2**31, 2**63, -(10**30), 10**400]
 TEXTS = ["a\0b", "\ud800", "x" * 5000]
 IN_ADDRESS = [*map(str, NUMBERS), "a%00b", "%ED%A0%80", "%FF", "x" * 5000]

@@ -23,6 +23,7 @@ def infos(pack):
     return {info.name: info for info in pack.infos}
 
 
+@pytest.mark.slow
 def test_a_second_build_has_the_same_digests(pack, tmp_path, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", "77")  # so that uninitialised memory would differ
     again = PackCache(tmp_path).build(recipe_for("onnx"))

@@ -8,6 +8,8 @@ import pytest
 
 from opverdict.suites.catalog import Catalog, SuiteDefinition
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def exported(new_cli):

@@ -15,6 +15,8 @@ from opverdict_app.timing.store import timings_of
 from support.faults import faulty_section, only, wait_until
 from support.wheels import publish, toy_wheel
 
+pytestmark = pytest.mark.slow
+
 TOY = """
 [backends.toy]
 adapter = "onnx-backend"

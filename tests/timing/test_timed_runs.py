@@ -13,6 +13,8 @@ from opverdict.runner.timing import ROUNDS, Sample, summarise
 from opverdict_app.runs.results import timing_of
 from support.faults import faulty_section, only
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {
     "test_abs": None,
     "test_add": "add_fifty",

@@ -15,6 +15,8 @@ from opverdict.backends.catalog import BUILT_IN
 from support.faults import wait_until
 from upkeep.composed import ROOT, Composed, compose_config
 
+pytestmark = pytest.mark.slow
+
 PASSWORDS = {"POSTGRES_PASSWORD": "one", "REDIS_PASSWORD": "two"}
 CASES = """
 import numpy as np

@@ -1,1 +1,1 @@
-"""Stored times: their history, their comparison, and the one definition of slower."""
+"""Stored times: their history, their comparison, and the thresholds at which they count as slower."""

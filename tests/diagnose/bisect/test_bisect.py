@@ -10,6 +10,8 @@ import pytest
 
 from support.wheels import publish
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).with_name("toy_runtime.py").read_text()
 CONFIG = """
 [backends.toy]

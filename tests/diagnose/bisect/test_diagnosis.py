@@ -16,6 +16,7 @@ CPU = find_backend("cpu", {})
 INFO = CaseInfo("test_abs", ("Abs",), 13, ("float32",))
 
 
+@pytest.mark.slow
 def test_a_run_names_the_level_and_the_optimiser(cli):
     process, report = cli.run_json(CASES, "-e", "cpu@1.26.0", "-j", 1)
     results = {result["case"]: result for result in report["runs"][0]["results"]}

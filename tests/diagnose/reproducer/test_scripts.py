@@ -13,6 +13,8 @@ import onnx
 import pytest
 import uv
 
+pytestmark = pytest.mark.slow
+
 CPU, REFERENCE, OLD_CPU = 1, 2, 3
 ODD = "a\"b' ``` <i>$(touch x) ../é"
 

@@ -3,8 +3,12 @@
 import json
 import shlex
 
+import pytest
+
 from gate.test_for_real import CASES
 from support.wheels import toy_wheel
+
+pytestmark = pytest.mark.slow
 
 CONFIG = """
 [backends.toy]

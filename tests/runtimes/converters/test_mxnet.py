@@ -8,7 +8,10 @@ import pytest
 
 from support.faults import only
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="measured on MXNet's x86-64 wheel")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="measured on MXNet's x86-64 wheel"),
+]
 
 # The outcome on import and on export, with words from the message of each.
 EXPECTED = {

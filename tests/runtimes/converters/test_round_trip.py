@@ -12,6 +12,8 @@ from opverdict.executor.adapter import Model
 from runtimes.converters.conversions import Mirror
 from support.faults import only, processes_of
 
+pytestmark = pytest.mark.slow
+
 
 def section(name, **settings):
     settings["env.PYTHONPATH"] = str(Path(__file__).parent)

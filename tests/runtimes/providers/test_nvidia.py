@@ -13,6 +13,8 @@ from opverdict.runtimes.onnxruntime.profiles import RanNode
 from support.faults import only
 from support.nvml import compile_nvml
 
+pytestmark = pytest.mark.slow
+
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
 

@@ -11,6 +11,8 @@ from opverdict.core.case import ModelFile
 from support.faults import only
 from support.text_models import case_of, parse
 
+pytestmark = pytest.mark.slow
+
 CPU, WEBGPU = "CPUExecutionProvider", "WebGpuExecutionProvider"
 X = np.array([[1, -2, 3], [4, 5, -6], [7, 8, 10]], np.float32)
 FLATTEN_BY_SHAPE = """

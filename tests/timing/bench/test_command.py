@@ -8,6 +8,8 @@ import pytest
 
 from opverdict.core.ratios import FEWEST_FOR_A_CHANGE
 
+pytestmark = pytest.mark.slow
+
 CASES = """
 import numpy as np
 from opverdict.cases import node_case

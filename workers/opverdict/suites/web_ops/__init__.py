@@ -1,4 +1,4 @@
-"""ONNX Runtime Web's operator test files; see docs/web-ops.md."""
+"""ONNX Runtime Web's operator test files; see docs/suites.md."""
 
 from opverdict.suites.web_ops.reader import read_web_ops
 
