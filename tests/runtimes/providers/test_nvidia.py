@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,16 @@ from support.nvml import compile_nvml
 pytestmark = pytest.mark.slow
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+PORTABLE = """
+from opverdict.executor.adapter import Adapter, Unsupported
+
+class ADAPTER(Adapter):
+    def describe(self):
+        return {"device": self.options["device"]}
+
+    def load(self, model):
+        raise Unsupported("no kernels")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +68,41 @@ print(describe_gpus(BUILT_IN["cpu"]), "pynvml" in sys.modules, describe_gpus(BUI
     printed = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
 
     assert printed == "{} False {'gpu': 'Stand-in', 'driver': '580.1', 'cuda': '13.2'}\n"
+
+
+@pytest.mark.parametrize(
+    ("device", "count", "recorded"),
+    [
+        ("GPU NVIDIA 0x2335", 1, {"gpu": "Stand-in", "driver": "580.1"}),
+        ("GPU NVIDIA 0x2335", 0, {}),
+        ("GPU 0x1002 0x744c", 1, {}),
+        ("CPU", 1, {}),
+    ],
+)
+def test_a_runtime_that_found_an_nvidia_gpu_itself_has_the_driver_recorded(
+    cli, nvml, device, count, recorded
+):
+    (cli.cwd / "portable.py").write_text(PORTABLE)
+    cli.configure(f'[backends.portable]\nadapter = "portable.py"\noptions = {{ device = "{device}" }}')
+
+    _, report = cli.run_json("-e", "portable", *only("test_abs"), env=nvml(count))
+
+    [run] = report["runs"]
+    assert run["state"] == "finished", run["reason"]
+    assert {key: value for key, value in run["environment"].items() if key in ("gpu", "driver")} == recorded
+
+
+@pytest.mark.parametrize(
+    ("vendor", "number", "maker"),
+    [("", 0x10DE, "NVIDIA"), ("", 0x1002, "0x1002"), ("Intel", 0x8086, "Intel")],
+)
+def test_a_plugins_gpu_is_described_with_its_maker(monkeypatch, vendor, number, maker):
+    kind = SimpleNamespace(name="GPU")
+    hardware = SimpleNamespace(type=kind, vendor=vendor, vendor_id=number, device_id=0x2335, metadata={})
+    device = SimpleNamespace(ep_name="WebGpuExecutionProvider", ep_metadata={}, device=hardware)
+    monkeypatch.setattr(providers, "_register", lambda plugin: [device])
+
+    assert providers.find_provider({"plugin": "any"}).describe()["device"] == f"GPU {maker} 0x2335"
 
 
 def test_a_version_keeps_the_cuda_libraries():

@@ -54,11 +54,19 @@ def require_devices(backend: Backend) -> None:
         raise BrokenBackend(f"a run has one environment, so define a backend for each model among {listed}")
 
 
-def describe_gpus(backend: Backend) -> dict[str, str]:
-    """Without `devices`, every model on the host, since CUDA may then number them otherwise than NVML."""
-    if (nvidia := _nvidia_of(backend)) is None:
+def describe_gpus(backend: Backend, device: str = "") -> dict[str, str]:
+    """`device` is what the adapter says it runs on: a portable provider, such as WebGPU, finds its own.
+
+    Names every model on the host unless `devices` are NVML's numbers, which a runtime's own need not be.
+    """
+    nvidia = _nvidia_of(backend)
+    numbers = devices_of(backend) if nvidia and backend.devices else ()
+    if nvidia is None and device.startswith("GPU NVIDIA"):
+        with contextlib.suppress(BrokenBackend):  # an open driver has no NVML
+            nvidia = find_nvidia()
+    if nvidia is None:
         return {}
-    models = [nvidia.models[number] for number in devices_of(backend)] if backend.devices else nvidia.models
+    models = [nvidia.models[number] for number in numbers] or nvidia.models
     return {"gpu": ", ".join(sorted(set(models))), "driver": nvidia.driver, "cuda": nvidia.cuda}
 
 

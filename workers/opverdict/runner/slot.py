@@ -141,7 +141,8 @@ class Slot:
         if reply["event"] != "ready":
             raise BrokenBackend(f"the runtime did not start: {reply['message']}\n{log}".strip())
         connection.worker_pid = reply["pid"]
-        environment = {**reply["environment"], **describe_host(), **describe_gpus(self.backend)}
+        gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
+        environment = {**reply["environment"], **describe_host(), **gpus}
         if self.environment and environment != self.environment:
             raise BrokenBackend("the runtime was replaced by another version while it was being tested")
         self.environment = environment

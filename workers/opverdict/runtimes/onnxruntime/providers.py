@@ -29,6 +29,7 @@ _DEFAULTS = {
     OPENVINO: {"device_type": "CPU"},
 }
 _OPENVINO_DEVICES = ("CPU", "GPU", "NPU", "AUTO", "HETERO", "MULTI")
+_MAKERS = {0x10DE: "NVIDIA"}  # by PCI number: on Linux, onnxruntime leaves a GPU's vendor empty
 _ADVICE = {
     WEBGPU: "; it needs libvulkan1 and a Vulkan driver, and for a software driver "
     "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1",
@@ -86,11 +87,12 @@ class PluginProvider:
     def describe(self) -> dict[str, str]:
         hardware = self._device.device
         model = hardware.metadata.get("Description") or hex(hardware.device_id)
+        maker = _MAKERS.get(hardware.vendor_id) or hardware.vendor or hex(hardware.vendor_id)
         kind = hardware.type.name
         return {
             "provider": self.name,
             "plugin": self._device.ep_metadata.get("version", "unknown"),
-            "device": kind if kind == "CPU" else f"{kind} {hardware.vendor} {model}",
+            "device": kind if kind == "CPU" else f"{kind} {maker} {model}",
         }
 
     def attach(self, settings: Any) -> list[Any] | None:
