@@ -41,6 +41,7 @@ def test_every_route_refuses_a_missing_unknown_or_revoked_token(house):
 
 
 @pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.slow
 def test_every_route_refuses_the_wrong_scope(house, scope):
     wrong = [route for route in guarded(house) if scope not in may_use(*route)]
     right = [route for route in guarded(house) if scope in may_use(*route)]

@@ -91,6 +91,7 @@ def test_slack_gets_no_mentions(office, receiver, monkeypatch, caplog):
     assert not [each for each in ("<", ">", "@everyone") if each in attachment["title"] + attachment["text"]]
 
 
+@pytest.mark.slow
 def test_teams_gets_a_card_without_mentions(office, receiver, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"

@@ -59,10 +59,12 @@ def verdict(cli):
         ("always", "-t 0.001", ("wrong", False)),
     ],
 )
+@pytest.mark.slow
 def test_repeats_concurrency_and_tolerances_are_applied(verdict, bug, options, expected):
     assert verdict(bug, options) == expected
 
 
+@pytest.mark.slow
 def test_options_are_recorded_only_where_they_change_something(cli):
     arguments = "-e cpu -e reference -n abs -r 1 -c 1 -o 0 -A -t 0.5 -C a|1"
     process, report = cli.run_json(*arguments.split(), "-v")

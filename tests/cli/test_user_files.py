@@ -3,8 +3,10 @@
 import json
 
 import httpx2
+import pytest
 
 
+@pytest.mark.slow
 def test_malformed_input_and_listed_cases_stay_visible(cli, serve):
     tensor = {"type": "float32", "dims": [], "data": [1]}
     cases = [{"name": name, "inputs": [tensor], "outputs": [tensor]} for name in ("a", "test_b")]

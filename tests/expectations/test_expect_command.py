@@ -2,6 +2,8 @@ import json
 import shutil
 from xml.etree import ElementTree
 
+import pytest
+
 from support.faults import faulty_section, only, run_faulty
 
 FILE = "opverdict-expectations.toml"
@@ -14,6 +16,7 @@ def junit_kinds(path):
     }
 
 
+@pytest.mark.slow
 def test_known_failures_pass_until_they_change(cli):
     faults = {"test_abs": "add_fifty", "test_ceil": "add_fifty", "test_cos": "fail"}
     assert run_faulty(cli, faults)[0].returncode == 1
@@ -43,6 +46,7 @@ def test_known_failures_pass_until_they_change(cli):
     assert "0 added, 1 changed, 1 dropped; 3 in all" in cli("expect").stdout
 
 
+@pytest.mark.slow
 def test_a_path_suite_matches_in_another_checkout(cli):
     def tensor(value):
         return [{"data": [value], "dims": [1], "type": "float32"}]

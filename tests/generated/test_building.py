@@ -26,6 +26,7 @@ def few(monkeypatch, tmp_path):
     return Catalog(tmp_path, {})
 
 
+@pytest.mark.slow
 def test_two_builds_give_one_digest(tmp_path, monkeypatch):
     digests = set()
     for hash_seed in "12":
@@ -35,6 +36,7 @@ def test_two_builds_give_one_digest(tmp_path, monkeypatch):
     assert len(digests) == 1
 
 
+@pytest.mark.slow
 def test_another_seed_gives_other_data_and_logs_its_progress(few):
     said = []
     usual, seeded = few.provide("generated", print), few.provide("generated@7", said.append)

@@ -116,6 +116,7 @@ def test_the_size_is_checked_before_reading(tmp_path, size, cause):
 
 
 @pytest.mark.parametrize(("limit", "value", "cause"), [("_MEMORY_MB", 200, "200 MB"), ("_SECONDS", 0, "0 s")])
+@pytest.mark.slow
 def test_functions_that_expand_without_bound_meet_a_limit(tmp_path, monkeypatch, limit, value, cause):
     header = '<domain: "f", opset_import: ["": 17, "f": 1]>'
     functions = [f"{header} F{n} (a) => (b) {{ t = f.F{n + 1}(a) b = f.F{n + 1}(t) }}" for n in range(30)]

@@ -1,5 +1,7 @@
 """A process is reused, yet each case gets the verdict that it would get alone."""
 
+import pytest
+
 from support.faults import run_faulty
 
 
@@ -29,6 +31,7 @@ def test_a_death_is_confirmed_in_a_fresh_process_and_one_that_does_not_repeat_is
     assert fresh != used
 
 
+@pytest.mark.slow
 def test_the_victim_of_an_earlier_case_passes_and_names_it(cli):
     _, results = run_faulty(cli, {"test_abs": "set_trap", "test_ceil": None, "test_cos": "spring_trap"})
 
@@ -37,6 +40,7 @@ def test_the_victim_of_an_earlier_case_passes_and_names_it(cli):
     assert not results["test_cos"]["flaky"]
 
 
+@pytest.mark.slow
 def test_a_case_that_answers_and_leaves_the_process_to_die_has_crashed(cli):
     _, results = run_faulty(cli, {"test_abs": "corrupt_memory", "test_ceil": None})
 

@@ -34,6 +34,7 @@ model_case("missing", "model.onnx", [x, x])
 """
 
 
+@pytest.mark.slow
 def test_cases_run_and_mistakes_are_named_by_line(cli, roots):
     onnx.save(roots.model(), cli.cwd / "model.onnx")
     (cli.cwd / "mine.py").write_text(SUITE + MISTAKES)
@@ -66,6 +67,7 @@ def test_cases_run_and_mistakes_are_named_by_line(cli, roots):
     assert cli.run_json("mine.py", "-n", "clip")[1]["runs"][0]["results"][0]["outcome"] == "wrong"
 
 
+@pytest.mark.slow
 def test_files_that_give_no_case_say_why(cli):
     (cli.cwd / "empty.py").write_text("import sys; sys.exit()")
     (cli.cwd / "syntax.py").write_text("\n\nnode_case(")
@@ -87,6 +89,7 @@ def test_the_manuals_example_passes(cli, pytestconfig):
     assert [result["outcome"] for result in report["runs"][0]["results"]] == ["pass"] * 3, process.stderr
 
 
+@pytest.mark.slow
 def test_passes_with_the_same_note_share_one_line(cli):
     header = "import numpy as np\nfrom opverdict.cases import node_case\nx = np.float32([1])\n"
     (cli.cwd / "cases.py").write_text(header + 'for name in "abc": node_case(name, "Neg", [x], [-x])')

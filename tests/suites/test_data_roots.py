@@ -40,6 +40,7 @@ def test_onnx_runtimes_own_case_folders_pass(cli, shared):
     assert outcomes(report["runs"][0]) == dict.fromkeys(os.listdir(shared / "data/ort-case-dirs"), "pass")
 
 
+@pytest.mark.slow
 def test_every_form_of_a_case_gets_its_verdict_and_survives_an_export(cli, roots):
     root = cli.cwd / "root"
     roots.case(root / "deep/er/test_plain")
@@ -78,6 +79,7 @@ def test_every_form_of_a_case_gets_its_verdict_and_survives_an_export(cli, roots
     assert not (cli.cwd / "executed").exists()
 
 
+@pytest.mark.slow
 def test_a_pack_follows_its_files_and_an_empty_root_is_an_error(cli, roots):
     (cli.cwd / "onnx").mkdir()
     process = cli("run", "./onnx")

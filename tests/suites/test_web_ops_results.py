@@ -60,6 +60,7 @@ def test_reported_bugs_on_the_reference_evaluator(cli):
         assert outcomes[stem] == {"pass"}
 
 
+@pytest.mark.slow
 def test_reported_bugs_on_an_older_onnxruntime(cli):
     _, report = cli.run_json(REPORTED, "-e", "cpu@1.23.2")
     results = report["runs"][0]["results"]
