@@ -51,6 +51,7 @@ class AlertOptions(Targets):
 class ProjectOptions:
     fail_on_new: bool = False
     main_branch: str | None = None
+    release_branches: tuple[str, ...] = ("release/*",)  # patterns; like the main one, they inherit no excuse
     patience_minutes: float = 30  # after a check's runs, for its baseline and for confirming and bisecting
 
     def __post_init__(self) -> None:

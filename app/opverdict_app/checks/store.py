@@ -49,7 +49,7 @@ def insert_check(
     request_digest: str | None = None,
 ) -> int:
     statement = insert(checks).values(
-        **commit.model_dump(include={"project", "commit", "branch", "pull_request", "merge_base"}),
+        **commit.model_dump(include=set(Commit.model_fields) - {"parents", "history"}),
         backends=list(dict.fromkeys(backends)),
         suites=list(dict.fromkeys(suites)),
         build=record_commit(connection, commit, build),

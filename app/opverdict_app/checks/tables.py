@@ -1,6 +1,6 @@
 """Checks, what is known of each project's history, and the suites that were pushed to the service."""
 
-from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Integer, Table, Text, false
 
 from opverdict_app.base.database import Moment, metadata
 
@@ -13,6 +13,10 @@ checks = Table(
     Column("branch", Text),
     Column("pull_request", Integer),
     Column("merge_base", Text),
+    Column("target", Text),
+    Column("head", Text),
+    Column("is_submitted", Boolean, nullable=False, server_default=false()),  # its runs were made elsewhere
+    Column("expectations", Text),  # a digest in `expectation_files`
     Column("backends", JSON, nullable=False),
     Column("suites", JSON, nullable=False),
     Column("build", JSON, nullable=False),
@@ -36,6 +40,14 @@ unannounced_checks = Table(
     "unannounced_checks",
     metadata,
     Column("check_id", ForeignKey("checks.id", ondelete="CASCADE"), primary_key=True),
+)
+
+# Most commits send the same file as their parent, so each is stored once.
+expectation_files = Table(
+    "expectation_files",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("entries", JSON, nullable=False),
 )
 
 commits = Table(

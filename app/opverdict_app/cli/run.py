@@ -76,6 +76,7 @@ def run(
     parents: check_flag.Parents = None,
     pull_request: check_flag.PullRequest = None,
     merge_base: check_flag.MergeBase = None,
+    target: check_flag.Target = None,
     wait: check_flag.Wait = False,
     wait_limit: check_flag.WaitLimit = None,
 ) -> None:
@@ -115,6 +116,7 @@ def run(
         parents=parents,
         pull_request=pull_request,
         merge_base=merge_base,
+        target=target,
     )
     if not submit and (subject or wait or wait_limit):
         raise OpverdictError("--wait and the options that describe a commit need --submit")

@@ -28,6 +28,7 @@ def trigger(
     parents: flag.Parents = None,
     pull_request: flag.PullRequest = None,
     merge_base: flag.MergeBase = None,
+    target: flag.Target = None,
     packages: flag.Packages = None,
     wheels: flag.Wheels = None,
     idempotency_key: flag.IdempotencyKey = None,
@@ -52,6 +53,7 @@ def trigger(
         parents=parents,
         pull_request=pull_request,
         merge_base=merge_base,
+        target=target,
     )
     wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
     request = checked(CheckRequest, {**dict(subject), **wanted})

@@ -18,6 +18,9 @@ PullRequest = Annotated[int | None, option("--pull-request", metavar="N", min=1,
 MergeBase = Annotated[
     str | None, option("--merge-base", metavar="SHA", help="Of the pull request; or its target's name.")
 ]
+Target = Annotated[
+    str | None, option("--target", metavar="NAME", help="The pull request's target branch. Default: from CI.")
+]
 IdempotencyKey = Annotated[
     str | None, option("--idempotency-key", metavar="TEXT", help="The same key makes no second check.")
 ]

@@ -65,6 +65,7 @@ def describe_commit(
     parents: Sequence[str] | None = None,
     pull_request: int | None = None,
     merge_base: str | None = None,
+    target: str | None = None,
 ) -> Commit:
     job, head = _job(os.environ), git.resolve("HEAD")
     commit = _default_commit(job, head) if commit is None else commit
@@ -80,6 +81,7 @@ def describe_commit(
         "branch": branch,
         "parents": [git.identify(parent) or parent for parent in parents or ()],
         "pull_request": pull_request,
+        "target": target,
         "merge_base": merge_base and ((known and git.merge_base(known, merge_base)) or merge_base),
     }
     return checked(Commit, found | {name: value for name, value in given.items() if value})

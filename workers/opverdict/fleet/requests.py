@@ -76,6 +76,8 @@ class Commit(Message):
     branch: Label | None = None
     pull_request: int | None = Field(None, ge=1, lt=2**31)
     merge_base: Label | None = Field(None, description="Of a pull request and its target.")
+    target: Label | None = Field(None, description="The branch that a pull request is to be merged into.")
+    head: Label | None = Field(None, description="The pull request's own tip, if `commit` is a trial merge.")
     history: dict[Label, Parents] = Field(
         {}, max_length=MAX_HISTORY, description="The parents of earlier commits, to bridge untested ones."
     )

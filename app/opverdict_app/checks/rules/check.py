@@ -40,6 +40,10 @@ class Check:
     findings: dict[str, Any]
     created_at: datetime
     finished_at: datetime | None
+    target: str | None = None  # the branch that its pull request is to be merged into
+    head: str | None = None  # the pull request's own tip, if `commit` is a trial merge
+    is_submitted: bool = False
+    expectations: str | None = None  # the digest of the file that came with it
 
     @property
     def is_open(self) -> bool:
