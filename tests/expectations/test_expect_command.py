@@ -64,6 +64,28 @@ def test_a_path_suite_matches_in_another_checkout(cli):
     assert (process.returncode, report["runs"][0]["is_whole"]) == (0, True), process.stdout
 
 
+@pytest.mark.slow
+def test_selectors_list_a_deliberate_drop(cli):
+    faults = {"test_abs": "not_implemented", "test_ceil": "not_implemented", "test_cos": "add_fifty"}
+    assert run_faulty(cli, faults)[1]["test_abs"]["outcome"] == "unsupported"
+    for args, cause in [
+        (["-n", "abz"], "there is no case 'abz'"),
+        (["--op", "Abs", "--outcome", "wrong"], "no case of run 1 is selected"),
+        (["--outcome", "pass"], "--outcome takes fallback, wrong"),
+    ]:
+        process = cli("expect", *args)
+        assert (process.returncode, cause in process.stderr) == (2, True), process.stderr
+    assert "added test_abs: unsupported\nopverdict-" in cli("expect", "--op", "abs").stdout
+    assert "1 added, 0 changed, 0 dropped; 2 in all" in cli("expect").stdout
+    assert "added test_ceil: unsupported" in cli("expect", "--outcome", "unsupported").stdout
+
+    path = cli.cwd / FILE
+    path.write_text(path.read_text().replace('"test_abs"', '"test_abs"\nexpires = 2020-01-01'))
+    process, results = run_faulty(cli, faults, "--junit", "a.xml")
+    assert (process.returncode, results["test_ceil"]["expectation"]["status"]) == (1, "expected")
+    assert junit_kinds(cli.cwd / "a.xml")["test_abs"] == [("failure", "expired")]
+
+
 def test_what_cannot_be_done_exits_with_2(cli):
     for args, cause in [(["expect"], "there is no run yet"), (["run", "--strict"], f"cannot read {FILE}")]:
         process = cli(*args)

@@ -3,9 +3,10 @@ from datetime import date
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from opverdict.core.result import Outcome
-from opverdict_app.expectations.rules import Expectation, Remarks, RunResults, judge, revise
+from opverdict.core.result import FAILURES, Outcome
+from opverdict_app.expectations.rules import LISTABLE, Expectation, Remarks, RunResults, judge, revise
 from support.records import verdict, verdict_lists
 
 TODAY, YESTERDAY = date(2030, 1, 2), date(2030, 1, 1)
@@ -28,6 +29,15 @@ def evidence(unselected=(), lacks_cases=False, **outcomes):
         (entry(), "pass", "unexpected_pass", False, True),
         (entry(), "unsupported", "unexpected_pass", False, True),
         (entry(), "skipped", None, False, False),
+        (entry(flaky=True), "skipped", None, False, False),
+        (entry(outcome="skipped"), "skipped", "expected", False, False),
+        (entry(outcome="skipped"), "pass", "unexpected_pass", False, True),
+        (entry(outcome="fallback"), "fallback", "expected", False, False),
+        (entry(outcome="fallback"), "unsupported", "unexpected_pass", False, True),
+        (entry(outcome="unsupported"), "unsupported", "expected", False, False),
+        (entry(outcome="unsupported"), "wrong", "different", True, True),
+        (entry(outcome="unsupported", expires=YESTERDAY), "unsupported", "expired", True, True),
+        (entry("b"), "unsupported", None, False, True),
         (entry(expires=TODAY), "wrong", "expected", False, False),
         (entry(expires=YESTERDAY), "wrong", "expired", True, True),
         (entry(flaky=True), "pass", "flaky_pass", False, False),
@@ -73,6 +83,20 @@ def test_a_whole_run_drops_stale_entries_and_refuted_patterns():
     assert revise(entries, evidence(lacks_cases=True, a="pass"), TODAY, Remarks()) == entries
 
 
+def test_drops_are_listed_on_request_and_kept_while_they_hold():
+    run = evidence(a="unsupported", b="fallback", c="skipped", d="pass")
+    assert revise([], run, TODAY, Remarks()) == []
+    assert revise([entry("c")], run, TODAY, Remarks()) == [entry("c")]
+    listed = revise([entry("c")], run, TODAY, Remarks("meant"), LISTABLE)
+    assert listed == [
+        entry("c", "skipped"),
+        entry("a", "unsupported", reason="meant"),
+        entry("b", "fallback", reason="meant"),
+    ]
+    assert revise(listed, run, TODAY, Remarks()) == listed
+    assert revise(listed, evidence(a="unsupported", b="pass", c="pass"), TODAY, Remarks()) == [listed[1]]
+
+
 def test_an_expired_entry_is_renewed_only_on_request():
     old, run = entry(expires=YESTERDAY), evidence(a="wrong")
     assert revise([old], run, TODAY, Remarks()) == [old]
@@ -80,11 +104,11 @@ def test_an_expired_entry_is_renewed_only_on_request():
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
-@given(verdict_lists, verdict_lists)
-def test_a_run_meets_the_entries_that_were_written_from_it(earlier, later):
+@given(verdict_lists, verdict_lists, st.sampled_from([FAILURES, LISTABLE]))
+def test_a_run_meets_the_entries_that_were_written_from_it(earlier, later, outcomes):
     entries = []
     for verdicts in (earlier, later):
         run = RunResults("cpu", ["onnx"], [case.name for case, _ in verdicts], verdicts)
-        entries = revise(entries, run, TODAY, Remarks())
+        entries = revise(entries, run, TODAY, Remarks(), outcomes)
         assert not judge(entries, run, TODAY).fails(strict=True)
         assert revise(entries, run, TODAY, Remarks()) == entries

@@ -1,7 +1,8 @@
 """`opverdict expect`, and how `opverdict run` finds the same file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import printable
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import open_store, writable
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from opverdict_app.base.config import Config
     from opverdict_app.expectations.rules import Expectation, RunResults
     from opverdict_app.expectations.service import Expectations
+    from opverdict_app.runs.rules.selection import Selection
 
 DEFAULT_FILE = Path("opverdict-expectations.toml")
 _CHANGES_SHOWN = 10  # of each kind; the file's diff has them all
@@ -44,6 +47,13 @@ def expect(
         typer.Argument(metavar="RUN", help="A run's id. Default: the latest.", show_default=False),
     ] = None,
     named: flag.ExpectationsFile = None,
+    names: flag.Names = None,
+    patterns: flag.Patterns = None,
+    operators: flag.Operators = None,
+    dtypes: flag.Dtypes = None,
+    outcomes: Annotated[
+        list[str] | None, flag.option("--outcome", metavar="OUTCOME", help="Only cases with this outcome.")
+    ] = None,
     reason: Annotated[
         str, flag.option("--reason", metavar="TEXT", help="For new entries. Default: the failure's message.")
     ] = "",
@@ -55,13 +65,21 @@ def expect(
         ),
     ] = None,
 ) -> None:
-    """Write a run's failures to the expectations file, and drop the entries that it refutes."""
+    """Write a run's failures to the expectations file, and drop the entries that it refutes.
+
+    Where options select cases, those that are unsupported, fall back or are skipped are written too.
+    """
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
-    from opverdict_app.expectations.rules import MatchStatus, Remarks, judge, revise
+    from opverdict_app.expectations.rules import LISTABLE, MatchStatus, Remarks, judge, revise
     from opverdict_app.expectations.service import Expectations
     from opverdict_app.expectations.writing import write_expectations
+    from opverdict_app.runs.rules.selection import Selection
 
+    selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
+    wanted = [outcome.lower() for outcome in outcomes or ()]
+    if not set(wanted) <= set(LISTABLE):
+        raise OpverdictError(f"--outcome takes {', '.join(LISTABLE)}")
     settings = Settings.from_environment()
     config = load_config(settings)
     path = named or config.expectations or DEFAULT_FILE
@@ -71,9 +89,12 @@ def expect(
         raise OpverdictError(f"--expires {remarks.expires} is in the past")
     with open_store(settings).read() as connection:
         runs = {at: _evidence(connection, known, at) for at in sorted(run_ids or [_latest(connection)])}
+    is_selected = bool(wanted or selection.to_json())
+    if is_selected:
+        runs = _narrowed(runs, selection, wanted or list(Outcome))
     entries = known.entries
     for evidence in runs.values():
-        entries = revise(entries, evidence, known.today, remarks)
+        entries = revise(entries, evidence, known.today, remarks, LISTABLE if is_selected else FAILURES)
     if entries != known.entries or not path.exists():
         writable(path)
         write_expectations(path, entries)
@@ -106,6 +127,21 @@ def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "
     if not known.catalog.is_name(run.suite) and not os.path.exists(run.suite):
         raise OpverdictError(f"run {run.id} is of {run.suite}, which is not here; go where it was started")
     return known.evidence(connection, report)
+
+
+def _narrowed(
+    runs: Mapping[int, "RunResults"], selection: "Selection", outcomes: Collection[str]
+) -> dict[int, "RunResults"]:
+    from opverdict_app.runs.planning import refuse_unknown_names
+
+    refuse_unknown_names(selection, [name for run in runs.values() for name in run.cases])
+    narrowed = {}
+    for run_id, run in runs.items():
+        selected = (run.verdicts[at] for at in selection.positions([case for case, _ in run.verdicts]))
+        narrowed[run_id] = replace(run, verdicts=[v for v in selected if v.result.outcome in outcomes])
+    if not any(run.verdicts for run in narrowed.values()):
+        raise OpverdictError(f"no case of run {' or '.join(map(str, runs))} is selected")
+    return narrowed
 
 
 def _change_lines(

@@ -51,7 +51,9 @@ def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:
     element.system_out = "\n".join(filter(None, (text, message)))
     if match.status is MatchStatus.EXPECTED:
         element.result = [Skipped(printable(f"expected {match.outcome}: {match.entry.note}"), "expected")]
-    elif match.status is MatchStatus.UNEXPECTED_PASS and strict:
+    elif (match.status is MatchStatus.UNEXPECTED_PASS and strict) or (
+        match.status is MatchStatus.EXPIRED and match.outcome not in FAILURES
+    ):
         element.result = [Failure(text, match.status.value)]
 
 

@@ -37,7 +37,9 @@ def _refuse_timestamp(value: Any) -> Any:
     return value
 
 
-Failure = Annotated[Literal["wrong", "error", "crash", "timeout"], AnyCase]
+Listed = Annotated[
+    Literal["wrong", "error", "crash", "timeout", "unsupported", "fallback", "skipped"], AnyCase
+]
 
 
 class EntrySection(TomlTable):
@@ -45,7 +47,7 @@ class EntrySection(TomlTable):
     suite: Annotated[str, Field(min_length=1), AfterValidator(_tidy_suite)]
     case: str | None = None
     pattern: Annotated[str, Field(min_length=1), AfterValidator(_check_regex)] | None = None
-    outcome: Annotated[list[Failure], Field(min_length=1), OneOrMore]
+    outcome: Annotated[list[Listed], Field(min_length=1), OneOrMore]
     flaky: bool = False
     reason: Text = ""
     ticket: Text = ""

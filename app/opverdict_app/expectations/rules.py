@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
@@ -13,6 +13,8 @@ from opverdict.core.text import printable, shorten
 from opverdict_app.runs.rules.run import Verdict
 
 _LONGEST_REASON = 160  # characters of a runtime's message, where the user gives no reason
+
+LISTABLE = tuple(outcome for outcome in Outcome if outcome is not Outcome.PASS)
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,8 @@ class RunResults:
 
     @property
     def results(self) -> dict[str, Result]:
-        """Skipped and disputed cases neither bear an entry out nor refute it."""
-        return {
-            case.name: result
-            for case, result in self.verdicts
-            if not case.disputed and result.outcome is not Outcome.SKIPPED
-        }
+        """Disputed cases neither bear an entry out nor refute it."""
+        return {case.name: result for case, result in self.verdicts if not case.disputed}
 
 
 def _fits(name: str, wildcard: str) -> bool:
@@ -77,7 +75,7 @@ def _fits(name: str, wildcard: str) -> bool:
 class MatchStatus(enum.StrEnum):
     EXPECTED = "expected"
     FLAKY_PASS = "flaky_pass"
-    UNEXPECTED_PASS = "unexpected_pass"  # or any other outcome that is no failure
+    UNEXPECTED_PASS = "unexpected_pass"  # or any other outcome that is neither listed nor a failure
     DIFFERENT = "different"
     EXPIRED = "expired"
 
@@ -135,7 +133,8 @@ def judge(entries: Sequence[Expectation], evidence: RunResults, today: date) -> 
     matches, unlisted = {}, []
     for name, result in evidence.results.items():
         entry = named.get(name) or next((entry for regex, entry in patterns if regex.search(name)), None)
-        if entry:
+        # A skip can bear an entry out, but refutes none: the case did not run.
+        if entry and (result.outcome is not Outcome.SKIPPED or result.outcome in entry.outcome):
             matches[name] = Match(_status(entry, result.outcome, today), entry, result.outcome)
         elif result.outcome in FAILURES:
             unlisted.append(name)
@@ -145,15 +144,12 @@ def judge(entries: Sequence[Expectation], evidence: RunResults, today: date) -> 
 
 
 def _status(entry: Expectation, outcome: Outcome, today: date) -> MatchStatus:
-    if outcome not in FAILURES:
-        return (
-            MatchStatus.FLAKY_PASS
-            if entry.flaky and not entry.has_expired(today)
-            else MatchStatus.UNEXPECTED_PASS
-        )
-    if outcome not in entry.outcome:
+    has_expired = entry.has_expired(today)
+    if outcome in entry.outcome:
+        return MatchStatus.EXPIRED if has_expired else MatchStatus.EXPECTED
+    if outcome in FAILURES:
         return MatchStatus.DIFFERENT
-    return MatchStatus.EXPIRED if entry.has_expired(today) else MatchStatus.EXPECTED
+    return MatchStatus.FLAKY_PASS if entry.flaky and not has_expired else MatchStatus.UNEXPECTED_PASS
 
 
 def _cases_of(entry: Expectation, cases: set[str]) -> set[str]:
@@ -171,10 +167,16 @@ class Remarks(NamedTuple):
 
 
 def revise(
-    entries: Sequence[Expectation], evidence: RunResults, today: date, remarks: Remarks
+    entries: Sequence[Expectation],
+    evidence: RunResults,
+    today: date,
+    remarks: Remarks,
+    outcomes: Collection[Outcome] = FAILURES,
 ) -> list[Expectation]:
-    """The entries that stay, in their order, then the new ones."""
+    """The entries that stay, in their order, then new ones for the cases that have one of `outcomes`."""
     standing, results = judge(entries, evidence, today), evidence.results
+    to_list = {name: result for name, result in results.items() if result.outcome in outcomes}
+    ran = {name for name, result in results.items() if result.outcome is not Outcome.SKIPPED}
     holding = standing.having(MatchStatus.EXPECTED, MatchStatus.FLAKY_PASS, MatchStatus.EXPIRED)
     borne_out = {match.entry for match in holding.values()}
     is_narrowed = len(evidence.verdicts) < len(evidence.cases)
@@ -185,13 +187,13 @@ def revise(
             kept.append(entry)
         elif not own:
             kept += [entry] if is_narrowed or evidence.lacks_cases else []
-        elif entry.case in results and results[entry.case].outcome in FAILURES:
-            kept.append(_renewed(_following(entry, results[entry.case]), today, remarks))
+        elif entry.case in to_list:
+            kept.append(_renewed(_following(entry, to_list.pop(entry.case)), today, remarks))
         elif entry in borne_out:
             kept.append(_renewed(entry, today, remarks))
-        elif not own <= results.keys() or (entry.pattern is not None and evidence.lacks_cases):
+        elif not own <= ran or (entry.pattern is not None and evidence.lacks_cases):
             kept.append(entry)
-    return [*kept, *_new_entries(standing, evidence, remarks)]
+    return [*kept, *_new_entries(to_list, standing, evidence, remarks)]
 
 
 def _following(entry: Expectation, result: Result) -> Expectation:
@@ -206,14 +208,13 @@ def _renewed(entry: Expectation, today: date, remarks: Remarks) -> Expectation:
 
 
 def _new_entries(
-    standing: ExpectationReport, evidence: RunResults, remarks: Remarks
+    to_list: Mapping[str, Result], standing: ExpectationReport, evidence: RunResults, remarks: Remarks
 ) -> Iterator[Expectation]:
-    """For failures without an entry, and for those that contradict a pattern or a wildcard."""
-    contradicted = standing.having(MatchStatus.DIFFERENT).items()
-    loose = {name: m.entry for name, m in contradicted if m.entry.case is None or not evidence.owns(m.entry)}
-    results = evidence.results
-    for name in [*standing.unlisted, *loose]:
-        result, former = results[name], loose.get(name, Expectation("", ""))
+    """For cases without an entry, and for those that contradict a pattern or a wildcard."""
+    for name, result in to_list.items():
+        former = standing.matches[name].entry if name in standing.matches else Expectation("", "")
+        if result.outcome in former.outcome:
+            continue
         message = shorten(" ".join(printable(result.message).split()), _LONGEST_REASON)
         yield Expectation(
             evidence.backend,

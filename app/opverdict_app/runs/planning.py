@@ -63,7 +63,7 @@ def plan_runs(
 
 
 def _select(packs: Mapping[str, Pack], selection: Selection, timed: set[str]) -> list[RunPlan]:
-    _refuse_unknown_names(selection, list(packs.values()))
+    refuse_unknown_names(selection, [info.name for pack in packs.values() for info in pack.infos])
     workloads = [
         RunPlan(suite, pack, positions, selection.to_json(), suite in timed)
         for suite, pack in packs.items()
@@ -74,9 +74,8 @@ def _select(packs: Mapping[str, Pack], selection: Selection, timed: set[str]) ->
     return workloads
 
 
-def _refuse_unknown_names(selection: Selection, packs: Sequence[Pack]) -> None:
+def refuse_unknown_names(selection: Selection, names: Sequence[str]) -> None:
     """A mistyped name must not shrink the run in silence."""
-    names = [info.name for pack in packs for info in pack.infos]
     for unknown in selection.unknown_names(names):
         close = difflib.get_close_matches(unknown, names, n=1)
         raise OpverdictError(
