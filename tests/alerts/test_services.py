@@ -1,14 +1,21 @@
-"""GitHub, Slack, Teams and mail, each played by a server on the loopback address."""
+"""GitHub, chat services and mail, each played by a server on the loopback address."""
 
 import email
 import email.policy
+import html
+import re
 import ssl
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
+from apprise.plugins.discord import NotifyDiscord
+from apprise.plugins.google_chat import NotifyGoogleChat
 from apprise.plugins.slack import NotifySlack
+from apprise.plugins.telegram import NotifyTelegram
+from markdown_it import MarkdownIt
 
 from alerts.office import HOSTILE, finding
 from support.postgres import free_port
@@ -49,6 +56,40 @@ def test_every_check_of_a_listed_project_has_a_status(linked, github):
     assert (len(github.requests), github.statuses[0]["target_url"]) == (4, "http://localhost/checks/1")
 
 
+def test_a_trial_merges_status_is_on_the_pull_requests_tip(linked, github):
+    """The target moved, so the same tip is checked in a second merge. Then the request is queued."""
+    tip, queued = "f" * 40, "e" * 40
+    older, newer = (linked.trigger(pull_request=7, head=tip) for _ in range(2))
+    linked.conclude(newer)
+    linked.conclude(older, regressions=[finding()])
+    linked.conclude(linked.trigger(pull_request=7, commit=queued))
+    linked.conclude(linked.trigger(pull_request=7, head="../../x"))
+    linked.deliver()
+    assert [(each["sha"], each["state"]) for each in github.statuses] == [
+        (tip, "success"),
+        (queued, "success"),
+    ]
+
+
+@pytest.mark.parametrize("ended_by", ["time", "retry"])
+def test_nothing_goes_to_github_until_its_rate_limit_resets(linked, github, ended_by):
+    github.status = 403
+    github.headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": int(time.time()) + 1800}
+    linked.conclude()
+    for _ in range(2):
+        linked.conclude()
+        linked.deliver()
+        linked.pass_time(600)
+    assert len(github.requests) == 1
+    github.status = 200
+    if ended_by == "time":
+        linked.pass_time(601)
+    else:
+        linked.api.post("/api/v1/deliveries/1/retry").raise_for_status()
+    linked.deliver()
+    assert [int(each["sha"], 16) for each in github.statuses] == [1, 2, 3]
+
+
 def test_a_retry_never_brings_back_an_older_status(linked, github):
     github.status = 502
     check = linked.trigger()
@@ -71,11 +112,11 @@ def test_a_pull_request_has_one_comment_about_its_newest_check(linked, github):
     assert seen == [[], ["### Check 2: 1 regression"], *[["### Check 4: no regressions"]] * 2]
 
 
-def tell(office, url):
+def tell(office, url, causes=0, filler="<é_\N{FIRE} "):
     here = office(f'[alerts]\napprise = ["{url}"]')
-    here.conclude(
-        here.trigger(branch=HOSTILE), regressions=[finding(message=f"{HOSTILE}\r\nBcc: x@example.com")]
-    )
+    first = finding(message=f"{HOSTILE} <users/all> {{{{DATE(x)}}}}\r\nBcc: x@example.com")
+    more = [finding(f"z{n}", operators=[f"Op{n}"], message=filler * 200) for n in range(causes)]
+    here.conclude(here.trigger(branch=HOSTILE), regressions=[first], environmental=more)
     here.deliver()
     return here.get("/alerts")["alerts"][0]["deliveries"][0]
 
@@ -91,6 +132,37 @@ def test_slack_gets_no_mentions(office, receiver, monkeypatch, caplog):
     assert not [each for each in ("<", ">", "@everyone") if each in attachment["title"] + attachment["text"]]
 
 
+SERVICES = {
+    "Discord": (NotifyDiscord, "/hook", f"discord://{'1' * 24}/{'t' * 64}", "content", 2000),
+    "Telegram": (NotifyTelegram, "/bot", "tgram://123456789:abcdefg_hijklmnop/42", "text", 4096),
+    "Google Chat": (NotifyGoogleChat, "/{workspace}", "gchat://space/key/token", "text", 4000),
+}
+
+
+@pytest.mark.parametrize("causes", [0, 30])
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_message_fits_its_service_and_keeps_its_link(office, receiver, monkeypatch, name, causes):
+    (plugin, path, url, field, limit), chat = SERVICES[name], receiver()
+    monkeypatch.setattr(plugin, "notify_url", chat.url + path)
+    assert tell(office, url, causes)["state"] == "delivered"
+    [request] = chat.requests
+    text = request.json[field]
+    assert len(text.encode("utf-16-le")) // 2 <= limit
+    assert not [each for each in ("@everyone", "<users/all>") if each in text]
+    text = html.unescape(text).replace("\N{NO-BREAK SPACE}", " ")
+    assert ("1 now wrong on cpu" in text, "has the rest" in text) == (True, causes > 0)
+    assert text.rstrip().endswith("The check: http://localhost/checks/1")
+
+
+def test_an_address_may_ask_for_the_whole_alert_in_pieces(office, receiver, monkeypatch):
+    plugin, path, url, field, limit = SERVICES["Discord"]
+    monkeypatch.setattr(plugin, "notify_url", (chat := receiver()).url + path)
+    assert tell(office, f"{url}?overflow=split", 5, "x")["state"] == "delivered"
+    pieces = [each.json[field] for each in chat.requests]
+    assert (len(pieces) > 1, max(map(len, pieces)) <= limit) == (True, True)
+    assert "has the rest" not in "".join(pieces)
+
+
 @pytest.mark.slow
 def test_teams_gets_a_card_without_mentions(office, receiver, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
@@ -100,16 +172,20 @@ def test_teams_gets_a_card_without_mentions(office, receiver, tmp_path, monkeypa
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
     teams = receiver(tls=tls)
-    assert tell(office, f"workflows://127.0.0.1:{teams.port}/flow/s3cret")["state"] == "delivered"
+    assert tell(office, f"workflows://127.0.0.1:{teams.port}/flow/s3cret", 30)["state"] == "delivered"
     [request] = teams.requests
     [card] = request.json["attachments"]
     assert (request.json["type"], card["contentType"]) == (
         "message",
         "application/vnd.microsoft.card.adaptive",
     )
-    text = " ".join(block["text"] for block in card["content"]["body"])
-    assert "1 now wrong on cpu" in text
-    assert ("entities" in card["content"]["msteams"], "<at>" in text, "](" in text) == (False, False, False)
+    title, text = (block["text"] for block in card["content"]["body"])
+    assert (title, len(request.body) <= 14_000) == ("1 regression, 30 environmental regressions", True)
+    page = MarkdownIt().render(text)
+    assert ("entities" in card["content"]["msteams"], "<at>" in text, "{{" in page) == (False, False, False)
+    assert set(re.findall(r"<(\w+)", page)) == {"p", "a"}
+    assert ("<p>1 now wrong on cpu: Abs</p>" in page, "has the rest" in page) == (True, True)
+    assert set(re.findall(r'href="([^"?]+)', page)) == {"http://localhost/diff", "http://localhost/checks/1"}
 
 
 def test_mail_has_only_its_own_headers_and_recipients(office, stack):

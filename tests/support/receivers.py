@@ -12,7 +12,7 @@ class Receiver:
     """It refuses connections until `start`. `answer(request)` gives a status and a JSON document."""
 
     def __init__(self, tls=None):
-        self.requests, self.status, receiver = [], 200, self
+        self.requests, self.status, self.headers, receiver = [], 200, {}, self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -24,6 +24,8 @@ class Receiver:
                 receiver.requests.append(request)
                 status, document = receiver.answer(request)
                 self.send_response(status)
+                for name, value in receiver.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(document if isinstance(document, bytes) else json.dumps(document).encode())
 

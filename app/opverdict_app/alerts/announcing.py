@@ -1,10 +1,10 @@
 """Writes alerts and their deliveries, inside the transaction that changed the check."""
 
 import json
-import re
 
 from sqlalchemy import Connection, delete, select
 
+from opverdict.fleet.git import is_hash
 from opverdict_app.alerts import outbox
 from opverdict_app.alerts.destinations import GITHUB, Destination, destinations_of
 from opverdict_app.alerts.rules.notices import alerts_of, summary_of
@@ -66,11 +66,12 @@ def _queue_for_github(service: Service, connection: Connection, subject: CheckRe
     if options is None or (repository := options.repositories.get(check.project)) is None:
         return
     payload = {"repository": repository, "notice": summary_of(subject).model_dump(mode="json")}
-    if re.fullmatch(r"[0-9a-fA-F]{7,64}", check.commit):
+    # GitHub makes a new trial merge whenever the target moves, and a status on the old one is lost.
+    if is_hash(shown := check.head or check.commit):
         # Or one job's success would hide another's failure on the same commit.
         context = f"opverdict: {', '.join(sorted(check.suites))} on {', '.join(sorted(check.backends))}"[:255]
-        topic = json.dumps([repository, check.commit, context])
-        status = {**payload, "context": context}
+        topic = json.dumps([repository, shown, context])
+        status = {**payload, "context": context, "head": check.head}
         outbox.enqueue(connection, check.id, GITHUB, "GitHub status", status, topic=topic)
     if check.pull_request and check.findings:
         topic = json.dumps([repository, check.pull_request])

@@ -56,11 +56,14 @@ class DeliveryJob:
                         attempt = outbox.claim(connection, each, lease_of(service))
                     if attempt is None:
                         return  # another process is at this queue, or it has changed
-                    is_up = self._attempt(service, each.destination, attempt)
+                    fault = self._attempt(service, each.destination, attempt)
+                    if fault and fault.pause:
+                        return
+                    is_up = fault is None
         except DBAPIError as error:
             _log.warning("cannot reach the database: %s", error.orig)
 
-    def _attempt(self, service: Service, destination: str, attempt: DeliveryAttempt) -> bool:
+    def _attempt(self, service: Service, destination: str, attempt: DeliveryAttempt) -> Undelivered | None:
         self._held[attempt.id] = attempt
         try:
             fault = self._send(service, destination, attempt)
@@ -74,10 +77,10 @@ class DeliveryJob:
             else:
                 pause = min(2 ** min(attempt.attempts - 1, 16), _LONGEST_PAUSE)
                 asked = min(fault.pause, _LONGEST_ASKED_PAUSE)
-                outbox.settle(connection, attempt, "pending", str(fault), max(pause, asked))
+                outbox.settle(connection, attempt, "pending", str(fault), max(pause, asked), asked)
         level = logging.WARNING if fault else logging.INFO
         _log.log(level, "check %d, to %s: %s", attempt.check_id, attempt.label, fault or "delivered")
-        return fault is None
+        return fault
 
     def _send(self, service: Service, destination: str, attempt: DeliveryAttempt) -> Undelivered | None:
         if destination not in self._senders:

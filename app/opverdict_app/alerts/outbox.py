@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Update, exists, func, insert, select, update
+from sqlalchemy import Connection, Update, case, exists, func, insert, select, update
 
 from opverdict_app.alerts.tables import deliveries
 from opverdict_app.base.database import MAX_ID, clock
@@ -75,7 +75,7 @@ def enqueue(
 
 
 def waiting(connection: Connection) -> list[Waiting]:
-    """The oldest first, but for destinations that some process is sending to."""
+    """The oldest first, but for destinations that some process is sending to, or that asked for a pause."""
     now = clock(connection)
     busy = select(_c.destination).where(_c.held_until > now).correlate(None)
     query = select(_c.id, _c.destination, _c.attempts, _c.due_at <= now).order_by(_c.id)
@@ -94,14 +94,20 @@ def claim(connection: Connection, seen: Waiting, lease: float) -> DeliveryAttemp
 
 
 def renew(connection: Connection, attempt: DeliveryAttempt, lease: float) -> None:
-    statement = _attempt(attempt).where(_c.held_until.is_not(None))
-    connection.execute(statement.values(held_until=clock(connection) + lease))
+    until = clock(connection) + lease
+    connection.execute(_attempt(attempt).where(_c.held_until < until).values(held_until=until))
 
 
 def settle(
-    connection: Connection, attempt: DeliveryAttempt, state: State, error: str | None, pause: float = 0
+    connection: Connection,
+    attempt: DeliveryAttempt,
+    state: State,
+    error: str | None,
+    pause: float = 0,
+    hold: float = 0,
 ) -> None:
-    connection.execute(_attempt(attempt).values(held_until=None))
+    """`pause` delays this delivery, and `hold` all that go to its destination."""
+    connection.execute(_attempt(attempt).values(held_until=clock(connection) + hold if hold else None))
     statement = _attempt(attempt).where(_c.state == "pending")
     connection.execute(statement.values(state=state, error=error, due_at=clock(connection) + pause))
 
@@ -110,7 +116,9 @@ def retry(connection: Connection, delivery_id: int) -> bool:
     """False unless it is failing."""
     now = clock(connection)
     statement = update(deliveries).where(_c.id == delivery_id, _IS_FAILING)
-    return connection.execute(statement.values(state="pending", queued_at=now, due_at=now)).rowcount == 1
+    held = case((_c.due_at > now, None), else_=_c.held_until)  # a pause ends, but not an attempt's lease
+    statement = statement.values(state="pending", queued_at=now, due_at=now, held_until=held)
+    return connection.execute(statement).rowcount == 1
 
 
 def get_delivery(connection: Connection, delivery_id: int) -> Delivery | None:

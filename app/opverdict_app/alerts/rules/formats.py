@@ -1,12 +1,14 @@
 """A notice as Markdown or as plain text."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 
 from opverdict.core.text import plural
 from opverdict_app.alerts.rules.schema import Notice, NoticeEntry, NoticeSection
 from opverdict_app.base.markdown import code, fence_for, plain
 
 _MARKDOWN_LIMIT = 60_000  # characters; a comment on GitHub may have 65,536
+_CUT = "The check's page has the rest."
 
 
 def as_markdown(notice: Notice) -> str:
@@ -16,7 +18,7 @@ def as_markdown(notice: Notice) -> str:
     kept, room = [], _MARKDOWN_LIMIT
     for block in blocks + notice.notes:
         if (room := room - len(block) - 2) < 0:
-            kept.append("The check's page has the rest.")
+            kept.append(_CUT)
             break
         kept.append(block)
     return "\n\n".join([*kept, f"[The check](<{notice.url}>)"]) + "\n"
@@ -24,6 +26,14 @@ def as_markdown(notice: Notice) -> str:
 
 def as_text(notice: Notice) -> str:
     return "\n".join([*text_lines(notice), f"The check: {notice.url}"])
+
+
+def cut_to_fit(lines: Sequence[str], link: str, fits: Callable[[list[str]], bool]) -> list[str]:
+    """As many whole lines as fit, since half a command is a different command. The link is always kept."""
+    if fits(whole := [*lines, link]):
+        return whole
+    too_many = bisect_left(range(len(lines)), True, key=lambda count: not fits([*lines[:count], _CUT, link]))
+    return [*lines[: too_many - 1], _CUT, link] if too_many else [link]
 
 
 def text_lines(notice: Notice) -> Iterator[str]:

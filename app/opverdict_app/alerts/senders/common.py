@@ -1,5 +1,6 @@
 """What all senders share. A library's error may quote the address, so only its kind is passed on."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -8,6 +9,7 @@ import httpx2
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.alerts.outbox import DeliveryAttempt
+from opverdict_app.alerts.rules.pauses import asked_pause
 from opverdict_app.alerts.rules.schema import Notice
 
 _TIMEOUT = httpx2.Timeout(15, connect=5)
@@ -31,8 +33,7 @@ def notice_in(payload: object, address: str) -> Notice:
     return Notice.model_validate(payload).at(address)
 
 
-def refusal(status: int, retry_after: str = "") -> Undelivered:
-    pause = int(retry_after) if retry_after.isdecimal() and len(retry_after) < 7 else 0
+def refusal(status: int, pause: float = 0) -> Undelivered:
     return Undelivered(f"it answered HTTP {status}", is_final=status in _BAD_MESSAGE, pause=pause)
 
 
@@ -64,4 +65,4 @@ def web_client(headers: dict[str, str]) -> Iterator[httpx2.Client]:
 
 def _require_success(response: httpx2.Response) -> None:
     if not response.is_success:
-        raise refusal(response.status_code, response.headers.get("retry-after", ""))
+        raise refusal(response.status_code, asked_pause(response.headers, time.time()))

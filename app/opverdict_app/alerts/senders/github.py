@@ -40,7 +40,8 @@ class GitHub:
                     "target_url": notice.url,
                     "context": context,
                 }
-                client.post(f"{repository}/statuses/{notice.commit}", json=status)
+                commit = attempt.payload.get("head") or notice.commit
+                client.post(f"{repository}/statuses/{commit}", json=status)
             else:
                 _comment(client, repository, notice)
 
