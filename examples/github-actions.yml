@@ -1,23 +1,29 @@
-# Copy to .github/workflows/. Set the variable OPVERDICT_URL and the secret OPVERDICT_TOKEN (scope: trigger).
+# Copy to .github/workflows/. Set the secret OPVERDICT_TOKEN (scope: trigger), and the variables OPVERDICT_URL
+# and OPVERDICT_SOURCE. To make it a required check, name the job "conformance" in the branch's rules.
 name: ONNX conformance
 
+# No path filters: a required check that never starts blocks the merge.
 on:
   push:
     branches: [main]
   pull_request:
+  merge_group:
 
 permissions:
   contents: read
 
 jobs:
   conformance:
-    # Pull requests from forks get no secrets.
-    if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
+    # A pull request from a fork gets no secrets, and so fails. GitHub counts a skipped job as passed, so add
+    # the next line only if you require a merge queue, which then checks the fork's change.
+    # if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 50 # to find a tested ancestor
+          fetch-depth: 50 # opverdict tries to fetch more
+      # In a container, git may take the checkout for another user's. Then add:
+      # - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"

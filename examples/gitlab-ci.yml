@@ -3,9 +3,9 @@
 conformance:
   image: python:3.12
   variables:
-    GIT_DEPTH: "50" # to find a tested ancestor
+    GIT_DEPTH: "50" # opverdict tries to fetch more
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" # merged results and merge trains too
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - pip install "$OPVERDICT_SOURCE"

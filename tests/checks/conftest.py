@@ -19,7 +19,7 @@ from support.faults import faulty_section
 def outside_ci(monkeypatch):
     """These tests may themselves run in a CI job, or in a git hook."""
     for name in clean_environment():
-        if name.startswith(("GITHUB_", "GITLAB_", "CI_", "GIT_")):
+        if name.startswith(("GITHUB_", "GITLAB_", "CI", "GIT_", "TF_BUILD", "BUILDKITE", "JENKINS_")):
             monkeypatch.delenv(name)
 
 
