@@ -14,7 +14,7 @@ from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli import trigger_options as check_flag
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, JsonFile, write_json
-from opverdict_app.cli.terminal import announce, bold, one_line, pack_bar, show, table
+from opverdict_app.cli.terminal import announce, bold, one_line, pack_bar, show, some_of, table
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
@@ -60,8 +60,8 @@ def bench(
 ) -> None:
     """Time two backends in turns, and say which cases got slower.
 
-    Exits with 0 if no case is slower on the second, with 1 if some are, and with 2 if the job could not be
-    done.
+    Exits with 1 if a case is slower on the second or has stopped passing there, with 2 if the job could not
+    be done, and otherwise with 0.
     """
     from opverdict.backends.catalog import find_backend
     from opverdict_app.base.config import load_config
@@ -87,15 +87,23 @@ def bench(
         [work] = plan_runs(
             settings.home, config, [suite], selection, announce, problems=problems, on_progress=bar
         )
-    report = _measure(settings.home, chosen, work)
-    if not any(report[verdict] for verdict in _VERDICTS):
-        problems.append("no case passed on both backends, so none was timed")
-    show(_lines(report, verbose), to_stderr=json_file == STDOUT)
+    report, status = compare_speed(settings.home, chosen, work, problems, verbose, json_file == STDOUT)
+    write_json(json_file, report)
+    raise typer.Exit(status)
+
+
+def compare_speed(
+    home: Path, backends: Sequence["Backend"], work: "RunPlan", problems: Sequence[str], verbose: bool, to_stderr: bool
+) -> tuple[dict[str, Any], int]:
+    """Times the base and the head, and prints the outcome. Returns the report and the exit status."""
+    report = _measure(home, backends, work)
+    if not any(report[name] for name in (*_VERDICTS, "stopped_passing")):
+        problems = [*problems, "no case passed on both backends, so none was timed"]
+    show(_lines(report, verbose), to_stderr=to_stderr)
     for problem in problems:
         announce(f"error: {problem}")
-    write_json(json_file, {**report, "problems": problems})
-    has_slowed = any(not entry["disputed"] for entry in report["slower"])
-    raise typer.Exit(EXIT_NOT_DONE if problems else EXIT_FAILURES if has_slowed else 0)
+    is_worse = report["stopped_passing"] or any(not entry["disputed"] for entry in report["slower"])
+    return {**report, "problems": problems}, EXIT_NOT_DONE if problems else EXIT_FAILURES if is_worse else 0
 
 
 def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict[str, Any]:
@@ -136,7 +144,7 @@ def _proved_slot(home: Path, backend: "Backend") -> "Slot":
 def _sorted_cases(
     work: "RunPlan", comparisons: Mapping[int, "CaseComparison"]
 ) -> dict[str, list[dict[str, Any]]]:
-    found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed")}
+    found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed", "stopped_passing")}
     for position, comparison in comparisons.items():
         info = work.pack.infos[position]
         entry: dict[str, Any] = {
@@ -148,6 +156,8 @@ def _sorted_cases(
             for side, result in zip(_SIDES, comparison.results, strict=True):
                 entry[side] = {"outcome": result.outcome, "message": result.message}
             found["not_timed"].append(entry)
+            if comparison.base.outcome == "pass" != comparison.head.outcome and not info.disputed:
+                found["stopped_passing"].append(entry)
         else:
             entry |= comparison.ratio._asdict()
             entry["round_ratios"] = [round(math.exp(each.log_ratio), 4) for each in comparison.rounds]
@@ -165,7 +175,10 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
         if report[verdict] and (verbose or verdict != "same"):
             yield bold(verdict.capitalize())
             yield from (f"  {line}" for line in table(header, map(_cells, report[verdict])))
-    if untimed := report["not_timed"]:
+    if stopped := report["stopped_passing"]:
+        yield bold("Stopped passing")
+        yield from (one_line(f"{entry['case']}: {_why_untimed(entry)}", 2) for entry in stopped)
+    if untimed := [entry for entry in report["not_timed"] if entry not in stopped]:
         yield bold("Not timed")
         for entry in untimed if verbose else untimed[:_UNTIMED_SHOWN]:
             yield one_line(f"{entry['case']}: {_why_untimed(entry)}", 2)
@@ -178,6 +191,8 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
     counted = (entry for entry in report["slower"] if not entry["disputed"])
     if slowed := Counter(operator for entry in counted for operator in entry["operators"]):
         yield one_line("Slower: " + ", ".join(f"{name} ({count})" for name, count in slowed.most_common()))
+    if stopped:
+        yield one_line(f"Stopped passing: {some_of([entry['case'] for entry in stopped], 5)}")
     if report["inconclusive"]:
         yield f"Inconclusive: too noisy here, or too near a change of {INTERLEAVED.factor - 1:.0%}, to tell."
 

@@ -107,11 +107,13 @@ class Bisection:
         """Of cases that have failed on the build before, those that do so again."""
         for position, result in results.items():
             if not self._fails(position, result):
-                self.not_followed[self._name(position)] = f"flaky on {self._builds.title(build)}"
+                why = "skipped" if result.outcome is Outcome.SKIPPED else "flaky"
+                self.not_followed[self._name(position)] = f"{why} on {self._builds.title(build)}"
         return sorted(at for at, result in results.items() if self._fails(at, result))
 
     def _fails(self, position: int, result: Result) -> bool:
-        return not result.flaky and rank(result.outcome) < rank(self._on_good[position].outcome)
+        is_telling = not result.flaky and result.outcome is not Outcome.SKIPPED
+        return is_telling and rank(result.outcome) < rank(self._on_good[position].outcome)
 
     def _on_end(self, flag: str, build: str, positions: Sequence[int], attempts: int) -> dict[int, Result]:
         self._announce(f"Trying {plural(len(positions), 'case')} on {self._builds.title(build)}")

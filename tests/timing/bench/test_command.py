@@ -94,6 +94,15 @@ def test_neither_a_disputed_case_nor_an_old_failure_is_held_against_the_head(cli
     assert "mistaken: wrong on the base, wrong on the head." in process.stderr
 
 
+@pytest.mark.parametrize("names", [["abs"], ["abs", "neg"]])
+def test_a_case_that_stops_passing_is_named_and_fails_the_command(cli, names):
+    cli.configure(backend(cli, "old", Neg="sleep") + backend(cli, "new", Abs="wrong"))
+    process, report = bench(cli, "-e", "old", "-e", "new", "-k", "|".join(names))
+    assert (process.returncode, report["slower"], report["problems"]) == (1, [], [])
+    assert list(by_case(report["stopped_passing"])) == list(by_case(report["not_timed"])) == ["abs"]
+    assert "Stopped passing\n  abs: wrong on the head." in process.stderr
+
+
 def test_a_real_backend_may_meet_itself_on_a_selection(cli):
     process, report = bench(cli, "-e", "cpu", "-e", "cpu", "--op", "abs")
     assert process.returncode == 0
