@@ -76,6 +76,7 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
 
     # The alert's command fails with that build, and passes once the wheel is replaced.
     command = [*shlex.split(entry["reproduce"])[1:], "--json", "-"]
-    for commit, outcome in (("bad", "wrong"), ("good", "pass")):
-        (cli.cwd / WHEEL_NAME).write_bytes(wheel(SOURCES[commit])[0])
-        assert json.loads(cli(*command).stdout)["runs"][0]["counts"] == {outcome: 1}
+    (cli.cwd / WHEEL_NAME).write_bytes(wheel(SOURCES["good"])[0])
+    for fix, outcome in (([], "wrong"), (["--wheel", WHEEL_NAME], "pass")):
+        replayed = cli(*command, *fix, env={**job, "OPVERDICT_URL": url})
+        assert json.loads(replayed.stdout)["runs"][0]["counts"] == {outcome: 1}

@@ -72,16 +72,18 @@ def test_it_says_what_differs_and_what_is_unconfirmed(quiet):
     assert all(words in environmental for words in ("Blame: the environment", "`driver 550 → 560`"))
 
 
-def test_the_command_names_the_build(office):
-    here = office('[backends.mine]\nadapter = "onnxruntime"\nallow_builds = true')
-    check = here.trigger(backends=["mine"], packages=["onnxruntime>=1.24"])
-    here.conclude(check, regressions=[finding(backend="mine")])
-    [entry] = alerts(here)[0]["sections"][0]["entries"]
-    assert entry["reproduce"] == "opverdict run onnx -e mine --package 'onnxruntime>=1.24' -n test_abs"
+def test_the_command_replays_the_check_or_one_list_of_it(quiet):
+    check = quiet.conclude(regressions=[finding()], environmental=[finding("test_cos", blame="environment")])
+    commands = [entry["reproduce"] for part in alerts(quiet)[0]["sections"] for entry in part["entries"]]
+    assert commands == [f"opverdict replay {check}", f"opverdict replay {check} --findings environmental"]
 
 
 def test_many_long_causes_stay_within_bounds(quiet):
-    found = [finding(f"{n}{'x' * 190}", operators=[f"Op{n // 5}"], message="`y" * 999) for n in range(2000)]
+    long = "x" * 190
+    found = [
+        finding(f"{n}{long}", operators=[f"Op{n // 5}{each}{long}" for each in "abc"], message="`y" * 999)
+        for n in range(2000)
+    ]
     check = quiet.conclude(regressions=found, environmental=found, new_failures=found, fail_on_new=True)
     [alert] = alerts(quiet)
     assert (alert["sections"][0]["omitted"], len(json.dumps(alert)) < 200_000) == (390, True)
@@ -103,7 +105,7 @@ def test_users_text_stays_text_in_markdown_the_command_the_feed_and_the_page(qui
     )
     assert HOSTILE in [each.content for each in tokens if each.type == "code_inline"]
     commands = [shlex.split(each.content) for each in tokens if each.type == "fence"]
-    assert ["opverdict", "run", "onnx", "-e", "cpu", "-n", HOSTILE] in commands
+    assert ["opverdict", "replay", str(check)] in commands
 
     [entry] = ElementTree.fromstring(quiet.api.get("/alerts.atom").content).findall("{*}entry")
     assert HOSTILE in entry.findtext("{*}title")

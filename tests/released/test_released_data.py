@@ -18,6 +18,23 @@ FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 WITH_A_PAGE = re.compile(r"(runs|checks|models)/\w+|case|diff|search|speed|timings|trends")
 RELEASED_MIGRATIONS = {"0001_initial.py": "ff171a02659179113d8a5c4336561b772f59f9c03ac0696e516230bce0934766"}
 
+# A summary is worded when it is asked for, and its command is now one that works on any machine.
+FORMER_COMMAND = re.compile(r"opverdict (run|bench) \w+ -e toy [-\w. ]+")
+
+
+def with_todays_commands(answers):
+    """Only in summaries. A stored alert keeps the command that it was sent with."""
+
+    def reworded(check, answer):
+        commands = {
+            "run": f"opverdict replay {check}",
+            "bench": f"opverdict replay {check} --findings slowdowns",
+        }
+        return json.loads(FORMER_COMMAND.sub(lambda found: commands[found[1]], json.dumps(answer)))
+
+    summaries = filter(None, (re.fullmatch(r"checks/(\d+)/summary(\.md)?", address) for address in answers))
+    return answers | {found[0]: reworded(found[1], answers[found[0]]) for found in summaries}
+
 
 def differences(recorded, found, place=""):
     """What `found` has lost or changed. It may have more fields, but not more items in a list."""
@@ -61,7 +78,7 @@ def test_released_data_reads_the_same_and_can_be_built_on(folder, database, cli,
 
     with serving(cli, tokens["root"]) as (client, received):
         found = {address: content_of(client.get(f"/api/v1/{address}")) for address in answers}
-        changed = list(differences(answers, found))
+        changed = list(differences(with_todays_commands(answers), found))
         assert not changed, "\n".join(changed)
         assert_tokens_keep_their_scopes(client, tokens)
         assert_pages_render(client, answers)

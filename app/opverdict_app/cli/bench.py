@@ -93,7 +93,12 @@ def bench(
 
 
 def compare_speed(
-    home: Path, backends: Sequence["Backend"], work: "RunPlan", problems: Sequence[str], verbose: bool, to_stderr: bool
+    home: Path,
+    backends: Sequence["Backend"],
+    work: "RunPlan",
+    problems: Sequence[str],
+    verbose: bool,
+    to_stderr: bool,
 ) -> tuple[dict[str, Any], int]:
     """Times the base and the head, and prints the outcome. Returns the report and the exit status."""
     report = _measure(home, backends, work)
@@ -144,7 +149,9 @@ def _proved_slot(home: Path, backend: "Backend") -> "Slot":
 def _sorted_cases(
     work: "RunPlan", comparisons: Mapping[int, "CaseComparison"]
 ) -> dict[str, list[dict[str, Any]]]:
-    found: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_VERDICTS, "not_timed", "stopped_passing")}
+    found: dict[str, list[dict[str, Any]]] = {
+        name: [] for name in (*_VERDICTS, "not_timed", "stopped_passing")
+    }
     for position, comparison in comparisons.items():
         info = work.pack.infos[position]
         entry: dict[str, Any] = {

@@ -30,14 +30,14 @@ class Remote:
     client: ServiceClient
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def from_environment(cls, scope: str = "trigger") -> Self:
         seconds = os.environ.get("OPVERDICT_RETRY_SECONDS") or str(_DEFAULT_PATIENCE)
         if not (seconds.isdecimal() and len(seconds) < 7):
             raise OpverdictError("OPVERDICT_RETRY_SECONDS must be a whole number below a million")
         client = ServiceClient.from_environment(patience=int(seconds))
         if not os.environ.get("OPVERDICT_TOKEN", "").strip():
             raise OpverdictError(
-                "set OPVERDICT_TOKEN; `opverdict token create NAME --scope trigger` makes one"
+                f"set OPVERDICT_TOKEN; `opverdict token create NAME --scope {scope}` makes one"
             )
         return cls(client)
 

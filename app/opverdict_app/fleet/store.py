@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, and_, case, delete, func, select, update
 
+from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict_app.base.database import clock, insert_missing
 from opverdict_app.fleet.tables import workers
@@ -101,6 +102,13 @@ def reported_backends(connection: Connection) -> dict[str, bool]:
     """Each backend that a worker has served, and whether the latest to report allows builds."""
     statuses = connection.scalars(select(workers.c.status).order_by(workers.c.last_seen))
     return {backend["name"]: backend["allow_builds"] for status in statuses for backend in status["backends"]}
+
+
+def reported_definitions(connection: Connection) -> dict[str, PortableBackend]:
+    """Of each backend, from the latest worker to report it."""
+    statuses = connection.scalars(select(workers.c.status).order_by(workers.c.last_seen))
+    latest = {name: each for status in statuses for name, each in status.get("definitions", {}).items()}
+    return {name: PortableBackend.model_validate(each) for name, each in latest.items()}
 
 
 def oldest_active_runs(connection: Connection, backends: Collection[str], limit: int) -> list[Run]:

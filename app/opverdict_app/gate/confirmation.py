@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import Result
+from opverdict.core.result import Outcome, Result
 from opverdict.core.text import shorten
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.findings import Blame, Comparison, Difference, Finding
@@ -161,6 +161,8 @@ class _Confirmation:
                 return None
             answer = self.prober.ask("bisect", positions, _BISECTING, builds[commit])
             if answer is None or differing(answer.environment, self.prober.run.environment) & HOST:
+                return None
+            if any(answer.results[at].outcome is Outcome.SKIPPED for at in positions):
                 return None
             return [at for at in positions if not by_position[at].is_cleared_by(answer.results[at])]
 

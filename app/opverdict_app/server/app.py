@@ -17,6 +17,7 @@ from opverdict_app.checks import pages as checks_pages
 from opverdict_app.checks import uploads_api
 from opverdict_app.diagnose import api as diagnose_api
 from opverdict_app.diagnose import pages as diagnose_pages
+from opverdict_app.diagnose.replay import api as replay_api
 from opverdict_app.explore.api import diff as diff_api
 from opverdict_app.explore.api import matrix as matrix_api
 from opverdict_app.explore.api import results as results_api
@@ -73,6 +74,7 @@ _API = [
     results_api.router,
     diagnose_api.router,
     diagnose_api.reproducer_router,
+    replay_api.router,
     diff_api.router,
     matrix_api.router,
     publish_api.router,

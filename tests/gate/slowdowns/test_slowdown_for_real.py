@@ -24,7 +24,7 @@ timed = true
 SLEEP = "def doze(): time.sleep(0.002)\ndef sleep(): time.sleep(0.03)\nFAULTS['a'] = {!r}"
 
 
-def test_a_wheel_that_sleeps_fails_trigger_and_the_printed_command_reproduces_it(cli):
+def test_a_wheel_that_sleeps_fails_trigger_and_the_printed_command_reproduces_it(cli, new_cli):
     (cli.cwd / "paced.py").write_text(CASES.replace('"ab"', '"a"'))  # each case costs a dozen processes
     cli.configure(
         CONFIG.format(notes=json.dumps(str(cli.folder)), path=json.dumps(str(cli.cwd / "paced.py")))
@@ -43,6 +43,8 @@ def test_a_wheel_that_sleeps_fails_trigger_and_the_printed_command_reproduces_it
     assert "Confirmed by timing the two builds in turns." in second.stdout
     assert "#### Slowdowns\n\n- 1 now " in (cli.cwd / "check.md").read_text()
     [command] = [line.partition(": ")[2] for line in second.stdout.splitlines() if "Reproduce: " in line]
-    bench = cli(*shlex.split(command)[1:], "--json", "-")
-    assert [each["case"] for each in json.loads(bench.stdout)["slower"]] == ["a"], bench.stderr
+    with new_cli() as developer:
+        replay = developer(*shlex.split(command)[1:], "--json", "-", env=cli.env)
+    assert replay.returncode == 1, replay.stderr
+    assert [each["case"] for each in json.loads(replay.stdout)["timings"][0]["slower"]] == ["a"]
     assert "Traceback" not in cli.logs()

@@ -45,9 +45,7 @@ def test_the_summary_groups_by_operator_and_names_the_command(project):
     [section] = project.api.get(f"/checks/{check['id']}/summary").json()["sections"]
     [entry] = section["entries"]
     assert entry["headline"] == "2 now 30% to 100% slower on `toy`: `Abs`"
-    [base], [head] = project.build("A"), project.build("B")
-    builds = f"--base-package {base} --package {head}"
-    assert entry["reproduce"] == f"opverdict bench tiny -e toy -e toy {builds} -n b -n a"
+    assert entry["reproduce"] == f"opverdict replay {check['id']} --findings slowdowns"
     assert entry["reproduce"] in page_of(project, check)
     assert "<strong>2 slowdowns</strong> on toy" in page_of(project, check)
 

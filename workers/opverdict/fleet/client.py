@@ -1,24 +1,18 @@
 """The service, as a worker on another host meets it."""
 
-import hashlib
 import secrets
-import tempfile
 from collections.abc import Mapping
-from email.message import EmailMessage
 from pathlib import Path
 from typing import Any
 
-from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Result
 from opverdict.core.text import shorten
+from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
 from opverdict.fleet.protocol import Offer, WorkerStatus
-from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.wire import rows_of, storable
-from opverdict.process.locks import locked
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
-from opverdict.suites.pack_cache import PackCache
 
 __all__ = ["RestCoordinator", "Unreachable"]
 
@@ -32,7 +26,7 @@ class RestCoordinator:
 
     def __init__(self, url: str, token: str, home: Path) -> None:
         self._client = ServiceClient(url, token, patience=_PATIENCE_SECONDS)
-        self._home = home
+        self._downloads = Downloads(self._client, _ROUTES, home)
 
     def report(self, status: WorkerStatus) -> None:
         self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))
@@ -59,28 +53,10 @@ class RestCoordinator:
         self._post(f"runs/{run_id}/break", {"reason": storable(shorten(reason, _REASON_LIMIT))})
 
     def pack(self, digest: str) -> Pack:
-        pack_cache = PackCache(self._home)
-        with locked(pack_cache.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
-            if pack := pack_cache.get(digest):
-                return pack
-            with tempfile.TemporaryFile(dir=pack_cache.folder) as archive:
-                self._client.download(f"{_ROUTES}/packs/{digest}", archive)
-                return pack_from_tar(archive, pack_cache, digest)
+        return self._downloads.pack(digest)
 
     def wheel(self, digest: str) -> Path:
-        folder = self._home / "wheels" / digest
-        for path in folder.glob("*.whl"):
-            return path
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="incoming-", dir=folder.parent) as scratch:
-            draft = Path(scratch) / "wheel"
-            with draft.open("w+b") as file:
-                headers = self._client.download(f"{_ROUTES}/wheels/{digest}", file)
-                if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-                    raise OpverdictError(f"the service's copy of the wheel {digest} is damaged")
-            name = _file_name(headers.get("content-disposition", ""))
-            folder.mkdir(exist_ok=True)
-            return draft.replace(folder / name)
+        return self._downloads.wheel(digest)
 
     def close(self) -> None:
         self._client.close()
@@ -91,12 +67,3 @@ class RestCoordinator:
     def _post(self, path: str, content: Mapping[str, Any]) -> Any:
         answer = self._client.request("POST", f"{_ROUTES}/{path}", json=content)
         return answer.json() if answer.content else None
-
-
-def _file_name(disposition: str) -> str:
-    header = EmailMessage()
-    header["content-disposition"] = disposition
-    name = Path(header.get_filename("")).name
-    if not name.endswith(".whl"):
-        raise OpverdictError(f"the service sent a wheel under the name {name!r}")
-    return name

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, Field
 
+from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Build, Digest, Label
 from opverdict.runner.shards import Claim, Ledger
 from opverdict.suites.pack import Pack
@@ -26,6 +27,7 @@ class WorkerStatus(BaseModel):
     version: Label
     backends: list[ServedBackend] = Field(max_length=200)
     is_leaving: bool = False
+    definitions: dict[Label, PortableBackend] = Field({}, max_length=200)  # for `opverdict replay`
 
 
 class Offer(BaseModel):

@@ -14,6 +14,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit, ComputeUnits
+from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import Coordinator, Offer, ServedBackend, WorkerStatus
 from opverdict.fleet.time_slice import HostFault, TimeSlice
 from opverdict.process.child import Stopped
@@ -85,7 +86,14 @@ class Worker:
         backends = [self._describe(state) for state in self.backends.values()]
         self._coordinator.report(
             WorkerStatus(
-                id=self.id, host=self.host, version=self._version, backends=backends, is_leaving=is_leaving
+                id=self.id,
+                host=self.host,
+                version=self._version,
+                backends=backends,
+                is_leaving=is_leaving,
+                definitions={
+                    name: PortableBackend.of(state.backend) for name, state in self.backends.items()
+                },
             )
         )
 

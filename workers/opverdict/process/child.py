@@ -38,13 +38,13 @@ def never() -> bool:
     return False
 
 
+def is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _URL_WITH_CREDENTIALS.search(value))
+
+
 def environment_without_secrets() -> dict[str, str]:
     """What foreign code inherits."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not _SECRET_NAME.search(name) and not _URL_WITH_CREDENTIALS.search(value)
-    }
+    return {name: value for name, value in os.environ.items() if not is_secret(name, value)}
 
 
 class Child:

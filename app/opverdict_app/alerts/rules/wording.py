@@ -64,17 +64,14 @@ def breakage_entry(breakage: Breakage) -> NoticeEntry:
     return NoticeEntry(headline=f"No verdicts from {what}", message=message, backends=backends, url=url)
 
 
-def reproduce(subject: CheckReport, group: FindingGroup) -> str:
-    """One line. A case whose name would not survive that is reached by running the whole suite."""
-    example = group.example
-    words = ["opverdict", "run", "-e", example.backend]
-    words += [part for package in subject.check.build.get("packages", ()) for part in ("--package", package)]
-    words += [part for wheel in subject.wheels for part in ("--wheel", wheel)]
-    cases = [each.case for each in group.findings if each.run == example.run and flat(each.case) == each.case]
-    words += [part for case in sorted(cases)[:CASES_REPRODUCED] for part in ("-n", case)]
-    if example.suite.startswith("-"):
-        return shlex.join([*words, "--", example.suite])
-    return shlex.join([*words[:2], example.suite, *words[2:]])
+def reproduce(subject: CheckReport, group: FindingGroup | Sequence[Slowdown]) -> str:
+    """It runs all that failed the check, or else the whole list of findings that the group is from."""
+    example = group.example if isinstance(group, FindingGroup) else group[0]
+    command = f"opverdict replay {subject.check.id}"
+    for name, items in [("", subject.findings.failures), *subject.findings]:
+        if isinstance(items, list) and any(each is example for each in items):
+            return f"{command} --findings {name}" if name else command
+    return command
 
 
 def _entry(group: FindingGroup) -> NoticeEntry:
@@ -130,7 +127,7 @@ def slowdown_entry(subject: CheckReport, group: Sequence[Slowdown]) -> NoticeEnt
     bases = some(list(dict.fromkeys(short(each.base_commit) for each in group)))
     gradual = f"Gradual: compared with {bases}, where the level began."
     entry.remarks += [gradual if group[0].is_drift else f"Compared with {bases}.", timing_evidence(group)]
-    entry.reproduce = bench_command(subject, group)
+    entry.reproduce = reproduce(subject, group)
     return entry
 
 

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from opverdict_app.alerts.announcing import report_of
 from opverdict_app.alerts.rules.wording import (
-    bench_command,
     measurement,
     reproduce,
     slower_by,
@@ -62,7 +61,7 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         group_findings=group_findings,
         slowdowns=slowdowns,
         group_slowdowns=group_slowdowns,
-        bench_command=partial(bench_command, subject),
+        bench_command=partial(reproduce, subject),
         measurement=measurement,
         slower_by=slower_by,
         timing_evidence=timing_evidence,

@@ -1,0 +1,1 @@
+"""`opverdict replay`: repeats what a check found, on another machine."""

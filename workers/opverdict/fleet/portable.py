@@ -1,0 +1,104 @@
+"""As much of a backend's definition as another machine can use, and may know."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from packaging.requirements import Requirement
+from pydantic import BaseModel, Field
+
+from opverdict.backends.catalog import RUNTIMES, runtime_of
+from opverdict.backends.definition import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
+from opverdict.process.child import is_secret
+from opverdict.reproducers.script import variables_left_out
+
+_NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*+ -]+)?", re.ASCII)
+_AS_THEY_ARE = ("timeout", "memory_mb", "is_gpu", "needs_nvidia", "direction")
+
+
+class PortableBackend(BaseModel):
+    adapter: str = Field(description="Empty if it is a file.")
+    options: dict[str, Any] = {}
+    packages: list[str] = []
+    private_packages: list[str] = Field([], description="The names of those that come from an address.")
+    excluded_packages: list[str] = []
+    npm_packages: list[str] = []
+    timeout: float = Field(DEFAULT_TIMEOUT, gt=0)
+    memory_mb: int = Field(DEFAULT_MEMORY_MB, gt=0)
+    is_gpu: bool = False
+    needs_nvidia: bool = False
+    direction: Literal["import", "export"] = "import"
+    needs_build: bool = Field(False, description="Its own runtime is installed only where it is defined.")
+    has_lists: bool = False
+    obstacle: str | None = Field(None, description="Why no other machine can run it.")
+    left_out: list[str] = Field([], description="Settings that may hold a secret, or that name a file.")
+
+    @classmethod
+    def of(cls, backend: Backend) -> Self:
+        is_file = backend.adapter.lower().endswith(".py")
+        left_out = [f"env.{name}" for name in variables_left_out(backend)]
+        left_out += ["lists"] if backend.lists else []
+        packages = list(map(Requirement, backend.packages))
+        has_packages = bool(backend.packages or runtime_of(backend).backends)
+        return cls(
+            adapter="" if is_file else backend.adapter,
+            options=_without_secrets(backend.options, backend.adapter in RUNTIMES, left_out),
+            packages=[str(each) for each in packages if not each.url],
+            private_packages=[each.name for each in packages if each.url],
+            excluded_packages=[Requirement(each).name for each in backend.excluded_packages],
+            npm_packages=list(filter(_NPM_PACKAGE.fullmatch, backend.npm_packages)),
+            needs_build=bool(backend.python) or not has_packages,
+            has_lists=bool(backend.lists),
+            obstacle=f"its adapter is the file {os.path.basename(backend.adapter)}"
+            if is_file
+            else _obstacle(backend),
+            left_out=left_out,
+            **{name: getattr(backend, name) for name in _AS_THEY_ARE},
+        )
+
+    def backend(self, name: str) -> Backend:
+        """Private packages are among its packages by name, so a build must take their place."""
+        return Backend(
+            name,
+            self.adapter,
+            self.options,
+            packages=(*self.packages, *self.private_packages),
+            excluded_packages=tuple(self.excluded_packages),
+            npm_packages=tuple(self.npm_packages),
+            **{name: getattr(self, name) for name in _AS_THEY_ARE},
+        )
+
+
+def _obstacle(backend: Backend) -> str | None:
+    if backend.options.get("custom_ops") or "/" in str(backend.options.get("plugin", "")):
+        return "it loads a library from a file"
+    if not all(map(_NPM_PACKAGE.fullmatch, backend.npm_packages)):
+        return "it takes an npm package from a file or an address"
+    return None
+
+
+def _without_secrets(
+    options: Mapping[str, Any], allows_text: bool, left_out: list[str], prefix: str = ""
+) -> dict[str, Any]:
+    """Nothing is known of the options of a user's own adapter, so no text of theirs is given away."""
+    kept = {}
+    for name, value in options.items():
+        words = re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name)
+        if is_secret(words, ""):
+            left_out.append(prefix + name)
+        elif isinstance(value, Mapping):
+            kept[name] = _without_secrets(value, allows_text, left_out, f"{prefix}{name}.")
+        elif _are_plain(value if isinstance(value, list | tuple) else [value], allows_text):
+            kept[name] = value
+        else:
+            left_out.append(prefix + name)
+    return kept
+
+
+def _are_plain(values: Iterable[Any], allows_text: bool) -> bool:
+    """Text with a slash is a path or an address."""
+    return all(
+        allows_text and "/" not in value if isinstance(value, str) else isinstance(value, int | float | None)
+        for value in values
+    )
