@@ -80,8 +80,9 @@ def test_the_command_replays_the_check_or_one_list_of_it(quiet):
 
 def test_many_long_causes_stay_within_bounds(quiet):
     long = "x" * 190
+    more = {"message": "`y" * 999, "first_bad": long, "last_good": long, "untested": [long] * 3}
     found = [
-        finding(f"{n}{long}", operators=[f"Op{n // 5}{each}{long}" for each in "abc"], message="`y" * 999)
+        finding(f"{n}{long}", operators=[f"Op{n // 5}{each}{long}" for each in "abc"], **more)
         for n in range(2000)
     ]
     check = quiet.conclude(regressions=found, environmental=found, new_failures=found, fail_on_new=True)

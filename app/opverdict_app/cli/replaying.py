@@ -247,11 +247,8 @@ def _shown(package: str) -> str:
 
 def _announce_differences(there: Mapping[str, str], here: Mapping[str, str]) -> None:
     for name in sorted(differing(there, here)) if there else ():
-        announce(
-            one_line(
-                f"Differs from the check: {name} is {here.get(name, 'absent')}, not {there.get(name, 'absent')}"
-            )
-        )
+        ours, theirs = (each.get(name, "absent") for each in (here, there))
+        announce(one_line(f"Differs from the check: {name} is {ours}, not {theirs}"))
 
 
 def _advice(step: Step) -> str:

@@ -10,7 +10,6 @@ from opverdict.backends.definition import Backend, ListFile
 from opverdict.backends.environments import Environments
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Outcome
-from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.worker import Worker
 from opverdict_app.diagnose.replay.backends import stand_in_for
@@ -115,7 +114,7 @@ def test_a_workers_definition_reaches_only_those_with_a_token(tmp_path):
         settings = dataclasses.replace(house.service.settings, broker_url="redis://localhost")
         house.app.state.service = service = dataclasses.replace(house.service, settings=settings)
         worker = Worker(DatabaseCoordinator(service), Environments(tmp_path), 1)
-        worker.backends["npu"] = BackendState(SECRETIVE)
+        worker.add(SECRETIVE)
         worker.report()
         check = CheckedHistory(house.database).check(backends=["npu", "cpu", "unknown"])
         address = f"/api/v1/checks/{check}/backends"
