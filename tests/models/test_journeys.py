@@ -93,14 +93,14 @@ def house(real_home, tmp_path_factory):
     shutil.rmtree(home)
 
 
-def test_the_api_answers_and_its_page_makes_two_queries_and_one_for_each_run(house):
+def test_the_api_answers_and_its_page_makes_three_queries_and_one_for_each_run(house):
     address = "/api/v1/models?name=net.onnx&backend=cpu@1.23.2&backend=cpu"
     report = house.client.post(address, content=MODEL, headers=house.bearer("read")).json()
     statements = []
     event.listen(house.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
 
     assert house.client.get(report["url"] + "?backend=cpu&backend=cpu@1.23.2").status_code == 200
-    assert sum(statement.startswith("SELECT") for statement in statements) == 2 + 2
+    assert sum(statement.startswith("SELECT") for statement in statements) == 3 + 2
     assert verdicts(report) == {
         "cpu@1.23.2": {"Abs": "pass", "Swish": "unsupported", "vendor.Magic": "untested"},
         "cpu": {"Abs": "pass", "Swish": "pass", "vendor.Magic": "untested"},

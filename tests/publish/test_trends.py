@@ -29,7 +29,8 @@ def add_check(database, run_id, commit, conclusion, **fields):
         row |= {"backends": [], "suites": [], "build": {}, "findings": {}, "is_planned": True, **fields}
         row["created_at"] = get_run(connection, run_id).created_at
         [check_id] = connection.execute(insert(checks), row).inserted_primary_key
-        connection.execute(update(runs).filter_by(id=run_id).values(check_id=check_id))
+        source = {name: row.get(name) for name in ("project", "branch", "pull_request")}
+        connection.execute(update(runs).filter_by(id=run_id).values(check_id=check_id, **source))
 
 
 def test_trends_follow_the_last_finished_whole_runs_in_a_fixed_number_of_queries(client, history, database):

@@ -1,17 +1,18 @@
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.lifecycle import end_run, start_run
 from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.store import (
+    choices_of,
     count_runs,
     default_columns,
     get_runs,
     list_runs,
     previous_run,
-    suites_with_runs,
 )
 
 
 def columns(ledger):
-    return [(run.backend, run.id) for run in ledger.read(default_columns, "onnx")]
+    return [(run.backend, run.id) for run in ledger.read(default_columns, Focus(), "onnx")]
 
 
 def add_runs_that_are_no_baseline(ledger):
@@ -45,8 +46,8 @@ def test_the_previous_run_is_the_last_finished_whole_one_of_the_same_backend_and
     add_runs_that_are_no_baseline(ledger)
     ledger.finish(ledger.create("reference"))
     latest = ledger.finish(ledger.create())
-    assert ledger.read(previous_run, ledger.run(latest)).id == previous
-    assert ledger.read(previous_run, ledger.run(oldest)) is None
+    assert ledger.read(previous_run, Focus(), ledger.run(latest)).id == previous
+    assert ledger.read(previous_run, Focus(), ledger.run(oldest)) is None
 
 
 def test_runs_are_listed_newest_first_by_filter_and_page(ledger):
@@ -55,7 +56,7 @@ def test_runs_are_listed_newest_first_by_filter_and_page(ledger):
     assert [run.id for run in ledger.read(list_runs, limit=2, offset=1)] == [3, 2]
     assert [run.id for run in ledger.read(list_runs, backend="cpu", suite="onnx")] == [4, 1]
     assert ledger.read(count_runs, backend="cpu") == 3
-    assert ledger.read(suites_with_runs) == ["onnx", "mine"]
+    assert ledger.read(choices_of, Focus()).suites == ["onnx", "mine"]
 
 
 def test_an_id_that_no_column_could_hold_is_merely_absent(ledger):

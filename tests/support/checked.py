@@ -8,6 +8,7 @@ from opverdict.fleet.requests import CheckRequest
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.checks.store import end_check, insert_check
 from opverdict_app.checks.tables import checks
+from opverdict_app.runs.store import get_runs, record_branch
 from opverdict_app.runs.tables import runs
 from support.history import History
 
@@ -22,7 +23,12 @@ class CheckedHistory(History):
         with self.database.write() as connection:
             check_id = insert_check(connection, request, request.backends, ["onnx"], request, is_planned=True)
             theirs = update(runs).where(runs.c.id.in_(run_ids))
-            connection.execute(theirs.values(check_id=check_id, is_standard=not request.pull_request))
+            source = request.model_dump(include={"project", "branch", "pull_request"})
+            connection.execute(
+                theirs.values(check_id=check_id, is_standard=not request.pull_request, **source)
+            )
+            for run in get_runs(connection, run_ids).values():
+                record_branch(connection, run)
             if conclusion:
                 end_check(connection, check_id, Conclusion(conclusion), findings=findings, reason=reason)
         return check_id

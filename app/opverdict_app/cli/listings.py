@@ -14,6 +14,8 @@ from opverdict_app.cli.terminal import show, table
 def runs(
     backend: Annotated[str | None, typer.Option("-e", "--backend", help="Only this backend's.")] = None,
     suite: Annotated[str | None, typer.Option(help="Only this suite's.")] = None,
+    project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
+    branch: Annotated[str | None, typer.Option(help="Only this branch's.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many.")] = 20,
     json_file: JsonFile = None,
 ) -> None:
@@ -22,10 +24,10 @@ def runs(
     from opverdict_app.runs.results import totals_of
     from opverdict_app.runs.store import list_runs
 
+    given = {"backend": backend, "suite": suite, "project": project, "branch": branch}
+    wanted = {name: printable(value) for name, value in given.items() if value}
     with open_store(Settings.from_environment()).read() as connection:
-        found = list_runs(
-            connection, backend=backend and printable(backend), suite=suite and printable(suite), limit=limit
-        )
+        found = list_runs(connection, limit=limit, offset=0, **wanted)
         totals = totals_of(connection, found)
     write_json(json_file, {"runs": [{**run.to_json(), "counts": totals[run.id].everything} for run in found]})
     rows = [
@@ -38,7 +40,7 @@ def runs(
             f"{totals[run.id].scored['pass']:,} of {totals[run.id].scored.total():,}" if run.done else "–",
             totals[run.id].failures if run.done else "–",
             shorten(run.reason or "", 70)
-            or ("narrowed" if run.selection else "own options" if run.options else ""),
+            or ("narrowed" if run.selection else "own options" if run.options else run.source),
         )
         for run in found
     ]

@@ -54,21 +54,23 @@ def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
     from opverdict_app.models.checking import speaking_runs
     from opverdict_app.models.files import read_inventory
     from opverdict_app.models.missing_cases import ModelRunner
+    from opverdict_app.runs.focus import Focus
     from opverdict_app.runs.local import LocalRunner
 
     settings = Settings.from_environment()
     config = load_config(settings)
     inventory = read_inventory(file)
     database = open_store(settings)
+    focus = Focus(config.projects)
     pools: dict[str, Pool | None] = {}
     for name in names:
         try:
             backend = find_backend(name, config.backends)
         except OpverdictError:
             with database.read() as connection:
-                if name not in speaking_runs(connection):  # else a worker elsewhere defines it
+                if name not in speaking_runs(connection, focus):  # else a worker elsewhere defines it
                     raise
             pools[name] = None
         else:
             pools[backend.name] = Pool(backend, Environments(settings.home), available_cores())
-    return ModelRunner(LocalRunner(database, settings.home, Announcer()), inventory).check(pools)
+    return ModelRunner(LocalRunner(database, settings.home, Announcer()), inventory, focus).check(pools)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from opverdict.core.text import plural
+from opverdict.core.text import plural, printable
 from opverdict_app.cli.conventions import open_store
 
 
@@ -15,6 +15,12 @@ def report(
     ],
     suite: Annotated[
         str, typer.Option("--suite", metavar="SUITE", help="Show each backend's latest whole run of it.")
+    ] = "",
+    project: Annotated[
+        str, typer.Option("--project", metavar="NAME", help="Show only this project's runs.")
+    ] = "",
+    branch: Annotated[
+        str, typer.Option("--branch", metavar="NAME", help="Show this branch, and not the main one.")
     ] = "",
     runs: Annotated[
         list[int] | None, typer.Option("--run", metavar="ID", help="Show this run instead. Repeatable.")
@@ -29,12 +35,16 @@ def report(
     from opverdict_app.base.service import Service
     from opverdict_app.base.settings import Settings
     from opverdict_app.publish.static_copy.site import publish
+    from opverdict_app.runs.focus import Focus
 
     if suite and runs:
         raise typer.BadParameter("give --suite or --run, not both")
+    if (project or branch) and runs:
+        raise typer.BadParameter("--run names the runs itself, so give it without --project and --branch")
     settings = Settings.from_environment()
     service = Service(settings, load_config(settings), open_store(settings))
-    made = publish(service, folder, suite, runs or [], cases)
+    focus = Focus(service.config.projects, printable(project), printable(branch))
+    made = publish(service, focus, folder, suite, runs or [], cases)
     typer.echo(f"Wrote {plural(made.pages, 'page')}. Open {folder / 'index.html'}")
     if made.failures > made.cases:
         typer.echo(

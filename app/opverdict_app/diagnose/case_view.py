@@ -12,6 +12,7 @@ from opverdict.core.text import printable
 from opverdict_app.diagnose.evidence import CaseEvidence, evidence_of
 from opverdict_app.diagnose.store import Sighting, position_of, runs_around, sightings_of
 from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.run import Run, column_order
@@ -69,13 +70,14 @@ def find_case_view(
         if not (result := results_of(connection, run, [position], with_details=True).get(position)):
             raise HTTPException(404, f"Run {run} has no result for {name}{' yet' * chosen.is_active}.")
         infos = cases_of(connection, chosen.pack_digest)
-        candidates = default_columns(connection, chosen.suite)
+        focus = Focus(service.config.projects, favoured=chosen.project)
+        candidates = default_columns(connection, focus, chosen.suite)
         if chosen.check_id:
             candidates += runs_of_checks(connection, [chosen.check_id])[chosen.check_id]
         others = {each.backend: each for each in candidates if each.suite == chosen.suite}
         others.pop(chosen.backend, None)
         columns = [each.id for each in sorted(others.values(), key=column_order)]
-        line = sorted(runs_around(connection, chosen))
+        line = sorted(runs_around(connection, focus, chosen))
         seen = {each.run: each for each in sightings_of(connection, name, [*columns, *line])}
     evidence = evidence_of(service.settings.home, chosen.pack_digest, infos, position, result)
     elsewhere, history = ([seen[each] for each in ids if each in seen] for ids in (columns, line))

@@ -8,7 +8,9 @@ from sqlalchemy import Connection, select, union_all
 
 from opverdict.core.result import Outcome
 from opverdict_app.checks.tables import checks
-from opverdict_app.runs.rules.run import Run, RunState
+from opverdict_app.runs.focus import Focus
+from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.store import finished_like
 from opverdict_app.runs.tables import OUTCOMES, cases, results, runs, texts
 
 EARLIER_RUNS, LATER_RUNS = 60, 20
@@ -33,18 +35,9 @@ def position_of(connection: Connection, run: Run, name: str) -> int | None:
     return position
 
 
-def runs_around(connection: Connection, run: Run) -> list[int]:
-    """It and its nearest whole runs: of its project if any, and of its branch but for a pull request."""
-    query = select(runs.c.id).filter_by(suite=run.suite, backend=run.backend, is_standard=True)
-    # Asked for one state, SQLite walks the index of states, and so the runs of every backend.
-    query = query.where(runs.c.state.not_in([each for each in RunState if each is not RunState.FINISHED]))
-    if run.check_id:
-        own, other = checks.alias(), checks.alias()
-        is_on_line = own.c.pull_request.is_not(None) | own.c.branch.is_not_distinct_from(other.c.branch)
-        fellow = select(other.c.id).join_from(other, own, own.c.project == other.c.project)
-        query = query.where(
-            fellow.where(own.c.id == run.check_id, other.c.id == runs.c.check_id, is_on_line).exists()
-        )
+def runs_around(connection: Connection, focus: Focus, run: Run) -> list[int]:
+    """It and the nearest whole runs of its history."""
+    query = finished_like(run).where(focus.line_of(run))
     earlier = query.where(runs.c.id < run.id).order_by(runs.c.id.desc()).limit(EARLIER_RUNS).subquery()
     later = query.where(runs.c.id > run.id).order_by(runs.c.id).limit(LATER_RUNS).subquery()
     return [run.id, *connection.scalars(union_all(select(earlier), select(later)))]

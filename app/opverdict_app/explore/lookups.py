@@ -15,10 +15,11 @@ from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES
 from opverdict_app.explore.rules.support import Slice, slice_matrix
 from opverdict_app.explore.specification import specification
 from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import indexed_runs, placed_verdicts, summaries_of
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Run, RunState, column_order
-from opverdict_app.runs.store import default_columns, plans_of, suites_with_runs
+from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of
 from opverdict_app.web.parameters import BlankIsNone
 
 DEFAULT_SUITE = "onnx"
@@ -29,22 +30,28 @@ MAX_OPSET = 999
 @dataclass(frozen=True)
 class Columns:
     suite: str | None  # None while nothing has been run
-    suites: list[str]
+    choices: Choices
     runs: list[Run]
 
+    @property
+    def suites(self) -> list[str]:
+        return self.choices.suites
 
-def choose_columns(connection: Connection, suite: str, ids: Sequence[int]) -> Columns:
-    suites = suites_with_runs(connection)
+
+def choose_columns(connection: Connection, focus: Focus, suite: str, ids: Sequence[int]) -> Columns:
+    choices = choices_of(connection, focus)
+    suites = choices.suites
     if ids:
         runs = require_runs(connection, list(dict.fromkeys(ids)))
-        return Columns(runs[0].suite, suites, runs)
+        return Columns(runs[0].suite, choices, runs)
     if suite and suite not in suites:
         known = f" These have runs: {', '.join(sorted(suites))}." if suites else ""
         raise HTTPException(404, f"The suite {suite} has no runs.{known}")
     if not suites:
-        return Columns(None, [], [])
-    suite = suite or (DEFAULT_SUITE if DEFAULT_SUITE in suites else suites[0])
-    return Columns(suite, suites, sorted(default_columns(connection, suite), key=column_order))
+        return Columns(None, choices, [])
+    usual = choices.followed or suites
+    suite = suite or (DEFAULT_SUITE if DEFAULT_SUITE in usual else usual[0])
+    return Columns(suite, choices, sorted(default_columns(connection, focus, suite), key=column_order))
 
 
 def matrix_of(connection: Connection, runs: Sequence[Run]) -> Matrix:
@@ -116,18 +123,18 @@ class SupportRuns:
 
 
 def choose_support_runs(
-    connection: Connection, backend: str, ids: Sequence[int], only: frozenset[int] | None = None
+    connection: Connection, focus: Focus, backend: str, ids: Sequence[int], only: frozenset[int] | None = None
 ) -> SupportRuns:
     """Each backend's default run of every suite. Other runs, named by id, speak alone: builds never mix."""
     defaults = sorted(
-        default_columns(connection), key=lambda run: (column_order(run)[:2], run.backend, run.suite)
+        default_columns(connection, focus), key=lambda run: (column_order(run)[:2], run.backend, run.suite)
     )
     defaults = [run for run in defaults if only is None or run.id in only]
     chosen = require_runs(connection, list(dict.fromkeys(ids))) if ids else defaults
     names = sorted({run.backend for run in chosen})
     if backend and backend not in names:
         known = f" These have: {', '.join(names)}." if names else ""
-        raise HTTPException(404, f"The backend {backend} has no whole run here.{known}")
+        raise HTTPException(404, f"The backend {backend} has no whole run {focus.place}.{known}")
     default_ids = {run.id for run in defaults}
     groups: dict[str | int, list[Run]] = {}
     for run in chosen:

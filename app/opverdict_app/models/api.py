@@ -17,7 +17,10 @@ from opverdict_app.models.checking import check_model, speaking_runs
 from opverdict_app.models.files import MAX_MODEL_MB, find_inventory, keep_inventory
 from opverdict_app.models.rules.check import ModelCheck
 from opverdict_app.models.rules.verdict import NodeAnswer
+from opverdict_app.runs.api import Focused
+from opverdict_app.runs.focus import Focus
 from opverdict_app.web.parameters import MAX_COLUMNS, Text, TheService
+from opverdict_app.web.rendering import link
 
 _AT_ONCE = 2  # uploads in one web process; each may take a child's memory and a model's size on disk
 _places = threading.BoundedSemaphore(_AT_ONCE)
@@ -50,16 +53,16 @@ def upload_place() -> Iterator[None]:
         _places.release()
 
 
-def checked(service: Service, model_id: str, backends: Sequence[str]) -> Checked:
+def checked(service: Service, focus: Focus, model_id: str, backends: Sequence[str]) -> Checked:
     if (found := find_inventory(service.settings.home, model_id)) is None:
         raise HTTPException(404, "No such model is kept here. Upload it again.")
     name, inventory = found
     with service.database.read() as connection:
-        runs = speaking_runs(connection)
+        runs = speaking_runs(connection, focus)
         for backend in backends:
             if backend not in runs:
                 known = f" These have: {', '.join(runs)}." if runs else ""
-                raise HTTPException(404, f"The backend {backend[:100]} has no results here.{known}")
+                raise HTTPException(404, f"The backend {backend[:100]} has no results {focus.place}.{known}")
         chosen = {backend: runs[backend] for backend in backends or runs}
         return Checked(name, check_model(connection, inventory, chosen), list(runs))
 
@@ -119,19 +122,22 @@ class ModelReport(BaseModel):
 
 @router.post("", dependencies=[needs("read")], openapi_extra=BYTES)
 async def check_a_model(
-    request: Request, service: TheService, name: Text = "", backends: Backends = ()
+    request: Request, service: TheService, focus: Focused, name: Text = "", backends: Backends = ()
 ) -> ModelReport:
     """The body is an ONNX file. Only its inventory is kept, and nothing is run."""
     with upload_place():
         async with received(request, service, limit_mb(service)) as upload:
             home = service.settings.home
             model_id = await run_in_threadpool(keep_inventory, home, upload, name or "model.onnx")
-    return await run_in_threadpool(get_model, request, service, model_id, backends)
+    return await run_in_threadpool(get_model, request, service, focus, model_id, backends)
 
 
 @router.get("/{model_id}")
-def get_model(request: Request, service: TheService, model_id: str, backends: Backends = ()) -> ModelReport:
+def get_model(
+    request: Request, service: TheService, focus: Focused, model_id: str, backends: Backends = ()
+) -> ModelReport:
     """An uploaded model, judged by today's results."""
-    name, check, _ = checked(service, model_id, backends)
+    name, check, _ = checked(service, focus, model_id, backends)
     base = (service.config.service.url or str(request.base_url)).rstrip("/")
-    return ModelReport(id=model_id, name=name, url=f"{base}/model/{model_id}", **check.to_json())
+    url = link(f"{base}/model/{model_id}", **focus.parameters)
+    return ModelReport(id=model_id, name=name, url=url, **check.to_json())

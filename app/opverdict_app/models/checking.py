@@ -16,6 +16,7 @@ from opverdict_app.models.rules.check import (
 )
 from opverdict_app.models.rules.inventory import Inventory
 from opverdict_app.models.rules.verdict import Measured, NodeAnswer, NodeVerdict, judge
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import indexed_runs, results_of
 from opverdict_app.runs.rules.run import Run, column_order
 from opverdict_app.runs.store import default_columns, narrowed_runs
@@ -25,11 +26,12 @@ _NARROWED_RUNS = 120  # the newest, over all backends; older ones are made again
 
 
 def speaking_runs(
-    connection: Connection, environments: Mapping[str, Mapping[str, str]] | None = None
+    connection: Connection, focus: Focus, environments: Mapping[str, Mapping[str, str]] | None = None
 ) -> dict[str, BackendRuns]:
     """By backend: its default run of every suite, and its narrowed runs. `environments` are today's."""
     found: defaultdict[str, list[Run]] = defaultdict(list)
-    runs = (*default_columns(connection), *narrowed_runs(connection, SUITES, _NARROWED_RUNS))
+    narrowed = [] if focus.is_named else narrowed_runs(connection, SUITES, _NARROWED_RUNS)
+    runs = (*default_columns(connection, focus), *narrowed)
     for run in sorted(runs, key=lambda run: (column_order(run)[:2], run.backend)):
         found[run.backend].append(run)
     return {name: sort_runs(own, (environments or {}).get(name)) for name, own in found.items()}

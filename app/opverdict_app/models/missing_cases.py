@@ -14,6 +14,7 @@ from opverdict.suites.pack_cache import PackCache
 from opverdict_app.models.checking import SUITES, check_model, speaking_runs
 from opverdict_app.models.rules.check import BackendRuns, ModelCheck, newest_opset, stamp_warnings
 from opverdict_app.models.rules.inventory import Inventory, Usage
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.planning import RunPlan
 from opverdict_app.runs.results import indexed_runs
@@ -27,6 +28,7 @@ _STAMP_PROBES = 20  # cases of any operator, to see whether the model's opset lo
 class ModelRunner:
     runner: LocalRunner
     inventory: Inventory
+    focus: Focus
 
     def check(self, backends: Mapping[str, Pool | None]) -> ModelCheck:
         """A backend without a pool is judged by its stored results alone."""
@@ -45,13 +47,13 @@ class ModelRunner:
                 finally:
                     pool.close()
         with self.runner.database.read() as connection:
-            runs = speaking_runs(connection, environments)
+            runs = speaking_runs(connection, self.focus, environments)
             chosen = {name: runs.get(name, BackendRuns()) for name in backends}
             return check_model(connection, self.inventory, chosen)
 
     def _runs(self, name: str, environment: Mapping[str, str]) -> list[IndexedRun]:
         with self.runner.database.read() as connection:
-            runs = speaking_runs(connection, {name: environment}).get(name, BackendRuns())
+            runs = speaking_runs(connection, self.focus, {name: environment}).get(name, BackendRuns())
             return indexed_runs(connection, runs.current)
 
     def _measure(self, pool: Pool, shelve: Callable[[str, tuple[str, ...]], Pack]) -> Mapping[str, str]:

@@ -17,8 +17,10 @@ from opverdict_app.checks.uploads import scratch_folder
 from opverdict_app.models.api import Backends, checked, limit_mb, upload_place
 from opverdict_app.models.files import keep_inventory
 from opverdict_app.models.rules.check import shown_evidence
+from opverdict_app.runs.api import Focused
+from opverdict_app.runs.store import choices_of
 from opverdict_app.web.parameters import TheService
-from opverdict_app.web.rendering import render
+from opverdict_app.web.rendering import link, render
 
 router = APIRouter()
 
@@ -43,7 +45,7 @@ def _keep(service: Service, upload: UploadFile) -> str:
 
 
 @router.post("/model", dependencies=[QUESTION])
-async def upload_model(request: Request, service: TheService) -> Response:
+async def upload_model(request: Request, service: TheService, focus: Focused) -> Response:
     # The server reads no more than the declared length, and the form's parser spools the file to disk.
     if "transfer-encoding" in request.headers:
         raise HTTPException(411, "This form needs a Content-Length.")
@@ -61,12 +63,16 @@ async def upload_model(request: Request, service: TheService) -> Response:
         return _form(request, service, f"{error}.", 400)
     except ClientDisconnect:
         raise HTTPException(400, "The upload was cut short.") from None
-    return RedirectResponse(f"/model/{model_id}", 303)
+    return RedirectResponse(link(f"/model/{model_id}", **focus.parameters), 303)
 
 
 @router.get("/model/{model_id}")
-def model_page(request: Request, service: TheService, model_id: str, backends: Backends = ()) -> HTMLResponse:
-    name, check, known = checked(service, model_id, backends)
+def model_page(
+    request: Request, service: TheService, focus: Focused, model_id: str, backends: Backends = ()
+) -> HTMLResponse:
+    name, check, known = checked(service, focus, model_id, backends)
+    with service.database.read() as connection:
+        choices = choices_of(connection, focus)
     rows = [
         (usage, [each.nodes[at] for each in check.backends])
         for at, usage in enumerate(check.inventory.usages)
@@ -78,6 +84,9 @@ def model_page(request: Request, service: TheService, model_id: str, backends: B
         name=name,
         check=check,
         known=known,
+        focus=focus,
+        choices=choices,
+        rivals=choices.rivals([run for each in check.backends for run in each.runs], by_suite=False),
         rows=rows,
         lacking=next((each.backend for each in check.backends if each.lacks_results), None),
         model_id=model_id,

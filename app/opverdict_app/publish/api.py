@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from opverdict_app.explore.lookups import Columns, choose_columns
 from opverdict_app.publish.store import RunScore, score_history
+from opverdict_app.runs.api import Focused
 from opverdict_app.web.parameters import MAX_COLUMNS, Store, Text
 
 USUAL_RUNS, MOST_RUNS = 50, 200
@@ -19,18 +20,15 @@ router = APIRouter(tags=["matrix"])
 
 @dataclass
 class TrendRequest:
+    focus: Focused
     suite: Text = ""
     backend: Text = ""
-    project: Text = ""
-    branch: Text = ""
     last: Annotated[int, Query(ge=2, le=MOST_RUNS, description="Runs for each backend.")] = USUAL_RUNS
 
     def resolve(self, connection: Connection) -> tuple[Columns, dict[str, list[RunScore]]]:
-        columns = choose_columns(connection, self.suite, ())
+        columns = choose_columns(connection, self.focus, self.suite, ())
         names = [run.backend for run in columns.runs if self.backend in ("", run.backend)][:MAX_COLUMNS]
-        return columns, score_history(
-            connection, columns.suite or "", names, self.last, self.project, self.branch
-        )
+        return columns, score_history(connection, self.focus, columns.suite or "", names, self.last)
 
 
 Trends = Annotated[TrendRequest, Depends()]

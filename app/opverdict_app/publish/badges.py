@@ -11,7 +11,9 @@ from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.explore.lookups import DEFAULT_SUITE, choose_columns
 from opverdict_app.gate.store.history import branches_with_checks
 from opverdict_app.publish.store import latest_conclusion, score_history
+from opverdict_app.runs.api import Focused
 from opverdict_app.runs.display import percent
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import summaries_of
 from opverdict_app.runs.rules.scores import Score, Status, Tally, cell_of
 from opverdict_app.runs.store import get_run
@@ -50,16 +52,21 @@ def _badge(label: str, value: str, colour: str = _GREY) -> Response:
     return Response(image, media_type="image/svg+xml")
 
 
+def _label(subject: str, backend: str, focus: Focus) -> str:
+    """A side branch's badge must not pass for the main one's."""
+    return f"{subject} on {backend} ({focus.branch})" if focus.branch else f"{subject} on {backend}"
+
+
 def _scored(label: str, value: str, score: Score) -> Response:
     failing = f", {score.failures:,} failing" if score.failures else ""
     return _badge(label, value + failing, _BY_STATUS.get(score.status, _GREY))
 
 
 @router.get("/badges/score.svg")
-def score_badge(database: Store, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
+def score_badge(database: Store, focus: Focused, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
     with database.read() as connection:
-        found = score_history(connection, suite, [backend], 1)
-    label = f"{suite} on {backend}"
+        found = score_history(connection, focus, suite, [backend], 1)
+    label = _label(suite, backend, focus)
     if not found:
         return _badge(label, "untested")
     score = found[backend][0].score
@@ -67,9 +74,11 @@ def score_badge(database: Store, backend: Name, suite: Text = DEFAULT_SUITE) -> 
 
 
 @router.get("/badges/operator.svg")
-def operator_badge(database: Store, operator: Name, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
+def operator_badge(
+    database: Store, focus: Focused, operator: Name, backend: Name, suite: Text = DEFAULT_SUITE
+) -> Response:
     with database.read() as connection:
-        found = score_history(connection, suite, [backend], 1)
+        found = score_history(connection, focus, suite, [backend], 1)
         run = get_run(connection, found[backend][0].run) if found else None
         tallies = summaries_of(connection, [run])[run.id].operators if run else {}
     name = next(
@@ -77,7 +86,7 @@ def operator_badge(database: Store, operator: Name, backend: Name, suite: Text =
         operator,
     )
     tally = tallies.get(name, Tally())
-    cell, label = cell_of(tally, tally), f"{name} on {backend}"
+    cell, label = cell_of(tally, tally), _label(name, backend, focus)
     if cell.status not in (Status.PASS, Status.PARTIAL, Status.FAILING):
         return _badge(label, cell.status, _BY_STATUS.get(cell.status, _GREY))
     return _scored(label, f"{cell.direct.passed:,}/{cell.direct.total:,} pass", cell.direct)
@@ -94,11 +103,13 @@ def branch_badge(database: Store, project: Name, branch: Name) -> Response:
 
 
 @router.get("/badges")
-def badges_page(request: Request, service: TheService, suite: Text = "", operator: Text = "") -> HTMLResponse:
+def badges_page(
+    request: Request, service: TheService, focus: Focused, suite: Text = "", operator: Text = ""
+) -> HTMLResponse:
     with service.database.read() as connection:
-        columns = choose_columns(connection, suite, ())
-        lines = [line for line in branches_with_checks(connection, _MOST_BRANCHES) if line.branch]
-    names, scope = [run.backend for run in columns.runs], {"suite": columns.suite}
+        columns = choose_columns(connection, focus, suite, ())
+        lines = branches_with_checks(connection, _MOST_BRANCHES, focus.project)
+    names, scope = [run.backend for run in columns.runs], {"suite": columns.suite, **focus.parameters}
     scores = [
         BadgeLink(
             name, link("/badges/score.svg", backend=name, **scope), link("/trends", backend=name, **scope)
@@ -120,11 +131,13 @@ def badges_page(request: Request, service: TheService, suite: Text = "", operato
             *(link(path, **line._asdict()) for path in ("/badges/branch.svg", "/timeline")),
         )
         for line in lines
+        if line.branch
     ]
     return render(
         request,
         "publish/badges.html",
         columns=columns,
+        focus=focus,
         operator=operator,
         scores=scores,
         operators=operators,

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select, union_all
 from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.store import CHECKS, fetch_checks
 from opverdict_app.checks.tables import checks
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.rules.scores import Score, Tally
 from opverdict_app.runs.tables import runs, summaries
@@ -23,29 +24,24 @@ class RunScore(NamedTuple):
 
 
 def score_history(
-    connection: Connection,
-    suite: str,
-    backends: Sequence[str],
-    limit: int,
-    project: str = "",
-    branch: str = "",
+    connection: Connection, focus: Focus, suite: str, backends: Sequence[str], limit: int
 ) -> dict[str, list[RunScore]]:
-    """Of each backend's last finished whole runs, the oldest first."""
+    """Of each backend's last finished whole runs in focus, the oldest first."""
     if not backends:
         return {}
-    wanted = [
-        checks.c[name] == value for name, value in {"project": project, "branch": branch}.items() if value
-    ]
     latest = (
         select(runs.c.id, runs.c.backend, runs.c.finished_at, runs.c.pack_id, checks.c.commit)
         .outerjoin_from(runs, checks)
-        .where(runs.c.suite == suite, runs.c.is_standard, runs.c.state == RunState.FINISHED, *wanted)
+        .where(runs.c.suite == suite, runs.c.is_standard, runs.c.state == RunState.FINISHED)
         .order_by(runs.c.id.desc())
         .limit(limit)
     )
-    # One short walk of ix_runs_latest for each backend, however long the history.
+    # One short walk of an index for each backend, however long the history.
     chosen = union_all(
-        *(select(latest.where(runs.c.backend == name).subquery()) for name in backends)
+        *(
+            select(latest.where(runs.c.backend == name, focus.follows(name, suite)).subquery())
+            for name in backends
+        )
     ).subquery()
     query = select(chosen, summaries.c.total).join_from(chosen, summaries, summaries.c.run_id == chosen.c.id)
     found: dict[str, list[RunScore]] = {name: [] for name in backends}

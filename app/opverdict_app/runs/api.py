@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import totals_of
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.store import (
@@ -18,11 +19,18 @@ from opverdict_app.runs.store import (
     list_runs,
 )
 from opverdict_app.web.paging import Paged, Paging
-from opverdict_app.web.parameters import Store, Text
+from opverdict_app.web.parameters import Store, Text, TheService
 
 router = APIRouter(tags=["runs"])
 
 CASE_COLUMNS = ("case", "operators", "opset", "dtypes", "disputed")
+
+
+async def _focus(service: TheService, project: Text = "", branch: Text = "") -> Focus:
+    return Focus(service.config.projects, project, branch)
+
+
+Focused = Annotated[Focus, Depends(_focus)]
 
 
 class RunFields(BaseModel):
@@ -43,6 +51,9 @@ class RunFields(BaseModel):
     started_at: datetime | None
     finished_at: datetime | None
     check_id: int | None
+    project: str | None = Field(description="Its check's, like `branch` and `pull_request`. Null by hand.")
+    branch: str | None
+    pull_request: int | None
     build: dict[str, list[str]] = Field(description="The packages and wheels that its check named.")
     probe: str | None = Field(description="Set on the small runs that a check makes to settle a doubt.")
     problems: list[str] = Field(description="Malformed input, whose cases the run lacks; at most 20.")
@@ -92,11 +103,19 @@ def counted(connection: Connection, runs: Sequence[Run]) -> list[CountedRun]:
 
 
 @router.get("/runs")
-def find_runs(database: Store, window: Paging, backend: Text = "", suite: Text = "") -> RunList:
+def find_runs(
+    database: Store,
+    window: Paging,
+    backend: Text = "",
+    suite: Text = "",
+    project: Text = "",
+    branch: Text = "",
+) -> RunList:
     """The newest first."""
+    wanted = {"backend": backend, "suite": suite, "project": project, "branch": branch}
     with database.read() as connection:
-        total = count_runs(connection, backend=backend or None, suite=suite or None)
-        runs = list_runs(connection, backend=backend or None, suite=suite or None, **vars(window))
+        total = count_runs(connection, **wanted)
+        runs = list_runs(connection, limit=window.limit, offset=window.offset, **wanted)
         return RunList.model_validate({**window.describe(total), "runs": counted(connection, runs)})
 
 

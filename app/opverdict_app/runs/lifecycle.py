@@ -14,7 +14,7 @@ from opverdict_app.base.database import clock
 from opverdict_app.runs.results import insert_results, store_summary
 from opverdict_app.runs.rules.run import ACTIVE, RunState
 from opverdict_app.runs.rules.selection import positions_in, split_into_shards
-from opverdict_app.runs.store import get_runs
+from opverdict_app.runs.store import get_runs, record_branch
 from opverdict_app.runs.tables import results as result_rows
 from opverdict_app.runs.tables import runs, shards, timings
 
@@ -27,6 +27,12 @@ class ParentCheck(Protocol):
 
     @property
     def id(self) -> int: ...
+
+    @property
+    def project(self) -> str: ...
+
+    @property
+    def branch(self) -> str | None: ...
 
     @property
     def pull_request(self) -> int | None: ...
@@ -62,6 +68,9 @@ def create_run(
         is_standard=not selection and not options and not (check and check.pull_request),
         is_timed=is_timed,
         check_id=check and check.id,
+        project=check and check.project,
+        branch=check and check.branch,
+        pull_request=check and check.pull_request,
         build=dict(build if build is not None else check.build if check else {}),
         probe=probe,
         total=len(positions),
@@ -169,7 +178,9 @@ def end_run(connection: Connection, run_id: int, state: RunState, reason: str | 
     if not ended.rowcount:
         return False
     connection.execute(delete(shards).where(shards.c.run_id == run_id, ~shards.c.is_done))
-    store_summary(connection, get_runs(connection, [run_id])[run_id])
+    run = get_runs(connection, [run_id])[run_id]
+    store_summary(connection, run)
+    record_branch(connection, run)
     return True
 
 

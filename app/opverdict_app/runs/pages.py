@@ -17,14 +17,19 @@ _RUNS_PER_PAGE = 50
 
 @router.get("/runs")
 def runs_page(
-    request: Request, database: Store, backend: Text = "", suite: Text = "", page: PageNumber = 1
+    request: Request,
+    database: Store,
+    backend: Text = "",
+    suite: Text = "",
+    project: Text = "",
+    branch: Text = "",
+    page: PageNumber = 1,
 ) -> HTMLResponse:
+    wanted = {"backend": backend, "suite": suite, "project": project, "branch": branch}
     with database.read() as connection:
-        total = count_runs(connection, backend=backend or None, suite=suite or None)
+        total = count_runs(connection, **wanted)
         pager = Pager.at(page, _RUNS_PER_PAGE, total)
-        runs = list_runs(
-            connection, backend=backend or None, suite=suite or None, limit=pager.size, offset=pager.start
-        )
+        runs = list_runs(connection, limit=pager.size, offset=pager.start, **wanted)
         totals = totals_of(connection, runs)
         planned = {run_id: plan.total for run_id, plan in plans_of(connection, runs).items()}
     return render(
@@ -33,7 +38,6 @@ def runs_page(
         runs=runs,
         scores={at: cell_of(tally, planned.get(at, tally)).scored for at, tally in totals.items()},
         pager=pager,
-        backend=backend,
-        suite=suite,
+        wanted=wanted,
         live=any(run.is_active for run in runs),
     )

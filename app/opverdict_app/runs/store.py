@@ -1,18 +1,30 @@
 """Finding runs, and what the unfinished ones were to run."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Subquery,
+    exists,
+    false,
+    func,
+    null,
+    select,
+    union_all,
+)
 
 from opverdict.core.result import Outcome
-from opverdict_app.base.database import MAX_ID
+from opverdict_app.base.database import MAX_ID, insert_missing
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
 from opverdict_app.runs.rules.scores import Summary, summarise
 from opverdict_app.runs.rules.selection import positions_in
-from opverdict_app.runs.tables import packs, runs, shards
+from opverdict_app.runs.tables import packs, runs, shards, tested_branches
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]
 _RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest"), packs.c.problems).join_from(runs, packs)
@@ -32,6 +44,7 @@ def _suites_and_backends() -> Subquery:
 
 
 _PAIRS = _suites_and_backends()
+_NEWEST_TESTED = 200  # rows of `tested_branches`, whose branches a page offers beside the main ones
 
 
 def newest_ids(suite: str | None, *conditions: ColumnElement[bool]) -> Select[int]:
@@ -70,45 +83,95 @@ def probes_of(connection: Connection, check_id: int) -> dict[str, Run]:
     return {run.probe or "": run for run in _fetch(connection, query.order_by(runs.c.id))}
 
 
-def _matching(backend: str | None, suite: str | None) -> list[ColumnElement[bool]]:
-    wanted = {runs.c.backend: backend, runs.c.suite: suite}
-    return [
-        runs.c.probe.is_(None),
-        *(column == value for column, value in wanted.items() if value is not None),
-    ]
+def _matching(wanted: Mapping[str, str | None]) -> list[ColumnElement[bool]]:
+    return [runs.c.probe.is_(None), *(runs.c[name] == value for name, value in wanted.items() if value)]
 
 
-def list_runs(
-    connection: Connection,
-    *,
-    backend: str | None = None,
-    suite: str | None = None,
-    limit: int = 50,
-    offset: int = 0,
-) -> list[Run]:
-    """The newest first."""
-    query = _RUNS.where(*_matching(backend, suite)).order_by(runs.c.id.desc())
+def list_runs(connection: Connection, *, limit: int = 50, offset: int = 0, **wanted: str | None) -> list[Run]:
+    """The newest first. `wanted` may name a backend, a suite, a project and a branch."""
+    query = _RUNS.where(*_matching(wanted)).order_by(runs.c.id.desc())
     return _fetch(connection, query.limit(limit).offset(offset))
 
 
-def count_runs(connection: Connection, *, backend: str | None = None, suite: str | None = None) -> int:
-    query = select(func.count()).select_from(runs).where(*_matching(backend, suite))
-    return connection.execute(query).scalar_one()
+def count_runs(connection: Connection, **wanted: str | None) -> int:
+    return connection.execute(select(func.count()).select_from(runs).where(*_matching(wanted))).scalar_one()
 
 
-def suites_with_runs(connection: Connection) -> list[str]:
-    """The suite that was run last comes first."""
-    query = select(runs.c.suite).where(runs.c.id.in_(newest_ids(None))).order_by(runs.c.id.desc())
-    return list(dict.fromkeys(connection.scalars(query)))
+def record_branch(connection: Connection, run: Run) -> None:
+    """Call when a run has ended."""
+    if run.branch and run.is_whole and run.state is RunState.FINISHED and not (run.pull_request or run.probe):
+        key = {name: getattr(run, name) for name in ("branch", "project", "suite", "backend")}
+        insert_missing(connection, tested_branches, [{**key, "since": run.finished_at}])
 
 
-def default_columns(connection: Connection, suite: str | None = None) -> list[Run]:
-    """Each backend's latest finished whole run or, until it has one, the whole run that is under way.
+class Choices(NamedTuple):
+    """What a page can be asked to show."""
+
+    suites: list[str]  # the one that was run last comes first
+    followed: list[str]  # those in focus: of checks, the oldest first, and then those that were run by hand
+    branches: dict[str, list[str]]  # by project: the newest side branches
+    tested: list[tuple[str, str, str]]  # the suites, backends and projects in focus, the oldest first
+
+    def rivals(self, shown: Sequence[Run], *, by_suite: bool = True) -> dict[str, list[str]]:
+        """By backend, where several projects are in focus: the one that is followed, then the rest."""
+        found: dict[str, dict[str, None]] = {run.backend: {} for run in shown}
+        for suite, backend, project in self.tested:
+            if backend in found and (not by_suite or suite == shown[0].suite):
+                found[backend][project] = None
+        return {backend: list(projects) for backend, projects in found.items() if len(projects) > 1}
+
+
+def choices_of(connection: Connection, focus: Focus) -> Choices:
+    """In one query, which reads neither every run nor every branch."""
+    other, tested = runs.alias(), tested_branches.c
+    is_run_by_hand = exists().where(
+        other.c.suite == runs.c.suite,
+        other.c.backend == runs.c.backend,
+        other.c.branch.is_(None),
+        other.c.project.is_(None),
+    )
+    names = ("suite", "backend", "project", "branch")
+    branches = select(*tested[names], tested.since, null().cast(runs.c.id.type).label("run"))
+    branches = branches.add_columns(false().label("is_run_by_hand"))
+    query = union_all(
+        branches.where(Focus(focus.projects).includes_rows(tested_branches)),
+        *([branches.where(focus.includes_rows(tested_branches))] if focus.branch else []),
+        select(branches.order_by(tested.since.desc()).limit(_NEWEST_TESTED).subquery()),
+        select(*runs.c[names], runs.c.created_at, runs.c.id, is_run_by_hand).where(
+            runs.c.id.in_(newest_ids(None))
+        ),
+    )
+    rows = connection.execute(query).all()
+    newest = sorted((row for row in rows if row.run), key=lambda row: -row.run)
+    lines = sorted({row for row in rows if not row.run}, key=lambda row: (row.since, row.project))
+    in_focus = [row for row in lines if focus.includes(row.project, row.branch)]
+    lately = [
+        row
+        for row in newest
+        if focus.includes(row.project, row.branch) or (row.is_run_by_hand and not focus.is_named)
+    ]
+    offered: dict[str, list[str]] = {row.project: [] for row in lines}
+    for project, branch in dict.fromkeys((row.project, row.branch) for row in reversed(lines)):
+        if branch not in focus.main_branches(project):
+            offered[project].append(branch)
+    return Choices(
+        list(dict.fromkeys(row.suite for row in newest)),
+        list(dict.fromkeys(row.suite for row in (*in_focus, *lately))),
+        offered,
+        [(row.suite, row.backend, row.project) for row in in_focus],
+    )
+
+
+def default_columns(connection: Connection, focus: Focus, suite: str | None = None) -> list[Run]:
+    """Each backend's latest finished whole run in focus or, until it has one, the one that is under way.
 
     Without a suite, that of every suite.
     """
-    finished = newest_ids(suite, runs.c.is_standard, runs.c.state == RunState.FINISHED)
-    active = select(runs.c.id).where(runs.c.state.in_(ACTIVE), runs.c.is_standard)
+    is_followed = focus.follows(_PAIRS.c.backend, suite)
+    finished = newest_ids(suite, runs.c.is_standard, runs.c.state == RunState.FINISHED, is_followed)
+    active = select(runs.c.id).where(
+        runs.c.state.in_(ACTIVE), runs.c.is_standard, focus.follows(runs.c.backend, suite)
+    )
     query = _RUNS.where(runs.c.id.in_(finished.union_all(active))).order_by(runs.c.id)
     preference = [RunState.QUEUED, RunState.RUNNING, RunState.FINISHED]
     found = [run for run in _fetch(connection, query) if suite in (None, run.suite)]
@@ -116,15 +179,18 @@ def default_columns(connection: Connection, suite: str | None = None) -> list[Ru
     return sorted({(run.backend, run.suite): run for run in found}.values(), key=lambda run: run.backend)
 
 
-def previous_run(connection: Connection, run: Run) -> Run | None:
-    """The finished whole run before this one, on the same backend and suite."""
-    query = _RUNS.where(
-        *_matching(run.backend, run.suite),
-        runs.c.id < run.id,
-        runs.c.is_standard,
-        runs.c.state == RunState.FINISHED,
-    )
-    return next(iter(_fetch(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
+def finished_like(run: Run) -> Select[int]:
+    """The finished whole runs of its backend and suite, pull requests aside."""
+    query = select(runs.c.id).filter_by(suite=run.suite, backend=run.backend, is_standard=True)
+    # Asked for one state, SQLite walks the index of states, and so the runs of every backend.
+    return query.where(runs.c.state.not_in([each for each in RunState if each is not RunState.FINISHED]))
+
+
+def previous_run(connection: Connection, focus: Focus, run: Run) -> Run | None:
+    """The finished whole run before this one on its branch or, for a branch's first, on the main branch."""
+    earlier = finished_like(run).where(runs.c.id < run.id).order_by(runs.c.id.desc()).limit(1).correlate(None)
+    found = (earlier.where(each).scalar_subquery() for each in (focus.line_of(run), focus.trunk_of(run)))
+    return next(iter(_fetch(connection, _RUNS.where(runs.c.id == func.coalesce(*found)))), None)
 
 
 def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -> list[Run]:
@@ -139,9 +205,10 @@ def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -
     return [run for run in found if not run.options and not run.build]
 
 
-def latest_runs(connection: Connection, suite: str) -> list[Run]:
-    """Each backend's newest run of a suite, whatever its state."""
-    ids = list(filter(None, connection.scalars(newest_ids(suite, runs.c.probe.is_(None)))))
+def latest_runs(connection: Connection, focus: Focus, suite: str) -> list[Run]:
+    """Each backend's newest run of a suite that is in focus, whatever its state."""
+    query = newest_ids(suite, runs.c.probe.is_(None), focus.follows(_PAIRS.c.backend, suite))
+    ids = list(filter(None, connection.scalars(query)))
     return sorted(get_runs(connection, ids).values(), key=lambda run: run.backend)
 
 

@@ -68,6 +68,10 @@ runs = Table(
     Column("is_standard", Boolean, nullable=False),  # whole, and not of a pull request
     Column("is_timed", Boolean, nullable=False, default=False),
     Column("check_id", Integer, ForeignKey("checks.id", ondelete="CASCADE")),
+    # Copied from the check, so that one index finds a branch's latest run. A hand-made run has none.
+    Column("project", Text),
+    Column("branch", Text),
+    Column("pull_request", Integer),
     Column("build", JSON, nullable=False),  # the packages and wheels under test
     Column("probe", Text),  # for a run that the gate made: its purpose, and a digest of its question
     Column("total", Integer, nullable=False),
@@ -79,9 +83,23 @@ runs = Table(
     Column("started_at", Moment),
     Column("finished_at", Moment),
     Index("ix_runs_latest", "suite", "backend", "id"),  # the matrix's default columns
+    Index("ix_runs_branch", "suite", "backend", "branch", "id"),  # those of a named branch
     Index("ix_runs_check", "check_id"),
     Index("ix_runs_state", "state"),  # the sweep for abandoned runs
     sqlite_autoincrement=True,  # ids are in people's links, so a deleted run's id is never reused
+)
+
+# When a branch first finished a whole run. It outlives that run, so pruning moves no column's project.
+tested_branches = Table(
+    "tested_branches",
+    metadata,
+    Column("branch", Text, primary_key=True),
+    Column("project", Text, primary_key=True),
+    Column("suite", Text, primary_key=True),
+    Column("backend", Text, primary_key=True),
+    Column("since", Moment, nullable=False),
+    Index("ix_tested_branches_since", "since"),  # the newest, which pages offer
+    sqlite_with_rowid=False,
 )
 
 shards = Table(

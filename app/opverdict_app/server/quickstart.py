@@ -9,6 +9,7 @@ from opverdict.backends.environments import Environments, newest_release
 from opverdict.core.errors import BrokenBackend
 from opverdict.runner.pool import Pool, available_cores
 from opverdict_app.base.config import Config
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.planning import plan_runs
 from opverdict_app.runs.rules.run import RunState
@@ -55,7 +56,7 @@ def _is_new(runner: LocalRunner) -> bool:
 
 def _finished(runner: LocalRunner) -> dict[str, int]:
     with runner.database.read() as connection:
-        columns = default_columns(connection, _SUITE)
+        columns = default_columns(connection, Focus(), _SUITE)
     return {run.backend: run.id for run in columns if run.state is RunState.FINISHED}
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 from sqlalchemy import Connection
 
-from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.timing.rules.comparison import SpeedMatrix, speed_matrix
 from opverdict_app.timing.service import CaseHistory, case_history
@@ -26,13 +26,14 @@ class SpeedView:
 
 @dataclass
 class SpeedRequest:
+    focus: Focused
     suite: Text = ""
     ids: ColumnIds = ()
     relative_to: Text = ""  # a column's backend or run
     q: Text = ""
 
     def resolve(self, connection: Connection) -> SpeedView:
-        latest = latest_timed_runs(connection)
+        latest = latest_timed_runs(connection, self.focus)
         suites = sorted({run.suite for run in latest})
         ids = list(dict.fromkeys(self.ids))
         runs = require_runs(connection, ids) if ids else self._defaults(latest, suites)
@@ -45,7 +46,8 @@ class SpeedRequest:
     def _defaults(self, latest: list[Run], suites: list[str]) -> list[Run]:
         if self.suite and self.suite not in suites:
             known = f" These have: {', '.join(suites)}." if suites else ""
-            raise HTTPException(404, f"The suite {self.suite} has no timed runs.{known}")
+            place = f" {self.focus.place}" if self.focus.is_named else ""
+            raise HTTPException(404, f"The suite {self.suite} has no timed runs{place}.{known}")
         suite = self.suite or (TIMED_SUITE if TIMED_SUITE in suites else next(iter(suites), None))
         return sorted((run for run in latest if run.suite == suite), key=column_order)
 

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from opverdict_app.runs.store import choices_of
 from opverdict_app.timing.lookups import Speeds, require_history
 from opverdict_app.timing.rules.comparison import SHADES, lean_of, milliseconds, shade_of, times
 from opverdict_app.timing.rules.slowdown import hardware_of
@@ -72,7 +73,9 @@ def _name(source: TimedRun) -> str:
 def speed_page(request: Request, database: Store, asked: Speeds) -> HTMLResponse:
     with database.read() as connection:
         view = asked.resolve(connection)
-    return render(request, "timing/speed.html", view=view, asked=asked, rows=view.matrix.select(asked.q))
+        choices = choices_of(connection, asked.focus)
+    rows = view.matrix.select(asked.q)
+    return render(request, "timing/speed.html", view=view, asked=asked, choices=choices, rows=rows)
 
 
 TEMPLATE_GLOBALS = {"SHADES": SHADES}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, exists, func, or_, select
 
 from opverdict.core.timing import Timing
 from opverdict_app.checks.tables import checks
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.store import get_runs
@@ -86,12 +87,13 @@ def timed_runs(connection: Connection, wanted: Sequence[Run]) -> list[RunTimes]:
     return timed
 
 
-def latest_timed_runs(connection: Connection) -> list[Run]:
-    """Of each suite and backend: the latest whole one or, without that, the latest outside any check."""
+def latest_timed_runs(connection: Connection, focus: Focus) -> list[Run]:
+    """Of each suite and backend: the latest whole one in focus or, without that, the latest made by hand."""
     latest = (
         select(func.max(runs.c.id))
         .where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
         .where(or_(runs.c.is_standard, runs.c.check_id.is_(None)))
+        .where(focus.follows(runs.c.backend, runs.c.suite))
         .where(exists().where(timings.c.run_id == runs.c.id))
         .group_by(runs.c.suite, runs.c.backend, runs.c.is_standard)
     )

@@ -27,7 +27,7 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
     kind = (runs.c.backend, runs.c.suite)
     recent = select(runs.c.id).where(or_(runs.c.state.in_(ACTIVE), runs.c.finished_at >= cutoff))
-    default_columns = newest.where(runs.c.is_standard).group_by(*kind)
+    default_columns = newest.where(runs.c.is_standard).group_by(runs.c.project, runs.c.branch, *kind)
     # A fork's pull request may bear the name of a branch, and must not take that branch's place.
     branch_tips = newest.join_from(runs, checks).group_by(
         checks.c.project, checks.c.branch, runs.c.is_standard, *kind

@@ -63,7 +63,9 @@ def test_the_history_of_a_check_keeps_to_its_project_and_branch(client, history,
         commit = {"id": run, "project": project, "branch": branch, "commit": f"commit{run}"}
         with database.write() as connection:
             connection.execute(insert(checks), {**blank, **commit, "created_at": datetime.now(UTC)})
-            connection.execute(update(runs).filter_by(id=run).values(check_id=run))
+            connection.execute(
+                update(runs).filter_by(id=run).values(check_id=run, project=project, branch=branch)
+            )
 
     report = client.get("/api/v1/case?run=4&name=add").json()
 

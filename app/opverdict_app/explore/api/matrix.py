@@ -7,7 +7,7 @@ from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import Show
 from opverdict_app.explore.searching import Searched, search_matrix
-from opverdict_app.runs.api import RunFields
+from opverdict_app.runs.api import Focused, RunFields
 from opverdict_app.runs.rules.scores import Cell, Status
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import ColumnIds, Store, Text
@@ -58,6 +58,7 @@ class OperatorMatrix(Paged):
 @router.get("/matrix")
 def read_matrix(
     database: Store,
+    focus: Focused,
     window: Paging,
     asked: Sliced,
     search: Searched,
@@ -66,7 +67,7 @@ def read_matrix(
     show: Show = "all",
 ) -> OperatorMatrix:
     with database.read() as connection:
-        columns = choose_columns(connection, suite, ids)
+        columns = choose_columns(connection, focus, suite, ids)
         matrix, rows, cases = search_matrix(connection, columns.runs, search, asked, show)
     fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows), "cases": cases}
     return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
@@ -75,6 +76,7 @@ def read_matrix(
 @router.get("/matrix.csv", response_class=CsvResponse)
 def download_matrix(
     database: Store,
+    focus: Focused,
     asked: Sliced,
     search: Searched,
     suite: Text = "",
@@ -82,7 +84,7 @@ def download_matrix(
     show: Show = "all",
 ) -> CsvResponse:
     with database.read() as connection:
-        runs = choose_columns(connection, suite, ids).runs
+        runs = choose_columns(connection, focus, suite, ids).runs
         shown = search_matrix(connection, runs, search, asked, show).rows
     header = ("operator", "backend", "suite", "run", "dtype", "opset", "status", *SCORE_COLUMNS)
     rows = (

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.searching import Searched, find_cases
-from opverdict_app.runs.api import CASE_COLUMNS, RunFields, case_fields
+from opverdict_app.runs.api import CASE_COLUMNS, Focused, RunFields, case_fields
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
@@ -38,6 +38,7 @@ class FoundCases(Paged):
 @router.get("/search")
 def search_cases(
     database: Store,
+    focus: Focused,
     search: Searched,
     asked: Sliced,
     window: Paging,
@@ -47,7 +48,7 @@ def search_cases(
 ) -> FoundCases:
     """`q` is a search such as `op:Conv dtype:float16 cuda:wrong cpu:pass`."""
     with database.read() as connection:
-        columns = choose_columns(connection, suite, ids)
+        columns = choose_columns(connection, focus, suite, ids)
         found = find_cases(connection, columns.runs, search, asked, operator)
         lines = found.lines
         shown = found.read(connection, window.cut(lines))
@@ -59,6 +60,7 @@ def search_cases(
 @router.get("/search.csv", response_class=CsvResponse)
 def download_search(
     database: Store,
+    focus: Focused,
     search: Searched,
     asked: Sliced,
     suite: Text = "",
@@ -67,7 +69,7 @@ def download_search(
 ) -> CsvResponse:
     """A line for each case, with its outcome in each run."""
     with database.read() as connection:
-        runs = choose_columns(connection, suite, ids).runs
+        runs = choose_columns(connection, focus, suite, ids).runs
         found = find_cases(connection, runs, search, asked, operator)
     lines = found.lines
     rows = zip(found.grid.cases(lines), found.grid.outcomes(lines), strict=True)

@@ -10,7 +10,7 @@ from opverdict_app.explore.api.matrix import SCORE_COLUMNS, MatrixScore, score_f
 from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
 from opverdict_app.explore.rules.support import BackendSupport, SupportCell, support_table
 from opverdict_app.explore.store import verdicts_at
-from opverdict_app.runs.api import CaseResult
+from opverdict_app.runs.api import CaseResult, Focused
 from opverdict_app.runs.rules.outcome_index import VersionDtype
 from opverdict_app.runs.rules.scores import Status, operator_order
 from opverdict_app.web.paging import Paged, Paging
@@ -56,11 +56,16 @@ _Found = Iterator[tuple[str, BackendSupport, SupportCell]]
 
 
 def _find(
-    database: Store, asked: Sliced, operator: Text = "", backend: Text = "", ids: ColumnIds = ()
+    database: Store,
+    focus: Focused,
+    asked: Sliced,
+    operator: Text = "",
+    backend: Text = "",
+    ids: ColumnIds = (),
 ) -> _Found:
     wanted = asked.resolve()
     with database.read() as connection:
-        evidence = choose_support_runs(connection, backend, ids)
+        evidence = choose_support_runs(connection, focus, backend, ids)
     if operator:
         names = {require_operator(operator, evidence)}
     else:
@@ -114,13 +119,19 @@ def download_support(found: Found) -> CsvResponse:
 
 @router.get("/support/cases")
 def read_cases_of_a_cell(
-    database: Store, window: Paging, asked: Sliced, operator: Text, backend: Text = "", ids: ColumnIds = ()
+    database: Store,
+    focus: Focused,
+    window: Paging,
+    asked: Sliced,
+    operator: Text,
+    backend: Text = "",
+    ids: ColumnIds = (),
 ) -> SupportCases:
     if not (operator and asked.dtype and asked.opset):
         raise HTTPException(422, "Name one cell, with `operator`, `dtype` and `opset`.")
     specification = asked.resolve().specification
     with database.read() as connection:
-        evidence = choose_support_runs(connection, backend, ids)
+        evidence = choose_support_runs(connection, focus, backend, ids)
         operator = require_operator(operator, evidence)
         measured = (p.version for each in evidence.indexed for p in each.index.groups.get(operator, ()) if p)
         versions = specification.versions(operator, measured)

@@ -10,8 +10,9 @@ from opverdict_app.explore.lookups import diff_of, why_not_comparable
 from opverdict_app.explore.rules.diff import KINDS, Kind, diff_environments
 from opverdict_app.explore.rules.matrix import suggest_diff
 from opverdict_app.explore.searching import Searched, search_diff
-from opverdict_app.runs.api import require_runs
-from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.api import Focused, require_runs
+from opverdict_app.runs.focus import Focus
+from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.store import list_runs
 from opverdict_app.timing.rules.comparison import SpeedDiff
 from opverdict_app.timing.service import slowdowns_of, speed_diff_of
@@ -31,6 +32,7 @@ _PAGE_SIZE = 200
 def diff_page(
     request: Request,
     database: Store,
+    focus: Focused,
     search: Searched,
     base: OptionalId = None,
     head: OptionalId = None,
@@ -40,17 +42,17 @@ def diff_page(
 ) -> HTMLResponse:
     with database.read() as connection:
         named = require_runs(connection, [run_id for run_id in (base, head) if run_id is not None])
-        recent = [run for run in list_runs(connection, limit=_CHOICES) if run.state is RunState.FINISHED]
+        listed = list_runs(connection, limit=_CHOICES, offset=0, **focus.parameters)
         refusal = why_not_comparable(named)
         diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
         diff = diff and search_diff(connection, named[0], named[1], diff, search)
         speeds = speed_diff_of(connection, *named) if diff else None
         slowdowns = slowdowns_of(connection, named[1]) if diff else []
-    whole = [run for run in recent if run.is_whole]
-    if not named and (pair := suggest_diff([run for run in whole if run.suite == whole[0].suite])):
+    recent = [run for run in listed if run.state is RunState.FINISHED]
+    if not named and (pair := _suggestion(recent, focus)):
         base, head = (run.id for run in pair)
     choices = sorted({run.id: run for run in (*recent, *named)}.values(), key=lambda run: -run.id)
-    chooser: dict[str, Any] = {"choices": choices, "base_id": base, "head_id": head}
+    chooser: dict[str, Any] = {"choices": choices, "base_id": base, "head_id": head, "focus": focus}
     if diff is None:
         # A page that waits for a run polls, and becomes the diff when the run finishes.
         live = any(run.is_active for run in named)
@@ -73,6 +75,15 @@ def diff_page(
         **chooser,
         **_pictures(speeds, slowdowns, operator, 1 if kind else page),
     )
+
+
+def _suggestion(recent: list[Run], focus: Focus) -> tuple[Run, Run] | None:
+    """Among the whole runs in focus: those of the latest suite, and of one project at most."""
+    whole = [run for run in recent if run.is_whole and not run.pull_request]
+    whole = [run for run in whole if focus.includes(run.project, run.branch)]
+    alike = [run for run in whole if run.suite == whole[0].suite]
+    project = next((run.project for run in alike if run.project), None)
+    return suggest_diff([run for run in alike if run.project in (None, project)])
 
 
 def _pictures(

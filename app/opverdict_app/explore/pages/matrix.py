@@ -11,6 +11,7 @@ from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import Column, Show, distinctions, suggest_diff
 from opverdict_app.explore.rules.specification import DTYPES
 from opverdict_app.explore.searching import Searched, search_matrix
+from opverdict_app.runs.api import Focused
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.rules.scores import Cell
 from opverdict_app.runs.store import latest_runs
@@ -30,6 +31,7 @@ def _is_news(run: Run) -> bool:
 def matrix_page(
     request: Request,
     database: Store,
+    focus: Focused,
     asked: Sliced,
     search: Searched,
     suite: Text = "",
@@ -37,9 +39,9 @@ def matrix_page(
     show: Show = "all",
 ) -> HTMLResponse:
     with database.read() as connection:
-        columns = choose_columns(connection, suite, ids)
+        columns = choose_columns(connection, focus, suite, ids)
         matrix, rows, matching = search_matrix(connection, columns.runs, search, asked, show)
-        latest = latest_runs(connection, columns.suite) if columns.suite and not ids else []
+        latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
     return render(
@@ -47,6 +49,7 @@ def matrix_page(
         "explore/matrix.html",
         status_code=search.status,
         columns=columns,
+        focus=focus,
         distinctions=distinctions(columns.runs),
         ids=ids,
         matrix=matrix,

@@ -13,10 +13,12 @@ from opverdict.core.case import CaseInfo
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
 from opverdict_app.explore.rules.support import support_table
+from opverdict_app.runs.api import Focused
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.outcome_index import IndexedRun, version_dtype_of
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.runs.rules.scores import Cell, cell_of, summarise
+from opverdict_app.runs.store import choices_of
 from opverdict_app.web.paging import PageNumber, paginate
 from opverdict_app.web.parameters import BlankIsNone, ColumnIds, Store, Text
 from opverdict_app.web.rendering import published_runs, render
@@ -127,6 +129,7 @@ def _total(rows: Sequence[CaseRow], column: int) -> Cell:
 def operator_page(
     request: Request,
     database: Store,
+    focus: Focused,
     name: str,
     asked: Sliced,
     ids: ColumnIds = (),
@@ -138,17 +141,21 @@ def operator_page(
 ) -> HTMLResponse:
     wanted = asked.resolve()
     with database.read() as connection:
-        evidence = choose_support_runs(connection, backend, ids, published_runs(request))
+        evidence = choose_support_runs(connection, focus, backend, ids, published_runs(request))
         name = require_operator(name, evidence)
         every = _case_rows(evidence.backends, name)
         rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]
         shown = paginate(sorted(rows, key=lambda row: row.order), page, _PAGE_SIZE)
         _read_results(connection, shown.items)
+        choices = choices_of(connection, focus)
     runs = [indexed.run for indexed in evidence.indexed]
     return render(
         request,
         "explore/operator.html",
         name=name,
+        focus=focus,
+        choices=choices,
+        rivals=choices.rivals(runs, by_suite=False) if evidence.is_default else {},
         table=support_table(name, evidence.backends, wanted),
         wanted=wanted,
         is_default=evidence.is_default,

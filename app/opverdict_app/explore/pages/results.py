@@ -6,11 +6,12 @@ from fastapi.responses import HTMLResponse
 from opverdict_app.explore.lookups import matrix_of
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import outcomes_of, placed_verdicts, timing_of
 from opverdict_app.runs.rules.causes import group_by_cause
 from opverdict_app.runs.store import previous_run
 from opverdict_app.web.paging import Page, PageNumber, paginate
-from opverdict_app.web.parameters import Store
+from opverdict_app.web.parameters import TheService
 from opverdict_app.web.rendering import render
 
 router = APIRouter()
@@ -20,15 +21,15 @@ _RESULTS_PER_PAGE = 100
 
 @router.get("/runs/{run_id}")
 def run_page(
-    request: Request, database: Store, run_id: int, wanted: Filter, page: PageNumber = 1
+    request: Request, service: TheService, run_id: int, wanted: Filter, page: PageNumber = 1
 ) -> HTMLResponse:
-    with database.read() as connection:
+    with service.database.read() as connection:
         [run] = require_runs(connection, [run_id])
         matrix = matrix_of(connection, [run])
         unpassed = placed_verdicts(connection, run, outcomes_of(connection, run.id, with_passes=False))
         positions = paginate(wanted.positions(connection, run), page, _RESULTS_PER_PAGE)
         shown = list(placed_verdicts(connection, run, positions.items, with_details=True).values())
-        previous = previous_run(connection, run)
+        previous = previous_run(connection, Focus(service.config.projects), run)
     return render(
         request,
         "explore/run.html",

@@ -9,8 +9,8 @@ from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import distinctions
 from opverdict_app.explore.searching import Searched, find_cases
 from opverdict_app.explore.store import backends_with_runs
-from opverdict_app.runs.api import require_runs
-from opverdict_app.runs.store import count_runs, list_runs, suites_with_runs
+from opverdict_app.runs.api import Focused, require_runs
+from opverdict_app.runs.store import choices_of, count_runs, list_runs
 from opverdict_app.web.paging import Page, PageNumber, Pager, paginate
 from opverdict_app.web.parameters import MAX_COLUMNS, ColumnIds, Store, Text
 from opverdict_app.web.rendering import render
@@ -25,6 +25,7 @@ _RUNS_PER_PAGE = 50
 def search_page(
     request: Request,
     database: Store,
+    focus: Focused,
     search: Searched,
     asked: Sliced,
     suite: Text = "",
@@ -33,7 +34,7 @@ def search_page(
     page: PageNumber = 1,
 ) -> HTMLResponse:
     with database.read() as connection:
-        columns = choose_columns(connection, suite, ids)
+        columns = choose_columns(connection, focus, suite, ids)
         found = find_cases(connection, columns.runs, search, asked, operator)
         lines = paginate(found.lines, page, _CASES_PER_PAGE)
         shown = found.read(connection, lines.items)
@@ -42,6 +43,7 @@ def search_page(
         "explore/search.html",
         status_code=search.status,
         columns=columns,
+        focus=focus,
         ids=ids,
         distinctions=distinctions(columns.runs),
         scores=[total.scored for total in found.grid.totals(found.chosen)],
@@ -57,6 +59,7 @@ def search_page(
 def columns_page(
     request: Request,
     database: Store,
+    focus: Focused,
     asked: Sliced,
     suite: Text = "",
     backend: Text = "",
@@ -65,14 +68,14 @@ def columns_page(
     view: Literal["matrix", "search"] = "matrix",
     page: PageNumber = 1,
 ) -> HTMLResponse:
+    wanted = {"backend": backend, "suite": suite, **focus.parameters}
     with database.read() as connection:
         chosen = require_runs(connection, list(dict.fromkeys(ids)))
-        total = count_runs(connection, backend=backend or None, suite=suite or None)
+        total = count_runs(connection, **wanted)
         pager = Pager.at(page, _RUNS_PER_PAGE, total)
-        listed = list_runs(
-            connection, backend=backend or None, suite=suite or None, limit=pager.size, offset=pager.start
-        )
-        suites, backends = sorted(suites_with_runs(connection)), backends_with_runs(connection)
+        listed = list_runs(connection, limit=pager.size, offset=pager.start, **wanted)
+        choices, backends = choices_of(connection, focus), backends_with_runs(connection)
+    branches = {run.branch or "" for run in listed}.union(*choices.branches.values())
     others = [run for run in listed if run.id not in ids]
     return render(
         request,
@@ -80,7 +83,12 @@ def columns_page(
         chosen=chosen,
         others=others,
         distinctions=distinctions([*chosen, *others], with_suites=False),
-        filters=[("suite", suite, suites), ("backend", backend, backends)],
+        filters=[
+            ("suite", suite, sorted(choices.suites)),
+            ("backend", backend, backends),
+            ("project", focus.project, sorted({*choices.branches, focus.project} - {""})),
+            ("branch", focus.branch, sorted({*branches, focus.branch} - {""})),
+        ],
         kept={"q": q, "dtype": asked.dtype, "opset": asked.opset, "view": view == "search" and view},
         pager=pager,
         most=MAX_COLUMNS,

@@ -36,6 +36,7 @@ class Addresses:
         if parts.scheme or parts.netloc or address.startswith("#"):
             return address
         query = {name: values[-1] for name, values in parse_qs(parts.query).items()}
+        query = {name: query[name] for name in query.keys() - {"project", "branch"}}  # a copy has one focus
         wanted = self._wanted(parts.path or urlsplit(origin.address).path, query, origin)
         if wanted is None:
             return None

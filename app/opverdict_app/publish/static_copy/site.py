@@ -31,6 +31,7 @@ from opverdict_app.explore.searching import ResultFilter, ResultOutcome, Search
 from opverdict_app.publish.static_copy.addresses import Addresses
 from opverdict_app.publish.static_copy.rewriting import rewrite
 from opverdict_app.runs import display
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import outcomes_of
 from opverdict_app.runs.rules.run import Run
@@ -47,9 +48,11 @@ class Published(NamedTuple):
     failures: int
 
 
-def publish(service: Service, folder: Path, suite: str, ids: Sequence[int], most_cases: int) -> Published:
+def publish(
+    service: Service, focus: Focus, folder: Path, suite: str, ids: Sequence[int], most_cases: int
+) -> Published:
     with service.database.read() as connection:
-        runs = _choose_runs(connection, suite, ids)
+        runs = _choose_runs(connection, focus, suite, ids)
         failures = _failures(connection, runs)
     addresses = Addresses([run.id for run in runs], failures[:most_cases])
     footer = f"A static copy, made by opverdict on {datetime.now(UTC):%Y-%m-%d}. Long lists are cut short."
@@ -60,14 +63,14 @@ def publish(service: Service, folder: Path, suite: str, ids: Sequence[int], most
             if wanted.address.startswith("/static/"):
                 shutil.copyfile(STATIC / wanted.address.removeprefix("/static/"), draft / wanted.file)
                 continue
-            page = bytes(_render(service, wanted.address, runs).body).decode()
+            page = bytes(_render(service, focus, wanted.address, runs).body).decode()
             page = rewrite(page, partial(addresses.locate, origin=wanted), footer)
             (draft / wanted.file).write_bytes(page.encode())
     pages = sum(file.endswith(".html") for file in addresses.files.values())
     return Published(pages, addresses.kinds["case"], len(failures))
 
 
-def _render(service: Service, address: str, runs: Sequence[Run]) -> HTMLResponse:
+def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -> HTMLResponse:
     """Whoever can run the command can read the database, whatever the service asks of its callers."""
     ids, parts = tuple(run.id for run in runs), urlsplit(address)
     path = unquote(parts.path)
@@ -78,23 +81,26 @@ def _render(service: Service, address: str, runs: Sequence[Run]) -> HTMLResponse
     page = int(query.get("page", 1))
     match path.split("/", 2)[1:]:
         case ["operators", name]:
-            return operator_page(request, database, name, SliceRequest(), ids, page=page)
+            return operator_page(request, database, focus, name, SliceRequest(), ids, page=page)
         case ["runs", run_id]:
             wanted = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
-            return run_page(request, database, int(run_id), ResultFilter(Search(request), wanted), page)
+            return run_page(request, service, int(run_id), ResultFilter(Search(request), wanted), page)
         case ["case"]:
             return case_page(request, find_case_view(service, int(query["run"]), query["name"]))
         case _:
-            return matrix.matrix_page(request, database, SliceRequest(), Search(request), ids=ids)
+            return matrix.matrix_page(request, database, focus, SliceRequest(), Search(request), ids=ids)
 
 
-def _choose_runs(connection: Connection, suite: str, ids: Sequence[int]) -> list[Run]:
+def _choose_runs(connection: Connection, focus: Focus, suite: str, ids: Sequence[int]) -> list[Run]:
     try:
-        runs = choose_columns(connection, suite, ids).runs
+        runs = choose_columns(connection, focus, suite, ids).runs
     except HTTPException as error:
         raise OpverdictError(error.detail) from error
     if not runs:
-        raise OpverdictError("there is no whole run to show; make one, or name runs with --run")
+        place = f" {focus.place}" if focus.is_named else ""
+        raise OpverdictError(
+            f"there is no whole run to show{place}; make one, or choose with --project, --branch or --run"
+        )
     if len(runs) > MAX_COLUMNS:
         raise OpverdictError(f"a report shows up to {MAX_COLUMNS} runs; name them with --run")
     return runs

@@ -44,6 +44,15 @@ class Run:
     probe: str | None = None  # set on the small runs that the gate makes to settle a doubt
     problems: Sequence[str] = ()  # the first of the suite's malformed inputs, whose cases it lacks
     is_timed: bool = False  # its passing cases were measured too
+    project: str | None = None  # these three are its check's
+    branch: str | None = None
+    pull_request: int | None = None
+
+    @property
+    def source(self) -> str:
+        """Its project and its branch or pull request, in words. Empty for a hand-made run."""
+        line = f"pull request {self.pull_request}" if self.pull_request else self.branch
+        return " · ".join(filter(None, (self.project, line)))
 
     @property
     def is_whole(self) -> bool:
