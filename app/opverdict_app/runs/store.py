@@ -65,6 +65,10 @@ def get_runs(connection: Connection, ids: Collection[int]) -> dict[int, Run]:
     return {run.id: run for run in _fetch(connection, _RUNS.where(runs.c.id.in_(possible)))}
 
 
+def runs_among(connection: Connection, ids: Select[Any]) -> list[Run]:
+    return _fetch(connection, _RUNS.where(runs.c.id.in_(ids.correlate(None))))
+
+
 def get_run(connection: Connection, run_id: int) -> Run | None:
     return get_runs(connection, [run_id]).get(run_id)
 

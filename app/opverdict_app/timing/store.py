@@ -11,7 +11,7 @@ from opverdict_app.checks.tables import checks
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import Run, RunState
-from opverdict_app.runs.store import get_runs
+from opverdict_app.runs.store import runs_among
 from opverdict_app.runs.tables import cases, runs, timings
 from opverdict_app.timing.rules.comparison import RunTimes, TimedCase
 from opverdict_app.timing.rules.slowdown import are_alike, hardware_of
@@ -97,6 +97,5 @@ def latest_timed_runs(connection: Connection, focus: Focus) -> list[Run]:
         .where(exists().where(timings.c.run_id == runs.c.id))
         .group_by(runs.c.suite, runs.c.backend, runs.c.is_standard)
     )
-    found = get_runs(connection, list(connection.scalars(latest))).values()
-    ranked = sorted(found, key=lambda run: (run.is_whole, run.id))
+    ranked = sorted(runs_among(connection, latest), key=lambda run: (run.is_whole, run.id))
     return list({(run.suite, run.backend): run for run in ranked}.values())
