@@ -20,7 +20,7 @@ def served(request, home, tmp_path_factory):
         postgres = request.getfixturevalue("postgres")
         url = postgres.url(postgres.create_database())
     config = Config(
-        backends={"toy": Backend("toy", "onnx-backend", allow_builds=True)},
+        backends={name: Backend(name, "onnx-backend", allow_builds=True) for name in ("toy", "absent")},
         projects={"strict": ProjectOptions(fail_on_new=True)},
     )
     with service_and_api(home, url, config) as both:

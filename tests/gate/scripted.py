@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import update
 
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import Outcome, Result, attempt_of
+from opverdict.core.timing import AGAINST
+from opverdict.runner.rates import AFTER, ATTEMPTS
 from opverdict.suites.catalog import Catalog
 from opverdict_app.checks.service import plan_checks
 from opverdict_app.checks.store import name_pack
@@ -52,6 +54,7 @@ class Project:
         self.coordinator = DatabaseCoordinator(service)
         self.host = {"cpu": "one", "driver": "1"}
         self.held = set()  # commits whose builds the worker leaves alone
+        self.gone = set()  # commits whose builds no longer install
         self.probed = []  # the commit of each probe's build
         self._builds, self._behaviours = {}, {}
 
@@ -61,7 +64,10 @@ class Project:
             name_pack(connection, "tiny", store_pack(connection, pack))
 
     def build(self, commit, outcomes=None):
-        """`outcomes`: by case, an outcome or a function of whether it is a probe; or why it won't install."""
+        """`outcomes`: by case, an outcome or a function of how it is run; or why it won't install.
+
+        The function is given None in a check's own run, and "fresh" or "replay" in an attempt.
+        """
         if commit not in self._builds or outcomes is not None:
             self._builds[commit] = f"toy=={next(_releases)}"
             self._behaviours[self._builds[commit]] = commit, outcomes or {}
@@ -76,14 +82,15 @@ class Project:
     def check(self, *args, **fields):
         return self.read(self.push(*args, **fields))
 
-    def submit(self, commit, outcomes, options):
+    def submit(self, commit, outcomes, options, environment=None, **fields):
         run = {"backend": "toy", "suite": "tiny", "pack": self._pack.digest, "state": "finished"}
         run |= {
             "options": options,
+            "environment": environment or {},
             "positions": [0, 1, 2],
-            "results": [{"outcome": each} for each in outcomes],
+            "results": [each if isinstance(each, dict) else {"outcome": each} for each in outcomes],
         }
-        body = {"project": self.name, "commit": commit, "branch": "main", "runs": [run]}
+        body = {"project": self.name, "commit": commit, "branch": "main", "runs": [run], **fields}
         return self.read(self.api.post("/uploads/runs", json=body).raise_for_status().json()["id"])
 
     def rerun(self, check):
@@ -113,29 +120,59 @@ class Project:
             long_ago = datetime.now(UTC) - timedelta(hours=1)
             connection.execute(update(runs).filter_by(check_id=check_id).values(finished_at=long_ago))
 
+    def accept(self, finding, **fields):
+        path = f"/regressions/{finding['tracked_as']}/acknowledgement"
+        return self.api.put(path, json={"note": "known", **fields}).raise_for_status().json()["regressions"]
+
+    def listed(self, **query):
+        return self.api.get("/regressions", params={"project": self.name, **query}).json()["regressions"]
+
+    def _behaviour(self, build):
+        return self._behaviours.get(next(iter(build.get("packages", ())), None), (None, None))
+
     def _take(self, offer):
-        [package] = offer.build.packages
-        commit, outcomes = self._behaviours.get(package, (None, None))
+        commit, outcomes = self._behaviour(offer.build.model_dump())
         if commit is None or commit in self.held:
             return False
-        if isinstance(outcomes, str):
-            self.coordinator.break_run(offer.run_id, outcomes)
+        base, base_outcomes = self._behaviour(offer.options.get(AGAINST, {}))
+        if isinstance(outcomes, str) or base in self.gone:
+            self.coordinator.break_run(offer.run_id, outcomes if isinstance(outcomes, str) else "it is gone")
             return True
         with self.service.database.read() as connection:
             infos = cases_of(connection, offer.pack)
-        environment, has_worked = {**self.host, "toy": package.partition("==")[2]}, False
+        environment, has_worked = {**self.host, "toy": offer.build.packages[0].partition("==")[2]}, False
         while claim := self.coordinator.claim(offer.run_id, environment, "host"):
-            answers = {at: _result(outcomes.get(infos[at].name, "pass"), offer) for at in claim.positions}
+            answers = {
+                at: _answer(infos[at].name, outcomes, base_outcomes, offer.options) for at in claim.positions
+            }
             has_worked = self.coordinator.complete(claim, answers)
         if has_worked and offer.options:
             self.probed.append(commit)
         return has_worked
 
 
-def _result(outcome, offer):
-    outcome = outcome(bool(offer.options)) if callable(outcome) else outcome
-    return (
-        outcome
-        if isinstance(outcome, Result)
-        else Result(Outcome(outcome), evidence=Evidence.from_json(offer.options or None))
-    )
+def racing(share):
+    """Wrong in that share of the calls of every process."""
+    return Result(Outcome.WRONG, "off", flaky=True, evidence=Evidence(failing_share=share, calls=20))
+
+
+def _result(behaviour, setting):
+    outcome = behaviour(setting) if callable(behaviour) else behaviour
+    return outcome if isinstance(outcome, Result) else Result(Outcome(outcome))
+
+
+def _answer(case, outcomes, base_outcomes, options):
+    if ATTEMPTS not in options:
+        return _result(outcomes.get(case, "pass"), None)
+
+    def log(of):
+        setting = "replay" if AFTER in options else "fresh"
+        return [attempt_of(_result(of.get(case, "pass"), setting)) for _ in range(options[ATTEMPTS])]
+
+    head, base = log(outcomes), None if base_outcomes is None else log(base_outcomes)
+    return Result(Outcome(head[0].outcome), evidence=Evidence(attempt_log=head, base_attempt_log=base))
+
+
+def gist_of(project, check):
+    """Its status line."""
+    return project.api.get(f"/checks/{check['id']}/summary").json()["gist"]

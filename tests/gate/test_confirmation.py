@@ -1,8 +1,11 @@
 """Confirming, blaming and locating."""
 
 import dataclasses
+import itertools
 
-from gate.scripted import names, news
+import pytest
+
+from gate.scripted import names, news, racing
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
 from opverdict_app.checks.service import plan_checks
@@ -10,6 +13,7 @@ from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.gate.probes import ProbeSweep
 
 BAD = {"a": "wrong"}
+RECOVERED = {"recovered": ["a"]}
 
 
 def by_chance(is_probe):
@@ -30,6 +34,85 @@ def test_a_case_that_fails_in_changing_ways_is_not_flaky(project):
     assert (news(check), check["flaky"]) == ({"regressions": ["a"]}, [])
 
 
+def every(nth, outcome="wrong"):
+    """It fails in a check's own run, and in every nth attempt."""
+    attempts = itertools.count(1)
+    return lambda how: outcome if not how or next(attempts) % nth == 0 else "pass"
+
+
+@pytest.mark.parametrize(
+    ("fault", "rate"), [(racing(0.35), 0.35), (every(3, "crash"), 1 / 3), (every(10), 0.1)]
+)
+def test_a_new_intermittent_fault_is_a_regression_with_its_rate(project, fault, rate):
+    project.check("A")
+
+    check = project.check("B", "A", {"a": fault})
+
+    assert (news(check), check["regressions"][0]["rate"]) == (
+        {"regressions": ["a"]},
+        pytest.approx(rate, abs=0.02),
+    )
+    assert "Intermittent: it fails in" in project.api.get(f"/checks/{check['id']}/summary.md").text
+
+
+def test_a_lucky_pass_closes_nothing(project):
+    attempts = itertools.count(1)
+    project.check("A")
+    project.check("B", "A", {"a": every(5)})
+
+    lucky = project.check(
+        "C", "B", {"a": lambda how: "wrong" if how and next(attempts) % 20 == 0 else "pass"}
+    )
+    mended = project.check("D", "C")
+
+    assert (lucky["conclusion"], news(lucky), news(mended)) == ("failure", {}, RECOVERED)
+    assert [each.options["attempts"] for each in project.probes(mended["id"])] == [60]
+
+
+def test_an_old_race_blames_nobody_and_is_no_excuse_for_failing_always(project):
+    old = {"a": racing(0.3)}
+    checks = [project.check("A", "", old), project.check("B", "A", old), project.check("C", "B", BAD)]
+    checks.append(project.check("D", "C", old))
+
+    assert list(map(news, checks)) == [{}, {}, {"regressions": ["a"]}, RECOVERED]
+    assert (checks[2]["regressions"][0]["base_rate"], checks[3]["conclusion"]) == (0.3, "success")
+
+
+def test_an_accepted_race_is_no_excuse_for_failing_always(project):
+    project.check("A")
+    project.accept(project.check("B", "A", {"a": racing(0.3)})["regressions"][0])
+    assert project.check("C", "B", {"a": racing(0.25)})["conclusion"] == "success"
+    assert news(project.check("D", "C", BAD)) == {"regressions": ["a"]}
+
+
+def test_a_race_that_passed_its_own_check_is_traced_back_when_it_shows(project):
+    def unseen(how):
+        return racing(0.3) if how else "pass"
+
+    for commit, parent, outcomes in (("A", "", {}), ("B", "A", {}), ("C", "B", {"a": unseen})):
+        assert project.check(commit, parent, outcomes)["conclusion"] == "success"
+
+    [found] = project.check("D", "C", {"a": racing(0.3)})["regressions"]
+
+    assert (found["last_good"], found["first_bad"]) == ("B", "C")
+
+
+def test_a_fault_that_depends_on_order_is_replayed_until_it_is_gone(project):
+    after_a = Result(Outcome.WRONG).with_evidence(ran_after=[[0, 1]])
+    project.check("A")
+
+    check = project.check("B", "A", {"b": lambda how: "pass" if how == "fresh" else after_a})
+    in_another_order = project.check("C", "B", {"b": lambda how: "wrong" if how == "replay" else "pass"})
+
+    assert (check["regressions"][0]["ran_after"], in_another_order["conclusion"]) == ([[0, 1]], "failure")
+    assert news(project.check("D", "C")) == {"recovered": ["b"]}
+
+
+def test_a_timeout_now_and_then_is_the_hosts(project):
+    project.check("A")
+    assert names(project.check("B", "A", {"a": every(3, "timeout")})["flaky"]) == ["a"]
+
+
 def test_the_baselines_build_tells_the_commit_from_the_driver(project):
     def on_old_driver(_is_probe):
         return "pass" if project.host["driver"] == "1" else "wrong"
@@ -40,7 +123,9 @@ def test_the_baselines_build_tells_the_commit_from_the_driver(project):
     check = project.check("B", "A", {"b": on_old_driver, **BAD})
 
     assert news(check) == {"regressions": ["a"], "environmental": ["b"]}
-    assert (check["regressions"][0]["blame"], project.probed) == ("commit", ["B", "A"])
+    assert (check["regressions"][0]["blame"], project.probed) == ("commit", ["B"])
+    later = project.check("C", "B", {"b": on_old_driver})
+    assert (later["conclusion"], names(later["environmental"]), news(later)) == ("success", ["b"], RECOVERED)
 
 
 def test_each_case_is_traced_over_untested_commits(project):

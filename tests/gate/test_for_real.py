@@ -87,10 +87,10 @@ def test_a_regression_is_confirmed_cleared_of_a_new_numpy_and_traced_to_its_comm
     assert [found[key] for key in ("last_good", "untested", "first_bad")] == ["A", ["B"], "C"]
     assert "numpy" in {each["name"] for each in check["baselines"][0]["environment"]}
     processes = {line for line in calls.read_text().splitlines() if line.endswith(" a")}
-    assert len(processes) == 1 + 10 + 1 + 3  # the run, and confirming, the control and bisecting
+    assert len(processes) == 1 + 10 + 10 + 3  # the run, attempts on both builds, and bisecting
 
 
-def test_a_submitted_check_waits_for_no_probe(server, cli):
+def test_a_submitted_check_brings_its_own_attempts(server, cli):
     suite = Path(server.cwd, "tiny.py")
     for commit, faults, status in (("A", {}, 0), ("B", {"a": "add_fifty"}, 1)):
         cli.configure(faulty_section(faults, cli.folder, "npu"))
@@ -98,4 +98,4 @@ def test_a_submitted_check_waits_for_no_probe(server, cli):
         process = cli("run", suite, "-e", "npu", "-j", 1, *options, env=server.env)
         assert process.returncode == status, process.stdout + process.stderr
     check = server.api.get("/checks", params={"project": "sent"}).json()["checks"][0]
-    assert (names(check["regressions"]), check["regressions"][0]["attempts"]) == (["a"], 0)
+    assert (names(check["regressions"]), check["regressions"][0]["attempts"]) == (["a"], 10)

@@ -1,6 +1,8 @@
 """Baselines and announcements, however history arrives."""
 
-from gate.scripted import base_of, names, news
+import pytest
+
+from gate.scripted import base_of, gist_of, names, news
 
 BAD = {"a": "wrong"}
 REGRESSED, RECOVERED = {"regressions": ["a"]}, {"recovered": ["a"]}
@@ -15,7 +17,7 @@ def test_a_regression_and_its_recovery_are_each_announced_once(project):
     mended, later = project.check("D", "C", {"c": "crash"}), project.check("E", "D")
 
     checks = (bad, still_bad, mended, later)
-    assert [each["conclusion"] for each in checks] == ["failure", "success", "success", "success"]
+    assert [each["conclusion"] for each in checks] == ["failure", "failure", "success", "success"]
     assert list(map(news, checks)) == [REGRESSED, {}, RECOVERED, {}]
     [found] = bad["regressions"]
     assert [found[key] for key in ("attempts", "blame", "last_good", "first_bad")] == [10, "commit", "A", "B"]
@@ -31,7 +33,7 @@ def test_a_check_waits_for_its_parent_to_finish(project):
     project.held = set()
 
     assert news(project.read(parent)) == REGRESSED
-    assert (project.read(child)["conclusion"], base_of(project.read(child))) == ("success", ("B", "ancestor"))
+    assert (project.read(child)["conclusion"], base_of(project.read(child))) == ("failure", ("B", "ancestor"))
 
 
 def test_a_parent_that_never_finishes_is_passed_over(project):
@@ -116,29 +118,185 @@ def test_a_broken_run_is_announced_once_and_is_no_baseline(project):
     assert base_of(project.check("D", "C")) == ("A", "ancestor")
 
 
-def test_new_failures_are_listed_and_fail_only_a_strict_project(project):
-    failing = {"a": "wrong", "b": "crash", "d": "wrong"}
-    lenient = project.name
-    for project.name in (lenient, "strict"):
+def test_without_a_baseline_the_failures_are_counted(project):
+    assert (
+        gist_of(project, project.check("A", "", {"a": "wrong", "b": "error"}))
+        == "no baseline: 2 failures recorded"
+    )
+
+
+def test_only_the_main_and_release_branches_inherit_no_excuse(project):
+    project.check("A")
+    project.check("B", "A", BAD)
+
+    request = project.check("P", "B", BAD, pull_request=7, merge_base="B", target="main")
+    side = [project.check(commit, parent, BAD, branch="side") for commit, parent in ("BA", "SB", "TS")]
+    release = project.check("R", "B", BAD, branch="release/1")
+
+    for check in (request, *side):
+        assert (check["conclusion"], names(check["inherited"]), news(check)) == ("success", ["a"], {})
+    assert gist_of(project, request) == "no new regressions, 1 inherited regression"
+    assert (release["conclusion"], news(release)) == ("failure", REGRESSED)
+    assert project.check("Q", "P", {"a": "crash"}, pull_request=7, merge_base="B")["conclusion"] == "failure"
+    project.check("C", "B")
+    assert project.check("R2", "R", BAD, branch="release/1")["conclusion"] == "failure"
+
+
+def test_a_pull_request_inherits_from_whatever_branch_it_targets(project):
+    project.check("A")
+    project.check("S", "A", BAD, branch="feature")
+
+    into_feature = project.check("P", "S", BAD, pull_request=7, merge_base="S", target="feature")
+    into_main = project.check("Q", "S", BAD, pull_request=8, merge_base="A", target="main")
+
+    assert [into_feature["conclusion"], into_main["conclusion"]] == ["success", "failure"]
+
+
+def test_a_side_branch_that_merges_a_red_one_is_red(project):
+    project.check("A")
+    project.check("S", "A", BAD, branch="one")
+    project.check("T", "A", branch="two")
+    assert project.check("M", "T S", BAD, branch="two")["conclusion"] == "failure"
+
+
+@pytest.mark.parametrize("place", [{"pull_request": 7, "merge_base": "B"}, {"branch": "side"}])
+def test_what_the_targets_next_tested_commit_shows_too_is_inherited(project, place):
+    project.check("A")
+    project.check("C", "B", BAD, history={"B": ["A"]})
+
+    check = project.check("P", "B", {"b": "wrong", **BAD}, **place)
+
+    assert (names(check["inherited"]), names(check["regressions"])) == (["a"], ["b"])
+    assert names(project.check("Q", "P", BAD, **place)["inherited"]) == ["a"]
+
+
+def test_the_target_is_no_excuse_once_it_contains_the_change_or_the_true_base_passes(project):
+    project.check("A")
+    project.check("C", "A", BAD)
+    assert project.check("P", "A", BAD, pull_request=7, merge_base="A")["conclusion"] == "failure"
+
+    project.check("E", "D Q", {"b": "wrong"}, history={"D": ["C"], "Q": ["D"]})
+    assert project.check("Q", "D", {"b": "wrong"}, pull_request=8, merge_base="D")["conclusion"] == "failure"
+
+
+def test_with_unknown_ancestry_only_cases_that_main_has_long_passed_count(project):
+    both = {"a": "wrong", "b": "wrong"}
+    project.check("A", "", {"b": "wrong"})
+    project.check("B", "A")
+
+    first, second = (project.check(commit, parent, both, branch="side") for commit, parent in ("SX", "TS"))
+
+    assert (base_of(first), names(first["regressions"])) == (("B", "main branch"), ["a"])
+    assert (names(second["regressions"]), news(second)) == (["a"], {})
+
+
+def test_a_fix_that_arrives_late_is_held_to(project):
+    project.check("A", "", BAD)
+    project.check("C", "B", BAD, history={"B": ["A"]})
+    project.check("B", "A")
+    assert news(project.check("D", "C", BAD)) == REGRESSED
+
+
+def test_a_gap_in_ancestry_hides_nothing(project):
+    project.check("A")
+    project.check("B", "A", BAD)
+    after = [project.check("Y", "X", BAD), project.check("Z", "Y", BAD)]
+    after.append(project.check("R", "Z", BAD, branch="release/1"))
+    assert [each["conclusion"] for each in after] == ["failure"] * 3
+
+
+def test_a_check_that_waits_for_another_backend_is_no_baseline(project):
+    project.check("A")
+    waiting = project.push("B", "A", BAD, backends=["toy", "absent"])
+    assert project.read(waiting)["conclusion"] is None
+
+    check = project.check("C", "B", BAD)
+
+    assert (check["conclusion"], base_of(check)) == ("failure", ("A", "ancestor"))
+    project.api.post(f"/checks/{waiting}/cancel").raise_for_status()
+
+
+def test_added_and_edited_cases_are_judged_by_the_baselines_build(project):
+    project.check("A", "", {"d": "wrong", "f": "unsupported"})
+    project.use_cases(a=10, b=2, d=4, e=5, f=6)
+
+    check = project.check("B", "A", dict.fromkeys("adef", "wrong"))
+
+    assert {each["case"]: each["base"] for each in check["regressions"]} == {
+        "a": "pass",
+        "e": "pass",
+        "f": "unsupported",
+    }
+    assert (check["new_failures"], check["baselines"][0]["vanished"]) == ([], ["c"])
+
+
+def test_without_that_build_they_are_new_failures_and_fail_only_a_strict_project(project):
+    failing, project.gone = {"a": "wrong", "d": "crash"}, {"A"}
+    for name, conclusion in ((project.name, "success"), ("strict", "failure")):
+        project.name = name
         project.use_cases(a=1, b=2, c=3)
-        project.check("A", "", {"b": "unsupported"})
+        project.check("A")
         project.use_cases(a=10, b=2, d=4)
 
         check = project.check("B", "A", failing)
 
-        assert (names(check["new_failures"]), check["regressions"]) == (["a", "b", "d"], [])
-        assert check["baselines"][0]["vanished"] == ["c"]
-        assert check["conclusion"] == ("success" if project.name == lenient else "failure")
-        assert project.check("C", "B", failing)["conclusion"] == "success"
+        assert (names(check["new_failures"]), check["regressions"]) == (["a", "d"], [])
+        assert [check["conclusion"], project.check("C", "B", failing)["conclusion"]] == [conclusion] * 2
 
 
-def test_a_run_is_compared_only_with_one_of_the_same_options(project):
+def test_new_rules_of_judging_fail_nobody_unless_the_commit_breaks_a_case_too(project):
+    def under_old_rules(_):
+        return "wrong" if "verdict_rules" in project.host else "pass"
+
+    project.check("A", "", {"b": under_old_rules})
+    project.host["verdict_rules"] = "2"
+
+    check = project.check("B", "A", {"b": under_old_rules, **BAD})
+
+    assert (news(check), check["new_failures"]) == (REGRESSED, [])
+    submitted = project.submit("C", ["pass", "wrong", "wrong"], {}, {"verdict_rules": "3"})
+    assert (submitted["conclusion"], names(submitted["new_failures"])) == ("success", ["c"])
+
+
+def test_findings_and_the_baseline_survive_a_change_of_options(project):
     plain = {"optimization": "none"}
-    project.check("A")
-    assert base_of(project.submit("B", ["wrong", "pass", "pass"], plain)) == (None, None)
+    project.submit("A", ["pass"] * 3, {})
+    project.submit("B", ["wrong", "pass", "pass"], {})
 
     check = project.submit("C", ["wrong", "wrong", "pass"], plain)
 
     assert (base_of(check), news(check)) == (("B", "previous check"), {"regressions": ["b"]})
-    usual = project.check("D")
-    assert (base_of(usual), news(usual)) == (("A", "previous check"), {})
+    assert {each["case"]: each["blame"] for each in check["regressions"]} == {"a": "commit", "b": "unknown"}
+    assert check["baselines"][0]["environment"] == [
+        {"name": "option optimization", "base": None, "head": "none"}
+    ]
+    assert news(project.submit("D", ["pass"] * 3, plain)) == {"recovered": ["a", "b"]}
+
+
+def test_two_jobs_with_their_own_options_do_not_close_each_others_findings(project):
+    plain = {"optimization": "none"}
+    told = []
+    for commit, outcome in zip("ABCD", ["pass", "wrong", "wrong", "pass"], strict=True):
+        told += [
+            project.submit(commit, [outcome, "pass", "pass"], {}),
+            project.submit(commit, ["pass"] * 3, plain),
+        ]
+
+    assert [each for each in map(news, told) if each] == [REGRESSED, RECOVERED]
+    assert [each["conclusion"] for each in told[4:6]] == ["failure", "success"]
+
+
+def test_a_submitted_check_is_not_run_again(project):
+    answer = project.api.post(f"/checks/{project.submit('A', ['pass'] * 3, {})['id']}/rerun")
+    assert (answer.status_code, "run --submit" in answer.text) == (409, True)
+
+
+def test_a_merge_queues_commit_inherits_from_its_target_and_not_from_the_entry_ahead(project):
+    project.check("A")
+    project.check("B", "A", {"b": "wrong"})
+    both, place = {"b": "wrong", **BAD}, {"target": "main", "branch": "queue"}
+    project.check("Q7", "B", both, pull_request=7, merge_base="B", **place)
+
+    check = project.check("Q8", "Q7", both, pull_request=8, merge_base="Q7", **place)
+
+    assert (names(check["regressions"]), names(check["inherited"])) == (["a"], ["b"])

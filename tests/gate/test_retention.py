@@ -51,3 +51,18 @@ def test_a_known_build_keeps_its_wheel_while_it_is_recent(project, home, tmp_pat
     assert {path.parent.name for path in home.glob("wheels/*/*.whl")} == recent
     with project.service.database.read() as connection:
         assert set(connection.scalars(select(known_builds.c.commit))) == {"again", "new"}
+
+
+def test_a_pull_requests_findings_last_while_it_is_active_and_close_when_it_is_idle(project):
+    request = {"pull_request": 7, "merge_base": "A"}
+    project.check("A")
+    project.accept(project.check("P", "A", {"a": "wrong"}, **request)["regressions"][0])
+    age(project)
+    project.check("Q", "P", {"a": "wrong"}, **request)
+
+    prune_in_background(project.service)
+    assert [each["acknowledged_by"] for each in project.listed(pull_request=7)] == ["ci"]
+
+    age(project)
+    prune_in_background(project.service)
+    assert project.listed(pull_request=7) == []

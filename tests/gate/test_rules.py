@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.diagnose.rules import find_culprits
-from opverdict_app.gate.rules.baseline import CheckPosition, Tested
-from opverdict_app.gate.rules.suspects import find_suspects
+from opverdict_app.gate.rules.baseline import Branches, CheckedRun, CheckPosition
+from opverdict_app.gate.rules.suspects import Reference, find_suspects
 from opverdict_app.runs.rules.environments import control_build, pinned
 from support.records import verdict
 
 
 def checked(number, commit, branch="main", pull_request=None):
-    return Tested(number, commit, branch, pull_request, {}, number)
+    return CheckedRun(number, commit, branch, pull_request, number, number)
 
 
 def standing(own, others, parents):
-    check = SimpleNamespace(**own._asdict(), id=own.check_id, merge_base=None)
-    return CheckPosition(check, others, Ancestry(parents))
+    check = SimpleNamespace(**own._asdict(), id=own.check_id, line=own.line, merge_base=None, target=None)
+    return CheckPosition(check, others, Ancestry(parents), Branches(["main"]))
 
 
 @st.composite
@@ -42,37 +42,36 @@ def ancestors(parents, commit):
 def test_no_tested_commit_lies_between_a_check_and_its_baseline(history):
     parents, checks = history
     for own in checks:
-        found = standing(own, checks, parents).baseline(["main"])
+        found = next(iter(standing(own, checks, parents).baselines), None)
         if candidates := ancestors(parents, own.commit) & {each.commit for each in checks}:
-            assert found.tested.commit in candidates
-            assert not any(found.tested.commit in ancestors(parents, each) for each in candidates)
+            assert not any(found.checked.commit in ancestors(parents, each) for each in candidates)
         elif found:
-            assert own.commit not in ancestors(parents, found.tested.commit)
+            assert own.commit not in ancestors(parents, found.checked.commit)
 
 
 @given(histories())
 def test_a_check_is_late_if_a_descendant_was_tested(history):
     parents, checks = history
     for own in checks:
-        successor = standing(own, checks, parents).successor()
-        assert successor or not any(own.commit in ancestors(parents, each.commit) for each in checks)
-        assert not successor or successor.commit not in ancestors(parents, own.commit)
+        later = {each.commit for each in standing(own, checks, parents).successors}
+        assert later >= {each.commit for each in checks if own.commit in ancestors(parents, each.commit)}
+        assert not later & ancestors(parents, own.commit)
 
 
 def test_a_pull_request_is_not_compared_with_a_push_of_its_own_branch():
     others = [checked(1, "A"), checked(2, "P", "topic")]
-    found = standing(checked(3, "Q", "topic", 7), others, {"Q": ["P"], "P": ["A"]}).baseline(["main"])
-    assert found.tested.commit == "A"
+    found = standing(checked(3, "Q", "topic", 7), others, {"Q": ["P"], "P": ["A"]}).baselines[0]
+    assert found.checked.commit == "A"
 
 
 def test_a_commit_tested_on_another_branch_is_no_rerun():
     place = standing(checked(3, "X"), [checked(1, "X", "topic"), checked(2, "A")], {})
-    assert (place.baseline(["main"]).tested.commit, place.successor()) == ("A", None)
+    assert (place.baselines[0].checked.commit, place.successors) == ("A", [])
 
 
 def test_a_cycle_in_history_ends():
     found = standing(checked(3, "C"), [checked(1, "A"), checked(2, "B")], {"C": "B", "B": "A", "A": "BC"})
-    assert found.baseline(["main"]).tested.commit in "AB"
+    assert found.baselines[0].checked.commit in "AB"
 
 
 @given(st.data(), st.integers(2, 40))
@@ -98,19 +97,25 @@ def test_bisecting_brackets_each_cases_first_bad_build(data, count):
 @pytest.mark.parametrize(
     ("before", "after", "fields", "kind"),
     [
-        ("pass", "unsupported", {}, "regressed"),
-        ("pass", "wrong", {"digest": "edited"}, "new_failures"),
-        ("error", "wrong", {"digest": "edited"}, "new_failures"),
-        ("wrong", "wrong", {"digest": "edited"}, None),
-        ("unsupported", "crash", {}, "new_failures"),
-        ("unsupported", "error", {}, None),
+        ("pass", "unsupported", {}, "worse"),
+        ("pass", "skipped", {}, "worse"),
+        ("pass", "skipped", {"digest": "edited"}, "worse"),
+        ("unsupported", "crash", {}, "worse"),
+        ("unsupported", "error", {}, "worse"),
+        ("error", "wrong", {}, "worse"),
+        ("pass", "wrong", {"digest": "edited"}, "unmatched"),
+        ("skipped", "wrong", {}, "unmatched"),
+        ("unsupported", "skipped", {}, None),
         ("wrong", "crash", {}, None),
-        ("pass", "skipped", {}, None),
+        ("wrong", "unsupported", {}, None),
         ("pass", "wrong", {"disputed": "random"}, None),
     ],
 )
 def test_which_changes_are_suspect(before, after, fields, kind):
-    found = find_suspects([verdict(outcome=before)], {0: verdict(outcome=after, **fields)})
+    base = verdict(outcome=before)
+    found = find_suspects(
+        [Reference(1, {}, {base.case.name: base})], {0: verdict(outcome=after, **fields)}, {}
+    )
     assert [name for name, value in vars(found).items() if value] == ([kind] if kind else [])
 
 

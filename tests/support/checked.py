@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 
 from opverdict.fleet.requests import CheckRequest
 from opverdict_app.checks.rules.check import Conclusion
-from opverdict_app.checks.store import end_check, insert_check
+from opverdict_app.checks.store import end_check, insert_check, update_open_check
 from opverdict_app.checks.tables import checks
 from opverdict_app.runs.store import get_runs, record_branch
 from opverdict_app.runs.tables import runs
@@ -21,7 +21,8 @@ class CheckedHistory(History):
         defaults = {"project": "ort", "commit": "c0ffee", "branch": "main", "backends": ["cpu"]}
         request = CheckRequest(**{**defaults, **fields})
         with self.database.write() as connection:
-            check_id = insert_check(connection, request, request.backends, ["onnx"], request, is_planned=True)
+            check_id = insert_check(connection, request, request.backends, ["onnx"], request)
+            update_open_check(connection, check_id, is_planned=True)
             theirs = update(runs).where(runs.c.id.in_(run_ids))
             source = request.model_dump(include={"project", "branch", "pull_request"})
             connection.execute(

@@ -43,15 +43,24 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path, model: type[Model], largest_mb: int = 1) -> Model:
+    return parse_toml(read_text(path, largest_mb), model, path)
+
+
+def read_text(path: Path, largest_mb: int) -> str:
     try:
         if path.stat().st_size > largest_mb << 20:
             raise OpverdictError(f"{path}: the file may not be larger than {largest_mb} MB")
-        document = tomli.loads(path.read_text(encoding="utf-8-sig"))
-        return model.model_validate(document, context={"folder": path.parent})
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise OpverdictError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise OpverdictError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def parse_toml(text: str, model: type[Model], path: Path) -> Model:
+    """`path` is named in errors, and relative paths in the text start from its folder."""
+    try:
+        return model.model_validate(tomli.loads(text), context={"folder": path.parent})
     except tomli.TOMLDecodeError as error:
         raise OpverdictError(f"{path}: {error}, at {error.doc[error.pos : error.pos + 20]!a}") from error
     except RecursionError as error:

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Header, HTTPException, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from opverdict.fleet.requests import BuildRequest, CheckRequest
+from opverdict.fleet.requests import MAX_EXPECTATIONS, BuildRequest, CheckRequest
+from opverdict_app.access.limits import MAX_BODY
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.service import cancel_check_and_runs, rerun, store_build, trigger
@@ -37,6 +38,8 @@ class CheckDocument(Findings, Accepted):
     commit: str
     branch: str | None
     pull_request: int | None
+    target: str | None
+    is_submitted: bool = Field(description="Its runs were made elsewhere, so it cannot be run again here.")
     backends: list[str]
     suites: list[str]
     build: dict[str, list[str]]
@@ -81,7 +84,7 @@ def _documents(request: Request, connection: Connection, checks: Sequence[Check]
     ]
 
 
-@actions.post("/checks", status_code=202)
+@actions.post("/checks", status_code=202, max_body_size=MAX_BODY + 2 * MAX_EXPECTATIONS)
 def create_check(
     request: Request, service: TheService, body: CheckRequest, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
@@ -98,7 +101,7 @@ def register_build(service: TheService, body: BuildRequest) -> KnownBuild:
 def rerun_check(
     request: Request, service: TheService, check_id: int, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
-    """Makes a new check of the same commit and build."""
+    """Makes a new check of the same commit, build and expectations. A submitted check is refused."""
     with service.database.read() as connection:
         check = require_check(connection, check_id)
     return accepted(request, rerun(service, check, idempotency_key))

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from opverdict.backends.catalog import BUILT_IN as BUILT_IN_BACKENDS
 from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.requests import Build, BuildRequest, CheckRequest, Commit
+from opverdict.core.text import printable, shorten
+from opverdict.fleet.requests import Build, BuildRequest, CheckedCommit, CheckRequest, Commit
 from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -20,6 +22,7 @@ from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.store import (
     count_open_checks,
     end_check,
+    expectations_of,
     find_by_key,
     get_check,
     give_up_planning,
@@ -31,6 +34,8 @@ from opverdict_app.checks.store import (
     request_announcement,
     update_open_check,
 )
+from opverdict_app.expectations.reading import parse_expectations
+from opverdict_app.expectations.rules import Expectation
 from opverdict_app.fleet.store import reported_backends
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.packs import store_pack
@@ -43,6 +48,19 @@ _SLOTS_TO_SHARD_FOR = 2  # small suites make 16 shards; large ones make more
 
 def trigger(service: Service, request: CheckRequest, idempotency_key: str | None = None) -> int:
     """Needs only the database, so a check is accepted while the broker is down."""
+    return _queue(service, request, expectations_in(request), idempotency_key)
+
+
+def expectations_in(request: CheckedCommit) -> list[Expectation]:
+    try:
+        return parse_expectations(request.expectations, Path("expectations")) if request.expectations else []
+    except OpverdictError as error:
+        raise Refused(422, printable(shorten(str(error)))) from error
+
+
+def _queue(
+    service: Service, request: CheckRequest, expectations: Sequence[Expectation], idempotency_key: str | None
+) -> int:
     key, digest = identify(request, idempotency_key)
     with service.database.write() as connection:
         if earlier := repeated(connection, key, digest):
@@ -57,6 +75,7 @@ def trigger(service: Service, request: CheckRequest, idempotency_key: str | None
             request.backends,
             request.suites,
             request,
+            expectations=expectations,
             idempotency_key=key,
             request_digest=digest,
         )
@@ -68,11 +87,19 @@ def trigger(service: Service, request: CheckRequest, idempotency_key: str | None
 
 def rerun(service: Service, check: Check, idempotency_key: str | None = None) -> int:
     """A new check of the same commit and build. The old one keeps its results."""
+    if check.is_submitted:
+        raise Refused(
+            409,
+            f"check {check.id} was submitted from another machine, and the service does not have its runtime;"
+            " repeat `opverdict run --submit` there",
+        )
+    with service.database.read() as connection:
+        expectations = expectations_of(connection, check.id)
     fields = {name: getattr(check, name) for name in Commit.model_fields if hasattr(check, name)}
     request = CheckRequest.model_validate(
         {**fields, **check.build, "backends": check.backends, "suites": check.suites}
     )
-    return trigger(service, request, idempotency_key)
+    return _queue(service, request, expectations, idempotency_key)
 
 
 def store_build(service: Service, request: BuildRequest) -> dict[str, list[str]]:
@@ -148,10 +175,11 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
     return pack
 
 
-def identify(request: Commit, idempotency_key: str | None) -> tuple[str | None, str]:
+def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str | None, str]:
     """The key within its project, and the request's digest. History varies with the depth of a clone."""
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
-    return key, _digest(request.model_dump(exclude={"history"}))
+    unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
+    return key, _digest(request.model_dump(exclude={"history", *unused}))  # as stored keys have it
 
 
 def repeated(connection: Connection, key: str | None, digest: str) -> int | None:

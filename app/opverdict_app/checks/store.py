@@ -1,10 +1,13 @@
 """Storing and finding checks, with the commits, builds and pushed suites that they name."""
 
 import dataclasses
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
 
 from opverdict.core.text import printable, shorten
@@ -12,10 +15,19 @@ from opverdict.fleet.requests import Build, Commit
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import OPEN, Check, CheckState, Conclusion
-from opverdict_app.checks.tables import checks, commits, known_builds, pushed_suites, unannounced_checks
+from opverdict_app.checks.tables import (
+    checks,
+    commits,
+    expectation_files,
+    known_builds,
+    pushed_suites,
+    unannounced_checks,
+)
+from opverdict_app.expectations.rules import Expectation
 from opverdict_app.runs.tables import packs
 
 _INTAKE_LOCK = int.from_bytes(b"intake")
+_EXPECTATIONS = TypeAdapter(list[Expectation])
 CHECKS = select(*(checks.c[field.name] for field in dataclasses.fields(Check)))
 
 
@@ -44,7 +56,8 @@ def insert_check(
     suites: Sequence[str],
     build: Build,
     *,
-    is_planned: bool = False,
+    is_submitted: bool = False,
+    expectations: Sequence[Expectation] = (),
     idempotency_key: str | None = None,
     request_digest: str | None = None,
 ) -> int:
@@ -53,7 +66,9 @@ def insert_check(
         backends=list(dict.fromkeys(backends)),
         suites=list(dict.fromkeys(suites)),
         build=record_commit(connection, commit, build),
-        is_planned=is_planned,
+        is_planned=is_submitted,
+        is_submitted=is_submitted,
+        expectations=_store_expectations(connection, expectations),
         state=CheckState.QUEUED,
         findings={},
         idempotency_key=idempotency_key,
@@ -62,6 +77,23 @@ def insert_check(
     )
     check_id: int = connection.execute(statement.returning(checks.c.id)).scalar_one()
     return check_id
+
+
+def _store_expectations(connection: Connection, expectations: Sequence[Expectation]) -> str | None:
+    if not expectations:
+        return None
+    entries = [entry.to_json() for entry in expectations]
+    digest = hashlib.sha256(json.dumps(entries).encode()).hexdigest()
+    insert_missing(connection, expectation_files, [{"digest": digest, "entries": entries}])
+    return digest
+
+
+def expectations_of(connection: Connection, check_id: int) -> list[Expectation]:
+    digest = select(checks.c.expectations).filter_by(id=check_id).scalar_subquery()
+    entries = connection.scalar(
+        select(expectation_files.c.entries).where(expectation_files.c.digest == digest)
+    )
+    return _EXPECTATIONS.validate_python(entries or [])
 
 
 def get_check(connection: Connection, check_id: int, *, lock: bool = False) -> Check | None:

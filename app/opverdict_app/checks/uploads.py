@@ -1,10 +1,12 @@
 """Keeps uploaded wheels, packs and finished runs. They are data: nothing in them is run here."""
 
+import dataclasses
 import hashlib
 import logging
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,8 +21,9 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check
-from opverdict_app.checks.service import identify, repeated
+from opverdict_app.checks.service import expectations_in, identify, repeated
 from opverdict_app.checks.store import get_check, insert_check, name_pack
+from opverdict_app.expectations.rules import Expectation, RunResults
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.packs import store_pack
 from opverdict_app.runs.results import insert_results
@@ -91,6 +94,7 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
         size = len(packs[run.pack].infos)
         if run.positions[-1] >= size or (not run.selection and len(run.positions) < size):
             raise Refused(422, f"the run of {run.suite} on {run.backend} does not match its pack's cases")
+    expectations = [_under_its_runs_name(entry, runs) for entry in expectations_in(submission)]
     key, digest = identify(submission, idempotency_key)
     with service.database.write() as connection:
         if earlier := repeated(connection, key, digest):
@@ -101,7 +105,8 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
             [run.backend for run in runs],
             [run.suite for run in runs],
             Build(),
-            is_planned=True,
+            is_submitted=True,
+            expectations=expectations,
             idempotency_key=key,
             request_digest=digest,
         )
@@ -113,6 +118,17 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
     _log.info("check %d submitted: %s at %s", check_id, submission.project, submission.commit)
     service.wake()
     return check_id
+
+
+def _under_its_runs_name(entry: Expectation, runs: Sequence[SubmittedRun]) -> Expectation:
+    """The file writes a suite's path from its own folder, and a run has it as it was typed."""
+    for run in runs:
+        as_typed, as_written = (
+            RunResults(run.backend, names, [], []) for names in ([run.suite], run.suite_names)
+        )
+        if as_written.concerns(entry) and not as_typed.concerns(entry):
+            return dataclasses.replace(entry, suite=run.suite)
+    return entry
 
 
 def insert_ended_run(connection: Connection, check: Check, run: SubmittedRun, pack_id: int) -> None:

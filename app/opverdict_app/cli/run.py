@@ -1,7 +1,8 @@
 """`opverdict run`."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,16 +22,19 @@ from opverdict_app.cli.conventions import (
     write_output,
 )
 from opverdict_app.cli.expect import expectations_for_run
-from opverdict_app.cli.terminal import announce, pack_bar
+from opverdict_app.cli.terminal import announce, pack_bar, show
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
     from opverdict.runner.pool import Pool
     from opverdict_app.base.config import Config
     from opverdict_app.base.settings import Settings
+    from opverdict_app.checks.rules.findings import Findings
+    from opverdict_app.cli.baseline import StoredBaseline
     from opverdict_app.cli.submit import Submitter
     from opverdict_app.expectations.rules import ExpectationReport
     from opverdict_app.expectations.service import Expectations
+    from opverdict_app.gate.local import LocalAttempter
     from opverdict_app.runs.planning import RunPlan
     from opverdict_app.runs.reports import Report
 
@@ -69,6 +73,7 @@ def run(
     expectations_file: flag.ExpectationsFile = None,
     no_expectations: flag.NoExpectations = False,
     strict: flag.Strict = False,
+    baseline_name: flag.Baseline = None,
     submit: flag.Submit = False,
     project: check_flag.Project = None,
     commit: check_flag.Commit = None,
@@ -83,7 +88,8 @@ def run(
     """Run suites on backends, and store the verdicts.
 
     Exits with 0 if no case is wrong, errs, crashes or times out unexpectedly, with 1 if some do, and with 2
-    if the job could not be done. With --submit --wait, exits with the check's conclusion instead.
+    if the job could not be done. With --baseline, only a regression makes it 1.
+    With --submit --wait, exits with the check's conclusion instead.
     """
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
@@ -122,10 +128,13 @@ def run(
         raise OpverdictError("--wait and the options that describe a commit need --submit")
     if submit and (packages or wheels):
         raise OpverdictError("to have the service check a build, give it to `opverdict trigger`")
-    submitter = _submitter(subject) if submit else None
+    if submit and baseline_name:
+        raise OpverdictError("give --baseline or --submit, not both: the service has its own baselines")
     settings = Settings.from_environment()
     config = load_config(settings)
     expectations = expectations_for_run(expectations_file, no_expectations, strict, settings.home, config)
+    submitter = _submitter(subject, expectations) if submit else None
+    baseline = _baseline(baseline_name, settings) if baseline_name else None
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
     if packages or wheels:
         from opverdict_app.cli.own_build import with_own_build
@@ -148,9 +157,14 @@ def run(
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
     if submitter:
         submitter.prepare([backend.name for backend in chosen], workloads)
+    if baseline:
+        baseline.require([backend.name for backend in chosen], [work.suite for work in workloads])
     size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
     environments = Environments(settings.home)
-    pools = [Pool(dataclasses.replace(backend, verbose=verbose), environments, size) for backend in chosen]
+    chosen = [
+        dataclasses.replace(each, verbose=verbose, is_checked=bool(submit or baseline)) for each in chosen
+    ]
+    pools = [Pool(backend, environments, size) for backend in chosen]
     unmatched = _unmatched_entries(pools, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)
@@ -161,22 +175,75 @@ def run(
         standings[r.run.id].fails(strict) if r.run.id in standings else r.tally.failures for r in reports
     )
     status = EXIT_FAILURES if any(failing) else 0
+    findings: dict[int, Findings] = {}  # by run
     try:
+        for number, attempter, positions in (
+            _finished(reports, chosen, workloads, settings) if submit or baseline else ()
+        ):
+            report = reports[number]
+            if submitter:
+                reports[number] = submitter.with_attempts(
+                    attempter, report, positions, standings.get(report.run.id)
+                )
+            elif baseline:
+                reports[number], findings[report.run.id] = baseline.compare(
+                    attempter, report, positions, expectations, strict
+                )
+        if baseline:
+            status = _conclude(reports, findings, standings if strict else {}, to_stderr)
         if submitter:
             remarks["check"], verdict = submitter.send(reports, workloads, wait, wait_limit, to_stderr)
             status = verdict if wait or wait_limit else status
     finally:
-        _write_reports(reports, remarks, json_file, junit_file, standings, strict)
+        _write_reports(reports, remarks, json_file, junit_file, standings, strict, findings)
     is_done = not problems and all(report.is_finished for report in reports)
     raise typer.Exit(status if is_done else EXIT_NOT_DONE)
 
 
-def _submitter(subject: Mapping[str, Any]) -> "Submitter":
+def _submitter(subject: Mapping[str, Any], expectations: "Expectations | None") -> "Submitter":
     from opverdict.fleet.ci import describe_commit
     from opverdict_app.cli.remote import Remote
     from opverdict_app.cli.submit import Submitter
 
-    return Submitter(Remote.from_environment(), describe_commit(**subject))
+    return Submitter(Remote.from_environment(), describe_commit(**subject), expectations)
+
+
+def _baseline(name: str, settings: "Settings") -> "StoredBaseline":
+    from opverdict_app.cli.baseline import StoredBaseline
+
+    return StoredBaseline.load(name, settings)
+
+
+def _finished(
+    reports: Sequence["Report"],
+    backends: Sequence["Backend"],
+    workloads: Sequence["RunPlan"],
+    settings: "Settings",
+) -> Iterator[tuple[int, "LocalAttempter", Sequence[int]]]:
+    """Each finished report's index, the means to try its cases again, and their positions in the pack."""
+    from opverdict.backends.environments import Environments
+    from opverdict.runner.pool import Pool
+    from opverdict_app.gate.local import LocalAttempter
+
+    for number, (backend, work) in enumerate(itertools.product(backends, workloads)):
+        if reports[number].is_finished:
+            pool = Pool(backend, Environments(settings.home), 1)
+            yield number, LocalAttempter(settings.home, pool, work.pack), sorted(work.positions)
+
+
+def _conclude(
+    reports: Sequence["Report"],
+    findings: Mapping[int, "Findings"],
+    strictly: Mapping[int, "ExpectationReport"],
+    to_stderr: bool,
+) -> int:
+    from opverdict_app.cli.baseline import finding_lines
+
+    for report in reports:
+        if report.run.id in findings:
+            show(finding_lines(report, findings[report.run.id]), to_stderr=to_stderr)
+    is_outdated = any(standing.is_outdated for standing in strictly.values())
+    return EXIT_FAILURES if is_outdated or any(each.failures for each in findings.values()) else 0
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -251,11 +318,14 @@ def _write_reports(
     junit_file: Path | None,
     standings: Mapping[int, "ExpectationReport"],
     strict: bool,
+    findings: Mapping[int, "Findings"],
 ) -> None:
     if json_file:
         documents = {report.run.id: report.to_json() for report in reports}
         for run_id, standing in standings.items():
             standing.annotate(documents[run_id])
+        for run_id, found in findings.items():
+            documents[run_id]["findings"] = found.model_dump(mode="json")
         write_json(json_file, {"runs": list(documents.values()), **remarks})
     if junit_file:
         from opverdict_app.cli.junit import junit_xml

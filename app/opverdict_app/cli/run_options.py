@@ -136,6 +136,10 @@ Verbose = Annotated[bool, option("-v", "--verbose", help="Print every case, with
 JunitFile = Annotated[
     Path | None, option("--junit", metavar="FILE", callback=writable, help="Write JUnit XML here.")
 ]
+Baseline = Annotated[
+    str | None,
+    option("--baseline", metavar="RUN|FILE", help="Fail only on regressions since this run or JSON report."),
+]
 Submit = Annotated[bool, option("--submit", help="Also send the runs to OPVERDICT_URL, as a check.")]
 ExpectationsFile = Annotated[
     Path | None,

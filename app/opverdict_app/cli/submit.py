@@ -1,18 +1,30 @@
 """`opverdict run --submit`: sends this machine's runs to the service, as a check."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.result import FAILURES
+from opverdict.core.text import plural
 from opverdict.fleet.requests import Commit, checked
 from opverdict.fleet.uploads import Submission
 from opverdict.fleet.wire import SentResult
+from opverdict_app.checks.rules.findings import Finding
 from opverdict_app.cli.following import follow
 from opverdict_app.cli.remote import Document, Remote
+from opverdict_app.cli.terminal import announce
+from opverdict_app.expectations.rules import MatchStatus
+from opverdict_app.gate.local import LocalAttempter, with_attempts
+from opverdict_app.gate.rules.confirmation import attempts_to_follow
+from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.rules.run import Run
 
 if TYPE_CHECKING:
+    from opverdict_app.expectations.rules import ExpectationReport
+    from opverdict_app.expectations.service import Expectations
     from opverdict_app.runs.reports import Report
 
 
@@ -20,6 +32,7 @@ if TYPE_CHECKING:
 class Submitter:
     remote: Remote
     commit: Commit
+    expectations: "Expectations | None" = None
 
     def prepare(self, backends: Sequence[str], workloads: Sequence[RunPlan]) -> None:
         """Before the work, so that a wrong name, address or token costs none of it."""
@@ -38,6 +51,44 @@ class Submitter:
         for work in workloads:
             self.remote.send_pack(work.pack, work.suite)
 
+    def with_attempts(
+        self,
+        attempter: LocalAttempter,
+        report: "Report",
+        positions: Sequence[int],
+        standing: "ExpectationReport | None",
+    ) -> "Report":
+        """At its failures, and at the cases that the service is watching. Only this machine can make them."""
+        verdicts = dict(zip(positions, report.verdicts, strict=True))
+        places = {case.name: at for at, (case, _) in verdicts.items() if not case.disputed}
+        listed = standing.having(MatchStatus.EXPECTED) if standing else {}
+        failing = [
+            at
+            for name, at in places.items()
+            if verdicts[at].result.outcome in FAILURES and name not in listed
+        ]
+        wanted, after = dict.fromkeys(failing, STAGES[0]), dict[int, list[list[int]]]()
+        for known in self._listed("/flaky", "cases", report.run):
+            if places.get(known["case"]) in wanted:
+                wanted[places[known["case"]]] = STAGES[1]
+        for known in self._listed("/regressions", "regressions", report.run):
+            finding, at = Finding.model_validate(known["finding"]), places.get(known["case"])
+            if at is not None and (count := attempts_to_follow(finding, verdicts[at].result.outcome)):
+                wanted[at] = max(wanted.get(at, 0), count)
+                after |= {at: finding.ran_after} if finding.ran_after else {}
+        if wanted:
+            announce(f"Trying {plural(len(wanted), 'case')} again, in fresh processes")
+        return replace(report, verdicts=list(with_attempts(attempter, verdicts, wanted, after).values()))
+
+    def _listed(self, path: str, key: str, run: Run) -> Iterator[Document]:
+        query = {"project": self.commit.project, "backend": run.backend, "pull_requests": True, "limit": 1000}
+        offset = 0
+        with suppress(OpverdictError):  # `send` will say so, once the runs are stored
+            while offset is not None:
+                page = self.remote.call("GET", path, params={**query, "offset": offset})
+                yield from (each for each in page[key] if each["suite"] == run.suite)
+                offset = page["next_offset"]
+
     def send(
         self,
         reports: Sequence["Report"],
@@ -48,6 +99,9 @@ class Submitter:
     ) -> tuple[Document, int]:
         by_suite = {work.suite: work for work in workloads}
         runs = [_run_fields(report, by_suite[report.run.suite]) for report in reports]
+        if self.expectations:
+            for run in runs:
+                run["suite_names"] = self.expectations.suite_names(run["suite"])
         try:
             body = self._submission(runs).model_dump(mode="json", exclude_defaults=True)
             check = self.remote.create_check("/uploads/runs", None, json=body)
@@ -56,7 +110,8 @@ class Submitter:
         return follow(self.remote, check, wait, wait_limit, to_stderr=to_stderr)
 
     def _submission(self, runs: list[dict[str, Any]]) -> Submission:
-        return checked(Submission, {**dict(self.commit), "runs": runs})
+        expectations = self.expectations and self.expectations.text
+        return checked(Submission, {**dict(self.commit), "runs": runs, "expectations": expectations})
 
 
 def _run_fields(report: "Report", work: RunPlan) -> dict[str, Any]:

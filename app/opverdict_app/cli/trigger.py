@@ -8,6 +8,7 @@ import typer
 from opverdict_app.cli import run_options
 from opverdict_app.cli import trigger_options as flag
 from opverdict_app.cli.conventions import STDOUT, JsonFile, write_json
+from opverdict_app.cli.expect import expectations_for_run
 
 if TYPE_CHECKING:
     from opverdict_app.cli.remote import Document, Remote
@@ -31,6 +32,8 @@ def trigger(
     target: flag.Target = None,
     packages: flag.Packages = None,
     wheels: flag.Wheels = None,
+    expectations_file: run_options.ExpectationsFile = None,
+    no_expectations: run_options.NoExpectations = False,
     idempotency_key: flag.IdempotencyKey = None,
     wait: flag.Wait = False,
     wait_limit: flag.WaitLimit = None,
@@ -39,10 +42,13 @@ def trigger(
 ) -> None:
     """Ask the service at OPVERDICT_URL to check a commit.
 
-    With --wait, exits with 0 if nothing regressed, 1 if something did, and 2 if the check is broken.
+    With --wait, exits with 1 if a regression is open that nobody has accepted, with 2 if the check is broken,
+    and otherwise with 0.
     """
     from opverdict.fleet.ci import describe_commit
     from opverdict.fleet.requests import CheckRequest, checked
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
     from opverdict_app.cli.remote import Remote
 
     remote = Remote.from_environment()
@@ -56,8 +62,15 @@ def trigger(
         target=target,
     )
     wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
-    request = checked(CheckRequest, {**dict(subject), **wanted})
-    body = {**request.model_dump(), "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()]}
+    settings = Settings.from_environment()
+    known = expectations_for_run(
+        expectations_file, no_expectations, False, settings.home, load_config(settings)
+    )
+    request = checked(CheckRequest, {**dict(subject), **wanted, "expectations": known and known.text})
+    body = {
+        **request.model_dump(exclude_none=True),
+        "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()],
+    }
     _finish(
         remote,
         remote.create_check("/checks", idempotency_key, json=body),
@@ -85,7 +98,10 @@ def register_build(
         project=project, commit=commit, branch=None, parents=parents, pull_request=None, merge_base=None
     )
     request = checked(BuildRequest, {**dict(subject), "packages": packages or []})
-    body = {**request.model_dump(), "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()]}
+    body = {
+        **request.model_dump(exclude_none=True),
+        "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()],
+    }
     remote.call("POST", "/builds", json=body)
     print(f"The build of {request.project} at {request.commit} is registered")
 

@@ -6,10 +6,11 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from opverdict.core.result import Outcome
-from opverdict_app.base.toml import AnyCase, OneOrMore, Text, TomlTable, read_toml
+from opverdict_app.base.toml import AnyCase, OneOrMore, Text, TomlTable, parse_toml, read_text
 from opverdict_app.expectations.rules import Expectation, identity
 
 VERSION = 1
@@ -25,8 +26,9 @@ def _tidy_suite(suite: str) -> str:
 
 def _check_regex(pattern: str) -> str:
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        re.compile(pattern)  # the syntax that the manual promises
+        regex.compile(pattern)
+    except (re.error, regex.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
     return pattern
 
@@ -84,4 +86,10 @@ class ExpectationsFile(TomlTable):
 
 
 def read_expectations(path: Path) -> list[Expectation]:
-    return [section.entry() for section in read_toml(path, ExpectationsFile, LARGEST_MB).expect]
+    return parse_expectations(read_text(path, LARGEST_MB), path)
+
+
+def parse_expectations(text: str, path: Path) -> list[Expectation]:
+    return [
+        section.entry() for section in parse_toml(text.removeprefix("\ufeff"), ExpectationsFile, path).expect
+    ]

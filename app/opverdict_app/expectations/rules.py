@@ -8,10 +8,14 @@ from datetime import date
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+import regex
+
+from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict_app.runs.rules.run import Verdict
 
+_MATCH_SECONDS = 2
 _LONGEST_REASON = 160  # characters of a runtime's message, where the user gives no reason
 
 LISTABLE = tuple(outcome for outcome in Outcome if outcome is not Outcome.PASS)
@@ -105,9 +109,12 @@ class ExpectationReport:
     def unexpected_failures(self) -> list[str]:
         return [*self.unlisted, *self.having(MatchStatus.DIFFERENT, MatchStatus.EXPIRED)]
 
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.stale or self.having(MatchStatus.UNEXPECTED_PASS))
+
     def fails(self, strict: bool) -> bool:
-        is_outdated = self.stale or self.having(MatchStatus.UNEXPECTED_PASS)
-        return bool(self.unexpected_failures or (strict and is_outdated))
+        return bool(self.unexpected_failures) or (strict and self.is_outdated)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -129,10 +136,10 @@ def judge(entries: Sequence[Expectation], evidence: RunResults, today: date) -> 
     """A case follows one entry: its own name before a pattern, then without wildcards, then the first."""
     relevant = sorted(filter(evidence.concerns, entries), key=lambda entry: not evidence.owns(entry))
     named = {entry.case: entry for entry in reversed(relevant)}
-    patterns = [(re.compile(entry.pattern), entry) for entry in relevant if entry.pattern is not None]
+    patterns = [(regex.compile(entry.pattern), entry) for entry in relevant if entry.pattern is not None]
     matches, unlisted = {}, []
     for name, result in evidence.results.items():
-        entry = named.get(name) or next((entry for regex, entry in patterns if regex.search(name)), None)
+        entry = named.get(name) or next((entry for pattern, entry in patterns if _finds(pattern, name)), None)
         # A skip can bear an entry out, but refutes none: the case did not run.
         if entry and (result.outcome is not Outcome.SKIPPED or result.outcome in entry.outcome):
             matches[name] = Match(_status(entry, result.outcome, today), entry, result.outcome)
@@ -155,7 +162,18 @@ def _status(entry: Expectation, outcome: Outcome, today: date) -> MatchStatus:
 def _cases_of(entry: Expectation, cases: set[str]) -> set[str]:
     if entry.pattern is None:
         return cases & {entry.case}
-    return set(filter(re.compile(entry.pattern).search, cases))
+    pattern = regex.compile(entry.pattern)
+    return {name for name in cases if _finds(pattern, name)}
+
+
+def _finds(pattern: "regex.Pattern[str]", name: str) -> bool:
+    """A commit sends its own patterns to the service, whose gate must not hang on one."""
+    try:
+        return bool(pattern.search(name, timeout=_MATCH_SECONDS))
+    except TimeoutError:
+        raise OpverdictError(
+            f"the expectations' pattern {pattern.pattern!r} takes too long to match"
+        ) from None
 
 
 class Remarks(NamedTuple):

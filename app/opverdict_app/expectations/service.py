@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Self
 
 from opverdict.suites.catalog import Catalog
 from opverdict_app.base.config import Config
-from opverdict_app.expectations.reading import read_expectations
+from opverdict_app.base.toml import read_text
+from opverdict_app.expectations.reading import LARGEST_MB, read_expectations
 from opverdict_app.expectations.rules import Expectation, ExpectationReport, RunResults, judge
 
 if TYPE_CHECKING:
@@ -30,19 +31,23 @@ class Expectations:
         entries = [] if missing_ok and not path.exists() else read_expectations(path)
         return cls(path, entries, Catalog(home, config.suites))
 
+    @property
+    def text(self) -> str:
+        return read_text(self.path, LARGEST_MB)
+
     def evidence(self, connection: "Connection", report: "Report") -> RunResults:
         from opverdict_app.runs.packs import cases_of  # `run` reads the file before it imports SQLAlchemy
 
         run = report.run
         cases = [case.name for case in cases_of(connection, run.pack_digest)]
         return RunResults(
-            run.backend, self._suite_names(run.suite), cases, report.verdicts, bool(run.problems)
+            run.backend, self.suite_names(run.suite), cases, report.verdicts, bool(run.problems)
         )
 
     def judge(self, connection: "Connection", report: "Report") -> ExpectationReport:
         return judge(self.entries, self.evidence(connection, report), self.today)
 
-    def _suite_names(self, suite: str) -> list[str]:
+    def suite_names(self, suite: str) -> list[str]:
         """A path counts from the file's folder, so that it holds in any checkout and working directory."""
         if self.catalog.is_name(suite):
             return [suite]

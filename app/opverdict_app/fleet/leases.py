@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Row, and_, case, select, update
 
+from opverdict.core.spans import positions_in
 from opverdict.runner.shards import Claim
 from opverdict_app.base.database import clock
 from opverdict_app.fleet.store import FOR_WORKERS
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.rules.run import RunState
-from opverdict_app.runs.rules.selection import positions_in
 from opverdict_app.runs.tables import runs, shards
 
 _HELD = and_(~shards.c.is_done, shards.c.ticket.is_not(None))

@@ -1,4 +1,4 @@
-"""Tracked regressions, slowdowns and flaky cases, and acknowledging them."""
+"""Tracked regressions, slowdowns and flaky cases, and accepting them."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -12,26 +12,20 @@ from opverdict.fleet.requests import Message
 from opverdict_app.access.callers import caller_of, needs
 from opverdict_app.base.database import MAX_ID
 from opverdict_app.checks.rules.findings import Finding, Slowdown
-from opverdict_app.gate.store.regressions import (
-    Regression,
+from opverdict_app.gate.rules.standing import Kind, Record, Resolution
+from opverdict_app.gate.store.flaky import count_flaky, list_flaky
+from opverdict_app.gate.store.records import (
+    IS_OPEN,
     RegressionFilter,
-    Resolution,
-    State,
-    clear_acknowledgement,
-    count_flaky,
-    count_regressions,
-    get_regression,
-    list_flaky,
-    list_regressions,
+    annotate,
+    count_records,
+    get_record,
+    get_records,
+    list_records,
     sharing_cause,
-    store_acknowledgement,
+    withdraw,
 )
-from opverdict_app.gate.store.slowdowns import (
-    SlowdownResolution,
-    close_slowdowns,
-    count_slowdowns,
-    find_slowdowns,
-)
+from opverdict_app.gate.tables import regressions
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import BlankIsNone, Store, Text
 
@@ -58,24 +52,35 @@ async def _wanted(
 Narrowed = Annotated[RegressionFilter, Depends(_wanted)]
 
 
-def require_open(connection: Connection, regression_id: int, whole_cause: bool) -> list[Regression]:
-    regression = get_regression(connection, regression_id)
-    if regression is None:
-        raise HTTPException(404, f"There is no regression {regression_id}.")
-    if regression.resolution:
-        ending = f"{regression.resolution} at {regression.closed_by}"
-        raise HTTPException(409, f"Regression {regression_id} is no longer open: it was {ending}.")
-    return sharing_cause(connection, regression) if whole_cause else [regression]
+def require_open(
+    connection: Connection, number: int, kind: Kind | None, *, whole_cause: bool
+) -> list[Record]:
+    record = get_record(connection, number, kind)
+    if record is None:
+        raise HTTPException(404, f"There is no {kind or 'regression'} {number}.")
+    if record.resolution:
+        ending = f"{record.resolution} at {record.closed_by}" if record.closed_by else record.resolution
+        raise HTTPException(409, f"{record.kind.capitalize()} {number} is no longer open: it was {ending}.")
+    return sharing_cause(connection, record) if whole_cause else [record]
 
 
-def acknowledge_as_caller(
-    request: Request, connection: Connection, found: list[Regression], note: str, ticket: str
-) -> None:
+def require_reason(note: str, ticket: str) -> None:
     if not note and not ticket:
         raise HTTPException(400, "Give a note or a ticket, so that others know what is being done.")
+
+
+def annotate_as_caller(
+    request: Request, connection: Connection, found: list[Record], note: str, ticket: str, *, accepts: bool
+) -> list[Record]:
     token = caller_of(request).token
     assert token, "the route needs a scope"
-    store_acknowledgement(connection, [each.id for each in found], token.name, note, ticket)
+    annotate(connection, found, token.name, note, ticket, accepts=accepts)
+    return get_records(connection, [each.id for each in found])
+
+
+def _withdrawn(connection: Connection, found: list[Record]) -> list[Record]:
+    withdraw(connection, found)
+    return get_records(connection, [each.id for each in found])
 
 
 class RegressionDocument(BaseModel):
@@ -95,7 +100,9 @@ class RegressionDocument(BaseModel):
     closed_at: datetime | None
     note: str | None
     ticket: str | None
-    acknowledged_by: str | None = Field(description="A token's name.")
+    noted_by: str | None = Field(description="A token's name.")
+    is_expected: bool = Field(description="The expectations file listed it at the latest check.")
+    acknowledged_by: str | None = Field(description="The name of the token that accepted it.")
     acknowledged_at: datetime | None
 
 
@@ -125,21 +132,30 @@ class FlakyList(Paged):
 class Acknowledgement(Message):
     note: Note = ""
     ticket: Ticket = ""
+    accept: bool = Field(True, description="False leaves only the note, and checks go on failing.")
     whole_cause: bool = Field(False, description="Also the other open regressions with its cause and commit.")
 
 
-def _documents(found: list[Regression]) -> dict[str, object]:
-    return {"regressions": [vars(each) for each in found]}
+def _documents(found: list[Record]) -> dict[str, object]:
+    accepted = ({"acknowledged_by": each.accepted_by, "acknowledged_at": each.accepted_at} for each in found)
+    return {"regressions": [vars(each) | more for each, more in zip(found, accepted, strict=True)]}
 
 
 @router.get("/regressions")
 def find_regressions(
-    database: Store, window: Paging, wanted: Narrowed, state: State = "open"
+    database: Store,
+    window: Paging,
+    wanted: Narrowed,
+    state: Literal["open", "fixed", "removed", "replaced", "dropped"] = "open",
 ) -> RegressionList:
-    """The newest first."""
+    """The newest first. Those that are accepted stay open until they are fixed."""
+    chosen = (
+        regressions.c.kind == "regression",
+        IS_OPEN if state == "open" else regressions.c.resolution == state,
+    )
     with database.read() as connection:
-        total = count_regressions(connection, wanted, state)
-        found = list_regressions(connection, wanted, state, window.limit, window.offset)
+        total = count_records(connection, wanted, *chosen)
+        found = list_records(connection, wanted, *chosen, limit=window.limit, offset=window.offset)
     return RegressionList.model_validate({**window.describe(total), **_documents(found)})
 
 
@@ -154,22 +170,19 @@ def find_flaky_cases(database: Store, window: Paging, wanted: Narrowed) -> Flaky
 
 @router.put("/regressions/{regression_id}/acknowledgement", dependencies=[needs("trigger")])
 def acknowledge(request: Request, database: Store, regression_id: int, body: Acknowledgement) -> Regressions:
-    """Replaces any earlier acknowledgement. Answers with the regressions that it applies to."""
+    """Accepts it, so that later checks pass. Answers with the regressions that it applies to."""
     with database.write() as connection:
-        found = require_open(connection, regression_id, body.whole_cause)
-        acknowledge_as_caller(request, connection, found, body.note, body.ticket)
-        return Regressions.model_validate(
-            _documents(require_open(connection, regression_id, body.whole_cause))
-        )
+        found = require_open(connection, regression_id, "regression", whole_cause=body.whole_cause)
+        require_reason(body.note, body.ticket)
+        found = annotate_as_caller(request, connection, found, body.note, body.ticket, accepts=body.accept)
+    return Regressions.model_validate(_documents(found))
 
 
 @router.delete("/regressions/{regression_id}/acknowledgement", dependencies=[needs("trigger")])
-def withdraw(database: Store, regression_id: int, whole_cause: bool = False) -> Regressions:
+def withdraw_acknowledgement(database: Store, regression_id: int, whole_cause: bool = False) -> Regressions:
     with database.write() as connection:
-        clear_acknowledgement(
-            connection, [each.id for each in require_open(connection, regression_id, whole_cause)]
-        )
-        return Regressions.model_validate(_documents(require_open(connection, regression_id, whole_cause)))
+        found = require_open(connection, regression_id, "regression", whole_cause=whole_cause)
+        return Regressions.model_validate(_documents(_withdrawn(connection, found)))
 
 
 class SlowdownDocument(BaseModel):
@@ -181,7 +194,11 @@ class SlowdownDocument(BaseModel):
     check_id: int
     hardware: str
     finding: Slowdown
-    resolution: SlowdownResolution | None = Field(description="Null while it is open.")
+    note: str | None
+    ticket: str | None
+    resolution: Literal["recovered", "accepted", "removed"] | None = Field(
+        description="Null while it is open."
+    )
     closed_by: str | None = Field(description="A commit, or the name of the token that accepted it.")
     closed_at: datetime | None
 
@@ -194,8 +211,33 @@ class SlowdownList(Slowdowns, Paged):
     pass
 
 
-class Acceptance(Message):
-    whole_group: bool = Field(False, description="Also its check's other slowdowns of the same operators.")
+class SlowdownAcceptance(Message):
+    note: Note = ""
+    ticket: Ticket = ""
+    whole_group: bool = Field(
+        default=False, description="Also its commit's other slowdowns of the same operators."
+    )
+
+
+_IS_ACCEPTED = regressions.c.accepted_by.is_not(None)
+_SLOWDOWN_STATES = {
+    "open": IS_OPEN & ~_IS_ACCEPTED,
+    "accepted": IS_OPEN & _IS_ACCEPTED,
+    "recovered": regressions.c.resolution == "fixed",
+    "removed": regressions.c.resolution.in_(["removed", "replaced", "dropped"]),
+}
+
+
+def _slowdowns(found: list[Record]) -> dict[str, object]:
+    documents = []
+    for each in found:
+        ending: dict[str, object] = {}
+        if each.resolution:
+            ending = {"resolution": "recovered" if each.resolution == "fixed" else "removed"}
+        elif each.accepted_by:
+            ending = {"resolution": "accepted", "closed_by": each.accepted_by, "closed_at": each.accepted_at}
+        documents.append({**vars(each), "id": each.number, **ending})
+    return {"slowdowns": documents}
 
 
 @slowdowns_router.get("/slowdowns")
@@ -208,31 +250,28 @@ def list_slowdowns(
     backend: Text = "",
 ) -> SlowdownList:
     """The newest first."""
-    given = {"project": project, "branch": branch, "backend": backend}
-    wanted = {name: value for name, value in given.items() if value}
-    resolution = None if state == "open" else state
+    wanted = RegressionFilter(project, branch, backend, pull_requests=True)
+    chosen = regressions.c.kind == "slowdown", _SLOWDOWN_STATES[state]
     with database.read() as connection:
-        total = count_slowdowns(connection, resolution=resolution, **wanted)
-        found = find_slowdowns(connection, window.limit, window.offset, resolution=resolution, **wanted)
-    return SlowdownList.model_validate({**window.describe(total), "slowdowns": list(map(vars, found))})
+        total = count_records(connection, wanted, *chosen)
+        found = list_records(connection, wanted, *chosen, limit=window.limit, offset=window.offset)
+    return SlowdownList.model_validate({**window.describe(total), **_slowdowns(found)})
 
 
 @slowdowns_router.put("/slowdowns/{slowdown_id}/acceptance", dependencies=[needs("trigger")])
-def accept(request: Request, database: Store, slowdown_id: int, body: Acceptance | None = None) -> Slowdowns:
-    """Makes the slower time the case's level. Answers with the slowdowns that it applies to."""
-    token = caller_of(request).token
-    assert token, "the route needs a scope"
+def accept(
+    request: Request, database: Store, slowdown_id: int, body: SlowdownAcceptance | None = None
+) -> Slowdowns:
+    """Accepts it, so that later checks pass. Answers with the slowdowns that it applies to."""
+    body = body or SlowdownAcceptance()
     with database.write() as connection:
-        group = find_slowdowns(connection, id=slowdown_id) if 0 < slowdown_id <= MAX_ID else []
-        if not group:
-            raise HTTPException(404, f"There is no slowdown {slowdown_id}.")
-        [named] = group
-        if named.resolution not in (None, "accepted"):
-            ending = f"{named.resolution} at {named.closed_by}"
-            raise HTTPException(409, f"Slowdown {slowdown_id} is no longer open: {ending}.")
-        if body and body.whole_group:
-            group = find_slowdowns(connection, check_id=named.check_id)
-        ids = [each.id for each in group if each.finding.group == named.finding.group]
-        close_slowdowns(connection, ids, "accepted", token.name)
-        accepted = find_slowdowns(connection, check_id=named.check_id, resolution="accepted")
-    return Slowdowns.model_validate({"slowdowns": [vars(each) for each in accepted if each.id in ids]})
+        found = require_open(connection, slowdown_id, "slowdown", whole_cause=body.whole_group)
+        found = annotate_as_caller(request, connection, found, body.note, body.ticket, accepts=True)
+    return Slowdowns.model_validate(_slowdowns(found))
+
+
+@slowdowns_router.delete("/slowdowns/{slowdown_id}/acceptance", dependencies=[needs("trigger")])
+def withdraw_acceptance(database: Store, slowdown_id: int, whole_group: bool = False) -> Slowdowns:
+    with database.write() as connection:
+        found = require_open(connection, slowdown_id, "slowdown", whole_cause=whole_group)
+        return Slowdowns.model_validate(_slowdowns(_withdrawn(connection, found)))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from opverdict.core.errors import OpverdictError
 from opverdict_app.alerts.announcing import announce
 from opverdict_app.base.config import ProjectOptions
 from opverdict_app.base.service import Service
@@ -15,15 +16,15 @@ from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.rules.findings import Breakage, Findings
 from opverdict_app.checks.store import ancestry_of, end_check, lock_intake, open_checks, update_open_check
-from opverdict_app.gate.confirmation import Examined, examine
 from opverdict_app.gate.probes import Pending, Prober
-from opverdict_app.gate.rules.baseline import CheckPosition
+from opverdict_app.gate.rules.baseline import Branches, CheckPosition
 from opverdict_app.gate.slowdowns import examine_speed
-from opverdict_app.gate.store.history import tested_like
-from opverdict_app.gate.store.regressions import track_flaky
-from opverdict_app.gate.tracking import Tracker
+from opverdict_app.gate.store.flaky import track_flaky
+from opverdict_app.gate.store.history import checked_runs_like
+from opverdict_app.gate.tracking import mark_repeated, track
+from opverdict_app.gate.verdicts import Examined, examine_verdicts
 from opverdict_app.runs import lifecycle
-from opverdict_app.runs.results import mark_flaky
+from opverdict_app.runs.results import replace_results
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.store import probes_of, runs_of_checks
 
@@ -39,6 +40,8 @@ def conclude_checks(service: Service) -> None:
             _advance(service, check, runs[check.id])
         except (OperationalError, InterfaceError, PoolTimeout):
             raise
+        except OpverdictError as error:  # such as a pattern in its expectations that never ends
+            _conclude_broken(service, check, str(error))
         except Exception:  # or it would stay open for ever, and hold up those that it is the baseline of
             _log.exception("cannot conclude check %d", check.id)
             with suppress(Exception):
@@ -48,7 +51,7 @@ def conclude_checks(service: Service) -> None:
 
 
 def _conclude_broken(service: Service, check: Check, reason: str) -> None:
-    _conclude(service, check, Findings(broken=[Breakage(reason=reason)]), [], Ancestry({}))
+    _conclude(service, check, Findings(broken=[Breakage(reason=reason)]), [])
 
 
 def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
@@ -80,50 +83,41 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
             for run in runs
             if run.state is not RunState.FINISHED
         ]
-        _conclude(
-            service, check, Findings(broken=broken, fail_on_new=project.fail_on_new), examined, ancestry
-        )
+        _conclude(service, check, Findings(broken=broken, fail_on_new=project.fail_on_new), examined)
 
 
-def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> Examined:
+def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> tuple[CheckPosition, Examined]:
     with prober.service.database.read() as connection:
-        tested = tested_like(connection, prober.check.project, prober.run)
+        checked = checked_runs_like(connection, prober.check.project, prober.run)
     if prober.is_overdue:
-        tested = [each for each in tested if not each.is_pending]
-    baseline = CheckPosition(prober.check, tested, ancestry).baseline(project.main_branches)
-    if baseline and baseline.tested.is_pending:
+        checked = [each for each in checked if not each.is_pending]
+    branches = Branches(project.main_branches, project.release_branches)
+    position = CheckPosition(prober.check, checked, ancestry, branches)
+    if any(each.checked.is_pending for each in position.baselines):
         raise Pending
-    examined = examine(prober, baseline, ancestry, project.fail_on_new)
-    examined.speed = examine_speed(prober, baseline, ancestry, project.main_branches)
-    examined.comparison.level_runs = examined.speed.level_runs
-    return examined
+    examined = examine_verdicts(prober, position, project.fail_on_new)
+    examine_speed(prober, position, examined)
+    is_in_doubt = any(not each.source and not each.is_the_targets for each in examined.faults)
+    if is_in_doubt and position.witness and position.witness.is_pending:
+        raise Pending
+    return position, examined
 
 
 def _conclude(
-    service: Service, check: Check, findings: Findings, examined: Sequence[Examined], ancestry: Ancestry
+    service: Service, check: Check, findings: Findings, examined: Sequence[tuple[CheckPosition, Examined]]
 ) -> None:
     """The conclusion, what is tracked and the alerts are one transaction: none is lost, and none doubled."""
     with service.database.write() as connection:
         lock_intake(connection)  # two checks must not both take one regression for news
         if not update_open_check(connection, check.id, is_planned=True):
             return
-        tracker = Tracker(connection, check, ancestry, _project_of(service, check).main_branches)
-        tracker.mark_repeated(findings.broken)
-        for each in examined:
-            successor = CheckPosition(
-                check, tested_like(connection, check.project, each.run), ancestry
-            ).successor()
-            failures = each.regressions + (each.new_failures if findings.fail_on_new else [])
-            findings.recovered += tracker.close(each, successor)
-            tracker.open(each, failures + each.environmental, successor)
-            findings.recovered_speed += tracker.close_slowdowns(each, successor)
-            findings.slowdowns += tracker.open_slowdowns(each, successor)
-            mark_flaky(connection, each.run.id, each.flaky)
+        mark_repeated(connection, check, findings.broken)
+        for position, each in examined:
+            track(connection, position, each, findings)
+            replace_results(connection, each.run.id, each.flaky_results)
             findings.baselines.append(each.comparison)
-            findings.regressions += each.regressions
-            findings.environmental += each.environmental
             findings.new_failures += each.new_failures
-            findings.flaky += each.flaky.values()
+            findings.flaky += each.flaky
         track_flaky(connection, check, findings.flaky)
         for probe in probes_of(connection, check.id).values():
             lifecycle.end_run(connection, probe.id, RunState.CANCELLED, "its check could wait no longer")

@@ -56,15 +56,18 @@ class Prober:
         question = json.dumps([self.run.id, sorted(positions), options, build], sort_keys=True)
         key = f"{purpose} {hashlib.sha256(question.encode()).hexdigest()[:16]}"
         with self.service.database.read() as connection:
-            probe = probes_of(connection, self.check.id).get(key)
+            asked = probes_of(connection, self.check.id)
+            probe = asked.get(key)
             if probe and probe.state is RunState.FINISHED:
                 if environment is not None and probe.environment != environment:
                     return None
                 return ProbeAnswer(probe.environment, results_of(connection, probe.id, with_details=True))
-            was_submitted = not leases.hosts_of(connection, self.run.id)
-        if self.is_overdue or was_submitted or (probe and not probe.is_active):
+        if self.is_overdue or self.check.is_submitted or (probe and not probe.is_active):
             return None
         if probe is None:
+            ignored = (each for each in asked.values() if each.state is RunState.CANCELLED)
+            if any((each.backend, each.environment) == (self.run.backend, environment) for each in ignored):
+                return None  # nobody took the last question for that environment
             self._start(key, sorted(positions), options, build, environment, is_timed)
         raise Pending
 

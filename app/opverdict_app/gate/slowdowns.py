@@ -1,8 +1,9 @@
 """Finds a run's slowdowns: each case's history nominates, and only a new measurement confirms."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -14,9 +15,11 @@ from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.findings import Findings, Slowdown
 from opverdict_app.checks.store import get_check
+from opverdict_app.gate.culprits import is_the_targets, locate
 from opverdict_app.gate.probes import Pending, Prober
-from opverdict_app.gate.rules.baseline import Baseline, Tested
-from opverdict_app.gate.store.slowdowns import TrackedSlowdown, find_slowdowns
+from opverdict_app.gate.rules.baseline import CheckedRun, CheckPosition
+from opverdict_app.gate.rules.standing import Fault, Record, covers
+from opverdict_app.gate.verdicts import Examined
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import timing_of
 from opverdict_app.runs.rules.environments import pinned
@@ -31,7 +34,6 @@ _RUNS_READ = 60  # the latest, besides those that set a level
 @dataclass(frozen=True)
 class UsualTimes:
     points: Sequence[TimePoint]  # from its anchor on
-    inherited: Collection[int]  # the slowdowns that it includes already
 
     @property
     def series(self) -> list[float]:
@@ -42,7 +44,7 @@ def lineage_of(
     connection: Connection,
     check: Check,
     run: Run,
-    base: Tested,
+    base: CheckedRun,
     ancestry: Ancestry,
     main_branches: Collection[str],
 ) -> list[TimedRun]:
@@ -67,7 +69,7 @@ def lineage_of(
 
 
 def usual_times_of(
-    connection: Connection, run: Run, lineage: Sequence[TimedRun], tracked: Sequence[TrackedSlowdown]
+    connection: Connection, run: Run, lineage: Sequence[TimedRun], tracked: Sequence[Record]
 ) -> dict[str, UsualTimes]:
     """By case."""
     wanted = {each.run for each in lineage[-_RUNS_READ:]} | _level_runs(connection, lineage)
@@ -82,7 +84,7 @@ def usual_times_of(
         start = max((places.get(at, 0) for at in turning_points), default=0)
         if since := [point for point in points if places[point.source.run] >= start]:
             anchor = slowdown.anchor_of([point.timing.steady_ms for point in since])
-            usual[case] = UsualTimes(since[anchor:], {each.id for each in inherited})
+            usual[case] = UsualTimes(since[anchor:])
     return usual
 
 
@@ -94,18 +96,6 @@ def _level_runs(connection: Connection, lineage: Sequence[TimedRun]) -> set[int]
             if comparison.run == source.run:
                 return set(comparison.level_runs)
     return set()
-
-
-@dataclass
-class SpeedFindings:
-    usual: dict[str, UsualTimes] = field(default_factory=dict)  # by case
-    slowdowns: list[Slowdown] = field(default_factory=list)
-    recovered: dict[int, Slowdown] = field(default_factory=dict)  # by the id of the tracked slowdown
-
-    @property
-    def level_runs(self) -> list[int]:
-        firsts = (level.points[: slowdown.LEVEL_RUNS] for level in self.usual.values())
-        return sorted({point.source.run for points in firsts for point in points})
 
 
 class _Doubt(NamedTuple):
@@ -123,34 +113,56 @@ def _doubt(position: int, base: TimedRun, before: Sequence[TimePoint], *, is_dri
     return _Doubt(position, base.run, base.commit or "", times, is_drift, is_alike)
 
 
-def examine_speed(
-    prober: Prober, baseline: Baseline | None, ancestry: Ancestry, main_branches: Collection[str]
-) -> SpeedFindings:
-    """Raises Pending while a probe is under way."""
-    check, run = prober.check, prober.run
+def examine_speed(prober: Prober, position: CheckPosition, examined: Examined) -> None:
+    """Adds to `examined`. Raises Pending while a probe is under way."""
+    check, run, hardware = prober.check, prober.run, slowdown.hardware_of(prober.run.environment)
+    records = [each for each in examined.records if isinstance(each.finding, Slowdown)]
+    usual: dict[str, UsualTimes] = {}
     with prober.service.database.read() as connection:
-        if baseline is None or not (timings := timings_of(connection, [run.id])[run.id]):
-            return SpeedFindings()
+        timings = timings_of(connection, [run.id])[run.id]
         infos = cases_of(connection, run.pack_digest)
-        places = {infos[at].name: at for at in timings if not infos[at].disputed}
-        kind = {"backend": run.backend, "suite": run.suite, "hardware": slowdown.hardware_of(run.environment)}
-        tracked = [
-            each
-            for each in find_slowdowns(connection, None, 0, project=check.project, **kind)
-            if each.case in places and each.digest == infos[places[each.case]].digest
-        ]
-        lineage = lineage_of(connection, check, run, baseline.tested, ancestry, main_branches)
-        usual = usual_times_of(connection, run, lineage, tracked)
+        digests = {info.name: info.digest for info in infos if not info.disputed}
+        current = [each for each in records if each.digest == digests.get(each.case)]
+        if timings and position.baselines:
+            base = position.baselines[0].checked
+            lineage = lineage_of(connection, check, run, base, position.ancestry, position.branches.main)
+            usual = usual_times_of(connection, run, lineage, [e for e in current if e.hardware == hardware])
+    firsts = (level.points[: slowdown.LEVEL_RUNS] for level in usual.values())
+    examined.comparison.level_runs = sorted({point.source.run for points in firsts for point in points})
+    examined.ended |= {each.id: "removed" for each in records if each not in current}
+
+    places = {infos[at].name: at for at in timings if not infos[at].disputed}
     judge = _Judge(prober, timings)
     found = judge.slowed({places[case]: level for case, level in usual.items() if case in places})
-    slower = {each.case for each in found}
-    watched = [
-        (each, places[each.case])
-        for each in tracked
-        if each.resolution is None and each.case not in slower
-        if check.is_on_line(each.branch, each.pull_request)
+    judge.locate(position, found)
+    examined.faults += _faults_of(found.values(), position, current)
+
+    live = {each.id for each in examined.live}
+    followed = [each for each in current if each.id in live or (each.is_open and each.line == check.line)]
+    slower = {each.case for each in found.values()}
+    watched = [(each, places[each.case]) for each in followed if each.case in places.keys() - slower]
+    recovered = judge.recovered(watched, hardware)
+    examined.ended |= dict.fromkeys(recovered, "fixed")
+    examined.recoveries |= recovered
+    for record in sorted(followed, key=lambda each: each.line != check.line):
+        if record.id in live and record.id not in recovered:
+            lasting = record.finding.model_copy(update={"run": run.id, "is_lasting": True})
+            examined.faults.append(Fault(lasting, record))
+
+
+def _faults_of(
+    found: Iterable[Slowdown], position: CheckPosition, records: Sequence[Record]
+) -> Iterator[Fault]:
+    witness = position.witness
+    shown = [
+        each
+        for each in records
+        if witness and position.is_target(each.line) and position.contains(witness.commit, each.commit)
     ]
-    return SpeedFindings(usual, found, judge.recovered(watched))
+    for finding in found:
+        since = (each for each in shown if each.case == finding.case and each.commit not in position.past)
+        is_witnessed = any(covers(each.finding, finding) for each in since)
+        yield Fault(finding, is_the_targets=is_the_targets(position, finding, is_witnessed))
 
 
 @dataclass
@@ -158,7 +170,7 @@ class _Judge:
     prober: Prober
     timings: Mapping[int, Timing]
 
-    def slowed(self, usual: Mapping[int, UsualTimes]) -> list[Slowdown]:
+    def slowed(self, usual: Mapping[int, UsualTimes]) -> dict[int, Slowdown]:
         """A step from the baseline or, failing that, a drift from the anchor."""
         steps, drifts = [], []
         for at, level in usual.items():
@@ -171,16 +183,47 @@ class _Judge:
         for doubts in (steps, drifts):
             measured = self._measure([each for each in doubts if each.position not in found])
             found |= {d.position: finding for d, ratio, finding in measured if slowdown.is_confirmed(ratio)}
-        return [found[at] for at in sorted(found)]
+        return {at: found[at] for at in sorted(found)}
 
-    def recovered(self, watched: Sequence[tuple[TrackedSlowdown, int]]) -> dict[int, Slowdown]:
-        doubts = {
-            each.id: _Doubt(at, each.finding.base_run, each.finding.base_commit, [each.finding.level_ms])
-            for each, at in watched
-            if slowdown.may_have_recovered(
-                each.finding.level_ms, each.finding.ratio, self.timings[at].steady_ms
+    def locate(self, position: CheckPosition, found: Mapping[int, Slowdown]) -> None:
+        """A drift has no one commit."""
+        steps: defaultdict[int, dict[int, Slowdown]] = defaultdict(dict)
+        for at, finding in found.items():
+            if not finding.is_drift:
+                steps[finding.base_run][at] = finding
+        for group in steps.values():
+            example = next(iter(group.values()))
+            locate(
+                self.prober,
+                position,
+                example.base_commit,
+                group,
+                partial(self._slower_on, example.base_build),
             )
-        }
+
+    def _slower_on(
+        self, base_build: dict[str, list[str]], build: dict[str, list[str]], positions: Sequence[int]
+    ) -> list[int] | None:
+        answer = base_build and self.prober.ask(
+            "bisect", positions, {AGAINST: base_build}, build, is_timed=True
+        )
+        ratios = {at: _ratio_of(answer.results[at]) for at in positions} if answer else {}
+        if not ratios or any(each is None or each.verdict == "inconclusive" for each in ratios.values()):
+            return None
+        return [at for at, each in ratios.items() if each and slowdown.is_confirmed(each)]
+
+    def recovered(self, watched: Sequence[tuple[Record, int]], hardware: str) -> dict[int, Slowdown]:
+        """By record. On other hardware the times say nothing, so only the old build can show a recovery."""
+        doubts = {}
+        for record, at in watched:
+            was, is_alike = record.finding, record.hardware == hardware
+            assert isinstance(was, Slowdown)
+            if not is_alike or slowdown.may_have_recovered(
+                was.level_ms, was.ratio, self.timings[at].steady_ms
+            ):
+                doubts[record.id] = _Doubt(
+                    at, was.base_run, was.base_commit, [was.level_ms], is_alike=is_alike
+                )
         over = [
             (d, found)
             for d, ratio, found in self._measure([*doubts.values()])

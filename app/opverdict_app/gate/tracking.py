@@ -1,178 +1,131 @@
-"""Decides what is news: a regression is announced once, and so is its recovery."""
+"""Applies the gate's decision: keeps the records, and sorts a check's findings into their lists."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
-from opverdict.core.result import Result, rank
-from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.findings import Breakage, Finding, Findings, Slowdown
 from opverdict_app.checks.store import concluded_before
-from opverdict_app.gate.confirmation import Examined
-from opverdict_app.gate.rules.baseline import Tested
-from opverdict_app.gate.store.regressions import (
-    Regression,
-    backdate,
-    close_regressions,
-    open_regressions,
-    track_regressions,
-)
-from opverdict_app.gate.store.slowdowns import (
-    TrackedSlowdown,
-    close_slowdowns,
-    find_slowdowns,
-    track_slowdown,
-)
-from opverdict_app.runs.results import verdicts_of
+from opverdict_app.gate.rules.baseline import CheckPosition
+from opverdict_app.gate.rules.standing import Record, Ruling, decide, live_records
+from opverdict_app.gate.store.records import close_records, insert_record, records_of, update_records
+from opverdict_app.gate.verdicts import Examined
+from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.causes import normalise
-from opverdict_app.runs.store import get_run
-from opverdict_app.timing.rules.slowdown import hardware_of, is_worse
+from opverdict_app.timing.rules.slowdown import hardware_of
+
+_ACCEPTANCE = ("note", "ticket", "noted_by", "noted_at", "accepted_by", "accepted_at")
 
 
-class Tracker:
-    def __init__(
-        self, connection: Connection, check: Check, ancestry: Ancestry, main_branches: Collection[str]
-    ) -> None:
-        self._connection, self._check = connection, check
-        self._descendants = set(ancestry.descendants(check.commit))
-        self._ancestors = {check.commit, *ancestry.ancestors(check.commit)}
-        self._main_branches = main_branches
-        self._merged = self._ancestors if self._is_on_main(check) else set()
-
-    def open(self, examined: Examined, found: Sequence[Finding], successor: Tested | None) -> None:
-        """Tracks the findings that are news, and clears `is_new` on the others."""
-        if examined.run.options:
-            return  # the usual runs cannot tell when it is fixed
-        known = {
-            each.case: each
-            for each in self._tracked(examined)
-            if self._is_own(each) or (self._is_on_main(each) and each.commit in self._ancestors)
-        }
-        later = self._results_of(successor) if found else {}
-        news = []
-        for finding in found:
-            good_rank = examined.good_ranks[finding.case]
-            tracked = known.get(finding.case)
-            if tracked and rank(finding.head) >= rank(tracked.finding.head):
-                finding.is_new = False
-                if tracked.commit in self._descendants:
-                    backdate(self._connection, tracked.id, self._check, finding)
-            elif finding.case in later and rank(later[finding.case].outcome) >= good_rank:
-                finding.is_new = False  # a later commit has mended it already
-            else:
-                news.append((finding, good_rank))
-        track_regressions(self._connection, self._check, news)
-
-    def close(self, examined: Examined, successor: Tested | None) -> list[Finding]:
-        """The recoveries. A check that comes late knows nothing of how its branch stands now."""
-        run = examined.run
-        if successor or not run.is_whole:
-            return []
-        results = {verdict.case.name: verdict.result for verdict in examined.verdicts.values()}
-        tracked = [
-            each for each in self._tracked(examined) if self._is_own(each) or each.commit in self._merged
-        ]
-        removed = [each for each in tracked if each.case not in results]
-        fixed = [
-            each
-            for each in tracked
-            if each.case in results and rank(results[each.case].outcome) >= each.good_rank
-        ]
-        close_regressions(self._connection, [each.id for each in removed], "removed", self._check.commit)
-        close_regressions(self._connection, [each.id for each in fixed], "fixed", self._check.commit)
-        # What a pull request broke and mended before its merge is no news on the main branch.
-        told = {each.case: each for each in fixed if self._is_own(each) or each.pull_request is None}
-        return [_recovery(each, run.id, results[case]) for case, each in told.items()]
-
-    def open_slowdowns(self, examined: Examined, successor: Tested | None) -> list[Slowdown]:
-        """Tracks those that are news. Returns them and the known ones, without those that were accepted."""
-        if not examined.speed.slowdowns:
-            return []
-        hardware, digests = hardware_of(examined.run.environment), _digests_of(examined)
-        known = {
-            each.case: each
-            for each in reversed(self._tracked_slowdowns(examined, hardware=hardware))
-            if each.resolution in (None, "accepted") and each.digest == digests.get(each.case)
-            if self._check.is_on_line(each.branch, each.pull_request)
-            or (self._is_on_main(each) and each.commit in self._ancestors)
-        }
-        found = []
-        for finding in examined.speed.slowdowns:
-            tracked, level = known.get(finding.case), examined.speed.usual[finding.case]
-            if (
-                tracked
-                and tracked.id not in level.inherited
-                and not is_worse(finding.ratio, tracked.finding.ratio)
-            ):
-                if tracked.resolution:
-                    continue
-                finding.is_new, finding.tracked_as = False, tracked.id
-            elif successor:
-                finding.is_new = False  # a later commit has been judged without it
-            else:
-                digest = digests[finding.case]
-                finding.tracked_as = track_slowdown(self._connection, self._check, finding, digest, hardware)
-            found.append(finding)
-        return found
-
-    def close_slowdowns(self, examined: Examined, successor: Tested | None) -> list[Slowdown]:
-        """The recoveries, one for each case."""
-        if successor or not examined.run.is_whole:
-            return []
-        commit, digests = self._check.commit, _digests_of(examined)
-        removed = [
-            each.id
-            for each in self._tracked_slowdowns(examined, resolution=None)
-            if self._check.is_on_line(each.branch, each.pull_request)
-            and each.digest != digests.get(each.case)
-        ]
-        if removed:
-            close_slowdowns(self._connection, removed, "removed", commit)
-        told = {
-            finding.case: finding.model_copy(update={"tracked_as": tracked_id})
-            for tracked_id, finding in examined.speed.recovered.items()
-            if close_slowdowns(self._connection, [tracked_id], "recovered", commit, examined.run.id)
-        }
-        return list(told.values())
-
-    def mark_repeated(self, broken: Sequence[Breakage]) -> None:
-        """A backend that stays broken in the same way is announced once."""
-        for breakage in broken:
-            for earlier in concluded_before(self._connection, self._check):
-                if breakage.backend in (None, *earlier.backends):
-                    kinds = map(_kind_of, Findings.model_validate(earlier.findings).broken)
-                    breakage.is_new = _kind_of(breakage) not in kinds
-                    break
-
-    def _tracked(self, examined: Examined) -> list[Regression]:
-        run = examined.run
-        return open_regressions(self._connection, self._check.project, run.backend, run.suite)
-
-    def _tracked_slowdowns(self, examined: Examined, **columns: Any) -> list[TrackedSlowdown]:
-        kind = {"project": self._check.project, "backend": examined.run.backend, "suite": examined.run.suite}
-        return find_slowdowns(self._connection, None, 0, **kind, **columns)
-
-    def _is_on_main(self, subject: Check | Regression | TrackedSlowdown) -> bool:
-        return subject.pull_request is None and subject.branch in self._main_branches
-
-    def _is_own(self, regression: Regression) -> bool:
-        return self._check.is_on_line(regression.branch, regression.pull_request)
-
-    def _results_of(self, tested: Tested | None) -> Mapping[str, Result]:
-        run = tested and get_run(self._connection, tested.run_id or 0)
-        return {case.name: result for case, result in verdicts_of(self._connection, run)} if run else {}
+def track(connection: Connection, position: CheckPosition, examined: Examined, findings: Findings) -> None:
+    """The records are read again, since an acceptance may have come while the run was examined."""
+    check, run = position.check, examined.run
+    records = records_of(connection, check.project, run.backend, run.suite)
+    records = [each for each in records if each.id not in examined.elsewhere]
+    live = live_records(records, position, examined.outcomes)
+    decision = decide(position, records, live, examined.faults, examined.ended)
+    close_records(connection, decision.closings, check.commit, run.id)
+    digests = {info.name: info.digest for info in cases_of(connection, run.pack_digest)}
+    for ruling in decision.rulings:
+        finding, source = ruling.fault.finding, ruling.fault.source
+        finding.acceptance = finding.tracked_as = None
+        if ruling.record:
+            finding.tracked_as = ruling.record.number
+            _renew(connection, position, ruling, ruling.record)
+        elif not (check.pull_request and ruling.fault.is_the_targets and ruling.standing != "failing"):
+            timed = {"digest": digests.get(finding.case), "hardware": hardware_of(run.environment)}
+            if source:
+                timed = {"digest": source.digest, "hardware": source.hardware}
+            finding.tracked_as = _open(
+                connection, position, ruling, timed if isinstance(finding, Slowdown) else {}
+            )
+        finding.is_new = ruling.is_news
+        finding.acceptance = ruling.accepted_as.acceptance if ruling.accepted_as else ruling.fault.listed
+        _list_for(ruling, findings).append(finding)
+    _note_recoveries(check, records, decision.closings.keys(), examined, findings)
 
 
-def _digests_of(examined: Examined) -> dict[str, str]:
-    return {case.name: case.digest for case, _ in examined.verdicts.values()}
+def _open(connection: Connection, position: CheckPosition, ruling: Ruling, timed: dict[str, Any]) -> int:
+    check, fault = position.check, ruling.fault
+    columns = {
+        **{name: getattr(check, name) for name in ("project", "branch", "pull_request", "target")},
+        **_origin(check, ruling),
+        **(_acceptance_of(ruling.accepted_as) if ruling.accepted_as else {}),
+        "is_announced": ruling.is_announced,
+        "is_expected": bool(fault.listed),
+    }
+    if fault.is_the_targets and not fault.was_unlisted:
+        columns |= {"resolution": "inherited", "commit": position.untested_fork}
+    elif fault.fixed_later_by:
+        columns |= {"resolution": "fixed", "closed_by": fault.fixed_later_by, "closed_at": datetime.now(UTC)}
+    elif isinstance(fault.finding, Slowdown) and position.successors:  # those were judged without it
+        columns |= {"resolution": "dropped", "closed_by": position.successors[0].commit}
+        columns |= {"closed_at": datetime.now(UTC)}
+    return insert_record(connection, fault.finding, **columns, **timed)
 
 
-def _recovery(regression: Regression, run_id: int, result: Result) -> Finding:
-    was = regression.finding
-    now = {"run": run_id, "base_run": was.run, "base": was.head, "head": result.outcome, "message": ""}
-    return was.model_copy(update={**now, "is_new": True, "first_bad": regression.commit})
+def _renew(connection: Connection, position: CheckPosition, ruling: Ruling, record: Record) -> None:
+    check, fault, changes = position.check, ruling.fault, dict[str, Any]()
+    if record.line != check.line:
+        return
+    if ruling.is_announced and not record.is_announced:
+        changes["is_announced"] = True
+    if ruling.accepted_as and not record.accepted_by:
+        changes |= _acceptance_of(ruling.accepted_as)
+    if not position.successors and record.is_expected != bool(fault.listed):
+        changes["is_expected"] = bool(fault.listed)
+    is_older = record.commit in position.descendants(check.commit)
+    is_rewritten = record.commit not in position.past and not position.successors
+    if not fault.source and (is_older or is_rewritten):
+        changes |= {**_origin(check, ruling), "finding": fault.finding.model_dump(mode="json")}
+    if changes:
+        update_records(connection, [record.id], **changes)
+
+
+def _origin(check: Check, ruling: Ruling) -> dict[str, Any]:
+    """A fault that came from another branch, or changed, begins here. So it holds in no other's commits."""
+    first_bad = None if ruling.fault.source else ruling.fault.finding.first_bad
+    return {"check_id": check.id, "commit": first_bad or check.commit}
+
+
+def _acceptance_of(record: Record) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in _ACCEPTANCE}
+
+
+def _list_for(ruling: Ruling, findings: Findings) -> list[Any]:
+    lists: dict[str, list[Any]]
+    if isinstance(ruling.fault.finding, Slowdown):
+        lists = {"accepted": findings.accepted_slowdowns, "inherited": findings.inherited_slowdowns}
+        return lists.get(ruling.standing, findings.slowdowns)
+    failing = findings.new_failures if ruling.fault.is_unjudged else findings.regressions
+    lists = {"accepted": findings.accepted, "inherited": findings.inherited}
+    return {**lists, "environmental": findings.environmental}.get(ruling.standing, failing)
+
+
+def _note_recoveries(
+    check: Check, records: Sequence[Record], closed: Collection[int], examined: Examined, findings: Findings
+) -> None:
+    """One for each case. What another branch broke and mended before its merge is no news here."""
+    told: dict[tuple[str, str], Finding | Slowdown] = {}
+    for record in records:
+        if record.id in closed and record.id in examined.recoveries and record.line == check.line:
+            news = {"is_new": record.is_announced, "tracked_as": record.number, "is_lasting": False}
+            told[record.kind, record.case] = examined.recoveries[record.id].model_copy(update=news)
+    findings.recovered += [each for each in told.values() if isinstance(each, Finding)]
+    findings.recovered_speed += [each for each in told.values() if isinstance(each, Slowdown)]
+
+
+def mark_repeated(connection: Connection, check: Check, broken: Sequence[Breakage]) -> None:
+    """A backend that stays broken in the same way is announced once."""
+    for breakage in broken:
+        for earlier in concluded_before(connection, check):
+            if breakage.backend in (None, *earlier.backends):
+                kinds = map(_kind_of, Findings.model_validate(earlier.findings).broken)
+                breakage.is_new = _kind_of(breakage) not in kinds
+                break
 
 
 def _kind_of(breakage: Breakage) -> tuple[str | None, str]:

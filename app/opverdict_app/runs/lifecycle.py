@@ -7,13 +7,14 @@ from typing import Any, Protocol
 from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, update
 
 from opverdict.core.result import Result
+from opverdict.core.spans import positions_in
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import AGAINST
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict_app.base.database import clock
 from opverdict_app.runs.results import insert_results, store_summary
 from opverdict_app.runs.rules.run import ACTIVE, RunState
-from opverdict_app.runs.rules.selection import positions_in, split_into_shards
+from opverdict_app.runs.rules.selection import split_into_shards
 from opverdict_app.runs.store import get_runs, record_branch
 from opverdict_app.runs.tables import results as result_rows
 from opverdict_app.runs.tables import runs, shards, timings

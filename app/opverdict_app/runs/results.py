@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Engine, Text, cast, func, insert, null, select, update
+from sqlalchemy import Connection, Engine, Text, cast, delete, func, insert, null, select
 
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
@@ -83,9 +83,13 @@ def placed_verdicts(
     return {at: Verdict(infos[at], result) for at, result in found.items()}
 
 
-def mark_flaky(connection: Connection, run_id: int, positions: Collection[int]) -> None:
-    for position in positions:
-        connection.execute(update(results).filter_by(run_id=run_id, position=position).values(flaky=True))
+def replace_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
+    """For what was learnt of them later. Their outcomes must stay, since those are summarised and cached."""
+    if by_position:
+        for table in (results, timings):
+            own = table.c.run_id == run_id, is_among(connection, table.c.position, list(by_position))
+            connection.execute(delete(table).where(*own))
+        insert_results(connection, run_id, by_position)
 
 
 def results_of(

@@ -86,7 +86,7 @@ _API = [
     alerts_api.router,
 ]
 
-add_template_helpers(access_pages, display, timing_pages, matrix)
+add_template_helpers(access_pages, display, timing_pages, matrix, regressions)
 
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 
@@ -109,8 +109,7 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     app.include_router(
         checks_api.actions, prefix="/api/v1", responses=errors.DOCUMENTED, dependencies=[needs("trigger")]
     )
-    for router in (checks_pages.actions, check.actions):
-        app.include_router(router, include_in_schema=False, dependencies=[needs("trigger")])
+    app.include_router(checks_pages.actions, include_in_schema=False, dependencies=[needs("trigger")])
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
     app.include_router(monitoring.health_router, dependencies=[OPEN])

@@ -21,7 +21,8 @@ def speed_diff_of(connection: Connection, base: Run, head: Run) -> SpeedDiff | N
 def slowdowns_of(connection: Connection, run: Run) -> list[Slowdown]:
     """Those that the gate confirmed for this run, the greatest first. Each names its own base."""
     check = get_check(connection, run.check_id) if run.check_id else None
-    found = Findings.model_validate(check.findings).slowdowns if check else []
+    findings = Findings.model_validate(check.findings if check else {})
+    found = [each for each in (*findings.slowdowns, *findings.accepted_slowdowns) if not each.is_lasting]
     return sorted((each for each in found if each.run == run.id), key=lambda each: -each.ratio)
 
 

@@ -20,6 +20,7 @@ from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.runs.store import get_runs
 from opverdict_app.upkeep.store import (
+    close_idle_finding,
     delete_build,
     delete_check,
     delete_run,
@@ -28,6 +29,7 @@ from opverdict_app.upkeep.store import (
     departed_workers,
     ended_runs,
     expired_history,
+    idle_findings,
     needed_wheels,
     old_builds,
     orphaned_texts,
@@ -104,8 +106,10 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
         needed_packs, spare_packs = packs_by_need(connection, set(expired.runs))
         wheels = needed_wheels(connection, set(expired.checks), cutoff)
         builds = old_builds(connection, cutoff)
+        idle = idle_findings(connection, cutoff)
         departed = departed_workers(connection, cutoff)
     for kind, keys, change in (
+        ("idle finding", idle, close_idle_finding),
         ("run", expired.runs, delete_run),
         ("check", expired.checks, delete_check),
         ("worker", departed, delete_worker),

@@ -1,16 +1,17 @@
 """What is kept of old history, and how the rest is deleted."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, except_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, delete, except_, exists, func, or_, select, update
 
 from opverdict_app.checks.rules.check import OPEN
-from opverdict_app.checks.tables import checks, known_builds, pushed_suites
+from opverdict_app.checks.store import lock_intake
+from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites
 from opverdict_app.fleet.tables import workers
-from opverdict_app.gate.tables import regressions, slowdowns
+from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, RunState
 from opverdict_app.runs.tables import packs, results, runs, texts
 
@@ -36,11 +37,8 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
         connection.scalars(select(checks.c.findings["baselines"]).where(_is_recent_check(cutoff)))
     )
     baselines = {entry["base_run"] for entries in compared for entry in entries or () if entry["base_run"]}
-    # A pull request that is abandoned would keep its regressions open for ever.
-    unfixed = select(regressions.c.finding).filter_by(resolution=None, pull_request=None)
-    evidence = {
-        run for finding in connection.scalars(unfixed) for run in (finding["run"], finding["base_run"])
-    }
+    unfixed = select(regressions.c.finding).where(regressions.c.resolution.is_(None), ~_is_idle(cutoff))
+    evidence = {run for each in connection.scalars(unfixed) for run in (each["run"], each["base_run"]) if run}
     tips = (
         select(checks.c.findings["baselines"])
         .join_from(runs, checks)
@@ -48,13 +46,25 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     )
     compared += connection.scalars(tips)
     timed = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
-    standing = or_(slowdowns.c.resolution.is_(None), slowdowns.c.resolution == "accepted")
-    slowed = select(slowdowns.c.finding, slowdowns.c.resolution).filter_by(pull_request=None).where(standing)
-    for finding, resolution in connection.execute(slowed):
-        timed |= {finding["run"]} if resolution else {finding["run"], finding["base_run"]}
     return baselines.union(
         evidence, timed, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
     )
+
+
+def _is_idle(cutoff: datetime) -> ColumnElement[bool]:
+    """Of a regression or slowdown whose pull request has had no check since then."""
+    same = checks.c.project == regressions.c.project, checks.c.pull_request == regressions.c.pull_request
+    return regressions.c.pull_request.is_not(None) & ~exists().where(*same, _is_recent_check(cutoff))
+
+
+def idle_findings(connection: Connection, cutoff: datetime) -> list[int]:
+    query = select(regressions.c.id).where(regressions.c.resolution.is_(None), _is_idle(cutoff))
+    return list(connection.scalars(query.order_by(regressions.c.id)))
+
+
+def close_idle_finding(connection: Connection, record_id: int) -> None:
+    still_open = update(regressions).filter_by(id=record_id, resolution=None)
+    connection.execute(still_open.values(resolution="dropped", closed_at=datetime.now(UTC)))
 
 
 def _is_recent_check(cutoff: datetime) -> ColumnElement[bool]:
@@ -78,7 +88,11 @@ def delete_run(connection: Connection, run_id: int) -> None:
 
 
 def delete_check(connection: Connection, check_id: int) -> None:
-    connection.execute(delete(checks).where(checks.c.id == check_id))
+    lock_intake(connection)  # or a new check could find its expectations stored, and then lose them
+    digest = connection.scalar(delete(checks).where(checks.c.id == check_id).returning(checks.c.expectations))
+    if digest:
+        is_used = exists().where(checks.c.expectations == digest)
+        connection.execute(delete(expectation_files).where(expectation_files.c.digest == digest, ~is_used))
 
 
 def ended_runs(connection: Connection) -> set[int]:

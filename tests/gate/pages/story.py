@@ -3,7 +3,7 @@
 import html
 import re
 
-from opverdict.core.evidence import Evidence
+from opverdict.core.evidence import CaseAttempt, Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.runs.lifecycle import claim_shard, complete_shard
@@ -24,22 +24,22 @@ class Story(CheckedHistory):
             *runs, conclusion=None, commit=name, parents=parents, backends=backends, **fields
         )
         conclude_checks(self.house.service)
-        if settle:
-            self._answer_probes(check_id, flaky)
+        while settle and self._answer_probes(check_id, failing):
             conclude_checks(self.house.service)
         return check_id
 
-    def _answer_probes(self, check_id, flaky):
+    def _answer_probes(self, check_id, failing):
         with self.database.write() as connection:
-            for probe in probes_of(connection, check_id).values():
+            waiting = [each for each in probes_of(connection, check_id).values() if each.is_active]
+            for probe in waiting:
                 while claim := claim_shard(connection, probe.id, "host"):
-                    outcomes = {
-                        at: "pass" if self.cases[at].name in flaky else "wrong" for at in claim.positions
-                    }
-                    results = {
-                        at: Result(Outcome(o), evidence=Evidence(attempts=10)) for at, o in outcomes.items()
-                    }
+                    results = {}
+                    for at in claim.positions:
+                        outcome = Outcome.WRONG if self.cases[at].name in failing else Outcome.PASS
+                        log = [CaseAttempt(outcome.value)] * probe.options["attempts"]
+                        results[at] = Result(outcome, evidence=Evidence(attempt_log=log))
                     complete_shard(connection, claim, results)
+        return bool(waiting)
 
     def text(self, path):
         """What a reader sees."""

@@ -41,7 +41,7 @@ def test_only_a_web_address_becomes_a_link(house):
         "//t.example": False,
     }.items():
         put(house, 1, note="<b>mine</b>", ticket=ticket)
-        for path in ("/regressions", "/checks/2"):
+        for path in ("/regressions?show=accepted", "/checks/2"):
             page = house.client.get(path).text
             assert ticket in page
             assert (f'href="{ticket}"' in page) == is_link
@@ -49,7 +49,7 @@ def test_only_a_web_address_becomes_a_link(house):
 
 
 @on_sqlite
-def test_a_signed_in_user_acknowledges_and_withdraws_on_a_phone(house, story, serve, tmp_path, new_page):
+def test_a_signed_in_user_accepts_and_withdraws_on_a_phone(house, story, serve, tmp_path, new_page):
     url = serve(tmp_path)
     page = new_page(viewport={"width": 375, "height": 700})
     for path in ("/checks/2", "/timeline", "/regressions?project=ort"):
@@ -60,17 +60,24 @@ def test_a_signed_in_user_acknowledges_and_withdraws_on_a_phone(house, story, se
     page.get_by_label("Token").fill(house.tokens["trigger"])
     page.keyboard.press("Enter")
 
-    for applies_to, told in (("abs_int on cpu", "abs_int"), ("The whole cause", "this")):
-        cause.get_by_text("Acknowledge…").click()
+    def answer(applies_to, button):
+        cause.get_by_text("Accept…").click()
         cause.get_by_label("Note").fill("A fix is in review")
         cause.get_by_label("Ticket").fill("https://tickets.example/7")
         cause.get_by_label("Applies to").select_option(label=applies_to)
-        cause.get_by_role("button", name="Acknowledge", exact=True).click()
-        expect(cause).to_contain_text(f"trigger acknowledged {told}")
-    expect(page).to_have_url(f"{url}/regressions?project=ort#regression-1")
+        cause.get_by_role("button", name=button, exact=True).click()
+
+    answer("abs_int on cpu", "Only leave the note")
+    expect(cause).to_contain_text("trigger left a note on abs_int")
+    assert not any(each["acknowledged_by"] for each in story.listed())
+
+    answer("The whole cause", "Accept")
+    expect(page).to_have_url(f"{url}/regressions?project=ort&show=accepted#regression-1")
+    expect(cause).to_contain_text("trigger accepted this")
     expect(cause.get_by_role("link", name="https://tickets.example/7")).to_be_visible()
-    assert [bool(each["note"]) for each in story.listed()] == [True, True, False]
+    assert [each["acknowledged_by"] for each in story.listed()] == ["trigger", "trigger", None]
 
     cause.get_by_role("button", name="Withdraw").click()
+    expect(page).to_have_url(f"{url}/regressions?project=ort#regression-1")
     expect(cause).not_to_contain_text("A fix is in review")
     assert not any(each["note"] for each in story.listed())

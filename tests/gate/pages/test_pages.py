@@ -16,8 +16,8 @@ def test_a_check_tells_what_it_found(story):
     story.commit("c2", "c1", failing=["abs", "abs_int", "cos"], flaky=["add"])
     story.commit("c3", "c2", failing=["abs", "cos"])
 
-    assert "Nothing to compare with yet" in story.text("/checks/1")
-    assert "No baseline" in story.text("/checks/1")
+    assert "No baseline: 0 failures recorded" in story.text("/checks/1")
+    assert "No baseline" in story.text("/checks")
     page = story.text("/checks/2")
     for told in (
         "2 regressions on cpu, from 1 cause, and 1 new failure.",
@@ -33,7 +33,8 @@ def test_a_check_tells_what_it_found(story):
         "c1, the nearest tested ancestor",
     ):
         assert told in page
-    assert "No regressions since c2, and 1 case recovered." in story.text("/checks/3")
+    for told in ("1 regression on cpu", "abs still open", "Still open since check 2", "Recovered"):
+        assert told in story.text("/checks/3")
 
 
 @on_sqlite

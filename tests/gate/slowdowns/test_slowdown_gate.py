@@ -6,7 +6,7 @@ import pytest
 
 from gate.scripted import names
 from gate.slowdowns.timed_project import speed_news
-from opverdict_app.gate import slowdowns as levels
+from opverdict_app.gate import slowdowns
 from opverdict_app.timing.rules import slowdown
 from opverdict_app.upkeep.retention import removals
 
@@ -23,17 +23,20 @@ def test_a_slowdown_fails_its_check_and_is_announced_once_like_its_recovery(proj
     slow, later, mended, after = (project.land(c, a=a) for c, a in zip("BCDE", (1.3, 1.3, 1, 1), strict=True))
 
     assert [speed_news(each) for each in (slow, later, mended, after)] == [SLOWER, {}, QUICK, {}]
-    assert [each["conclusion"] for each in (slow, later, mended)] == ["failure", "success", "success"]
+    assert [each["conclusion"] for each in (slow, later, mended)] == ["failure", "failure", "success"]
     [found] = slow["slowdowns"]
     assert [found[key] for key in ("base_ms", "head_ms", "confirmed_by")] == [10, 13, "interleaved"]
     assert project.probed == [("B", "A"), ("D", "A")]
     assert [each["kind"] for each in project.alerts()] == ["recovery", "regression"]
     assert [each["closed_by"] for each in project.tracked("recovered")] == ["D"]
-    assert "Recovered" in page_of(project, slow)
+    assert "Fixed at" in page_of(project, slow)
     assert "Quick again" in page_of(project, mended)
     timeline = project.api.get("http://localhost/timeline", params={"project": project.name}).text
-    rows = [re.findall(r"\bclear\b|1 slower|Slowed|Quick again", row) for row in timeline.split("<tr>")[2:]]
-    assert rows == [["clear"], ["clear", "Quick again"], ["clear"], ["1 slower", "Slowed"], []]
+    rows = [
+        re.findall(r"\bclear\b|1 (?:still )?slower|Slowed|Quick again", row)
+        for row in timeline.split("<tr>")[2:]
+    ]
+    assert rows == [["clear"], ["clear", "Quick again"], ["1 still slower"], ["1 slower", "Slowed"], []]
     assert project.api.put(f"/slowdowns/{found['tracked_as']}/acceptance").status_code == 409
 
 
@@ -73,7 +76,7 @@ def test_without_the_old_build_a_plain_rerun_confirms_only_a_larger_slowdown(pro
 
 
 @pytest.mark.parametrize("change", ["driver", "numpy", "threads"])
-def test_without_builds_a_change_of_surroundings_is_not_the_commits_and_starts_a_history(project, change):
+def test_without_builds_a_change_of_environment_is_not_the_commits_and_starts_a_history(project, change):
     for commit in "ABC":
         project.land_unbuilt(commit)
     project.host[change] = "2"
@@ -85,7 +88,7 @@ def test_without_builds_a_change_of_surroundings_is_not_the_commits_and_starts_a
 
 
 @pytest.mark.parametrize(("gone", "news"), [("", SLOWER), ("A", {})])
-def test_across_a_change_of_surroundings_only_the_old_build_can_confirm(project, gone, news):
+def test_across_a_change_of_environment_only_the_old_build_can_confirm(project, gone, news):
     project.land("A")
     project.host["driver"], project.gone = "2", {gone}
 
@@ -122,7 +125,7 @@ def test_other_hardware_and_edited_cases_have_no_history(project):
 
 @pytest.mark.parametrize("served", ["sqlite", "postgresql"], indirect=True)
 def test_drift_is_confirmed_against_an_anchor_that_outlasts_pruning(project, monkeypatch):
-    monkeypatch.setattr(levels, "_RUNS_READ", 2)
+    monkeypatch.setattr(slowdowns, "_RUNS_READ", 2)
     monkeypatch.setattr(slowdown, "LEVEL_RUNS", 2)
     service, checks = project.service, []
     for n in range(8):
@@ -131,7 +134,7 @@ def test_drift_is_confirmed_against_an_anchor_that_outlasts_pruning(project, mon
         for removal in takewhile(lambda each: each.kind in ("run", "check"), due):
             removal.remove()
 
-    [found] = [each for check in checks for each in check["slowdowns"]]
+    [found] = [each for check in checks for each in check["slowdowns"] if each["is_new"]]
     assert (found["case"], found["is_drift"], found["base_commit"]) == ("a", True, "c0")
     assert project.api.get(f"/checks/{checks[3]['id']}").status_code == 404
 
@@ -166,12 +169,13 @@ def test_a_pull_request_fails_until_accepted_and_never_moves_the_level(project):
     first, second = (project.check(c, p, {"a": 1.3, "b": 1.3}, **request) for c, p in ("PA", "QP"))
     assert (second["conclusion"], speed_news(second)) == ("failure", {})
 
-    [action] = re.findall(r'action="(/slowdowns/\d+/accept)"', page_of(project, first))
-    page = project.api.post(f"http://localhost{action}").text
+    [action] = re.findall(r'action="(/regressions/\d+/accept)"', page_of(project, first))
+    page = project.api.post(f"http://localhost{action}", data={"note": "safer", "check": first["id"]}).text
 
-    assert re.search(r"Accepted\s+by ci", page)
+    assert re.search(r"ci accepted\s+this", page)
     assert project.check("R", "Q", {"a": 1.3, "b": 1.3}, **request)["conclusion"] == "success"
-    assert speed_news(project.check("M", "A R", {"a": 1.3})) == SLOWER
+    squashed = project.check("M", "A", {"a": 1.3, "b": 2})
+    assert (names(squashed["accepted_slowdowns"]), speed_news(squashed)) == (["a"], {"slowdowns": ["b"]})
 
 
 def test_checks_out_of_order_announce_one_slowdown(project):
@@ -186,3 +190,42 @@ def test_checks_out_of_order_announce_one_slowdown(project):
         {},
     ]
     assert older["conclusion"] == "failure"
+
+
+def test_a_slowdown_is_inherited_merged_accepted_and_withdrawn_like_a_regression(project):
+    project.land("A")
+    assert project.check("S", "A", {"a": 1.3}, branch="side")["conclusion"] == "failure"
+
+    merged = project.check("M", "A S", {"a": 1.3})
+    request = project.check("P", "M", {"a": 1.3}, pull_request=7, merge_base="M")
+
+    assert (speed_news(merged), len(merged["slowdowns"])) == (SLOWER, 1)
+    assert (request["conclusion"], names(request["inherited_slowdowns"])) == ("success", ["a"])
+    assert (
+        "30% slower" in project.api.get("http://localhost/regressions", params={"project": project.name}).text
+    )
+    path = f"/slowdowns/{merged['slowdowns'][0]['tracked_as']}/acceptance"
+    project.api.put(path).raise_for_status()
+    assert project.check("N", "M", {"a": 1.3})["conclusion"] == "success"
+    project.api.delete(path).raise_for_status()
+    again = project.check("O", "N", {"a": 1.3})
+    assert (again["conclusion"], speed_news(again)) == ("failure", {})
+
+
+def test_other_hardware_does_not_end_a_slowdown_but_can_show_its_recovery(project):
+    project.land("A")
+    project.land("B", a=1.5)
+    project.host["cpu"] = "two"
+
+    assert project.land("C", a=1.5)["conclusion"] == "failure"
+    assert speed_news(project.land("D")) == QUICK
+
+
+def test_a_slowdown_is_traced_over_untested_commits(project):
+    project.land("A")
+    for commit, parent, factor in (("B", "A", 1), ("C", "B", 1.4), ("D", "C", 1.4)):
+        project.register(commit, parent, {"a": factor})
+
+    [found] = project.check("E", "D", {"a": 1.4})["slowdowns"]
+
+    assert (found["last_good"], found["first_bad"]) == ("B", "C")

@@ -19,7 +19,6 @@ class TimedProject(Project):
     def __init__(self, *args):
         super().__init__(*args)
         self.noise = 1  # stretches the times of a check's own run, and not those of its probes
-        self.gone = set()  # commits whose builds no longer install
         self.tip = ""
 
     def land(self, commit, **factors):

@@ -43,6 +43,7 @@ class Backend:
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1
     attempts: int = 1  # at a case that does not pass, each in a fresh process; the best one counts
+    is_checked: bool = False  # its verdicts will judge a commit, so quick cases are called many times
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     verbose: bool = False

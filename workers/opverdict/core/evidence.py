@@ -1,6 +1,7 @@
 """What a result carries beside its outcome and message. Its JSON is called `details`.
 
-To add a kind of evidence, declare a field of `Evidence`. It then reaches the database, the API and reports.
+To add a kind of evidence, declare a field of `Evidence` with `_field`. It then reaches the database,
+the API and reports.
 """
 
 from __future__ import annotations
@@ -20,6 +21,14 @@ class Optimization(NamedTuple):
 
     level: int  # the lowest at which the case fails
     optimizers: list[str]  # each of which, disabled alone, lets it pass there
+
+
+class CaseAttempt(NamedTuple):
+    """One more try at a case, in a fresh process."""
+
+    outcome: str
+    share: float = 1  # of its calls, those that had this outcome. The others were right.
+    calls: int = 1
 
 
 def _only(kind: type[_Kind]) -> Callable[[Any], _Kind]:
@@ -45,6 +54,27 @@ def _read_placement(rows: Any) -> list[tuple[str, str, str]]:
 def _read_optimization(given: Any) -> Optimization:
     names = [_only(str)(name) for name in _only(list)(given["optimizers"])]
     return Optimization(_only(int)(given["level"]), names)
+
+
+def _read_share(share: Any) -> float:
+    if not 0 < _measured(share) <= 1:
+        raise ValueError("not a share")
+    return float(share)
+
+
+def _read_count(count: Any) -> int:
+    return max(1, int(_measured(count)))
+
+
+def _read_attempts(rows: Any) -> list[CaseAttempt]:
+    return [
+        CaseAttempt(_only(str)(outcome), _read_share(share), _read_count(calls))
+        for outcome, share, calls in _only(list)(rows)
+    ]
+
+
+def _read_spans(rows: Any) -> list[list[int]]:
+    return [[_measured(_only(int)(start)), _measured(_only(int)(stop))] for start, stop in _only(list)(rows)]
 
 
 def _read_timing(given: Any) -> Timing:
@@ -74,7 +104,13 @@ class Evidence:
     placement: Sequence[tuple[str, str, str]] | None = _field(_read_placement)  # node, operator, provider
     log: str | None = _field(_only(str))  # the end of what the runtime printed
     answer: Mapping[str, Any] | None = _field(_only(dict))  # the wrong outputs; see `kept_answer`
-    attempts: int | None = _field(_only(int))  # made, where the best of several counts
+    attempts: int | None = _field(_only(int))  # how many were made, each in a fresh process
+    attempt_log: Sequence[CaseAttempt] | None = _field(_read_attempts)
+    base_attempt_log: Sequence[CaseAttempt] | None = _field(_read_attempts)  # on the baseline's build
+    replay_log: Sequence[CaseAttempt] | None = _field(_read_attempts)  # each after the cases of `ran_after`
+    calls: int | None = _field(_read_count)  # made in one session
+    failing_share: float | None = _field(_read_share)  # of its calls, if some were right
+    ran_after: list[list[int]] | None = _field(_read_spans)  # the positions that its process had run
     optimization: Optimization | None = _field(_read_optimization)  # also the message's last line
     timing: Timing | None = _field(_read_timing)
     ratio: Ratio | None = _field(_read_ratio)
@@ -102,7 +138,7 @@ class Evidence:
         for name in _READERS:
             value = getattr(self, name)
             if value is not None and name not in details:
-                details[name] = value._asdict() if hasattr(value, "_asdict") else value
+                details[name] = _plain(value)
         return details or None
 
     def mentions(self, name: str) -> bool:
@@ -120,5 +156,13 @@ class Evidence:
         return hash(frozenset(self.to_json() or ()))
 
 
-_READERS = {each.name: each.metadata["read"] for each in dataclasses.fields(Evidence) if each.metadata}
+def _plain(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], CaseAttempt):
+        return [list(each) for each in value]
+    return value._asdict() if hasattr(value, "_asdict") else value
+
+
+_READERS = {
+    each.name: each.metadata["read"] for each in dataclasses.fields(Evidence) if each.name != "received"
+}
 NO_EVIDENCE = Evidence()

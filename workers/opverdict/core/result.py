@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
-from opverdict.core.evidence import NO_EVIDENCE, Evidence
+from opverdict.core.evidence import NO_EVIDENCE, CaseAttempt, Evidence
 
 
 class Outcome(str, enum.Enum):
@@ -25,6 +25,8 @@ class Outcome(str, enum.Enum):
 # The outcomes that make `opverdict run` exit with 1. Declining a case is honest, and is not among them.
 FAILURES = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT})
 DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT})  # those that end the process
+# Raise it whenever the same answer may get another outcome, so that the gate blames no commit for that.
+VERDICT_RULES = "1"
 _RANKS = {Outcome.PASS: 2, Outcome.FALLBACK: 1}
 
 
@@ -52,3 +54,7 @@ def diagnosis_line(result: Result) -> str:
 
 def plain_message(result: Result) -> str:
     return result.message.rpartition("\n")[0] if diagnosis_line(result) else result.message
+
+
+def attempt_of(result: Result) -> CaseAttempt:
+    return CaseAttempt(result.outcome.value, result.evidence.failing_share or 1, result.evidence.calls or 1)

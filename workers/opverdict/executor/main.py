@@ -40,6 +40,7 @@ from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
 from opverdict.executor.timing import TimedSession, peak_above, reset_peak
 
+_CALLS_MS = 50  # for all the further calls of one case
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
@@ -138,12 +139,34 @@ def _run_case(
         for _ in range(request["repeats"]):
             for number, (header, outputs) in _run_all(session, request, body):
                 channel.send({**header, "data_set": number}, outputs, hold=True)
+        if request["most_calls"] > 1 and time.perf_counter() - started < request["patience"]:
+            channel.send({"event": "calling", "again": True})  # none is held, so a death shows at which call
+            _call_again(session, channel, request, body)
+            channel.send({"event": "calling", "again": False})
         placement = session.placement()
         if is_timed:
             timed.calls = [session.repeater(_feed(session, inputs, body)) for inputs in request["data_sets"]]
     except BaseException as error:  # sys.exit() in a runtime is that case's error too
         return _failure(adapter, error)
     return {"event": "done", "placement": placement}
+
+
+def _call_again(session: Session, channel: Channel, request: dict[str, Any], body: memoryview) -> None:
+    """One call cannot show a race. The quickest sets the number, so a busy host makes as many."""
+    latest: dict[int, tuple[Any, bytes]] = {}
+    quickest_ms = float("inf")
+    for made in range(2, request["most_calls"] + 1):
+        started = time.perf_counter()
+        for number, (header, outputs) in _run_all(session, request, body):
+            answer = header["values"], b"".join(outputs.parts)
+            if latest.get(number) == answer:
+                channel.send({"event": "same", "data_set": number})
+            else:
+                channel.send({**header, "data_set": number}, outputs)
+                latest[number] = answer
+        quickest_ms = min(quickest_ms, _ms_since(started))
+        if made > 2 and quickest_ms * made > _CALLS_MS:  # one slow call may be an interruption
+            return
 
 
 def _run_all(

@@ -13,9 +13,11 @@ from opverdict.core.timing import AGAINST
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.protocol import Offer
 from opverdict.fleet.requests import Build, checked
+from opverdict.runner.rates import AFTER, ATTEMPTS
 
+_QUESTIONS = {AGAINST, ATTEMPTS, AFTER}  # say what to do with the backend, and do not change it
 # Other settings name code or files, which only the worker's own configuration may do.
-_RUN_OPTIONS = {"attempts", "concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
+_RUN_OPTIONS = {"concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
     *("optimization", "arena", "memory_pattern", "parallel", "denormals_as_zero")
 }
 
@@ -52,7 +54,7 @@ class BackendState:
         self, offer: Offer, build: Build, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
     ) -> Backend:
         name = self.backend.name
-        options = {option: value for option, value in offer.options.items() if option != AGAINST}
+        options = {option: value for option, value in offer.options.items() if option not in _QUESTIONS}
         if (build.packages or build.wheels) and not self.backend.allow_builds:
             raise OpverdictError(f"{name} does not test builds; set allow_builds = true in its definition")
         if refused := sorted(options.keys() - _RUN_OPTIONS):

@@ -10,6 +10,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 
 MAX_HISTORY = 1000  # commits in one request
+MAX_EXPECTATIONS = 8 << 20  # characters; some 30,000 entries
 # Installers take a name with one of these endings for a file.
 _ARCHIVES = tuple(".whl .zip .tar .gz .tgz .bz2 .tbz .xz .txz .lz .tlz .lzma .zst".split())  # noqa: SIM905
 
@@ -83,7 +84,13 @@ class Commit(Message):
     )
 
 
-class CheckRequest(Commit, Build):
+class CheckedCommit(Commit):
+    expectations: str | None = Field(
+        None, max_length=MAX_EXPECTATIONS, description="The text of the commit's expectations file."
+    )
+
+
+class CheckRequest(CheckedCommit, Build):
     backends: list[Label] = Field(min_length=1, max_length=50)
     suites: list[Label] = Field(["onnx"], min_length=1, max_length=20)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from opverdict.backends.definition import Backend
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import Result
+from opverdict.core.spans import positions_in
 from opverdict.core.timing import AGAINST
 from opverdict.fleet.backend_state import BackendState, differences
 from opverdict.fleet.client import Unreachable
@@ -21,6 +22,8 @@ from opverdict.fleet.protocol import Coordinator, Offer
 from opverdict.process.child import Stopped
 from opverdict.runner.host_locks import exclusive_use, shared_use
 from opverdict.runner.interleaved import compare_interleaved
+from opverdict.runner.judge import Judge
+from opverdict.runner.rates import AFTER, ATTEMPTS, make_attempts
 from opverdict.runner.shards import Claim, Work, heartbeat, work_shard
 from opverdict.runner.slot import Slot
 from opverdict.runner.timing import run_and_time
@@ -124,12 +127,17 @@ class TimeSlice:
 
     def _plan(self, cached: CachedSlot) -> Work:
         judge = cached.judge_of(self.offer.pack, self.coordinator.pack)
-        if AGAINST not in self.offer.options:
-            return partial(run_and_time, self.unit.home, judge, is_timed=self.offer.is_timed)
-        with self._while_offered() as should_stop, _blaming_the_base():
-            backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
-            base = _proved_base(self.unit, backend, should_stop)
-        return partial(compare_builds, self.unit.home, base, cached.slot, judge.pack)
+        home, options, base = self.unit.home, self.offer.options, None
+        if AGAINST in options:
+            with self._while_offered() as should_stop, _blaming_the_base():
+                backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
+                base = _proved_base(self.unit, backend, should_stop)
+        if ATTEMPTS in options:
+            after = positions_in(options.get(AFTER, []))
+            return partial(_count_failures, home, judge, base, options[ATTEMPTS], after)
+        if base:
+            return partial(compare_builds, home, base, cached.slot, judge.pack)
+        return partial(run_and_time, home, judge, is_timed=self.offer.is_timed)
 
     def _work_shard(self, claim: Claim, cached: CachedSlot, work: Work) -> None:
         """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
@@ -182,19 +190,37 @@ def _proved_base(unit: ComputeUnit, base: Backend, should_stop: Callable[[], boo
     return slot
 
 
+def _count_failures(
+    home: Path, judge: Judge, base: Slot | None, count: int, after: Sequence[int], positions: Sequence[int]
+) -> dict[int, Result]:
+    head = judge.slot
+    with shared_use(home, head.backend, head.should_stop), _beside(head, base):
+        beside = Judge(base, judge.pack, judge.policy) if base else None
+        return make_attempts(judge, count, positions, after, beside)
+
+
 def compare_builds(
     home: Path, base: Slot, head: Slot, pack: Pack, positions: Sequence[int]
 ) -> dict[int, Result]:
     """The head's results. Those that passed on both builds have a ratio."""
-    base.should_stop = head.should_stop
-    with exclusive_use(home, head.backend, head.should_stop):
-        try:
-            comparisons = compare_interleaved(base, head, pack, positions)
-        except BrokenBackend:
-            head.ready()  # raises if the fault is the head's or the host's
-            with _blaming_the_base():
-                raise
+    with exclusive_use(home, head.backend, head.should_stop), _beside(head, base):
+        comparisons = compare_interleaved(base, head, pack, positions)
     return {at: each.head.with_evidence(ratio=each.ratio) for at, each in comparisons.items()}
+
+
+@contextmanager
+def _beside(head: Slot, base: Slot | None) -> Iterator[None]:
+    """The base stops when the head does, and is charged with a fault that the head does not have."""
+    if base is None:
+        yield
+        return
+    base.should_stop = head.should_stop
+    try:
+        yield
+    except BrokenBackend:
+        head.ready()  # raises if the fault is the head's or the host's
+        with _blaming_the_base():
+            raise
 
 
 @contextmanager

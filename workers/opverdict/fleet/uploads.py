@@ -7,7 +7,7 @@ from packaging.utils import parse_wheel_filename
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from opverdict.core.result import Outcome, Result
-from opverdict.fleet.requests import Commit, Digest, Label, Message
+from opverdict.fleet.requests import CheckedCommit, Digest, Label, Message
 from opverdict.fleet.verification import MAX_CASES
 from opverdict.fleet.wire import SentResult, storable
 
@@ -68,6 +68,7 @@ class SubmittedResult(_Finite):
 class SubmittedRun(_Finite):
     backend: Label
     suite: Label
+    suite_names: list[str] = Field([], max_length=4, description="How the expectations write its suite.")
     pack: Digest
     state: Literal["finished", "broken"]
     reason: str | None = None
@@ -87,7 +88,7 @@ class SubmittedRun(_Finite):
         return self
 
 
-class Submission(Commit):
+class Submission(CheckedCommit):
     runs: list[SubmittedRun] = Field(min_length=1, fail_fast=True)
 
     @model_validator(mode="after")

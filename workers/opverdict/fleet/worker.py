@@ -48,7 +48,10 @@ class Worker:
 
     def add(self, backend: Backend) -> None:
         # A new dict, since threads read it.
-        self.backends = {backend.name: BackendState(backend), **self.backends}
+        self.backends = {
+            backend.name: BackendState(backend.overridden({"is_checked": True})),
+            **self.backends,
+        }
 
     @property
     def capacity(self) -> int:

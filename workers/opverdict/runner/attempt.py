@@ -16,6 +16,8 @@ from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
+MOST_CALLS = 20  # in a check; they miss a fault of one call in three once in 3,000 times
+_PATIENCE = 0.1  # a case that has used this share of its deadline is not called again
 _NODES_KEPT = 200  # of a placement, as evidence
 
 
@@ -28,9 +30,12 @@ class _Progress:
     load_ms: float | None = None
     first_ms: dict[int, float] = field(default_factory=dict)  # by data set
     calls: int = 0
+    is_calling_again: bool = False
+    was_called_again: bool = False
     wrong_calls: int = 0
     right: set[int] = field(default_factory=set)  # data sets that were answered rightly at least once
     wrong: dict[int, Mismatch] = field(default_factory=dict)  # and those that were answered wrongly
+    was_wrong: dict[int, bool] = field(default_factory=dict)  # each one's latest answer
     answer: dict[str, Any] | None = None  # what is kept of the first wrong one
 
     def note_outputs(self, reply: dict[str, Any], body: memoryview) -> None:
@@ -39,6 +44,7 @@ class _Progress:
         self.calls += 1
         actual = [wire.read_value(value, body) for value in reply["values"]]
         found = compare_outputs(case.output_names, actual, case.data_sets[number].outputs, case.tolerance)
+        self.was_wrong[number] = bool(found)
         if found:
             self.wrong_calls += 1
             self.wrong.setdefault(number, found)
@@ -46,12 +52,17 @@ class _Progress:
         else:
             self.right.add(number)
 
+    def note_same(self, number: int) -> None:
+        self.calls += 1
+        self.wrong_calls += self.was_wrong[number]
+
     def finished(self, placement: list[Any] | None, log: str) -> Result:
         nodes, fallback = placement or ((), None)
         evidence = Evidence(
             placement=nodes[:_NODES_KEPT] or None,
             log=log if log and (self.wrong or self.keeps_every_log) else None,
             answer=self.answer,
+            calls=self.calls if self.was_called_again else None,
         )
         if not self.wrong:
             return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", evidence)
@@ -61,9 +72,14 @@ class _Progress:
         is_flaky = self.wrong.keys() <= self.right
         if is_flaky:
             message += f"\nwrong in {self.wrong_calls} of {self.calls} calls"
+            evidence = evidence.updated(
+                failing_share=round(self.wrong_calls / self.calls, 6), calls=self.calls
+            )
         return self._result(Outcome.WRONG, message, evidence)._replace(max_error=max_error, flaky=is_flaky)
 
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
+        if self.is_calling_again and outcome not in FAILURES:
+            outcome = Outcome.ERROR  # it is too late to decline a case that it has answered
         stage = "load" if self.load_ms is None else "run"
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"
@@ -71,6 +87,10 @@ class _Progress:
         evidence = Evidence(stage=stage, log=log if keeps_log else None)
         # An exception after every data set has been answered rightly can only come from a further call.
         is_flaky = outcome is Outcome.ERROR and len(self.right) == len(self.case.data_sets)
+        if self.is_calling_again and self.right:
+            calls = self.calls + 1
+            evidence = evidence.updated(failing_share=round((self.wrong_calls + 1) / calls, 6), calls=calls)
+            is_flaky = True
         return self._result(outcome, message, evidence)._replace(flaky=is_flaky)
 
     def _result(self, outcome: Outcome, message: str, evidence: Evidence) -> Result:
@@ -98,6 +118,10 @@ def attempt(
                 progress.load_ms = reply["ms"]
             elif reply["event"] == "outputs":
                 progress.note_outputs(reply, body)
+            elif reply["event"] == "calling":
+                progress.is_calling_again, progress.was_called_again = reply["again"], True
+            elif reply["event"] == "same":
+                progress.note_same(reply["data_set"])
             elif reply["event"] == "done":
                 return progress.finished(reply["placement"], connection.take_log())
             elif reply["outcome"] == "broken":
@@ -112,6 +136,7 @@ def _encode_request(
     backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None, hold: bool
 ) -> bytes:
     body = wire.Body()
+    calls_again = backend.is_checked and backend.repeats == 1 and not hold
     header = {
         "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
         "outputs": case.output_names,
@@ -122,6 +147,8 @@ def _encode_request(
         ],
         "repeats": backend.repeats,
         "concurrency": backend.concurrency,
+        "most_calls": MOST_CALLS if calls_again else 1,
+        "patience": backend.timeout * _PATIENCE,
         "variation": variation,
         "hold": hold,
     }

@@ -16,6 +16,7 @@ from typing import Any
 from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, rank
+from opverdict.core.spans import spans_of
 from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -24,7 +25,8 @@ from opverdict.suites.pack import Pack
 _DECLINED = (Outcome.UNSUPPORTED, Outcome.SKIPPED)  # too common to be followed by a canary each
 _SUSPECTS = 1000  # the most cases that a replay goes back
 _LINGER_SECONDS = 0.5  # for a thread that a case left behind to do its damage
-_TIMEOUT_ROUNDS = 2  # each waits out the deadline twice
+_LATE = "after answering"
+TIMEOUT_ROUNDS = 2  # each waits out the deadline twice
 
 
 class Judge:
@@ -86,6 +88,12 @@ class Judge:
     def _decide(self, position: int, case: Case) -> Result:
         self.slot.ready()
         earlier = self._earlier()
+        result = self._first_verdict(position, case, earlier)
+        if self.slot.backend.is_checked and earlier and result.outcome in FAILURES:
+            return result.with_evidence(ran_after=spans_of(sorted(set(earlier))))
+        return result
+
+    def _first_verdict(self, position: int, case: Case, earlier: list[int]) -> Result:
         first = self._attempt(position, case)
         if first.outcome in DEATHS:
             return self._confirm_death(position, case, first, earlier)
@@ -96,7 +104,15 @@ class Judge:
         fresh = self._attempt(position, case)
         if not self._damage_after(fresh):  # else the damage is its own, and there is nobody to look for
             self._retry_after_damage(earlier, damage)
-        return fresh
+        return self._victim(first, fresh, earlier)
+
+    def _victim(self, failed: Result, fresh: Result, culprits: Sequence[int]) -> Result:
+        """Alone it is sound. In a check it keeps its failure unless a culprit has one, or none would show."""
+        known = (self._results[at] for at in culprits if at in self._results)
+        is_charged = any(each.outcome is Outcome.CRASH and each.message.startswith(_LATE) for each in known)
+        if not self.slot.backend.is_checked or is_charged or fresh.outcome in FAILURES:
+            return fresh
+        return failed._replace(flaky=True, message=f"{failed.message}\na fresh process gave {fresh.outcome}")
 
     def _damage_after(self, result: Result) -> Result | None:
         """A failure counts only from a process whose canary still works, or from a fresh one."""
@@ -135,7 +151,8 @@ class Judge:
             )
         self._record_crash_of(culprit)
         note = f"a process that had run {self.pack.infos[culprit].name} died on this case ({death.message})"
-        return fresh._replace(message=f"{fresh.message}\n{note}".strip())
+        fresh = fresh._replace(message=f"{fresh.message}\n{note}".strip())
+        return self._victim(death._replace(message=note), fresh, [culprit])
 
     def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
         """The canary failed on a used process: what it has declined since the damage means nothing."""
@@ -167,7 +184,7 @@ class Judge:
         known = self._results.get(culprit)
         if death and death.outcome in DEATHS and known and known.outcome not in FAILURES:
             cause = death.message.partition(": ")[2]
-            self._results[culprit] = death._replace(message=f"after answering: {cause}")
+            self._results[culprit] = death._replace(message=f"{_LATE}: {cause}")
 
     def _replay(self, positions: Sequence[int], victim: Case | None) -> Result | None:
         """The damage that these cases do to a fresh process, if any."""
@@ -183,6 +200,6 @@ class Judge:
 
 
 def _is_worth_another(result: Result, rounds: int) -> bool:
-    if result.outcome is Outcome.TIMEOUT and rounds >= _TIMEOUT_ROUNDS:
+    if result.outcome is Outcome.TIMEOUT and rounds >= TIMEOUT_ROUNDS:
         return False
     return result.outcome not in (Outcome.PASS, Outcome.SKIPPED)

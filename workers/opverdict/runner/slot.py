@@ -1,5 +1,8 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
+import hashlib
+import json
+import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,15 +13,17 @@ from opverdict.backends.host import describe_host
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, VERDICT_RULES, Outcome, Result
+from opverdict.core.text import shorten
 from opverdict.process.child import never
-from opverdict.runner.attempt import attempt
+from opverdict.runner.attempt import MOST_CALLS, attempt
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
-_ONCE = {"repeats": 1, "concurrency": 1}  # a canary tests the host, not these
+_ONCE = {"repeats": 1, "concurrency": 1, "is_checked": False}  # a canary tests the host, not these
+_NAMING_OPTIONS = {"provider", "module", "function", "device_id"}  # say what is run, and not how
 _RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
 
 
@@ -143,10 +148,36 @@ class Slot:
         connection.worker_pid = reply["pid"]
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
+        environment |= _describe_judging(self.backend)
         if self.environment and environment != self.environment:
             raise BrokenBackend("the runtime was replaced by another version while it was being tested")
         self.environment = environment
         return connection
+
+
+def _describe_judging(backend: Backend) -> dict[str, str]:
+    """What sways a verdict beside the runtime and the host, so that the gate can say what changed."""
+    described = {"verdict_rules": VERDICT_RULES}
+    if not backend.is_checked:
+        return described
+    options = []
+    for name, value in sorted({**backend.options, **(backend.tolerance or {})}.items()):
+        if name in _NAMING_OPTIONS or _is_path(value):
+            continue
+        if isinstance(value, (int, float)):
+            options.append(f"{name}={json.dumps(value)}")
+        else:
+            # Text may hold a secret, and every reader sees a run's environment.
+            text = json.dumps(value, sort_keys=True, default=str)
+            options.append(f"{name}=#{hashlib.sha256(text.encode()).hexdigest()[:4]}")
+    described["calls"] = f"up to {MOST_CALLS}"
+    return {**described, "options": shorten(", ".join(options), 1000)} if options else described
+
+
+def _is_path(value: object) -> bool:
+    """Those differ between the workers of one run."""
+    items = value if isinstance(value, (list, tuple)) else [value]
+    return any(isinstance(each, str) and os.path.isabs(each) for each in items)
 
 
 def _explain(failures: dict[str, Result]) -> str:

@@ -9,6 +9,7 @@ from opverdict_app.alerts.rules.schema import Kind, Notice, NoticeEntry, NoticeS
 from opverdict_app.alerts.rules.wording import (
     CheckReport,
     breakage_entry,
+    excused_entry,
     failure_entry,
     new_failure_entry,
     recovery_entry,
@@ -50,12 +51,17 @@ def _by_operator(
 
 _SLOWER, _QUICK = _by_operator(slowdown_entry), _by_operator(speed_recovery_entry)
 _FAILURES, _NEW = _by_cause(failure_entry), _by_cause(new_failure_entry)
+_EXCUSED = _by_cause(excused_entry)
 _TOPICS = (
     _Topic("broken", "Broken", "broken run", "broken", lambda _, each: [*map(breakage_entry, each)]),
     _Topic("regressions", "Regressions", "regression", "regression", _FAILURES),
     _Topic("environmental", "Caused by the environment", "environmental regression", "regression", _FAILURES),
     _Topic("new_failures", "New failures", "new failure", "regression", _NEW),
     _Topic("slowdowns", "Slowdowns", "slowdown", "regression", _SLOWER),
+    _Topic("inherited", "Inherited", "inherited regression", "summary", _EXCUSED),
+    _Topic("inherited_slowdowns", "Inherited slowdowns", "inherited slowdown", "summary", _SLOWER),
+    _Topic("accepted", "Accepted", "accepted regression", "summary", _EXCUSED),
+    _Topic("accepted_slowdowns", "Accepted slowdowns", "accepted slowdown", "summary", _SLOWER),
     _Topic("recovered", "Recovered", "recovered case", "recovery", _by_cause(recovery_entry)),
     _Topic("recovered_speed", "Quick again", "recovered slowdown", "recovery", _QUICK),
 )
@@ -104,8 +110,7 @@ def _notice(
                 name=topic.name, title=topic.title, entries=shown, omitted=len(entries) - len(shown)
             )
         )
-    quiet = "no regressions" if check.state is CheckState.FINISHED else str(check.state)
-    gist = ", ".join(plural(len(found), topic.noun) for topic, found in topics) or quiet
+    gist = _gist(subject, kind, topics)
     place = f"pull request {check.pull_request}" if check.pull_request else check.branch
     return Notice(
         kind=kind,
@@ -120,6 +125,23 @@ def _notice(
             for name in ("project", "commit", "branch", "pull_request", "conclusion")
         },
     )
+
+
+def _gist(subject: CheckReport, kind: Kind, topics: Sequence[tuple[_Topic, list[Any]]]) -> str:
+    """It is also the status line. What was compared with nothing is never called free of regressions."""
+    parts = [plural(len(found), topic.noun) for topic, found in topics]
+    if subject.check.state is not CheckState.FINISHED:
+        return ", ".join(parts) or str(subject.check.state)
+    alone = [each for each in subject.findings.baselines if each.base_run is None]
+    if alone and kind == "summary":
+        counts = [each.failures for each in alone if each.failures is not None]
+        where = "" if len(alone) == len(subject.findings.baselines) else f" for {plural(len(alone), 'run')}"
+        parts.append(
+            f"no baseline{where}" + (f": {plural(sum(counts), 'failure')} recorded" if counts else "")
+        )
+    elif all(topic.kind == "summary" for topic, _ in topics):
+        parts.insert(0, "no new regressions" if topics else "no regressions")
+    return ", ".join(parts)
 
 
 def _only(findings: Findings, backends: Collection[str]) -> Findings:

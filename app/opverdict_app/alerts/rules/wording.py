@@ -14,6 +14,12 @@ from opverdict_app.checks.rules.findings import Breakage, Finding, FindingGroup,
 CASES_LISTED, CASES_REPRODUCED = 100, 5
 
 _CASES_MEASURED = 3
+_STILL_OPEN = "Still open from an earlier check. Fix it, or accept it on the check's page."
+LAPSES = {
+    "dropped": "Its entry was taken out of the expectations file.",
+    "expired": "Its entry in the expectations file has expired.",
+    "different": "Its entry in the expectations file lists another outcome.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,49 @@ def some(names: Sequence[str], shown: int = 3) -> str:
 
 def failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
     entry, example = _entry(group), group.example
-    entry.remarks += [*_blame(subject, group), _confirmation(group.findings)]
+    entry.remarks += [*_blame(subject, group), *_manner(group), _confirmation(group.findings)]
     entry.blame, entry.first_bad = example.blame, example.first_bad
     entry.message, entry.reproduce = flat(example.message, 500), reproduce(subject, group)
     return entry
+
+
+def excused_entry(_: CheckReport, group: FindingGroup) -> NoticeEntry:
+    entry = _entry(group)
+    entry.first_bad = group.example.first_bad
+    entry.remarks += _acceptances(group.findings)
+    return entry
+
+
+def _acceptances(found: Sequence[Finding | Slowdown]) -> list[str]:
+    remarks = []
+    for given in (each.acceptance for each in found if each.acceptance):
+        who = f"Accepted by {code(given.by)}" if given.by else "Listed in the expectations file"
+        reason = " ".join(filter(None, (given.note, given.ticket)))
+        remarks.append(f"{who}: {code(flat(reason))}" if reason else f"{who}.")
+    return list(dict.fromkeys(remarks))[:_CASES_MEASURED]
+
+
+def how_often(group: FindingGroup) -> str | None:
+    """None if the cases always fail."""
+    parts = []
+    if rates := [each.rate for each in group.findings if each.rate is not None]:
+        least, most = (f"{rate:.0%}" if rate >= 0.01 else f"{rate:.1%}" for rate in (min(rates), max(rates)))
+        share = most if least == most else f"{least} to {most}"
+        parts.append(f"Intermittent: it fails in {share} of calls.")
+    if any(each.ran_after for each in group.findings):
+        parts.append("It depends on order: it passes alone, and fails after the cases that ran before it.")
+    if before := max(each.base_rate for each in group.findings):
+        parts.append(f"It used to fail in {before:.0%} of calls.")
+    return " ".join(parts) or None
+
+
+def _manner(group: FindingGroup) -> Iterator[str]:
+    if remark := how_often(group):
+        yield remark
+    if group.example.expectation:
+        yield LAPSES[group.example.expectation]
+    if all(each.is_lasting for each in group.findings):
+        yield _STILL_OPEN
 
 
 def new_failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
@@ -76,9 +121,10 @@ def reproduce(subject: CheckReport, group: FindingGroup | Sequence[Slowdown]) ->
 
 def _entry(group: FindingGroup) -> NoticeEntry:
     example, cases = group.example, group.cases
+    tense = "still" if example.is_lasting else "now"
     operators = f": {some(group.operators)}" if group.operators else ""
     return NoticeEntry(
-        headline=f"{len(cases):,} now {example.head} on {some(group.backends)}{operators}",
+        headline=f"{len(cases):,} {tense} {example.head} on {some(group.backends)}{operators}",
         remarks=[f"Cases: {some(cases)}"],
         cases=[flat(case) for case in cases[:CASES_LISTED]],
         case_count=len(cases),
@@ -99,6 +145,10 @@ def _blame(subject: CheckReport, group: FindingGroup) -> Iterator[str]:
         yield "Blame: the commit."
     if example.blame != "commit" and (differences := _differences(subject, example)):
         yield f"What differs: {some(differences, 6)}"
+    yield from _culprit(example)
+
+
+def _culprit(example: Finding | Slowdown) -> Iterator[str]:
     if example.first_bad:
         good = f"; last good: {code(short(example.last_good))}" if example.last_good else ""
         yield f"First bad commit: {code(short(example.first_bad))}{good}"
@@ -127,6 +177,10 @@ def slowdown_entry(subject: CheckReport, group: Sequence[Slowdown]) -> NoticeEnt
     bases = some(list(dict.fromkeys(short(each.base_commit) for each in group)))
     gradual = f"Gradual: compared with {bases}, where the level began."
     entry.remarks += [gradual if group[0].is_drift else f"Compared with {bases}.", timing_evidence(group)]
+    entry.first_bad = group[0].first_bad
+    entry.remarks += [*_culprit(group[0]), *_acceptances(group)]
+    if all(each.is_lasting and not each.acceptance for each in group):
+        entry.remarks.append(_STILL_OPEN)
     entry.reproduce = reproduce(subject, group)
     return entry
 

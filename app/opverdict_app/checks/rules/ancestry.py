@@ -1,7 +1,7 @@
 """What is known of a project's history."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 
 class Ancestry:
@@ -20,6 +20,21 @@ class Ancestry:
 
     def descendants(self, commit: str) -> list[str]:
         return [found for found, _ in _walk(commit, self._children)]
+
+    def reach(self, commits: Iterable[str]) -> set[str]:
+        """The commits, and all their ancestors."""
+        return _closure(commits, self._parents)
+
+    def with_tested_ancestor(self, tested: Iterable[str]) -> set[str]:
+        return _closure((child for each in tested for child in self._children.get(each, ())), self._children)
+
+    def parents(self, commit: str) -> Sequence[str]:
+        return self._parents.get(commit, ())
+
+    def bridged(self, parents: Mapping[str, str]) -> "Ancestry":
+        """With one more parent for some commits."""
+        added = {commit: [*self.parents(commit), parent] for commit, parent in parents.items()}
+        return Ancestry({**self._parents, **added}) if added else self
 
     def between(self, ancestor: str, commit: str) -> list[str]:
         """The commits on the shortest way from one to the other, the oldest first, without the two."""
@@ -56,3 +71,13 @@ def _walk(start: str, neighbours: Mapping[str, Sequence[str]]) -> Iterator[tuple
                 seen.add(neighbour)
                 waiting.append(neighbour)
                 yield neighbour, commit
+
+
+def _closure(starts: Iterable[str], neighbours: Mapping[str, Sequence[str]]) -> set[str]:
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        unseen = set(neighbours.get(waiting.pop(), ())) - found
+        found |= unseen
+        waiting += unseen
+    return found

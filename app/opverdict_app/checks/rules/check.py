@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class CheckState(enum.StrEnum):
@@ -20,6 +20,17 @@ class Conclusion(enum.StrEnum):
     SUCCESS = "success"
     FAILURE = "failure"
     BROKEN = "broken"
+
+
+class Line(NamedTuple):
+    """A pull request or, without one, a branch."""
+
+    branch: str | None
+    pull_request: int | None
+
+    @classmethod
+    def of(cls, branch: str | None, pull_request: int | None) -> "Line":
+        return cls(None if pull_request else branch, pull_request)
 
 
 @dataclass(frozen=True)
@@ -49,8 +60,6 @@ class Check:
     def is_open(self) -> bool:
         return self.state in OPEN
 
-    def is_on_line(self, branch: str | None, pull_request: int | None) -> bool:
-        """Whether it is of that pull request or, without one, of that branch."""
-        if self.pull_request or pull_request:
-            return pull_request == self.pull_request
-        return branch == self.branch
+    @property
+    def line(self) -> Line:
+        return Line.of(self.branch, self.pull_request)

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
+from opverdict.core.spans import Spans
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.runs.rules.causes import SEVERITY, cause_of
 
@@ -16,43 +18,72 @@ Blame = Literal["commit", "environment", "unknown"]
 Relation = Literal["ancestor", "merge base", "previous check", "main branch", "same commit"]
 
 
-class Finding(BaseModel):
-    """One case, on one backend."""
+class Acceptance(BaseModel):
+    """Why a finding does not fail its check."""
+
+    by: str | None = Field(default=None, description="A token's name. Null: the expectations file lists it.")
+    at: datetime | None = None
+    note: str | None = None
+    ticket: str | None = None
+
+
+class _Fault(BaseModel):
+    """What a regression and a slowdown have in common."""
 
     case: str
     backend: str
     suite: str
     run: int
+    operators: list[str]
+    is_new: bool = Field(default=True, description="False if this check raises no alert for it.")
+    is_lasting: bool = Field(default=False, description="It was found at an earlier commit, and goes on.")
+    last_good: str | None = None
+    first_bad: str | None = None
+    untested: list[str] = Field(
+        default=[], description="Commits between those two, any of which may be the cause."
+    )
+    tracked_as: int | None = Field(default=None, description="Its id under `/regressions` or `/slowdowns`.")
+    acceptance: Acceptance | None = None
+
+
+class Finding(_Fault):
+    """One case, on one backend."""
+
     base_run: int | None
     base: Outcome | None = Field(description="Null for a case that the baseline lacks.")
     head: Outcome
-    operators: list[str]
     message: str
-    is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
+    standard: Outcome = Field(default=Outcome.PASS, description="It is over once the case does this well.")
     attempts: int = Field(
         default=0, description="Further attempts in fresh processes. 0: it could not be confirmed."
     )
     blame: Blame = Field(
         default="commit", description="`unknown`: the environment changed too, and may be the cause."
     )
-    last_good: str | None = None
-    first_bad: str | None = None
-    untested: list[str] = Field(
-        default=[], description="Commits between those two, any of which may be the cause."
+    rate: float | None = Field(
+        default=None, description="If it is intermittent, the share of calls that fail."
+    )
+    base_rate: float = Field(default=0, description="The share of calls that failed on the baseline.")
+    passes_needed: int = Field(default=0, description="The clean attempts that rule `rate` out.")
+    ran_after: Spans = Field(
+        default=[],
+        description="If it depends on order, the cases before it, as ranges of positions in `run`.",
+    )
+    expectation: Literal["dropped", "expired", "different"] | None = Field(
+        default=None, description="What became of the entry that listed it."
     )
 
+    @property
+    def is_intermittent(self) -> bool:
+        return self.rate is not None or bool(self.ran_after)
 
-class Slowdown(BaseModel):
+
+class Slowdown(_Fault):
     """One case, on one backend, whose change of speed a second measurement has borne out."""
 
-    case: str
-    backend: str
-    suite: str
-    run: int
     base_run: int
     base_commit: str
     base_build: dict[str, list[str]] = {}
-    operators: list[str]
     ratio: float = Field(description="The head's time over the base's.")
     low: float
     high: float
@@ -63,12 +94,10 @@ class Slowdown(BaseModel):
         description="`rerun`: the base's build could not be had, and `low` and `high` are single processes."
     )
     is_drift: bool = Field(default=False, description="The base is the start of the level, further back.")
-    is_new: bool = Field(default=True, description="False if an earlier check has announced it.")
-    tracked_as: int | None = Field(default=None, description="Its id under `/slowdowns`.")
 
     @property
     def group(self) -> tuple[object, ...]:
-        return *sorted(self.operators), self.is_drift
+        return *sorted(self.operators), self.is_drift, self.first_bad
 
 
 class Difference(BaseModel):
@@ -87,7 +116,8 @@ class Comparison(BaseModel):
     base_check: int | None = None
     base_commit: str | None = None
     relation: Relation | None = None
-    environment: list[Difference] = []
+    environment: list[Difference] = Field(default=[], description="What differs, options included.")
+    failures: int | None = Field(default=None, description="All the run's failures, old ones too.")
     fixed: int = 0
     vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
     level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
@@ -105,15 +135,19 @@ class Breakage(BaseModel):
 
 class Findings(BaseModel):
     baselines: list[Comparison] = []
-    regressions: list[Finding] = []
+    regressions: list[Finding] = Field(default=[], description="Open at this commit, and not accepted.")
+    inherited: list[Finding] = Field(default=[], description="Open where the branch or pull request began.")
+    accepted: list[Finding] = []
     environmental: list[Finding] = Field(default=[], description="The baseline's build now fails them too.")
     flaky: list[Finding] = []
     new_failures: list[Finding] = Field(
-        default=[], description="Added, edited or formerly unsupported cases."
+        default=[], description="Added or edited cases that the baseline's build could not be tried on."
     )
     fail_on_new: bool = False
     recovered: list[Finding] = []
     slowdowns: list[Slowdown] = []
+    inherited_slowdowns: list[Slowdown] = []
+    accepted_slowdowns: list[Slowdown] = []
     recovered_speed: list[Slowdown] = Field(default=[], description="Slowdowns that are over.")
     broken: list[Breakage] = []
 
@@ -155,7 +189,9 @@ def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
     """The gravest outcome first, and then the largest group."""
     groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for each in findings:
-        groups[cause_of(each.head, each.operators, each.message), each.blame, each.first_bad].append(each)
+        groups[
+            cause_of(each.head, each.operators, each.message), each.blame, each.first_bad, each.expectation
+        ].append(each)
     ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
     return [FindingGroup(members) for members in ordered]
 

@@ -4,37 +4,48 @@ from collections.abc import Sequence
 from functools import partial
 
 from fastapi import APIRouter, Request
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
 from opverdict_app.alerts.announcing import report_of
 from opverdict_app.alerts.rules.wording import (
-    measurement,
     reproduce,
-    slower_by,
-    timing_evidence,
 )
 from opverdict_app.checks.api import require_check
-from opverdict_app.checks.rules.findings import group_findings, group_slowdowns
+from opverdict_app.checks.rules.findings import Finding, Slowdown, group_findings, group_slowdowns
 from opverdict_app.checks.store import count_checks, open_checks
-from opverdict_app.gate.api import Acceptance, accept
-from opverdict_app.gate.store.regressions import found_by
-from opverdict_app.gate.store.slowdowns import get_slowdowns
+from opverdict_app.gate.rules.standing import Record, kind_of
+from opverdict_app.gate.store.records import records_behind
 from opverdict_app.runs.results import totals_of
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.runs.rules.scores import Score, cell_of
 from opverdict_app.runs.store import plans_of, probes_of, runs_of_checks
-from opverdict_app.web.parameters import Store, TheService
+from opverdict_app.web.parameters import TheService
 from opverdict_app.web.rendering import render
 
 router = APIRouter()
-actions = APIRouter()
 
 
 def _scores(connection: Connection, runs: Sequence[Run]) -> dict[int, Score]:
     planned = {run_id: plan.total for run_id, plan in plans_of(connection, runs).items()}
     totals = totals_of(connection, runs)
     return {run_id: cell_of(tally, planned.get(run_id, tally)).scored for run_id, tally in totals.items()}
+
+
+def _records_for(
+    check_id: int, records: Sequence[Record], findings: Sequence[Finding | Slowdown]
+) -> list[Record]:
+    """A finding that was stored without its record's number has the one that its check opened."""
+    named = {(kind_of(each), each.tracked_as) for each in findings}
+    unnamed = {
+        (kind_of(each), each.backend, each.suite, each.case) for each in findings if not each.tracked_as
+    }
+    return [
+        each
+        for each in records
+        if (each.kind, each.number) in named
+        or (each.check_id == check_id and (each.kind, each.backend, each.suite, each.case) in unnamed)
+    ]
 
 
 @router.get("/checks/{check_id}")
@@ -45,11 +56,9 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         scores = _scores(connection, runs)
         checks_so_far = count_checks(connection, project=check.project, commit=check.commit)
         probes = probes_of(connection, check_id)
-        tracked = found_by(connection, check_id)
         still_open = open_checks(connection) if check.is_open else []
         subject = report_of(service, check)
-        slowed = [each.tracked_as for each in subject.findings.slowdowns if each.tracked_as]
-        slowdowns = get_slowdowns(connection, slowed) if slowed else {}
+        records = records_behind(connection, check_id, subject.findings)
     return render(
         request,
         "gate/check.html",
@@ -59,22 +68,11 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         findings=subject.findings,
         reproduce=partial(reproduce, subject),
         group_findings=group_findings,
-        slowdowns=slowdowns,
         group_slowdowns=group_slowdowns,
-        bench_command=partial(reproduce, subject),
-        measurement=measurement,
-        slower_by=slower_by,
-        timing_evidence=timing_evidence,
         probes=list(probes.values()),
-        tracked={(each.backend, each.suite, each.case): each for each in tracked},
+        records_for=partial(_records_for, check_id, records),
         neighbours=[each for each in still_open if each.project == check.project and each.id != check_id],
         # The same until it has been used, so that a double click makes one check.
         rerun_key=f"rerun-{check_id}-{checks_so_far}",
         live=check.is_open,
     )
-
-
-@actions.post("/slowdowns/{slowdown_id}/accept")
-def accept_button(request: Request, database: Store, slowdown_id: int) -> RedirectResponse:
-    accepted = accept(request, database, slowdown_id, Acceptance(whole_group=True))
-    return RedirectResponse(f"/checks/{accepted.slowdowns[0].check_id}#slowdowns", 303)

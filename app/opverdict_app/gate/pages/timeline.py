@@ -38,6 +38,9 @@ class TimelineCell:
     regressions: int
     new_failures: int
     flaky: int
+    accepted: int
+    inherited: int
+    still_slow: int
     slowed: list[str]  # cases
     quick_again: list[str]
 
@@ -54,7 +57,16 @@ def _cells(checks: Sequence[Check]) -> Mapping[tuple[str, str], TimelineCell]:
                 regressions=sum(each.backend == backend for each in found.regressions),
                 new_failures=sum(each.backend == backend for each in found.new_failures),
                 flaky=sum(each.backend == backend for each in found.flaky),
-                slowed=[each.case for each in found.slowdowns if each.backend == backend],
+                accepted=sum(
+                    each.backend == backend for each in (*found.accepted, *found.accepted_slowdowns)
+                ),
+                inherited=sum(
+                    each.backend == backend for each in (*found.inherited, *found.inherited_slowdowns)
+                ),
+                still_slow=sum(each.backend == backend and each.is_lasting for each in found.slowdowns),
+                slowed=[
+                    each.case for each in found.slowdowns if each.backend == backend and not each.is_lasting
+                ],
                 quick_again=[each.case for each in found.recovered_speed if each.backend == backend],
             )
     return cells

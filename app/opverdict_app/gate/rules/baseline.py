@@ -1,104 +1,277 @@
-"""Which earlier run a check's run is compared with."""
+"""Where a check stands in its project's history, and which earlier runs it is compared with."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple
 
 from opverdict_app.checks.rules.ancestry import Ancestry
-from opverdict_app.checks.rules.check import Check
+from opverdict_app.checks.rules.check import Check, Line
 from opverdict_app.checks.rules.findings import Relation
 
+RECENT_CHECKS = 10
+_MOST_BASELINES = 8
+_NEAR_COMMITS = 5  # among which a run with the same options is preferred to a nearer one without
 
-class Tested(NamedTuple):
-    """A check with a whole run, finished or yet to finish, of the backend and suite in question."""
+
+@dataclass(frozen=True)
+class Branches:
+    """Which of a project's branches inherit no excuse."""
+
+    main: Sequence[str]
+    release_patterns: Sequence[str] = ()
+
+    def is_main(self, line: Line) -> bool:
+        return line.pull_request is None and line.branch in (*self.main, None)
+
+    def is_protected(self, line: Line) -> bool:
+        is_release = any(fnmatchcase(line.branch or "", pattern) for pattern in self.release_patterns)
+        return self.is_main(line) or (line.pull_request is None and is_release)
+
+
+class CheckedRun(NamedTuple):
+    """A check's run of the backend and suite in question, which the gate has judged or is about to."""
 
     check_id: int
     commit: str
     branch: str | None
     pull_request: int | None
-    build: dict[str, list[str]]
     run_id: int | None
-    is_pending: bool = False
+    concluded: float | None  # when; None while it is pending
+    is_alike: bool = True  # it has the options and the selection of the run that is being judged
+
+    @property
+    def line(self) -> Line:
+        return Line.of(self.branch, self.pull_request)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.concluded is None
 
 
 class Baseline(NamedTuple):
-    tested: Tested
+    checked: CheckedRun
     relation: Relation
 
 
 class CheckPosition:
     """Where one check stands among the others of its project, whatever order they arrived in."""
 
-    def __init__(self, check: Check, tested: Iterable[Tested], ancestry: Ancestry) -> None:
-        self._check, self._ancestry = check, ancestry
-        self._others = sorted(each for each in tested if each.check_id != check.id)
-        self._descendants = set(ancestry.descendants(check.commit))
-        self._ancestors = ancestry.ancestors(check.commit)
-        # A re-run stands where the first check of its commit and build stood.
-        self._places: dict[Hashable, int] = {}
-        for each in self._others:
-            self._places.setdefault(_identity(each), each.check_id)
-        self._place = min(check.id, self._places.get(_identity(check), check.id))
-
-    def baseline(self, main_branches: Collection[str]) -> Baseline | None:
-        check = self._check
-        merged = [each for each in self._others if each.pull_request is None]
-        if check.pull_request and not check.merge_base and check.branch not in (*main_branches, None):
-            merged = [each for each in merged if each.branch != check.branch]  # its own pushes
-        if check.merge_base:
-            line = [check.merge_base, *self._ancestry.ancestors(check.merge_base)]
-        else:
-            line = self._ancestors
-        if found := self._nearest(merged, [commit for commit in line if commit != check.commit]):
-            return Baseline(found, "merge base" if found.commit == check.merge_base else "ancestor")
-        earlier = [each for each in merged if self._is_earlier(each)]
-        if check.pull_request:
-            found = self._latest([each for each in earlier if each.branch in (*main_branches, None)])
-            return found and Baseline(found, "main branch")
-        if found := self._latest([each for each in earlier if each.branch == check.branch]):
-            return Baseline(found, "previous check")
-        twins = (each for each in merged if each.commit == check.commit and each.check_id < check.id)
-        return next((Baseline(each, "same commit") for each in twins), None)
-
-    def successor(self) -> Tested | None:
-        """The newest word on the same branch or pull request, if this check has come late."""
-        check, ancestors = self._check, set(self._ancestors)
-        later = [
-            each
-            for each in self._others
-            if (each.branch, each.pull_request) == (check.branch, check.pull_request)
-            and not each.is_pending
-            and each.commit not in ancestors
-            and (each.commit in self._descendants or self._place_of(each) > self._place)
+    def __init__(
+        self, check: Check, checked: Iterable[CheckedRun], ancestry: Ancestry, branches: Branches
+    ) -> None:
+        self.check, self.branches, self._told = check, branches, ancestry
+        self.is_protected = branches.is_protected(check.line)
+        self._others = sorted(each for each in checked if each.check_id != check.id)
+        self._twins = [
+            each for each in self._others if (each.commit, each.line) == (check.commit, check.line)
         ]
-        parents = {parent for each in later[-50:] for parent in self._ancestry.ancestors(each.commit)}
-        return self._latest([each for each in later if each.commit not in parents])
+        # A re-run stands where the first check of its commit stood.
+        self._place = min([check.id, *(each.check_id for each in self._twins)])
+        self._pushed = [each for each in self._others if each.pull_request is None]
+        own = CheckedRun(check.id, check.commit, check.branch, check.pull_request, None, None)
+        self.ancestry = _bridged(ancestry, sorted([*self._pushed, *([] if check.pull_request else [own])]))
+        self._descendants: dict[str, set[str]] = {}
 
-    def _nearest(self, candidates: Iterable[Tested], commits: Iterable[str]) -> Tested | None:
-        """A short side branch is a short way to an old commit, which its branch has since left behind."""
-        by_commit = {each.commit: each for each in sorted(candidates, key=_preference)}
-        line = [by_commit[commit] for commit in commits if commit in by_commit]
-        while line:
-            nearest, newer = line[0], set(self._ancestry.descendants(line[0].commit))
-            if not (
-                line := [each for each in line if each.commit in newer and each.branch == nearest.branch]
-            ):
-                return nearest
-        return None
+    @cached_property
+    def merge_base(self) -> str | None:
+        """In a merge queue a commit stands on the entries ahead of it, which are not yet the target's."""
+        check = self.check
+        entries = (each for each in self._others if each.pull_request not in (None, check.pull_request))
+        ahead = {each.commit for each in entries if check.target and each.branch != check.target}
+        ahead -= {each.commit for each in self._pushed}
+        commit = check.merge_base
+        while commit in ahead and self.ancestry.parents(commit):
+            ahead.remove(commit)
+            commit = self.ancestry.parents(commit)[0]
+        return commit
 
-    def _is_earlier(self, other: Tested) -> bool:
-        return other.commit not in self._descendants and self._place_of(other) < self._place
+    def descendants(self, commit: str) -> set[str]:
+        if commit not in self._descendants:
+            self._descendants[commit] = set(self.ancestry.descendants(commit))
+        return self._descendants[commit]
 
-    def _place_of(self, other: Tested) -> int:
-        return self._places[_identity(other)]
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return commit == ancestor or commit in self.descendants(ancestor)
 
-    def _latest(self, candidates: Sequence[Tested]) -> Tested | None:
-        return max(candidates, key=lambda each: (self._place_of(each), *_preference(each)), default=None)
+    def is_target(self, line: Line) -> bool:
+        """Whether the branch is the one that this pull request or side branch is measured against."""
+        if self.check.pull_request and self.check.target:
+            return line == Line(self.check.target, None)
+        return self.branches.is_main(line)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        """The nearest first. Each one answers for all that came before it, so no older run is needed."""
+        tested, check = self._tested_ancestors, self.check
+        newest, unseen = _frontier(self.ancestry, tested, check.line)
+        # A branch never relies on another's word alone: that one may have had an excuse.
+        own = [each for each in tested if each.line == check.line][:1]
+        told = self._told.reach([self.merge_base or check.commit])
+        found = [
+            Baseline(each, self._relation(each, told)) for each in dict.fromkeys([*newest, *own, *unseen])
+        ]
+        if self.steady:
+            found.append(Baseline(self.steady[0], "main branch"))
+        twins = [each for each in self._twins if each.check_id < check.id and not check.pull_request]
+        if not (twins or found):
+            twins = [
+                each for each in self._pushed if each.commit == check.commit and each.check_id < check.id
+            ]
+        found = found[:_MOST_BASELINES]
+        return found + [Baseline(each, "same commit") for each in twins if each.is_alike][-1:]
+
+    @cached_property
+    def steady(self) -> list[CheckedRun]:
+        """If ancestry does not lead to the target, its recent checks, the newest first."""
+        check, tested = self.check, self._tested_ancestors
+        if self.branches.is_main(check.line) or (check.pull_request and tested):
+            return []
+        if any(self.branches.is_protected(each.line) for each in tested):
+            return []
+        later = {check.commit, *self.descendants(check.commit)}
+        earlier = [each for each in self._pushed if each.check_id < self._place and each.commit not in later]
+        on_target = [each for each in earlier if self.is_target(each.line)]
+        on_target = on_target or [each for each in earlier if self.branches.is_main(each.line)]
+        ordered = self.ancestry.in_order([each.commit for each in on_target])[::-1]
+        return _preferring_alike(_one_each(on_target, ordered, check.line))[:RECENT_CHECKS]
+
+    @cached_property
+    def past(self) -> set[str]:
+        """The commits whose faults this one may have, itself included."""
+        return self.ancestry.reach([self.check.commit]) | self.before_fork
+
+    @cached_property
+    def before_fork(self) -> set[str]:
+        """The history that the pull request or the branch began with."""
+        check = self.check
+        steady = [each.commit for each in self.steady[:1]]
+        if check.pull_request:
+            tips = [self.merge_base] if self.merge_base else []
+            return self.ancestry.reach([*tips, *steady, *(each.commit for each in self._tested_ancestors)])
+        ancestors = self.ancestry.reach([check.commit])
+        own = [each.commit for each in self._pushed if each.line == check.line and each.commit in ancestors]
+        return self.ancestry.reach([self.ancestry.in_order([*own, check.commit])[0], *steady])
+
+    @cached_property
+    def successors(self) -> list[CheckedRun]:
+        """If this check has come late, the later word on its branch or pull request, the oldest first."""
+        check, ancestors = self.check, self.ancestry.reach([self.check.commit])
+        first_checks: dict[str, int] = {}
+        own = [each for each in self._others if each.line == check.line]
+        for each in own:
+            first_checks.setdefault(each.commit, each.check_id)
+        concluded = [each for each in own if not each.is_pending and each.commit not in ancestors]
+        later = [each.commit for each in concluded if each.commit in self.descendants(check.commit)]
+        # After a forced push, only the latest counts.
+        pushed_over = [commit for commit, first in first_checks.items() if first > self._place]
+        later = (
+            later or [commit for commit in pushed_over if commit in {each.commit for each in concluded}][-1:]
+        )
+        return _one_each(concluded, self.ancestry.in_order(later), check.line)
+
+    def lineage(self, base: CheckedRun) -> list[CheckedRun]:
+        """The base and the runs that came before it, the nearest first."""
+        earlier = self.ancestry.reach([base.commit]) - {base.commit}
+        return [base, *(each for each in self._tested_ancestors if each.commit in earlier)]
+
+    @cached_property
+    def untested_fork(self) -> str | None:
+        """The last commit that is shared with the target, if it is newer than every baseline."""
+        if self.is_protected or not self.baselines:
+            return None
+        shared = self.before_fork
+        if not self.check.pull_request:
+            shared = self.ancestry.reach(each.commit for each in self._without_the_change)
+        judged = self.ancestry.reach(each.checked.commit for each in self.baselines)
+        nearest = [self.merge_base, self.check.commit, *self.ancestry.ancestors(self.check.commit)]
+        return next(
+            (commit for commit in nearest if commit and commit in shared and commit not in judged), None
+        )
+
+    @cached_property
+    def witness(self) -> CheckedRun | None:
+        """The target's next tested commit after `untested_fork`. What fails there too may be the target's."""
+        fork = self.untested_fork
+        later = [each for each in self._without_the_change if fork and self.contains(each.commit, fork)]
+        ordered = self.ancestry.in_order([each.commit for each in later])
+        return next(iter(_one_each(later, ordered, self.check.line)), None)
+
+    @cached_property
+    def _without_the_change(self) -> list[CheckedRun]:
+        check = self.check
+        changes = {check.commit, check.head or check.commit}
+        if check.pull_request:
+            changes.update(each.commit for each in self._others if each.line == check.line)
+        merged = changes | self.ancestry.with_tested_ancestor(changes)
+        return [each for each in self._pushed if self.is_target(each.line) and each.commit not in merged]
+
+    @cached_property
+    def _tested_ancestors(self) -> list[CheckedRun]:
+        """One run for each commit, the nearest first. A pull request's run is never among them."""
+        check, candidates = self.check, self._pushed
+        if check.pull_request and self.merge_base:
+            commits = [self.merge_base, *self.ancestry.ancestors(self.merge_base)]
+        else:
+            commits = self.ancestry.ancestors(check.commit)
+            source = Line(check.branch, None)
+            if check.pull_request and not self.is_target(source) and not self.branches.is_protected(source):
+                candidates = [each for each in candidates if each.line != source]  # its own pushes
+        commits = [commit for commit in commits if commit != check.commit]
+        return _preferring_alike(_one_each(candidates, commits, check.line))
+
+    def _relation(self, base: CheckedRun, told: set[str]) -> Relation:
+        if base.commit == self.merge_base:
+            return "merge base"
+        return "ancestor" if base.commit in told else "previous check"
 
 
-def _identity(check: Check | Tested) -> Hashable:
-    return check.branch, check.pull_request, check.commit, str(sorted(check.build.items()))
+def _bridged(ancestry: Ancestry, pushed: Sequence[CheckedRun]) -> Ancestry:
+    """Where a commit has no tested ancestor, the previous check of its branch stands in for one."""
+    linked = ancestry.with_tested_ancestor(each.commit for each in pushed)
+    bridges: dict[str, str] = {}
+    earlier: dict[str | None, list[str]] = {}  # by branch
+    seen = set()
+    for each in pushed:
+        on_branch = earlier.setdefault(each.branch, [])
+        if (each.branch, each.commit) in seen:
+            continue
+        seen.add((each.branch, each.commit))
+        if on_branch and each.commit not in linked and each.commit not in bridges:
+            later = set(ancestry.descendants(each.commit))
+            previous = next((commit for commit in reversed(on_branch) if commit not in later), None)
+            if previous and each.commit not in bridges.values():
+                bridges[each.commit] = previous
+        on_branch.append(each.commit)
+    return ancestry.bridged(bridges)
 
 
-def _preference(tested: Tested) -> tuple[bool, int]:
-    """Among the checks of one commit."""
-    return not tested.is_pending, tested.check_id
+def _one_each(candidates: Iterable[CheckedRun], commits: Iterable[str], line: Line) -> list[CheckedRun]:
+    def preference(each: CheckedRun) -> tuple[bool, bool, bool, int]:
+        return each.is_alike, each.line == line, not each.is_pending, each.check_id
+
+    by_commit = {each.commit: each for each in sorted(candidates, key=preference)}
+    return [by_commit[commit] for commit in commits if commit in by_commit]
+
+
+def _preferring_alike(nearest_first: list[CheckedRun]) -> list[CheckedRun]:
+    """Two CI jobs may test one backend with different options. Each then follows its own runs."""
+    if any(each.is_alike for each in nearest_first[:_NEAR_COMMITS]):
+        return [each for each in nearest_first if each.is_alike]
+    return nearest_first
+
+
+def _frontier(
+    ancestry: Ancestry, tested: Sequence[CheckedRun], line: Line
+) -> tuple[list[CheckedRun], list[CheckedRun]]:
+    """Those with no tested descendant; and those of the line that were judged after all their descendants."""
+    older = ancestry.reach(parent for each in tested for parent in ancestry.parents(each.commit))
+    newest = [each for each in tested if each.commit not in older] or list(tested[:1])  # a cycle has none
+    own = {each.commit: each.concluded or float("inf") for each in tested if each.line == line}
+    last_judged: dict[str, float] = {}  # the latest conclusion among a commit's descendants
+    for commit in reversed(ancestry.in_order(list(ancestry.reach(own)))):
+        latest = max(last_judged.get(commit, 0), own.get(commit, 0))
+        for parent in ancestry.parents(commit):
+            last_judged[parent] = max(last_judged.get(parent, 0), latest)
+    return newest, [each for each in tested if own.get(each.commit, 0) > last_judged.get(each.commit, 0)]

@@ -1,56 +1,107 @@
 """Picks the cases of a run that the gate must look into."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opverdict.core.result import Outcome, Result, rank
-from opverdict_app.explore.rules.diff import classify
+from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict_app.runs.rules.run import Verdict
 
-_GRAVE = (Outcome.WRONG, Outcome.CRASH)
+# Finer than `rank`: to decline a case is better than to raise, and that is better than to mislead or die.
+_GRADES = {Outcome.PASS: 4, Outcome.FALLBACK: 3, Outcome.UNSUPPORTED: 2, Outcome.SKIPPED: 2, Outcome.ERROR: 1}
+_UNANSWERED = FAILURES | {Outcome.UNSUPPORTED, Outcome.SKIPPED}
+
+
+def grade(outcome: Outcome) -> int:
+    return _GRADES.get(outcome, 0)
+
+
+def meets(outcome: Outcome, standard: Outcome) -> bool:
+    """A skipped case shows nothing, so skipping it never mends it."""
+    return outcome is not Outcome.SKIPPED and grade(outcome) >= grade(standard)
+
+
+def is_worse(outcome: Outcome, before: Outcome) -> bool:
+    return before is not Outcome.SKIPPED and grade(outcome) < grade(before)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A baseline's results."""
+
+    run_id: int | None
+    environment: Mapping[str, str]
+    verdicts: Mapping[str, Verdict]  # by name
+    ignored: Collection[str] = ()  # cases for which it says nothing
 
 
 class Suspect(NamedTuple):
     position: int
     verdict: Verdict
-    base: Result | None
-    good_rank: int  # an outcome of this rank or above clears it
-
-    def is_cleared_by(self, result: Result) -> bool:
-        return rank(result.outcome) >= self.good_rank
+    reference: Reference
+    base: Outcome | None
+    standard: Outcome  # an outcome as good as this clears it
 
 
 @dataclass
 class Suspects:
-    regressed: list[Suspect] = field(default_factory=list)
+    worse: list[Suspect] = field(default_factory=list)
     relapsed: list[Suspect] = field(default_factory=list)  # flaky in the baseline, and failing now
-    new_failures: list[Suspect] = field(default_factory=list)
+    unmatched: list[Suspect] = field(default_factory=list)  # no baseline has a verdict to compare with
     fixed: int = 0
     vanished: list[str] = field(default_factory=list)
 
 
-def find_suspects(base: Iterable[Verdict], head: Mapping[int, Verdict]) -> Suspects:
-    found, unmatched = Suspects(), {verdict.case.name: verdict for verdict in base}
+def find_suspects(
+    references: Sequence[Reference], head: Mapping[int, Verdict], environment: Mapping[str, str]
+) -> Suspects:
+    """A case is held to the best that any baseline shows. The first is the nearest."""
+    found, nearest = Suspects(), references[0]
     for position, verdict in head.items():
-        before = unmatched.pop(verdict.case.name, None)
-        kind = classify(before, verdict) if before else "added"
-        was, outcome = before.result if before else None, verdict.result.outcome
-        if verdict.case.disputed or outcome is Outcome.SKIPPED:
+        case, outcome = verdict.case, verdict.result.outcome
+        before = nearest.verdicts.get(case.name)
+        if before and before.case.digest == case.digest and not case.disputed:
+            found.fixed += is_worse(before.result.outcome, outcome) and outcome not in _UNANSWERED
+        if case.disputed or outcome is Outcome.PASS:
             continue
-        if kind == "regressed" and was:
-            found.regressed.append(Suspect(position, verdict, was, rank(was.outcome)))
-        elif kind == "fixed":
-            found.fixed += 1
-        elif kind != "edited" and was and was.flaky and not rank(outcome):
-            found.relapsed.append(Suspect(position, verdict, was, rank(Outcome.FALLBACK)))
-        elif outcome in _GRAVE and _is_news(was, outcome, kind == "edited"):
-            found.new_failures.append(Suspect(position, verdict, was, rank(Outcome.FALLBACK)))
-    found.vanished = sorted(unmatched)
+        telling = [each for each in references if case.name not in each.ignored]
+        earlier = [
+            (each, each.verdicts[case.name].result)
+            for each in telling
+            if _is_comparable(each, verdict, environment)
+        ]
+        if earlier:
+            reference, best = max(earlier, key=lambda pair: grade(pair[1].outcome))
+            if is_worse(outcome, best.outcome):
+                found.worse.append(Suspect(position, verdict, reference, best.outcome, best.outcome))
+            elif best.flaky and outcome in FAILURES:
+                found.relapsed.append(Suspect(position, verdict, reference, best.outcome, Outcome.FALLBACK))
+        elif telling and outcome is not Outcome.SKIPPED:
+            named = telling[0].verdicts.get(case.name)
+            was = named and named.result.outcome
+            standard = was if was and is_worse(outcome, was) else Outcome.UNSUPPORTED
+            found.unmatched.append(Suspect(position, verdict, telling[0], was, standard))
+    found.vanished = sorted(nearest.verdicts.keys() - {verdict.case.name for verdict in head.values()})
     return found
 
 
-def _is_news(was: Result | None, outcome: Outcome, is_edited: bool) -> bool:
-    if was is None or was.outcome in (Outcome.UNSUPPORTED, Outcome.SKIPPED):
+def _is_comparable(reference: Reference, head: Verdict, environment: Mapping[str, str]) -> bool:
+    before = reference.verdicts.get(head.case.name)
+    if before is None or before.case.disputed:
+        return False
+    if head.result.outcome is Outcome.SKIPPED:
+        return True  # that takes no judging, and no edit of the case explains it
+    if before.case.digest != head.case.digest:
+        return False
+    if before.result.outcome is head.result.outcome:
         return True
-    return is_edited and was.outcome is not outcome
+    return before.result.outcome is not Outcome.SKIPPED and _is_judged_alike(
+        reference.environment, environment, head.result
+    )
+
+
+def _is_judged_alike(one: Mapping[str, str], other: Mapping[str, str], result: Result) -> bool:
+    """A run that records no version of the rules had the first. More calls show more races."""
+    if result.flaky and one.get("calls") != other.get("calls"):
+        return False
+    return one.get("verdict_rules", "1") == other.get("verdict_rules", "1")

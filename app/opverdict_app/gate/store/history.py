@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, case, exists, func, select
 
-from opverdict_app.checks.rules.check import OPEN, Check
+from opverdict_app.checks.rules.check import OPEN, Check, CheckState, Conclusion
 from opverdict_app.checks.store import CHECKS, fetch_checks
 from opverdict_app.checks.tables import checks
-from opverdict_app.gate.rules.baseline import Tested
+from opverdict_app.gate.rules.baseline import CheckedRun
 from opverdict_app.gate.rules.timeline import Span
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
 from opverdict_app.runs.tables import runs
 
-_CHECK = (checks.c.id, checks.c.commit, checks.c.branch, checks.c.pull_request, checks.c.build)
+_CHECK = (checks.c.id, checks.c.commit, checks.c.branch, checks.c.pull_request)
 
 
 class Branch(NamedTuple):
@@ -46,33 +46,44 @@ def checks_of_commits(connection: Connection, line: Branch, commits: Sequence[st
 def spans_of(connection: Connection, line: Branch) -> list[Span]:
     key = [regressions.c[name] for name in ("backend", "commit", "check_id", "closed_by", "resolution")]
     query = select(*key, func.count(), func.min(regressions.c.case))
-    query = query.filter_by(**line._asdict(), pull_request=None).group_by(*key).order_by(*key)
-    return [Span._make(row) for row in connection.execute(query)]
+    query = query.filter_by(**line._asdict(), pull_request=None, kind="regression")
+    query = query.where(regressions.c.resolution.is_distinct_from("inherited"))
+    query = query.where(regressions.c.finding["blame"].as_string().is_distinct_from("environment"))
+    return [Span._make(row) for row in connection.execute(query.group_by(*key).order_by(*key))]
 
 
-def tested_like(connection: Connection, project: str, run: Run) -> list[Tested]:
-    """The whole suite, on the same backend and with the same options.
+def checked_runs_like(connection: Connection, project: str, run: Run) -> list[CheckedRun]:
+    """On the same backend, of the whole suite or of the same part of it.
 
-    A finished run counts as pending while the gate is looking into its check, which may find it flaky.
+    A run that the gate has not judged must not be a baseline, or what it shows would pass for old news.
+    So those of cancelled checks are left out, and those whose check may yet wait long for another backend.
     """
-    backend, suite = run.backend, run.suite
-    sibling = runs.alias()
+    backend, suite, sibling = run.backend, run.suite, runs.alias()
     is_testing = exists().where(
         sibling.c.check_id == checks.c.id, sibling.c.probe.is_(None), sibling.c.state.in_(ACTIVE)
     )
-    is_pending = runs.c.state.in_(ACTIVE) | (checks.c.state.in_(OPEN) & ~is_testing)
+    is_pending = checks.c.state.in_(OPEN) & (runs.c.state.in_(ACTIVE) | ~is_testing)
+    compared = case((checks.c.conclusion == Conclusion.BROKEN, checks.c.findings["baselines"]))
     planned = (
-        select(*_CHECK, runs.c.id.label("run_id"), is_pending, runs.c.selection, runs.c.options)
+        select(*_CHECK, runs.c.id.label("run_id"), checks.c.finished_at, checks.c.conclusion)
+        .add_columns(compared.label("compared"), runs.c.selection, runs.c.options)
         .join_from(checks, runs)
         .where(checks.c.project == project, runs.c.backend == backend, runs.c.suite == suite)
         .where(runs.c.probe.is_(None), runs.c.state.in_([*ACTIVE, RunState.FINISHED]))
+        .where(is_pending | (checks.c.state == CheckState.FINISHED))
     )
-    rows = connection.execute(planned)
-    found = [Tested(*row[:7]) for row in rows if not row.selection and row.options == run.options]
+    found = []
+    for row in connection.execute(planned):
+        was_judged = row.conclusion != Conclusion.BROKEN or row.compared
+        if was_judged and row.selection in ({}, run.selection):
+            is_alike = (row.selection, row.options) == (run.selection, run.options)
+            found.append(
+                CheckedRun._make((*row[:5], row.finished_at and row.finished_at.timestamp(), is_alike))
+            )
     unplanned = select(*_CHECK, checks.c.backends, checks.c.suites).where(
         checks.c.state.in_(OPEN), checks.c.project == project, ~checks.c.is_planned
     )
     for row in connection.execute(unplanned):
-        if backend in row.backends and suite in row.suites and not run.options:
-            found.append(Tested(row.id, row.commit, row.branch, row.pull_request, row.build, None, True))
+        if backend in row.backends and suite in row.suites:
+            found.append(CheckedRun._make((*row[:4], None, None, run.is_whole)))
     return found

@@ -1,0 +1,75 @@
+"""What a commit's expectations say of its faults."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict_app.checks.rules.findings import Acceptance, Finding
+from opverdict_app.expectations.rules import Expectation, Match, MatchStatus, RunResults, judge
+from opverdict_app.gate.rules.confirmation import Retrial, finding_of
+from opverdict_app.gate.rules.standing import Fault
+from opverdict_app.gate.rules.suspects import Reference, Suspect
+from opverdict_app.runs.rules.run import Run, Verdict
+
+_HOLDING = (MatchStatus.EXPECTED, MatchStatus.EXPIRED)
+
+
+@dataclass(frozen=True)
+class Listing:
+    run: Run
+    entries: Sequence[Expectation]
+    base_entries: Sequence[Expectation]  # the baseline's
+    today: date
+    heeds_expiry: bool  # a date that passes is nothing that a pull request has done
+
+    def lapsed(self, verdicts: Mapping[int, Verdict], baseline: Reference) -> list[Fault]:
+        """Failures that are no worse than before, but whose entry has gone, run out or stopped fitting."""
+        failing = {
+            at: Verdict(case, result)
+            for at, (case, result) in verdicts.items()
+            if result.outcome in FAILURES and not result.flaky and not case.disputed
+        }
+        pairs = [(case, result.outcome) for case, result in failing.values()]
+        now, before = self._matches(self.entries, pairs), self._matches(self.base_entries, pairs)
+        was_listed = {name for name, match in before.items() if match.status in _HOLDING}
+        faults = []
+        for at, verdict in failing.items():
+            name, earlier = verdict.case.name, baseline.verdicts.get(verdict.case.name)
+            if not self._holds(now.get(name)) and (name in now or name in was_listed):
+                suspect = Suspect(
+                    at, verdict, baseline, earlier and earlier.result.outcome, Outcome.UNSUPPORTED
+                )
+                faults.append(Fault(finding_of(Retrial(suspect), self.run)))
+        return faults
+
+    def apply(self, faults: Sequence[tuple[CaseInfo, Fault]]) -> None:
+        findings = [
+            (case, fault, fault.finding) for case, fault in faults if isinstance(fault.finding, Finding)
+        ]
+        pairs = [(case, finding.head) for case, _, finding in findings]
+        now, before = self._matches(self.entries, pairs), self._matches(self.base_entries, pairs)
+        for case, fault, finding in findings:
+            match, earlier = now.get(case.name), before.get(case.name)
+            if match and self._holds(match):
+                fault.listed = Acceptance(note=match.entry.reason or None, ticket=match.entry.ticket or None)
+                finding.expectation = None
+                continue
+            fault.was_unlisted = bool(earlier and self._holds(earlier))
+            if match and match.status is MatchStatus.EXPIRED:
+                finding.expectation = "expired"
+            elif match or fault.was_unlisted:
+                finding.expectation = "different" if match else "dropped"
+
+    def _holds(self, match: Match | None) -> bool:
+        if match is None:
+            return False
+        return match.status is MatchStatus.EXPECTED or (match.status in _HOLDING and not self.heeds_expiry)
+
+    def _matches(
+        self, entries: Sequence[Expectation], outcomes: Sequence[tuple[CaseInfo, Outcome]]
+    ) -> dict[str, Match]:
+        verdicts = [Verdict(case, Result(outcome)) for case, outcome in outcomes]
+        results = RunResults(self.run.backend, [self.run.suite], [], verdicts, lacks_cases=True)
+        return judge(entries, results, self.today).matches

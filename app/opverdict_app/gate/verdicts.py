@@ -1,0 +1,373 @@
+"""Looks into the verdicts of one run of a check: which are faults, what caused each, and which are over."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.spans import Spans, positions_in, spans_of
+from opverdict.runner.rates import AFTER, ATTEMPTS
+from opverdict_app.checks.rules.findings import Comparison, Difference, Finding, Slowdown
+from opverdict_app.checks.store import builds_of, expectations_of
+from opverdict_app.explore.rules.diff import diff_environments
+from opverdict_app.gate.attempts import CheckAttempter
+from opverdict_app.gate.culprits import is_the_targets, locate
+from opverdict_app.gate.probes import Prober
+from opverdict_app.gate.rules import rates
+from opverdict_app.gate.rules.baseline import RECENT_CHECKS, CheckedRun, CheckPosition
+from opverdict_app.gate.rules.confirmation import Retrial, Watched, confirm, finding_of, follow_up, try_again
+from opverdict_app.gate.rules.listing import Listing
+from opverdict_app.gate.rules.rates import STAGES
+from opverdict_app.gate.rules.standing import Fault, Record, Resolution, live_records
+from opverdict_app.gate.rules.suspects import Reference, Suspects, find_suspects, grade, is_worse, meets
+from opverdict_app.gate.store.records import records_of
+from opverdict_app.runs.packs import cases_of
+from opverdict_app.runs.results import outcomes_of, placed_verdicts, verdicts_of
+from opverdict_app.runs.rules.environments import HOST, differing
+from opverdict_app.runs.rules.run import Run, Verdict
+from opverdict_app.runs.store import get_run
+
+_BISECTING_ATTEMPTS = 3
+_SUCCESSORS_READ = 20
+
+
+@dataclass
+class Examined:
+    run: Run
+    comparison: Comparison
+    outcomes: dict[CheckedRun, dict[str, Outcome]]  # of the baselines, by case
+    records: list[Record]
+    live: list[Record]
+    faults: list[Fault] = field(default_factory=list)
+    ended: dict[int, Resolution] = field(default_factory=dict)  # by record
+    elsewhere: set[int] = field(default_factory=set)  # records on which this run has nothing to say
+    recoveries: dict[int, Finding | Slowdown] = field(default_factory=dict)  # by record
+    new_failures: list[Finding] = field(default_factory=list)
+    flaky: list[Finding] = field(default_factory=list)
+    flaky_results: dict[int, Result] = field(default_factory=dict)  # by position, with their attempts
+
+
+def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool) -> Examined:
+    """Raises Pending while a probe is under way."""
+    check, run = prober.check, prober.run
+    with prober.service.database.read() as connection:
+        verdicts = placed_verdicts(connection, run)
+        failing = [at for at, each in verdicts.items() if each.result.outcome in FAILURES]
+        verdicts |= placed_verdicts(connection, run, failing, with_details=True)
+        references = _references(connection, position)
+        records = records_of(connection, check.project, run.backend, run.suite)
+        comparison = _comparison(connection, run, position, verdicts)
+        listing = _listing(connection, run, position)
+    outcomes = {
+        base: {name: each.result.outcome for name, each in reference.verdicts.items()}
+        for base, reference in references.items()
+    }
+    examined = Examined(run, comparison, outcomes, records, live_records(records, position, outcomes))
+    suspects = find_suspects([*references.values()], verdicts, run.environment) if references else Suspects()
+    comparison.fixed, comparison.vanished = suspects.fixed, [] if run.selection else suspects.vanished
+    known = {each.case for each in records}
+    doubtful = [
+        case for case, result in verdicts.values() if result.outcome is not Outcome.PASS or case.name in known
+    ]
+    attempter = CheckAttempter(prober, position, doubtful, {each.run_id: each for each in references})
+    examination = _Examination(prober, position, attempter, examined, verdicts, references)
+    examination.follow_records()
+    examination.try_the_fork()
+    examination.look_into(suspects, fail_on_new)
+    examination.hold_against(listing)
+    examination.look_ahead()
+    return examined
+
+
+def _references(connection: Connection, position: CheckPosition) -> dict[CheckedRun, Reference]:
+    references = {}
+    for checked, relation in position.baselines:
+        base = get_run(connection, checked.run_id or 0)
+        if base is None:
+            continue
+        verdicts = {each.case.name: each for each in verdicts_of(connection, base)}
+        unsteady: set[str] = set()
+        if relation == "main branch":  # the branch may have left it before any of these checks
+            for recent in (each for each in position.steady if not each.is_pending):
+                outcomes = outcomes_by_name(connection, recent)
+                unsteady.update(name for name in verdicts if outcomes.get(name) is not Outcome.PASS)
+        references[checked] = Reference(base.id, base.environment, verdicts, unsteady)
+    return references
+
+
+def outcomes_by_name(connection: Connection, checked: CheckedRun) -> dict[str, Outcome]:
+    run = get_run(connection, checked.run_id or 0)
+    if run is None:
+        return {}
+    infos = cases_of(connection, run.pack_digest)
+    return {infos[at].name: outcome for at, outcome in outcomes_of(connection, run.id).items()}
+
+
+def _comparison(
+    connection: Connection, run: Run, position: CheckPosition, verdicts: Mapping[int, Verdict]
+) -> Comparison:
+    failures = sum(result.outcome in FAILURES and not case.disputed for case, result in verdicts.values())
+    comparison = Comparison(backend=run.backend, suite=run.suite, run=run.id, failures=failures)
+    for checked, relation in position.baselines[:1]:
+        if base := get_run(connection, checked.run_id or 0):
+            comparison.base_run, comparison.base_check = base.id, checked.check_id
+            comparison.base_commit, comparison.relation = checked.commit, relation
+            changes = diff_environments(_settings_of(base), _settings_of(run))
+            comparison.environment = [Difference(**each._asdict()) for each in changes]
+    return comparison
+
+
+def _settings_of(run: Run) -> dict[str, str]:
+    return {**run.environment, **{f"option {name}": str(value) for name, value in run.options.items()}}
+
+
+def _listing(connection: Connection, run: Run, position: CheckPosition) -> Listing:
+    # The main branch's file may be newer than a branch whose ancestry is unknown.
+    bases = [each.checked for each in position.baselines[:1] if each.relation != "main branch"]
+    before = expectations_of(connection, bases[0].check_id) if bases else []
+    entries, today = expectations_of(connection, position.check.id), datetime.now(UTC).date()
+    return Listing(run, entries, before, today, heeds_expiry=position.is_protected)
+
+
+@dataclass
+class _Examination:
+    prober: Prober
+    position: CheckPosition
+    attempter: CheckAttempter
+    examined: Examined
+    verdicts: Mapping[int, Verdict]
+    references: Mapping[CheckedRun, Reference]
+
+    def __post_init__(self) -> None:
+        self.run = self.prober.run
+        self.places = {verdict.case.name: at for at, verdict in self.verdicts.items()}
+        with self.prober.service.database.read() as connection:
+            self.infos = {each.name: each for each in cases_of(connection, self.run.pack_digest)}
+
+    def follow_records(self) -> None:
+        """Learns which of the faults that earlier commits had go on, and which are over."""
+        examined, watched = self.examined, list[tuple[Record, Watched]]()
+        live = {each.id for each in examined.live}
+        for record in examined.records:
+            finding, is_own = record.finding, record.line == self.position.check.line
+            if isinstance(finding, Slowdown) or not (record.id in live or (is_own and record.is_open)):
+                continue
+            info, at = self.infos.get(record.case), self.places.get(record.case)
+            if info is None or info.disputed:
+                if not self.run.problems and (record.is_open or not is_own):
+                    examined.ended[record.id] = "removed"
+                elif record.is_open and record.id in live:  # its file is malformed, so it is only untested
+                    examined.faults.append(self._lasting(record))
+            elif at is None:
+                if record.id in live and self._was_in_a_baseline(record):
+                    examined.faults.append(self._lasting(record))
+                else:
+                    examined.elsewhere.add(record.id)
+            elif not meets(self.verdicts[at].result.outcome, finding.standard):
+                if record.id in live:
+                    watched.append((record, self._watch(at, finding)))
+            elif self._is_another_jobs(record, finding):
+                examined.elsewhere.add(record.id)
+            elif (is_own and record.id in live) or (self.position.is_protected and finding.is_intermittent):
+                watched.append((record, self._watch(at, finding)))
+            else:
+                self._end(record, finding)
+        lasting: defaultdict[str, list[tuple[Record, Finding]]] = defaultdict(list)
+        answers = follow_up([each for _, each in watched], self.attempter, self.run)
+        for (record, each), now in zip(watched, answers, strict=True):
+            if now is None:
+                self._end(record, each.finding)
+            else:
+                lasting[record.case].append((record, now))
+        for found in lasting.values():
+            record, now = max(found, key=self._preference)
+            now.standard = max((each.standard for _, each in found), key=grade)
+            examined.faults.append(Fault(now, record))
+
+    def _preference(self, pair: tuple[Record, Finding]) -> tuple[bool, bool, int]:
+        record, now = pair
+        return now.blame != "environment", record.line == self.position.check.line, record.id
+
+    def _lasting(self, record: Record) -> Fault:
+        return Fault(record.finding.model_copy(update={"is_lasting": True}), record)
+
+    def _was_in_a_baseline(self, record: Record) -> bool:
+        """So that a narrower selection hides nothing, while jobs that each take a part stay apart."""
+        return any(record.case in each.verdicts for each in self.references.values())
+
+    def _is_another_jobs(self, record: Record, finding: Finding) -> bool:
+        """It was found with other options, and this job's own baseline passes it too."""
+        with self.prober.service.database.read() as connection:
+            origin = get_run(connection, finding.run)
+        if origin is None or origin.options == self.run.options:
+            return False
+        alike = [outcomes for base, outcomes in self.examined.outcomes.items() if base.is_alike]
+        return any(meets(each.get(record.case, Outcome.SKIPPED), finding.standard) for each in alike)
+
+    def _watch(self, at: int, finding: Finding) -> Watched:
+        verdict, passes = self.verdicts[at], 1
+        if finding.is_intermittent and self.references:
+            nearest = next(iter(self.references)).run_id
+            for _, result in self.attempter.past_results(nearest, verdict.case):
+                if result.flaky or not meets(result.outcome, finding.standard):
+                    break
+                passes += 1
+        return Watched(at, verdict, finding, self._in_this_pack(finding), passes)
+
+    def _in_this_pack(self, finding: Finding) -> Spans:
+        if not finding.ran_after:
+            return []
+        with self.prober.service.database.read() as connection:
+            origin = get_run(connection, finding.run)
+            infos = cases_of(connection, origin.pack_digest) if origin else ()
+        names = {infos[at].name for at in positions_in(finding.ran_after) if at < len(infos)}
+        return spans_of(sorted(self.places[name] for name in names if name in self.places))
+
+    def _end(self, record: Record, was: Finding) -> None:
+        head = self.verdicts[self.places[record.case]].result.outcome
+        now = {"run": self.run.id, "base_run": was.run, "base": was.head, "head": head, "message": ""}
+        self.examined.ended[record.id] = "fixed"
+        self.examined.recoveries[record.id] = was.model_copy(update={**now, "first_bad": record.commit})
+
+    def try_the_fork(self) -> None:
+        """The records are of the last tested commit. Where the branch really began, a case may differ."""
+        check, fork = self.position.check, self.position.untested_fork
+        with self.prober.service.database.read() as connection:
+            build = builds_of(connection, check.project, [fork]).get(fork) if fork else None
+        faults = {
+            self.places[fault.finding.case]: (fault, fault.finding)
+            for fault in self.examined.faults
+            if isinstance(fault.finding, Finding) and fault.finding.case in self.places
+        }
+        answer = build and faults and self.prober.ask("fork", list(faults), {ATTEMPTS: STAGES[0]}, build)
+        if not answer or differing(answer.environment, self.run.environment) & HOST:
+            return
+        for at, (fault, finding) in faults.items():
+            log = answer.results[at].evidence.attempt_log or []
+            sample = rates.sample_of(log, finding.standard)
+            if finding.head in map(rates.outcome_of, log) and (finding.rate or rates.always_fails(sample)):
+                fault.is_the_targets = True
+            elif log and (finding.passes_needed <= STAGES[0] and not finding.ran_after):
+                is_better = not rates.always_fails(sample) or is_worse(finding.head, rates.outcome_of(log[0]))
+                fault.is_after_fork = is_better or grade(finding.head) == grade(rates.outcome_of(log[0]))
+
+    def look_into(self, suspects: Suspects, fail_on_new: bool) -> None:
+        examined = self.examined
+        explained = {each.finding.case for each in examined.faults}
+        for group in (suspects.worse, suspects.relapsed, suspects.unmatched):
+            group[:] = [each for each in group if each.verdict.case.name not in explained]
+        confirmed = confirm(suspects, self.attempter, confirms_new=fail_on_new)
+        older = self._older_faults(confirmed.flaky)
+        broken = {each.suspect.position: each for each in (*confirmed.regressions, *older)}
+        findings = {at: finding_of(each, self.run) for at, each in broken.items()}
+        for at, retrial in broken.items():
+            if not retrial.is_paired and self.attempter.changes_around_build(retrial.suspect.reference):
+                findings[at].blame = "unknown"
+        self._locate(broken, findings)
+        witnessed = self._witnessed()
+        for finding in findings.values():
+            is_witnessed = witnessed.get(finding.case) is finding.head
+            examined.faults.append(
+                Fault(finding, is_the_targets=is_the_targets(self.position, finding, is_witnessed))
+            )
+        for retrial in confirmed.environmental:
+            examined.faults.append(
+                Fault(finding_of(retrial, self.run).model_copy(update={"blame": "environment"}))
+            )
+        new = [finding_of(each, self.run) for each in confirmed.new_failures]
+        if fail_on_new:
+            examined.faults += [Fault(each, is_unjudged=True) for each in new]
+        else:
+            examined.new_failures = new
+        for retrial in confirmed.flaky:
+            if retrial.suspect.position not in broken:
+                examined.flaky.append(finding_of(retrial, self.run))
+                examined.flaky_results[retrial.suspect.position] = retrial.flaky_result
+
+    def _older_faults(self, flaky: Sequence[Retrial]) -> list[Retrial]:
+        """A rare fault may pass its own commit's check. So a race that shows for the first time, on the
+        baseline's build too, is tried beside the build of some checks ago.
+        """
+        suspects, references = [], dict[CheckedRun, Reference]()
+        for retrial in flaky if self.position.is_protected else ():
+            suspect = retrial.suspect
+            past = list(self.attempter.past_results(suspect.reference.run_id, suspect.verdict.case))
+            past = past[:RECENT_CHECKS]
+            is_spotless = all(meets(each.outcome, suspect.standard) and not each.flaky for _, each in past)
+            if retrial.is_paired and any(retrial.head) and is_spotless and len(past) > 1:
+                oldest = past[-1][0]
+                self.attempter.checked[oldest.run_id] = oldest
+                reference = references.setdefault(oldest, Reference(oldest.run_id, {}, {}))
+                if self.attempter.can_run(reference):
+                    suspects.append(suspect._replace(reference=reference))
+        return [
+            each for each in try_again(suspects, self.attempter) if each.weight == "worse" and each.is_paired
+        ]
+
+    def _locate(self, broken: Mapping[int, Retrial], findings: Mapping[int, Finding]) -> None:
+        def failing_on(build: dict[str, list[str]], positions: Sequence[int]) -> list[int] | None:
+            rare = [findings[at].passes_needed for at in positions if findings[at].rate is not None]
+            after = spans_of(
+                sorted({each for at in positions for each in positions_in(findings[at].ran_after)})
+            )
+            options = {ATTEMPTS: max(rare, default=_BISECTING_ATTEMPTS), **({AFTER: after} if after else {})}
+            answer = self.prober.ask("bisect", positions, options, build)
+            if answer is None or differing(answer.environment, self.run.environment) & HOST:
+                return None
+            failing = []
+            for at in positions:
+                finding, log = findings[at], answer.results[at].evidence.attempt_log
+                if not log or (log[0].outcome == Outcome.SKIPPED and finding.head is not Outcome.SKIPPED):
+                    return None
+                # Half of the way from the old rate to the new one or, since a rare fault is noisy, a quarter.
+                step = ((finding.rate or 1) - finding.base_rate) / (2 if finding.rate is None else 4)
+                if rates.rate_of(log, finding.standard) > finding.base_rate + step:
+                    failing.append(at)
+            return failing
+
+        by_base: defaultdict[str, dict[int, Finding]] = defaultdict(dict)
+        for at, retrial in broken.items():
+            good = self.attempter.checked[retrial.suspect.reference.run_id].commit
+            by_base[good][at] = findings[at]
+        for good, group in by_base.items():
+            skipped = {at: each for at, each in group.items() if each.head is Outcome.SKIPPED}
+            locate(self.prober, self.position, good, skipped, lambda *_: None)  # every build skips them now
+            locate(
+                self.prober, self.position, good, {at: group[at] for at in group.keys() - skipped}, failing_on
+            )
+
+    def _witnessed(self) -> dict[str, Outcome]:
+        with self.prober.service.database.read() as connection:
+            return outcomes_by_name(connection, self.position.witness) if self.position.witness else {}
+
+    def hold_against(self, listing: Listing) -> None:
+        examined = self.examined
+        judged = {each.finding.case for each in examined.faults} | {each.case for each in examined.flaky}
+        nearest = next(iter(self.references.values()), Reference(None, {}, {}))
+        lapsed = listing.lapsed(
+            {at: each for at, each in self.verdicts.items() if each.case.name not in judged}, nearest
+        )
+        examined.faults += lapsed
+        judged.update(each.finding.case for each in lapsed)
+        examined.new_failures = [each for each in examined.new_failures if each.case not in judged]
+        known = [each for each in examined.faults if each.finding.case in self.infos]
+        new = [Fault(each) for each in examined.new_failures]
+        listing.apply([(self.infos[each.finding.case], each) for each in (*known, *new)])
+        examined.new_failures = [
+            each for each, fault in zip(examined.new_failures, new, strict=True) if not fault.listed
+        ]
+
+    def look_ahead(self) -> None:
+        """A check that comes late may find what a later commit has mended already."""
+        for later in self.position.successors[:_SUCCESSORS_READ] if self.examined.faults else ():
+            with self.prober.service.database.read() as connection:
+                outcomes = outcomes_by_name(connection, later)
+            for fault in self.examined.faults:
+                finding = fault.finding
+                if isinstance(finding, Slowdown) or finding.is_intermittent or fault.fixed_later_by:
+                    continue
+                if meets(outcomes.get(finding.case, Outcome.SKIPPED), finding.standard):
+                    fault.fixed_later_by = later.commit
