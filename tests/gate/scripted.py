@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result, attempt_of
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.rates import AFTER, ATTEMPTS
 from opverdict.suites.catalog import Catalog
 from opverdict_app.checks.service import plan_checks
@@ -134,7 +134,7 @@ class Project:
         commit, outcomes = self._behaviour(offer.build.model_dump())
         if commit is None or commit in self.held:
             return False
-        base, base_outcomes = self._behaviour(offer.options.get(AGAINST, {}))
+        base, base_outcomes = self._behaviour(offer.options.get(BASE_BUILD, {}))
         if isinstance(outcomes, str) or base in self.gone:
             self.coordinator.break_run(offer.run_id, outcomes if isinstance(outcomes, str) else "it is gone")
             return True

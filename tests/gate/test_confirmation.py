@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import random
 
 import pytest
 
@@ -181,3 +182,15 @@ def test_a_probe_that_nobody_can_take_does_not_hold_its_check(project):
     assert sweep_with_a_busy_worker_on("one")["conclusion"] is None
     check = sweep_with_a_busy_worker_on("another")
     assert (check["conclusion"], check["regressions"][0]["attempts"]) == ("failure", 0)
+
+
+@pytest.mark.parametrize("gone", [False, True])
+def test_thirty_checks_of_a_case_that_fails_in_some_processes_stay_green_and_silent(project, gone):
+    draw = random.Random(1)
+    flaky = {"a": lambda _: draw.choice(["pass", "pass", "crash"])}
+    project.gone = {f"c{n}" for n in range(30) if gone}
+
+    checks = [project.check(f"c{n}", f"c{n - 1}", flaky) for n in range(30)]
+
+    assert [(each["conclusion"], news(each)) for each in checks] == [("success", {})] * 30
+    assert sum(bool(each["flaky"]) for each in checks) > 3

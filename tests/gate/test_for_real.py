@@ -1,13 +1,11 @@
 """One server, with real installs and real processes."""
 
 import json
-from pathlib import Path
 
 import httpx2
 import pytest
 
-from gate.scripted import names, news
-from support.faults import faulty_section, wait_until
+from support.faults import wait_until
 from support.wheels import toy_wheel, upload
 
 pytestmark = pytest.mark.slow
@@ -35,11 +33,7 @@ BREAK_A = "FAULTS['a'] = 'add_fifty'"
 def server(new_cli):
     with new_cli() as cli:
         (cli.cwd / "tiny.py").write_text(CASES)
-        (dice := cli.folder / "dice").mkdir()
-        cli.configure(
-            CONFIG.format(notes=json.dumps(str(cli.folder)))
-            + faulty_section({"a": "fail_at_random"}, dice, "dice")
-        )
+        cli.configure(CONFIG.format(notes=json.dumps(str(cli.folder))))
         token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
         cli.env = {"OPVERDICT_URL": (url := cli.listen()), "OPVERDICT_TOKEN": token}
         assert cli("suite", "push", "tiny.py", "--as", "tiny").returncode == 0  # or each check would build it
@@ -57,17 +51,6 @@ def push(server, project, commit, parent=None, backends=("toy",), **fields):
     body = {"project": project, "commit": commit, "parents": parent and [parent], "branch": "main", **fields}
     answer = server.api.post("/checks", json={**body, "backends": backends, "suites": ["tiny"]})
     return answer.raise_for_status().json()["id"]
-
-
-def test_thirty_checks_of_one_build_raise_no_alert_though_a_case_fails_at_random(server):
-    ids = [push(server, "quiet", f"c{n}", f"c{n - 1}", ["dice"]) for n in range(30)]
-
-    checks = [concluded(server, each) for each in ids]
-
-    assert [(each["conclusion"], news(each)) for each in checks] == [("success", {})] * 30
-    assert {(found["backend"], found["case"]) for each in checks for found in each["flaky"]} == {
-        ("dice", "a")
-    }
 
 
 def test_a_regression_is_confirmed_cleared_of_a_new_numpy_and_traced_to_its_commit(server, tmp_path):
@@ -88,14 +71,3 @@ def test_a_regression_is_confirmed_cleared_of_a_new_numpy_and_traced_to_its_comm
     assert "numpy" in {each["name"] for each in check["baselines"][0]["environment"]}
     processes = {line for line in calls.read_text().splitlines() if line.endswith(" a")}
     assert len(processes) == 1 + 10 + 10 + 3  # the run, attempts on both builds, and bisecting
-
-
-def test_a_submitted_check_brings_its_own_attempts(server, cli):
-    suite = Path(server.cwd, "tiny.py")
-    for commit, faults, status in (("A", {}, 0), ("B", {"a": "add_fifty"}, 1)):
-        cli.configure(faulty_section(faults, cli.folder, "npu"))
-        options = ("--submit", "--wait-limit", 60, "--project", "sent", "--commit", commit)
-        process = cli("run", suite, "-e", "npu", "-j", 1, *options, env=server.env)
-        assert process.returncode == status, process.stdout + process.stderr
-    check = server.api.get("/checks", params={"project": "sent"}).json()["checks"][0]
-    assert (names(check["regressions"]), check["regressions"][0]["attempts"]) == (["a"], 10)

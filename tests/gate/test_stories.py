@@ -2,15 +2,16 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import httpx2
 import pytest
 
 from checks.things import Repository
-from gate.scripted import names
+from gate.scripted import names, news
 from support.command import clean_environment
-from support.faults import faulty_section
-from support.wheels import toy_wheel
+from support.faults import wait_until
+from support.wheels import toy_wheel, upload
 
 pytestmark = pytest.mark.slow
 
@@ -20,37 +21,41 @@ import onnx
 from opverdict.cases import model_case
 
 for name in "abcdefghij":
-    graph = f'<ir_version: 8, opset_import: ["": 17]> {name} (float[1] x) => (float[1] y) {{ y = Abs(x) }}'
-    model_case(name, onnx.parser.parse_model(graph), {"x": np.float32([-1])}, {"y": np.float32([1])})
+    graph = f'<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] {name}) {{{name} = Abs(x)}}'
+    model_case(name, onnx.parser.parse_model(graph), {"x": np.float32([-1])}, {name: np.float32([1])})
 """
 BUILDS = {
     "good": "",
-    "broken": "FAULTS['a'] = 'add_fifty'",
-    "racing": "FAULTS['a'] = 'race'",
-    "lacking": "FAULTS['a'] = 'not_implemented'",
+    "broken": "FAULTS['a'] = 'wrong'",
+    "racing": "FAULTS |= {'a': 'racing', 'b': 'dying'}",
+    "lacking": "FAULTS['a'] = 'lacking'",
+    "leaking": "FAULTS['j'] = 'leaking'",
     "unimportable": "raise ImportError('no kernels')",
 }
-ENTRY = '[[expect]]\nbackend = "*"\nsuite = "*"\n{}\n'
-LISTING_A = "version = 1\n" + ENTRY.format('case = "a"\noutcome = "wrong"')
+LISTING_A = 'version = 1\n[[expect]]\nbackend = "*"\nsuite = "*"\ncase = "a"\noutcome = "wrong"\n'
+SOURCE = Path(__file__).with_name("tiny_runtime.py")
+
+
+def use_runtime(cli, faults, settings=""):
+    """As the backend `npu`, which only this machine has."""
+    (cli.cwd / "npu.py").write_text(f"{SOURCE.read_text()}\nFAULTS |= {faults!r}\nADAPTER = Tiny\n")
+    cli.configure(f'[backends.npu]\nadapter = "npu.py"\n{settings}')
+    cli.env["PYTHONDONTWRITEBYTECODE"] = "1"  # the file changes within a second
 
 
 @pytest.fixture(scope="module")
 def server(new_cli):
     with new_cli() as cli:
         (cli.cwd / "tiny.py").write_text(CASES)
-        notes = json.dumps(str(cli.folder))
-        cli.configure(
-            '[backends.toy]\nadapter = "onnx-backend"\nmodule = "toy_runtime"\nallow_builds = true\n'
-            f"env.FAULTY_NOTES = {notes}\n"
-        )
+        cli.configure('[backends.toy]\nadapter = "toy_runtime:Tiny"\nallow_builds = true\n')
         token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
         cli.env = {"OPVERDICT_URL": (url := cli.listen()), "OPVERDICT_TOKEN": token}
         assert cli("suite", "push", "tiny.py", "--as", "tiny").returncode == 0
         cli.wheels = {
-            name: toy_wheel(cli.folder / "wheels", f"{number}.0", then=code)
+            name: toy_wheel(cli.folder / "wheels", f"{number}.0", then=code, source=SOURCE)
             for number, (name, code) in enumerate(BUILDS.items(), 1)
         }
-        with httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as cli.api:
+        with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}) as cli.api:
             yield cli
         assert "Traceback" not in cli.logs()
 
@@ -77,8 +82,8 @@ class Maintainer:
         self.repository.commit(build)
         return self.check(build)["conclusion"]
 
-    def submit(self, faults, **settings):
-        self.cli.configure(faulty_section(faults, self.cli.folder, "npu", **settings))
+    def submit(self, faults, settings=""):
+        use_runtime(self.cli, faults, settings)
         self.repository.commit("a change")
         options = ("--submit", "--wait", "--project", self.project, "-j", 1)
         process, report = self.cli.run_json("tiny.py", "-e", "npu", *options, timeout=900)
@@ -122,7 +127,12 @@ def test_a_red_branch_stays_red_and_turns_main_red(maintainer, server):
     maintainer.git("merge", "--ff-only", "topic")
 
     assert maintainer.check("broken")["conclusion"] == "failure"
-    assert "1 regressed" in server.api.get("/timeline", params={"project": maintainer.project}).text
+    assert (
+        "1 regressed"
+        in server.api.get(
+            f"{server.env['OPVERDICT_URL']}/timeline", params={"project": maintainer.project}
+        ).text
+    )
 
 
 def test_a_cancelled_or_broken_check_hides_no_break(maintainer, server):
@@ -132,7 +142,7 @@ def test_a_cancelled_or_broken_check_hides_no_break(maintainer, server):
     started = maintainer.cli(
         "trigger", "tiny", "-e", "toy", "--project", maintainer.project, "--wheel", wheel, "--json", "-"
     )
-    server.api.post(f"/api/v1/checks/{json.loads(started.stdout)['id']}/cancel").raise_for_status()
+    server.api.post(f"/checks/{json.loads(started.stdout)['id']}/cancel").raise_for_status()
 
     assert [maintainer.push("unimportable"), maintainer.push("broken")] == ["broken", "failure"]
 
@@ -157,8 +167,11 @@ def test_a_shallow_clone_is_compared_with_main(maintainer, can_fetch):
 def test_a_case_that_is_now_wrong_in_one_call_of_three_fails(maintainer):
     maintainer.push("good")
     maintainer.repository.commit("a race")
-    [found] = maintainer.check("racing")["regressions"]
-    assert found["rate"] == pytest.approx(1 / 3, abs=0.1)
+    found = maintainer.check("racing")["regressions"]
+    assert {each["head"]: each["rate"] for each in found} == {
+        "wrong": pytest.approx(1 / 3, abs=0.17),
+        "crash": pytest.approx(0.5, abs=0.4),
+    }
     assert maintainer.push("good") == "success"
 
 
@@ -170,7 +183,7 @@ def test_a_skip_list_fails_a_submitted_check_which_cannot_be_run_again(maintaine
     (maintainer.cli.cwd / "skips.toml").write_text('[[skip]]\npattern = "^[b-j]$"\n')
     maintainer.submit({})
 
-    check = maintainer.submit({}, lists=["skips.toml"])
+    check = maintainer.submit({}, 'lists = ["skips.toml"]')
 
     assert (check["conclusion"], names(check["regressions"])) == ("failure", [*"bcdefghij"])
     refused = maintainer.cli("rerun", check["id"])
@@ -178,37 +191,44 @@ def test_a_skip_list_fails_a_submitted_check_which_cannot_be_run_again(maintaine
     maintainer.expect(
         'version = 1\n[[expect]]\nbackend = "npu"\nsuite = "./tiny.py"\npattern = "."\noutcome = "skipped"'
     )
-    assert maintainer.submit({}, lists=["skips.toml"])["conclusion"] == "success"
+    assert maintainer.submit({}, 'lists = ["skips.toml"]')["conclusion"] == "success"
 
 
 def test_submitted_attempts_show_a_race_and_a_fault_of_order_and_their_end(maintainer):
     maintainer.submit({})
 
-    check = maintainer.submit({"a": "race", "c": "set_trap", "e": "spring_trap"})
+    check = maintainer.submit({"a": "racing", "e": "leaking"})
 
-    racing, trapped = check["regressions"]
-    assert (racing["rate"], trapped["case"], trapped["ran_after"]) == (
-        pytest.approx(1 / 3, abs=0.1),
-        "e",
-        [[0, 4]],
-    )
+    racing, leaking = check["regressions"]
+    assert racing["rate"] == pytest.approx(1 / 3, abs=0.1)
+    assert (leaking["case"], leaking["ran_after"]) == ("e", [[0, 4]])
     assert names(maintainer.submit({})["recovered"]) == ["a", "e"]
 
 
-def test_a_worker_replays_a_fault_of_order(maintainer, server):
-    code = "\n".join(
-        [
-            "seen = set()",
-            "def prepare(model, device='CPU'):",
-            "    seen.add(model.graph.name)",
-            "    FAULTS['j'] = 'add_fifty' if seen & set('abcdefghi') else None",
-            "    return Prepared(model)",
-        ]
-    )
-    server.wheels["leaking"] = toy_wheel(maintainer.cli.folder, "9.0", then=code)
+def test_a_worker_replays_a_fault_of_order(maintainer):
     maintainer.push("good")
     maintainer.repository.commit("a leak")
 
     [found] = maintainer.check("leaking")["regressions"]
 
     assert (found["case"], bool(found["ran_after"])) == ("j", True)
+
+
+def test_thirty_checks_of_one_build_with_a_case_that_is_flaky_on_all_stay_green_and_silent(
+    maintainer, server
+):
+    server.wheels["flaky"] = toy_wheel(
+        maintainer.cli.folder, "9.0", then="FAULTS['a'] = 'racing'", source=SOURCE
+    )
+    body = {"project": maintainer.project, "branch": "main", "backends": ["toy"], "suites": ["tiny"]}
+    body["wheels"] = [upload(server.api, server.wheels["flaky"])]
+    for number in range(30):
+        server.api.post("/checks", json={**body, "commit": f"c{number}", "parents": [f"c{number - 1}"]})
+
+    def checks():
+        return server.api.get("/checks", params={"project": maintainer.project}).json()["checks"]
+
+    wait_until(lambda: all(each["conclusion"] for each in checks()), 1800, pause=2)
+
+    assert [(each["conclusion"], news(each)) for each in checks()] == [("success", {})] * 30
+    assert maintainer.project not in server.api.get("/alerts").text

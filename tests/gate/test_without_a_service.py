@@ -5,10 +5,9 @@ import json
 import pytest
 
 from gate.scripted import names
-from gate.test_stories import CASES, LISTING_A
-from support.faults import faulty_section
+from gate.test_stories import CASES, LISTING_A, use_runtime
 
-OLD = {"j": "add_fifty"}
+OLD = {"j": "wrong"}
 
 
 @pytest.fixture
@@ -16,8 +15,8 @@ def run(cli):
     (cli.cwd / "tiny.py").write_text(CASES)
 
     def run(faults, report, *options):
-        cli.configure(faulty_section(faults, cli.folder))
-        return cli("run", "tiny.py", "-e", "faulty", "-j", 1, "--json", report, *options)
+        use_runtime(cli, faults)
+        return cli("run", "tiny.py", "-e", "npu", "-j", 1, "--json", report, *options)
 
     assert run(OLD, "main.json").returncode == 1
     return run
@@ -42,7 +41,7 @@ def test_only_a_regression_fails_and_the_wrong_baseline_is_named(cli, run):
 
 @pytest.mark.slow
 def test_a_regression_stays_open_from_report_to_report_until_it_is_listed_or_fixed(cli, run):
-    broken = {**OLD, "a": "add_fifty", "b": "not_implemented"}
+    broken = {**OLD, "a": "wrong", "b": "lacking"}
 
     first = run(broken, "1.json", "--baseline", "main.json")
     assert (first.returncode, "1 pass → unsupported: b" in first.stdout) == (1, True)
@@ -50,8 +49,6 @@ def test_a_regression_stays_open_from_report_to_report_until_it_is_listed_or_fix
     assert names(findings_in(cli, "2.json")["regressions"]) == ["a", "b"]
 
     (cli.cwd / "opverdict-expectations.toml").write_text(LISTING_A)
-    assert run({**OLD, "a": "add_fifty"}, "3.json", "--baseline", "2.json").returncode == 0
+    assert run({**OLD, "a": "wrong"}, "3.json", "--baseline", "2.json").returncode == 0
     assert [names(findings_in(cli, "3.json")[each]) for each in ("accepted", "recovered")] == [["a"], ["b"]]
-    assert (
-        run({**OLD, "a": "add_fifty"}, "4.json", "--baseline", "3.json", "--no-expectations").returncode == 1
-    )
+    assert run({**OLD, "a": "wrong"}, "4.json", "--baseline", "3.json", "--no-expectations").returncode == 1

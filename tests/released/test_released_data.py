@@ -30,7 +30,10 @@ def with_todays_commands(answers):
             "run": f"opverdict replay {check}",
             "bench": f"opverdict replay {check} --findings slowdowns",
         }
-        return json.loads(FORMER_COMMAND.sub(lambda found: commands[found[1]], json.dumps(answer)))
+        text = FORMER_COMMAND.sub(lambda found: commands[found[1]], json.dumps(answer))
+        # A check that was compared with nothing is no longer called free of regressions.
+        has_baseline = all(each["base_run"] for each in answers[f"checks/{check}"]["baselines"])
+        return json.loads(text if has_baseline else text.replace("no regressions", "no baseline"))
 
     summaries = filter(None, (re.fullmatch(r"checks/(\d+)/summary(\.md)?", address) for address in answers))
     return answers | {found[0]: reworded(found[1], answers[found[0]]) for found in summaries}

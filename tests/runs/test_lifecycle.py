@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from opverdict.core.result import Outcome, Result
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict_app.base.schema import open_database
 from opverdict_app.runs.lifecycle import complete_shard, end_run, extend_lease, start_run
 from opverdict_app.runs.results import outcomes_of, totals_of
@@ -157,5 +157,5 @@ def test_processes_that_register_one_pack_at_once_share_it(ledger, database_url)
 
 @pytest.mark.parametrize(("count", "sizes"), [(103, [103]), (1001, [400, 400, 201])])
 def test_an_interleaved_run_is_split_only_where_a_request_could_not_hold_it(ledger, count, sizes):
-    run_id = ledger.create(cases=[case(f"test_{n}") for n in range(count)], options={AGAINST: {}}, slots=4)
+    run_id = ledger.create(cases=[case(f"test_{n}") for n in range(count)], options={BASE_BUILD: {}}, slots=4)
     assert [len(claim.positions) for claim in iter(lambda: ledger.claim(run_id), None)] == sizes

@@ -57,8 +57,6 @@ class Prepared:
         if "garbled" in _damage:
             return [output + 1 for output in outputs]
         fault = FAULTS.get(graph.name, FAULTS.get("*"))
-        if fault == "race":
-            fault = "add_fifty" if _is_unlucky(1 / 3) else None
         if fault in WRONG_ANSWERS:
             return [WRONG_ANSWERS[fault](output) for output in outputs]
         if fault:
@@ -168,16 +166,12 @@ def fail():
     raise RuntimeError("libfaulty.so is missing")
 
 
-def _is_unlucky(chance):
-    """At the same calls each time."""
+def fail_at_random():
+    """One call in four, and the same ones each time."""
     with open(NOTES / "throws", "a") as throws:
         throws.write(".")
-        return random.Random(throws.tell()).random() < chance
-
-
-def fail_at_random():
-    if _is_unlucky(0.25):
-        fail()
+        if random.Random(throws.tell()).random() < 0.25:
+            fail()
 
 
 def not_implemented():

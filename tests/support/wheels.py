@@ -4,14 +4,15 @@ import hashlib
 import zipfile
 from pathlib import Path
 
+FAULTY = Path(__file__).with_name("faulty_backend.py")
 
-def toy_wheel(folder, version, *, then="", requires=()):
+
+def toy_wheel(folder, version, *, then="", requires=(), source=FAULTY):
     """`then` is Python that runs at the end of the module's import."""
-    source = Path(__file__).with_name("faulty_backend.py").read_text()
     info = f"toy_runtime-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", "Name: toy-runtime", f"Version: {version}"]
     files = {
-        "toy_runtime.py": f"{source}\n__version__ = {version!r}\n{then}\n",
+        "toy_runtime.py": f"{source.read_text()}\n__version__ = {version!r}\n{then}\n",
         f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {each}" for each in requires), ""]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }

@@ -1,6 +1,7 @@
-"""Writes alerts and their deliveries, inside the transaction that changed the check."""
+"""Writes a check's alerts and their deliveries. A conclusion's are written in its own transaction."""
 
 import json
+import logging
 
 from sqlalchemy import Connection, delete, select
 
@@ -16,17 +17,23 @@ from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.store import get_check
 from opverdict_app.checks.tables import unannounced_checks
 
+_log = logging.getLogger(__name__)
+
 
 def announce_checks(service: Service) -> None:
     """A background job, for checks that were accepted or cancelled. The gate announces its conclusions."""
     with service.database.read() as connection:
         waiting = connection.scalars(select(unannounced_checks.c.check_id)).all()
     for check_id in sorted(waiting):
-        with service.database.write() as connection:
-            check = get_check(connection, check_id, lock=True)
-            is_taken = connection.execute(delete(unannounced_checks).filter_by(check_id=check_id)).rowcount
-            if is_taken and check and check.state is not CheckState.FINISHED:
-                announce(service, connection, check_id)
+        try:
+            with service.database.write() as connection:
+                check = get_check(connection, check_id, lock=True)
+                taken = connection.execute(delete(unannounced_checks).filter_by(check_id=check_id))
+                if taken.rowcount and check and check.state is not CheckState.FINISHED:
+                    announce(service, connection, check_id)
+        except Exception:  # it is tried again, and must not hold up the others
+            _log.exception("cannot announce check %d", check_id)
+            continue
         service.wake()
 
 

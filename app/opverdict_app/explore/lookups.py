@@ -16,7 +16,7 @@ from opverdict_app.explore.rules.support import Slice, slice_matrix
 from opverdict_app.explore.specification import specification
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
-from opverdict_app.runs.results import indexed_runs, placed_verdicts, summaries_of
+from opverdict_app.runs.results import indexed_runs, verdicts_by_position, summaries_of
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of
@@ -69,7 +69,10 @@ def why_not_comparable(runs: Sequence[Run]) -> str | None:
 def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
     """Of two finished runs. Reads only the results that differ."""
     in_base, in_head = unlike_positions(*indexed_runs(connection, [base, head]))
-    before, after = placed_verdicts(connection, base, in_base), placed_verdicts(connection, head, in_head)
+    before, after = (
+        verdicts_by_position(connection, base, in_base),
+        verdicts_by_position(connection, head, in_head),
+    )
     return diff_verdicts(before.values(), after.values(), unchanged=head.done - len(after))
 
 

@@ -9,7 +9,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.evidence import CaseAttempt
 from opverdict.core.result import FAILURES, Outcome, Result, attempt_of
 from opverdict.core.spans import Spans
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.judge import TIMEOUT_ROUNDS
 from opverdict.runner.rates import AFTER, ATTEMPTS
 from opverdict_app.fleet.coordinator import DatabaseCoordinator
@@ -51,9 +51,9 @@ class CheckAttempter:
         options: dict[str, Any] = {ATTEMPTS: count, **({AFTER: after} if after else {})}
         questions = [options]
         if beside and self.can_run(beside):
-            questions.insert(0, {**options, AGAINST: self._control_build(beside)})
+            questions.insert(0, {**options, BASE_BUILD: self._control_build(beside)})
         for question in questions:  # the baseline's build may no longer install
-            purpose = "replay" if after else "compare" if AGAINST in question else "confirm"
+            purpose = "replay" if after else "compare" if BASE_BUILD in question else "confirm"
             answer = self.prober.ask(
                 purpose, positions, question, pinned(run.build, run.environment), run.environment
             )

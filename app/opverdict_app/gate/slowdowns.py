@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome, Result
-from opverdict.core.timing import AGAINST, Ratio, Timing
+from opverdict.core.timing import BASE_BUILD, Ratio, Timing
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.findings import Findings, Slowdown
@@ -205,7 +205,7 @@ class _Judge:
         self, base_build: dict[str, list[str]], build: dict[str, list[str]], positions: Sequence[int]
     ) -> list[int] | None:
         answer = base_build and self.prober.ask(
-            "bisect", positions, {AGAINST: base_build}, build, is_timed=True
+            "bisect", positions, {BASE_BUILD: base_build}, build, is_timed=True
         )
         ratios = {at: _ratio_of(answer.results[at]) for at in positions} if answer else {}
         if not ratios or any(each is None or each.verdict == "inconclusive" for each in ratios.values()):
@@ -254,7 +254,7 @@ class _Judge:
             base, infos = get_run(connection, base_id), cases_of(connection, run.pack_digest)
         base_build = _build_of(base) if base else {}
         # Without a build, a run tested whatever its backend had then, and that is gone.
-        paired = self._ask("interleave", positions, {AGAINST: base_build}) if base_build else {}
+        paired = self._ask("interleave", positions, {BASE_BUILD: base_build}) if base_build else {}
         ratios = {at: ratio for at, result in paired.items() if (ratio := _ratio_of(result))}
         unpaired = {each.position for each in doubts if each.is_alike} - ratios.keys()
         plain = self._ask("retime", sorted(unpaired), {})

@@ -25,7 +25,7 @@ from opverdict_app.gate.rules.standing import Fault, Record, Resolution, live_re
 from opverdict_app.gate.rules.suspects import Reference, Suspects, find_suspects, grade, is_worse, meets
 from opverdict_app.gate.store.records import records_of
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.results import outcomes_of, placed_verdicts, verdicts_of
+from opverdict_app.runs.results import outcomes_of, verdicts_by_position, verdicts_of
 from opverdict_app.runs.rules.environments import HOST, differing
 from opverdict_app.runs.rules.run import Run, Verdict
 from opverdict_app.runs.store import get_run
@@ -54,9 +54,9 @@ def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool)
     """Raises Pending while a probe is under way."""
     check, run = prober.check, prober.run
     with prober.service.database.read() as connection:
-        verdicts = placed_verdicts(connection, run)
+        verdicts = verdicts_by_position(connection, run)
         failing = [at for at, each in verdicts.items() if each.result.outcome in FAILURES]
-        verdicts |= placed_verdicts(connection, run, failing, with_details=True)
+        verdicts |= verdicts_by_position(connection, run, failing, with_details=True)
         references = _references(connection, position)
         records = records_of(connection, check.project, run.backend, run.suite)
         comparison = _comparison(connection, run, position, verdicts)

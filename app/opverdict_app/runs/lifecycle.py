@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, 
 from opverdict.core.result import Result
 from opverdict.core.spans import positions_in
 from opverdict.core.text import printable, shorten
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict_app.base.database import clock
 from opverdict_app.runs.results import insert_results, store_summary
@@ -82,7 +82,8 @@ def create_run(
     )
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
     fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
-    if AGAINST in (options or {}):  # the correction for testing many cases counts those of one shard
+    # Each shard of a probe starts many processes, and timings are corrected for the cases of one shard.
+    if probe or BASE_BUILD in (options or {}):
         pieces = split_into_shards(positions, 1, is_timed=True)
     else:
         pieces = split_into_shards(positions, slots, is_timed=is_timed)

@@ -74,7 +74,7 @@ def verdicts_of(
     return [Verdict(index.cases[position], result) for position, result in found.items()]
 
 
-def placed_verdicts(
+def verdicts_by_position(
     connection: Connection, run: Run, positions: Collection[int] | None = None, *, with_details: bool = False
 ) -> dict[int, Verdict]:
     """By position in the pack."""

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from opverdict_app.checks.rules.findings import Findings, Slowdown
 from opverdict_app.checks.store import ancestry_of, get_check
 from opverdict_app.runs.rules.run import Run
-from opverdict_app.timing.rules.comparison import SpeedDiff, TimeSpan, diff_speeds, split_at_changes
+from opverdict_app.timing.rules.comparison import SpeedDiff, SpeedLevel, diff_speeds, split_at_changes
 from opverdict_app.timing.store import TimedRun, TimePoint, histories_of, timed_like, timed_runs
 
 _MOST_POINTS = 100
@@ -29,7 +29,7 @@ def slowdowns_of(connection: Connection, run: Run) -> list[Slowdown]:
 @dataclass(frozen=True)
 class CaseHistory:
     points: list[TimePoint]  # the oldest first
-    spans: list[TimeSpan]
+    spans: list[SpeedLevel]
 
 
 def case_history(connection: Connection, run: Run, case: str) -> CaseHistory:

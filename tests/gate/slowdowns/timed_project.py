@@ -3,7 +3,7 @@
 from gate.scripted import Project, names
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
-from opverdict.core.timing import AGAINST, Ratio, Timing
+from opverdict.core.timing import BASE_BUILD, Ratio, Timing
 from opverdict_app.runs.packs import cases_of
 
 USUAL_MS = {"a": 10.0, "b": 10.0, "c": 0.01}
@@ -41,7 +41,7 @@ class TimedProject(Project):
         [package] = offer.build.packages or self.build(self.tip)
         if package not in self._behaviours or (commit := self._behaviours[package][0]) in self.held:
             return False
-        base = offer.options.get(AGAINST, {}).get("packages", [None])[0]
+        base = offer.options.get(BASE_BUILD, {}).get("packages", [None])[0]
         if base and self._behaviours[base][0] in self.gone:
             self.coordinator.break_run(offer.run_id, "the build to compare with does not work")
             return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-AGAINST = "against"  # the option of a run that names the build to compare its own with
+BASE_BUILD = "against"  # the option of a run that names the build to compare its own with
 VERDICTS = ("slower", "faster", "same", "inconclusive")
 
 

@@ -9,13 +9,13 @@ from opverdict.backends.definition import Backend
 from opverdict.backends.host import describe_host
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.protocol import Offer
 from opverdict.fleet.requests import Build, checked
 from opverdict.runner.rates import AFTER, ATTEMPTS
 
-_QUESTIONS = {AGAINST, ATTEMPTS, AFTER}  # say what to do with the backend, and do not change it
+_QUESTIONS = {BASE_BUILD, ATTEMPTS, AFTER}  # say what to do with the backend, and do not change it
 # Other settings name code or files, which only the worker's own configuration may do.
 _RUN_OPTIONS = {"concurrency", "repeats", "timeout", "memory_mb", "tolerance"} | {
     *("optimization", "arena", "memory_pattern", "parallel", "denormals_as_zero")
@@ -47,7 +47,7 @@ class BackendState:
         self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
     ) -> Backend:
         """With the build that the run is compared against, and the run's other options."""
-        build = checked(Build, offer.options[AGAINST], f"{AGAINST}: ")
+        build = checked(Build, offer.options[BASE_BUILD], f"{BASE_BUILD}: ")
         return self._with(offer, build, find_wheel, should_stop)
 
     def _with(

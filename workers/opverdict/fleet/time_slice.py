@@ -14,7 +14,7 @@ from opverdict.backends.definition import Backend
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import Result
 from opverdict.core.spans import positions_in
-from opverdict.core.timing import AGAINST
+from opverdict.core.timing import BASE_BUILD
 from opverdict.fleet.backend_state import BackendState, differences
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
@@ -128,7 +128,7 @@ class TimeSlice:
     def _plan(self, cached: CachedSlot) -> Work:
         judge = cached.judge_of(self.offer.pack, self.coordinator.pack)
         home, options, base = self.unit.home, self.offer.options, None
-        if AGAINST in options:
+        if BASE_BUILD in options:
             with self._while_offered() as should_stop, _blaming_the_base():
                 backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
                 base = _proved_base(self.unit, backend, should_stop)

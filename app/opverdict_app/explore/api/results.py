@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import CASE_COLUMNS, ResultList, case_fields, require_runs
-from opverdict_app.runs.results import placed_verdicts
+from opverdict_app.runs.results import verdicts_by_position
 from opverdict_app.web.paging import Paging
 from opverdict_app.web.parameters import Store
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
@@ -18,7 +18,7 @@ def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -
     with database.read() as connection:
         [run] = require_runs(connection, [run_id])
         positions = wanted.positions(connection, run)
-        verdicts = placed_verdicts(connection, run, window.cut(positions), with_details=True)
+        verdicts = verdicts_by_position(connection, run, window.cut(positions), with_details=True)
     results = [verdict.to_json() for verdict in verdicts.values()]
     return ResultList.model_validate({**window.describe(len(positions)), "results": results})
 
@@ -27,7 +27,7 @@ def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -
 def download_results(database: Store, run_id: int, wanted: Filter) -> CsvResponse:
     with database.read() as connection:
         [run] = require_runs(connection, [run_id])
-        verdicts = placed_verdicts(connection, run, wanted.positions(connection, run))
+        verdicts = verdicts_by_position(connection, run, wanted.positions(connection, run))
     header = (*CASE_COLUMNS, "outcome", "flaky", "load_ms", "run_ms", "max_error", "message")
     rows = (
         (*case_fields(case), r.outcome.value, int(r.flaky), r.load_ms, r.run_ms, r.max_error, r.message)

@@ -7,7 +7,7 @@ from opverdict_app.explore.lookups import matrix_of
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
-from opverdict_app.runs.results import outcomes_of, placed_verdicts, timing_of
+from opverdict_app.runs.results import outcomes_of, verdicts_by_position, timing_of
 from opverdict_app.runs.rules.causes import group_by_cause
 from opverdict_app.runs.store import previous_run
 from opverdict_app.web.paging import Page, PageNumber, paginate
@@ -26,9 +26,9 @@ def run_page(
     with service.database.read() as connection:
         [run] = require_runs(connection, [run_id])
         matrix = matrix_of(connection, [run])
-        unpassed = placed_verdicts(connection, run, outcomes_of(connection, run.id, with_passes=False))
+        unpassed = verdicts_by_position(connection, run, outcomes_of(connection, run.id, with_passes=False))
         positions = paginate(wanted.positions(connection, run), page, _RESULTS_PER_PAGE)
-        shown = list(placed_verdicts(connection, run, positions.items, with_details=True).values())
+        shown = list(verdicts_by_position(connection, run, positions.items, with_details=True).values())
         previous = previous_run(connection, Focus(service.config.projects), run)
     return render(
         request,

@@ -47,7 +47,7 @@ def lean_of(ratio: float) -> Lean:
     return speed_change(1, ratio, Threshold(_SHOWN.factor)) or "level"
 
 
-class TimeSpan(NamedTuple):
+class SpeedLevel(NamedTuple):
     """The runs from one change point to the next."""
 
     start: int
@@ -56,11 +56,11 @@ class TimeSpan(NamedTuple):
     ratio: float | None  # to the level before
 
 
-def split_at_changes(series: Sequence[float]) -> list[TimeSpan]:
-    spans: list[TimeSpan] = []
+def split_at_changes(series: Sequence[float]) -> list[SpeedLevel]:
+    spans: list[SpeedLevel] = []
     for start, stop in pairwise([0, *change_points(series), len(series)] if series else []):
         band = noise_band(series[start:stop])
-        spans.append(TimeSpan(start, stop, band, band.level / spans[-1].band.level if spans else None))
+        spans.append(SpeedLevel(start, stop, band, band.level / spans[-1].band.level if spans else None))
     return spans
 
 

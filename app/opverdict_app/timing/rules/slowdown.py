@@ -107,8 +107,9 @@ def plain_ratio(before: Sequence[float], first: Timing, again: Timing) -> Ratio:
     floor = _PLAIN_FLOOR if len(before) >= _SETTLED_RUNS else _PLAIN_FLOOR_UNSETTLED
     low, high = min(first.low_ms, again.low_ms), max(first.high_ms, again.high_ms)
     head_ms = min(first.steady_ms, again.steady_ms)
+    is_slower = low > band.high and speed_change(band.level, low, Threshold(floor)) == "slower"
     return Ratio(
-        "slower" if low > max(band.high, band.level * floor) else "inconclusive",
+        "slower" if is_slower else "inconclusive",
         head_ms / band.level,
         low / band.level,
         high / band.level,
