@@ -142,6 +142,13 @@ def test_each_case_is_traced_over_untested_commits(project):
     assert max(probe.total for probe in project.probes(check["id"])) == 2
 
 
+def test_a_build_on_which_the_case_is_skipped_is_stepped_over(project):
+    project.check("A")
+    project.register("B", "A", {"a": "skipped"})
+    [found] = project.check("C", "B", BAD)["regressions"]
+    assert (found["untested"], found["first_bad"]) == (["B"], "C")
+
+
 def test_a_build_needs_something_to_install(project):
     commit = {"project": project.name, "commit": "A"}
     for build in ({}, {"wheels": ["0" * 64]}, {"packages": ["toy @ file:///toy.whl"]}):

@@ -209,9 +209,11 @@ def test_a_worker_replays_a_fault_of_order(maintainer):
     maintainer.push("good")
     maintainer.repository.commit("a leak")
 
-    [found] = maintainer.check("leaking")["regressions"]
+    check = maintainer.check("leaking")
 
+    [found] = check["regressions"]
     assert (found["case"], bool(found["ran_after"])) == ("j", True)
+    assert maintainer.cli("replay", check["id"], timeout=900).returncode == 1
 
 
 def test_thirty_checks_of_one_build_with_a_case_that_is_flaky_on_all_stay_green_and_silent(

@@ -1,4 +1,4 @@
-"""A runtime for Abs that starts quickly, and knows a case by its output's name. A build appends its FAULTS."""
+"""A quick runtime for Abs, which knows a case by its output's name. A build appends its FAULTS."""
 
 import os
 import random

@@ -40,20 +40,13 @@ def announce_checks(service: Service) -> None:
 def announce(service: Service, connection: Connection, check_id: int) -> None:
     check = get_check(connection, check_id)
     assert check is not None
-    subject = report_of(service, check)
+    subject = report_of(check)
     _queue_alerts(service, connection, subject)
     _queue_for_github(service, connection, subject)
 
 
-def report_of(service: Service, check: Check) -> CheckReport:
-    def name_of(digest: str) -> str:
-        files = (service.settings.home / "wheels" / digest).glob("*.whl")
-        return next((path.name for path in files), f"{digest}.whl")
-
-    findings = Findings.model_validate(check.findings)
-    bases = {digest for each in findings.slowdowns for digest in each.base_build.get("wheels", ())}
-    names = [name_of(digest) for digest in check.build.get("wheels", ())]
-    return CheckReport(check, findings, names, {digest: name_of(digest) for digest in bases})
+def report_of(check: Check) -> CheckReport:
+    return CheckReport(check, Findings.model_validate(check.findings))
 
 
 def _queue_alerts(service: Service, connection: Connection, subject: CheckReport) -> None:

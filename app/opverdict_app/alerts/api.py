@@ -88,7 +88,7 @@ def read_summary(request: Request, service: TheService, check_id: int) -> Notice
     """All that the check found, by cause."""
     with service.database.read() as connection:
         check = require_check(connection, check_id)
-    return summary_of(report_of(service, check)).at(address_of(request))
+    return summary_of(report_of(check)).at(address_of(request))
 
 
 @router.get(

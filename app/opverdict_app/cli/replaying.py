@@ -28,10 +28,13 @@ from opverdict_app.cli.remote import Remote
 from opverdict_app.cli.terminal import announce, one_line, show, some_of
 from opverdict_app.diagnose.replay.backends import StandIn, stand_in_for
 from opverdict_app.diagnose.replay.cases import Part, choose_parts
-from opverdict_app.diagnose.replay.documents import FetchedCheck, lists_of_cases
+from opverdict_app.diagnose.replay.documents import FetchedCheck, ListedCase, lists_of_cases
+from opverdict_app.gate.local import LocalAttempter
+from opverdict_app.gate.rules.rates import outcome_of
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.reports import Report
 from opverdict_app.runs.rules.environments import differing, pinned
+from opverdict_app.runs.rules.grades import grade
 from opverdict_app.runs.rules.selection import Selection
 
 _HEAD_OPTIONS, _BASE_OPTIONS = "--wheel or --package", "--base-wheel or --base-package"
@@ -166,6 +169,7 @@ class Replay:
 
     def _run(self, step: Step) -> int:
         part, [backend], home = step.part, step.sides, self._settings.home
+        backend = backend.overridden({"is_checked": True})
         pool = Pool(backend, Environments(home), min(available_cores(), len(part.work.positions)))
         database = open_store(self._settings)
         with TerminalWatcher(
@@ -178,8 +182,11 @@ class Replay:
             raise OpverdictError(f"{backend.name} gave no verdicts here")
         _announce_differences(part.run.environment, report.run.environment)
         fetched, untold = step.stand_in.fetched, []
-        for case, result in report.verdicts:
+        attempter = LocalAttempter(home, Pool(backend, Environments(home), 1), part.work.pack)
+        for at, (case, result) in zip(sorted(part.work.positions), report.verdicts, strict=True):
             finding = part.findings.get(case.name)
+            if finding and (finding.rate or finding.ran_after) and not finding.recurs_as(result.outcome):
+                result = result._replace(outcome=_worst_attempt(attempter, at, finding) or result.outcome)
             was_skipped = finding is not None and finding.head is Outcome.SKIPPED
             if result.outcome is Outcome.SKIPPED and finding and not was_skipped:
                 untold.append(f"{case.name} is skipped here: {result.message}")
@@ -219,6 +226,14 @@ class Replay:
     def _note_problem(self, text: str) -> None:
         if text not in self.problems:  # each suite of a backend meets the same one
             self.problems.append(text)
+
+
+def _worst_attempt(attempter: LocalAttempter, position: int, finding: ListedCase) -> Outcome | None:
+    """One pass does not clear a fault that comes and goes, or that needs the cases before it."""
+    announce(one_line(f"Trying {finding.case} {finding.passes_needed} more times, as the check did"))
+    after = [list(span) for span in finding.ran_after]
+    tried = attempter.attempt([position], finding.passes_needed or 1, None, after)
+    return min(map(outcome_of, tried[position].head), key=grade) if tried else None
 
 
 def _plan_lines(step: Step) -> Iterator[str]:

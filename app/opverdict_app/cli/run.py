@@ -168,7 +168,7 @@ def run(
     unmatched = _unmatched_entries(pools, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)
-    reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations)
+    reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations, submitter)
     _closing_words(reports, unmatched, problems, verbose)
     remarks: dict[str, Any] = {"problems": problems, "unmatched": unmatched}
     failing = (
@@ -277,6 +277,7 @@ def _execute(
     verbose: bool,
     to_stderr: bool,
     expectations: "Expectations | None",
+    submitter: "Submitter | None",
 ) -> tuple[list["Report"], dict[int, "ExpectationReport"]]:
     try:
         pools[0].warm_up()  # the runtime is imported there while SQLAlchemy is imported here
@@ -288,7 +289,8 @@ def _execute(
         with TerminalWatcher(
             database, to_stderr=to_stderr, detail="cases" if verbose else "causes", expectations=expectations
         ) as watcher:
-            LocalRunner(database, settings.home, watcher).run(pools, workloads)
+            origin = submitter.commit if submitter else None
+            LocalRunner(database, settings.home, watcher, origin=origin).run(pools, workloads)
     finally:
         pools[0].close()
     return watcher.reports, watcher.standings

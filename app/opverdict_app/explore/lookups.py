@@ -16,7 +16,7 @@ from opverdict_app.explore.rules.support import Slice, slice_matrix
 from opverdict_app.explore.specification import specification
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
-from opverdict_app.runs.results import indexed_runs, verdicts_by_position, summaries_of
+from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_position
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of

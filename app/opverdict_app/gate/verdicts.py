@@ -22,11 +22,12 @@ from opverdict_app.gate.rules.confirmation import Retrial, Watched, confirm, fin
 from opverdict_app.gate.rules.listing import Listing
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.standing import Fault, Record, Resolution, live_records
-from opverdict_app.gate.rules.suspects import Reference, Suspects, find_suspects, grade, is_worse, meets
+from opverdict_app.gate.rules.suspects import Reference, Suspects, find_suspects
 from opverdict_app.gate.store.records import records_of
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import outcomes_of, verdicts_by_position, verdicts_of
 from opverdict_app.runs.rules.environments import HOST, differing
+from opverdict_app.runs.rules.grades import grade, is_worse, meets
 from opverdict_app.runs.rules.run import Run, Verdict
 from opverdict_app.runs.store import get_run
 

@@ -23,11 +23,8 @@ _REASON_LIMIT = 6000  # characters; a reason may hold the end of an installer's 
 UNHELD = {"lease_until": 0.0, "ticket": None, "is_excused": False}  # the columns of a free shard
 
 
-class ParentCheck(Protocol):
-    """What a run takes over from the check that it belongs to."""
-
-    @property
-    def id(self) -> int: ...
+class Origin(Protocol):
+    """Whose commit a run tests."""
 
     @property
     def project(self) -> str: ...
@@ -37,6 +34,13 @@ class ParentCheck(Protocol):
 
     @property
     def pull_request(self) -> int | None: ...
+
+
+class ParentCheck(Origin, Protocol):
+    """What a run takes over from the check that it belongs to."""
+
+    @property
+    def id(self) -> int: ...
 
     @property
     def build(self) -> Mapping[str, list[str]]: ...
@@ -53,11 +57,13 @@ def create_run(
     options: Mapping[str, Any] | None = None,
     owner: str | None = None,
     check: ParentCheck | None = None,
+    origin: Origin | None = None,
     slots: int = 1,
     probe: str | None = None,
     build: Mapping[str, list[str]] | None = None,
     is_timed: bool = False,
 ) -> int:
+    origin = check or origin
     statement = insert(runs).values(
         backend=backend,
         suite=suite,
@@ -66,12 +72,12 @@ def create_run(
         environment={},
         selection=dict(selection or {}),
         options=dict(options or {}),
-        is_standard=not selection and not options and not (check and check.pull_request),
+        is_standard=not selection and not options and not (origin and origin.pull_request),
         is_timed=is_timed,
         check_id=check and check.id,
-        project=check and check.project,
-        branch=check and check.branch,
-        pull_request=check and check.pull_request,
+        project=origin and origin.project,
+        branch=origin and origin.branch,
+        pull_request=origin and origin.pull_request,
         build=dict(build if build is not None else check.build if check else {}),
         probe=probe,
         total=len(positions),

@@ -51,6 +51,7 @@ class LocalRunner:
     home: Path
     watcher: Watcher = field(default_factory=Watcher)
     stop: threading.Event = field(default_factory=threading.Event)
+    origin: lifecycle.Origin | None = None  # of runs that will be submitted
 
     def run(self, pools: Sequence[Pool], workloads: Sequence[RunPlan]) -> list[int]:
         """Every workload on every backend, one run at a time. Returns the ids of the runs."""
@@ -76,6 +77,7 @@ class LocalRunner:
                 selection=work.selection,
                 options=pool.backend.run_options,
                 owner=owner,
+                origin=self.origin,
                 slots=pool.size,
                 is_timed=work.is_timed,
             )

@@ -18,12 +18,12 @@ from sqlalchemy import (
 )
 
 from opverdict.core.result import Outcome
+from opverdict.core.spans import positions_in
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
 from opverdict_app.runs.rules.scores import Summary, summarise
-from opverdict.core.spans import positions_in
 from opverdict_app.runs.tables import packs, runs, shards, tested_branches
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]

@@ -14,7 +14,7 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.worker import Worker
 from opverdict_app.diagnose.replay.backends import stand_in_for
 from opverdict_app.diagnose.replay.cases import wanted_findings
-from opverdict_app.diagnose.replay.documents import CheckedRun, FetchedCheck, ListedCase
+from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun, ListedCase
 from opverdict_app.fleet.coordinator import DatabaseCoordinator
 from support.checked import CheckedHistory
 from support.house import open_house
@@ -38,7 +38,7 @@ def check_of(backend=None, **fields):
 
 
 def stand_in(check, name, **options):
-    run = CheckedRun(backend=name, suite="onnx", pack_digest="0" * 64, environment={}, options=options)
+    run = FetchedRun(backend=name, suite="onnx", pack_digest="0" * 64, environment={}, options=options)
     return stand_in_for(check, run, {}, None, {})
 
 
@@ -83,17 +83,15 @@ def test_a_submitted_run_cannot_name_code():
 
 
 @pytest.mark.parametrize(
-    ("base", "head", "mended_by"),
+    ("standard", "mended_by"),
     [
-        ("pass", "wrong", {"pass"}),
-        ("pass", "skipped", {"pass"}),
-        ("fallback", "crash", {"pass", "fallback"}),
-        (None, "wrong", {"pass", "fallback"}),
-        ("fallback", "fallback", {"pass"}),
+        ("pass", {"pass"}),
+        ("fallback", {"pass", "fallback"}),
+        ("unsupported", {"pass", "fallback", "unsupported"}),
     ],
 )
-def test_what_mends_a_finding(base, head, mended_by):
-    finding = ListedCase(case="a", backend="b", suite="s", base=base, head=head)
+def test_what_mends_a_finding(standard, mended_by):
+    finding = ListedCase(case="a", backend="b", suite="s", standard=standard)
     assert {outcome for outcome in Outcome if not finding.recurs_as(outcome)} == mended_by
 
 

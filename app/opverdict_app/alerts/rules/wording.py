@@ -1,9 +1,8 @@
 """How one cause is worded: what failed or slowed, what is to blame, and how to see it again."""
 
 import re
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from opverdict.core.text import plural
 from opverdict_app.alerts.rules.schema import NoticeEntry
@@ -11,7 +10,7 @@ from opverdict_app.base.markdown import code, flat
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.findings import Breakage, Finding, FindingGroup, Findings, Slowdown
 
-CASES_LISTED, CASES_REPRODUCED = 100, 5
+CASES_LISTED = 100
 
 _CASES_MEASURED = 3
 _STILL_OPEN = "Still open from an earlier check. Fix it, or accept it on the check's page."
@@ -26,8 +25,6 @@ LAPSES = {
 class CheckReport:
     check: Check
     findings: Findings
-    wheels: Sequence[str] = ()  # the file names of the check's build
-    base_wheels: Mapping[str, str] = field(default_factory=dict)  # those of its slowdowns' bases, by digest
 
 
 def short(commit: str) -> str:
@@ -204,23 +201,6 @@ def timing_evidence(group: Sequence[Slowdown]) -> str:
         return "Confirmed by timing the two builds in turns."
     share = f" in {plain:,} of {len(group):,}" if plain < len(group) else ""
     return f"Confirmed by a plain re-run{share}, since the earlier build could not be had."
-
-
-def bench_command(subject: CheckReport, group: Sequence[Slowdown]) -> str:
-    example = group[0]
-    words = ["-e", example.backend, "-e", example.backend]
-    base_wheels = [subject.base_wheels.get(each, each) for each in example.base_build.get("wheels", ())]
-    cases = [each.case for each in group if each.run == example.run and flat(each.case) == each.case]
-    for option, values in (
-        ("--base-package", example.base_build.get("packages", ())),
-        ("--base-wheel", base_wheels),
-        ("--package", subject.check.build.get("packages", ())),
-        ("--wheel", subject.wheels),
-        ("-n", cases[:CASES_REPRODUCED]),
-    ):
-        words += [part for value in values for part in (option, value)]
-    words = [*words, "--", example.suite] if example.suite.startswith("-") else [example.suite, *words]
-    return shlex.join(["opverdict", "bench", *words])
 
 
 def _speed_entry(group: Sequence[Slowdown], change: str) -> NoticeEntry:

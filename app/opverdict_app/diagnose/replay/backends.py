@@ -15,7 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import checked
 from opverdict.reproducers.script import pins
-from opverdict_app.diagnose.replay.documents import CheckedRun, FetchedCheck
+from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun
 from opverdict_app.runs.rules.environments import distribution_of
 
 _OWN = "define it in opverdict.toml here, or name a backend of yours with -e"
@@ -83,7 +83,7 @@ class StandIn:
 
 def stand_in_for(
     check: FetchedCheck,
-    run: CheckedRun,
+    run: FetchedRun,
     configured: Mapping[str, Backend],
     named: str | None,
     overrides: Mapping[str, Any],

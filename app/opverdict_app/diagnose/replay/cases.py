@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from opverdict.core.errors import OpverdictError
 from opverdict.suites.pack import Pack
-from opverdict_app.diagnose.replay.documents import CheckedRun, FetchedCheck, ListedCase
+from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun, ListedCase
 from opverdict_app.runs.planning import RunPlan, refuse_unknown_names
 from opverdict_app.runs.rules.selection import Selection
 
@@ -14,7 +14,7 @@ from opverdict_app.runs.rules.selection import Selection
 class Part:
     """Cases of one of the check's runs. They are run, or timed against one base."""
 
-    run: CheckedRun
+    run: FetchedRun
     work: RunPlan
     findings: dict[str, ListedCase]  # by case; one that was selected by name may have none
     slowdown: ListedCase | None = None  # any of them, for its base
@@ -38,7 +38,7 @@ def choose_parts(
     fields: Sequence[str],
     selection: Selection,
     backends: Collection[str],
-    fetch: Callable[[CheckedRun], Pack],
+    fetch: Callable[[FetchedRun], Pack],
     problems: list[str],
 ) -> list[Part]:
     """A selection alone reaches every case of the check's suites. With `fields`, it narrows those lists."""
@@ -76,7 +76,7 @@ def choose_parts(
 
 
 def _parts_of(
-    run: CheckedRun, pack: Pack, selected: Sequence[int], findings: Sequence[ListedCase], is_free: bool
+    run: FetchedRun, pack: Pack, selected: Sequence[int], findings: Sequence[ListedCase], is_free: bool
 ) -> Iterator[Part]:
     by_base: dict[str | None, dict[str, ListedCase]] = {None: {}}
     for each in findings:

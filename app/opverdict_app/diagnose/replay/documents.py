@@ -1,13 +1,16 @@
 """A check, as `opverdict replay` reads it from the service's answers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from opverdict.core.result import Outcome, rank
+from opverdict.core.result import Outcome
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Build, Digest
+from opverdict.fleet.uploads import Position
+from opverdict.fleet.verification import MAX_CASES
+from opverdict_app.runs.rules.grades import meets
 
 
 class CheckBackends(BaseModel):
@@ -21,19 +24,20 @@ class ListedCase(BaseModel):
     case: str
     backend: str
     suite: str
-    base: Outcome | None = None
     head: Outcome | None = None
+    standard: Outcome = Outcome.PASS
+    rate: float | None = None
+    passes_needed: int = Field(0, ge=0, le=1000)
+    ran_after: list[tuple[Position, Annotated[int, Field(le=MAX_CASES)]]] = []
     ratio: float | None = None
     base_run: int | None = None
     base_build: Build = Build()
 
     def recurs_as(self, outcome: Outcome) -> bool:
-        """It is mended once it does as well as on the base, and better than in the check."""
-        wanted = max(rank(self.base or Outcome.ERROR), rank(self.head or Outcome.ERROR) + 1)
-        return rank(outcome) < min(wanted, rank(Outcome.PASS))
+        return not meets(outcome, self.standard)
 
 
-class CheckedRun(BaseModel):
+class FetchedRun(BaseModel):
     backend: str
     suite: str
     pack_digest: Digest
@@ -49,7 +53,7 @@ class FetchedCheck(CheckBackends):
     conclusion: str | None
     build: Build
     fail_on_new: bool
-    runs: list[CheckedRun]
+    runs: list[FetchedRun]
     findings: dict[str, list[ListedCase]]
 
 

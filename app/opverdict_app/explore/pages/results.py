@@ -7,7 +7,7 @@ from opverdict_app.explore.lookups import matrix_of
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
-from opverdict_app.runs.results import outcomes_of, verdicts_by_position, timing_of
+from opverdict_app.runs.results import outcomes_of, timing_of, verdicts_by_position
 from opverdict_app.runs.rules.causes import group_by_cause
 from opverdict_app.runs.store import previous_run
 from opverdict_app.web.paging import Page, PageNumber, paginate

@@ -57,7 +57,7 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         checks_so_far = count_checks(connection, project=check.project, commit=check.commit)
         probes = probes_of(connection, check_id)
         still_open = open_checks(connection) if check.is_open else []
-        subject = report_of(service, check)
+        subject = report_of(check)
         records = records_behind(connection, check_id, subject.findings)
     return render(
         request,

@@ -12,7 +12,8 @@ from opverdict.core.text import shorten
 from opverdict_app.checks.rules.findings import Finding
 from opverdict_app.gate.rules import rates
 from opverdict_app.gate.rules.rates import STAGES
-from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects, is_worse, meets
+from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects
+from opverdict_app.runs.rules.grades import is_worse, meets
 from opverdict_app.runs.rules.run import Run, Verdict
 
 _MESSAGE_LIMIT = 400  # characters; the run has the rest

@@ -12,12 +12,13 @@ import numpy as np
 
 from opverdict.core.evidence import CaseAttempt
 from opverdict.core.result import Outcome
-from opverdict_app.gate.rules.suspects import meets
+from opverdict_app.runs.rules.grades import meets
 
 STAGES = (10, 60, 200)  # attempts; the next stage is made only while the answer is in doubt
 _ALARM = 1e-4  # a flaky case is tested at every check, so a false alarm must be very rare
 _FIRST_ALARM = 0.02  # against a spotless record, which a case has only once
-_HOPELESS = 0.3  # more attempts are unlikely to bring such a p-value down
+_GROWTH = 1.5  # a rate that seems to have grown by less is not worth more attempts
+_HOPELESS = 0.15  # more attempts are unlikely to bring such a p-value down
 _MOSTLY_FAILING = 0.8  # a case that failed as often as this had no pass to lose
 _ESCAPE = 1e-3  # the chance that a fault which is still there passes all the attempts that close it
 _STEPS = 5  # to which a share is rounded up, so that the exact test stays small
@@ -63,7 +64,8 @@ def weigh(head: Sample, base: Sample, *, is_paired: bool, is_last: bool) -> Weig
         return "worse"
     if always_fails(head):
         return None if not is_last else "worse" if fmean(base) <= _MOSTLY_FAILING else "same"
-    is_in_doubt = (is_spotless or chance <= 0.5) if is_first else chance <= _HOPELESS
+    has_grown = fmean(head) >= _GROWTH * fmean(base)
+    is_in_doubt = has_grown and (is_first or chance <= _HOPELESS)
     return None if is_in_doubt and not is_last else "same"
 
 

@@ -15,7 +15,7 @@ from opverdict.core.result import Outcome
 from opverdict_app.checks.rules.check import Line
 from opverdict_app.checks.rules.findings import Acceptance, Finding, Slowdown
 from opverdict_app.gate.rules.baseline import CheckedRun, CheckPosition
-from opverdict_app.gate.rules.suspects import grade, meets
+from opverdict_app.runs.rules.grades import grade, meets
 from opverdict_app.timing.rules import slowdown
 
 Kind = Literal["regression", "slowdown"]
