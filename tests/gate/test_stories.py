@@ -180,7 +180,7 @@ def test_an_operator_that_is_added_and_wrong_fails(maintainer):
 
 
 def test_a_skip_list_fails_a_submitted_check_which_cannot_be_run_again(maintainer):
-    (maintainer.cli.cwd / "skips.toml").write_text('[[skip]]\npattern = "^[b-j]$"\n')
+    (maintainer.cli.cwd / "skips.toml").write_text('[[skip]]\npattern = "^[b-j]$"\nreason = "too hard"\n')
     maintainer.submit({})
 
     check = maintainer.submit({}, 'lists = ["skips.toml"]')
@@ -197,12 +197,12 @@ def test_a_skip_list_fails_a_submitted_check_which_cannot_be_run_again(maintaine
 def test_submitted_attempts_show_a_race_and_a_fault_of_order_and_their_end(maintainer):
     maintainer.submit({})
 
-    check = maintainer.submit({"a": "racing", "e": "leaking"})
+    check = maintainer.submit({"e": "leaking", "g": "racing"})
 
-    racing, leaking = check["regressions"]
+    leaking, racing = check["regressions"]
     assert racing["rate"] == pytest.approx(1 / 3, abs=0.1)
     assert (leaking["case"], leaking["ran_after"]) == ("e", [[0, 4]])
-    assert names(maintainer.submit({})["recovered"]) == ["a", "e"]
+    assert names(maintainer.submit({})["recovered"]) == ["e", "g"]
 
 
 def test_a_worker_replays_a_fault_of_order(maintainer):

@@ -85,6 +85,7 @@ def test_released_data_reads_the_same_and_can_be_built_on(folder, database, cli,
         assert not changed, "\n".join(changed)
         assert_tokens_keep_their_scopes(client, tokens)
         assert_pages_render(client, answers)
+        assert_only_what_nobody_accepted_fails_a_check(cli, client, answers)
         assert_a_new_check_continues_the_history(cli, client, tokens, answers)
         assert received.get(timeout=60)["commit"] == "E"  # no old alert is sent again before it
     assert_the_expectations_still_hold(cli)
@@ -114,7 +115,8 @@ def assert_pages_render(client, answers):
         "/?suite=ops": "Floor",
         "/runs": "absent",
         "/checks": "acme/npu",
-        "/regressions": "Mended upstream – soon",
+        "/regressions": "slower",
+        "/regressions?show=accepted": "Mended upstream – soon",
         "/timeline?project=acme/rt&branch=main": "toy",
         "/alerts": "acme/rt",
         "/alerts.atom": "acme/rt",
@@ -128,6 +130,25 @@ def assert_pages_render(client, answers):
         assert words in unescape(client.get(address).raise_for_status().text), address
 
 
+def assert_only_what_nobody_accepted_fails_a_check(cli, client, answers):
+    """The release let D pass. Its idempotency key still names that check."""
+    [old] = [each for each in answers["checks"]["checks"] if each["commit"] == "D"]
+    request = {name: old[name] for name in ("project", "commit", "branch", "backends", "suites")}
+    request |= {"parents": ["C"], **old["build"]}
+    assert (
+        client.post("/api/v1/checks", json=request, headers={"Idempotency-Key": "job-3"}).json()["id"]
+        == old["id"]
+    )
+
+    assert cli("rerun", old["id"], "--wait", "--json", "again.json").returncode == 1
+
+    check = json.loads((cli.cwd / "again.json").read_text())
+    assert [[each["case"] for each in check[kind]] for kind in ("regressions", "accepted")] == [
+        ["abs"],
+        ["neg"],
+    ]
+
+
 def assert_a_new_check_continues_the_history(cli, client, tokens, answers):
     """Without a build, the toy runtime has no faults, and nothing is installed."""
     commit = ("--project", "acme/rt", "--branch", "main", "--commit", "E", "--parent", "D")
@@ -137,7 +158,7 @@ def assert_a_new_check_continues_the_history(cli, client, tokens, answers):
 
     assert process.returncode == 0, process.stdout + process.stderr
     check = json.loads((cli.cwd / "check.json").read_text())
-    assert check["id"] == answers["checks"]["total"] + 1
+    assert check["id"] == answers["checks"]["total"] + 2
     assert [each["base_commit"] for each in check["baselines"]] == ["D"]
     assert sorted(each["case"] for each in check["recovered"]) == ["abs", "neg"]
     fixed = client.get("/api/v1/regressions?state=fixed").json()["regressions"]
