@@ -13,12 +13,12 @@ JSON = {"Content-Type": "application/json"}
 
 
 @pytest.mark.parametrize("is_chunked", [False, True])
-@pytest.mark.parametrize(("size", "status"), [(MAX_BODY, 202), (MAX_BODY + 1, 413)])
+@pytest.mark.parametrize(("size", "status"), [(MAX_BODY, 201), (MAX_BODY + 1, 413)])
 def test_a_body_may_reach_its_limit(house, size, status, is_chunked):
-    body = json.dumps(CHECK).ljust(size).encode()
+    body = json.dumps({"project": "p", "commit": "c", "packages": ["toy==1"]}).ljust(size).encode()
 
     answer = house.client.post(
-        "/api/v1/checks", content=iter([body]) if is_chunked else body, headers=JSON | house.bearer("trigger")
+        "/api/v1/builds", content=iter([body]) if is_chunked else body, headers=JSON | house.bearer("trigger")
     )
 
     assert answer.status_code == status

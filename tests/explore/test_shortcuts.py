@@ -5,7 +5,7 @@ from itertools import product
 
 from opverdict_app.explore.lookups import diff_of
 from opverdict_app.explore.rules.diff import diff_verdicts
-from opverdict_app.runs.results import mark_flaky, verdicts_of
+from opverdict_app.runs.results import replace_results, results_of, verdicts_of
 from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.store import get_runs
 from opverdict_app.upkeep.store import delete_run
@@ -30,7 +30,7 @@ def test_a_diff_that_was_seen_follows_flaky_marks_and_deletion(client, history, 
     assert "attempts disagreed" not in client.get(address).text
 
     with database.write() as connection:
-        mark_flaky(connection, head, [0])
+        replace_results(connection, head, {0: results_of(connection, head)[0]._replace(flaky=True)})
     assert "attempts disagreed" in client.get(address).text
 
     with database.write() as connection:

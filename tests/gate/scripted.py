@@ -118,7 +118,9 @@ class Project:
     def run_out_of_patience(self, check_id):
         with self.service.database.write() as connection:
             long_ago = datetime.now(UTC) - timedelta(hours=1)
-            connection.execute(update(runs).filter_by(check_id=check_id).values(finished_at=long_ago))
+            connection.execute(
+                update(runs).filter_by(check_id=check_id).values(finished_at=long_ago, created_at=long_ago)
+            )
 
     def accept(self, finding, **fields):
         path = f"/regressions/{finding['tracked_as']}/acknowledgement"

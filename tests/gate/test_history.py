@@ -259,7 +259,7 @@ def test_new_rules_of_judging_fail_nobody_unless_the_commit_breaks_a_case_too(pr
 
 
 def test_findings_and_the_baseline_survive_a_change_of_options(project):
-    plain = {"optimization": "none"}
+    plain = {"optimization": 0}
     project.submit("A", ["pass"] * 3, {})
     project.submit("B", ["wrong", "pass", "pass"], {})
 
@@ -268,13 +268,16 @@ def test_findings_and_the_baseline_survive_a_change_of_options(project):
     assert (base_of(check), news(check)) == (("B", "previous check"), {"regressions": ["b"]})
     assert {each["case"]: each["blame"] for each in check["regressions"]} == {"a": "commit", "b": "unknown"}
     assert check["baselines"][0]["environment"] == [
-        {"name": "option optimization", "base": None, "head": "none"}
+        {"name": "option optimization", "base": None, "head": "0"}
     ]
-    assert news(project.submit("D", ["pass"] * 3, plain)) == {"recovered": ["a", "b"]}
+    assert news(project.submit("D", ["pass"] * 3, plain)) == {"recovered": ["b"]}
+    assert names(project.listed(state="suspended")) == [
+        "a"
+    ]  # it has not passed with the options that broke it
 
 
 def test_two_jobs_with_their_own_options_do_not_close_each_others_findings(project):
-    plain = {"optimization": "none"}
+    plain = {"optimization": 0}
     told = []
     for commit, outcome in zip("ABCD", ["pass", "wrong", "wrong", "pass"], strict=True):
         told += [

@@ -144,7 +144,11 @@ def test_a_cancelled_or_broken_check_hides_no_break(maintainer, server):
     )
     server.api.post(f"/checks/{json.loads(started.stdout)['id']}/cancel").raise_for_status()
 
-    assert [maintainer.push("unimportable"), maintainer.push("broken")] == ["broken", "failure"]
+    maintainer.repository.commit("it does not import")
+    broken = maintainer.check("unimportable")
+
+    assert (broken["conclusion"], "no kernels" in broken["reason"]) == ("broken", True)
+    assert maintainer.push("broken") == "failure"
 
 
 @pytest.mark.parametrize("can_fetch", [True, False])

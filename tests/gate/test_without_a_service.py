@@ -30,7 +30,9 @@ def test_only_a_regression_fails_and_the_wrong_baseline_is_named(cli, run):
     assert run(OLD, "same.json", "--baseline", 1).returncode == 0
 
     (cli.cwd / "other.json").write_text('{"runs": []}')
+    run({}, "part.json", "-n", "a")
     for name, words in (
+        ("part.json", "only part of"),
         ("other.json", "has no run of tiny.py"),
         ("tiny.py", "is not a report"),
         (99, "no run 99"),

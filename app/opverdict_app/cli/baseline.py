@@ -24,6 +24,7 @@ from opverdict_app.gate.local import (
     read_report,
 )
 from opverdict_app.gate.rules.listing import Listing
+from opverdict_app.runs.planning import RunPlan
 from opverdict_app.runs.reports import Report, load_report
 
 _CAUSES_SHOWN = 10
@@ -40,11 +41,12 @@ class StoredBaseline:
         with open_store(settings).read() as connection:
             return cls([ReportedRun.model_validate(load_report(connection, int(name)).to_json())])
 
-    def require(self, backends: Sequence[str], suites: Sequence[str]) -> None:
+    def require(self, backends: Sequence[str], plans: Sequence[RunPlan]) -> None:
         """Before the work, so that the wrong file costs none of it."""
         for backend in backends:
-            for suite in suites:
-                baseline_among(self.runs, backend, suite)
+            for plan in plans:
+                if baseline_among(self.runs, backend, plan.suite).selection not in ({}, plan.selection):
+                    raise OpverdictError(f"the baseline ran only part of {plan.suite}; select the same cases")
 
     def compare(
         self,

@@ -158,7 +158,7 @@ def run(
     if submitter:
         submitter.prepare([backend.name for backend in chosen], workloads)
     if baseline:
-        baseline.require([backend.name for backend in chosen], [work.suite for work in workloads])
+        baseline.require([backend.name for backend in chosen], workloads)
     size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
     environments = Environments(settings.home)
     chosen = [

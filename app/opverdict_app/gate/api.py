@@ -78,6 +78,14 @@ def annotate_as_caller(
     return get_records(connection, [each.id for each in found])
 
 
+def _require_standing(connection: Connection, number: int, kind: Kind, whole_cause: bool) -> list[Record]:
+    """The acceptance of a merged pull request lives on in its target, and can be withdrawn by either id."""
+    record = get_record(connection, number, kind)
+    if record and record.accepted_by and record.resolution == "replaced":
+        return [record]
+    return require_open(connection, number, kind, whole_cause=whole_cause)
+
+
 def _withdrawn(connection: Connection, found: list[Record]) -> list[Record]:
     withdraw(connection, found)
     return get_records(connection, [each.id for each in found])
@@ -146,7 +154,7 @@ def find_regressions(
     database: Store,
     window: Paging,
     wanted: Narrowed,
-    state: Literal["open", "fixed", "removed", "replaced", "dropped"] = "open",
+    state: Literal["open", "fixed", "removed", "replaced", "dropped", "suspended"] = "open",
 ) -> RegressionList:
     """The newest first. Those that are accepted stay open until they are fixed."""
     chosen = (
@@ -181,7 +189,7 @@ def acknowledge(request: Request, database: Store, regression_id: int, body: Ack
 @router.delete("/regressions/{regression_id}/acknowledgement", dependencies=[needs("trigger")])
 def withdraw_acknowledgement(database: Store, regression_id: int, whole_cause: bool = False) -> Regressions:
     with database.write() as connection:
-        found = require_open(connection, regression_id, "regression", whole_cause=whole_cause)
+        found = _require_standing(connection, regression_id, "regression", whole_cause)
         return Regressions.model_validate(_documents(_withdrawn(connection, found)))
 
 
@@ -273,5 +281,5 @@ def accept(
 @slowdowns_router.delete("/slowdowns/{slowdown_id}/acceptance", dependencies=[needs("trigger")])
 def withdraw_acceptance(database: Store, slowdown_id: int, whole_group: bool = False) -> Slowdowns:
     with database.write() as connection:
-        found = require_open(connection, slowdown_id, "slowdown", whole_cause=whole_group)
+        found = _require_standing(connection, slowdown_id, "slowdown", whole_group)
         return Slowdowns.model_validate(_slowdowns(_withdrawn(connection, found)))

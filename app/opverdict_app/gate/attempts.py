@@ -68,7 +68,7 @@ class CheckAttempter:
 
     def can_run(self, reference: Reference) -> bool:
         """Without a build, a run tested whatever its backend had then, and that is gone."""
-        base = self._run(reference.run_id)
+        base = self.stored_run(reference.run_id)
         return bool(base and base.build) and not self.prober.check.is_submitted
 
     def record(self, suspect: Suspect) -> Sequence[CaseAttempt]:
@@ -92,7 +92,7 @@ class CheckAttempter:
 
     def changes_around_build(self, reference: Reference) -> set[str]:
         """What differs from the baseline and is not the commit's doing, as far as we can tell."""
-        base, run = self._run(reference.run_id), self.prober.run
+        base, run = self.stored_run(reference.run_id), self.prober.run
         assert base is not None
         around = outside_build(self._under_test(base))
         changed = differing(base.environment, run.environment)
@@ -110,7 +110,7 @@ class CheckAttempter:
         return found
 
     def _control_build(self, reference: Reference) -> dict[str, list[str]]:
-        base = self._run(reference.run_id)
+        base = self.stored_run(reference.run_id)
         assert base is not None
         changed = self.changes_around_build(reference)
         return control_build(base.build, base.environment, self.prober.run.environment, changed)
@@ -126,7 +126,7 @@ class CheckAttempter:
                     names.add(digest)
         return names
 
-    def _run(self, run_id: int | None) -> Run | None:
+    def stored_run(self, run_id: int | None) -> Run | None:
         if run_id not in self._runs:
             with self.prober.service.database.read() as connection:
                 self._runs[run_id] = get_run(connection, run_id or 0)
@@ -134,7 +134,7 @@ class CheckAttempter:
 
     def _results(self, run_id: int | None) -> dict[tuple[str, str], Result]:
         """Of the doubtful cases, by name and digest."""
-        run = self._run(run_id)
+        run = self.stored_run(run_id)
         if run and run_id not in self._read:
             names = {case.name for case in self.doubtful}
             with self.prober.service.database.read() as connection:

@@ -65,16 +65,23 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
         return
     project = _project_of(service, check)
     ended = max(run.finished_at or run.created_at for run in runs)
-    is_overdue = datetime.now(UTC) - ended > timedelta(minutes=project.patience_minutes)
+    # The wait for a baseline must not use up the time for attempts, so each has the whole patience.
+    deadline = datetime.now(UTC) - timedelta(minutes=project.patience_minutes)
     with service.database.read() as connection:
-        if not is_overdue and any(probe.is_active for probe in probes_of(connection, check.id).values()):
+        probes = probes_of(connection, check.id).values()
+        is_overdue = any(probe.created_at < deadline for probe in probes)
+        if not is_overdue and any(probe.is_active for probe in probes):
             return
         ancestry = ancestry_of(connection, check.project)
     examined, is_pending = [], False
     for run in runs:
         try:
             if run.state is RunState.FINISHED:
-                examined.append(_examine(Prober(service, check, run, is_overdue), project, ancestry))
+                examined.append(
+                    _examine(
+                        Prober(service, check, run, is_overdue), project, ancestry, waits=ended >= deadline
+                    )
+                )
         except Pending:
             is_pending = True  # the other runs' probes can go ahead meanwhile
     if not is_pending:
@@ -86,10 +93,12 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
         _conclude(service, check, Findings(broken=broken, fail_on_new=project.fail_on_new), examined)
 
 
-def _examine(prober: Prober, project: ProjectOptions, ancestry: Ancestry) -> tuple[CheckPosition, Examined]:
+def _examine(
+    prober: Prober, project: ProjectOptions, ancestry: Ancestry, *, waits: bool
+) -> tuple[CheckPosition, Examined]:
     with prober.service.database.read() as connection:
         checked = checked_runs_like(connection, prober.check.project, prober.run)
-    if prober.is_overdue:
+    if not waits:
         checked = [each for each in checked if not each.is_pending]
     branches = Branches(project.main_branches, project.release_branches)
     position = CheckPosition(prober.check, checked, ancestry, branches)

@@ -138,6 +138,7 @@ class ReportedRun(BaseModel):
     suite: str
     state: str
     environment: dict[str, str] = {}
+    selection: dict[str, Any] = {}
     results: list[_ReportedResult]
     findings: Findings = Findings()  # if it had a baseline itself
 

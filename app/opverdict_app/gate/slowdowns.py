@@ -129,7 +129,7 @@ def examine_speed(prober: Prober, position: CheckPosition, examined: Examined) -
             usual = usual_times_of(connection, run, lineage, [e for e in current if e.hardware == hardware])
     firsts = (level.points[: slowdown.LEVEL_RUNS] for level in usual.values())
     examined.comparison.level_runs = sorted({point.source.run for points in firsts for point in points})
-    examined.ended |= {each.id: "removed" for each in records if each not in current}
+    examined.ended |= {each.id: "removed" for each in records if each.digest != digests.get(each.case)}
 
     places = {infos[at].name: at for at in timings if not infos[at].disputed}
     judge = _Judge(prober, timings)

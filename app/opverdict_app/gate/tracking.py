@@ -25,7 +25,7 @@ def track(connection: Connection, position: CheckPosition, examined: Examined, f
     check, run = position.check, examined.run
     records = records_of(connection, check.project, run.backend, run.suite)
     records = [each for each in records if each.id not in examined.elsewhere]
-    live = live_records(records, position, examined.outcomes)
+    live = live_records(records, position, examined.baselines)
     decision = decide(position, records, live, examined.faults, examined.ended)
     close_records(connection, decision.closings, check.commit, run.id)
     digests = {info.name: info.digest for info in cases_of(connection, run.pack_digest)}
@@ -71,7 +71,7 @@ def _renew(connection: Connection, position: CheckPosition, ruling: Ruling, reco
     check, fault, changes = position.check, ruling.fault, dict[str, Any]()
     if record.line != check.line:
         return
-    if ruling.is_announced and not record.is_announced:
+    if ruling.is_news and not record.is_announced:
         changes["is_announced"] = True
     if ruling.accepted_as and not record.accepted_by:
         changes |= _acceptance_of(ruling.accepted_as)

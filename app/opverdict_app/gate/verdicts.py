@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from opverdict.backends.definition import shown_option
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.runner.rates import AFTER, ATTEMPTS
-from opverdict_app.checks.rules.findings import Comparison, Difference, Finding, Slowdown
-from opverdict_app.checks.store import builds_of, expectations_of
+from opverdict_app.checks.rules.findings import Comparison, Difference, Finding, Findings, Slowdown
+from opverdict_app.checks.store import builds_of, expectations_of, get_check
 from opverdict_app.explore.rules.diff import diff_environments
 from opverdict_app.gate.attempts import CheckAttempter
 from opverdict_app.gate.culprits import is_the_targets, locate
@@ -19,13 +20,14 @@ from opverdict_app.gate.probes import Prober
 from opverdict_app.gate.rules import rates
 from opverdict_app.gate.rules.baseline import RECENT_CHECKS, CheckedRun, CheckPosition
 from opverdict_app.gate.rules.confirmation import Retrial, Watched, confirm, finding_of, follow_up, try_again
+from opverdict_app.gate.rules.following import Shown, fate_of, is_same_setting, setting_of
 from opverdict_app.gate.rules.listing import Listing
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.standing import Fault, Record, Resolution, live_records
-from opverdict_app.gate.rules.suspects import Reference, Suspects, find_suspects
+from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects, find_suspects
 from opverdict_app.gate.store.records import records_of
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.results import outcomes_of, verdicts_by_position, verdicts_of
+from opverdict_app.runs.results import outcomes_of, verdicts_by_position
 from opverdict_app.runs.rules.environments import HOST, differing
 from opverdict_app.runs.rules.grades import grade, is_worse, meets
 from opverdict_app.runs.rules.run import Run, Verdict
@@ -39,7 +41,7 @@ _SUCCESSORS_READ = 20
 class Examined:
     run: Run
     comparison: Comparison
-    outcomes: dict[CheckedRun, dict[str, Outcome]]  # of the baselines, by case
+    baselines: dict[CheckedRun, Shown]
     records: list[Record]
     live: list[Record]
     faults: list[Fault] = field(default_factory=list)
@@ -58,17 +60,14 @@ def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool)
         verdicts = verdicts_by_position(connection, run)
         failing = [at for at, each in verdicts.items() if each.result.outcome in FAILURES]
         verdicts |= verdicts_by_position(connection, run, failing, with_details=True)
-        references = _references(connection, position)
+        baselines, references = _baselines(connection, position)
         records = records_of(connection, check.project, run.backend, run.suite)
         comparison = _comparison(connection, run, position, verdicts)
         listing = _listing(connection, run, position)
-    outcomes = {
-        base: {name: each.result.outcome for name, each in reference.verdicts.items()}
-        for base, reference in references.items()
-    }
-    examined = Examined(run, comparison, outcomes, records, live_records(records, position, outcomes))
+    examined = Examined(run, comparison, baselines, records, live_records(records, position, baselines))
     suspects = find_suspects([*references.values()], verdicts, run.environment) if references else Suspects()
     comparison.fixed, comparison.vanished = suspects.fixed, [] if run.selection else suspects.vanished
+    comparison.unjudged = suspects.unjudged
     known = {each.case for each in records}
     doubtful = [
         case for case, result in verdicts.values() if result.outcome is not Outcome.PASS or case.name in known
@@ -83,20 +82,30 @@ def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool)
     return examined
 
 
-def _references(connection: Connection, position: CheckPosition) -> dict[CheckedRun, Reference]:
-    references = {}
+def _baselines(
+    connection: Connection, position: CheckPosition
+) -> tuple[dict[CheckedRun, Shown], dict[CheckedRun, Reference]]:
+    shown, references = {}, {}
     for checked, relation in position.baselines:
         base = get_run(connection, checked.run_id or 0)
         if base is None:
             continue
-        verdicts = {each.case.name: each for each in verdicts_of(connection, base)}
+        placed = verdicts_by_position(connection, base)
+        flaky = [at for at, each in placed.items() if each.result.flaky]
+        placed |= verdicts_by_position(connection, base, flaky, with_details=True)
+        verdicts = {each.case.name: each for each in placed.values()}
+        check = get_check(connection, checked.check_id)
+        found = Findings.model_validate(check.findings if check else {})
+        faults = (*found.failures, *found.inherited, *found.accepted, *found.environmental)
+        faulty = {each.case for each in faults if (each.backend, each.suite) == (base.backend, base.suite)}
+        shown[checked] = Shown(base, verdicts, checked.is_alike, faulty)
         unsteady: set[str] = set()
         if relation == "main branch":  # the branch may have left it before any of these checks
             for recent in (each for each in position.steady if not each.is_pending):
                 outcomes = outcomes_by_name(connection, recent)
                 unsteady.update(name for name in verdicts if outcomes.get(name) is not Outcome.PASS)
         references[checked] = Reference(base.id, base.environment, verdicts, unsteady)
-    return references
+    return shown, references
 
 
 def outcomes_by_name(connection: Connection, checked: CheckedRun) -> dict[str, Outcome]:
@@ -122,7 +131,10 @@ def _comparison(
 
 
 def _settings_of(run: Run) -> dict[str, str]:
-    return {**run.environment, **{f"option {name}": str(value) for name, value in run.options.items()}}
+    return {
+        **run.environment,
+        **{f"option {name}": shown_option(value) for name, value in run.options.items()},
+    }
 
 
 def _listing(connection: Connection, run: Run, position: CheckPosition) -> Listing:
@@ -130,7 +142,12 @@ def _listing(connection: Connection, run: Run, position: CheckPosition) -> Listi
     bases = [each.checked for each in position.baselines[:1] if each.relation != "main branch"]
     before = expectations_of(connection, bases[0].check_id) if bases else []
     entries, today = expectations_of(connection, position.check.id), datetime.now(UTC).date()
-    return Listing(run, entries, before, today, heeds_expiry=position.is_protected)
+    later = position.witness and expectations_of(connection, position.witness.check_id)
+    return Listing(run, entries, before, today, position.is_protected, later)
+
+
+def _is_environmental(fault: Fault) -> bool:
+    return isinstance(fault.finding, Finding) and fault.finding.blame == "environment"
 
 
 @dataclass
@@ -150,39 +167,46 @@ class _Examination:
 
     def follow_records(self) -> None:
         """Learns which of the faults that earlier commits had go on, and which are over."""
-        examined, watched = self.examined, list[tuple[Record, Watched]]()
-        live = {each.id for each in examined.live}
+        examined, watched, passing = (
+            self.examined,
+            list[tuple[Record, Watched]](),
+            list[tuple[Record, Finding]](),
+        )
+        live, baselines = {each.id for each in examined.live}, list(examined.baselines.values())
         for record in examined.records:
             finding, is_own = record.finding, record.line == self.position.check.line
-            if isinstance(finding, Slowdown) or not (record.id in live or (is_own and record.is_open)):
+            is_live, at = record.id in live, self.places.get(record.case)
+            if isinstance(finding, Slowdown) or not (is_live or (is_own and record.is_open)):
                 continue
-            info, at = self.infos.get(record.case), self.places.get(record.case)
-            if info is None or info.disputed:
-                if not self.run.problems and (record.is_open or not is_own):
+            outcome = None if at is None else self.verdicts[at].result.outcome
+            fate = fate_of(
+                finding,
+                self.run,
+                self.infos.get(record.case),
+                outcome,
+                baselines,
+                is_suspended=record.resolution == "suspended",
+                needs_proof=is_live and (is_own or (self.position.is_protected and finding.is_intermittent)),
+            )
+            if fate == "removed":
+                if record.is_open or not is_own:
                     examined.ended[record.id] = "removed"
-                elif record.is_open and record.id in live:  # its file is malformed, so it is only untested
-                    examined.faults.append(self._lasting(record))
-            elif at is None:
-                if record.id in live and self._was_in_a_baseline(record):
-                    examined.faults.append(self._lasting(record))
-                else:
-                    examined.elsewhere.add(record.id)
-            elif not meets(self.verdicts[at].result.outcome, finding.standard):
-                if record.id in live:
-                    watched.append((record, self._watch(at, finding)))
-            elif self._is_another_jobs(record, finding):
+            elif fate == "untested" and is_live and record.resolution not in ("removed", "suspended"):
+                examined.faults.append(Fault(finding.model_copy(update={"is_lasting": True}), record))
+            elif fate == "passing":
+                passing.append((record, finding))
+            elif fate != "doubtful":
                 examined.elsewhere.add(record.id)
-            elif (is_own and record.id in live) or (self.position.is_protected and finding.is_intermittent):
+            elif is_live and at is not None:
                 watched.append((record, self._watch(at, finding)))
-            else:
-                self._end(record, finding)
         lasting: defaultdict[str, list[tuple[Record, Finding]]] = defaultdict(list)
         answers = follow_up([each for _, each in watched], self.attempter, self.run)
         for (record, each), now in zip(watched, answers, strict=True):
             if now is None:
-                self._end(record, each.finding)
+                passing.append((record, each.finding))
             else:
                 lasting[record.case].append((record, now))
+        self._end(passing)
         for found in lasting.values():
             record, now = max(found, key=self._preference)
             now.standard = max((each.standard for _, each in found), key=grade)
@@ -191,22 +215,6 @@ class _Examination:
     def _preference(self, pair: tuple[Record, Finding]) -> tuple[bool, bool, int]:
         record, now = pair
         return now.blame != "environment", record.line == self.position.check.line, record.id
-
-    def _lasting(self, record: Record) -> Fault:
-        return Fault(record.finding.model_copy(update={"is_lasting": True}), record)
-
-    def _was_in_a_baseline(self, record: Record) -> bool:
-        """So that a narrower selection hides nothing, while jobs that each take a part stay apart."""
-        return any(record.case in each.verdicts for each in self.references.values())
-
-    def _is_another_jobs(self, record: Record, finding: Finding) -> bool:
-        """It was found with other options, and this job's own baseline passes it too."""
-        with self.prober.service.database.read() as connection:
-            origin = get_run(connection, finding.run)
-        if origin is None or origin.options == self.run.options:
-            return False
-        alike = [outcomes for base, outcomes in self.examined.outcomes.items() if base.is_alike]
-        return any(meets(each.get(record.case, Outcome.SKIPPED), finding.standard) for each in alike)
 
     def _watch(self, at: int, finding: Finding) -> Watched:
         verdict, passes = self.verdicts[at], 1
@@ -221,17 +229,34 @@ class _Examination:
     def _in_this_pack(self, finding: Finding) -> Spans:
         if not finding.ran_after:
             return []
+        origin = self.attempter.stored_run(finding.run)
         with self.prober.service.database.read() as connection:
-            origin = get_run(connection, finding.run)
             infos = cases_of(connection, origin.pack_digest) if origin else ()
         names = {infos[at].name for at in positions_in(finding.ran_after) if at < len(infos)}
         return spans_of(sorted(self.places[name] for name in names if name in self.places))
 
-    def _end(self, record: Record, was: Finding) -> None:
-        head = self.verdicts[self.places[record.case]].result.outcome
-        now = {"run": self.run.id, "base_run": was.run, "base": was.head, "head": head, "message": ""}
-        self.examined.ended[record.id] = "fixed"
-        self.examined.recoveries[record.id] = was.model_copy(update={**now, "first_bad": record.commit})
+    def _end(self, passing: Sequence[tuple[Record, Finding]]) -> None:
+        """With other options, another host or an edited case, a pass counts if the bad build still fails."""
+        unproved: defaultdict[int, list[tuple[Record, Finding]]] = defaultdict(list)  # by the bad run
+        for record, was in passing:
+            case, result = self.verdicts[self.places[record.case]]
+            now = {"run": self.run.id, "base_run": was.run, "base": was.head, "head": result.outcome}
+            self.examined.ended[record.id] = "fixed"
+            self.examined.recoveries[record.id] = was.model_copy(
+                update={**now, "message": "", "first_bad": was.first_bad or record.commit}
+            )
+            if was.blame != "environment" and not is_same_setting(was, setting_of(self.run, case.digest)):
+                unproved[was.run].append((record, was))
+        for run_id, group in unproved.items():
+            bad, positions = Reference(run_id, {}, {}), sorted({self.places[each.case] for each, _ in group})
+            tried = (
+                self.attempter.attempt(positions, STAGES[0], bad, []) if self.attempter.can_run(bad) else {}
+            )
+            for record, was in group:
+                attempts = tried.get(self.places[record.case])
+                if not (attempts and any(rates.sample_of(attempts.base or (), was.standard))):
+                    self.examined.ended[record.id] = "suspended"
+                    del self.examined.recoveries[record.id]
 
     def try_the_fork(self) -> None:
         """The records are of the last tested commit. Where the branch really began, a case may differ."""
@@ -257,13 +282,18 @@ class _Examination:
 
     def look_into(self, suspects: Suspects, fail_on_new: bool) -> None:
         examined = self.examined
-        explained = {each.finding.case for each in examined.faults}
+        self._follow_renames(suspects)
+        excused = {each.finding.case: each.finding for each in examined.faults if _is_environmental(each)}
+        explained = {each.finding.case for each in examined.faults if not _is_environmental(each)}
         for group in (suspects.worse, suspects.relapsed, suspects.unmatched):
             group[:] = [each for each in group if each.verdict.case.name not in explained]
+        suspects.unmatched += self._doubting_excuses(excused, suspects)
         confirmed = confirm(suspects, self.attempter, confirms_new=fail_on_new)
-        older = self._older_faults(confirmed.flaky)
+        older = self._older_faults([*confirmed.flaky, *confirmed.environmental])
         broken = {each.suspect.position: each for each in (*confirmed.regressions, *older)}
         findings = {at: finding_of(each, self.run) for at, each in broken.items()}
+        blamed = {each.case for each in findings.values()}
+        examined.faults = [each for each in examined.faults if each.finding.case not in blamed]
         for at, retrial in broken.items():
             if not retrial.is_paired and self.attempter.changes_around_build(retrial.suspect.reference):
                 findings[at].blame = "unknown"
@@ -274,10 +304,9 @@ class _Examination:
             examined.faults.append(
                 Fault(finding, is_the_targets=is_the_targets(self.position, finding, is_witnessed))
             )
-        for retrial in confirmed.environmental:
-            examined.faults.append(
-                Fault(finding_of(retrial, self.run).model_copy(update={"blame": "environment"}))
-            )
+        for finding in (finding_of(each, self.run) for each in confirmed.environmental):
+            if finding.case not in blamed and finding.case not in excused:
+                examined.faults.append(Fault(finding.model_copy(update={"blame": "environment"})))
         new = [finding_of(each, self.run) for each in confirmed.new_failures]
         if fail_on_new:
             examined.faults += [Fault(each, is_unjudged=True) for each in new]
@@ -288,15 +317,58 @@ class _Examination:
                 examined.flaky.append(finding_of(retrial, self.run))
                 examined.flaky_results[retrial.suspect.position] = retrial.flaky_result
 
-    def _older_faults(self, flaky: Sequence[Retrial]) -> list[Retrial]:
-        """A rare fault may pass its own commit's check. So a race that shows for the first time, on the
-        baseline's build too, is tried beside the build of some checks ago.
+    def _follow_renames(self, suspects: Suspects) -> None:
+        """A case that goes while it is red, and one that comes and fails just so, are taken to be the same."""
+        examined, gone = self.examined, {}
+        for record in examined.live:
+            was = record.finding
+            is_red = record.is_open and not (record.accepted_by or record.is_expected)
+            is_own = record.line == self.position.check.line
+            if is_red and is_own and isinstance(was, Finding) and examined.ended.get(record.id) == "removed":
+                gone[tuple(was.operators), was.head, was.message] = was
+        for suspect in suspects.unmatched if gone else ():
+            now = finding_of(Retrial(suspect), self.run)
+            if renamed := gone.get((tuple(now.operators), now.head, now.message)):
+                kept = {"case": now.case, "run": now.run, "setting": now.setting, "is_lasting": True}
+                examined.faults.append(Fault(renamed.model_copy(update={**kept, "ran_after": []})))
+
+    def _doubting_excuses(
+        self, excused: Mapping[str, Finding | Slowdown], suspects: Suspects
+    ) -> list[Suspect]:
+        """The environment may have healed, and a commit may have broken the case. The good build tells."""
+        taken = {
+            each.position
+            for group in (suspects.worse, suspects.relapsed, suspects.unmatched)
+            for each in group
+        }
+        earlier = self.position.lineage(next(iter(self.references))) if excused and self.references else []
+        by_run, references, doubts = (
+            {each.run_id: each for each in earlier},
+            dict[int | None, Reference](),
+            [],
+        )
+        for name, finding in excused.items():
+            at, good = self.places.get(name), by_run.get(finding.base_run)
+            if at is None or at in taken or good is None or not isinstance(finding, Finding):
+                continue
+            self.attempter.checked[good.run_id] = good
+            reference = references.setdefault(good.run_id, Reference(good.run_id, {}, {}))
+            outcome = self.verdicts[at].result.outcome
+            if outcome is not Outcome.SKIPPED and not meets(outcome, finding.standard):
+                doubts.append(Suspect(at, self.verdicts[at], reference, outcome, finding.standard))
+        return doubts
+
+    def _older_faults(self, excused: Sequence[Retrial]) -> list[Retrial]:
+        """A rare fault, or one of order, may pass its own commit's check. So what shows for the first time,
+        on the baseline's build too, is tried beside the build of some checks ago.
         """
-        suspects, references = [], dict[CheckedRun, Reference]()
-        for retrial in flaky if self.position.is_protected else ():
+        suspects, references, line = [], dict[CheckedRun, Reference](), self.position.check.line
+        for retrial in () if line.pull_request else excused:
             suspect = retrial.suspect
             past = list(self.attempter.past_results(suspect.reference.run_id, suspect.verdict.case))
             past = past[:RECENT_CHECKS]
+            if not self.position.is_protected:  # no further back than where the branch began
+                past = past[: 1 + sum(checked.line == line for checked, _ in past)]
             is_spotless = all(meets(each.outcome, suspect.standard) and not each.flaky for _, each in past)
             if retrial.is_paired and any(retrial.head) and is_spotless and len(past) > 1:
                 oldest = past[-1][0]

@@ -10,7 +10,7 @@ from opverdict.core.result import Outcome, Result
 from opverdict_app.base.schema import open_database
 from opverdict_app.explore.rules.search_grammar import parse
 from opverdict_app.explore.searching import matcher_of
-from opverdict_app.runs.results import mark_flaky
+from opverdict_app.runs.results import replace_results, results_of
 from opverdict_app.runs.store import get_run
 from support.history import History
 
@@ -169,5 +169,5 @@ def test_later_messages_and_flaky_marks_are_found(database_url):
         history.record(run_id, add=Result(Outcome.ERROR, "Boom"))
         assert (found("boom"), found("is:flaky")) == (1, 0)
         with database.write() as connection:
-            mark_flaky(connection, run_id, [0])
+            replace_results(connection, run_id, {0: results_of(connection, run_id)[0]._replace(flaky=True)})
         assert found("is:flaky") == 1

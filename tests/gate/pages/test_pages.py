@@ -25,7 +25,7 @@ def test_a_check_tells_what_it_found(story):
         "off by <1>",
         "First bad commitc2 after c1",
         "Confirmed in 10 more attempts",
-        "opverdict run onnx",
+        "opverdict replay 2",
         "1 fixed at c3 1 still open",
         "do not fail the check Cos 1 case",
         "raise no alert Add 1 case",

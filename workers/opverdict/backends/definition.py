@@ -4,6 +4,8 @@ A `Runtime` is what opverdict knows of a built-in adapter without importing it.
 """
 
 import dataclasses
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
@@ -84,3 +86,9 @@ class Runtime(NamedTuple):
     environment_key: str | None = None  # one that only this adapter puts in a run's environment
     pins: Mapping[str, Pin] = {}  # by the key in a run's environment
     harmless_variables: tuple[str, ...] = ()  # of its backends' `env`, those that change no answer
+
+
+def shown_option(value: object) -> str:
+    """Text may hold a secret, so it is shown only as a short digest, by which a change can be seen."""
+    text = json.dumps(value, sort_keys=True, default=str)
+    return text if isinstance(value, int | float) else f"#{hashlib.sha256(text.encode()).hexdigest()[:4]}"

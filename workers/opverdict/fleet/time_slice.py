@@ -66,7 +66,7 @@ class TimeSlice:
                 self.unit.close(lambda cached: cached.backend.name == backend.name)
                 if is_own:
                     raise HostFault(str(error)) from error
-                self._prove_own_runtime()
+                self._prove_own_runtime(error)
                 raise
         except _Withdrawn:
             _log.info("run %d no longer needs this worker", self.offer.run_id)
@@ -97,12 +97,12 @@ class TimeSlice:
             return True
         return any(offer.run_id == self.offer.run_id for offer in offers)
 
-    def _prove_own_runtime(self) -> None:
+    def _prove_own_runtime(self, of_build: BrokenBackend) -> None:
         try:
             with self._while_offered() as should_stop:
                 self.unit.prove(self.state.backend, True, should_stop)
         except BrokenBackend as error:
-            raise HostFault(str(error)) from error
+            raise HostFault(f"{of_build}\nWithout the build, it does not work either: {error}") from error
 
     def _work(self, cached: CachedSlot) -> bool:
         run_id, environment = self.offer.run_id, cached.slot.environment

@@ -1,13 +1,11 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
-import hashlib
-import json
 import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opverdict.backends.definition import Backend
+from opverdict.backends.definition import Backend, shown_option
 from opverdict.backends.gpus import describe_gpus
 from opverdict.backends.host import describe_host
 from opverdict.core import wire
@@ -160,24 +158,20 @@ def _describe_judging(backend: Backend) -> dict[str, str]:
     described = {"verdict_rules": VERDICT_RULES}
     if not backend.is_checked:
         return described
-    options = []
-    for name, value in sorted({**backend.options, **(backend.tolerance or {})}.items()):
-        if name in _NAMING_OPTIONS or _is_path(value):
-            continue
-        if isinstance(value, (int, float)):
-            options.append(f"{name}={json.dumps(value)}")
-        else:
-            # Text may hold a secret, and every reader sees a run's environment.
-            text = json.dumps(value, sort_keys=True, default=str)
-            options.append(f"{name}=#{hashlib.sha256(text.encode()).hexdigest()[:4]}")
+    options = [
+        f"{name}={shown_option(value)}"
+        for name, value in sorted({**backend.options, **(backend.tolerance or {})}.items())
+        if name not in _NAMING_OPTIONS and not _has_path(value)
+    ]
     described["calls"] = f"up to {MOST_CALLS}"
     return {**described, "options": shorten(", ".join(options), 1000)} if options else described
 
 
-def _is_path(value: object) -> bool:
+def _has_path(value: object) -> bool:
     """Those differ between the workers of one run."""
-    items = value if isinstance(value, (list, tuple)) else [value]
-    return any(isinstance(each, str) and os.path.isabs(each) for each in items)
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(_has_path, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, str) and os.path.isabs(value)
 
 
 def _explain(failures: dict[str, Result]) -> str:

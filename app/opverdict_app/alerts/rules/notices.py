@@ -161,5 +161,7 @@ def _unannounced(findings: Findings) -> Iterator[str]:
 def _notes(findings: Findings) -> Iterator[str]:
     if flaky := sorted({each.case for each in findings.flaky}):
         yield f"Also, {plural(len(flaky), 'flaky case')}: {some(flaky)}"
+    if unjudged := sorted({case for each in findings.baselines for case in each.unjudged}):
+        yield f"Not judged, as ancestry is unknown: {some(unjudged)}"
     if vanished := sorted({case for each in findings.baselines for case in each.vanished}):
         yield f"Also, {plural(len(vanished), 'vanished case')}: {some(vanished)}"

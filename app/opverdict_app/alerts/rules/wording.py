@@ -47,7 +47,7 @@ def failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
 def excused_entry(_: CheckReport, group: FindingGroup) -> NoticeEntry:
     entry = _entry(group)
     entry.first_bad = group.example.first_bad
-    entry.remarks += _acceptances(group.findings)
+    entry.remarks += [*_culprit(group.example), *_acceptances(group.findings)]
     return entry
 
 
@@ -79,7 +79,7 @@ def _manner(group: FindingGroup) -> Iterator[str]:
         yield remark
     if group.example.expectation:
         yield LAPSES[group.example.expectation]
-    if all(each.is_lasting for each in group.findings):
+    if all(each.is_lasting and each.blame != "environment" for each in group.findings):
         yield _STILL_OPEN
 
 
@@ -143,6 +143,8 @@ def _blame(subject: CheckReport, group: FindingGroup) -> Iterator[str]:
     if example.blame != "commit" and (differences := _differences(subject, example)):
         yield f"What differs: {some(differences, 6)}"
     yield from _culprit(example)
+    if subject.check.merge_base in example.untested:
+        yield "The merge base has not been checked. Check it, or register its build, and run this again."
 
 
 def _culprit(example: Finding | Slowdown) -> Iterator[str]:

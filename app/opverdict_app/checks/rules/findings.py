@@ -27,6 +27,14 @@ class Acceptance(BaseModel):
     ticket: str | None = None
 
 
+class Setting(BaseModel):
+    """Digests of what a fault was seen with. A pass with anything else does not show that it is mended."""
+
+    host: str
+    options: str
+    case: str
+
+
 class _Fault(BaseModel):
     """What a regression and a slowdown have in common."""
 
@@ -69,6 +77,7 @@ class Finding(_Fault):
         default=[],
         description="If it depends on order, the cases before it, as ranges of positions in `run`.",
     )
+    setting: Setting | None = None
     expectation: Literal["dropped", "expired", "different"] | None = Field(
         default=None, description="What became of the entry that listed it."
     )
@@ -120,6 +129,9 @@ class Comparison(BaseModel):
     failures: int | None = Field(default=None, description="All the run's failures, old ones too.")
     fixed: int = 0
     vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
+    unjudged: list[str] = Field(
+        default=[], description="Failures that the main branch has passed only lately."
+    )
     level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
 
 

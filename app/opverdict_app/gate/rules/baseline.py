@@ -71,8 +71,11 @@ class CheckPosition:
         self._place = min([check.id, *(each.check_id for each in self._twins)])
         self._pushed = [each for each in self._others if each.pull_request is None]
         own = CheckedRun(check.id, check.commit, check.branch, check.pull_request, None, None)
-        self.ancestry = _bridged(ancestry, sorted([*self._pushed, *([] if check.pull_request else [own])]))
+        self.ancestry = _bridged(
+            ancestry, sorted([*self._pushed, *([] if check.pull_request else [own])]), branches
+        )
         self._descendants: dict[str, set[str]] = {}
+        self._lineages: dict[CheckedRun, list[CheckedRun]] = {}
 
     @cached_property
     def merge_base(self) -> str | None:
@@ -80,7 +83,8 @@ class CheckPosition:
         check = self.check
         entries = (each for each in self._others if each.pull_request not in (None, check.pull_request))
         ahead = {each.commit for each in entries if check.target and each.branch != check.target}
-        ahead -= {each.commit for each in self._pushed}
+        if check.merge_base in ahead:
+            ahead -= self.ancestry.reach(each.commit for each in self._pushed if self.is_target(each.line))
         commit = check.merge_base
         while commit in ahead and self.ancestry.parents(commit):
             ahead.remove(commit)
@@ -152,7 +156,10 @@ class CheckPosition:
             return self.ancestry.reach([*tips, *steady, *(each.commit for each in self._tested_ancestors)])
         ancestors = self.ancestry.reach([check.commit])
         own = [each.commit for each in self._pushed if each.line == check.line and each.commit in ancestors]
-        return self.ancestry.reach([self.ancestry.in_order([*own, check.commit])[0], *steady])
+        first = self.ancestry.in_order([*own, check.commit])[0]
+        if any(each.commit == first and each.line != check.line for each in self._pushed):
+            return self.ancestry.reach([first, *steady])
+        return self.ancestry.reach([*self.ancestry.parents(first)[:1], *steady])  # not what it has merged
 
     @cached_property
     def successors(self) -> list[CheckedRun]:
@@ -165,16 +172,24 @@ class CheckPosition:
         concluded = [each for each in own if not each.is_pending and each.commit not in ancestors]
         later = [each.commit for each in concluded if each.commit in self.descendants(check.commit)]
         # After a forced push, only the latest counts.
-        pushed_over = [commit for commit, first in first_checks.items() if first > self._place]
+        judged = {each.commit for each in concluded}
         later = (
-            later or [commit for commit in pushed_over if commit in {each.commit for each in concluded}][-1:]
+            later
+            or [commit for commit, first in first_checks.items() if first > self._place and commit in judged][
+                -1:
+            ]
         )
         return _one_each(concluded, self.ancestry.in_order(later), check.line)
 
     def lineage(self, base: CheckedRun) -> list[CheckedRun]:
         """The base and the runs that came before it, the nearest first."""
-        earlier = self.ancestry.reach([base.commit]) - {base.commit}
-        return [base, *(each for each in self._tested_ancestors if each.commit in earlier)]
+        if base not in self._lineages:
+            earlier = self.ancestry.reach([base.commit]) - {base.commit}
+            self._lineages[base] = [
+                base,
+                *(each for each in self._tested_ancestors if each.commit in earlier),
+            ]
+        return self._lineages[base]
 
     @cached_property
     def untested_fork(self) -> str | None:
@@ -215,9 +230,10 @@ class CheckPosition:
             commits = [self.merge_base, *self.ancestry.ancestors(self.merge_base)]
         else:
             commits = self.ancestry.ancestors(check.commit)
-            source = Line(check.branch, None)
-            if check.pull_request and not self.is_target(source) and not self.branches.is_protected(source):
-                candidates = [each for each in candidates if each.line != source]  # its own pushes
+            if check.pull_request:  # any other branch's commits may be part of the request
+                lines = {each.line for each in candidates}
+                kept = {line for line in lines if self.is_target(line) or self.branches.is_protected(line)}
+                candidates = [each for each in candidates if each.line in kept]
         commits = [commit for commit in commits if commit != check.commit]
         return _preferring_alike(_one_each(candidates, commits, check.line))
 
@@ -227,23 +243,25 @@ class CheckPosition:
         return "ancestor" if base.commit in told else "previous check"
 
 
-def _bridged(ancestry: Ancestry, pushed: Sequence[CheckedRun]) -> Ancestry:
-    """Where a commit has no tested ancestor, the previous check of its branch stands in for one."""
+def _bridged(ancestry: Ancestry, pushed: Sequence[CheckedRun], branches: Branches) -> Ancestry:
+    """Where a commit has no tested ancestor, the previous check of its branch stands in for one.
+
+    For a protected branch, an ancestor that only a side branch has tested is not enough.
+    """
     linked = ancestry.with_tested_ancestor(each.commit for each in pushed)
+    rooted = ancestry.with_tested_ancestor(each.commit for each in pushed if branches.is_protected(each.line))
     bridges: dict[str, str] = {}
-    earlier: dict[str | None, list[str]] = {}  # by branch
-    seen = set()
+    stand_ins: set[str] = set()
+    earlier: dict[str | None, dict[str, None]] = {}  # the commits of each branch, in order
     for each in pushed:
-        on_branch = earlier.setdefault(each.branch, [])
-        if (each.branch, each.commit) in seen:
-            continue
-        seen.add((each.branch, each.commit))
-        if on_branch and each.commit not in linked and each.commit not in bridges:
-            later = set(ancestry.descendants(each.commit))
-            previous = next((commit for commit in reversed(on_branch) if commit not in later), None)
-            if previous and each.commit not in bridges.values():
+        on_branch = earlier.setdefault(each.branch, {})
+        is_linked = each.commit in (rooted if branches.is_protected(each.line) else linked)
+        if not (is_linked or each.commit in on_branch or each.commit in bridges or each.commit in stand_ins):
+            later = set(ancestry.descendants(each.commit)) if on_branch else set()
+            if previous := next((commit for commit in reversed(on_branch) if commit not in later), None):
                 bridges[each.commit] = previous
-        on_branch.append(each.commit)
+                stand_ins.add(previous)
+        on_branch.setdefault(each.commit)
     return ancestry.bridged(bridges)
 
 

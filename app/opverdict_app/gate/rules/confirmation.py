@@ -11,9 +11,10 @@ from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.core.text import shorten
 from opverdict_app.checks.rules.findings import Finding
 from opverdict_app.gate.rules import rates
+from opverdict_app.gate.rules.following import setting_of
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects
-from opverdict_app.runs.rules.grades import is_worse, meets
+from opverdict_app.runs.rules.grades import grade, is_worse, meets
 from opverdict_app.runs.rules.run import Run, Verdict
 
 _MESSAGE_LIMIT = 400  # characters; the run has the rest
@@ -169,6 +170,12 @@ def _weigh(trial: Retrial, attempter: Attempter, is_alone: bool, *, is_last: boo
     base = rates.sample_of(recorded, suspect.standard) or [0]
     trial.base_rate = rates.rate_of(recorded, suspect.standard)
     trial.weight = rates.weigh(trial.head, base, is_paired=trial.is_paired, is_last=is_last)
+    if trial.weight == "both fail" and attempts.base:
+        now = max(map(rates.outcome_of, attempts.base), key=grade)
+        if is_worse(suspect.verdict.result.outcome, now):  # the environment explains only part of it
+            trial.suspect = suspect._replace(base=now, standard=now)
+            _weigh(trial, attempter, is_alone, is_last=is_last)
+            return
     hung = [each.outcome == Outcome.TIMEOUT for each in attempts.head]
     if any(hung) and not rates.always_fails(trial.head) and sum(hung) == sum(map(bool, trial.head)):
         trial.weight = "same"  # a busy host misses a deadline now and then
@@ -193,6 +200,7 @@ def finding_of(trial: Retrial, run: Run) -> Finding:
         attempts=len(head),
         ran_after=trial.after,
         passes_needed=STAGES[0],
+        setting=setting_of(run, case.digest),
     )
     if trial.attempts and any(head) and not rates.always_fails(head):
         finding.rate = round(rates.rate_of(trial.attempts.head, suspect.standard), 4)
@@ -219,17 +227,32 @@ class Watched(NamedTuple):
 
 def follow_up(watched: Sequence[Watched], attempter: Attempter, run: Run) -> list[Finding | None]:
     """How each stands now. None: it is over."""
-    answers: dict[tuple[int, int, bool], Attempts] = {}
-    keyed = (((each.count_of_attempts, bool(each.after)), each) for each in watched)
-    for (count, is_replay), group in _grouped(keyed):
-        if count:
-            positions, after = sorted({each.position for each in group}), _union(each.after for each in group)
-            tried = attempter.attempt(positions, count, None, after)
-            answers |= {(position, count, is_replay): attempts for position, attempts in tried.items()}
-    return [
-        _standing(each, answers.get((each.position, each.count_of_attempts, bool(each.after))), run)
-        for each in watched
-    ]
+    answers = _try_watched({at: (each, each.count_of_attempts) for at, each in enumerate(watched)}, attempter)
+    doubted = [at for at, attempts in answers.items() if _grown_rate(watched[at].finding, attempts)]
+    answers |= _try_watched({at: (watched[at], STAGES[1]) for at in doubted}, attempter)
+    return [_standing(each, answers.get(at), run) for at, each in enumerate(watched)]
+
+
+def _try_watched(wanted: Mapping[int, tuple[Watched, int]], attempter: Attempter) -> dict[int, Attempts]:
+    answers: dict[int, Attempts] = {}
+    keyed = (((count, bool(each.after)), (key, each)) for key, (each, count) in wanted.items() if count)
+    for (count, _), group in _grouped(keyed):
+        positions, after = (
+            sorted({each.position for _, each in group}),
+            _union(each.after for _, each in group),
+        )
+        tried = attempter.attempt(positions, count, None, after)
+        answers |= {key: tried[each.position] for key, each in group if each.position in tried}
+    return answers
+
+
+def _grown_rate(finding: Finding, attempts: Attempts) -> float | None:
+    rate = round(rates.rate_of(attempts.head, finding.standard), 4)
+    return (
+        rate
+        if finding.rate is not None and finding.rate < rate < 1 and rates.has_grown(rate, finding.rate)
+        else None
+    )
 
 
 def attempts_to_follow(finding: Finding, outcome: Outcome) -> int:
@@ -258,13 +281,23 @@ def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding 
         is_proved = not finding.is_intermittent or watched.passes >= finding.passes_needed
         return None if is_proved else lasting
     now = {"head": result.outcome, "message": shorten(result.message, _MESSAGE_LIMIT)}
+    # To fail in another way is a fault of its own, and the commit that began the first is not its cause.
+    changed = {**now, "attempts": len(sample), "is_lasting": False}
+    changed |= {
+        "first_bad": None,
+        "last_good": None,
+        "untested": [],
+        "setting": setting_of(run, watched.verdict.case.digest),
+    }
     if finding.rate is not None and rates.always_fails(sample):
-        return lasting.model_copy(update={**now, "rate": None, "attempts": len(sample)})
+        return lasting.model_copy(update={**changed, "rate": None})
+    if attempts and len(sample) >= STAGES[1] and (rate := _grown_rate(finding, attempts)):
+        return lasting.model_copy(update={**changed, "rate": rate})
     if result.outcome is finding.head:
         return lasting.model_copy(update=now)
     seen = {rates.outcome_of(each) for each in attempts.head} if attempts else None
     is_changed = not result.flaky if seen is None else result.outcome in seen and finding.head not in seen
-    return lasting.model_copy(update={**now, "attempts": len(sample)}) if is_changed else lasting
+    return lasting.model_copy(update=changed) if is_changed else lasting
 
 
 def _union(all_spans: Iterable[Spans]) -> Spans:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from opverdict.core.case import CaseInfo
+from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict_app.checks.rules.findings import Acceptance, Finding
 from opverdict_app.expectations.rules import Expectation, Match, MatchStatus, RunResults, judge
@@ -23,6 +24,7 @@ class Listing:
     base_entries: Sequence[Expectation]  # the baseline's
     today: date
     heeds_expiry: bool  # a date that passes is nothing that a pull request has done
+    later_entries: Sequence[Expectation] | None = None  # the target's, just after an untested fork
 
     def lapsed(self, verdicts: Mapping[int, Verdict], baseline: Reference) -> list[Fault]:
         """Failures that are no worse than before, but whose entry has gone, run out or stopped fitting."""
@@ -32,7 +34,7 @@ class Listing:
             if result.outcome in FAILURES and not result.flaky and not case.disputed
         }
         pairs = [(case, result.outcome) for case, result in failing.values()]
-        now, before = self._matches(self.entries, pairs), self._matches(self.base_entries, pairs)
+        now, before = self._matches(self.entries, pairs), self._before(pairs)
         was_listed = {name for name, match in before.items() if match.status in _HOLDING}
         faults = []
         for at, verdict in failing.items():
@@ -49,7 +51,7 @@ class Listing:
             (case, fault, fault.finding) for case, fault in faults if isinstance(fault.finding, Finding)
         ]
         pairs = [(case, finding.head) for case, _, finding in findings]
-        now, before = self._matches(self.entries, pairs), self._matches(self.base_entries, pairs)
+        now, before = self._matches(self.entries, pairs), self._before(pairs)
         for case, fault, finding in findings:
             match, earlier = now.get(case.name), before.get(case.name)
             if match and self._holds(match):
@@ -61,6 +63,15 @@ class Listing:
                 finding.expectation = "expired"
             elif match or fault.was_unlisted:
                 finding.expectation = "different" if match else "dropped"
+
+    def _before(self, outcomes: Sequence[tuple[CaseInfo, Outcome]]) -> dict[str, Match]:
+        """Without the entries that the target may have dropped itself."""
+        try:
+            before = self._matches(self.base_entries, outcomes)
+            later = before if self.later_entries is None else self._matches(self.later_entries, outcomes)
+        except OpverdictError:  # another commit's pattern is no fault of this one
+            return {}
+        return {name: match for name, match in before.items() if name in later}
 
     def _holds(self, match: Match | None) -> bool:
         if match is None:

@@ -100,3 +100,8 @@ def passes_needed(head: Sample) -> int:
 def is_over(rate_now: float, rate: float | None, base_rate: float) -> bool:
     """If the case was flaky before it regressed, it need only be nearer to that rate again."""
     return rate_now <= ((base_rate + (rate or 1)) / 2 if base_rate else 0)
+
+
+def has_grown(rate: float, known: float) -> bool:
+    """Whether an intermittent fault has become another one."""
+    return rate > min(max(2 * known, known + 0.2), (1 + known) / 2 + 0.1)

@@ -15,13 +15,16 @@ from opverdict.core.result import Outcome
 from opverdict_app.checks.rules.check import Line
 from opverdict_app.checks.rules.findings import Acceptance, Finding, Slowdown
 from opverdict_app.gate.rules.baseline import CheckedRun, CheckPosition
+from opverdict_app.gate.rules.following import Shown
+from opverdict_app.gate.rules.rates import has_grown
 from opverdict_app.runs.rules.grades import grade, meets
 from opverdict_app.timing.rules import slowdown
 
 Kind = Literal["regression", "slowdown"]
 # removed: with its case. replaced: by another record. dropped: its branch or pull request no longer has it.
+# suspended: it passed in another setting, and is back if it fails in its own.
 # inherited: it is the target's, which has no record of it at that commit.
-Resolution = Literal["fixed", "removed", "replaced", "dropped", "inherited"]
+Resolution = Literal["fixed", "removed", "replaced", "dropped", "inherited", "suspended"]
 Standing = Literal["failing", "accepted", "inherited", "environmental"]
 
 
@@ -89,36 +92,37 @@ def covers(known: Finding | Slowdown, now: Finding | Slowdown) -> bool:
     """Whether the case fails in the same way."""
     if isinstance(known, Slowdown):
         return isinstance(now, Slowdown) and not slowdown.is_worse(now.ratio, known.ratio)
-    return (
-        isinstance(now, Finding) and now.head is known.head and (known.rate is None or now.rate is not None)
-    )
+    if not isinstance(now, Finding) or now.head is not known.head:
+        return False
+    if (known.blame == "environment") != (now.blame == "environment"):
+        return False
+    return known.rate is None or (now.rate is not None and not has_grown(now.rate, known.rate))
 
 
 def live_records(
-    records: Sequence[Record], position: CheckPosition, outcomes: Mapping[CheckedRun, Mapping[str, Outcome]]
+    records: Sequence[Record], position: CheckPosition, baselines: Mapping[CheckedRun, Shown]
 ) -> list[Record]:
-    """Those that hold at this commit unless its own run clears them. `outcomes` are the baselines'."""
+    """Those that hold at this commit unless its own run clears them."""
     check, past = position.check, position.past
     by_case = _by_case(records)
 
     def has_ended(record: Record) -> bool:
         # A case that was taken out of the suite and is back is held to what it was before.
-        is_suspended = record.resolution == "removed" and record.kind == "regression"
-        if record.closed_by in past and not is_suspended:
+        may_return = record.resolution in ("removed", "suspended") and record.kind == "regression"
+        if record.closed_by in past and not may_return:
             return True
         for other in by_case[record.kind, record.case]:
             for commit in _good_commits(other, record):
                 if commit in past and commit in position.descendants(record.commit):
                     return True
-        return any(_shows_it_fixed(base, found, record, position) for base, found in outcomes.items())
+        return any(_shows_it_fixed(base, found, record, position) for base, found in baselines.items())
 
     def holds(record: Record) -> bool:
         if record.commit in past:
             return True
         # Even after its history is rewritten, such a branch keeps what is open on it.
-        return (
-            record.is_open and record.line == check.line and position.is_protected and not position.successors
-        )
+        is_own = record.is_open and record.line == check.line and check.branch is not None
+        return is_own and position.is_protected and not position.successors
 
     return [each for each in records if holds(each) and not has_ended(each)]
 
@@ -132,18 +136,17 @@ def _good_commits(other: Record, record: Record) -> Iterable[str]:
     if not meets(known.standard, fault.standard):
         return []
     is_telling = known.last_good and not fault.is_intermittent and not known.expectation
+    is_telling = is_telling and known.setting == fault.setting
     return [*fixes, known.last_good or ""] if is_telling else fixes
 
 
-def _shows_it_fixed(
-    base: CheckedRun, outcomes: Mapping[str, Outcome], record: Record, position: CheckPosition
-) -> bool:
+def _shows_it_fixed(base: CheckedRun, shown: Shown, record: Record, position: CheckPosition) -> bool:
     fault = record.finding
-    if isinstance(fault, Slowdown) or fault.is_intermittent or record.case not in outcomes:
+    if isinstance(fault, Slowdown) or fault.is_intermittent:
         return False
     if record.is_open and record.line == base.line:
         return False  # that check saw the pass, and was not convinced
-    return meets(outcomes[record.case], fault.standard) and position.contains(base.commit, record.commit)
+    return shown.clears(fault) and position.contains(base.commit, record.commit)
 
 
 @dataclass
@@ -173,10 +176,6 @@ class Ruling(NamedTuple):
 class Decision:
     rulings: list[Ruling] = field(default_factory=list)
     closings: dict[int, Resolution] = field(default_factory=dict)  # by record
-
-    @property
-    def fails(self) -> bool:
-        return any(each.standing == "failing" for each in self.rulings)
 
 
 def decide(
@@ -211,7 +210,8 @@ def decide(
         is_own = record.line == check.line
         is_merged = position.is_protected and record.id in live_ids
         is_merged = is_merged and not position.branches.is_protected(record.line)
-        if record.id in ended and ((is_own and record.is_open) or is_merged):
+        is_unsettled = record.resolution in (None, "suspended")
+        if record.id in ended and ((is_own and is_unsettled) or is_merged):
             decision.closings[record.id] = ended[record.id]
         elif is_own and record.is_open and record.id not in live_ids and record.id not in explained:
             decision.closings[record.id] = "dropped"
@@ -253,7 +253,12 @@ def _rule_on(
     elif is_inherited:
         standing = "inherited"
 
-    was_announced = own.is_announced if own else any(_is_no_news(each, finding) for each in owned)
+    # An entry that lapses turns a green branch red, which is news again.
+    was_announced = (
+        (own.is_announced and not own.is_expected)
+        if own
+        else any(_is_no_news(each, finding) for each in owned)
+    )
     is_news = standing in ("failing", "environmental") and not is_inherited
     is_outdated = fault.fixed_later_by or (isinstance(finding, Slowdown) and position.successors)
     is_news = is_news and not was_announced and not is_outdated
@@ -279,7 +284,12 @@ def _inherited_from(
     if own and not check.pull_request and isinstance(own.finding, Finding) and own.finding.expectation:
         return None
     for record in sorted(holding, key=lambda each: -each.id):
-        if record.pull_request or (record.line == check.line and record.resolution != "inherited"):
+        is_below = check.pull_request and check.target and record.branch == check.target  # in a stack
+        if (record.pull_request and not is_below) or (
+            record.line == check.line and record.resolution != "inherited"
+        ):
+            continue
+        if record.pull_request and record.line == check.line:
             continue
         # Doing better than an accepted fault ends its acceptance, so the target would turn red.
         is_better = _is_improved(record.finding, finding) and not (record.accepted_by or record.is_expected)
@@ -318,7 +328,7 @@ def _is_no_news(record: Record, now: Finding | Slowdown) -> bool:
 def _follows_its_request(record: Record, fault: Fault, position: CheckPosition) -> bool:
     """A squash leaves no trace of the pull request, so the very same failure is taken as the sign of it."""
     check, known, now = position.check, record.finding, fault.finding
-    if not (record.is_open and record.pull_request and record.accepted_by) or not covers(known, now):
+    if not (record.is_open and record.pull_request) or not covers(known, now):
         return False
     if check.pull_request or not (_is_its_target(record, position) or check.branch == record.branch):
         return False

@@ -34,6 +34,7 @@ class Suspects:
     worse: list[Suspect] = field(default_factory=list)
     relapsed: list[Suspect] = field(default_factory=list)  # flaky in the baseline, and failing now
     unmatched: list[Suspect] = field(default_factory=list)  # no baseline has a verdict to compare with
+    unjudged: list[str] = field(default_factory=list)  # they fail, and every baseline ignores them
     fixed: int = 0
     vanished: list[str] = field(default_factory=list)
 
@@ -57,11 +58,14 @@ def find_suspects(
             if _is_comparable(each, verdict, environment)
         ]
         if earlier:
-            reference, best = max(earlier, key=lambda pair: grade(pair[1].outcome))
-            if is_worse(outcome, best.outcome):
-                found.worse.append(Suspect(position, verdict, reference, best.outcome, best.outcome))
-            elif best.flaky and outcome in FAILURES:
+            reference, best = max(earlier, key=lambda pair: grade(_at_its_best(pair[1])))
+            standard = _at_its_best(best)
+            if best.flaky and outcome in FAILURES and not is_worse(outcome, best.outcome):
                 found.relapsed.append(Suspect(position, verdict, reference, best.outcome, Outcome.FALLBACK))
+            elif is_worse(outcome, standard):
+                found.worse.append(Suspect(position, verdict, reference, standard, standard))
+        elif not telling and outcome in FAILURES and before and before.result.outcome is Outcome.PASS:
+            found.unjudged.append(case.name)
         elif telling and outcome is not Outcome.SKIPPED:
             named = telling[0].verdicts.get(case.name)
             was = named and named.result.outcome
@@ -69,6 +73,14 @@ def find_suspects(
             found.unmatched.append(Suspect(position, verdict, telling[0], was, standard))
     found.vanished = sorted(nearest.verdicts.keys() - {verdict.case.name for verdict in head.values()})
     return found
+
+
+def _at_its_best(result: Result) -> Outcome:
+    """One unlucky run must not lower what later commits are held to."""
+    if not result.flaky:
+        return result.outcome
+    seen = {each.outcome for each in result.evidence.attempt_log or ()}
+    return Outcome.FALLBACK if Outcome.FALLBACK in seen and Outcome.PASS not in seen else Outcome.PASS
 
 
 def _is_comparable(reference: Reference, head: Verdict, environment: Mapping[str, str]) -> bool:

@@ -67,6 +67,9 @@ def checked_runs_like(connection: Connection, project: str, run: Run) -> list[Ch
     planned = (
         select(*_CHECK, runs.c.id.label("run_id"), checks.c.finished_at, checks.c.conclusion)
         .add_columns(compared.label("compared"), runs.c.selection, runs.c.options)
+        .add_columns(
+            *(runs.c.environment[name].as_string().label(f"its_{name}") for name in ("calls", "options"))
+        )
         .join_from(checks, runs)
         .where(checks.c.project == project, runs.c.backend == backend, runs.c.suite == suite)
         .where(runs.c.probe.is_(None), runs.c.state.in_([*ACTIVE, RunState.FINISHED]))
@@ -77,6 +80,8 @@ def checked_runs_like(connection: Connection, project: str, run: Run) -> list[Ch
         was_judged = row.conclusion != Conclusion.BROKEN or row.compared
         if was_judged and row.selection in ({}, run.selection):
             is_alike = (row.selection, row.options) == (run.selection, run.options)
+            if row.its_calls and "calls" in run.environment:  # both record their backend's options
+                is_alike = is_alike and row.its_options == run.environment.get("options")
             found.append(
                 CheckedRun._make((*row[:5], row.finished_at and row.finished_at.timestamp(), is_alike))
             )

@@ -1,0 +1,74 @@
+"""What one run can say about a regression that an earlier check recorded."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from opverdict.core.case import CaseInfo
+from opverdict.core.result import Outcome
+from opverdict_app.checks.rules.findings import Finding, Setting
+from opverdict_app.runs.rules.environments import HOST
+from opverdict_app.runs.rules.grades import is_worse, meets
+from opverdict_app.runs.rules.run import Run, Verdict
+
+# silent: nothing. untested: it stays as it is. doubtful: attempts must tell. passing: it is over.
+Fate = Literal["silent", "removed", "untested", "doubtful", "passing"]
+
+
+def setting_of(run: Run, case_digest: str) -> Setting:
+    host = {name: value for name, value in run.environment.items() if name in HOST}
+    options = [run.options, run.environment.get("options")]
+    return Setting(host=_digest(host), options=_digest(options), case=case_digest[:12])
+
+
+def is_same_setting(finding: Finding, setting: Setting) -> bool:
+    return finding.setting in (None, setting)
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What a baseline showed, by case."""
+
+    run: Run
+    verdicts: Mapping[str, Verdict]
+    is_alike: bool  # it had the options of the run that is being judged
+    faulty: Collection[str]  # those that its check listed as faults
+
+    def clears(self, finding: Finding) -> bool:
+        verdict = self.verdicts.get(finding.case)
+        if verdict is None or not meets(verdict.result.outcome, finding.standard):
+            return False
+        return is_same_setting(finding, setting_of(self.run, verdict.case.digest))
+
+
+def fate_of(
+    finding: Finding,
+    run: Run,
+    case: CaseInfo | None,
+    outcome: Outcome | None,
+    baselines: Sequence[Shown],
+    *,
+    is_suspended: bool,
+    needs_proof: bool,
+) -> Fate:
+    """`case` is None if the suite lacks it, and `outcome` if the run did not select it."""
+    if case is None or case.disputed:
+        return "untested" if run.problems else "removed"  # a malformed file hides its cases
+    if outcome is None:
+        # A narrower selection hides nothing, while jobs that each take a part stay apart.
+        return "untested" if any(finding.case in each.verdicts for each in baselines) else "silent"
+    setting = setting_of(run, case.digest)
+    if is_suspended and not is_same_setting(finding, setting):
+        return "silent"
+    if finding.setting and finding.setting.options != setting.options:
+        own = [each for each in baselines if each.is_alike and finding.case in each.verdicts]
+        is_as_before = (not is_worse(outcome, each.verdicts[finding.case].result.outcome) for each in own)
+        if any(is_as_before) and not any(finding.case in each.faulty for each in own):
+            return "silent"  # it is another job's, which tests the backend with other options
+    return "doubtful" if needs_proof or not meets(outcome, finding.standard) else "passing"
