@@ -192,6 +192,7 @@ def test_a_probe_that_nobody_can_take_does_not_hold_its_check(project):
 
 
 @pytest.mark.parametrize("gone", [False, True])
+@pytest.mark.slow
 def test_thirty_checks_of_a_case_that_fails_in_some_processes_stay_green_and_silent(project, gone):
     draw = random.Random(1)
     flaky = {"a": lambda _: draw.choice(["pass", "pass", "crash"])}

@@ -188,7 +188,7 @@ def is_protected(line):
 
 @pytest.mark.parametrize("served", ["sqlite"], indirect=True)
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 40))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 40))]
 )
 def test_a_check_is_red_exactly_while_something_unaccepted_is_open(project, seed):
     project.use_cases(a=1, b=2, c=3, d=4)

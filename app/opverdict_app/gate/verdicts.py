@@ -318,7 +318,7 @@ class _Examination:
                 examined.flaky_results[retrial.suspect.position] = retrial.flaky_result
 
     def _follow_renames(self, suspects: Suspects) -> None:
-        """A case that goes while it is red, and one that comes and fails just so, are taken to be the same."""
+        """A red case that goes and a new one that fails just as it did are taken to be the same."""
         examined, gone = self.examined, {}
         for record in examined.live:
             was = record.finding
