@@ -34,6 +34,13 @@ def track(connection: Connection, position: CheckPosition, examined: Examined, f
         finding.acceptance = finding.tracked_as = None
         if ruling.record:
             finding.tracked_as = ruling.record.number
+            if ruling.record.line != check.line:  # inherited, so it began where that one did
+                began = ruling.record.finding
+                finding.last_good, finding.first_bad, finding.untested = (
+                    began.last_good,
+                    began.first_bad,
+                    began.untested,
+                )
             _renew(connection, position, ruling, ruling.record)
         elif not (check.pull_request and ruling.fault.is_the_targets and ruling.standing != "failing"):
             timed = {"digest": digests.get(finding.case), "hardware": hardware_of(run.environment)}

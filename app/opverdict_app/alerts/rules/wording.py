@@ -139,7 +139,7 @@ def _blame(subject: CheckReport, group: FindingGroup) -> Iterator[str]:
     elif example.blame == "unknown":
         yield "Blame: unknown. The environment changed too, and the baseline's build could not be tried."
     else:
-        yield "Blame: the commit."
+        yield "Blame: an earlier commit." if example.is_lasting else "Blame: the commit."
     if example.blame != "commit" and (differences := _differences(subject, example)):
         yield f"What differs: {some(differences, 6)}"
     yield from _culprit(example)

@@ -40,6 +40,7 @@ class TimelineCell:
     flaky: int
     accepted: int
     inherited: int
+    environmental: int
     still_slow: int
     slowed: list[str]  # cases
     quick_again: list[str]
@@ -63,6 +64,7 @@ def _cells(checks: Sequence[Check]) -> Mapping[tuple[str, str], TimelineCell]:
                 inherited=sum(
                     each.backend == backend for each in (*found.inherited, *found.inherited_slowdowns)
                 ),
+                environmental=sum(each.backend == backend for each in found.environmental),
                 still_slow=sum(each.backend == backend and each.is_lasting for each in found.slowdowns),
                 slowed=[
                     each.case for each in found.slowdowns if each.backend == backend and not each.is_lasting
