@@ -23,7 +23,17 @@ RELEASES = (
     *("1.19.2", "1.20.1", "1.21.1", "1.22.1", "1.23.2", "1.24.4", "1.25.1"),
     *("1.26.0", "1.27.0", "1.28.0", "1.29.0", "1.30.0", "1.31.1", "1.32.0"),
 )
-KNOWN = {"1.24.4": (2, 0), "1.29.0": (1, 0), "1.30.0": (0, 1)}  # regressions and recoveries
+KNOWN = {  # regressions and recoveries
+    "1.21.1": (3, 0),
+    "1.23.2": (13, 0),
+    "1.24.4": (14, 3),
+    "1.25.1": (2, 4),
+    "1.27.0": (0, 4),
+    "1.28.0": (0, 9),
+    "1.29.0": (1, 0),
+    "1.30.0": (0, 1),
+    "1.32.0": (0, 3),
+}
 CONFIG = '[backends.cpu]\nallow_builds = true\n[alerts]\nwebhooks = ["http://127.0.0.1:{port}/"]\n'
 DELIVERY_SECONDS = 5  # for an alert of the last check, if it were to raise one
 

@@ -47,7 +47,7 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     assert "1 now wrong on nightly: Abs" in process.stdout
     markdown, step = ((cli.cwd / name).read_text() for name in ("out.md", "step.md"))
     assert markdown.startswith("### Check 2: 1 regression")
-    assert (step.endswith(markdown), "### Check 1: no regressions" in step) == (True, True)
+    assert (step.endswith(markdown), "### Check 1: no baseline: 0 failures recorded" in step) == (True, True)
 
     # One delivery is in flight, and the other is waiting for its next attempt.
     wait_until(lambda: hanging.requests and "cannot be reached" in cli.logs())

@@ -280,3 +280,9 @@ def test_jobs_are_told_apart_by_their_backends_options_too(project):
         told.append(project.submit(commit, [outcome, "pass", "pass"], {}, fast))
         told.append(project.submit(commit, ["pass"] * 3, {}, plain))
     assert [each for each in map(news, told) if each] == [{"regressions": ["a"]}]
+
+
+def test_options_that_change_back_do_not_bring_back_an_old_baseline(project):
+    project.submit("A", ["wrong", "pass", "pass"], {})
+    project.submit("B", ["pass"] * 3, PLAIN)
+    assert conclusions(project.submit("C", ["wrong", "pass", "pass"], {})) == ["failure"]

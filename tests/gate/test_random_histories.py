@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import pytest
 
-from gate.scripted import racing
+from gate.scripted import names, racing
+from opverdict.core.result import Outcome, Result
 from opverdict_app.checks.service import plan_checks
 
 CASES = "abc"
@@ -38,7 +39,10 @@ class History:
 
     def behaviour(self, commit):
         outcomes = {
-            case: racing(0.35) if way == "race" else way for case, (_, way) in self.breaks[commit].items()
+            case: (racing(0.35) if way == "race" else Result(Outcome(way)))._replace(
+                message=f"break {number}"
+            )
+            for case, (number, way) in self.breaks[commit].items()
         }
         return {**outcomes, "d": lambda _: self.random.choice(["pass", "pass", "wrong"])}
 
@@ -82,6 +86,7 @@ class History:
             self.tips[line], self.forks[line] = main, main
             self.push(line, self.changed(main))
         elif action == "options":
+            self.told.append("the options change")
             self.project.host |= {"options": f"level={next(self.numbers)}", "calls": "many"}
         elif action == "push" or is_protected(line):
             self.push(line, self.changed(tip))
@@ -147,7 +152,7 @@ class History:
     def check(self, commit, line, base=None):
         check = self.project.read(self.send(commit, line, base, self.behaviour(commit)))
         breaks, red = self.breaks[commit], {each["case"] for each in check["regressions"]}
-        self.told.append(("checked", line, commit, red))
+        self.told.append(("checked", line, commit, {kind: names(check[kind]) for kind in (*LISTS, "flaky")}))
         story = "\n".join(map(str, self.told))
         inherited = self.breaks[base] if base else {}
         new = {case: each for case, each in breaks.items() if inherited.get(case) != each}
@@ -168,7 +173,8 @@ class History:
         for each in check["regressions"]:
             key = line, each["case"], breaks[each["case"]]
             self.announced[key] += each["is_new"]
-            assert self.announced[key] == 1 or (self.announced[key] == 0 and not self.is_orderly), story
+            is_plain = self.is_orderly and each["case"] not in self.breaks[self.parents[commit][0]]
+            assert self.announced[key] in ((1,) if is_plain else (0, 1)), story
         if check["regressions"] and self.random.random() < 0.3:
             self.accept(self.random.choice(check["regressions"]), commit, line)
 

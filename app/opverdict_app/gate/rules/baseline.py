@@ -12,7 +12,7 @@ from opverdict_app.checks.rules.findings import Relation
 
 RECENT_CHECKS = 10
 _MOST_BASELINES = 8
-_NEAR_COMMITS = 5  # among which a run with the same options is preferred to a nearer one without
+_NEAR_COMMITS = 5  # among which a second job with other options is looked for
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class CheckPosition:
         on_target = [each for each in earlier if self.is_target(each.line)]
         on_target = on_target or [each for each in earlier if self.branches.is_main(each.line)]
         ordered = self.ancestry.in_order([each.commit for each in on_target])[::-1]
-        return _preferring_alike(_one_each(on_target, ordered, check.line))[:RECENT_CHECKS]
+        return _of_one_job(on_target, ordered, check.line)[:RECENT_CHECKS]
 
     @cached_property
     def past(self) -> set[str]:
@@ -235,7 +235,7 @@ class CheckPosition:
                 kept = {line for line in lines if self.is_target(line) or self.branches.is_protected(line)}
                 candidates = [each for each in candidates if each.line in kept]
         commits = [commit for commit in commits if commit != check.commit]
-        return _preferring_alike(_one_each(candidates, commits, check.line))
+        return _of_one_job(candidates, commits, check.line)
 
     def _relation(self, base: CheckedRun, told: set[str]) -> Relation:
         if base.commit == self.merge_base:
@@ -273,9 +273,14 @@ def _one_each(candidates: Iterable[CheckedRun], commits: Iterable[str], line: Li
     return [by_commit[commit] for commit in commits if commit in by_commit]
 
 
-def _preferring_alike(nearest_first: list[CheckedRun]) -> list[CheckedRun]:
-    """Two CI jobs may test one backend with different options. Each then follows its own runs."""
-    if any(each.is_alike for each in nearest_first[:_NEAR_COMMITS]):
+def _of_one_job(candidates: Sequence[CheckedRun], commits: Iterable[str], line: Line) -> list[CheckedRun]:
+    """Two CI jobs may test one backend with different options, and each then follows its own runs.
+
+    A commit with runs of both kinds is the sign of that. Without one, the options have simply changed.
+    """
+    nearest_first = _one_each(candidates, commits, line)
+    unlike = {each.commit for each in candidates if not each.is_alike}
+    if any(each.is_alike and each.commit in unlike for each in nearest_first[:_NEAR_COMMITS]):
         return [each for each in nearest_first if each.is_alike]
     return nearest_first
 
