@@ -12,7 +12,7 @@ def test_two_workers_share_a_check_and_agree_with_a_local_run(new_cli, postgres,
         results = fleet.get(f"/runs/{run['id']}/results", limit=10_000)["results"]
         fleet.stop_workers()
     [local] = report["runs"]
-    assert (run["state"], run["environment"]) == ("finished", local["environment"])
+    assert (run["state"], run["environment"]) == ("finished", local["environment"] | {"calls": "up to 20"})
     assert outcomes(results) == outcomes(local["results"])
     shares = [sum(map(int, re.findall(r"(\d+) cases in", each.log.read_text()))) for each in workers]
     assert min(shares) > 0

@@ -74,6 +74,7 @@ class BackendSection(AdapterSettings):
     allow_builds: bool | None = None
     devices: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     gpu: bool | None = None
+    precision: Annotated[Literal["float16", "bfloat16", "tf32"], AnyCase] | None = None
     direction: Annotated[Literal["import", "export", "both"], AnyCase] | None = None
     lists: Annotated[list[ListEntry], OneOrMore] = []
 
@@ -135,6 +136,7 @@ class BackendSection(AdapterSettings):
                     "devices",
                     "excluded_packages",
                     "npm_packages",
+                    "precision",
                     "runtime_package",
                     "timeout",
                     "memory_mb",

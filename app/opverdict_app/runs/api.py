@@ -85,6 +85,8 @@ class CaseResult(BaseModel):
     load_ms: float | None
     run_ms: float | None
     max_error: float | None
+    error_share: float | None
+    error_steps: float | None
     details: dict[str, Any] | None = Field(description="Evidence, such as `stage` and `log`.")
 
 

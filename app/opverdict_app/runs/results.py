@@ -55,6 +55,8 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
             result.max_error,
             OUTCOME_CODES[result.outcome],
             result.flaky,
+            result.error_share,
+            result.error_steps,
         )
         for position, result in by_position.items()
     ]
@@ -108,6 +110,8 @@ def results_of(
             results.c.load_ms,
             results.c.run_ms,
             results.c.max_error,
+            results.c.error_share,
+            results.c.error_steps,
             results.c.flaky,
             details.c.text if with_details else null(),
         )
@@ -123,8 +127,10 @@ def results_of(
     shared, parsed = functools.cache(str), functools.cache(_read_evidence)
     rows = chain.from_iterable(connection.execute(query).partitions(_READ_AT_ONCE))
     return {
-        at: Result(OUTCOMES[code], shared(text or ""), load, run, error, flaky, parsed(evidence))
-        for at, code, text, load, run, error, flaky, evidence in rows
+        at: Result(
+            OUTCOMES[code], shared(text or ""), load, run, error, share, steps, flaky, parsed(evidence)
+        )
+        for at, code, text, load, run, error, share, steps, flaky, evidence in rows
     }
 
 

@@ -12,6 +12,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -19,7 +20,8 @@ from opverdict.core.result import Outcome
 from opverdict_app.base.database import Moment, metadata
 
 # Stored in every result row: add to the end, never reorder.
-OUTCOMES = tuple(map(Outcome, "pass fallback wrong unsupported error crash timeout skipped".split()))  # noqa: SIM905
+_STORED = "pass fallback wrong unsupported error crash timeout skipped inexact acceptable"
+OUTCOMES = tuple(map(Outcome, _STORED.split()))
 OUTCOME_CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
 
 packs = Table(
@@ -49,6 +51,7 @@ cases = Table(
     Column("dtype", Text),
     Column("attributes", Text),
     Column("origin", Text),
+    Column("has_readings", Boolean, nullable=False, server_default=false()),
     Index("ix_cases_name", "name", postgresql_using="hash"),  # a case's history; a hash takes any length
     sqlite_with_rowid=False,
 )
@@ -141,6 +144,8 @@ results = Table(
     Column("max_error", Double),
     Column("outcome", SmallInteger, nullable=False),
     Column("flaky", Boolean, nullable=False),
+    Column("error_share", Double),
+    Column("error_steps", Double),
     # A search for flaky results, which are few. Each condition is spelled as that database is asked for it.
     Index(
         "ix_results_flaky",

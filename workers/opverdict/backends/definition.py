@@ -48,6 +48,7 @@ class Backend:
     is_checked: bool = False  # its verdicts will judge a commit, so quick cases are called many times
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
+    precision: str | None = None  # what it computes in, where that is coarser than its tensors
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 

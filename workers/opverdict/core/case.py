@@ -26,6 +26,7 @@ class Tolerance:
 
 
 RUNNER_TOLERANCE = Tolerance(1e-3, 1e-3, "runner")
+NO_ERROR = Tolerance(0.0, 0.0)
 WEB_TOLERANCE = Tolerance(1e-6, 1e-4, "web")
 
 
@@ -52,6 +53,8 @@ class Case:
     data_sets: tuple[DataSet, ...]
     tolerance: Tolerance
     platform_condition: str | None = None  # a regex; the case is skipped unless the platform matches it
+    # Only of a built-in case: what a sound implementation may lose. It is no part of the case's digest.
+    rounding: Tolerance | None = None
 
 
 class CaseInfo(NamedTuple):
@@ -60,7 +63,7 @@ class CaseInfo(NamedTuple):
     opset: int | None
     dtypes: tuple[str, ...]
     expanded: bool = False  # the body of the function in `operators`, run in the function's place
-    disputed: str | None = None  # why no answer can be called wrong
+    disputed: str | None = None  # why the spec allows more than one answer
     digest: str = ""  # of the Case; set when it is packed
     supporting: tuple[str, ...] = ()  # those of `operators` that only serve another, as in a Loop's body
     # Of a case that tests one node, which is all that can speak for one version and dtype of an operator:
@@ -68,6 +71,7 @@ class CaseInfo(NamedTuple):
     dtype: str | None = None  # see `suites.signatures.main_place`
     attributes: str | None = None  # those that it sets, as JSON, without tensors and graphs
     origin: str | None = None  # of computed expected values: `spec`, `reference` or `onnxruntime`
+    has_readings: bool = False  # of a disputed case: an answer that the dispute allows is `acceptable`
 
     @property
     def subjects(self) -> tuple[str, ...]:

@@ -51,3 +51,23 @@ _ALL = (
 
 BY_NAME = {dtype.name: dtype for dtype in _ALL}
 BY_ONNX_TYPE = {dtype.onnx_type: dtype for dtype in _ALL}
+
+_FRACTION_BITS = {
+    "float64": 52,
+    "complex128": 52,
+    "float32": 23,
+    "complex64": 23,
+    "float16": 10,
+    "bfloat16": 7,
+    "float8_e4m3fn": 3,
+    "float8_e4m3fnuz": 3,
+    "float6_e2m3fn": 3,
+    "float8_e5m2": 2,
+    "float8_e5m2fnuz": 2,
+    "float6_e3m2fn": 2,
+    "float4_e2m1fn": 1,
+    "float8_e8m0fnu": 0,
+}
+STEPS = {
+    name: 2.0**-bits for name, bits in _FRACTION_BITS.items()
+}  # from 1 to the next value of a float type

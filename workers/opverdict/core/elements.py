@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -26,26 +27,58 @@ class _Distances(NamedTuple):
 
 def describe_differences(
     actual: Tensor, expected: Tensor, tolerance: Tolerance
-) -> tuple[str, float | None] | None:
-    """A message that names the worst element, and the largest finite error. None if all agree."""
+) -> tuple[str, float | None, float | None, float | None]:
+    """The fields of a `compare.Difference`. The message names the worst element."""
     dtype = dtypes.BY_NAME[expected.dtype]
     got, wanted = comparable(actual, expected, tolerance)
     count, worst, worst_distance = 0, 0, -1.0
-    finite_errors = []
-    for indices, errors in differences(got, wanted, dtype, tolerance):
-        count += indices.size
-        if errors.max() > worst_distance:
-            worst, worst_distance = int(indices[errors.argmax()]), float(errors.max())
-        finite_errors.append(float(errors[np.isfinite(errors)].max(initial=-1.0)))
+    largest, share, size = -1.0, 0.0, 0.0
+    for start in range(0, got.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        differs, distance = measure(got[part], wanted[part], dtype, tolerance)
+        if differs.any():
+            errors = np.where(differs, distance, -1.0)
+            count += int(np.count_nonzero(differs))
+            if errors.max() > worst_distance:
+                worst, worst_distance = start + int(errors.argmax()), float(errors.max())
+        is_measured = np.isfinite(distance)
+        if dtype.name in dtypes.STEPS:
+            shares, sizes = _shares(distance[is_measured], wanted[part][is_measured], tolerance)
+            share, size = max(share, shares), max(size, sizes)
+        largest = max(largest, float(distance[is_measured].max(initial=-1.0)))
+    figures = _figures(largest, share, size, dtype, tolerance)
     if not count:
-        return None
+        return ("", *figures) if dtype.name in dtypes.STEPS else ("", None, None, None)
     index = [int(axis) for axis in np.unravel_index(worst, expected.shape)]
     message = (
         f"{count:,} of {got.size:,} values differ; worst at {index}: "
         f"got {_show(got[worst], dtype)}, expected {_show(wanted[worst], dtype)}"
         f"{_how_far(got[worst], wanted[worst], worst_distance, dtype, tolerance)}"
     )
-    return message, max(finite_errors) if max(finite_errors) >= 0 else None
+    if np.isfinite(worst_distance):
+        return message, *figures
+    return message, largest if largest > 0 else None, None, None
+
+
+def _shares(distance: Array, wanted: Array, tolerance: Tolerance) -> tuple[float, float]:
+    """The largest error as a share of what is allowed, and the largest expected size."""
+    with np.errstate(all="ignore"):
+        sizes = np.abs(wanted).astype(np.float64)
+        shares = distance / _allowed(sizes, tolerance)
+    return float(shares[distance > 0].max(initial=0.0)), float(sizes[np.isfinite(sizes)].max(initial=0.0))
+
+
+def _figures(
+    largest: float, share: float, size: float, dtype: dtypes.DType, tolerance: Tolerance
+) -> tuple[float, float, float | None]:
+    if dtype.name not in dtypes.STEPS:
+        return largest, math.inf, None  # an integer is allowed no error
+    if largest <= 0:
+        return 0.0, 0.0, 0.0
+    # Below this size the tolerance is absolute, and a step of the expected value says nothing.
+    least = tolerance.atol / tolerance.rtol if tolerance.rtol else tolerance.atol
+    step = dtypes.STEPS[dtype.name] * max(size, least)
+    return largest, share, largest / step if step else math.inf
 
 
 def comparable(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> tuple[Array, Array]:

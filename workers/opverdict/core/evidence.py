@@ -112,6 +112,7 @@ class Evidence:
     failing_share: float | None = _field(_read_share)  # of its calls, if some were right
     ran_after: list[list[int]] | None = _field(_read_spans)  # the positions that its process had run
     optimization: Optimization | None = _field(_read_optimization)  # also the message's last line
+    fits_precision: str | None = _field(_only(str))  # an undeclared one that would explain a wrong answer
     timing: Timing | None = _field(_read_timing)
     ratio: Ratio | None = _field(_read_ratio)
 

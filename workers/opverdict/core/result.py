@@ -5,11 +5,14 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
+from opverdict.core.case import CaseInfo
 from opverdict.core.evidence import NO_EVIDENCE, CaseAttempt, Evidence
 
 
 class Outcome(str, enum.Enum):
     PASS = "pass"
+    INEXACT = "inexact"  # outside the tolerance, but within what rounding may lose
+    ACCEPTABLE = "acceptable"  # not the expected answer of a disputed case, but another that the spec allows
     FALLBACK = "fallback"
     WRONG = "wrong"
     UNSUPPORTED = "unsupported"
@@ -26,8 +29,12 @@ class Outcome(str, enum.Enum):
 FAILURES = frozenset({Outcome.WRONG, Outcome.ERROR, Outcome.CRASH, Outcome.TIMEOUT})
 DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT})  # those that end the process
 # Raise it whenever the same answer may get another outcome, so that the gate blames no commit for that.
-VERDICT_RULES = "1"
-_RANKS = {Outcome.PASS: 2, Outcome.FALLBACK: 1}
+VERDICT_RULES = "2"
+SOUND = frozenset({Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE})  # the backend's own answer is no fault
+ANSWERED = SOUND | {Outcome.FALLBACK}  # whoever computed it
+_RANKS = {**dict.fromkeys(SOUND, 2), Outcome.FALLBACK: 1}
+FEW_STEPS = 8  # of error, which another order of the same arithmetic may bring
+_GROWTH = 10
 
 
 def rank(outcome: Outcome) -> int:
@@ -40,12 +47,30 @@ class Result(NamedTuple):
     message: str = ""
     load_ms: float | None = None
     run_ms: float | None = None
-    max_error: float | None = None  # the largest finite distance of a wrong value from its expected one
+    # The error, of passes too; see `compare.Difference`.
+    max_error: float | None = None
+    error_share: float | None = None
+    error_steps: float | None = None
     flaky: bool = False
     evidence: Evidence = NO_EVIDENCE
 
     def with_evidence(self, **fields: Any) -> Result:
         return self._replace(evidence=self.evidence.updated(**fields))
+
+
+def is_counted(case: CaseInfo, outcome: Outcome) -> bool:
+    """In scores and exit statuses. A disputed case counts only if it fails under every reading."""
+    return not case.disputed or (case.has_readings and outcome in FAILURES)
+
+
+def is_less_accurate(before: Result, after: Result) -> bool:
+    if before.outcome is not Outcome.PASS and before.outcome is not Outcome.INEXACT:
+        return False
+    if after.outcome is Outcome.INEXACT and before.outcome is Outcome.PASS:
+        return True
+    if after.outcome is not before.outcome or before.error_steps is None or after.error_steps is None:
+        return False
+    return after.error_steps > FEW_STEPS and after.error_steps >= _GROWTH * before.error_steps
 
 
 def diagnosis_line(result: Result) -> str:

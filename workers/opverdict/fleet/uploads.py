@@ -58,6 +58,8 @@ class SubmittedResult(_Finite):
     load_ms: float | None = None
     run_ms: float | None = None
     max_error: float | None = None
+    error_share: float | None = None
+    error_steps: float | None = None
     flaky: bool = False
     details: Annotated[dict[str, JsonValue], AfterValidator(_evidence)] | None = None
 

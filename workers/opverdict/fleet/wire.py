@@ -19,7 +19,7 @@ _MAX_DEPTH = 16
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Figure = float | None
 # A position in the pack, then the fields of a SentResult.
-Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, bool, dict[str, Any] | None]
+Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, _Figure, _Figure, bool, dict[str, Any] | None]
 
 
 class ClaimRequest(Message):
@@ -35,7 +35,8 @@ class Attempt(Message):
 class Completion(Attempt):
     results: list[Row] = Field(
         max_length=MAX_SHARD,
-        description="Position, outcome, message, load_ms, run_ms, max_error, flaky and details of each case.",
+        description="Position, outcome, message, load_ms, run_ms, max_error, error_share, error_steps, flaky "
+        "and details of each case.",
     )
 
 
@@ -64,6 +65,8 @@ class SentResult(NamedTuple):
     load_ms: _Figure
     run_ms: _Figure
     max_error: _Figure
+    error_share: _Figure
+    error_steps: _Figure
     flaky: bool
     details: dict[str, Any] | None
 
@@ -81,6 +84,8 @@ class SentResult(NamedTuple):
             load_ms=storable(self.load_ms),
             run_ms=storable(self.run_ms),
             max_error=storable(self.max_error),
+            error_share=storable(self.error_share),
+            error_steps=storable(self.error_steps),
             details=_fitted(storable(self.details)) if self.details else None,
         )
 

@@ -24,7 +24,7 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     data_sets = tuple(DataSet(_values(run, fed), _values(run, draft.outputs)) for run in runs)
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
-    case = Case(model.SerializeToString(), tuple(draft.outputs), data_sets, tolerance)
+    case = Case(model.SerializeToString(), tuple(draft.outputs), data_sets, tolerance, rounding=tolerance)
     disputed = draft.disputed or next((run.disputed for run in runs if run.disputed), None)
     return graphs.describe(draft.name, model, case)._replace(disputed=disputed, origin=draft.origin), case
 

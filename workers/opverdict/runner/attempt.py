@@ -7,17 +7,19 @@ from typing import Any
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, ModelFile
-from opverdict.core.compare import Mismatch, compare_outputs
+from opverdict.core.compare import Difference, worst_of
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
+from opverdict.runner.grading import Grade, Grader
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
 MOST_CALLS = 20  # in a check; they miss a fault of one call in three once in 3,000 times
 _PATIENCE = 0.1  # a case that has used this share of its deadline is not called again
+_GRAVITY = (Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE, Outcome.UNSUPPORTED)
 _NODES_KEPT = 200  # of a placement, as evidence
 
 
@@ -25,7 +27,7 @@ _NODES_KEPT = 200  # of a placement, as evidence
 class _Progress:
     """What the executor has reported so far. With repeats or concurrency, a data set is answered often."""
 
-    case: Case
+    grader: Grader
     keeps_every_log: bool
     load_ms: float | None = None
     first_ms: dict[int, float] = field(default_factory=dict)  # by data set
@@ -34,23 +36,39 @@ class _Progress:
     was_called_again: bool = False
     wrong_calls: int = 0
     right: set[int] = field(default_factory=set)  # data sets that were answered rightly at least once
-    wrong: dict[int, Mismatch] = field(default_factory=dict)  # and those that were answered wrongly
+    wrong: dict[int, Grade] = field(default_factory=dict)  # and those that were answered wrongly
     was_wrong: dict[int, bool] = field(default_factory=dict)  # each one's latest answer
-    answer: dict[str, Any] | None = None  # what is kept of the first wrong one
+    gravest: Grade | None = None  # of the answers that were not wrong, and no pass either
+    error: Difference = field(default_factory=Difference)  # the largest of all
+    answer: dict[str, Any] | None = None  # what is kept of the first answer with the gravest outcome
+
+    @property
+    def case(self) -> Case:
+        return self.grader.case
 
     def note_outputs(self, reply: dict[str, Any], body: memoryview) -> None:
         case, number = self.case, reply["data_set"]
         self.first_ms.setdefault(number, reply["ms"])
         self.calls += 1
         actual = [wire.read_value(value, body) for value in reply["values"]]
-        found = compare_outputs(case.output_names, actual, case.data_sets[number].outputs, case.tolerance)
-        self.was_wrong[number] = bool(found)
-        if found:
+        grade = self.grader.grade(number, actual)
+        self.error = worst_of([self.error, grade.difference])
+        self.was_wrong[number] = grade.outcome is Outcome.WRONG
+        if self.was_wrong[number]:
+            if not self.wrong:
+                self.answer = keep_answer(case, number, actual)
             self.wrong_calls += 1
-            self.wrong.setdefault(number, found)
-            self.answer = self.answer or keep_answer(case, number, actual)
-        else:
-            self.right.add(number)
+            self.wrong.setdefault(number, grade)
+            return
+        self.right.add(number)
+        if _GRAVITY.index(grade.outcome) > _GRAVITY.index(
+            self.gravest.outcome if self.gravest else Outcome.PASS
+        ):
+            self.gravest = grade._replace(
+                difference=grade.difference._replace(message=self._placed(number, grade))
+            )
+            if not self.wrong:
+                self.answer = keep_answer(case, number, actual)
 
     def note_same(self, number: int) -> None:
         self.calls += 1
@@ -65,17 +83,24 @@ class _Progress:
             calls=self.calls if self.was_called_again else None,
         )
         if not self.wrong:
-            return self._result(Outcome.FALLBACK if fallback else Outcome.PASS, fallback or "", evidence)
-        number, (message, max_error) = next(iter(self.wrong.items()))
-        if len(self.case.data_sets) > 1:
-            message = f"data set {number}: {message}"
+            outcome, message = (
+                (self.gravest.outcome, self.gravest.difference.message)
+                if self.gravest
+                else (Outcome.PASS, "")
+            )
+            if fallback and outcome in SOUND:
+                outcome, message = Outcome.FALLBACK, f"{fallback}\n{message}".strip()
+            return self._answered(outcome, message, evidence)
+        message = self._placed(*next(iter(self.wrong.items())))
+        fitting = {grade.fits_precision for grade in self.wrong.values()}
+        evidence = evidence.updated(fits_precision=fitting.pop() if len(fitting) == 1 else None)
         is_flaky = self.wrong.keys() <= self.right
         if is_flaky:
             message += f"\nwrong in {self.wrong_calls} of {self.calls} calls"
             evidence = evidence.updated(
                 failing_share=round(self.wrong_calls / self.calls, 6), calls=self.calls
             )
-        return self._result(Outcome.WRONG, message, evidence)._replace(max_error=max_error, flaky=is_flaky)
+        return self._answered(Outcome.WRONG, message, evidence)._replace(flaky=is_flaky)
 
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
         if self.is_calling_again and outcome not in FAILURES:
@@ -93,6 +118,15 @@ class _Progress:
             is_flaky = True
         return self._result(outcome, message, evidence)._replace(flaky=is_flaky)
 
+    def _placed(self, number: int, grade: Grade) -> str:
+        message = grade.difference.message
+        return f"data set {number}: {message}" if len(self.case.data_sets) > 1 else message
+
+    def _answered(self, outcome: Outcome, message: str, evidence: Evidence) -> Result:
+        _, max_error, share, steps = self.error
+        result = self._result(outcome, message, evidence)
+        return result._replace(max_error=max_error, error_share=share, error_steps=steps)
+
     def _result(self, outcome: Outcome, message: str, evidence: Evidence) -> Result:
         run_ms = sum(self.first_ms.values()) if self.first_ms else None
         text = message and printable(shorten(message))
@@ -108,7 +142,7 @@ def attempt(
     variation: Mapping[str, Any] | None = None,
     hold: bool = False,
 ) -> Result:
-    progress = _Progress(case, backend.verbose)
+    progress = _Progress(Grader(case, bool(info and info.disputed)), backend.verbose)
     seconds = backend.timeout * backend.repeats * backend.concurrency
     connection.request(_encode_request(backend, case, info, variation, hold), seconds)
     try:

@@ -11,7 +11,7 @@ from opverdict.backends.definition import Backend
 from opverdict.core.case import CaseInfo
 from opverdict.core.evidence import Optimization
 from opverdict.core.providers import OPENVINO, provider_name
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import SOUND, Outcome, Result, is_counted
 
 _OFF, _ALL = 0, 99
 _LEVELS = {1: "basic", 2: "extended", 3: "layout", _ALL: "all"}
@@ -31,7 +31,8 @@ def _level_of(backend: Backend) -> int:
 def is_worth_diagnosing(backend: Backend, info: CaseInfo, result: Result) -> bool:
     return (
         result.outcome in _DIAGNOSED
-        and not (result.flaky or info.disputed)
+        and not result.flaky
+        and is_counted(info, result.outcome)
         and (backend.adapter, backend.direction) == ("onnxruntime", "import")
         and _level_of(backend) != _OFF
     )
@@ -75,7 +76,7 @@ class Diagnosis:
 
     def _passes(self, level: int, disabled: Sequence[str] = ()) -> bool:
         """A fallback will not do: the kernel at fault may simply not have run."""
-        return self._outcome(level, disabled) is Outcome.PASS
+        return self._outcome(level, disabled) in SOUND
 
     def _lowest_level(self, failure: Outcome) -> int | None:
         if not self._passes(_OFF):

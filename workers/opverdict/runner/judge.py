@@ -15,7 +15,7 @@ from typing import Any
 
 from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, rank
+from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result, rank
 from opverdict.core.spans import spans_of
 from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
@@ -202,4 +202,4 @@ class Judge:
 def _is_worth_another(result: Result, rounds: int) -> bool:
     if result.outcome is Outcome.TIMEOUT and rounds >= TIMEOUT_ROUNDS:
         return False
-    return result.outcome not in (Outcome.PASS, Outcome.SKIPPED)
+    return result.outcome not in (*SOUND, Outcome.SKIPPED)

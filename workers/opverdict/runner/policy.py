@@ -4,7 +4,7 @@ import dataclasses
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.host import unmet_condition
-from opverdict.core.case import Case, CaseInfo, Tolerance
+from opverdict.core.case import NO_ERROR, Case, CaseInfo, Tolerance
 from opverdict.core.providers import provider_name
 from opverdict.lists.loading import load_lists
 
@@ -22,7 +22,11 @@ class Policy:
 
     def adjust(self, info: CaseInfo, case: Case) -> Case:
         tolerance = self._tolerance(info, case.tolerance)
-        return case if tolerance is case.tolerance else dataclasses.replace(case, tolerance=tolerance)
+        if tolerance is case.tolerance:
+            return case
+        return dataclasses.replace(
+            case, tolerance=tolerance, rounding=case.rounding and NO_ERROR
+        )  # it is final
 
     def _tolerance(self, info: CaseInfo, own: Tolerance) -> Tolerance:
         """In onnx_test_runner's order: config.txt, the command line, the lists, the case's own."""

@@ -18,14 +18,12 @@ from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import ANSWERED, FAILURES, Outcome, Result
 from opverdict.core.text import plural, printable, shorten
 from opverdict.core.values import Tensor, Value
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
-
-_RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
 
 
 class _Decided(Exception):
@@ -65,7 +63,7 @@ class RoundTrip:
         self._stop_if_failed(self.cross_checkers.check(case, exported))
         confirmed = self._stop_if_failed(self.cross_checkers.run(case, exported, "the exported model"))
         again = attempt(self.executor(), self.backend, exported, self.should_stop, self.info)
-        if again.outcome not in _RIGHT_ANSWER:
+        if again.outcome not in ANSWERED:
             raise _Decided(again._replace(message=f"the exported model, imported again: {again.message}"))
         return again._replace(message=again.message or confirmed.message)
 

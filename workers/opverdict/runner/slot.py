@@ -11,7 +11,7 @@ from opverdict.backends.host import describe_host
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import FAILURES, VERDICT_RULES, Outcome, Result
+from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Result
 from opverdict.core.text import shorten
 from opverdict.process.child import never
 from opverdict.runner.attempt import MOST_CALLS, attempt
@@ -22,7 +22,6 @@ from opverdict.runner.cross_check import CrossCheckers
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1, "is_checked": False}  # a canary tests the host, not these
 _NAMING_OPTIONS = {"provider", "module", "function", "device_id"}  # say what is run, and not how
-_RIGHT_ANSWER = (Outcome.PASS, Outcome.FALLBACK)
 
 
 class Slot:
@@ -105,7 +104,7 @@ class Slot:
         if self._canary is None or self._connection is None or not self._connection.is_alive:
             return None
         result = attempt(self._connection, self._plain, self._canary, self.should_stop)
-        if result.outcome in _RIGHT_ANSWER:
+        if result.outcome in ANSWERED:
             return None
         self.close()
         return result
@@ -123,7 +122,7 @@ class Slot:
             if connection is None or not connection.is_alive:
                 connection = self._await_start()
             result = attempt(connection, self._patient, canary, self.should_stop)
-            if result.outcome in _RIGHT_ANSWER:
+            if result.outcome in ANSWERED:
                 self._canary, self._is_proved = canary, True
                 return
             if result.outcome in FAILURES:
@@ -156,6 +155,8 @@ class Slot:
 def _describe_judging(backend: Backend) -> dict[str, str]:
     """What sways a verdict beside the runtime and the host, so that the gate can say what changed."""
     described = {"verdict_rules": VERDICT_RULES}
+    if backend.precision:
+        described["precision"] = backend.precision
     if not backend.is_checked:
         return described
     options = [

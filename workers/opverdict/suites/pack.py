@@ -1,6 +1,6 @@
 """A pack: a suite frozen into a folder that is named by its digest.
 
-index.json   what the pack was built with, and each case's CaseInfo and place in cases.bin
+index.json   what the pack was built with, and each case's CaseInfo, place in cases.bin and `rounding`
 cases.bin    one wire frame per case; a case's digest is the SHA-256 of its frame
 files/       models that stay files, each folder named by the digest of its content
 """
@@ -44,6 +44,7 @@ class Pack:
         self.infos: Sequence[CaseInfo] = infos_from_rows(_drained(index["cases"]))
         self.problems: list[str] = index.get("problems", [])  # input that could not be made into cases
         self._spans = array("q", chain.from_iterable(index["spans"]))
+        self._roundings = array("d", chain.from_iterable(index.get("roundings", ())))
 
     def read(self, positions: Iterable[int]) -> Iterator[Case]:
         try:
@@ -55,7 +56,7 @@ class Pack:
                     # A damaged expectation would be blamed on the runtime.
                     if hashlib.sha256(frame).hexdigest() != self.infos[position].digest:
                         raise self._damaged(f"{self.infos[position].name} does not match its digest")
-                    yield self._decode(frame)
+                    yield self._decode(frame, position)
         except OSError as error:
             raise self._damaged(str(error)) from error
 
@@ -71,17 +72,18 @@ class Pack:
                 whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             if offset + size > len(whole):
                 raise ValueError("it is cut short")
-            return self._decode(whole[offset : offset + size])
+            return self._decode(whole[offset : offset + size], position)
         except (OSError, ValueError, LookupError) as error:
             raise self._damaged(str(error)) from error
 
-    def _decode(self, frame: bytes | memoryview) -> Case:
+    def _decode(self, frame: bytes | memoryview, position: int) -> Case:
         header, body = wire.decode(frame)
         model = header["model"]
 
         def read(side: list[Any]) -> dict[str, Value]:
             return {name: wire.read_value(value, body) for name, value in side}
 
+        rounding = self._roundings[2 * position : 2 * position + 2]
         data_sets = tuple(DataSet(read(inputs), read(outputs)) for inputs, outputs in header["data_sets"])
         return Case(
             wire.read_bytes(model, body)
@@ -91,6 +93,7 @@ class Pack:
             data_sets,
             Tolerance(**header["tolerance"]),
             header.get("platform_condition"),
+            Tolerance(rounding[0], rounding[1]) if rounding else None,
         )
 
     def _damaged(self, cause: str) -> OpverdictError:
@@ -112,12 +115,14 @@ def write_pack(
 ) -> None:
     """Holds one case in memory at a time. `problems` may grow while `cases` is being read."""
     infos: dict[str, CaseInfo] = {}
-    spans = []
+    spans, roundings = [], []
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / _CASES).open("wb") as file:
         for info, case in cases:
             info = info._replace(
-                name=printable(info.name), disputed=info.disputed and printable(info.disputed)
+                name=printable(info.name),
+                disputed=info.disputed and printable(info.disputed),
+                has_readings=bool(info.disputed),
             )
             if info.name in infos:
                 raise OpverdictError(f"two cases are named {info.name!r}")
@@ -125,7 +130,10 @@ def write_pack(
             infos[info.name] = info._replace(digest=hashlib.sha256(frame).hexdigest())
             spans.append([file.tell(), len(frame)])
             file.write(frame)
+            roundings.append(case.rounding)
     index = {"format": FORMAT, "built_with": dict(built_with), "cases": list(infos.values()), "spans": spans}
+    if all(roundings):
+        index["roundings"] = [[each.rtol, each.atol] for each in roundings if each]
     if problems:
         index["problems"] = [printable(problem) for problem in problems]
     (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))

@@ -17,6 +17,8 @@ SEVERITY = [
     Outcome.FALLBACK,
     Outcome.UNSUPPORTED,
     Outcome.SKIPPED,
+    Outcome.INEXACT,
+    Outcome.ACCEPTABLE,
     Outcome.PASS,
 ]
 

@@ -90,6 +90,8 @@ class Verdict(NamedTuple):
             "load_ms": result.load_ms,
             "run_ms": result.run_ms,
             "max_error": result.max_error,
+            "error_share": result.error_share,
+            "error_steps": result.error_steps,
             "details": result.evidence.to_json(),
         }
 
