@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +43,7 @@ BUILT_IN = {
 _OFFICIAL = "opverdict.suites.official"
 _RELEASE = re.compile(r"onnx(-models)?@\d+\.\d+[\w.]*")
 _GENERATOR = "opverdict.generated.build"
+_BOUNDS = "opverdict.generated.official_bounds"
 _TIMING = "opverdict.timing_suite.build"
 _SEEDED = re.compile(r"generated@([0-9]{1,9})")
 _LOGGED_PARTS = 4  # lines of progress for one pack
@@ -52,7 +55,12 @@ def recipe_for(built_in: str) -> Recipe:
         return generated_recipe()
     if built_in == "timing":
         return timing_recipe()
-    return Recipe(_OFFICIAL, (built_in,), tuple(generator_versions().values()))
+    return _official_recipe(built_in, sys.executable)
+
+
+def _official_recipe(suite: str, python: str, *depends_on: str) -> Recipe:
+    ours = _code_of("generated"), *generator_versions().values()
+    return Recipe(_OFFICIAL, (suite,), (*depends_on, *ours), python, finisher=_BOUNDS)
 
 
 def generated_recipe(seed: int = 0, topics: Sequence[str] = ()) -> Recipe:
@@ -64,6 +72,7 @@ def timing_recipe(names: Sequence[str] = ()) -> Recipe:
     return Recipe(_TIMING, tuple(names), (*code, *generator_versions().values()))
 
 
+@functools.cache
 def _code_of(package: str) -> str:
     sources = sorted((Path(__file__).parents[1] / package).rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
@@ -165,11 +174,11 @@ def _interpreter_recipe(python: str, should_stop: Callable[[], bool]) -> Recipe:
     ended = run_module(python, "opverdict.suites.installed", [], should_stop=should_stop)
     if ended.status:
         raise OpverdictError(ended.output or f"{python} {describe_exit(ended.status)}")
-    return Recipe(_OFFICIAL, ("onnx",), (ended.output,), python)
+    return _official_recipe("onnx", python, ended.output)
 
 
 def _release_recipe(suite: str, python: str) -> Recipe:
-    return Recipe(_OFFICIAL, (suite.partition("@")[0],), (python,), python)
+    return _official_recipe(suite.partition("@")[0], python, python)
 
 
 def _environment_of(release: str) -> Backend:

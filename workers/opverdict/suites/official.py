@@ -55,11 +55,16 @@ def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
         outputs = tuple(output.name for output in model.graph.output)
         case = Case(model.SerializeToString(), outputs, data_sets, _tolerance(test, data_sets))
         info = graphs.describe(test.name, model, case)
-        if function := operators.get(_EXPANDED.sub("", test.name)):
+        if function := operators.get(function_name(test.name)):
             info = info._replace(operators=function, supporting=(), expanded=True)
             info = info._replace(version=None, dtype=None, attributes=None)
         operators[test.name] = info.subjects
         yield info._replace(disputed=dispute(info, model, case)), case
+
+
+def function_name(case: str) -> str:
+    """Of the case that an expanded one repeats."""
+    return _EXPANDED.sub("", case)
 
 
 def _tolerance(test: Any, data_sets: Sequence[DataSet]) -> Tolerance:

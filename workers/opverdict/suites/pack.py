@@ -139,6 +139,13 @@ def write_pack(
     (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))
 
 
+def set_roundings(folder: Path, roundings: Iterable[Tolerance]) -> None:
+    """Of a pack that is still a draft, since its digest changes."""
+    index = json.loads((folder / _INDEX).read_bytes())
+    index["roundings"] = [[each.rtol, each.atol] for each in roundings]
+    (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))
+
+
 def _encode(case: Case, folder: Path) -> bytes:
     body = wire.Body()
     model = (

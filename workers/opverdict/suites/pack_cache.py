@@ -34,6 +34,7 @@ class Recipe:
     depends_on: tuple[str, ...]  # whatever else would change the pack, such as library versions
     python: str = sys.executable
     reusable: bool = True  # False where nothing tells whether the pack would change
+    finisher: str | None = None  # a module whose `main(folder)` follows, under opverdict's own interpreter
 
     def key(self) -> str:
         digest = hashlib.sha256(json.dumps([self.module, self.arguments, self.depends_on]).encode())
@@ -68,6 +69,14 @@ class PackCache:
                 if on_progress:
                     on_progress(int(done), int(total))
 
+        def run(python: str, module: str, *arguments: str) -> None:
+            ended = run_module(
+                python, module, [str(draft), *arguments], should_stop=should_stop, on_output=listen
+            )
+            if ended.status:
+                said = _PROGRESS.sub("", ended.output).strip()
+                raise OpverdictError(said or f"the pack's builder {describe_exit(ended.status)}")
+
         pointer = self._pointer(recipe)
         draft = pointer.with_suffix(".draft")
         with locked(pointer.with_suffix(".lock"), should_stop):
@@ -75,13 +84,9 @@ class PackCache:
                 return pack
             shutil.rmtree(draft, ignore_errors=True)
             try:
-                arguments = [str(draft), *recipe.arguments]
-                ended = run_module(
-                    recipe.python, recipe.module, arguments, should_stop=should_stop, on_output=listen
-                )
-                if ended.status:
-                    said = _PROGRESS.sub("", ended.output).strip()
-                    raise OpverdictError(said or f"the pack's builder {describe_exit(ended.status)}")
+                run(recipe.python, recipe.module, *recipe.arguments)
+                if recipe.finisher:
+                    run(sys.executable, recipe.finisher)
                 pack = self.adopt(draft)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
