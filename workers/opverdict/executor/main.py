@@ -89,7 +89,7 @@ def _start(channel: Channel) -> Adapter | None:
         environment = {"python": platform.python_version(), "numpy": numpy.__version__, **adapter.describe()}
         environment |= {name: os.environ[name] for name in _THREADS if os.environ.get(name, "1") != "1"}
     except BaseException as error:
-        if not isinstance(error, BrokenBackend):
+        if not isinstance(error, (BrokenBackend, ImportError)):  # their messages say it all
             with contextlib.suppress(OSError, ValueError):  # stderr may be closed
                 traceback.print_exc(limit=-4)
         channel.send({"event": "failed", "message": describe_error(error)})
