@@ -7,6 +7,7 @@ the API and reports.
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,6 +30,7 @@ class CaseAttempt(NamedTuple):
     outcome: str
     share: float = 1  # of its calls, those that had this outcome. The others were right.
     calls: int = 1
+    error: float | None = None  # see `result.how_wrong`
 
 
 def _only(kind: type[_Kind]) -> Callable[[Any], _Kind]:
@@ -68,9 +70,15 @@ def _read_count(count: Any) -> int:
 
 def _read_attempts(rows: Any) -> list[CaseAttempt]:
     return [
-        CaseAttempt(_only(str)(outcome), _read_share(share), _read_count(calls))
-        for outcome, share, calls in _only(list)(rows)
+        CaseAttempt(_only(str)(outcome), _read_share(share), _read_count(calls), *map(_read_error, error))
+        for outcome, share, calls, *error in _only(list)(rows)
     ]
+
+
+def _read_error(error: Any) -> float:
+    if type(error) not in (int, float) or not 0 < error <= sys.float_info.max:
+        raise ValueError("not an error")
+    return float(error)
 
 
 def _read_spans(rows: Any) -> list[list[int]]:
@@ -159,7 +167,7 @@ class Evidence:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], CaseAttempt):
-        return [list(each) for each in value]
+        return [[part for part in each if part is not None] for each in value]
     return value._asdict() if hasattr(value, "_asdict") else value
 
 

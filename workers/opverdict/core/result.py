@@ -81,5 +81,12 @@ def plain_message(result: Result) -> str:
     return result.message.rpartition("\n")[0] if diagnosis_line(result) else result.message
 
 
+def how_wrong(result: Result) -> float | None:
+    """The largest error of a `wrong` answer. None if no distance tells how wrong it is: that is the gravest."""
+    is_measured = result.outcome is Outcome.WRONG and (result.error_share or 0) >= 1
+    return result.max_error if is_measured and (result.max_error or 0) > 0 else None
+
+
 def attempt_of(result: Result) -> CaseAttempt:
-    return CaseAttempt(result.outcome.value, result.evidence.failing_share or 1, result.evidence.calls or 1)
+    share, calls = result.evidence.failing_share or 1, result.evidence.calls or 1
+    return CaseAttempt(result.outcome.value, share, calls, how_wrong(result))
