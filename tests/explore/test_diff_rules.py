@@ -3,23 +3,43 @@ import json
 import pytest
 from hypothesis import given
 
-from opverdict.core.result import Outcome
-from opverdict_app.explore.rules.diff import KINDS, classify, diff_environments, diff_verdicts
-from support.records import verdict, verdict_lists
+from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict_app.explore.rules.diff import (
+    KINDS,
+    classify,
+    diff_environments,
+    diff_verdicts,
+    rules_differing,
+)
+from opverdict_app.runs.rules.run import Verdict
+from support.records import case, measured, verdict, verdict_lists
 
-# Rows are the base and columns the head: Regressed, Fixed, Changed, or the same.
-ORDER = ["pass", "fallback", "wrong", "unsupported", "error", "crash", "timeout", "skipped"]
-TABLE = [
-    ".RRRRRRC",
-    "F.RRRRRC",
-    "FF.CCCCC",
-    "FFC.CCCC",
-    "FFCC.CCC",
-    "FFCCC.CC",
-    "FFCCCC.C",
-    "CCCCCCC.",
+# Rows are the base and columns the head: Regressed, Less accurate, Fixed, Changed, or the same.
+ORDER = [
+    "pass",
+    "fallback",
+    "wrong",
+    "unsupported",
+    "error",
+    "crash",
+    "timeout",
+    "skipped",
+    "inexact",
+    "acceptable",
 ]
-MEANING = {"R": "regressed", "F": "fixed", "C": "changed", ".": None}
+TABLE = [
+    ".RRRRRRCLC",
+    "F.RRRRRCFF",
+    "FF.CCCCCFC",
+    "FFC.CCCCFF",
+    "FFCC.CCCFF",
+    "FFCCC.CCFF",
+    "FFCCCC.CFF",
+    "CCCCCCC.CC",
+    "CRRRRRRC.C",
+    "CRCRRRRCC.",
+]
+MEANING = {"R": "regressed", "L": "less_accurate", "F": "fixed", "C": "changed", ".": None}
 
 
 def oracle(base, head):
@@ -28,7 +48,12 @@ def oracle(base, head):
     if base.case.digest != head.case.digest:
         return "edited"
     kind = MEANING[TABLE[ORDER.index(base.result.outcome)][ORDER.index(head.result.outcome)]]
-    return "changed" if kind and (base.case.disputed or head.case.disputed) else kind
+    if {base.result.outcome, head.result.outcome} == {"wrong", "acceptable"}:
+        wrong = base if base.result.outcome == "wrong" else head
+        kind = "changed" if not wrong.case.disputed else "fixed" if wrong is base else "regressed"
+    worse = base if kind == "fixed" else head
+    is_excused = worse.case.disputed and not (worse.case.has_readings and worse.result.outcome in FAILURES)
+    return "changed" if kind and is_excused else kind
 
 
 def names(diff):
@@ -45,8 +70,70 @@ def test_a_case_whose_model_changed_is_edited_and_never_regressed():
     assert classify(verdict(digest="old"), verdict(outcome="wrong", digest="new")) == "edited"
 
 
-def test_a_disputed_case_never_regresses():
+def test_a_disputed_case_without_readings_never_regresses():
     assert classify(verdict(disputed="random"), verdict(outcome="wrong", disputed="random")) == "changed"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        ("acceptable", "wrong", "regressed"),
+        ("pass", "crash", "regressed"),
+        ("wrong", "acceptable", "fixed"),
+        ("pass", "acceptable", "changed"),
+        ("pass", "inexact", "changed"),
+        ("pass", "unsupported", "changed"),
+    ],
+)
+def test_a_disputed_case_with_readings_regresses_only_into_a_failure(before, after, kind):
+    base, head = (verdict(outcome=each, disputed="ties", has_readings=True) for each in (before, after))
+    assert classify(base, head) == kind
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [(1, 4000, "less_accurate"), (0, 9, "less_accurate"), (0, 8, None), (50, 499, None), (4000, 1, None)],
+)
+def test_a_pass_is_less_accurate_when_its_error_grew_tenfold_beyond_a_few_steps(before, after, kind):
+    base, head = (Verdict(case(), measured("pass", 0.5, steps)) for steps in (before, after))
+    assert classify(base, head) == kind
+
+
+OLD, NEW, HALF = {}, {"verdict_rules": "2"}, {"verdict_rules": "2", "precision": "float16"}
+OLD_WRONG, OLD_PASS = Result(Outcome.WRONG, max_error=2e-3), Result(Outcome.PASS)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "kind"),
+    [
+        ((OLD, OLD_WRONG), (NEW, measured("inexact", 2)), "changed"),
+        ((OLD, OLD_WRONG), (NEW, measured("fallback", 2)), "changed"),
+        ((OLD, OLD_WRONG), (NEW, measured("fallback", 0.1)), "fixed"),
+        ((OLD, OLD_WRONG), (NEW, measured("pass", 0.1)), "fixed"),
+        ((OLD, Result(Outcome.CRASH)), (NEW, measured("inexact", 2)), "fixed"),
+        ((OLD, OLD_PASS), (NEW, measured("wrong", 0.1)), "changed"),  # its outputs are right
+        ((OLD, OLD_PASS), (NEW, measured("wrong", 50)), "regressed"),
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.WRONG, "output 'y': got shape [2]")), "regressed"),
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.CRASH)), "regressed"),
+        (({"verdict_rules": "1"}, OLD_PASS), (OLD, OLD_WRONG), "regressed"),
+        ((NEW, measured("wrong", 3)), (NEW, measured("inexact", 2)), "fixed"),
+        ((NEW, measured("wrong", 3)), (HALF, measured("inexact", 3)), "changed"),
+        ((NEW, measured("wrong", 900)), (HALF, measured("inexact", 3)), "fixed"),
+        ((NEW, Result(Outcome.WRONG)), (HALF, measured("inexact", 3)), "fixed"),
+    ],
+)
+def test_other_rules_cause_no_false_regression_or_recovery_and_hide_no_true_one(one, other, kind):
+    rules = rules_differing(one[0], other[0])
+    base, head = Verdict(case(), one[1]), Verdict(case(), other[1])
+    assert classify(base, head, rules) == kind
+    assert classify(head, base, rules) == {"fixed": "regressed", "regressed": "fixed"}.get(kind, kind)
+
+
+@pytest.mark.parametrize("after", ["acceptable", "pass", "crash"])
+def test_an_old_failure_that_was_excused_neither_regresses_nor_recovers(after):
+    base = verdict(outcome="wrong", disputed="ties")
+    head = verdict(outcome=after, disputed="ties", has_readings=True)
+    assert classify(base, head, ["verdict_rules"]) == classify(head, base, ["verdict_rules"]) == "changed"
 
 
 @given(verdict_lists, verdict_lists)
@@ -61,8 +148,10 @@ def test_each_case_is_listed_once_where_the_oracle_puts_it(base, head):
 @given(verdict_lists, verdict_lists)
 def test_swapping_the_runs_mirrors_the_diff(base, head):
     mirror = {"regressed": "fixed", "fixed": "regressed", "added": "removed", "removed": "added"}
-    backwards = names(diff_verdicts(head, base))
-    assert names(diff_verdicts(base, head)) == {kind: backwards[mirror.get(kind, kind)] for kind in KINDS}
+    forwards, backwards = names(diff_verdicts(base, head)), names(diff_verdicts(head, base))
+    for each in (forwards, backwards):  # to gain accuracy is only a change
+        each["changed"] = sorted(each["changed"] + each.pop("less_accurate"))
+    assert forwards == {kind: backwards[mirror.get(kind, kind)] for kind in backwards}
 
 
 @given(verdict_lists)
@@ -76,6 +165,7 @@ def test_json_has_both_outcomes_of_each_case():
     written = json.loads(json.dumps(diff.to_json()))
     assert {kind: [(c["case"], c["base"], c["head"]) for c in written[kind]] for kind in KINDS} == {
         "regressed": [("a", "pass", "crash")],
+        "less_accurate": [],
         "fixed": [],
         "changed": [],
         "added": [("new", None, "pass")],

@@ -71,7 +71,7 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
         "/operators/Add": 2 + 2 * backends,  # outcomes, the first time; then the listed cases' messages
         "/runs": 3,
         "/runs/2": 6,
-        "/diff?base=1&head=2": 5,
+        "/diff?base=1&head=2": 6,
         "/api/v1/matrix": 3,
         "/api/v1/runs": 3,
         "/api/v1/runs/1/results": 2,

@@ -9,15 +9,20 @@ from opverdict_app.runs.results import replace_results, results_of, verdicts_of
 from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.store import get_runs
 from opverdict_app.upkeep.store import delete_run
-from support.records import case
+from support.records import case, measured
 
 
 def test_a_diff_of_what_differs_is_the_diff_of_everything(history, database):
     ids = [history.finished("cpu"), history.finished("cuda", abs="wrong", add="crash", random="error")]
     ids.append(history.finished("cpu", only=["abs", "gelu"], gelu="unsupported"))
+    for steps in (2, 30, 200, 4000):
+        ids.append(
+            history.finished("cpu", add=measured("pass", 0.5, steps), gelu=measured("inexact", 2, steps))
+        )
     first, _removed, *rest = history.cases
     history.cases = [case("new"), *reversed(rest), first._replace(digest="edited")]
     ids.append(history.finished("cpu", add="crash"))
+    ids.append(history.finished("cpu", new=measured("pass", 0.5, 900), gelu=measured("inexact", 2, 900)))
 
     with database.read() as connection:
         for base, head in product(get_runs(connection, ids).values(), repeat=2):

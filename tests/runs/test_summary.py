@@ -27,7 +27,7 @@ def test_expanded_and_disputed_cases_are_counted_apart():
 
 def test_declined_and_skipped_cases_are_no_failures_but_stay_in_the_denominator():
     total = summary_of(verdict(outcome=outcome) for outcome in Outcome).total
-    assert (total.scored["pass"], total.failures, total.scored.total()) == (1, 4, 8)
+    assert (total.scored["pass"], total.failures, total.scored.total()) == (1, 4, 10)
 
 
 @given(verdict_lists)

@@ -25,6 +25,7 @@ class History:
     def __init__(self, database):
         self.database = database
         self.cases = CASES
+        self.environment = {}
 
     def start(self, backend, suite="onnx", only=None):
         positions = [at for at, info in enumerate(self.cases) if not only or info.name in only]
@@ -36,7 +37,7 @@ class History:
             run_id = create_run(
                 connection, backend, suite, pack_id, positions, selection=selection, slots=len(positions)
             )
-            start_run(connection, run_id, {"runtime": backend})
+            start_run(connection, run_id, {"runtime": backend, **self.environment})
         return run_id
 
     def record(self, run_id, count=None, **outcomes):

@@ -15,6 +15,12 @@ def verdict(name="test_abs", outcome="pass", message="", **fields):
     return Verdict(case(name, **fields), Result(Outcome(outcome), message))
 
 
+def measured(outcome, share, steps=None, message=""):
+    """A result with an error, of a case that allows 1e-3."""
+    steps = share * 100 if steps is None else steps
+    return Result(Outcome(outcome), message, max_error=share / 1000, error_share=share, error_steps=steps)
+
+
 # Few names, so that two drawn runs share most of their cases.
 verdict_lists = st.lists(
     st.builds(
@@ -26,6 +32,7 @@ verdict_lists = st.lists(
         digest=st.sampled_from("ddde"),
         expanded=st.booleans(),
         disputed=st.sampled_from([None, None, None, "random"]),
+        has_readings=st.booleans(),
     ),
     unique_by=lambda drawn: drawn.case.name,
     max_size=8,

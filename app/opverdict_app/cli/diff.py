@@ -27,7 +27,7 @@ def diff(
 ) -> None:
     """Compare two runs case by case. Exits with 1 if a case regressed, or is confirmed to be slower."""
     from opverdict_app.base.settings import Settings
-    from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts
+    from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts, rules_differing
     from opverdict_app.runs.reports import load_report
     from opverdict_app.timing.service import slowdowns_of, speed_diff_of
 
@@ -39,7 +39,9 @@ def diff(
             raise OpverdictError(
                 f"run {report.run.id} is {report.run.state}; only finished runs can be compared"
             )
-    found = diff_verdicts(base.verdicts, head.verdicts)
+    found = diff_verdicts(
+        base.verdicts, head.verdicts, rules_differing(base.run.environment, head.run.environment)
+    )
     environment = diff_environments(base.run.environment, head.run.environment)
 
     title = " → ".join(f"run {r.id} ({r.suite} on {r.backend})" for r in (base.run, head.run))
@@ -53,6 +55,7 @@ def diff(
     confirmed = {each.case for each in slowdowns if each.base_run == base.run.id}
     changes = [*_change_lines(found), *_slowdown_lines(slowdowns), *_speed_lines(speeds, confirmed)]
     lines = [bold(title), *differences, *changes, _verdict(found, len(confirmed)), *partial]
+    lines += filter(None, [found.caveat])
     show(lines, to_stderr=json_file == STDOUT)
     document = {
         **found.to_json(),
@@ -65,16 +68,20 @@ def diff(
 
 
 def _change_lines(found: "Diff") -> Iterator[str]:
+    from opverdict_app.runs.rules.errors import error_in_words
+
     for kind, changes in found.changes.items():
         if not changes:
             continue
-        yield "\n" + coloured(kind, f"{len(changes):,} {kind}")
+        yield "\n" + coloured(kind, f"{len(changes):,} {kind.replace('_', ' ')}")
         listed = changes if kind == "regressed" else changes[:_CHANGES_SHOWN]
         for case, before, after in listed:
             outcomes = " → ".join(result.outcome for result in (before, after) if result)
             yield one_line(f"{case.name}: {outcomes}", 2)
             if kind == "regressed" and after:
                 yield one_line(after.message, 6)
+            elif kind == "less_accurate" and before and after:
+                yield one_line(" → ".join(error_in_words(r) or "not measured" for r in (before, after)), 6)
         if len(listed) < len(changes):
             yield f"  and {len(changes) - len(listed):,} more; --json lists them all"
 

@@ -17,6 +17,7 @@ _COLOURS = {
     "green": ("pass", "fixed", "finished"),
     "red": ("wrong", "error", "crash", "timeout", "regressed", "broken"),
     "yellow": ("fallback", "changed", "cancelled", "flaky"),
+    "cyan": ("inexact", "less_accurate"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
 _WIDTH_OF_A_LOG = 200  # columns, where there is no terminal to measure

@@ -9,11 +9,12 @@ from pydantic import AfterValidator
 from sqlalchemy import Connection
 
 from opverdict.core.text import printable
-from opverdict_app.explore.rules.diff import Diff, diff_verdicts, unlike_positions
+from opverdict_app.explore.rules.diff import Diff, diff_verdicts, rules_differing, unlike_positions
 from opverdict_app.explore.rules.matrix import Matrix, build_matrix
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES
 from opverdict_app.explore.rules.support import Slice, slice_matrix
 from opverdict_app.explore.specification import specification
+from opverdict_app.explore.store import large_errors
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_position
@@ -68,12 +69,17 @@ def why_not_comparable(runs: Sequence[Run]) -> str | None:
 
 def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
     """Of two finished runs. Reads only the results that differ."""
-    in_base, in_head = unlike_positions(*indexed_runs(connection, [base, head]))
+    [old, new], [old_steps, new_steps] = (
+        indexed_runs(connection, [base, head]),
+        large_errors(connection, [base.id, head.id]),
+    )
+    in_base, in_head = unlike_positions(old, new, old_steps, new_steps)
+    rules = rules_differing(base.environment, head.environment)
     before, after = (
         verdicts_by_position(connection, base, in_base),
         verdicts_by_position(connection, head, in_head),
     )
-    return diff_verdicts(before.values(), after.values(), unchanged=head.done - len(after))
+    return diff_verdicts(before.values(), after.values(), rules, unchanged=head.done - len(after))
 
 
 def _known_dtype(text: str) -> str:

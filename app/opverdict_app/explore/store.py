@@ -1,4 +1,4 @@
-"""What searches and support tables need beside outcomes: messages, flaky marks and a cell's results."""
+"""What searches, diffs and tables need beside outcomes: messages, flaky marks, errors, a cell's results."""
 
 import json
 import threading
@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sqlalchemy import Connection, Engine, Text, cast, func, select
 
+from opverdict.core.result import FEW_STEPS, Outcome
 from opverdict_app.base.database import is_among
 from opverdict_app.explore.rules.search_index import Messages
 from opverdict_app.runs.packs import index_of
@@ -16,7 +17,7 @@ from opverdict_app.runs.results import (
 )
 from opverdict_app.runs.rules.outcome_index import CaseGroup, IndexedRun, VersionDtype
 from opverdict_app.runs.rules.run import Run, Verdict
-from opverdict_app.runs.tables import results, runs, texts
+from opverdict_app.runs.tables import OUTCOME_CODES, results, runs, texts
 
 _CACHED_BYTES = 32_000_000  # per database; the messages of a run that has ended never change
 _cache: WeakKeyDictionary[Engine, dict[int, Messages]] = WeakKeyDictionary()
@@ -62,6 +63,19 @@ def flaky_positions(connection: Connection, run_ids: Sequence[int]) -> list[list
     return [found[run_id] for run_id in run_ids]
 
 
+def large_errors(connection: Connection, run_ids: Sequence[int]) -> list[dict[int, float]]:
+    """For each run, by position: the steps of passes and inexact results that are more than a few off."""
+    found: dict[int, dict[int, float]] = {run_id: {} for run_id in run_ids}
+    query = select(results.c.run_id, results.c.position, results.c.error_steps).where(
+        results.c.run_id.in_(run_ids),
+        results.c.error_steps > FEW_STEPS,
+        results.c.outcome.in_([OUTCOME_CODES[Outcome.PASS], OUTCOME_CODES[Outcome.INEXACT]]),
+    )
+    for run_id, position, steps in connection.execute(query):
+        found[run_id][position] = steps
+    return [found[run_id] for run_id in run_ids]
+
+
 def backends_with_runs(connection: Connection) -> list[str]:
     return sorted(connection.scalars(select(runs.c.backend).distinct()))
 
@@ -74,7 +88,7 @@ def verdicts_at(
     for run in runs:
         index = index_of(connection, run.pack_digest)
         group = index.groups.get(operator, {}).get(place) or CaseGroup.of()
-        if positions := {*group.direct, *group.disputed}:
+        if positions := {at for kind in group for at in kind}:
             results = results_of(connection, run.id, positions)
             found[run.backend] += [(run, Verdict(index.cases[at], result)) for at, result in results.items()]
     return found

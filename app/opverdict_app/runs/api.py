@@ -61,11 +61,40 @@ class RunFields(BaseModel):
 
 class CountedRun(RunFields):
     counts: dict[Outcome, int] = Field(description="All results so far, disputed ones included.")
-    scored: dict[Outcome, int] = Field(description="The same without disputed cases.")
+    scored: dict[Outcome, int] = Field(
+        description="The same without disputed cases, unless they fail under every reading."
+    )
 
 
 class RunList(Paged):
     runs: list[CountedRun]
+
+
+MaxError = Annotated[
+    float | None,
+    Field(description="The largest distance of an output value from its expected one. Passes have it too."),
+]
+ErrorShare = Annotated[
+    float | None,
+    Field(
+        description="The largest error as a share of what the tolerance allows: above 1 is outside it, and "
+        "1e12 stands for an error where none is allowed. Null if the answer has no distance from the "
+        "expected one, as with a wrong shape or a misplaced NaN, and in results of the first verdict rules."
+    ),
+]
+ErrorSteps = Annotated[
+    float | None,
+    Field(
+        description="The largest error in steps from one value of the float type to the next, at the size "
+        "of the output's largest value. Null if `error_share` is, and for integers."
+    ),
+]
+
+
+class ErrorSize(BaseModel):
+    max_error: MaxError
+    error_share: ErrorShare
+    error_steps: ErrorSteps
 
 
 class CaseResult(BaseModel):
@@ -75,7 +104,7 @@ class CaseResult(BaseModel):
     opset: int | None
     dtypes: list[str]
     expanded: bool
-    disputed: str | None = Field(description="Why no answer can be called wrong.")
+    disputed: str | None = Field(description="Why the spec allows more than one answer.")
     origin: str | None = Field(
         description="Of computed expected values: `spec`, `reference` or `onnxruntime`."
     )
@@ -84,9 +113,9 @@ class CaseResult(BaseModel):
     flaky: bool
     load_ms: float | None
     run_ms: float | None
-    max_error: float | None
-    error_share: float | None
-    error_steps: float | None
+    max_error: MaxError
+    error_share: ErrorShare
+    error_steps: ErrorSteps
     details: dict[str, Any] | None = Field(description="Evidence, such as `stage` and `log`.")
 
 

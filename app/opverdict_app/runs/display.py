@@ -1,11 +1,13 @@
 """How pages show outcomes and scores."""
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, is_counted
+from opverdict_app.runs.rules.errors import error_in_words, figure, share_in_words
 from opverdict_app.runs.rules.scores import Score, Status
 
 # Every state has a shape of its own, so that colour is never the only sign.
 GLYPHS = {
     Status.PASS: "✓",
+    Status.INEXACT: "≈",
     Status.PARTIAL: "◐",
     Status.FAILING: "✕",
     Status.FALLBACK: "↓",
@@ -13,6 +15,7 @@ GLYPHS = {
     Status.SKIPPED: "»",
     Status.PENDING: "…",
     Status.DISPUTED: "?",
+    Status.ACCEPTABLE: "◇",
     Status.UNTESTED: "–",
     Status.NOT_ALLOWED: "·",
 }
@@ -34,7 +37,7 @@ def shortfall(score: Score, failures_only: bool = False) -> str:
     """What did not pass, failures first: `2 wrong, 5 unsupported`."""
     outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
     if not failures_only:
-        outcomes += [Outcome.FALLBACK, Outcome.UNSUPPORTED, Outcome.SKIPPED]
+        outcomes += [each for each in Outcome if each not in FAILURES and each is not Outcome.PASS]
     parts = [f"{score.counts[o]:,} {o}" for o in outcomes if score.counts[o]]
     return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
 
@@ -42,7 +45,7 @@ def shortfall(score: Score, failures_only: bool = False) -> str:
 def segments(score: Score) -> list[tuple[Status, int, int]]:
     """The status, start and length of each part of a stacked bar."""
     declined = (Status.FALLBACK, Status.UNSUPPORTED, Status.SKIPPED)
-    sizes = {Status.PASS: score.passed, Status.FAILING: score.failures}
+    sizes = {Status.PASS: score.passed, Status.INEXACT: score.inexact, Status.FAILING: score.failures}
     sizes |= {status: score.counts[status] for status in declined}
     parts, start = [], 0
     for status, size in sizes.items():
@@ -52,5 +55,13 @@ def segments(score: Score) -> list[tuple[Status, int, int]]:
     return parts
 
 
-TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS}
-TEMPLATE_FILTERS = {"percent": percent, "segments": segments, "shortfall": shortfall, "status_of": status_of}
+TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS, "is_counted": is_counted}
+TEMPLATE_FILTERS = {
+    "error_in_words": error_in_words,
+    "figure": figure,
+    "share_in_words": share_in_words,
+    "percent": percent,
+    "segments": segments,
+    "shortfall": shortfall,
+    "status_of": status_of,
+}

@@ -17,14 +17,14 @@ from sqlalchemy import (
     union_all,
 )
 
-from opverdict.core.result import Outcome
+from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.spans import positions_in
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
 from opverdict_app.runs.rules.scores import Summary, summarise
-from opverdict_app.runs.tables import packs, runs, shards, tested_branches
+from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, packs, results, runs, shards, tested_branches
 
 _COLUMNS = [runs.c[field.name] for field in dataclasses.fields(Run) if field.name in runs.c]
 _RUNS = select(*_COLUMNS, packs.c.digest.label("pack_digest"), packs.c.problems).join_from(runs, packs)
@@ -240,7 +240,17 @@ def plans_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, Summary
     for run in wanted:
         if run.id in planned:
             infos = cases_of(connection, run.pack_digest)
-            plan = plans[run.id] = summarise((infos[at], Outcome.SKIPPED) for at in planned[run.id])
+            # A disputed case that has failed already is planned as what it counts as.
+            failed = _failures(connection, run) if run.done and any(i.has_readings for i in infos) else {}
+            outcomes = ((infos[at], failed.get(at, Outcome.SKIPPED)) for at in planned[run.id])
+            plan = plans[run.id] = summarise(outcomes)
             # Cases that are no longer known stay in the denominator, or a cancelled run could score 100%.
             plan.total.direct[Outcome.SKIPPED] += run.total - len(planned[run.id])
     return plans
+
+
+def _failures(connection: Connection, run: Run) -> dict[int, Outcome]:
+    query = select(results.c.position, results.c.outcome).where(
+        results.c.run_id == run.id, results.c.outcome.in_([OUTCOME_CODES[each] for each in FAILURES])
+    )
+    return {at: OUTCOMES[code] for at, code in connection.execute(query)}

@@ -9,7 +9,8 @@ from opverdict_app.checks.rules.findings import Slowdown
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
 from opverdict_app.explore.rules.diff import KINDS, Diff, Kind, diff_environments
 from opverdict_app.explore.searching import Search, Searched, search_diff
-from opverdict_app.runs.api import CASE_COLUMNS, RunFields, case_fields, require_runs
+from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, RunFields, case_fields, require_runs
+from opverdict_app.runs.rules.errors import ERROR_FIELDS
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.timing.rules.comparison import Lean
 from opverdict_app.timing.service import slowdowns_of, speed_diff_of
@@ -28,6 +29,8 @@ class ChangedCase(BaseModel):
     operators: list[str]
     disputed: str | None
     message: str
+    base_error: ErrorSize | None = Field(description="Null where none was measured.")
+    head_error: ErrorSize | None
 
 
 class ChangedSetting(BaseModel):
@@ -65,6 +68,9 @@ class RunDiff(Paged):
     counts: dict[Kind, int] = Field(description="The whole length of each list.")
     unchanged: int
     regressed: list[ChangedCase]
+    less_accurate: list[ChangedCase] = Field(
+        description="From `pass` to `inexact`, or an error that grew tenfold. No regression; the worst first."
+    )
     fixed: list[ChangedCase]
     changed: list[ChangedCase]
     added: list[ChangedCase]
@@ -75,6 +81,10 @@ class RunDiff(Paged):
     )
     speed: SpeedRatios | None = Field(description="Null if neither run was timed.")
     environment: list[ChangedSetting]
+    differing_rules: list[str] = Field(
+        description="Those of `verdict_rules` and `precision` in which the runs differ. "
+        "An outcome that may differ for that reason alone is under `changed`."
+    )
 
 
 def _compare(connection: Connection, base: int, head: int, search: Search) -> tuple[Run, Run, Diff]:
@@ -96,12 +106,14 @@ def download_diff(
             *(name, *case_fields(case)),
             *(result and result.outcome.value for result in (before, after)),
             *(result and result.message for result in (before, after)),
+            *(result and getattr(result, field) for result in (before, after) for field in ERROR_FIELDS),
         )
         for name in ([kind] if kind else KINDS)
         for case, before, after in diff.changes[name]
     )
     header = ("change", *CASE_COLUMNS, "base", "head", "base_message", "head_message")
-    return csv_download(f"diff-{base}-{head}.csv", header, rows)
+    errors = (f"{side}_{field}" for side in ("base", "head") for field in ERROR_FIELDS)
+    return csv_download(f"diff-{base}-{head}.csv", (*header, *errors), rows)
 
 
 @router.get("/diff", responses={409: {"model": Problem}})
@@ -121,6 +133,7 @@ def read_diff(database: Store, base: int, head: int, search: Searched, window: P
             "head": after.to_json(),
             "counts": counts,
             "unchanged": diff.unchanged,
+            "differing_rules": diff.differing_rules,
             "slowdowns": window.cut(slowdowns),
             "speed": speed | {name: window.cut(items) for name, items in timed.items()} or None,
             "environment": [change._asdict() for change in settings],

@@ -1,18 +1,23 @@
 """Compares two runs case by case."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress, count
 from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result, rank
+from opverdict.core.result import Outcome, Result, is_counted, is_less_accurate, rank
+from opverdict_app.runs.rules.errors import error_json
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Verdict
 
-Kind = Literal["regressed", "fixed", "changed", "added", "removed", "edited"]
+Kind = Literal["regressed", "less_accurate", "fixed", "changed", "added", "removed", "edited"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# The names in a run's environment that can give one answer another outcome, and what their absence means.
+_RULES = {"verdict_rules": "1", "precision": None}
+_SAME_ERROR = 2  # times as large: a runtime need not give the same bits twice
 
 
 class CaseChange(NamedTuple):
@@ -29,6 +34,8 @@ class CaseChange(NamedTuple):
             "operators": list(self.case.operators),
             "disputed": self.case.disputed,
             "message": latest.message if latest else "",
+            "base_error": error_json(self.base),
+            "head_error": error_json(self.head),
         }
 
 
@@ -42,32 +49,92 @@ class EnvironmentChange(NamedTuple):
 class Diff:
     changes: dict[Kind, list[CaseChange]]
     unchanged: int
+    differing_rules: Collection[str] = ()
+
+    @property
+    def caveat(self) -> str:
+        """Why some outcomes cannot be compared, if the runs were judged by different rules."""
+        if "verdict_rules" in self.differing_rules:
+            reason = "were judged by different versions of opverdict's rules"
+        elif self.differing_rules:
+            reason = "declare different precisions"
+        else:
+            return ""
+        return f"The runs {reason}. An outcome that may differ for that reason alone is listed as changed."
 
     def to_json(self) -> dict[str, Any]:
         lists: dict[str, Any] = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
-        return {**lists, "unchanged": self.unchanged}
+        return {**lists, "unchanged": self.unchanged, "differing_rules": list(self.differing_rules)}
 
 
-def classify(base: Verdict, head: Verdict) -> Kind | None:
+def rules_differing(base: Mapping[str, str], head: Mapping[str, str]) -> tuple[str, ...]:
+    """Of two runs' environments."""
+    return tuple(name for name, usual in _RULES.items() if base.get(name, usual) != head.get(name, usual))
+
+
+def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()) -> Kind | None:
     if base.case.digest != head.case.digest:
         return "edited"
     before, after = base.result.outcome, head.result.outcome
+    if is_counted(head.case, after) and is_less_accurate(base.result, head.result):
+        return "less_accurate"
     if before == after:
         return None
-    # No answer to a disputed case is better than another.
-    if Outcome.SKIPPED in (before, after) or base.case.disputed or head.case.disputed:
-        return "changed"
     step = rank(after) - rank(before)
-    return "regressed" if step < 0 else "fixed" if step > 0 else "changed"
+    better, worse = (base, head) if step < 0 else (head, base)
+    if not step or Outcome.SKIPPED in (before, after) or not is_counted(worse.case, worse.result.outcome):
+        return "changed"
+    if _may_be_one_answer(better, worse, differing_rules):
+        return "changed"
+    return "regressed" if step < 0 else "fixed"
 
 
-def unlike_positions(base: IndexedRun, head: IndexedRun) -> tuple[list[int], list[int]]:
-    """In each run, the cases that the other does not have with the same digest and outcome."""
+def _may_be_one_answer(better: Verdict, worse: Verdict, differing_rules: Collection[str]) -> bool:
+    """Whether the backend may have done the same in both runs, and only its judging differs."""
+    excused, wrong = better.result, worse.result
+    if wrong.outcome is not Outcome.WRONG:
+        return False
+    if excused.outcome is Outcome.ACCEPTABLE and not worse.case.disputed:
+        return True  # the dispute was settled in between
+    # An inexact answer from a node that fell back is `fallback`.
+    is_off = excused.outcome in (Outcome.INEXACT, Outcome.ACCEPTABLE) or (excused.error_share or 0) > 1
+    if "verdict_rules" in differing_rules:
+        return is_off or _has_right_outputs(wrong)
+    if "precision" in differing_rules and is_off and wrong.error_share and excused.error_share:
+        return wrong.error_share <= _SAME_ERROR * excused.error_share
+    return False
+
+
+def _has_right_outputs(wrong: Result) -> bool:
+    """Then its fault is one of state, which the first rules did not look for."""
+    return wrong.error_share is not None and wrong.error_share <= 1
+
+
+def unlike_positions(
+    base: IndexedRun, head: IndexedRun, base_steps: Mapping[int, float], head_steps: Mapping[int, float]
+) -> tuple[set[int], set[int]]:
+    """In each run, the cases that differ from the other's in digest or outcome, or whose error may have grown.
+
+    The steps are by position, of the errors that exceed a few steps.
+    """
     if base.run.pack_digest == head.run.pack_digest:
         before = after = list(compress(count(), map(ne, base.codes, head.codes)))
     else:
         before, after = _only_in(base, head), _only_in(head, base)
-    return list(filter(base.has, before)), list(filter(head.has, after))
+    known = {base.index.cases[at].name: steps for at, steps in base_steps.items()}
+    grown = {
+        name: at
+        for at, steps in head_steps.items()
+        if _has_grown(known.get(name := head.index.cases[at].name, 0), steps)
+    }
+    after = [*after, *grown.values()]
+    if grown:
+        before = [*before, *(at for at, case in enumerate(base.index.cases) if case.name in grown)]
+    return set(filter(base.has, before)), set(filter(head.has, after))
+
+
+def _has_grown(before: float, after: float) -> bool:
+    return is_less_accurate(Result(Outcome.PASS, error_steps=before), Result(Outcome.PASS, error_steps=after))
 
 
 def _only_in(one: IndexedRun, other: IndexedRun) -> list[int]:
@@ -78,13 +145,19 @@ def _only_in(one: IndexedRun, other: IndexedRun) -> list[int]:
     return [at for at, key in enumerate(keys(one)) if key not in known]
 
 
-def diff_verdicts(base: Iterable[Verdict], head: Iterable[Verdict], *, unchanged: int = 0) -> Diff:
+def diff_verdicts(
+    base: Iterable[Verdict],
+    head: Iterable[Verdict],
+    differing_rules: Collection[str] = (),
+    *,
+    unchanged: int = 0,
+) -> Diff:
     """`unchanged` counts the cases that were left out of both for being the same."""
     changes: dict[Kind, list[CaseChange]] = {kind: [] for kind in KINDS}
     unmatched = {verdict.case.name: verdict for verdict in base}
     for verdict in head:
         before = unmatched.pop(verdict.case.name, None)
-        kind = classify(before, verdict) if before else "added"
+        kind = classify(before, verdict, differing_rules) if before else "added"
         if kind is None:
             unchanged += 1
         else:
@@ -92,7 +165,8 @@ def diff_verdicts(base: Iterable[Verdict], head: Iterable[Verdict], *, unchanged
     changes["removed"] = [CaseChange(verdict.case, verdict.result, None) for verdict in unmatched.values()]
     for listed in changes.values():
         listed.sort(key=lambda change: change.case.name)
-    return Diff(changes, unchanged)
+    changes["less_accurate"].sort(key=lambda change: -((change.head and change.head.error_share) or 0))
+    return Diff(changes, unchanged, differing_rules)
 
 
 def diff_environments(base: Mapping[str, str], head: Mapping[str, str]) -> list[EnvironmentChange]:

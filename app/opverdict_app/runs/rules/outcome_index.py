@@ -22,15 +22,17 @@ class VersionDtype(NamedTuple):
 
 
 class CaseGroup(NamedTuple):
-    """Positions in a pack, by kind of case, as in a `Tally`."""
+    """Positions in a pack, by `kind_of` their case."""
 
     direct: list[int]
     expanded: list[int]
     disputed: list[int]
+    direct_if_failing: list[int]
+    expanded_if_failing: list[int]
 
     @classmethod
     def of(cls, groups: Iterable["CaseGroup"] = ()) -> "CaseGroup":
-        joined = cls([], [], [])
+        joined = cls([], [], [], [], [])
         for group in groups:
             for kind, positions in zip(joined, group, strict=True):
                 kind.extend(positions)

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, is_counted
 
 # An outcome as one byte. Two more codes stand for a case without a result.
 ABSENT, AWAITED = 0, 1  # not in the run; in it, but not yet run
 CODES = {outcome: code for code, outcome in enumerate(Outcome, 2)}
 _WIDTH = len(CODES) + 2
 _KINDS = DIRECT, EXPANDED, DISPUTED = range(3)
+# A disputed case with readings is of one of two further kinds, until its outcome settles which it counts as.
+DIRECT_IF_FAILING, EXPANDED_IF_FAILING = range(3, 5)
 
 Counts = tuple[int, ...]  # of one group of cases, by kind and then by code
 _Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
@@ -25,7 +27,7 @@ _Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 
 @dataclass(frozen=True)
 class Tally:
-    """Outcomes of three disjoint kinds of case. A case that is disputed and expanded counts as disputed."""
+    """Outcomes of three disjoint kinds of case. `disputed` has all that are not counted."""
 
     direct: Counter[str] = field(default_factory=Counter)
     expanded: Counter[str] = field(default_factory=Counter)
@@ -33,7 +35,7 @@ class Tally:
 
     @property
     def scored(self) -> Counter[str]:
-        """Every undisputed case. Declined and skipped cases stay in the denominator."""
+        """Every case that counts. Declined and skipped cases stay in the denominator."""
         return self.direct + self.expanded
 
     @property
@@ -76,12 +78,34 @@ def _shared(data: _Frozen) -> Tally:
 
 
 def kind_of(case: CaseInfo) -> int:
-    return DISPUTED if case.disputed else EXPANDED if case.expanded else DIRECT
+    if not case.disputed:
+        return EXPANDED if case.expanded else DIRECT
+    if not case.has_readings:
+        return DISPUTED
+    return EXPANDED_IF_FAILING if case.expanded else DIRECT_IF_FAILING
+
+
+def _settled_kinds() -> NDArray[np.intp]:
+    """`is_counted` as a table, by kind and code."""
+    table = np.full((EXPANDED_IF_FAILING + 1, _WIDTH), DISPUTED, np.intp)
+    table[DIRECT], table[EXPANDED] = DIRECT, EXPANDED
+    disputed = CaseInfo("", (), None, (), disputed="yes", has_readings=True)
+    counted = [code for outcome, code in CODES.items() if is_counted(disputed, outcome)]
+    table[DIRECT_IF_FAILING, counted], table[EXPANDED_IF_FAILING, counted] = DIRECT, EXPANDED
+    return table
+
+
+_SETTLED = _settled_kinds()
+
+
+def settled_kinds(kinds: ArrayLike, codes: ArrayLike) -> NDArray[np.intp]:
+    """What each case counts as, given its outcome: DIRECT, EXPANDED or DISPUTED."""
+    return _SETTLED[np.asarray(kinds, np.intp), np.asarray(codes, np.intp)]
 
 
 def count_cases(kinds: ArrayLike, codes: ArrayLike, groups: ArrayLike = 0, size: int = 1) -> list[Counts]:
     """Every cell and summary is counted here. Each case has a kind, a code and one of `size` groups."""
-    bins: NDArray[np.intp] = np.asarray(groups, np.intp) * len(_KINDS) + np.asarray(kinds, np.intp)
+    bins: NDArray[np.intp] = np.asarray(groups, np.intp) * len(_KINDS) + settled_kinds(kinds, codes)
     bins = bins * _WIDTH + np.asarray(codes, np.intp)
     table = np.bincount(bins, minlength=size * len(_KINDS) * _WIDTH).reshape(size, len(_KINDS), _WIDTH)
     table[:, :, ABSENT] = 0
@@ -112,13 +136,15 @@ class Status(enum.StrEnum):
     """What a group of cases comes to."""
 
     PASS = "pass"
-    PARTIAL = "partial"  # some pass and none fails
+    INEXACT = "inexact"  # some are inexact, and the rest pass
+    PARTIAL = "partial"  # some pass or are inexact, and none fails
     FAILING = "failing"
     FALLBACK = "fallback"
     UNSUPPORTED = "unsupported"
     SKIPPED = "skipped"
     PENDING = "pending"  # the run has cases for it that have no result
     DISPUTED = "disputed"  # the run has only disputed cases for it
+    ACCEPTABLE = "acceptable"  # of one result only; its case is disputed
     UNTESTED = "untested"  # the run has no case for it
     NOT_ALLOWED = "not_allowed"  # in a support table: ONNX does not allow the dtype in that version
 
@@ -133,6 +159,10 @@ class Score:
     @property
     def passed(self) -> int:
         return self.counts[Outcome.PASS]
+
+    @property
+    def inexact(self) -> int:
+        return self.counts[Outcome.INEXACT]
 
     @cached_property
     def failures(self) -> int:
@@ -150,8 +180,10 @@ class Score:
             return Status.FAILING
         if self.outstanding:
             return Status.PENDING
-        if self.passed:
-            return Status.PASS if self.passed == self.total else Status.PARTIAL
+        if self.passed + self.inexact == self.total:
+            return Status.INEXACT if self.inexact else Status.PASS
+        if self.passed or self.inexact or self.counts[Outcome.ACCEPTABLE]:
+            return Status.PARTIAL
         if self.counts[Outcome.FALLBACK]:
             return Status.FALLBACK
         return Status.UNSUPPORTED if self.counts[Outcome.UNSUPPORTED] else Status.SKIPPED
@@ -161,13 +193,14 @@ class Score:
 class Cell:
     direct: Score
     expanded: Score
-    disputed: int
+    disputed: int  # and so not counted
+    acceptable: int  # among those
 
     @cached_property
     def key(self) -> Hashable:
         """Equal only for cells that look the same."""
         scores = (self.direct, self.expanded)
-        return self.disputed, *((score.total, *score.counts.items()) for score in scores)
+        return self.disputed, self.acceptable, *((score.total, *score.counts.items()) for score in scores)
 
     @cached_property
     def status(self) -> Status:
@@ -189,7 +222,7 @@ class Cell:
 def counted_cell(counts: Counts) -> Cell:
     totals = [sum(counts[kind * _WIDTH : (kind + 1) * _WIDTH]) for kind in _KINDS]
     direct, expanded = (Score(_outcomes(counts, kind), totals[kind]) for kind in (DIRECT, EXPANDED))
-    return Cell(direct, expanded, totals[DISPUTED])
+    return Cell(direct, expanded, totals[DISPUTED], _outcomes(counts, DISPUTED)[Outcome.ACCEPTABLE])
 
 
 def cell_of(recorded: Tally, planned: Tally) -> Cell:
@@ -198,6 +231,7 @@ def cell_of(recorded: Tally, planned: Tally) -> Cell:
         Score(recorded.direct, max(planned.direct.total(), recorded.direct.total())),
         Score(recorded.expanded, max(planned.expanded.total(), recorded.expanded.total())),
         max(planned.disputed.total(), recorded.disputed.total()),
+        recorded.disputed[Outcome.ACCEPTABLE],
     )
 
 
@@ -205,7 +239,9 @@ def sum_of(cells: Sequence[Cell]) -> Cell:
     if len(cells) == 1:
         return cells[0]
     direct, expanded = _sum([cell.direct for cell in cells]), _sum([cell.expanded for cell in cells])
-    return Cell(direct, expanded, sum(cell.disputed for cell in cells))
+    return Cell(
+        direct, expanded, sum(cell.disputed for cell in cells), sum(cell.acceptable for cell in cells)
+    )
 
 
 def _sum(scores: Sequence[Score]) -> Score:
