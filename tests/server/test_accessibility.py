@@ -49,8 +49,8 @@ ON_MADE_UP_CHECKS = [
     "/alerts",
     "/workers",
     "/speed",
-    "/timings?run=11&case=small",
-    "/diff?base=8&head=11",
+    "/timings?run=13&case=small",
+    "/diff?base=10&head=13",
 ]
 REFUSED = ["/runs/999", "/?q=opset:new"]
 
@@ -67,7 +67,7 @@ def house(tmp_path_factory):
         story.finished("tract")
         clocked = Clocked(house.database)
         runs = [clocked.timed(ms, 20, 5) for ms in (2, 2, 2, 3, 3, 3)]
-        assert runs[0] == 8
+        assert runs[0] == 10
         clocked.timed(1, 40, "wrong", backend="cuda")
         served = [{"name": "cpu", "slots": 2}, {"name": "cuda", "slots": 1, "fault": "no canary"}]
         with house.database.write() as connection:

@@ -9,8 +9,8 @@ import numpy as np
 
 from opverdict.core.case import Tolerance
 from opverdict.cutting.pieces import Piece
-from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
-from opverdict.generated.evaluation import arrays_in
+from opverdict.generated.accuracy import Allowance, accumulated, approximated
+from opverdict.generated.evaluation import arrays_in, largest_float
 from opverdict.generated.numbers import dtype_of, kind_of
 
 # No bound can be derived for a whole model. By the coarsest type in it, this share of each value and of the
@@ -34,13 +34,13 @@ def has_steps(operator: str, outputs: Mapping[str, Any]) -> bool:
 
 def for_whole_model(outputs: Mapping[str, Any], dtypes: Collection[str]) -> Tolerance:
     share = next((share for dtype, share in _WHOLE_SHARES.items() if dtype in dtypes), _WHOLE_SHARE)
-    return Tolerance(share, float(f"{share * _largest_float(outputs):.3g}"))
+    return Tolerance(share, float(f"{share * largest_float(outputs.values()):.3g}"))
 
 
 def for_unknown_arithmetic(piece: Piece, outputs: Mapping[str, Any]) -> Allowance:
     """A sum along the longest axis, and a function of it."""
     terms = max((size for array in arrays_of(piece.values) for size in array.shape), default=1)
-    scale = _largest_float(outputs)
+    scale = largest_float(outputs.values())
     return accumulated(scale, terms) + approximated(scale) + Allowance(at_best="float32")
 
 
@@ -79,7 +79,3 @@ def _terms(piece: Piece, y: Any) -> int:
     return math.prod(
         size for each in piece.node.attribute if each.name == "kernel_shape" for size in each.ints
     )
-
-
-def _largest_float(values: Mapping[str, Any]) -> float:
-    return max((largest(x) for x in arrays_of(values) if kind_of(dtype_of(x)) == "float"), default=0.0)

@@ -11,10 +11,23 @@ from opverdict.core.case import Tolerance
 
 # The step between neighbouring values near 1, and the smallest normal value, below which hardware may flush.
 # The spec sets no accuracy, and attributes are float32, so float64 is held only to a little better than that.
-_STEPS = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-30}
-_SMALLEST = {"bfloat16": 2.0**-126, "float16": 2.0**-14, "float32": 2.0**-126, "float64": 2.0**-1022}
+_STEPS = {
+    "bfloat16": 2.0**-7,
+    "float16": 2.0**-10,
+    "tf32": 2.0**-10,
+    "float32": 2.0**-23,
+    "float64": 2.0**-30,
+}
+_SMALLEST = {
+    "bfloat16": 2.0**-126,
+    "float16": 2.0**-14,
+    "tf32": 2.0**-126,
+    "float32": 2.0**-126,
+    "float64": 2.0**-1022,
+}
 # What a polynomial or a GPU's special-function unit may be off by, in steps.
-_APPROXIMATION_STEPS = {"bfloat16": 2, "float16": 8, "float32": 256, "float64": 256}
+_APPROXIMATION_STEPS = {"bfloat16": 2, "float16": 8, "tf32": 8, "float32": 256, "float64": 256}
+MOST_LOST = 1 / 8  # of the data's size. A bound beyond it says that the case cannot be computed in the type.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Runs a graph through the oracles."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from opverdict.generated.accuracy import EXACT, Allowance
-from opverdict.generated.numbers import dtype_of, rounded
+from opverdict.generated.accuracy import EXACT, Allowance, largest
+from opverdict.generated.numbers import dtype_of, kind_of, rounded
 from opverdict.generated.oracles import ORACLES, Call, Oracle, attribute_value
 from opverdict.suites.schemas import element_types, schema_of
 
@@ -51,6 +51,11 @@ def arrays_in(value: Any) -> Iterator[Any]:
         yield from value
     elif value is not None:
         yield value
+
+
+def largest_float(values: Iterable[Any]) -> float:
+    arrays = (array for value in values for array in arrays_in(value))
+    return max((largest(array) for array in arrays if kind_of(dtype_of(array)) == "float"), default=0.0)
 
 
 def _bound_dtype(schema: OpSchema, position: int, inputs: Sequence[Any]) -> str | None:

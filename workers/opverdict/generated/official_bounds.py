@@ -13,7 +13,8 @@ import onnx
 from opverdict.core.case import NO_ERROR, Case, ModelFile, Tolerance
 from opverdict.core.compare import measure_outputs
 from opverdict.core.values import dtypes_in, from_numpy, to_numpy
-from opverdict.generated.evaluation import evaluate
+from opverdict.generated.accuracy import MOST_LOST
+from opverdict.generated.evaluation import evaluate, largest_float
 from opverdict.generated.families import load_families
 from opverdict.generated.oracle_graph import OracleGraph
 from opverdict.suites.official import function_name
@@ -54,6 +55,8 @@ def _of_data_set(graph: OracleGraph, case: Case, number: int) -> Tolerance:
     feeds = {name: to_numpy(value) for name, value in data.inputs.items()}
     found = evaluate(graph.nodes, graph.constants | feeds, graph.opset)
     own = found.allowance.tolerance(found.dtypes)
+    if own.atol > MOST_LOST * largest_float(found.values.values()):
+        return NO_ERROR
     exact = [from_numpy(found.values[name]) for name in graph.outputs]
     # The official values were computed in the tensors' own type, so they are off too, by this share of it.
     share = measure_outputs(graph.outputs, exact, data.outputs, own).share

@@ -15,6 +15,7 @@ from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.grading import Grade, Grader
+from opverdict.runner.oracle_process import OracleProcess
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
 MOST_CALLS = 20  # in a check; they miss a fault of one call in three once in 3,000 times
@@ -141,8 +142,10 @@ def attempt(
     info: CaseInfo | None = None,
     variation: Mapping[str, Any] | None = None,
     hold: bool = False,
+    oracles: OracleProcess | None = None,
 ) -> Result:
-    progress = _Progress(Grader(case, bool(info and info.disputed)), backend.verbose)
+    grader = Grader(case, bool(info and info.disputed), backend.precision, oracles)
+    progress = _Progress(grader, backend.verbose)
     seconds = backend.timeout * backend.repeats * backend.concurrency
     connection.request(_encode_request(backend, case, info, variation, hold), seconds)
     try:

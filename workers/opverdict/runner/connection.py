@@ -31,14 +31,14 @@ class Died(Exception):
 
 
 class Connection:
-    def __init__(self, python: str, backend: Backend) -> None:
+    def __init__(self, python: str, backend: Backend, module: str = "opverdict.executor.main") -> None:
         """Returns at once, while the executor imports its runtime."""
         self._memory_mb = backend.memory_mb
         self._socket, far_end = socket.socketpair()
         variables = {**_DEFAULT_VARIABLES, **environment_without_secrets(), **backend.env}
         with far_end:
             descriptor = far_end.fileno()
-            self._child = Child(python, "opverdict.executor.main", [str(descriptor)], variables, [descriptor])
+            self._child = Child(python, module, [str(descriptor)], variables, [descriptor])
         self._socket.setblocking(False)
         self._poller = select.poll()
         for source in (self._socket, self._child.output, self._child.lifeline):

@@ -2,13 +2,19 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opverdict.core.case import Case
 from opverdict.core.compare import Difference, compare_outputs, measure_outputs
+from opverdict.core.dtypes import STEPS
 from opverdict.core.readings import objection
 from opverdict.core.result import Outcome
-from opverdict.core.values import Value
+from opverdict.core.values import Value, dtypes_in
+from opverdict.runner.oracle_process import NoBound, OracleProcess
+
+# The oracles take a moment to start, so an undeclared precision is tried only on errors of about its size.
+_MOST_STEPS = 16
+_UNDECLARED = ("float16", "bfloat16")
 
 
 class Grade(NamedTuple):
@@ -16,29 +22,82 @@ class Grade(NamedTuple):
     difference: Difference
     fits_precision: str | None = None
 
+    def noting(self, line: str) -> "Grade":
+        return self._replace(
+            difference=self.difference._replace(message=f"{self.difference.message}\n{line}")
+        )
+
 
 @dataclasses.dataclass
 class Grader:
+    """Of one attempt. Without `oracles`, no lower precision is considered."""
+
     case: Case
     is_disputed: bool = False
+    precision: str | None = None
+    oracles: OracleProcess | None = None
+    _bounds: dict[tuple[int, str], Any] = dataclasses.field(default_factory=dict)
 
     def grade(self, data_set: int, actual: Sequence[Value]) -> Grade:
         case = self.case
-        expected = case.data_sets[data_set].outputs
-        found = measure_outputs(case.output_names, actual, expected, case.tolerance)
+        found = measure_outputs(case.output_names, actual, case.data_sets[data_set].outputs, case.tolerance)
         if not found.message:
             return Grade(Outcome.PASS, found)
-        if case.rounding and found.steps is not None:
-            rtol, atol = (
-                max(getattr(each, name) for each in (case.tolerance, case.rounding))
-                for name in ("rtol", "atol")
-            )
-            wider = dataclasses.replace(case.tolerance, rtol=rtol, atol=atol)
-            if not compare_outputs(case.output_names, actual, expected, wider):
-                return Grade(Outcome.INEXACT, found)
+        if found.steps is not None and self._is_rounding(data_set, actual):
+            return Grade(Outcome.INEXACT, found)
         if self.is_disputed:
             reason = objection(case, data_set, actual)
             if reason is None:
                 return Grade(Outcome.ACCEPTABLE, found)
             found = found._replace(message=reason)
-        return Grade(Outcome.WRONG, found)
+        wrong = Grade(Outcome.WRONG, found)
+        if self.oracles is None:
+            return wrong
+        if self.precision:
+            return self._in_precision(self.precision, data_set, actual, wrong)
+        fitting = (
+            precision
+            for precision in _UNDECLARED
+            if self._is_about(precision, data_set, found)
+            and self._in_precision(precision, data_set, actual, wrong).outcome is Outcome.INEXACT
+        )
+        return wrong._replace(fits_precision=next(fitting, None))
+
+    def _is_rounding(self, data_set: int, actual: Sequence[Value]) -> bool:
+        case, own, rounding = self.case, self.case.tolerance, self.case.rounding
+        if rounding is None or (rounding.rtol <= own.rtol and rounding.atol <= own.atol):
+            return False
+        wider = dataclasses.replace(own, rtol=max(own.rtol, rounding.rtol), atol=max(own.atol, rounding.atol))
+        return not compare_outputs(case.output_names, actual, case.data_sets[data_set].outputs, wider)
+
+    def _is_about(self, precision: str, data_set: int, found: Difference) -> bool:
+        dtypes = dtypes_in(list(self.case.data_sets[data_set].outputs.values()))
+        step = min((STEPS[dtype] for dtype in dtypes if dtype in STEPS), default=1)
+        if found.steps is None or step >= STEPS[precision]:
+            return False
+        return found.steps * step <= _MOST_STEPS * STEPS[precision]
+
+    def _in_precision(self, precision: str, data_set: int, actual: Sequence[Value], wrong: Grade) -> Grade:
+        from opverdict.runner.lower_precision import Fit, fit_of, has_overflow  # loads NumPy
+
+        bounds = self._bounds_of(data_set, precision)
+        if isinstance(bounds, NoBound):
+            return wrong.noting(f"what {precision} may lose here is unknown: {bounds}")
+        fit = fit_of(self.case, data_set, actual, bounds)
+        if fit is Fit.WITHIN:
+            return wrong._replace(outcome=Outcome.INEXACT).noting(f"within what {precision} may lose")
+        if fit is Fit.BEYOND:
+            return wrong.noting(f"some values overflow {precision}") if has_overflow(bounds) else wrong
+        cause = "values overflow" if fit is Fit.OVERFLOWS else "the answer does not survive rounding to"
+        named = wrong.difference._replace(message=f"{cause} {precision}\n{wrong.difference.message}")
+        # A built-in case probes a limit that was declared. A user's own data really gets this answer.
+        return Grade(Outcome.UNSUPPORTED if self.case.rounding else Outcome.WRONG, named)
+
+    def _bounds_of(self, data_set: int, precision: str) -> Any:
+        assert self.oracles
+        if (data_set, precision) not in self._bounds:
+            try:
+                self._bounds[data_set, precision] = self.oracles.bounds(self.case, data_set, precision)
+            except NoBound as error:
+                self._bounds[data_set, precision] = error
+        return self._bounds[data_set, precision]

@@ -18,6 +18,7 @@ from opverdict.runner.attempt import MOST_CALLS, attempt
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
+from opverdict.runner.oracle_process import OracleProcess
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1, "is_checked": False}  # a canary tests the host, not these
@@ -32,6 +33,7 @@ class Slot:
         self.should_stop: Callable[[], bool] = never
         self.environment: dict[str, str] = {}
         self.cases_run = 0  # cases that the present executor has been given
+        self.oracles = OracleProcess(backend.memory_mb, lambda: self.should_stop())
         self._python = python
         self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
         self._plain = backend.overridden(_ONCE)
@@ -86,7 +88,9 @@ class Slot:
             return RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info).attempt(
                 case
             )
-        return attempt(connection, self.backend, case, self.should_stop, info, variation)
+        return attempt(
+            connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
+        )
 
     def optimisers(self) -> dict[str, list[str]]:
         """As the adapter names them; none if it cannot."""
@@ -114,6 +118,7 @@ class Slot:
             self._connection.close()
         if self._cross_checkers:
             self._cross_checkers.close()
+        self.oracles.close()
 
     def _prove(self) -> None:
         failures = {}

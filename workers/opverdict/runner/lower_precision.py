@@ -1,0 +1,72 @@
+"""Holds an answer to the bounds of a lower precision, element by element."""
+
+import enum
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from opverdict.core import dtypes
+from opverdict.core.case import Case
+from opverdict.core.elements import comparable, measure
+from opverdict.core.kept_answer import tensors_in
+from opverdict.core.values import Tensor, Value
+
+
+class Fit(enum.IntEnum):
+    """From the best to the worst."""
+
+    WITHIN = enum.auto()
+    LOST = enum.auto()  # it differs only where rounding leaves no usable answer
+    OVERFLOWS = enum.auto()  # or where a value is too large for the precision
+    BEYOND = enum.auto()
+
+
+def fit_of(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> Fit:
+    """`bounds` are `OracleProcess.bounds`."""
+    if not len(actual) == len(bounds) == len(case.output_names):
+        return Fit.BEYOND
+    return max(_fits(case, data_set, actual, bounds), default=Fit.WITHIN)
+
+
+def has_overflow(bounds: Any) -> bool:
+    return any(overflows.numpy().any() for output in bounds for _, overflows, _ in output)
+
+
+def _fits(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> Iterator[Fit]:
+    expected = case.data_sets[data_set].outputs
+    for name, value, of_output in zip(case.output_names, actual, bounds, strict=True):
+        if name not in expected:
+            continue
+        got, wanted = dict(tensors_in(name, value)), dict(tensors_in(name, expected[name]))
+        if (
+            got.keys() != wanted.keys()
+            or len(wanted) != len(of_output)
+            or type(value) is not type(expected[name])
+        ):
+            yield Fit.BEYOND
+            return
+        for (place, tensor), bound in zip(wanted.items(), of_output, strict=True):
+            yield _fit(got[place], tensor, case, *(each.numpy() for each in bound))
+
+
+def _fit(actual: Tensor, expected: Tensor, case: Case, radius: Any, overflows: Any, is_lost: Any) -> Fit:
+    if actual.dtype != expected.dtype or radius.shape != expected.shape:
+        return Fit.BEYOND
+    if actual.shape != expected.shape:  # only a mask of no dimensions says that the shape may change
+        if not expected.shape or not any(mask.ndim == 0 and mask for mask in (overflows, is_lost)):
+            return Fit.BEYOND
+        return Fit.OVERFLOWS if overflows.any() else Fit.LOST
+    dtype, tolerance = dtypes.BY_NAME[expected.dtype], case.tolerance
+    got, wanted = comparable(actual, expected, tolerance)
+    differs, distance = measure(got, wanted, dtype, tolerance)
+    overflows, is_lost = (np.broadcast_to(mask, expected.shape).reshape(-1) for mask in (overflows, is_lost))
+    if dtype.name in dtypes.STEPS:
+        with np.errstate(all="ignore"):
+            allowed = radius.reshape(-1) + tolerance.atol + tolerance.rtol * np.abs(wanted).astype(np.float64)
+        differs &= ~(np.isfinite(distance) & (distance <= allowed))
+    if (differs & ~overflows & ~is_lost).any():
+        return Fit.BEYOND
+    if (differs & overflows).any():
+        return Fit.OVERFLOWS
+    return Fit.LOST if differs.any() else Fit.WITHIN

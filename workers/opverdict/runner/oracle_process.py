@@ -1,0 +1,54 @@
+"""Asks the oracles what a case may lose in a lower precision.
+
+They run in their own process, with a deadline and a memory cap, since a user's case may be a whole model.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from opverdict.backends.definition import Backend
+from opverdict.core import wire
+from opverdict.core.case import Case, ModelFile
+from opverdict.runner.connection import Connection, Died
+
+_MODULE = "opverdict.generated.precision_process"
+_SECONDS = 300
+
+
+class NoBound(Exception):
+    """The oracles cannot run this case."""
+
+
+class OracleProcess:
+    """It starts when it is first asked."""
+
+    def __init__(self, memory_mb: int, should_stop: Callable[[], bool]) -> None:
+        self._limits = Backend("oracles", "", memory_mb=memory_mb)
+        self._should_stop = should_stop
+        self._connection: Connection | None = None
+
+    def bounds(self, case: Case, data_set: int, precision: str) -> Any:
+        """What `generated.precision.bounds_of` gives, as lists of tensors."""
+        if self._connection is None or not self._connection.is_alive:
+            self._connection = Connection(sys.executable, self._limits, _MODULE)
+        body, inputs = wire.Body(), case.data_sets[data_set].inputs
+        header = {
+            "model": str(case.model.path)
+            if isinstance(case.model, ModelFile)
+            else body.add_bytes(case.model),
+            "inputs": [[name, body.add_value(value)] for name, value in inputs.items()],
+            "precision": precision,
+        }
+        self._connection.request(wire.encode(header, body), _SECONDS)
+        try:
+            reply, values = self._connection.receive(self._should_stop)
+        except Died as death:
+            raise NoBound(f"the oracles stopped: {death}") from death
+        if "failure" in reply:
+            raise NoBound(reply["failure"])
+        return wire.read_value(reply["bounds"], values)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
