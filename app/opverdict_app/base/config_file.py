@@ -75,6 +75,7 @@ class BackendSection(AdapterSettings):
     devices: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     gpu: bool | None = None
     precision: Annotated[Literal["float16", "bfloat16", "tf32"], AnyCase] | None = None
+    constants: bool | None = None
     direction: Annotated[Literal["import", "export", "both"], AnyCase] | None = None
     lists: Annotated[list[ListEntry], OneOrMore] = []
 
@@ -133,6 +134,7 @@ class BackendSection(AdapterSettings):
             **self.model_dump(
                 include={
                     "allow_builds",
+                    "constants",
                     "devices",
                     "excluded_packages",
                     "npm_packages",

@@ -89,7 +89,8 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     settings = Settings.from_environment()
     config = load_config(settings)
     chosen = {
-        each.name: each for each in (find_backend(name, config.backends) for name in backends or ["cpu"])
+        each.name: each.overridden({"constants": False})  # the model itself says what is constant
+        for each in (find_backend(name, config.backends) for name in backends or ["cpu"])
     }
 
     announce(f"Cutting {file} into nodes")

@@ -58,6 +58,7 @@ def run(
     memory_mb: flag.MemoryMb = None,
     rtol: flag.Rtol = None,
     atol: flag.Atol = None,
+    constants: flag.Constants = False,
     optimization: flag.Optimization = None,
     no_arena: flag.NoArena = False,
     no_memory_pattern: flag.NoMemoryPattern = False,
@@ -104,6 +105,7 @@ def run(
         timeout=timeout,
         memory_mb=memory_mb,
         tolerance=flag.tolerance(rtol, atol),
+        constants=constants or None,
     )
     for_onnxruntime = _given(
         optimization=optimization,

@@ -110,6 +110,9 @@ Rtol = Annotated[
 Atol = Annotated[
     float | None, option("-a", "--atol", metavar="X", callback=_size, help="Absolute tolerance.")
 ]
+Constants = Annotated[
+    bool, option("--constants", help="Give every tensor input but the first as an initializer.")
+]
 Optimization = Annotated[
     int | None,
     option("-o", "--optimization", metavar="N", callback=_level, help="onnxruntime: 0 off, 1, 2, 3, 99 all."),

@@ -49,6 +49,7 @@ class Backend:
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     precision: str | None = None  # what it computes in, where that is coarser than its tensors
+    constants: bool = False  # every tensor input but the first is given as an initializer
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 

@@ -14,7 +14,7 @@ from opverdict.process.child import is_secret
 from opverdict.reproducers.script import variables_left_out
 
 _NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*+ -]+)?", re.ASCII)
-_AS_THEY_ARE = ("timeout", "memory_mb", "is_gpu", "needs_nvidia", "direction")
+_AS_THEY_ARE = ("timeout", "memory_mb", "is_gpu", "needs_nvidia", "direction", "precision", "constants")
 
 
 class PortableBackend(BaseModel):
@@ -29,6 +29,8 @@ class PortableBackend(BaseModel):
     is_gpu: bool = False
     needs_nvidia: bool = False
     direction: Literal["import", "export"] = "import"
+    precision: Literal["float16", "bfloat16", "tf32"] | None = None
+    constants: bool = False
     needs_build: bool = Field(False, description="Its own runtime is installed only where it is defined.")
     has_lists: bool = False
     obstacle: str | None = Field(None, description="Why no other machine can run it.")

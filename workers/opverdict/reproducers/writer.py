@@ -16,6 +16,7 @@ from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.literals import Speller
 from opverdict.runner.policy import Policy
 from opverdict.suites import models, protos
+from opverdict.suites.constants import with_constants
 from opverdict.suites.pack import Pack
 from opverdict.suites.root_writer import write_case
 
@@ -28,6 +29,8 @@ def main(order_file: str, target: str, reply_file: str) -> None:
     lists = tuple(ListFile(path, tuple(sections)) for path, sections in order["lists"])
     info = pack.infos[position]
     case = Policy(Backend(**order["backend"], lists=lists)).adjust(info, pack.case(position))
+    if order["constants"]:
+        case = with_constants(case).case
     write_case(folder / "case", info, case)
     files = _describe(folder, case, whole_answer(order["answer"]))
     Path(reply_file).write_text(json.dumps(dataclasses.asdict(files)))

@@ -19,6 +19,7 @@ from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
 from opverdict.runner.oracle_process import OracleProcess
+from opverdict.suites.constants import Edited, with_constants
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1, "is_checked": False}  # a canary tests the host, not these
@@ -82,6 +83,19 @@ class Slot:
         """`variation` changes options of the adapter, for this attempt alone."""
         connection = self.ready()
         self.cases_run += 1
+        case, obstacle = self.as_given(case)
+        result = self._attempt(connection, case, info, variation)
+        if not obstacle:
+            return result
+        return result._replace(message=f"{result.message}\nno input was made a constant: {obstacle}".strip())
+
+    def as_given(self, case: Case) -> Edited:
+        """In the form in which the runtime gets it."""
+        return with_constants(case) if self.backend.constants else Edited(case)
+
+    def _attempt(
+        self, connection: Connection, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None
+    ) -> Result:
         if self._cross_checkers:
             from opverdict.runner.round_trip import RoundTrip  # loads onnx
 
@@ -162,11 +176,13 @@ def _describe_judging(backend: Backend) -> dict[str, str]:
     described = {"verdict_rules": VERDICT_RULES}
     if backend.precision:
         described["precision"] = backend.precision
+    constants = {"constants": True} if backend.constants else {}
+    described |= dict.fromkeys(constants, "true")
     if not backend.is_checked:
         return described
     options = [
         f"{name}={shown_option(value)}"
-        for name, value in sorted({**backend.options, **(backend.tolerance or {})}.items())
+        for name, value in sorted({**backend.options, **(backend.tolerance or {}), **constants}.items())
         if name not in _NAMING_OPTIONS and not _has_path(value)
     ]
     described["calls"] = f"up to {MOST_CALLS}"

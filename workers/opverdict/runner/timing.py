@@ -60,6 +60,7 @@ def open_stopwatch(slot: Slot, case: Case, info: CaseInfo) -> Iterator[Stopwatch
     """Runs and checks the case, and keeps its session for the length of the block."""
     connection = slot.ready()
     slot.cases_run += 1
+    case = slot.as_given(case).case
     result = attempt(connection, slot.backend, case, slot.should_stop, info, hold=True, oracles=slot.oracles)
     watch = Stopwatch(result, slot, connection)
     yield watch

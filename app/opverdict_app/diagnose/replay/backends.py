@@ -16,7 +16,7 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import checked
 from opverdict.reproducers.script import pins
 from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun
-from opverdict_app.runs.rules.environments import distribution_of
+from opverdict_app.runs.rules.environments import distribution_of, has_constants
 
 _OWN = "define it in opverdict.toml here, or name a backend of yours with -e"
 
@@ -36,6 +36,7 @@ class _RunOptions(BaseModel):
     timeout: Annotated[float, Field(gt=0)] | None = None
     memory_mb: Annotated[int, Field(gt=0)] | None = None
     tolerance: _Tolerance | None = None
+    constants: bool | None = None
     optimization: int | None = None
     arena: bool | None = None
     memory_pattern: bool | None = None
@@ -100,6 +101,8 @@ def stand_in_for(
         for package in backend.packages:
             _require_plain(package, name)
     options = checked(_RunOptions, run.options, "the run's options: ").model_dump(exclude_none=True)
+    if run.environment:  # as the run had it, whatever the backend's definition says by now
+        options["constants"] = has_constants(run.environment)
     left_out = [*(fetched.left_out if fetched else ()), *sorted(run.options.keys() - options.keys())]
     return StandIn(backend.for_run({**options, **overrides}), fetched, left_out)
 

@@ -21,6 +21,7 @@ from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused
 from opverdict_app.diagnose.reproducer import texts
 from opverdict_app.diagnose.reproducer.subject import Subject
+from opverdict_app.runs.rules.environments import has_constants
 
 _LONGEST_NAME = 80  # characters of a case's name in a file's
 _WAIT_SECONDS = 10
@@ -85,6 +86,7 @@ def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
         "backend": {
             name: getattr(backend, name) for name in ("name", "adapter", "options", "is_gpu", "tolerance")
         },
+        "constants": has_constants(run.environment),
         "lists": [[each.path, each.sections] for each in backend.lists],
     }
     order_file, reply_file = folder.with_name("order.json"), folder.with_name("reply.json")
