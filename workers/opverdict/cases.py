@@ -12,7 +12,7 @@ A tensor is a NumPy array or scalar, a sequence is a list, and a map is a dict.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Union
 
@@ -38,6 +38,7 @@ def node_case(
     outputs: Sequence[Value],
     *,
     attributes: Mapping[str, Any] | None = None,
+    constants: Collection[int] = (),
     domain: str = "",
     opset: int | None = None,
     rtol: float = 1e-3,
@@ -47,6 +48,7 @@ def node_case(
 ) -> None:
     """Declare a test of one operator. None in `inputs` or `outputs` leaves that optional slot out.
 
+    `constants` are the positions of the inputs that the model holds as initializers, as it would weights.
     `opset` is the version of `domain`: by default the one in which the operator last changed, or 1 for a
     vendor's. `disputed` says why no answer can be called wrong; the case then runs but never counts.
     `check=False` accepts a node that ONNX's checker refuses.
@@ -54,9 +56,11 @@ def node_case(
 
     def build() -> tuple[CaseInfo, Case]:
         model = declared.node_model(operator, inputs, outputs, attributes or {}, domain, opset)
+        model = declared.holding(model, inputs, constants)
         if check:
             declared.check(model)
-        given = ([value for value in side if value is not None] for side in (inputs, outputs))
+        fed = [value for position, value in enumerate(inputs) if position not in constants]
+        given = ([value for value in side if value is not None] for side in (fed, outputs))
         return declared.case_of(name, model, model.SerializeToString(), [tuple(given)], rtol, atol, disputed)
 
     declare(name, build)

@@ -137,3 +137,14 @@ def test_a_public_service_gives_a_wheel_only_for_a_token_and_only_of_that_check(
         assert house.client.get(other, headers=reader).status_code == 404
         kept.unlink()
         assert "no longer on the service" in house.client.get(own, headers=reader).json()["detail"]
+
+
+@pytest.mark.parametrize("had_constants", [False, True])
+def test_constants_are_as_the_run_had_them_whatever_the_definition_says_by_now(had_constants):
+    now = Backend("npu", "onnxruntime", precision="float16", constants=not had_constants)
+    environment = {"numpy": "2.0", **({"constants": "true"} if had_constants else {})}
+    run = FetchedRun(backend="npu", suite="onnx", pack_digest="0" * 64, environment=environment, options={})
+    for configured in ({}, {"npu": now}):
+        found = stand_in_for(check_of(now), run, configured, None, {})
+        assert (found.backend.constants, found.backend.precision) == (had_constants, "float16")
+        assert not found.left_out

@@ -15,6 +15,7 @@ from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance
 from opverdict.core.values import Tensor, Value
 from opverdict.suites import graphs, protos
 from opverdict.suites.case_settings import tolerance_number
+from opverdict.suites.constants import with_initializers
 
 _COMPANION_OPSET = 21  # of the default domain, for the subgraphs and function bodies of other domains
 
@@ -31,6 +32,24 @@ def node_model(
     imports = [helper.make_opsetid(*item) for item in versions.items()]
     ir_version = helper.find_min_ir_version_for(imports, ignore_unknown=True)
     return helper.make_model(graph, opset_imports=imports, ir_version=ir_version)
+
+
+def holding(model: onnx.ModelProto, inputs: Sequence[Any], positions: Any) -> onnx.ModelProto:
+    """A `node_model`, with the inputs at these positions as initializers."""
+    is_list = isinstance(positions, (list, tuple, set, frozenset, range))
+    if not is_list or not all(type(each) is int or isinstance(each, np.integer) for each in positions):
+        raise TypeError("constants must be a list of positions in inputs, such as [1, 2]")
+    constants = {}
+    for position in sorted(positions):
+        if not 0 <= position < len(inputs):
+            raise ValueError(f"constants: there is no input {position}; positions count from 0")
+        value = None if inputs[position] is None else _value(inputs[position], f"input {position}")
+        if not isinstance(value, Tensor):
+            raise ValueError(f"constants: input {position} is not a tensor, so it cannot be an initializer")
+        constants[f"input_{position}"] = value
+    if not constants:
+        return model
+    return onnx.load_from_string(with_initializers(model.SerializeToString(), constants))
 
 
 def _slots(side: str, values: Any) -> list[onnx.ValueInfoProto]:

@@ -12,6 +12,7 @@ from onnx import AttributeProto, helper
 
 from opverdict.core import dtypes
 from opverdict.core.values import Tensor
+from opverdict.suites import protos
 from opverdict.suites.jsonc import FieldError, expect, show
 from opverdict.suites.platform_condition import read_condition
 from opverdict.suites.web_ops import tensors
@@ -74,7 +75,7 @@ def _declare(name: str, tensor: Tensor, shape: Shape) -> onnx.ValueInfoProto:
 
 
 def read_group(value: Any, field: str) -> Group:
-    _refuse_misspellings(expect(value, dict, field), field)
+    refuse_misspellings(expect(value, dict, field), _FIELDS, field)
     name = read_name(value, field)
     operator = expect(value.get("operator"), str, f"{field}.operator")
     if not operator:
@@ -101,11 +102,13 @@ def read_name(holder: Any, field: str) -> str:
     return name
 
 
-def _refuse_misspellings(group: dict[str, Any], field: str) -> None:
+def refuse_misspellings(
+    holder: dict[str, Any], known: Sequence[str], field: str, closeness: float = 0.8
+) -> None:
     """Unknown fields are ignored, as upstream. But to ignore `atributes` would test something else."""
-    absent = {name.lower(): name for name in _FIELDS if name not in group}
-    for key in group:
-        if key not in _FIELDS and (meant := difflib.get_close_matches(key[:60].lower(), absent, 1, 0.8)):
+    absent = {name.lower(): name for name in known if name not in holder}
+    for key in holder:
+        if key not in known and (meant := difflib.get_close_matches(key[:60].lower(), absent, 1, closeness)):
             raise FieldError(field, f"there is no field {show(key)}; is it {absent[meant[0]]!r}?")
 
 
@@ -122,10 +125,19 @@ def _read_opset(value: Any, field: str) -> tuple[str, int]:
 def _read_attribute(value: Any, field: str) -> AttributeProto:
     name = read_name(value, field)
     kind = expect(value.get("type"), str, f"{field}.type")
+    if kind.lower() == "tensor":
+        return helper.make_attribute(name, _read_tensor_attribute(value.get("data"), f"{field}.data"))
     if kind.lower() not in _ATTRIBUTES:
-        raise FieldError(f"{field}.type", f"{show(kind)} is not one of {', '.join(_ATTRIBUTES)}")
+        raise FieldError(f"{field}.type", f"{show(kind)} is not one of {', '.join(_ATTRIBUTES)}, tensor")
     code, slot, read, to = _ATTRIBUTES[kind.lower()]
     return AttributeProto(name=name, type=code, **{slot: read(value.get("data"), to, f"{field}.data")})
+
+
+def _read_tensor_attribute(value: Any, field: str) -> Any:
+    tensor = tensors.read_tensor(value, field) if isinstance(value, dict) else None
+    if tensor is None:
+        raise FieldError(field, f"expected a tensor with type, dims and data, but found {show(value)}")
+    return protos.message_of(tensor, onnx.TypeProto())
 
 
 def _read_shapes(value: Any, field: str) -> str | list[Shape]:

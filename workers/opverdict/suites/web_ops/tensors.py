@@ -50,7 +50,7 @@ def _encode(data: list[Any], dtype: dtypes.DType, field: str) -> bytes:
     if dtype.kind == "string":
         return json.dumps(convert_all(data, to_text, field)).encode()
     if dtype.kind == "bool":
-        return bytes(convert_all(data, _to_bool, field))
+        return bytes(convert_all(data, to_bool, field))
     if dtype.kind == "float":
         with np.errstate(all="ignore"):  # what is out of range becomes infinite
             reals = np.array(convert_all(data, to_float, field), np.float64)
@@ -102,7 +102,7 @@ def to_length(value: Any) -> int:
     raise ValueError("an integer that is not negative")
 
 
-def _to_bool(value: Any) -> bool:
+def to_bool(value: Any) -> bool:
     if value in (0, 1):
         return bool(value)
     raise ValueError("true, false, 1 or 0")
