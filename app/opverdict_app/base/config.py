@@ -50,6 +50,7 @@ class AlertOptions(Targets):
 @dataclass(frozen=True)
 class ProjectOptions:
     fail_on_new: bool = False
+    strict: bool = False  # `inexact` is a failure
     main_branch: str | None = None
     release_branches: tuple[str, ...] = ("release/*",)  # patterns; like the main one, they inherit no excuse
     patience_minutes: float = 30  # after a check's runs, for its baseline and for confirming and bisecting

@@ -8,7 +8,7 @@ from typing import Self
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
-from opverdict_app.alerts.rules.wording import LAPSES, how_often
+from opverdict_app.alerts.rules.wording import LAPSES, how_much_worse, how_often
 from opverdict_app.base.settings import Settings
 from opverdict_app.checks.rules.findings import Finding, Findings, group_findings
 from opverdict_app.cli.conventions import open_store
@@ -66,7 +66,14 @@ class StoredBaseline:
         base = baseline_among(self.runs, run.backend, run.suite)
         if not {each.case for each in base.results} & {each.case.name for each in report.verdicts}:
             raise OpverdictError(f"the baseline has none of the cases of run {run.id}")
-        listing = Listing(run, entries, expected_in(base, run), datetime.now(UTC).date(), heeds_expiry=True)
+        listing = Listing(
+            run,
+            entries,
+            expected_in(base, run),
+            datetime.now(UTC).date(),
+            heeds_expiry=True,
+            is_strict=strict,
+        )
         verdicts = dict(zip(positions, report.verdicts, strict=True))
         findings = compare(attempter, run, verdicts, base, listing, strict)
         return replace(report, verdicts=list(verdicts.values())), findings
@@ -86,6 +93,7 @@ def finding_lines(report: Report, findings: Findings) -> Iterator[str]:
         ("flaky", findings.flaky),
         ("skipped by this host", findings.environmental),
         ("recovered", findings.recovered),
+        ("less accurate", findings.less_accurate),
     ):
         if found:
             yield one_line(f"{len(found):,} {words}: {some_of([each.case for each in found], 3)}", 2)
@@ -97,7 +105,12 @@ def _cause_lines(findings: Sequence[Finding]) -> Iterator[str]:
         found = group.example
         change = f"{found.base or 'added'} → {found.head}{', still open' if found.is_lasting else ''}"
         yield one_line(f"{len(group.cases):,} {change}: {some_of(group.cases, 3)}", 2)
-        remarks = (found.message, how_often(group), LAPSES.get(found.expectation or ""))
+        remarks = (
+            found.message,
+            how_often(group),
+            how_much_worse(group),
+            LAPSES.get(found.expectation or ""),
+        )
         yield from (one_line(each, 6) for each in remarks if each)
     if len(groups) > _CAUSES_SHOWN:
         yield f"  and {plural(len(groups) - _CAUSES_SHOWN, 'more cause')}; --json lists them"

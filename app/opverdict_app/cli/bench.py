@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.result import SOUND, is_counted
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli import trigger_options as check_flag
@@ -163,7 +164,8 @@ def _sorted_cases(
             for side, result in zip(_SIDES, comparison.results, strict=True):
                 entry[side] = {"outcome": result.outcome, "message": result.message}
             found["not_timed"].append(entry)
-            if comparison.base.outcome == "pass" != comparison.head.outcome and not info.disputed:
+            base, head = (result.outcome for result in comparison.results)
+            if base in SOUND and head not in SOUND and is_counted(info, head):
                 found["stopped_passing"].append(entry)
         else:
             entry |= comparison.ratio._asdict()
@@ -206,7 +208,7 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
 
 def _why_untimed(entry: Mapping[str, Any]) -> str:
     """Names every side that failed, or an old failure would read as the head's doing."""
-    failed = [side for side in _SIDES if entry[side]["outcome"] != "pass"]
+    failed = [side for side in _SIDES if entry[side]["outcome"] not in SOUND]
     outcomes = ", ".join(f"{entry[side]['outcome']} on the {side}" for side in failed)
     return f"{outcomes}. {entry[failed[-1]]['message']}"
 

@@ -40,6 +40,7 @@ def bisect(
         int,
         option("--attempts", metavar="N", min=1, max=100, help="Failures that make a case bad. Default: 10."),
     ] = 10,
+    strict: Annotated[bool, option("--strict", help="An inexact answer is bad too.")] = False,
     timeout: flag.Timeout = None,
     json_file: JsonFile = None,
 ) -> None:
@@ -73,7 +74,7 @@ def bisect(
         [work] = plan_runs(settings.home, config, [suite], selection, announce)
         for problem in work.pack.problems:
             announce(f"warning: {problem}")
-        search = Bisection(build_range, work, attempts, announce)
+        search = Bisection(build_range, work, attempts, announce, strict)
         findings = search.run()
         show(_lines(build_range, search, findings), to_stderr=json_file == STDOUT)
     earliest = findings[0].culprit

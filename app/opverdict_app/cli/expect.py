@@ -29,12 +29,12 @@ _CHANGES_SHOWN = 10  # of each kind; the file's diff has them all
 
 
 def expectations_for_run(
-    named: Path | None, ignore: bool, strict: bool, home: Path, config: "Config"
+    named: Path | None, ignore: bool, home: Path, config: "Config"
 ) -> "Expectations | None":
-    if ignore and (named or strict):
-        raise OpverdictError("--no-expectations cannot go with --expectations or --strict")
+    if ignore and named:
+        raise OpverdictError("--no-expectations cannot go with --expectations")
     path = named or config.expectations
-    if ignore or not (path or strict or DEFAULT_FILE.exists()):
+    if ignore or not (path or DEFAULT_FILE.exists()):
         return None
     from opverdict_app.expectations.service import Expectations
 
@@ -67,7 +67,7 @@ def expect(
 ) -> None:
     """Write a run's failures to the expectations file, and drop the entries that it refutes.
 
-    Where options select cases, those that are unsupported, fall back or are skipped are written too.
+    Where options select cases, those that are inexact, unsupported, fallback or skipped are written too.
     """
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -157,7 +157,8 @@ def _change_lines(
     }
     for word, entries in changes.items():
         for entry in entries[:_CHANGES_SHOWN]:
-            yield one_line(f"{word} {entry.subject}: {' or '.join(entry.outcome)}", 2)
+            size = f", by {entry.known_error:.2g}" if entry.known_error else ""
+            yield one_line(f"{word} {entry.subject}: {' or '.join(entry.outcome)}{size}", 2)
         if len(entries) > _CHANGES_SHOWN:
             yield f"  and {len(entries) - _CHANGES_SHOWN:,} more {word}"
     counts = ", ".join(f"{len(entries):,} {word}" for word, entries in changes.items())

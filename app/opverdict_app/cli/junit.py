@@ -5,7 +5,7 @@ from io import BytesIO
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict.core.text import printable
 from opverdict_app.expectations.rules import ExpectationReport, Match, MatchStatus
 from opverdict_app.runs.reports import Report
@@ -25,7 +25,7 @@ def junit_xml(
         for name, value in run.environment.items():
             suite.add_property(name, value)
         group = printable(f"{run.suite}.{run.backend}")
-        cases = [_test_case(verdict, group) for verdict in report.verdicts]
+        cases = [_test_case(verdict, group, strict) for verdict in report.verdicts]
         if standing := (standings or {}).get(run.id):
             for element, verdict in zip(cases, report.verdicts, strict=True):
                 if match := standing.matches.get(verdict.case.name):
@@ -52,7 +52,7 @@ def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:
     if match.status is MatchStatus.EXPECTED:
         element.result = [Skipped(printable(f"expected {match.outcome}: {match.entry.note}"), "expected")]
     elif (match.status is MatchStatus.UNEXPECTED_PASS and strict) or (
-        match.status is MatchStatus.EXPIRED and match.outcome not in FAILURES
+        match.status is MatchStatus.EXPIRED and match.outcome not in (*FAILURES, Outcome.INEXACT)
     ):
         element.result = [Failure(text, match.status.value)]
 
@@ -70,16 +70,15 @@ def _error(name: str, group: str, message: str | None, kind: str) -> TestCase:
     return element
 
 
-def _test_case(verdict: Verdict, group: str) -> TestCase:
-    """Only a real pass reads as one: a declined, fallen-back or disputed case is skipped."""
+def _test_case(verdict: Verdict, group: str, strict: bool) -> TestCase:
+    """Only a real pass reads as one: whatever else fails nothing is skipped."""
     case, result = verdict
     element = TestCase(printable(case.name), group, ((result.load_ms or 0) + (result.run_ms or 0)) / 1000)
-    if case.disputed:
+    if not is_counted(case, result.outcome):
         element.result = [Skipped(printable(f"disputed ({result.outcome}): {case.disputed}"), "disputed")]
     elif result.outcome is not Outcome.PASS:
-        kind = (
-            Failure if result.outcome is Outcome.WRONG else Error if result.outcome in FAILURES else Skipped
-        )
+        is_off = result.outcome is Outcome.WRONG or (strict and result.outcome is Outcome.INEXACT)
+        kind = Failure if is_off else Error if result.outcome in FAILURES else Skipped
         element.result = [kind(f"{result.outcome}: {result.message}", result.outcome.value)]
     if log := result.evidence.log:
         element.system_err = printable(log)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES
+from opverdict.core.result import FAILURES, is_counted
 from opverdict.core.text import plural
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, open_store, write_json
 from opverdict_app.cli.run_options import option
@@ -163,5 +163,5 @@ def _verdict_lines(verdict: "Verdict", subject: str, indent: int) -> Iterator[st
     source = f" (expected values from {_ORIGINS[case.origin]})" if case.origin not in (None, "spec") else ""
     yield f"{' ' * indent}{subject}: {coloured(result.outcome.value)}{source}"
     yield from (one_line(line, indent + 2) for line in result.message.splitlines()[:3])
-    if case.disputed and result.outcome.value != "pass":
+    if case.disputed and not is_counted(case, result.outcome) and result.outcome.value != "pass":
         yield one_line(f"Disputed, so no fault: {case.disputed}", indent + 2)

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import Outcome, how_wrong
 from opverdict.core.text import plural, printable
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceError
@@ -34,7 +34,7 @@ from opverdict_app.gate.rules.rates import outcome_of
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.reports import Report
 from opverdict_app.runs.rules.environments import differing, pinned
-from opverdict_app.runs.rules.grades import grade
+from opverdict_app.runs.rules.grades import grade, is_failure
 from opverdict_app.runs.rules.selection import Selection
 
 _HEAD_OPTIONS, _BASE_OPTIONS = "--wheel or --package", "--base-wheel or --base-package"
@@ -191,9 +191,9 @@ class Replay:
             if result.outcome is Outcome.SKIPPED and finding and not was_skipped:
                 untold.append(f"{case.name} is skipped here: {result.message}")
             elif (
-                finding.recurs_as(result.outcome)
+                finding.recurs_as(result.outcome, how_wrong(result))
                 if finding
-                else result.outcome in FAILURES and not case.disputed
+                else is_failure(case, result.outcome)
             ):
                 self._note_recurrence(part, case.name, result.outcome)
             elif was_skipped and fetched and fetched.has_lists:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Outcome
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli import trigger_options as check_flag
@@ -22,7 +23,8 @@ from opverdict_app.cli.conventions import (
     write_output,
 )
 from opverdict_app.cli.expect import expectations_for_run
-from opverdict_app.cli.terminal import announce, pack_bar, show
+from opverdict_app.cli.terminal import announce, one_line, pack_bar, show, some_of
+from opverdict_app.runs.rules.grades import is_failure
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
@@ -89,8 +91,8 @@ def run(
     """Run suites on backends, and store the verdicts.
 
     Exits with 0 if no case is wrong, errs, crashes or times out unexpectedly, with 1 if some do, and with 2
-    if the job could not be done. With --baseline, only a regression makes it 1.
-    With --submit --wait, exits with the check's conclusion instead.
+    if the job could not be done. With --strict, inexact is a failure too. With --baseline, only a
+    regression makes it 1. With --submit --wait, exits with the check's conclusion instead.
     """
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
@@ -134,7 +136,7 @@ def run(
         raise OpverdictError("give --baseline or --submit, not both: the service has its own baselines")
     settings = Settings.from_environment()
     config = load_config(settings)
-    expectations = expectations_for_run(expectations_file, no_expectations, strict, settings.home, config)
+    expectations = expectations_for_run(expectations_file, no_expectations, settings.home, config)
     submitter = _submitter(subject, expectations) if submit else None
     baseline = _baseline(baseline_name, settings) if baseline_name else None
     chosen = _choose_backends(backends or ["cpu"], config, for_all, for_onnxruntime)
@@ -173,10 +175,10 @@ def run(
     reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations, submitter)
     _closing_words(reports, unmatched, problems, verbose)
     remarks: dict[str, Any] = {"problems": problems, "unmatched": unmatched}
-    failing = (
-        standings[r.run.id].fails(strict) if r.run.id in standings else r.tally.failures for r in reports
-    )
+    failing = [_fails(report, standings.get(report.run.id), strict) for report in reports]
     status = EXIT_FAILURES if any(failing) else 0
+    if strict and not baseline:
+        show(_strict_lines(reports, standings), to_stderr=to_stderr)
     findings: dict[int, Findings] = {}  # by run
     try:
         for number, attempter, positions in (
@@ -200,6 +202,22 @@ def run(
         _write_reports(reports, remarks, json_file, junit_file, standings, strict, findings)
     is_done = not problems and all(report.is_finished for report in reports)
     raise typer.Exit(status if is_done else EXIT_NOT_DONE)
+
+
+def _fails(report: "Report", standing: "ExpectationReport | None", strict: bool) -> bool:
+    if standing:
+        return standing.fails(strict)
+    return any(is_failure(case, result.outcome, strict) for case, result in report.verdicts)
+
+
+def _strict_lines(reports: Sequence["Report"], standings: Mapping[int, "ExpectationReport"]) -> Iterator[str]:
+    """The summary does not call them failures."""
+    for report in reports:
+        counted = (each for each in report.verdicts if is_failure(each.case, each.result.outcome, True))
+        names = [case.name for case, result in counted if result.outcome is Outcome.INEXACT]
+        if names := standings[report.run.id].inexact if report.run.id in standings else names:
+            count = plural(len(names), "inexact case")
+            yield one_line(f"With --strict, run {report.run.id} fails on {count}: {some_of(names, 3)}")
 
 
 def _submitter(subject: Mapping[str, Any], expectations: "Expectations | None") -> "Submitter":

@@ -149,4 +149,6 @@ ExpectationsFile = Annotated[
     option("--expectations", metavar="FILE", help="Known failures. Default: opverdict-expectations.toml."),
 ]
 NoExpectations = Annotated[bool, option("--no-expectations", help="Count known failures as failures.")]
-Strict = Annotated[bool, option("--strict", help="Also fail on unexpected passes and stale expectations.")]
+Strict = Annotated[
+    bool, option("--strict", help="Also fail on inexact cases, unexpected passes and stale expectations.")
+]

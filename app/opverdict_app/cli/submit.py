@@ -20,6 +20,7 @@ from opverdict_app.gate.local import LocalAttempter, with_attempts
 from opverdict_app.gate.rules.confirmation import attempts_to_follow
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.rules.grades import can_fail
 from opverdict_app.runs.rules.run import Run
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class Submitter:
     ) -> "Report":
         """At its failures, and at the cases that the service is watching. Only this machine can make them."""
         verdicts = dict(zip(positions, report.verdicts, strict=True))
-        places = {case.name: at for at, (case, _) in verdicts.items() if not case.disputed}
+        places = {case.name: at for at, (case, _) in verdicts.items() if can_fail(case)}
         listed = standing.having(MatchStatus.EXPECTED) if standing else {}
         failing = [
             at
@@ -73,7 +74,7 @@ class Submitter:
                 wanted[places[known["case"]]] = STAGES[1]
         for known in self._listed("/regressions", "regressions", report.run):
             finding, at = Finding.model_validate(known["finding"]), places.get(known["case"])
-            if at is not None and (count := attempts_to_follow(finding, verdicts[at].result.outcome)):
+            if at is not None and (count := attempts_to_follow(finding, verdicts[at].result)):
                 wanted[at] = max(wanted.get(at, 0), count)
                 after |= {at: finding.ran_after} if finding.ran_after else {}
         if wanted:

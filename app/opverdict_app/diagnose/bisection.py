@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import Outcome, Result, rank
+from opverdict.core.result import SOUND, Outcome, Result, rank
 from opverdict.core.text import plural
 from opverdict.runner.pool import Pool, available_cores
 from opverdict_app.diagnose.build_ranges import BuildRange
 from opverdict_app.diagnose.rules import Culprit, find_culprits
 from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.rules.grades import can_fail, is_failure, is_worse
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,14 @@ class BisectedCase:
 
 class Bisection:
     def __init__(
-        self, build_range: BuildRange, work: RunPlan, attempts: int, announce: Callable[[str], None]
+        self,
+        build_range: BuildRange,
+        work: RunPlan,
+        attempts: int,
+        announce: Callable[[str], None],
+        is_strict: bool = False,
     ) -> None:
+        self._is_strict = is_strict
         self._builds, self._work, self._attempts, self._announce = build_range, work, attempts, announce
         self._on_good: dict[int, Result] = {}
         self.builds: list[str] = []
@@ -61,15 +68,21 @@ class Bisection:
     def _regressed(self) -> list[int]:
         """Checks both ends. A whole suite runs once, on the bad end; only what fails there runs again."""
         good, bad = self._builds.good, self._builds.bad
-        undisputed = [at for at in self._work.positions if not self._work.pack.infos[at].disputed]
-        if not undisputed:
+        infos = self._work.pack.infos
+        judged = [at for at in self._work.positions if can_fail(infos[at])]
+        if not judged:
             raise OpverdictError("every selected case is disputed, so that no answer is a regression")
-        first = self._on_end("--bad", bad, undisputed, 1)
-        suspects = [at for at in undisputed if first[at].outcome not in (Outcome.PASS, Outcome.SKIPPED)]
+        first = self._on_end("--bad", bad, judged, 1)
+        suspects = [
+            at
+            for at in judged
+            if first[at].outcome not in (*SOUND, Outcome.SKIPPED)
+            or is_failure(infos[at], first[at].outcome, self._is_strict)
+        ]
         if not suspects:
             raise OpverdictError(f"--bad {self._builds.title(bad)} is not bad: no selected case fails on it")
         self._on_good = self._on_end("--good", good, suspects, self._attempts)
-        worse = [at for at in suspects if rank(first[at].outcome) < rank(self._on_good[at].outcome)]
+        worse = [at for at in suspects if self._is_worse(at, first[at])]
         for position in sorted({*suspects} - {*worse}):
             result = self._on_good[position]
             reason = result.message.partition("\n")[0]
@@ -113,7 +126,13 @@ class Bisection:
 
     def _fails(self, position: int, result: Result) -> bool:
         is_telling = not result.flaky and result.outcome is not Outcome.SKIPPED
-        return is_telling and rank(result.outcome) < rank(self._on_good[position].outcome)
+        return is_telling and self._is_worse(position, result)
+
+    def _is_worse(self, position: int, result: Result) -> bool:
+        good = self._on_good[position].outcome
+        if result.outcome is Outcome.INEXACT:
+            return is_worse(result.outcome, good, self._is_strict)
+        return rank(result.outcome) < rank(good)
 
     def _on_end(self, flag: str, build: str, positions: Sequence[int], attempts: int) -> dict[int, Result]:
         self._announce(f"Trying {plural(len(positions), 'case')} on {self._builds.title(build)}")

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -39,8 +40,14 @@ def _refuse_timestamp(value: Any) -> Any:
     return value
 
 
+def _check_error(value: Any) -> Any:
+    if value != "any" and (type(value) not in (int, float) or not 0 < value <= sys.float_info.max):
+        raise ValueError(f'write a number above 0, or "any", not {value!r}')
+    return value
+
+
 Listed = Annotated[
-    Literal["wrong", "error", "crash", "timeout", "unsupported", "fallback", "skipped"], AnyCase
+    Literal["wrong", "inexact", "error", "crash", "timeout", "unsupported", "fallback", "skipped"], AnyCase
 ]
 
 
@@ -50,6 +57,7 @@ class EntrySection(TomlTable):
     case: str | None = None
     pattern: Annotated[str, Field(min_length=1), AfterValidator(_check_regex)] | None = None
     outcome: Annotated[list[Listed], Field(min_length=1), OneOrMore]
+    max_error: Annotated[float | Literal["any"], BeforeValidator(_check_error)] | None = None
     flaky: bool = False
     reason: Text = ""
     ticket: Text = ""
@@ -59,6 +67,8 @@ class EntrySection(TomlTable):
     def _check(self) -> Self:
         if (self.case is None) == (self.pattern is None):
             raise ValueError("give either case or pattern")
+        if self.max_error is not None and "wrong" not in self.outcome:
+            raise ValueError("max_error is for the outcome wrong")
         return self
 
     def entry(self) -> Expectation:

@@ -2,23 +2,25 @@
 
 import enum
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import regex
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, Outcome, Result, how_wrong, is_counted
 from opverdict.core.text import printable, shorten
+from opverdict_app.runs.rules.grades import can_fail, is_far_more_wrong
 from opverdict_app.runs.rules.run import Verdict
 
 _MATCH_SECONDS = 2
 _LONGEST_REASON = 160  # characters of a runtime's message, where the user gives no reason
 
-LISTABLE = tuple(outcome for outcome in Outcome if outcome is not Outcome.PASS)
+LISTABLE = tuple(outcome for outcome in Outcome if outcome not in (Outcome.PASS, Outcome.ACCEPTABLE))
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Expectation:
     case: str | None = None
     pattern: str | None = None  # a regular expression, in place of `case`
     outcome: tuple[Outcome, ...] = ()
+    max_error: float | Literal["any"] | None = None  # how wrong; `revise` leaves "any" alone
     flaky: bool = False
     reason: str = ""
     ticket: str = ""
@@ -40,6 +43,17 @@ class Expectation:
     @property
     def note(self) -> str:
         return " ".join(filter(None, (self.reason, self.ticket and f"({self.ticket})")))
+
+    @property
+    def known_error(self) -> float | None:
+        return None if self.max_error == "any" else self.max_error
+
+    def lists(self, outcome: Outcome) -> bool:
+        return outcome in self.outcome or (outcome is Outcome.INEXACT and Outcome.WRONG in self.outcome)
+
+    def covers(self, result: Result) -> bool:
+        is_graver = result.outcome is Outcome.WRONG and is_far_more_wrong(how_wrong(result), self.known_error)
+        return self.lists(result.outcome) and not is_graver
 
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
@@ -68,8 +82,13 @@ class RunResults:
 
     @property
     def results(self) -> dict[str, Result]:
-        """Disputed cases neither bear an entry out nor refute it."""
-        return {case.name: result for case, result in self.verdicts if not case.disputed}
+        """A disputed case that no answer can fail neither bears an entry out nor refutes it."""
+        return {case.name: result for case, result in self.verdicts if can_fail(case)}
+
+    @property
+    def uncounted(self) -> set[str]:
+        """Disputed, and not failing. Such a case refutes only an entry with its very name."""
+        return {case.name for case, result in self.verdicts if not is_counted(case, result.outcome)}
 
 
 def _fits(name: str, wildcard: str) -> bool:
@@ -88,9 +107,13 @@ class Match(NamedTuple):
     status: MatchStatus
     entry: Expectation
     outcome: Outcome
+    error: float | None = None  # how wrong
 
     def describe(self) -> str:
         expected = " or ".join(self.entry.outcome)
+        if self.status is MatchStatus.DIFFERENT and self.outcome in self.entry.outcome:
+            now = "in kind, as by a NaN or its shape" if self.error is None else f"by {self.error:.2g}"
+            return f"wrong {now}, expected wrong by about {self.entry.known_error:.2g}"
         if self.status is MatchStatus.EXPIRED:
             return f"{self.outcome}, expected only until {self.entry.expires}"
         return f"{self.outcome}, expected {expected}"
@@ -101,26 +124,29 @@ class ExpectationReport:
     matches: dict[str, Match]  # by case
     unlisted: list[str]  # failing cases without an entry
     stale: list[Expectation]
+    inexact: list[str]  # those that no entry covers
 
     def having(self, *statuses: MatchStatus) -> dict[str, Match]:
         return {name: match for name, match in self.matches.items() if match.status in statuses}
 
     @property
     def unexpected_failures(self) -> list[str]:
-        return [*self.unlisted, *self.having(MatchStatus.DIFFERENT, MatchStatus.EXPIRED)]
+        refuted = self.having(MatchStatus.DIFFERENT, MatchStatus.EXPIRED).items()
+        return [*self.unlisted, *(name for name, match in refuted if match.outcome is not Outcome.INEXACT)]
 
     @property
     def is_outdated(self) -> bool:
         return bool(self.stale or self.having(MatchStatus.UNEXPECTED_PASS))
 
     def fails(self, strict: bool) -> bool:
-        return bool(self.unexpected_failures) or (strict and self.is_outdated)
+        return bool(self.unexpected_failures) or (strict and (self.is_outdated or bool(self.inexact)))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "expected_failures": list(self.having(MatchStatus.EXPECTED)),
             "unexpected_failures": self.unexpected_failures,
             "unexpected_passes": list(self.having(MatchStatus.UNEXPECTED_PASS)),
+            "unexpected_inexact": self.inexact,
             "stale": [entry.to_json() for entry in self.stale],
         }
 
@@ -137,24 +163,29 @@ def judge(entries: Sequence[Expectation], evidence: RunResults, today: date) -> 
     relevant = sorted(filter(evidence.concerns, entries), key=lambda entry: not evidence.owns(entry))
     named = {entry.case: entry for entry in reversed(relevant)}
     patterns = [(regex.compile(entry.pattern), entry) for entry in relevant if entry.pattern is not None]
-    matches, unlisted = {}, []
+    matches, unlisted, inexact, uncounted = {}, [], [], evidence.uncounted
     for name, result in evidence.results.items():
         entry = named.get(name) or next((entry for pattern, entry in patterns if _finds(pattern, name)), None)
+        if entry and entry.pattern is not None and name in uncounted and not entry.lists(result.outcome):
+            continue
         # A skip can bear an entry out, but refutes none: the case did not run.
         if entry and (result.outcome is not Outcome.SKIPPED or result.outcome in entry.outcome):
-            matches[name] = Match(_status(entry, result.outcome, today), entry, result.outcome)
+            matches[name] = Match(_status(entry, result, today), entry, result.outcome, how_wrong(result))
         elif result.outcome in FAILURES:
             unlisted.append(name)
+        is_covered = name in uncounted or (name in matches and matches[name].status is MatchStatus.EXPECTED)
+        if result.outcome is Outcome.INEXACT and not is_covered:
+            inexact.append(name)
     cases = set(evidence.cases)
     stale = [e for e in relevant if e.suite in evidence.suite_names and not _cases_of(e, cases)]
-    return ExpectationReport(matches, unlisted, [] if evidence.lacks_cases else stale)
+    return ExpectationReport(matches, unlisted, [] if evidence.lacks_cases else stale, inexact)
 
 
-def _status(entry: Expectation, outcome: Outcome, today: date) -> MatchStatus:
+def _status(entry: Expectation, result: Result, today: date) -> MatchStatus:
     has_expired = entry.has_expired(today)
-    if outcome in entry.outcome:
+    if entry.covers(result):
         return MatchStatus.EXPIRED if has_expired else MatchStatus.EXPECTED
-    if outcome in FAILURES:
+    if result.outcome in FAILURES:
         return MatchStatus.DIFFERENT
     return MatchStatus.FLAKY_PASS if entry.flaky and not has_expired else MatchStatus.UNEXPECTED_PASS
 
@@ -208,6 +239,9 @@ def revise(
         elif entry.case in to_list:
             kept.append(_renewed(_following(entry, to_list.pop(entry.case)), today, remarks))
         elif entry in borne_out:
+            result = results.get(entry.case) if entry.case is not None else None
+            if result and result.outcome is Outcome.INEXACT and entry.lists(result.outcome):
+                entry = _following(entry, result)  # or it would go on hiding a real fault
             kept.append(_renewed(entry, today, remarks))
         elif not own <= ran or (entry.pattern is not None and evidence.lacks_cases):
             kept.append(entry)
@@ -216,9 +250,23 @@ def revise(
 
 def _following(entry: Expectation, result: Result) -> Expectation:
     flaky = entry.flaky or result.flaky
-    if result.outcome in entry.outcome:
-        return replace(entry, flaky=flaky)
-    return replace(entry, flaky=flaky, outcome=(*(entry.outcome if flaky else ()), result.outcome))
+    outcome = entry.outcome
+    if not (entry.lists(result.outcome) if flaky else result.outcome in outcome):
+        outcome = (*(outcome if flaky else ()), result.outcome)
+    entry = replace(entry, flaky=flaky, outcome=outcome)
+    if Outcome.WRONG not in outcome:
+        return replace(entry, max_error=None)
+    if result.outcome is not Outcome.WRONG or entry.max_error == "any":
+        return entry
+    error, known = None if flaky else _recorded_error(result), entry.known_error
+    has_moved = is_far_more_wrong(error, known) or is_far_more_wrong(known, error)
+    return replace(entry, max_error=error) if has_moved else entry
+
+
+def _recorded_error(result: Result) -> float | None:
+    """A race is wrong by another amount each time."""
+    error = None if result.flaky else how_wrong(result)
+    return error and min(float(f"{error:.2g}"), sys.float_info.max)
 
 
 def _renewed(entry: Expectation, today: date, remarks: Remarks) -> Expectation:
@@ -231,7 +279,7 @@ def _new_entries(
     """For cases without an entry, and for those that contradict a pattern or a wildcard."""
     for name, result in to_list.items():
         former = standing.matches[name].entry if name in standing.matches else Expectation("", "")
-        if result.outcome in former.outcome:
+        if former.covers(result):
             continue
         message = shorten(" ".join(printable(result.message).split()), _LONGEST_REASON)
         yield Expectation(
@@ -239,6 +287,7 @@ def _new_entries(
             evidence.suite_names[0],
             name,
             outcome=(result.outcome,),
+            max_error=_recorded_error(result),
             flaky=result.flaky,
             reason=remarks.reason or former.reason or message,
             ticket=remarks.ticket or former.ticket,

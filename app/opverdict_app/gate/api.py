@@ -154,7 +154,7 @@ def find_regressions(
     database: Store,
     window: Paging,
     wanted: Narrowed,
-    state: Literal["open", "fixed", "removed", "replaced", "dropped", "suspended"] = "open",
+    state: Literal["open", "fixed", "regraded", "removed", "replaced", "dropped", "suspended"] = "open",
 ) -> RegressionList:
     """The newest first. Those that are accepted stay open until they are fixed."""
     chosen = (

@@ -104,7 +104,7 @@ def _examine(
     position = CheckPosition(prober.check, checked, ancestry, branches)
     if any(each.checked.is_pending for each in position.baselines):
         raise Pending
-    examined = examine_verdicts(prober, position, project.fail_on_new)
+    examined = examine_verdicts(prober, position, project)
     examine_speed(prober, position, examined)
     is_in_doubt = any(not each.source and not each.is_the_targets for each in examined.faults)
     if is_in_doubt and position.witness and position.witness.is_pending:
@@ -127,6 +127,7 @@ def _conclude(
             findings.baselines.append(each.comparison)
             findings.new_failures += each.new_failures
             findings.flaky += each.flaky
+            findings.less_accurate += each.less_accurate
         track_flaky(connection, check, findings.flaky)
         for probe in probes_of(connection, check.id).values():
             lifecycle.end_run(connection, probe.id, RunState.CANCELLED, "its check could wait no longer")

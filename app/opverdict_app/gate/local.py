@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
@@ -24,11 +24,20 @@ from opverdict_app.base.toml import read_text
 from opverdict_app.checks.rules.findings import Finding, Findings
 from opverdict_app.expectations.rules import Expectation
 from opverdict_app.gate.rules import rates
-from opverdict_app.gate.rules.confirmation import Attempts, Watched, confirm, finding_of, follow_up
+from opverdict_app.gate.rules.confirmation import (
+    Attempts,
+    Watched,
+    confirm,
+    finding_of,
+    follow_up,
+    losses_of_accuracy,
+)
+from opverdict_app.gate.rules.following import held_now, is_regraded
 from opverdict_app.gate.rules.listing import Listing
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.standing import Fault
 from opverdict_app.gate.rules.suspects import Reference, Suspect, find_suspects
+from opverdict_app.runs.rules.grades import Standard, can_fail
 from opverdict_app.runs.rules.run import Run, Verdict
 
 _LARGEST_REPORT_MB = 256
@@ -86,7 +95,7 @@ def with_attempts(
             into[at] += attempts.head
 
     def sample(log: Sequence[CaseAttempt]) -> rates.Sample:
-        return rates.sample_of(log, Outcome.FALLBACK)
+        return rates.sample_of(log, Standard(Outcome.FALLBACK))
 
     top_up(logs, wanted, STAGES[0], [])
     failing = [at for at in wanted if verdicts[at].result.outcome in FAILURES]
@@ -121,14 +130,25 @@ class _ReportedResult(BaseModel):
     outcome: Outcome
     flaky: bool = False
     disputed: str | None = None
+    has_readings: bool = False
+    max_error: FiniteFloat | None = None
+    error_share: FiniteFloat | None = None
+    error_steps: FiniteFloat | None = None
     details: dict[str, Any] | None = None
     expectation: _Listed | None = None
 
     def to_verdict(self) -> Verdict:
-        case = CaseInfo(self.case, (), None, (), disputed=self.disputed, digest=self.digest)
-        return Verdict(
-            case, Result(self.outcome, flaky=self.flaky, evidence=Evidence.from_json(self.details))
+        case = CaseInfo(
+            self.case,
+            (),
+            None,
+            (),
+            disputed=self.disputed,
+            digest=self.digest,
+            has_readings=self.has_readings,
         )
+        kept = self.model_dump(include={"flaky", "max_error", "error_share", "error_steps"})
+        return Verdict(case, Result(self.outcome, evidence=Evidence.from_json(self.details), **kept))
 
 
 class ReportedRun(BaseModel):
@@ -184,22 +204,25 @@ def compare(
     """As on the main branch, what was open in the baseline stays so. Marks what is flaky in `verdicts`."""
     found = Findings(fail_on_new=strict)
     reference = Reference(None, base.environment, {each.case: each.to_verdict() for each in base.results})
-    places = {verdict.case.name: at for at, verdict in verdicts.items() if not verdict.case.disputed}
+    places = {verdict.case.name: at for at, verdict in verdicts.items() if can_fail(verdict.case)}
     earlier = {each.case: each for each in (*base.findings.failures, *base.findings.accepted)}
     watched = [
-        Watched(places[name], verdicts[places[name]], each, each.ran_after)
+        Watched(at, verdicts[at], held_now(each, verdicts[at].case, strict), each.ran_after)
         for name, each in earlier.items()
-        if name in places
+        if (at := places.get(name)) is not None
     ]
     faults = []
     for each, now in zip(watched, follow_up(watched, attempter, run), strict=True):
         if now:
             faults.append(Fault(now))
-        else:
+        elif not is_regraded(each.finding, each.verdict.result.outcome, [base.environment], run):
             found.recovered.append(each.finding.model_copy(update={"head": each.verdict.result.outcome}))
     judged = {each.finding.case for each in faults}
     suspects = find_suspects(
-        [reference], {at: verdicts[at] for name, at in places.items() if name not in judged}, run.environment
+        [reference],
+        {at: verdicts[at] for name, at in places.items() if name not in judged},
+        run.environment,
+        strict,
     )
     confirmed = confirm(suspects, attempter, confirms_new=strict)
     faults += [Fault(finding_of(each, run)) for each in confirmed.regressions]
@@ -212,7 +235,9 @@ def compare(
     faults += listing.lapsed(
         {at: each for at, each in verdicts.items() if each.case.name not in judged}, reference
     )
-    listing.apply([(verdicts[places[each.finding.case]].case, each) for each in faults])
+    results = {case.name: result for case, result in verdicts.values()}
+    listing.apply([(verdicts[places[each.finding.case]].case, each) for each in faults], results)
+    found.less_accurate = losses_of_accuracy(suspects, run, {each.finding.case for each in faults})
     for fault in faults:
         assert isinstance(fault.finding, Finding)
         fault.finding.acceptance = fault.listed

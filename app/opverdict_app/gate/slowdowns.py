@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import SOUND, Result
 from opverdict.core.timing import BASE_BUILD, Ratio, Timing
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check
@@ -297,4 +297,4 @@ def _build_of(run: Run) -> dict[str, list[str]]:
 
 
 def _ratio_of(result: Result) -> Ratio | None:
-    return result.evidence.ratio if result.outcome is Outcome.PASS else None
+    return result.evidence.ratio if result.outcome in SOUND else None

@@ -1,16 +1,17 @@
 """Looks into the verdicts of one run of a check: which are faults, what caused each, and which are over."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from opverdict.backends.definition import shown_option
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.runner.rates import AFTER, ATTEMPTS
+from opverdict_app.base.config import ProjectOptions
 from opverdict_app.checks.rules.findings import Comparison, Difference, Finding, Findings, Slowdown
 from opverdict_app.checks.store import builds_of, expectations_of, get_check
 from opverdict_app.explore.rules.diff import diff_environments
@@ -19,17 +20,32 @@ from opverdict_app.gate.culprits import is_the_targets, locate
 from opverdict_app.gate.probes import Prober
 from opverdict_app.gate.rules import rates
 from opverdict_app.gate.rules.baseline import RECENT_CHECKS, CheckedRun, CheckPosition
-from opverdict_app.gate.rules.confirmation import Retrial, Watched, confirm, finding_of, follow_up, try_again
-from opverdict_app.gate.rules.following import Shown, fate_of, is_same_setting, setting_of
+from opverdict_app.gate.rules.confirmation import (
+    Retrial,
+    Watched,
+    confirm,
+    finding_of,
+    follow_up,
+    losses_of_accuracy,
+    try_again,
+)
+from opverdict_app.gate.rules.following import (
+    Shown,
+    fate_of,
+    held_now,
+    is_regraded,
+    is_same_setting,
+    setting_of,
+)
 from opverdict_app.gate.rules.listing import Listing
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.standing import Fault, Record, Resolution, live_records
 from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects, find_suspects
 from opverdict_app.gate.store.records import records_of
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.results import outcomes_of, verdicts_by_position
+from opverdict_app.runs.results import outcomes_of, results_of, verdicts_by_position
 from opverdict_app.runs.rules.environments import HOST, differing
-from opverdict_app.runs.rules.grades import grade, is_worse, meets
+from opverdict_app.runs.rules.grades import grade, is_failure, is_far_more_wrong, is_worse
 from opverdict_app.runs.rules.run import Run, Verdict
 from opverdict_app.runs.store import get_run
 
@@ -50,22 +66,26 @@ class Examined:
     recoveries: dict[int, Finding | Slowdown] = field(default_factory=dict)  # by record
     new_failures: list[Finding] = field(default_factory=list)
     flaky: list[Finding] = field(default_factory=list)
+    less_accurate: list[Finding] = field(default_factory=list)
     flaky_results: dict[int, Result] = field(default_factory=dict)  # by position, with their attempts
 
 
-def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool) -> Examined:
+def examine_verdicts(prober: Prober, position: CheckPosition, project: ProjectOptions) -> Examined:
     """Raises Pending while a probe is under way."""
     check, run = prober.check, prober.run
+    strict = project.strict
     with prober.service.database.read() as connection:
         verdicts = verdicts_by_position(connection, run)
         failing = [at for at, each in verdicts.items() if each.result.outcome in FAILURES]
         verdicts |= verdicts_by_position(connection, run, failing, with_details=True)
-        baselines, references = _baselines(connection, position)
+        baselines, references = _baselines(connection, position, strict)
         records = records_of(connection, check.project, run.backend, run.suite)
-        comparison = _comparison(connection, run, position, verdicts)
-        listing = _listing(connection, run, position)
+        comparison = _comparison(connection, run, position, verdicts, strict)
+        listing = _listing(connection, run, position, strict)
     examined = Examined(run, comparison, baselines, records, live_records(records, position, baselines))
-    suspects = find_suspects([*references.values()], verdicts, run.environment) if references else Suspects()
+    suspects = (
+        find_suspects([*references.values()], verdicts, run.environment, strict) if references else Suspects()
+    )
     comparison.fixed, comparison.vanished = suspects.fixed, [] if run.selection else suspects.vanished
     comparison.unjudged = suspects.unjudged
     known = {each.case for each in records}
@@ -73,17 +93,19 @@ def examine_verdicts(prober: Prober, position: CheckPosition, fail_on_new: bool)
         case for case, result in verdicts.values() if result.outcome is not Outcome.PASS or case.name in known
     ]
     attempter = CheckAttempter(prober, position, doubtful, {each.run_id: each for each in references})
-    examination = _Examination(prober, position, attempter, examined, verdicts, references)
+    examination = _Examination(prober, position, attempter, examined, verdicts, references, strict)
     examination.follow_records()
     examination.try_the_fork()
-    examination.look_into(suspects, fail_on_new)
+    examination.look_into(suspects, project.fail_on_new)
     examination.hold_against(listing)
     examination.look_ahead()
+    faulty = {each.finding.case for each in examined.faults} | {each.case for each in examined.new_failures}
+    examined.less_accurate = losses_of_accuracy(suspects, run, faulty)
     return examined
 
 
 def _baselines(
-    connection: Connection, position: CheckPosition
+    connection: Connection, position: CheckPosition, strict: bool
 ) -> tuple[dict[CheckedRun, Shown], dict[CheckedRun, Reference]]:
     shown, references = {}, {}
     for checked, relation in position.baselines:
@@ -98,17 +120,17 @@ def _baselines(
         found = Findings.model_validate(check.findings if check else {})
         faults = (*found.failures, *found.inherited, *found.accepted, *found.environmental)
         faulty = {each.case for each in faults if (each.backend, each.suite) == (base.backend, base.suite)}
-        shown[checked] = Shown(base, verdicts, checked.is_alike, faulty)
-        unsteady: set[str] = set()
+        shown[checked] = Shown(base, verdicts, checked.is_alike, faulty, strict)
+        unsteady, passing = set[str](), {Outcome.PASS} if strict else SOUND
         if relation == "main branch":  # the branch may have left it before any of these checks
             for recent in (each for each in position.steady if not each.is_pending):
-                outcomes = outcomes_by_name(connection, recent)
-                unsteady.update(name for name in verdicts if outcomes.get(name) is not Outcome.PASS)
+                outcomes = _outcomes_by_name(connection, recent)
+                unsteady.update(name for name in verdicts if outcomes.get(name) not in passing)
         references[checked] = Reference(base.id, base.environment, verdicts, unsteady)
     return shown, references
 
 
-def outcomes_by_name(connection: Connection, checked: CheckedRun) -> dict[str, Outcome]:
+def _outcomes_by_name(connection: Connection, checked: CheckedRun) -> dict[str, Outcome]:
     run = get_run(connection, checked.run_id or 0)
     if run is None:
         return {}
@@ -116,10 +138,21 @@ def outcomes_by_name(connection: Connection, checked: CheckedRun) -> dict[str, O
     return {infos[at].name: outcome for at, outcome in outcomes_of(connection, run.id).items()}
 
 
+def _results_by_name(
+    connection: Connection, checked: CheckedRun, names: Collection[str]
+) -> dict[str, Result]:
+    run = get_run(connection, checked.run_id or 0)
+    if run is None:
+        return {}
+    infos = cases_of(connection, run.pack_digest)
+    wanted = [at for at, info in enumerate(infos) if info.name in names]
+    return {infos[at].name: result for at, result in results_of(connection, run.id, wanted).items()}
+
+
 def _comparison(
-    connection: Connection, run: Run, position: CheckPosition, verdicts: Mapping[int, Verdict]
+    connection: Connection, run: Run, position: CheckPosition, verdicts: Mapping[int, Verdict], strict: bool
 ) -> Comparison:
-    failures = sum(result.outcome in FAILURES and not case.disputed for case, result in verdicts.values())
+    failures = sum(is_failure(case, result.outcome, strict) for case, result in verdicts.values())
     comparison = Comparison(backend=run.backend, suite=run.suite, run=run.id, failures=failures)
     for checked, relation in position.baselines[:1]:
         if base := get_run(connection, checked.run_id or 0):
@@ -137,17 +170,21 @@ def _settings_of(run: Run) -> dict[str, str]:
     }
 
 
-def _listing(connection: Connection, run: Run, position: CheckPosition) -> Listing:
+def _listing(connection: Connection, run: Run, position: CheckPosition, strict: bool) -> Listing:
     # The main branch's file may be newer than a branch whose ancestry is unknown.
     bases = [each.checked for each in position.baselines[:1] if each.relation != "main branch"]
     before = expectations_of(connection, bases[0].check_id) if bases else []
     entries, today = expectations_of(connection, position.check.id), datetime.now(UTC).date()
     later = position.witness and expectations_of(connection, position.witness.check_id)
-    return Listing(run, entries, before, today, position.is_protected, later)
+    return Listing(run, entries, before, today, position.is_protected, later, strict)
 
 
 def _is_environmental(fault: Fault) -> bool:
     return isinstance(fault.finding, Finding) and fault.finding.blame == "environment"
+
+
+def _is_the_same(finding: Finding, outcome: Outcome, error: float | None) -> bool:
+    return outcome is finding.head and not is_far_more_wrong(finding.head_error, error)
 
 
 @dataclass
@@ -158,6 +195,7 @@ class _Examination:
     examined: Examined
     verdicts: Mapping[int, Verdict]
     references: Mapping[CheckedRun, Reference]
+    strict: bool
 
     def __post_init__(self) -> None:
         self.run = self.prober.run
@@ -178,12 +216,12 @@ class _Examination:
             is_live, at = record.id in live, self.places.get(record.case)
             if isinstance(finding, Slowdown) or not (is_live or (is_own and record.is_open)):
                 continue
-            outcome = None if at is None else self.verdicts[at].result.outcome
+            finding = held_now(finding, self.infos.get(record.case), self.strict)
             fate = fate_of(
                 finding,
                 self.run,
                 self.infos.get(record.case),
-                outcome,
+                None if at is None else self.verdicts[at].result,
                 baselines,
                 is_suspended=record.resolution == "suspended",
                 needs_proof=is_live and (is_own or (self.position.is_protected and finding.is_intermittent)),
@@ -209,7 +247,8 @@ class _Examination:
         self._end(passing)
         for found in lasting.values():
             record, now = max(found, key=self._preference)
-            now.standard = max((each.standard for _, each in found), key=grade)
+            highest = max((each for _, each in found), key=lambda each: grade(each.standard))
+            now.standard, now.base_error = highest.standard, highest.base_error
             examined.faults.append(Fault(now, record))
 
     def _preference(self, pair: tuple[Record, Finding]) -> tuple[bool, bool, int]:
@@ -221,7 +260,7 @@ class _Examination:
         if finding.is_intermittent and self.references:
             nearest = next(iter(self.references)).run_id
             for _, result in self.attempter.past_results(nearest, verdict.case):
-                if result.flaky or not meets(result.outcome, finding.standard):
+                if result.flaky or not finding.held_to.is_met_by(result):
                     break
                 passes += 1
         return Watched(at, verdict, finding, self._in_this_pack(finding), passes)
@@ -240,6 +279,9 @@ class _Examination:
         unproved: defaultdict[int, list[tuple[Record, Finding]]] = defaultdict(list)  # by the bad run
         for record, was in passing:
             case, result = self.verdicts[self.places[record.case]]
+            if is_regraded(was, result.outcome, self._environments_with(was), self.run):
+                self.examined.ended[record.id] = "regraded"
+                continue
             now = {"run": self.run.id, "base_run": was.run, "base": was.head, "head": result.outcome}
             self.examined.ended[record.id] = "fixed"
             self.examined.recoveries[record.id] = was.model_copy(
@@ -254,9 +296,16 @@ class _Examination:
             )
             for record, was in group:
                 attempts = tried.get(self.places[record.case])
-                if not (attempts and any(rates.sample_of(attempts.base or (), was.standard))):
+                if not (attempts and any(rates.sample_of(attempts.base or (), was.held_to))):
                     self.examined.ended[record.id] = "suspended"
                     del self.examined.recoveries[record.id]
+
+    def _environments_with(self, fault: Finding) -> list[Mapping[str, str]]:
+        runs = [self.attempter.stored_run(fault.run)]
+        for shown in self.examined.baselines.values():
+            if (verdict := shown.verdicts.get(fault.case)) and verdict.result.outcome is fault.head:
+                runs.append(shown.run)
+        return [each.environment for each in runs if each]
 
     def try_the_fork(self) -> None:
         """The records are of the last tested commit. Where the branch really began, a case may differ."""
@@ -273,8 +322,9 @@ class _Examination:
             return
         for at, (fault, finding) in faults.items():
             log = answer.results[at].evidence.attempt_log or []
-            sample = rates.sample_of(log, finding.standard)
-            if finding.head in map(rates.outcome_of, log) and (finding.rate or rates.always_fails(sample)):
+            sample = rates.sample_of(log, finding.held_to)
+            is_seen = any(_is_the_same(finding, rates.outcome_of(each), each.error) for each in log)
+            if is_seen and (finding.rate or rates.always_fails(sample)):
                 fault.is_the_targets = True
             elif log and (finding.passes_needed <= STAGES[0] and not finding.ran_after):
                 is_better = not rates.always_fails(sample) or is_worse(finding.head, rates.outcome_of(log[0]))
@@ -298,9 +348,10 @@ class _Examination:
             if not retrial.is_paired and self.attempter.changes_around_build(retrial.suspect.reference):
                 findings[at].blame = "unknown"
         self._locate(broken, findings)
-        witnessed = self._witnessed()
+        witnessed = self._witnessed(blamed)
         for finding in findings.values():
-            is_witnessed = witnessed.get(finding.case) is finding.head
+            seen = witnessed.get(finding.case)
+            is_witnessed = seen is not None and _is_the_same(finding, seen.outcome, how_wrong(seen))
             examined.faults.append(
                 Fault(finding, is_the_targets=is_the_targets(self.position, finding, is_witnessed))
             )
@@ -353,9 +404,10 @@ class _Examination:
                 continue
             self.attempter.checked[good.run_id] = good
             reference = references.setdefault(good.run_id, Reference(good.run_id, {}, {}))
-            outcome = self.verdicts[at].result.outcome
-            if outcome is not Outcome.SKIPPED and not meets(outcome, finding.standard):
-                doubts.append(Suspect(at, self.verdicts[at], reference, outcome, finding.standard))
+            verdict = self.verdicts[at]
+            outcome = verdict.result.outcome
+            if outcome is not Outcome.SKIPPED and not finding.held_to.is_met_by(verdict.result):
+                doubts.append(Suspect(at, verdict, reference, outcome, finding.standard, finding.is_strict))
         return doubts
 
     def _older_faults(self, excused: Sequence[Retrial]) -> list[Retrial]:
@@ -369,7 +421,7 @@ class _Examination:
             past = past[:RECENT_CHECKS]
             if not self.position.is_protected:  # no further back than where the branch began
                 past = past[: 1 + sum(checked.line == line for checked, _ in past)]
-            is_spotless = all(meets(each.outcome, suspect.standard) and not each.flaky for _, each in past)
+            is_spotless = all(suspect.held_to.is_met_by(each) and not each.flaky for _, each in past)
             if retrial.is_paired and any(retrial.head) and is_spotless and len(past) > 1:
                 oldest = past[-1][0]
                 self.attempter.checked[oldest.run_id] = oldest
@@ -397,7 +449,7 @@ class _Examination:
                     return None
                 # Half of the way from the old rate to the new one or, since a rare fault is noisy, a quarter.
                 step = ((finding.rate or 1) - finding.base_rate) / (2 if finding.rate is None else 4)
-                if rates.rate_of(log, finding.standard) > finding.base_rate + step:
+                if rates.rate_of(log, finding.held_to) > finding.base_rate + step:
                     failing.append(at)
             return failing
 
@@ -412,9 +464,10 @@ class _Examination:
                 self.prober, self.position, good, {at: group[at] for at in group.keys() - skipped}, failing_on
             )
 
-    def _witnessed(self) -> dict[str, Outcome]:
+    def _witnessed(self, names: Collection[str]) -> dict[str, Result]:
+        witness = self.position.witness
         with self.prober.service.database.read() as connection:
-            return outcomes_by_name(connection, self.position.witness) if self.position.witness else {}
+            return _results_by_name(connection, witness, names) if witness else {}
 
     def hold_against(self, listing: Listing) -> None:
         examined = self.examined
@@ -428,19 +481,21 @@ class _Examination:
         examined.new_failures = [each for each in examined.new_failures if each.case not in judged]
         known = [each for each in examined.faults if each.finding.case in self.infos]
         new = [Fault(each) for each in examined.new_failures]
-        listing.apply([(self.infos[each.finding.case], each) for each in (*known, *new)])
+        results = {case.name: result for case, result in self.verdicts.values()}
+        listing.apply([(self.infos[each.finding.case], each) for each in (*known, *new)], results)
         examined.new_failures = [
             each for each, fault in zip(examined.new_failures, new, strict=True) if not fault.listed
         ]
 
     def look_ahead(self) -> None:
         """A check that comes late may find what a later commit has mended already."""
-        for later in self.position.successors[:_SUCCESSORS_READ] if self.examined.faults else ():
+        names = {each.finding.case for each in self.examined.faults}
+        for later in self.position.successors[:_SUCCESSORS_READ] if names else ():
             with self.prober.service.database.read() as connection:
-                outcomes = outcomes_by_name(connection, later)
+                results = _results_by_name(connection, later, names)
             for fault in self.examined.faults:
                 finding = fault.finding
                 if isinstance(finding, Slowdown) or finding.is_intermittent or fault.fixed_later_by:
                     continue
-                if meets(outcomes.get(finding.case, Outcome.SKIPPED), finding.standard):
+                if finding.case in results and finding.held_to.is_met_by(results[finding.case]):
                     fault.fixed_later_by = later.commit

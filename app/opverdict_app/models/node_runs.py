@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import ANSWERED, FAILURES, Outcome, is_counted
 from opverdict.core.text import printable
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.suites.export import export_pack
@@ -19,7 +19,6 @@ from opverdict_app.runs.rules.run import Run, Verdict
 
 FELL_BACK = frozenset({Outcome.FALLBACK})
 DECLINED = frozenset({Outcome.UNSUPPORTED})
-_RIGHT = (Outcome.PASS, Outcome.FALLBACK)
 
 
 def cut_model(home: Path, request: CutRequest, on_progress: OnProgress | None) -> tuple[RunPlan, CutManifest]:
@@ -48,7 +47,8 @@ class ModelRun:
     @property
     def counts(self) -> Counter[str]:
         return Counter(
-            "disputed" if each.case.disputed else each.result.outcome.value for _, each in self.nodes
+            result.outcome.value if is_counted(case, result.outcome) else "disputed"
+            for _, (case, result) in self.nodes
         )
 
     @property
@@ -68,16 +68,18 @@ class ModelRun:
         if (whole := self.whole) is None:
             return None
         failed, declined = self.having(FAILURES), self.having(DECLINED)
-        if whole.result.outcome in _RIGHT and failed:
+        if whole.result.outcome in ANSWERED and failed:
             return (
                 "The whole model is right although a node fails alone: the fault is too small to reach the "
                 "outputs, or the runtime folds or fuses that node within the graph."
             )
-        if whole.result.outcome in _RIGHT and declined:
+        if whole.result.outcome in ANSWERED and declined:
             return "The whole model runs although a node is declined alone: the runtime folds or fuses it."
-        if failed or whole.result.outcome not in FAILURES | DECLINED:
+        if failed or whole.result.outcome not in FAILURES | DECLINED | {Outcome.ACCEPTABLE}:
             return None
-        if whole.result.outcome is Outcome.WRONG and whole.case.disputed:
+        if whole.result.outcome is Outcome.ACCEPTABLE or (
+            whole.result.outcome is Outcome.WRONG and not is_counted(whole.case, Outcome.WRONG)
+        ):
             return "No node is wrong alone, and the whole model may rightly differ from the expected values."
         if whole.result.outcome is Outcome.WRONG:
             unjudged = " Or a node that could not be judged alone." if self._has_unjudged else ""
@@ -93,7 +95,7 @@ class ModelRun:
 
     @property
     def _has_unjudged(self) -> bool:
-        return any(verdict.result.outcome not in _RIGHT for _, verdict in self.nodes)
+        return any(verdict.result.outcome not in ANSWERED for _, verdict in self.nodes)
 
     def to_json(self) -> dict[str, Any]:
         def first(outcomes: Collection[Outcome]) -> int | None:
@@ -119,9 +121,9 @@ def node_json(node: CutNode) -> dict[str, Any]:
 
 
 def _counts_as(verdict: Verdict, outcomes: Collection[Outcome]) -> bool:
-    """A dispute excuses an answer. A refusal or a fallback is a fact, whatever the right answer is."""
+    """A dispute may excuse a failure. A refusal or a fallback is a fact, whatever the right answer is."""
     outcome = verdict.result.outcome
-    return outcome in outcomes and not (verdict.case.disputed and outcome in FAILURES)
+    return outcome in outcomes and (outcome not in FAILURES or is_counted(verdict.case, outcome))
 
 
 def save_cases(pack: Pack, folder: Path, only_failing_in: Sequence[ModelRun] | None) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import ANSWERED, Outcome, Result, is_counted
 from opverdict.generated.reviews import Review
 from opverdict.runner.pool import Pool, available_cores
 from opverdict.suites.pack import Pack
@@ -25,7 +25,9 @@ class Corroboration:
     unwitnessed: list[CaseInfo] = field(default_factory=list)  # no implementation gave an answer
     overruled: int = 0  # every answer differs, and a review says why the expected value stands
     contradicted: list[Verdict] = field(default_factory=list)  # likewise, without a review
-    unreviewed: dict[str, list[Verdict]] = field(default_factory=dict)  # by backend, where another agreed
+    unreviewed: dict[str, list[Verdict]] = field(
+        default_factory=dict
+    )  # by backend: where another agreed, or no reading allows it
 
 
 def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
@@ -57,7 +59,9 @@ def corroborate(
         unexplained = [name for name in accusers if not any(r.covers(name, info.name) for r in reviews)]
         if info.disputed:
             found.disputed += 1
-        elif any(result.outcome in (Outcome.PASS, Outcome.FALLBACK) for result in said.values()):
+            for name in (name for name in unexplained if is_counted(info, said[name].outcome)):
+                found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))
+        elif any(result.outcome in ANSWERED for result in said.values()):
             found.agreed += 1
             for name in unexplained:
                 found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))

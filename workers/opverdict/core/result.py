@@ -82,7 +82,7 @@ def plain_message(result: Result) -> str:
 
 
 def how_wrong(result: Result) -> float | None:
-    """The largest error of a `wrong` answer. None if no distance tells how wrong it is: that is the gravest."""
+    """The largest error of a `wrong` answer. None, which is the gravest, if no distance tells it."""
     is_measured = result.outcome is Outcome.WRONG and (result.error_share or 0) >= 1
     return result.max_error if is_measured and (result.max_error or 0) > 0 else None
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.ratios import MOST_ROUNDS, Round, compare, round_of
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Ratio
 from opverdict.runner.connection import Died
@@ -28,7 +28,7 @@ _FEWEST_PAIRS, _MOST_PAIRS = 4, 12  # of bursts
 
 @dataclass
 class CaseComparison:
-    """One case on both sides. It has a ratio only if it passed on both, in every round."""
+    """One case on both sides. It has a ratio only if its answer was sound on both, in every round."""
 
     results: list[Result] = field(default_factory=lambda: [Result(Outcome.SKIPPED)] * 2)
     rounds: list[Round] = field(default_factory=list)
@@ -44,7 +44,7 @@ class CaseComparison:
 
     @property
     def has_passed(self) -> bool:
-        return all(result.outcome is Outcome.PASS for result in self.results)
+        return all(result.outcome in SOUND for result in self.results)
 
 
 def compare_interleaved(

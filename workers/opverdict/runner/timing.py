@@ -1,5 +1,5 @@
-"""Times the cases that passed. Speed differs between processes far more than within one, so each case is
-measured briefly in several, and one process serves all the cases of a round.
+"""Times the cases whose answers are sound. Speed differs between processes far more than within one, so each
+case is measured briefly in several, and one process serves all the cases of a round.
 """
 
 import itertools
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import SOUND, Outcome, Result
 from opverdict.core.timing import Timing
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
@@ -30,7 +30,7 @@ _MAD_TO_DEVIATION = 1.4826  # for normal noise
 
 @dataclass(frozen=True)
 class Stopwatch:
-    result: Result  # of the first call, with its time and the load's. Only a pass may be timed.
+    result: Result  # of the first call, with its time and the load's. Only a sound answer may be timed.
     _slot: Slot
     _connection: Connection
 
@@ -102,7 +102,7 @@ def _measure(
 ) -> dict[int, Result]:
     slot, pack, results = judge.slot, judge.pack, dict(verdicts)
     samples: dict[int, list[Sample]] = {
-        at: [] for at, result in results.items() if result.outcome is Outcome.PASS and not result.flaky
+        at: [] for at, result in results.items() if result.outcome in SOUND and not result.flaky
     }
     for number in range(1, ROUNDS + 1):
         for _ in range(len(results) - len(samples)):
@@ -131,7 +131,7 @@ def _measure(
 def _sample(slot: Slot, case: Case, info: CaseInfo) -> Sample | Result:
     with open_stopwatch(slot, case, info) as watch:
         first = watch.result
-        if first.outcome is not Outcome.PASS:
+        if first.outcome not in SOUND:
             return first
         try:
             steady_ms = _steady_ms(watch)

@@ -8,6 +8,7 @@ from opverdict.core.text import plural
 from opverdict_app.alerts.rules.schema import Kind, Notice, NoticeEntry, NoticeSection
 from opverdict_app.alerts.rules.wording import (
     CheckReport,
+    accuracy_entries,
     breakage_entry,
     excused_entry,
     failure_entry,
@@ -64,6 +65,7 @@ _TOPICS = (
     _Topic("accepted_slowdowns", "Accepted slowdowns", "accepted slowdown", "summary", _SLOWER),
     _Topic("recovered", "Recovered", "recovered case", "recovery", _by_cause(recovery_entry)),
     _Topic("recovered_speed", "Quick again", "recovered slowdown", "recovery", _QUICK),
+    _Topic("less_accurate", "Less accurate", "less accurate case", "summary", accuracy_entries),
 )
 
 
@@ -140,7 +142,8 @@ def _gist(subject: CheckReport, kind: Kind, topics: Sequence[tuple[_Topic, list[
             f"no baseline{where}" + (f": {plural(sum(counts), 'failure')} recorded" if counts else "")
         )
     elif all(topic.kind == "summary" for topic, _ in topics):
-        parts.insert(0, "no new regressions" if topics else "no regressions")
+        has_old = any(topic.name != "less_accurate" for topic, _ in topics)
+        parts.insert(0, "no new regressions" if has_old else "no regressions")
     return ", ".join(parts)
 
 

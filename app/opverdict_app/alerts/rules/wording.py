@@ -4,11 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from opverdict.core.result import Outcome
 from opverdict.core.text import plural
 from opverdict_app.alerts.rules.schema import NoticeEntry
 from opverdict_app.base.markdown import code, flat
 from opverdict_app.checks.rules.check import Check
-from opverdict_app.checks.rules.findings import Breakage, Finding, FindingGroup, Findings, Slowdown
+from opverdict_app.checks.rules.findings import (
+    Breakage,
+    Finding,
+    FindingGroup,
+    Findings,
+    Slowdown,
+    group_by_operator,
+)
 
 CASES_LISTED = 100
 
@@ -17,7 +25,7 @@ _STILL_OPEN = "Still open from an earlier check. Fix it, or accept it on the che
 LAPSES = {
     "dropped": "Its entry was taken out of the expectations file.",
     "expired": "Its entry in the expectations file has expired.",
-    "different": "Its entry in the expectations file lists another outcome.",
+    "different": "Its entry in the expectations file lists another outcome, or a far smaller error.",
 }
 
 
@@ -74,9 +82,37 @@ def how_often(group: FindingGroup) -> str | None:
     return " ".join(parts) or None
 
 
+def growth(finding: Finding) -> str:
+    errors = finding.base_error, finding.head_error
+    return " → ".join("unrecorded" if each is None else f"{each:.2g}" for each in errors)
+
+
+def how_much_worse(group: FindingGroup) -> str | None:
+    """None unless the cases were wrong in the baseline too."""
+    before, now = group.example.base_error, group.example.head_error
+    if before is None or group.example.head is not Outcome.WRONG:
+        return None
+    change = "the answer is wrong in kind, as by a NaN or its shape" if now is None else f"by {now:.2g}"
+    return f"It was wrong already, by {before:.2g}, and now {change}."
+
+
+def accuracy_entries(_: CheckReport, found: Sequence[Finding]) -> list[NoticeEntry]:
+    entries = []
+    for group in group_by_operator(found):
+        entry = _entry(group)
+        operators = f": {some(group.operators)}" if group.operators else ""
+        entry.headline = f"{len(group.cases):,} less accurate on {some(group.backends)}{operators}"
+        entry.remarks = [
+            f"Case {code(each.case)}: {'now' if each.head is not each.base else 'still'} {each.head}, "
+            f"largest error {growth(each)}"
+            for each in group.findings[:_CASES_MEASURED]
+        ]
+        entries.append(entry)
+    return entries
+
+
 def _manner(group: FindingGroup) -> Iterator[str]:
-    if remark := how_often(group):
-        yield remark
+    yield from filter(None, (how_often(group), how_much_worse(group)))
     if group.example.expectation:
         yield LAPSES[group.example.expectation]
     if all(each.is_lasting and each.blame != "environment" for each in group.findings):
@@ -93,6 +129,8 @@ def new_failure_entry(subject: CheckReport, group: FindingGroup) -> NoticeEntry:
 def recovery_entry(_: CheckReport, group: FindingGroup) -> NoticeEntry:
     entry = _entry(group)
     entry.first_bad = group.example.first_bad
+    if group.example.head is Outcome.WRONG:
+        entry.remarks.append("The error is back to about what it was.")
     if entry.first_bad:
         entry.remarks.append(f"Failing since {code(short(entry.first_bad))}.")
     return entry

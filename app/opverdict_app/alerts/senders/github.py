@@ -51,7 +51,7 @@ def _comment(client: httpx2.Client, repository: str, notice: Notice) -> None:
     comments, body = f"{repository}/issues/{notice.pull_request}/comments", _MARK + as_markdown(notice)
     if own := _find_own(client, comments):
         client.patch(f"{repository}/issues/comments/{own}", json={"body": body})
-    elif notice.sections:
+    elif any(each.name != "less_accurate" for each in notice.sections):
         client.post(comments, json={"body": body})
 
 

@@ -12,6 +12,7 @@ from opverdict.core.result import Outcome
 from opverdict.core.spans import Spans
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.runs.rules.causes import SEVERITY, cause_of
+from opverdict_app.runs.rules.grades import Standard
 
 Blame = Literal["commit", "environment", "unknown"]
 
@@ -62,6 +63,13 @@ class Finding(_Fault):
     head: Outcome
     message: str
     standard: Outcome = Field(default=Outcome.PASS, description="It is over once the case does this well.")
+    is_strict: bool = Field(default=False, description="Whether `inexact` is a failure.")
+    base_error: float | None = Field(
+        default=None, description="The baseline's largest error, if the finding is that the error grew."
+    )
+    head_error: float | None = Field(
+        default=None, description="The largest error when it was found. Null if no distance tells it."
+    )
     attempts: int = Field(
         default=0, description="Further attempts in fresh processes. 0: it could not be confirmed."
     )
@@ -81,6 +89,14 @@ class Finding(_Fault):
     expectation: Literal["dropped", "expired", "different"] | None = Field(
         default=None, description="What became of the entry that listed it."
     )
+
+    @property
+    def held_to(self) -> Standard:
+        return Standard(self.standard, self.is_strict, self.base_error)
+
+    def is_like(self, outcome: Outcome) -> bool:
+        """What is known of a `wrong` answer covers an `inexact` one."""
+        return outcome is self.head or (self.head, outcome) == (Outcome.WRONG, Outcome.INEXACT)
 
     @property
     def is_intermittent(self) -> bool:
@@ -157,6 +173,9 @@ class Findings(BaseModel):
     )
     fail_on_new: bool = False
     recovered: list[Finding] = []
+    less_accurate: list[Finding] = Field(
+        default=[], description="Now `inexact`, or with ten times the error. They fail nothing."
+    )
     slowdowns: list[Slowdown] = []
     inherited_slowdowns: list[Slowdown] = []
     accepted_slowdowns: list[Slowdown] = []
@@ -201,9 +220,17 @@ def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
     """The gravest outcome first, and then the largest group."""
     groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for each in findings:
-        groups[
-            cause_of(each.head, each.operators, each.message), each.blame, each.first_bad, each.expectation
-        ].append(each)
+        cause = cause_of(each.head, each.operators, each.message)
+        groups[cause, each.blame, each.first_bad, each.expectation, each.base_error is None].append(each)
+    ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
+    return [FindingGroup(members) for members in ordered]
+
+
+def group_by_operator(findings: Iterable[Finding]) -> list[FindingGroup]:
+    """For those that have no cause to go by. What is `inexact` comes first, and then the largest group."""
+    groups: defaultdict[object, list[Finding]] = defaultdict(list)
+    for each in sorted(findings, key=lambda each: (SEVERITY.index(each.head), each.case)):
+        groups[tuple(sorted(each.operators))].append(each)
     ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
     return [FindingGroup(members) for members in ordered]
 

@@ -10,7 +10,7 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Build, Digest
 from opverdict.fleet.uploads import Position
 from opverdict.fleet.verification import MAX_CASES
-from opverdict_app.runs.rules.grades import meets
+from opverdict_app.runs.rules.grades import Standard
 
 
 class CheckBackends(BaseModel):
@@ -26,6 +26,8 @@ class ListedCase(BaseModel):
     suite: str
     head: Outcome | None = None
     standard: Outcome = Outcome.PASS
+    is_strict: bool = False
+    base_error: float | None = None
     rate: float | None = None
     passes_needed: int = Field(0, ge=0, le=1000)
     ran_after: list[tuple[Position, Annotated[int, Field(le=MAX_CASES)]]] = []
@@ -33,8 +35,8 @@ class ListedCase(BaseModel):
     base_run: int | None = None
     base_build: Build = Build()
 
-    def recurs_as(self, outcome: Outcome) -> bool:
-        return not meets(outcome, self.standard)
+    def recurs_as(self, outcome: Outcome, error: float | None = None) -> bool:
+        return not Standard(self.standard, self.is_strict, self.base_error).admits(outcome, error)
 
 
 class FetchedRun(BaseModel):
@@ -58,9 +60,12 @@ class FetchedCheck(CheckBackends):
 
 
 def lists_of_cases(document: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """The fields of a check that list cases, and are not empty."""
+    """The fields of a check that list faulty cases, and are not empty."""
     return {
         name: items
         for name, items in document.items()
-        if isinstance(items, list) and items and all(isinstance(i, dict) and "case" in i for i in items)
+        if name != "less_accurate"
+        and isinstance(items, list)
+        and items
+        and all(isinstance(i, dict) and "case" in i for i in items)
     }

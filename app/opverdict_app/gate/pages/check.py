@@ -12,7 +12,13 @@ from opverdict_app.alerts.rules.wording import (
     reproduce,
 )
 from opverdict_app.checks.api import require_check
-from opverdict_app.checks.rules.findings import Finding, Slowdown, group_findings, group_slowdowns
+from opverdict_app.checks.rules.findings import (
+    Finding,
+    Slowdown,
+    group_by_operator,
+    group_findings,
+    group_slowdowns,
+)
 from opverdict_app.checks.store import count_checks, open_checks
 from opverdict_app.gate.rules.standing import Record, kind_of
 from opverdict_app.gate.store.records import records_behind
@@ -68,6 +74,7 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         findings=subject.findings,
         reproduce=partial(reproduce, subject),
         group_findings=group_findings,
+        group_by_operator=group_by_operator,
         group_slowdowns=group_slowdowns,
         probes=list(probes.values()),
         records_for=partial(_records_for, check_id, records),

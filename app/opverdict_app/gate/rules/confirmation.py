@@ -1,20 +1,20 @@
 """Settles what became of each suspect, by trying it again. The service and `run --baseline` share it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
 from opverdict.core.evidence import CaseAttempt
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, Outcome, Result, how_wrong
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.core.text import shorten
 from opverdict_app.checks.rules.findings import Finding
 from opverdict_app.gate.rules import rates
 from opverdict_app.gate.rules.following import setting_of
 from opverdict_app.gate.rules.rates import STAGES
-from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects
-from opverdict_app.runs.rules.grades import grade, is_worse, meets
+from opverdict_app.gate.rules.suspects import Reference, Suspect, Suspects, has_grown_wrong
+from opverdict_app.runs.rules.grades import grade, is_far_more_wrong, is_worse
 from opverdict_app.runs.rules.run import Run, Verdict
 
 _MESSAGE_LIMIT = 400  # characters; the run has the rest
@@ -54,7 +54,7 @@ class Retrial:
 
     @property
     def head(self) -> rates.Sample:
-        return rates.sample_of(self.attempts.head, self.suspect.standard) if self.attempts else ()
+        return rates.sample_of(self.attempts.head, self.suspect.held_to) if self.attempts else ()
 
     @property
     def flaky_result(self) -> Result:
@@ -78,10 +78,12 @@ class Confirmed:
 def confirm(suspects: Suspects, attempter: Attempter, *, confirms_new: bool) -> Confirmed:
     found = Confirmed()
     matched, new = _match(suspects.unmatched, attempter)
-    worse = []
+    worse, graver = [], []
     for suspect in (*suspects.worse, *matched):
         result = suspect.verdict.result
-        if result.outcome is not Outcome.SKIPPED:
+        if suspect.base_error is not None:
+            graver.append(Retrial(suspect))
+        elif result.outcome is not Outcome.SKIPPED:
             worse.append(suspect)
         elif result.message.startswith(_HOST_SKIPS):
             found.environmental.append(Retrial(suspect))
@@ -95,9 +97,30 @@ def confirm(suspects: Suspects, attempter: Attempter, *, confirms_new: bool) -> 
             found.flaky.append(trial)
         else:
             (found.environmental if trial.is_paired else found.regressions).append(trial)
+    _attempt(graver, STAGES[0], attempter, is_alone=False)
+    found.regressions += filter(_is_graver, graver)
     for trial in try_again(new, attempter, is_alone=True) if confirms_new else map(Retrial, new):
         (found.flaky if trial.weight == "same" else found.new_failures).append(trial)
     return found
+
+
+def _is_graver(trial: Retrial) -> bool:
+    """It was wrong anyway, so only a steady growth that the baseline's build lacks is news."""
+    if trial.attempts is None:
+        return True
+    is_base_clear = not any(rates.sample_of(trial.attempts.base or (), trial.suspect.held_to))
+    is_steady = _is_steady(trial.suspect.verdict.result, trial.attempts)
+    return is_base_clear and is_steady and rates.always_fails(trial.head)
+
+
+def _is_steady(result: Result, attempts: Attempts) -> bool:
+    """An answer from memory that was never written is wrong by another amount in each process."""
+    error = how_wrong(result)
+    return all(
+        each.outcome == Outcome.WRONG
+        and not (is_far_more_wrong(each.error, error) or is_far_more_wrong(error, each.error))
+        for each in attempts.head
+    )
 
 
 def _is_solid(trial: Retrial) -> bool:
@@ -114,9 +137,14 @@ def _match(unmatched: Sequence[Suspect], attempter: Attempter) -> tuple[list[Sus
             outcome, attempts = suspect.verdict.result.outcome, tried.get(suspect.position)
             if attempts and attempts.base:
                 before = rates.outcome_of(attempts.base[0])
-                if is_worse(outcome, before):
-                    worse.append(suspect._replace(base=before, standard=before))
-            elif outcome is not suspect.base and not meets(outcome, suspect.standard):
+                matched = suspect._replace(base=before, standard=before)
+                if is_worse(outcome, before, suspect.is_strict):
+                    worse.append(matched)
+                elif has_grown_wrong(suspect.verdict.result, attempts.base[0].error):
+                    worse.append(matched._replace(base_error=attempts.base[0].error))
+            elif suspect.is_plain:
+                worse.append(suspect)
+            elif outcome is not suspect.base and not suspect.held_to.admits(outcome):
                 new.append(suspect)
     return worse, new
 
@@ -167,12 +195,14 @@ def _weigh(trial: Retrial, attempter: Attempter, is_alone: bool, *, is_last: boo
     suspect, attempts = trial.suspect, trial.attempts
     assert attempts is not None
     recorded = attempts.base or (() if is_alone else attempter.record(suspect))
-    base = rates.sample_of(recorded, suspect.standard) or [0]
-    trial.base_rate = rates.rate_of(recorded, suspect.standard)
+    base = rates.sample_of(recorded, suspect.held_to) or [0]
+    trial.base_rate = rates.rate_of(recorded, suspect.held_to)
     trial.weight = rates.weigh(trial.head, base, is_paired=trial.is_paired, is_last=is_last)
     if trial.weight == "both fail" and attempts.base:
         now = max(map(rates.outcome_of, attempts.base), key=grade)
-        if is_worse(suspect.verdict.result.outcome, now):  # the environment explains only part of it
+        if is_worse(
+            suspect.verdict.result.outcome, now, suspect.is_strict
+        ):  # the environment explains only part of it
             trial.suspect = suspect._replace(base=now, standard=now)
             _weigh(trial, attempter, is_alone, is_last=is_last)
             return
@@ -195,6 +225,9 @@ def finding_of(trial: Retrial, run: Run) -> Finding:
         base=suspect.base,
         head=result.outcome,
         standard=suspect.standard,
+        is_strict=suspect.is_strict,
+        base_error=suspect.base_error,
+        head_error=how_wrong(result),
         operators=list(case.subjects),
         message=shorten(result.message, _MESSAGE_LIMIT),
         attempts=len(head),
@@ -203,12 +236,24 @@ def finding_of(trial: Retrial, run: Run) -> Finding:
         setting=setting_of(run, case.digest),
     )
     if trial.attempts and any(head) and not rates.always_fails(head):
-        finding.rate = round(rates.rate_of(trial.attempts.head, suspect.standard), 4)
+        finding.rate = round(rates.rate_of(trial.attempts.head, suspect.held_to), 4)
         finding.passes_needed = rates.passes_needed(head)
     if trial.weight != "both fail" and trial.base_rate:
         finding.base_rate = round(trial.base_rate, 4)
         finding.passes_needed = max(finding.passes_needed, STAGES[1])
     return finding
+
+
+def losses_of_accuracy(suspects: Suspects, run: Run, faulty: Collection[str]) -> list[Finding]:
+    """Without the cases that the check lists as faults. They need no attempts, since they fail nothing."""
+    found = []
+    for suspect in suspects.less_accurate:
+        case, result = suspect.verdict
+        if case.name not in faulty:
+            before = suspect.reference.verdicts[case.name].result
+            errors = {"base_error": before.max_error, "head_error": result.max_error}
+            found.append(finding_of(Retrial(suspect), run).model_copy(update={**errors, "is_new": False}))
+    return found
 
 
 class Watched(NamedTuple):
@@ -222,7 +267,7 @@ class Watched(NamedTuple):
 
     @property
     def count_of_attempts(self) -> int:
-        return attempts_to_follow(self.finding, self.verdict.result.outcome)
+        return attempts_to_follow(self.finding, self.verdict.result)
 
 
 def follow_up(watched: Sequence[Watched], attempter: Attempter, run: Run) -> list[Finding | None]:
@@ -247,7 +292,7 @@ def _try_watched(wanted: Mapping[int, tuple[Watched, int]], attempter: Attempter
 
 
 def _grown_rate(finding: Finding, attempts: Attempts) -> float | None:
-    rate = round(rates.rate_of(attempts.head, finding.standard), 4)
+    rate = round(rates.rate_of(attempts.head, finding.held_to), 4)
     return (
         rate
         if finding.rate is not None and finding.rate < rate < 1 and rates.has_grown(rate, finding.rate)
@@ -255,24 +300,25 @@ def _grown_rate(finding: Finding, attempts: Attempts) -> float | None:
     )
 
 
-def attempts_to_follow(finding: Finding, outcome: Outcome) -> int:
-    """How many it takes to learn how an earlier fault stands, now that its case has this outcome."""
-    if outcome is Outcome.SKIPPED:
+def attempts_to_follow(finding: Finding, result: Result) -> int:
+    """How many it takes to learn how an earlier fault stands, now that its case has this result."""
+    if result.outcome is Outcome.SKIPPED:
         return 0
-    if meets(outcome, finding.standard) or finding.base_rate:
+    if finding.held_to.is_met_by(result) or finding.base_rate:
         return finding.passes_needed or STAGES[0]
     if finding.rate is None:
-        return 0 if outcome is finding.head else STAGES[0]
+        is_same = finding.is_like(result.outcome) and not has_grown_wrong(result, finding.head_error)
+        return 0 if is_same else STAGES[0]
     return STAGES[0] if finding.rate < 0.4 else STAGES[1]  # to tell that rate from failing always
 
 
 def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding | None:
     finding, result = watched.finding, watched.verdict.result
-    sample = rates.sample_of(attempts.head, finding.standard) if attempts else []
+    sample = rates.sample_of(attempts.head, finding.held_to) if attempts else []
     lasting = finding.model_copy(update={"run": run.id, "is_lasting": True, "ran_after": watched.after})
-    is_met = meets(result.outcome, finding.standard)
+    is_met = finding.held_to.is_met_by(result)
     if attempts and (is_met or finding.base_rate):
-        rate_now = rates.rate_of(attempts.head, finding.standard)
+        rate_now = rates.rate_of(attempts.head, finding.held_to)
         if rates.is_over(rate_now, finding.rate, finding.base_rate):
             return None
     if is_met:
@@ -282,7 +328,7 @@ def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding 
         return None if is_proved else lasting
     now = {"head": result.outcome, "message": shorten(result.message, _MESSAGE_LIMIT)}
     # To fail in another way is a fault of its own, and the commit that began the first is not its cause.
-    changed = {**now, "attempts": len(sample), "is_lasting": False}
+    changed: dict[str, object] = {**now, "attempts": len(sample), "is_lasting": False, "head_error": how_wrong(result)}
     changed |= {
         "first_bad": None,
         "last_good": None,
@@ -293,7 +339,9 @@ def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding 
         return lasting.model_copy(update={**changed, "rate": None})
     if attempts and len(sample) >= STAGES[1] and (rate := _grown_rate(finding, attempts)):
         return lasting.model_copy(update={**changed, "rate": rate})
-    if result.outcome is finding.head:
+    if has_grown_wrong(result, finding.head_error) and (not attempts or _is_steady(result, attempts)):
+        return lasting.model_copy(update=changed)
+    if finding.is_like(result.outcome):
         return lasting.model_copy(update=now)
     seen = {rates.outcome_of(each) for each in attempts.head} if attempts else None
     is_changed = not result.flaky if seen is None else result.outcome in seen and finding.head not in seen

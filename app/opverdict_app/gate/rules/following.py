@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome
+from opverdict.core.result import Outcome, Result, is_counted
 from opverdict_app.checks.rules.findings import Finding, Setting
 from opverdict_app.runs.rules.environments import HOST
-from opverdict_app.runs.rules.grades import is_worse, meets
+from opverdict_app.runs.rules.grades import can_fail, is_worse, may_be_regraded
 from opverdict_app.runs.rules.run import Run, Verdict
 
 # silent: nothing. untested: it stays as it is. doubtful: attempts must tell. passing: it is over.
@@ -27,6 +27,21 @@ def is_same_setting(finding: Finding, setting: Setting) -> bool:
     return finding.setting in (None, setting)
 
 
+def held_now(finding: Finding, case: CaseInfo | None, strict: bool) -> Finding:
+    """A project may have become strict since, or stopped being so."""
+    is_strict = strict and (case is None or is_counted(case, Outcome.INEXACT))
+    return finding if finding.is_strict == is_strict else finding.model_copy(update={"is_strict": is_strict})
+
+
+def is_regraded(was: Finding, outcome: Outcome, seen_in: Sequence[Mapping[str, str]], run: Run) -> bool:
+    """Whether it is over for no merit of the commit. `seen_in` are the environments of runs that had it."""
+    if outcome is was.head is Outcome.INEXACT:
+        return True
+    return bool(seen_in) and all(
+        may_be_regraded(was.head, outcome, each, run.environment) for each in seen_in
+    )
+
+
 def _digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
@@ -39,10 +54,13 @@ class Shown:
     verdicts: Mapping[str, Verdict]
     is_alike: bool  # it had the options of the run that is being judged
     faulty: Collection[str]  # those that its check listed as faults
+    is_strict: bool  # as the project is now
 
     def clears(self, finding: Finding) -> bool:
         verdict = self.verdicts.get(finding.case)
-        if verdict is None or not meets(verdict.result.outcome, finding.standard):
+        if verdict is None or not held_now(finding, verdict.case, self.is_strict).held_to.is_met_by(
+            verdict.result
+        ):
             return False
         return is_same_setting(finding, setting_of(self.run, verdict.case.digest))
 
@@ -51,16 +69,16 @@ def fate_of(
     finding: Finding,
     run: Run,
     case: CaseInfo | None,
-    outcome: Outcome | None,
+    result: Result | None,
     baselines: Sequence[Shown],
     *,
     is_suspended: bool,
     needs_proof: bool,
 ) -> Fate:
-    """`case` is None if the suite lacks it, and `outcome` if the run did not select it."""
-    if case is None or case.disputed:
+    """`case` is None if the suite lacks it, and `result` if the run did not select it."""
+    if case is None or not can_fail(case):
         return "untested" if run.problems else "removed"  # a malformed file hides its cases
-    if outcome is None:
+    if result is None:
         # A narrower selection hides nothing, while jobs that each take a part stay apart.
         return "untested" if any(finding.case in each.verdicts for each in baselines) else "silent"
     setting = setting_of(run, case.digest)
@@ -68,7 +86,8 @@ def fate_of(
         return "silent"
     if finding.setting and finding.setting.options != setting.options:
         own = [each for each in baselines if each.is_alike and finding.case in each.verdicts]
-        is_as_before = (not is_worse(outcome, each.verdicts[finding.case].result.outcome) for each in own)
-        if any(is_as_before) and not any(finding.case in each.faulty for each in own):
+        earlier = (each.verdicts[finding.case].result.outcome for each in own)
+        is_as_before = any(not is_worse(result.outcome, each, finding.is_strict) for each in earlier)
+        if is_as_before and not any(finding.case in each.faulty for each in own):
             return "silent"  # it is another job's, which tests the backend with other options
-    return "doubtful" if needs_proof or not meets(outcome, finding.standard) else "passing"
+    return "doubtful" if needs_proof or not finding.held_to.is_met_by(result) else "passing"

@@ -12,7 +12,7 @@ import numpy as np
 
 from opverdict.core.evidence import CaseAttempt
 from opverdict.core.result import Outcome
-from opverdict_app.runs.rules.grades import meets
+from opverdict_app.runs.rules.grades import Standard
 
 STAGES = (10, 60, 200)  # attempts; the next stage is made only while the answer is in doubt
 _ALARM = 1e-4  # a flaky case is tested at every check, so a false alarm must be very rare
@@ -32,11 +32,11 @@ def outcome_of(attempt: CaseAttempt) -> Outcome:
     return _OUTCOMES.get(attempt.outcome, Outcome.ERROR)
 
 
-def sample_of(attempts: Sequence[CaseAttempt], standard: Outcome) -> list[float]:
-    return [0 if meets(outcome_of(each), standard) else each.share for each in attempts]
+def sample_of(attempts: Sequence[CaseAttempt], standard: Standard) -> list[float]:
+    return [0 if standard.admits(outcome_of(each), each.error) else each.share for each in attempts]
 
 
-def rate_of(attempts: Sequence[CaseAttempt], standard: Outcome) -> float:
+def rate_of(attempts: Sequence[CaseAttempt], standard: Standard) -> float:
     """The share of all their calls that failed."""
     shares = zip(sample_of(attempts, standard), attempts, strict=True)
     return sum(share * each.calls for share, each in shares) / (sum(each.calls for each in attempts) or 1)

@@ -17,14 +17,15 @@ from opverdict_app.checks.rules.findings import Acceptance, Finding, Slowdown
 from opverdict_app.gate.rules.baseline import CheckedRun, CheckPosition
 from opverdict_app.gate.rules.following import Shown
 from opverdict_app.gate.rules.rates import has_grown
-from opverdict_app.runs.rules.grades import grade, meets
+from opverdict_app.runs.rules.grades import grade, is_far_more_wrong
 from opverdict_app.timing.rules import slowdown
 
 Kind = Literal["regression", "slowdown"]
 # removed: with its case. replaced: by another record. dropped: its branch or pull request no longer has it.
 # suspended: it passed in another setting, and is back if it fails in its own.
 # inherited: it is the target's, which has no record of it at that commit.
-Resolution = Literal["fixed", "removed", "replaced", "dropped", "inherited", "suspended"]
+# regraded: the same answer is no failure any more, by new rules or settings.
+Resolution = Literal["fixed", "regraded", "removed", "replaced", "dropped", "inherited", "suspended"]
 Standing = Literal["failing", "accepted", "inherited", "environmental"]
 
 
@@ -92,7 +93,9 @@ def covers(known: Finding | Slowdown, now: Finding | Slowdown) -> bool:
     """Whether the case fails in the same way."""
     if isinstance(known, Slowdown):
         return isinstance(now, Slowdown) and not slowdown.is_worse(now.ratio, known.ratio)
-    if not isinstance(now, Finding) or now.head is not known.head:
+    if not isinstance(now, Finding) or not known.is_like(now.head):
+        return False
+    if now.head is Outcome.WRONG and is_far_more_wrong(now.head_error, known.head_error):
         return False
     if (known.blame == "environment") != (now.blame == "environment"):
         return False
@@ -130,10 +133,10 @@ def live_records(
 def _good_commits(other: Record, record: Record) -> Iterable[str]:
     """Where `other`, a record of the same case, shows that the fault of `record` was gone."""
     known, fault = other.finding, record.finding
-    fixes = [other.closed_by] if other.resolution == "fixed" and other.closed_by else []
+    fixes = [other.closed_by] if other.resolution in ("fixed", "regraded") and other.closed_by else []
     if isinstance(known, Slowdown) or isinstance(fault, Slowdown):
         return fixes if known.base_run == fault.base_run else []
-    if not meets(known.standard, fault.standard):
+    if not fault.held_to.admits(known.standard, known.base_error):
         return []
     is_telling = known.last_good and not fault.is_intermittent and not known.expectation
     is_telling = is_telling and known.setting == fault.setting

@@ -1,11 +1,21 @@
 """Picks the cases of a run that the gate must look into."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opverdict.core.result import FAILURES, Outcome, Result
-from opverdict_app.runs.rules.grades import grade, is_worse
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong, is_counted, is_less_accurate
+from opverdict_app.runs.rules.grades import (
+    Standard,
+    can_fail,
+    grade,
+    is_failure,
+    is_far_more_wrong,
+    is_worse,
+    may_be_regraded,
+    rules_of,
+)
 from opverdict_app.runs.rules.run import Verdict
 
 _UNANSWERED = FAILURES | {Outcome.UNSUPPORTED, Outcome.SKIPPED}
@@ -27,6 +37,13 @@ class Suspect(NamedTuple):
     reference: Reference
     base: Outcome | None
     standard: Outcome  # an outcome as good as this clears it
+    is_strict: bool = False
+    base_error: float | None = None  # if it was `wrong` already, and is suspected of being far more so
+    is_plain: bool = False  # the baseline had other rules, which would have failed this answer too
+
+    @property
+    def held_to(self) -> Standard:
+        return Standard(self.standard, self.is_strict, self.base_error)
 
 
 @dataclass
@@ -35,21 +52,32 @@ class Suspects:
     relapsed: list[Suspect] = field(default_factory=list)  # flaky in the baseline, and failing now
     unmatched: list[Suspect] = field(default_factory=list)  # no baseline has a verdict to compare with
     unjudged: list[str] = field(default_factory=list)  # they fail, and every baseline ignores them
+    less_accurate: list[Suspect] = field(default_factory=list)  # than in the nearest baseline
     fixed: int = 0
     vanished: list[str] = field(default_factory=list)
 
 
 def find_suspects(
-    references: Sequence[Reference], head: Mapping[int, Verdict], environment: Mapping[str, str]
+    references: Sequence[Reference],
+    head: Mapping[int, Verdict],
+    environment: Mapping[str, str],
+    strict: bool = False,
 ) -> Suspects:
     """A case is held to the best that any baseline shows. The first is the nearest."""
     found, nearest = Suspects(), references[0]
     for position, verdict in head.items():
         case, outcome = verdict.case, verdict.result.outcome
         before = nearest.verdicts.get(case.name)
-        if before and before.case.digest == case.digest and not case.disputed:
-            found.fixed += is_worse(before.result.outcome, outcome) and outcome not in _UNANSWERED
-        if case.disputed or outcome is Outcome.PASS:
+        is_strict = strict and is_counted(case, Outcome.INEXACT)
+        if before and before.case.digest == case.digest and can_fail(before.case) and can_fail(case):
+            then = before.result.outcome
+            if is_worse(then, outcome) and outcome not in _UNANSWERED:
+                found.fixed += not may_be_regraded(then, outcome, nearest.environment, environment)
+            if is_counted(case, outcome) and is_less_accurate(before.result, verdict.result):
+                found.less_accurate.append(Suspect(position, verdict, nearest, then, then))
+            if outcome is Outcome.INEXACT and (then in FAILURES or before.result.flaky):
+                continue  # by any rules, that is no worse
+        if not can_fail(case) or (outcome in SOUND and not is_failure(case, outcome, is_strict)):
             continue
         telling = [each for each in references if case.name not in each.ignored]
         earlier = [
@@ -58,21 +86,36 @@ def find_suspects(
             if _is_comparable(each, verdict, environment)
         ]
         if earlier:
-            reference, best = max(earlier, key=lambda pair: grade(_at_its_best(pair[1])))
+            reference, best = max(earlier, key=lambda pair: _merit(pair[1]))
             standard = _at_its_best(best)
+            suspect = Suspect(position, verdict, reference, standard, standard, is_strict)
             if best.flaky and outcome in FAILURES and not is_worse(outcome, best.outcome):
-                found.relapsed.append(Suspect(position, verdict, reference, best.outcome, Outcome.FALLBACK))
-            elif is_worse(outcome, standard):
-                found.worse.append(Suspect(position, verdict, reference, standard, standard))
-        elif not telling and outcome in FAILURES and before and before.result.outcome is Outcome.PASS:
+                found.relapsed.append(suspect._replace(base=best.outcome, standard=Outcome.FALLBACK))
+            elif is_worse(outcome, standard, is_strict):
+                found.worse.append(suspect)
+            elif has_grown_wrong(verdict.result, how_wrong(best)):
+                found.worse.append(suspect._replace(base_error=how_wrong(best)))
+        elif not telling and outcome in FAILURES and before and before.result.outcome in SOUND:
             found.unjudged.append(case.name)
         elif telling and outcome is not Outcome.SKIPPED:
             named = telling[0].verdicts.get(case.name)
             was = named and named.result.outcome
-            standard = was if was and is_worse(outcome, was) else Outcome.UNSUPPORTED
-            found.unmatched.append(Suspect(position, verdict, telling[0], was, standard))
+            standard = was if was and is_worse(outcome, was, is_strict) else Outcome.UNSUPPORTED
+            suspect = Suspect(position, verdict, telling[0], was, standard, is_strict)
+            found.unmatched.append(suspect._replace(is_plain=_is_plain(suspect, environment)))
     found.vanished = sorted(nearest.verdicts.keys() - {verdict.case.name for verdict in head.values()})
     return found
+
+
+def has_grown_wrong(result: Result, known: float | None) -> bool:
+    """Whether an answer that was wrong by so much is now far more so."""
+    is_wrong = result.outcome is Outcome.WRONG and not result.flaky
+    return is_wrong and is_far_more_wrong(how_wrong(result), known)
+
+
+def _merit(result: Result) -> tuple[int, bool, float]:
+    outcome = _at_its_best(result)
+    return grade(outcome), outcome is not Outcome.INEXACT, -(how_wrong(result) or math.inf)
 
 
 def _at_its_best(result: Result) -> Outcome:
@@ -80,26 +123,41 @@ def _at_its_best(result: Result) -> Outcome:
     if not result.flaky:
         return result.outcome
     seen = {each.outcome for each in result.evidence.attempt_log or ()}
-    return Outcome.FALLBACK if Outcome.FALLBACK in seen and Outcome.PASS not in seen else Outcome.PASS
+    return Outcome.FALLBACK if Outcome.FALLBACK in seen and not seen & SOUND else Outcome.PASS
 
 
 def _is_comparable(reference: Reference, head: Verdict, environment: Mapping[str, str]) -> bool:
     before = reference.verdicts.get(head.case.name)
-    if before is None or before.case.disputed:
+    if before is None or not can_fail(before.case):
         return False
     if head.result.outcome is Outcome.SKIPPED:
         return True  # that takes no judging, and no edit of the case explains it
     if before.case.digest != head.case.digest:
         return False
     if before.result.outcome is head.result.outcome:
-        return True
+        # What other rules called wrong may have been rounding, and be a real fault only now.
+        return head.result.outcome is not Outcome.WRONG or rules_of(reference.environment) == rules_of(
+            environment
+        )
     return before.result.outcome is not Outcome.SKIPPED and _is_judged_alike(
         reference.environment, environment, head.result
     )
 
 
 def _is_judged_alike(one: Mapping[str, str], other: Mapping[str, str], result: Result) -> bool:
-    """A run that records no version of the rules had the first. More calls show more races."""
+    """More calls show more races."""
     if result.flaky and one.get("calls") != other.get("calls"):
         return False
-    return one.get("verdict_rules", "1") == other.get("verdict_rules", "1")
+    return rules_of(one) == rules_of(other)
+
+
+def _is_plain(suspect: Suspect, environment: Mapping[str, str]) -> bool:
+    """The second rules add to the first only faults of state, which are `wrong` with no distance."""
+    case, result = suspect.verdict
+    before = suspect.reference.verdicts.get(case.name)
+    if (rules_of(suspect.reference.environment), rules_of(environment)) != ("1", "2") or before is None:
+        return False
+    if before.case.digest != case.digest or not can_fail(before.case) or before.result.flaky or result.flaky:
+        return False
+    is_worse_now = is_worse(result.outcome, before.result.outcome, suspect.is_strict)
+    return is_worse_now and (result.outcome is not Outcome.WRONG or how_wrong(result) is not None)

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opverdict.core.result import Outcome
+from opverdict.core.result import ANSWERED, Outcome
 from opverdict_app.models.rules.inventory import Inventory
 from opverdict_app.models.rules.verdict import CitedResult, NodeAnswer, NodeVerdict
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Run
 
 EVIDENCE_SHOWN = 12  # cases for each node and backend
-_LOADED = (Outcome.PASS, Outcome.FALLBACK, Outcome.WRONG)
+_LOADED = ANSWERED | {Outcome.WRONG}
 
 
 class BackendRuns(NamedTuple):

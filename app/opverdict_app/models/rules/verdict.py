@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, is_counted
 from opverdict.core.text import plural
 from opverdict_app.models.rules.inventory import Usage
 
@@ -36,6 +36,8 @@ class NodeAnswer(enum.StrEnum):
 
     @classmethod
     def of(cls, outcome: Outcome) -> "NodeAnswer":
+        if outcome in SOUND:
+            return cls.PASS
         return cls.ERROR if outcome is Outcome.TIMEOUT else cls(outcome.value)
 
     @property
@@ -102,14 +104,18 @@ def _differences(case: Values, node: Values) -> tuple[str, ...]:
 class _Trial(NamedTuple):
     measured: Measured
     values: Values
-    outcome: Outcome
+    outcome: Outcome  # any sound answer is a pass here
+
+
+def _plain(outcome: Outcome) -> Outcome:
+    return Outcome.PASS if outcome in SOUND else outcome
 
 
 def judge(usage: Usage, measured: Iterable[Measured], newest_opset: int | None = None) -> NodeVerdict:
     """`newest_opset` is the newest that the backend was seen to load."""
     nodes = [(values_of(each.attributes, usage.defaults), set(each.dtypes)) for each in usage.variants]
     trials = [
-        _Trial(each, values_of(each.case.attributes, usage.defaults), each.result.outcome)
+        _Trial(each, values_of(each.case.attributes, usage.defaults), _plain(each.result.outcome))
         for each in measured
         if _speaks(each, usage, newest_opset)
     ]
@@ -149,7 +155,8 @@ def _speaks(measured: Measured, usage: Usage, newest_opset: int | None) -> bool:
     # A case may be stamped with a later opset than its operator needs, and be turned away for that alone.
     is_too_new = newest_opset is not None and (case.opset or 0) > max(newest_opset, usage.opset or 0)
     is_turned_away = is_too_new and outcome in (Outcome.UNSUPPORTED, Outcome.ERROR)
-    is_unproved = case.disputed or case.origin == "onnxruntime"  # which would only agree with itself
+    # onnxruntime would only agree with itself.
+    is_unproved = not is_counted(case, outcome) or case.origin == "onnxruntime"
     return not (is_unproved or outcome is Outcome.SKIPPED or is_turned_away)
 
 
@@ -254,7 +261,7 @@ def _cautions(evidence: Sequence[CitedResult], causes: Mapping[int, str], answer
     declined = [
         witness
         for at, witness in enumerate(evidence)
-        if at not in causes and witness.has_own_types and witness.result.outcome is not Outcome.PASS
+        if at not in causes and witness.has_own_types and witness.result.outcome not in SOUND
     ]
     if declined and answer is NodeAnswer.PASS:
         cautions.append(f"{_counted(declined)}, for a reason that attributes and types do not explain.")
