@@ -87,7 +87,10 @@ def test_selectors_list_a_deliberate_drop(cli):
 
 
 def test_what_cannot_be_done_exits_with_2(cli):
-    for args, cause in [(["expect"], "there is no run yet"), (["run", "--strict"], f"cannot read {FILE}")]:
+    for args, cause in [
+        (["expect"], "there is no run yet"),
+        (["run", "--expectations", FILE], f"cannot read {FILE}"),
+    ]:
         process = cli(*args)
         assert (process.returncode, cause in process.stderr) == (2, True), process.stderr
     assert not (cli.cwd / FILE).exists()

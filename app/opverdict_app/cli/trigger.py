@@ -63,9 +63,7 @@ def trigger(
     )
     wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
     settings = Settings.from_environment()
-    known = expectations_for_run(
-        expectations_file, no_expectations, settings.home, load_config(settings)
-    )
+    known = expectations_for_run(expectations_file, no_expectations, settings.home, load_config(settings))
     request = checked(CheckRequest, {**dict(subject), **wanted, "expectations": known and known.text})
     body = {
         **request.model_dump(exclude_none=True),

@@ -32,7 +32,7 @@ from opverdict_app.gate.rules.confirmation import (
     follow_up,
     losses_of_accuracy,
 )
-from opverdict_app.gate.rules.following import held_now, is_regraded
+from opverdict_app.gate.rules.following import held_now, is_regraded, rules_of
 from opverdict_app.gate.rules.listing import Listing
 from opverdict_app.gate.rules.rates import STAGES
 from opverdict_app.gate.rules.standing import Fault
@@ -130,14 +130,13 @@ class _ReportedResult(BaseModel):
     outcome: Outcome
     flaky: bool = False
     disputed: str | None = None
-    has_readings: bool = False
     max_error: FiniteFloat | None = None
     error_share: FiniteFloat | None = None
     error_steps: FiniteFloat | None = None
     details: dict[str, Any] | None = None
     expectation: _Listed | None = None
 
-    def to_verdict(self) -> Verdict:
+    def to_verdict(self, has_readings: bool) -> Verdict:
         case = CaseInfo(
             self.case,
             (),
@@ -145,7 +144,7 @@ class _ReportedResult(BaseModel):
             (),
             disputed=self.disputed,
             digest=self.digest,
-            has_readings=self.has_readings,
+            has_readings=has_readings,
         )
         kept = self.model_dump(include={"flaky", "max_error", "error_share", "error_steps"})
         return Verdict(case, Result(self.outcome, evidence=Evidence.from_json(self.details), **kept))
@@ -203,7 +202,10 @@ def compare(
 ) -> Findings:
     """As on the main branch, what was open in the baseline stays so. Marks what is flaky in `verdicts`."""
     found = Findings(fail_on_new=strict)
-    reference = Reference(None, base.environment, {each.case: each.to_verdict() for each in base.results})
+    has_readings = rules_of(base.environment) != "1"  # the first rules excused any answer to a dispute
+    reference = Reference(
+        None, base.environment, {each.case: each.to_verdict(has_readings) for each in base.results}
+    )
     places = {verdict.case.name: at for at, verdict in verdicts.items() if can_fail(verdict.case)}
     earlier = {each.case: each for each in (*base.findings.failures, *base.findings.accepted)}
     watched = [

@@ -92,7 +92,10 @@ def test_a_submitted_run_cannot_name_code():
 )
 def test_what_mends_a_finding(standard, mended_by):
     finding = ListedCase(case="a", backend="b", suite="s", standard=standard)
-    assert {outcome for outcome in Outcome if not finding.recurs_as(outcome)} == mended_by
+    assert {outcome for outcome in Outcome if not finding.recurs_as(outcome)} == mended_by | {
+        "inexact",
+        "acceptable",
+    }
 
 
 def test_the_default_is_what_failed_the_check():

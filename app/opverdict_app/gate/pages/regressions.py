@@ -7,7 +7,15 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from opverdict_app.access.callers import needs
-from opverdict_app.alerts.rules.wording import LAPSES, growth, how_much_worse, how_often, measurement, slower_by, timing_evidence
+from opverdict_app.alerts.rules.wording import (
+    LAPSES,
+    growth,
+    how_much_worse,
+    how_often,
+    measurement,
+    slower_by,
+    timing_evidence,
+)
 from opverdict_app.checks.rules.findings import FindingGroup
 from opverdict_app.gate.api import Narrowed, Note, Ticket, annotate_as_caller, require_open, require_reason
 from opverdict_app.gate.store.flaky import count_flaky, list_flaky

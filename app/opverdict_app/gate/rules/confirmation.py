@@ -328,7 +328,12 @@ def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding 
         return None if is_proved else lasting
     now = {"head": result.outcome, "message": shorten(result.message, _MESSAGE_LIMIT)}
     # To fail in another way is a fault of its own, and the commit that began the first is not its cause.
-    changed: dict[str, object] = {**now, "attempts": len(sample), "is_lasting": False, "head_error": how_wrong(result)}
+    changed: dict[str, object] = {
+        **now,
+        "attempts": len(sample),
+        "is_lasting": False,
+        "head_error": how_wrong(result),
+    }
     changed |= {
         "first_bad": None,
         "last_good": None,

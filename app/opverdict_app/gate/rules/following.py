@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result, is_counted
+from opverdict.core.result import ANSWERED, Outcome, Result, is_counted
 from opverdict_app.checks.rules.findings import Finding, Setting
+from opverdict_app.explore.rules.diff import rules_differing
 from opverdict_app.runs.rules.environments import HOST
-from opverdict_app.runs.rules.grades import can_fail, is_worse, may_be_regraded
+from opverdict_app.runs.rules.grades import can_fail, is_worse
 from opverdict_app.runs.rules.run import Run, Verdict
 
 # silent: nothing. untested: it stays as it is. doubtful: attempts must tell. passing: it is over.
@@ -31,6 +32,17 @@ def held_now(finding: Finding, case: CaseInfo | None, strict: bool) -> Finding:
     """A project may have become strict since, or stopped being so."""
     is_strict = strict and (case is None or is_counted(case, Outcome.INEXACT))
     return finding if finding.is_strict == is_strict else finding.model_copy(update={"is_strict": is_strict})
+
+
+def rules_of(environment: Mapping[str, str]) -> str:
+    """A run that records no version of the rules had the first."""
+    return environment.get("verdict_rules", "1")
+
+
+def may_be_regraded(before: Outcome, after: Outcome, then: Mapping[str, str], now: Mapping[str, str]) -> bool:
+    """Whether the better outcome may be the very same answer, judged by other rules or another precision."""
+    is_milder = after is not Outcome.PASS and (before is Outcome.WRONG or after not in ANSWERED)
+    return is_milder and bool(rules_differing(then, now))
 
 
 def is_regraded(was: Finding, outcome: Outcome, seen_in: Sequence[Mapping[str, str]], run: Run) -> bool:

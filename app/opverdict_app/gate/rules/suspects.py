@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong, is_counted, is_less_accurate
+from opverdict_app.gate.rules.following import may_be_regraded, rules_of
 from opverdict_app.runs.rules.grades import (
     Standard,
     can_fail,
@@ -13,8 +14,6 @@ from opverdict_app.runs.rules.grades import (
     is_failure,
     is_far_more_wrong,
     is_worse,
-    may_be_regraded,
-    rules_of,
 )
 from opverdict_app.runs.rules.run import Verdict
 
@@ -152,7 +151,7 @@ def _is_judged_alike(one: Mapping[str, str], other: Mapping[str, str], result: R
 
 
 def _is_plain(suspect: Suspect, environment: Mapping[str, str]) -> bool:
-    """The second rules add to the first only faults of state, which are `wrong` with no distance."""
+    """The second rules add to the first only faults of state, of which no distance tells."""
     case, result = suspect.verdict
     before = suspect.reference.verdicts.get(case.name)
     if (rules_of(suspect.reference.environment), rules_of(environment)) != ("1", "2") or before is None:

@@ -1,10 +1,9 @@
 """Which of two results is the better, as the gate and the expectations see it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import ANSWERED, FAILURES, SOUND, Outcome, Result, how_wrong, is_counted
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong, is_counted
 
 # Finer than `rank`: to decline a case is better than to raise, and that is better than to mislead or die.
 _GRADES = {
@@ -59,15 +58,3 @@ class Standard(NamedTuple):
 
     def is_met_by(self, result: Result) -> bool:
         return self.admits(result.outcome, how_wrong(result))
-
-
-def rules_of(environment: Mapping[str, str]) -> str:
-    """A run that records no version of the rules had the first."""
-    return environment.get("verdict_rules", "1")
-
-
-def may_be_regraded(before: Outcome, after: Outcome, then: Mapping[str, str], now: Mapping[str, str]) -> bool:
-    """Whether the better outcome may be the very same answer, judged by other rules or another precision."""
-    if (rules_of(then), then.get("precision")) == (rules_of(now), now.get("precision")):
-        return False
-    return after is not Outcome.PASS and (before is Outcome.WRONG or after not in ANSWERED)
