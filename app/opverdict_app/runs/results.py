@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, Engine, Text, cast, delete, func, insert, null, select
 
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Timing
 from opverdict_app.base.database import insert_missing, insert_rows, is_among
@@ -216,4 +216,4 @@ def insert_timings(connection: Connection, run_id: int, by_position: Mapping[int
 def timing_of(result: Result) -> Timing | None:
     timing = result.evidence.timing
     is_sound = timing is not None and timing.steady_ms >= _LEAST_MS
-    return timing if is_sound and result.outcome is Outcome.PASS else None
+    return timing if is_sound and result.outcome in SOUND else None
