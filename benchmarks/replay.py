@@ -16,6 +16,7 @@ import httpx2
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
 
+from opverdict.core.result import ANSWERED
 from support.command import Cli
 from support.faults import wait_until
 
@@ -25,15 +26,14 @@ RELEASES = (
 )
 KNOWN = {  # regressions and recoveries
     "1.21.1": (3, 0),
-    "1.23.2": (13, 0),
+    "1.23.2": (10, 0),
     "1.24.4": (14, 3),
-    "1.25.1": (2, 4),
-    "1.27.0": (0, 4),
+    "1.25.1": (2, 2),
+    "1.27.0": (0, 6),
     "1.28.0": (0, 9),
-    "1.29.0": (1, 0),
-    "1.30.0": (0, 1),
     "1.32.0": (0, 3),
 }
+BROKE_WHAT_WORKED = ["1.24.4"]  # the other regressions are of cases that had no right answer before
 CONFIG = '[backends.cpu]\nallow_builds = true\n[alerts]\nwebhooks = ["http://127.0.0.1:{port}/"]\n'
 DELIVERY_SECONDS = 5  # for an alert of the last check, if it were to raise one
 
@@ -63,13 +63,15 @@ def news_of(check: dict, kind: str) -> list[dict]:
 
 def describe(check: dict, seconds: float) -> None:
     print(f"{check['commit']}: {check['conclusion']} in {seconds:.0f} s {check['reason'] or ''}", flush=True)
+    for each in check["less_accurate"]:
+        print(f"  less accurate: {each['case']}, {each['base']} to {each['head']}")
     for kind in ("regressions", "environmental", "recovered", "flaky"):
         for each in news_of(check, kind):
             print(f"  {kind}: {each['case']}, {each['base']} to {each['head']}, {each['attempts']} attempts")
 
 
 def main() -> int:
-    announced, receiver = {}, ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
+    announced, breaking, receiver = {}, [], ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
     threading.Thread(target=receiver.serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder, Cli(Path(folder)) as cli:
         cli.configure(CONFIG.format(port=receiver.server_port))
@@ -83,11 +85,15 @@ def main() -> int:
                 news = [news_of(check, kind) for kind in ("regressions", "recovered")]
                 if any(news) or check["broken"] or check["environmental"]:
                     announced[release] = tuple(map(len, news))
+                if any(each["base"] in ANSWERED for each in news[0]):
+                    breaking.append(release)
         time.sleep(DELIVERY_SECONDS)
     for alert in received:
         print(f"webhook: {alert['title']}")
     print(f"announced (regressions, recoveries): {announced}")
-    return int(announced != KNOWN or [alert["commit"] for alert in received] != list(KNOWN))
+    print(f"broke a case that worked: {breaking}")
+    alerted = [alert["commit"] for alert in received]
+    return int((announced, alerted, breaking) != (KNOWN, list(KNOWN), BROKE_WHAT_WORKED))
 
 
 if __name__ == "__main__":

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import Outcome
 from opverdict.core.text import printable
 from opverdict_app.expectations.reading import read_expectations
-from opverdict_app.expectations.rules import Expectation, identity
+from opverdict_app.expectations.rules import LISTABLE, Expectation, identity
 from opverdict_app.expectations.writing import write_expectations
 
 PIECES = [
@@ -35,12 +35,13 @@ entry_lists = st.lists(
         suite=st.sampled_from(["onnx", "./my cases", "../x.jsonc"]),
         case=st.sampled_from("ab") | hostile,
         pattern=st.none(),
-        outcome=st.sets(st.sampled_from(sorted(FAILURES)), min_size=1).map(sorted).map(tuple),
+        outcome=st.sets(st.sampled_from(LISTABLE), min_size=1).map(sorted).map(tuple),
+        max_error=st.none() | st.just("any") | st.floats(0, exclude_min=True, allow_infinity=False),
         flaky=st.booleans(),
         reason=hostile.map(printable),
         ticket=hostile.map(printable),
         expires=st.none() | st.dates(),
-    ),
+    ).map(lambda each: each if Outcome.WRONG in each.outcome else replace(each, max_error=None)),
     unique_by=identity,
     max_size=5,
 )
@@ -106,6 +107,11 @@ def test_a_file_may_be_typed_loosely(path):
         ("version = 1\n" + table("a") + 'pattern = "a"', "either case or pattern"),
         ("version = 1\n" + table("a") + 'expires = "01/02/2030"', "YYYY-MM-DD"),
         ("version = 1\n" + table("a") + "expires = 0", "YYYY-MM-DD"),
+        *(
+            ("version = 1\n" + table("a") + f"max_error = {each}", "write a number above 0")
+            for each in ("0", "-1", "nan", "inf", "true", '"small"', "1" + "0" * 400)
+        ),
+        ("version = 1\n" + table("a", "crash") + "max_error = 1", "max_error is for the outcome wrong"),
         ("version = 1\n" + table("a") + "expiry = 2030-01-02", "expiry: there is no such setting"),
     ],
 )

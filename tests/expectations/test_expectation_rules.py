@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, Result
 from opverdict_app.expectations.rules import LISTABLE, Expectation, Remarks, RunResults, judge, revise
-from support.records import verdict, verdict_lists
+from opverdict_app.runs.rules.run import Verdict
+from support.records import case, measured, verdict, verdict_lists
 
 TODAY, YESTERDAY = date(2030, 1, 2), date(2030, 1, 1)
 
@@ -28,6 +29,13 @@ def evidence(unselected=(), lacks_cases=False, **outcomes):
         (entry(), "crash", "different", True, True),
         (entry(), "pass", "unexpected_pass", False, True),
         (entry(), "unsupported", "unexpected_pass", False, True),
+        (entry(), "inexact", "expected", False, False),
+        (entry(outcome="inexact"), "inexact", "expected", False, False),
+        (entry(outcome="inexact"), "wrong", "different", True, True),
+        (entry(outcome="inexact"), "pass", "unexpected_pass", False, True),
+        (entry(outcome="crash"), "inexact", "unexpected_pass", False, True),
+        (entry(expires=YESTERDAY), "inexact", "expired", False, True),
+        (entry(backend="other"), "inexact", None, False, True),
         (entry(), "skipped", None, False, False),
         (entry(flaky=True), "skipped", None, False, False),
         (entry(outcome="skipped"), "skipped", "expected", False, False),
@@ -110,5 +118,68 @@ def test_a_run_meets_the_entries_that_were_written_from_it(earlier, later, outco
     for verdicts in (earlier, later):
         run = RunResults("cpu", ["onnx"], [case.name for case, _ in verdicts], verdicts)
         entries = revise(entries, run, TODAY, Remarks(), outcomes)
-        assert not judge(entries, run, TODAY).fails(strict=True)
+        standing = judge(entries, run, TODAY)
+        assert (standing.fails(strict=False), standing.is_outdated) == (False, False)
+        assert not (standing.inexact and Outcome.INEXACT in outcomes)
         assert revise(entries, run, TODAY, Remarks()) == entries
+
+
+NAN = Result(Outcome.WRONG, "got nan")
+
+
+def run_of(result, **fields):
+    return RunResults("cpu", ["onnx"], ["a"], [Verdict(case("a", **fields), result)])
+
+
+@pytest.mark.parametrize(
+    ("known", "result", "status"),
+    [
+        (0.005, measured("wrong", 5), "expected"),
+        (0.005, measured("wrong", 20), "expected"),
+        (0.005, measured("wrong", 1.5), "expected"),
+        (0.005, measured("inexact", 2), "expected"),
+        (0.005, measured("wrong", 50), "different"),
+        (0.005, NAN, "different"),
+        (None, NAN, "expected"),
+        ("any", NAN, "expected"),
+    ],
+)
+def test_an_entry_covers_an_error_of_about_its_size(known, result, status):
+    standing = judge([entry(max_error=known)], run_of(result), TODAY)
+    assert (standing.matches["a"].status, standing.fails(False)) == (status, status == "different")
+
+
+@pytest.mark.parametrize(
+    ("before", "result", "after"),
+    [
+        (entry(), measured("wrong", 5.04), entry(max_error=0.005)),
+        (entry(max_error=0.005), measured("wrong", 7), entry(max_error=0.005)),
+        (entry(max_error=0.5), measured("wrong", 5), entry(max_error=0.005)),
+        (entry(max_error=0.005), NAN, entry()),
+        (entry(max_error="any"), measured("wrong", 5), entry(max_error="any")),
+        (entry(), measured("wrong", 5)._replace(flaky=True), entry(flaky=True)),
+        (entry(max_error=0.005), measured("inexact", 2), entry(outcome="inexact")),
+        (entry(max_error=0.005), Result(Outcome.CRASH), entry(outcome="crash")),
+    ],
+)
+def test_revising_records_how_wrong_a_case_is(before, result, after):
+    assert revise([before], run_of(result), TODAY, Remarks()) == [after]
+
+
+@given(st.lists(st.floats(1e-300, allow_infinity=False), min_size=1, max_size=3))
+def test_an_entry_covers_the_error_that_it_was_written_from_and_no_nan(errors):
+    entries = []
+    for error in errors:
+        run = run_of(Result(Outcome.WRONG, max_error=error, error_share=2))
+        entries = revise(entries, run, TODAY, Remarks())
+        assert not judge(entries, run, TODAY).fails(True)
+        assert judge(entries, run_of(NAN), TODAY).fails(False)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "has_readings", "fails"),
+    [("acceptable", True, False), ("inexact", True, False), ("crash", True, True), ("crash", False, False)],
+)
+def test_a_disputed_case_needs_an_entry_only_if_it_fails_under_every_reading(outcome, has_readings, fails):
+    run = run_of(Result(Outcome(outcome)), disputed="ties", has_readings=has_readings)
+    assert judge([], run, TODAY).fails(True) == bool(revise([], run, TODAY, Remarks())) == fails

@@ -28,6 +28,7 @@ class Break(NamedTuple):
 class History:
     def __init__(self, project, seed):
         self.project, self.random = project, random.Random(seed)
+        self.rounding = random.Random(seed)  # which comes and goes, and must change no conclusion
         self.is_orderly = seed % 2 == 0
         self.numbers = itertools.count(1)
         self.parents, self.breaks, self.tips = {"c0": []}, {"c0": {}}, {"main": "c0"}
@@ -44,7 +45,8 @@ class History:
             )
             for case, (number, way) in self.breaks[commit].items()
         }
-        return {**outcomes, "d": lambda _: self.random.choice(["pass", "pass", "wrong"])}
+        sound = {case: self.rounding.choice(["pass", "pass", "inexact"]) for case in CASES}
+        return {**sound, **outcomes, "d": lambda _: self.random.choice(["pass", "pass", "wrong"])}
 
     def ancestors(self, commit):
         return {commit}.union(*map(self.ancestors, self.parents[commit]))

@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opverdict.core.result import Outcome
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.diagnose.rules import find_culprits
 from opverdict_app.gate.rules.baseline import Branches, CheckedRun, CheckPosition
 from opverdict_app.gate.rules.suspects import Reference, find_suspects
 from opverdict_app.runs.rules.environments import control_build, pinned
 from support.records import verdict
+
+DISPUTED = {"disputed": "ties", "has_readings": True}
 
 
 def checked(number, commit, branch="main", pull_request=None):
@@ -109,6 +112,13 @@ def test_bisecting_brackets_each_cases_first_bad_build(data, count):
         ("wrong", "crash", {}, None),
         ("wrong", "unsupported", {}, None),
         ("pass", "wrong", {"disputed": "random"}, None),
+        ("pass", "inexact", {}, "less_accurate"),
+        ("inexact", "fallback", {}, "worse"),
+        ("inexact", "pass", {}, None),
+        ("pass", "acceptable", DISPUTED, None),
+        ("pass", "inexact", DISPUTED, None),
+        ("acceptable", "wrong", DISPUTED, "worse"),
+        ("acceptable", "crash", DISPUTED, "worse"),
     ],
 )
 def test_which_changes_are_suspect(before, after, fields, kind):
@@ -117,6 +127,20 @@ def test_which_changes_are_suspect(before, after, fields, kind):
         [Reference(1, {}, {base.case.name: base})], {0: verdict(outcome=after, **fields)}, {}
     )
     assert [name for name, value in vars(found).items() if value] == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize("outcome", ["wrong", "crash", "acceptable"])
+def test_a_dispute_that_the_old_rules_excused_is_no_standard(outcome):
+    base, head = verdict(disputed="ties"), verdict(outcome=outcome, **DISPUTED)
+    found = find_suspects([Reference(1, {}, {base.case.name: base})], {0: head}, {"verdict_rules": "2"})
+    assert (found.worse, [each for each in found.unmatched if each.is_plain]) == ([], [])
+
+
+@given(st.sampled_from(Outcome), st.booleans(), st.sampled_from([{}, DISPUTED]))
+def test_the_same_result_again_is_never_suspect(outcome, strict, fields):
+    same = verdict(outcome=outcome, **fields)
+    found = find_suspects([Reference(1, {}, {same.case.name: same})], {0: same}, {}, strict)
+    assert not any(vars(found).values())
 
 
 def test_a_probe_installs_the_releases_that_the_run_had():

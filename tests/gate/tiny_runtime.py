@@ -23,6 +23,8 @@ class TinySession(Session):
         is_wrong = {"wrong": True, "racing": random.random() < 1 / 3, "leaking": self.is_late}
         if self.fault == "dying" and random.random() < 1 / 3:
             os.abort()
+        if isinstance(self.fault, float) or self.fault == "nan":
+            return [np.abs(inputs["x"]) + np.float32(self.fault)]
         return [np.abs(inputs["x"]) + np.float32(is_wrong.get(self.fault, False))]
 
 

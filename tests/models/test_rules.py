@@ -23,9 +23,13 @@ def usage(*nodes, dtypes=FLOAT):
     return Usage("AveragePool", 19, 19, "float32", '{"ceil_mode":0}', variants)
 
 
-def case(outcome, dtypes=FLOAT, opset=19, disputed=None, **attributes):
+def case(outcome, dtypes=FLOAT, opset=19, disputed=None, has_readings=False, **attributes):
     info = CaseInfo(f"{outcome}{attributes}", ("AveragePool",), opset, dtypes, disputed=disputed)
-    return Measured(1, info._replace(attributes=json.dumps(attributes)), Result(Outcome(outcome)))
+    return Measured(
+        1,
+        info._replace(attributes=json.dumps(attributes), has_readings=has_readings),
+        Result(Outcome(outcome)),
+    )
 
 
 PASS, WRONG, REFUSED = case("pass"), case("wrong"), case("unsupported")
@@ -37,6 +41,11 @@ PASS, WRONG, REFUSED = case("pass"), case("wrong"), case("unsupported")
         ([], "untested"),
         ([case("skipped"), case("pass", disputed="random")], "untested"),
         ([PASS, case("wrong", disputed="random")], "pass"),
+        ([PASS, case("wrong", disputed="ties", has_readings=True)], "wrong"),
+        ([PASS, case("acceptable", disputed="ties", has_readings=True)], "pass"),
+        ([case("inexact")], "pass"),
+        ([case("inexact"), case("wrong", ceil_mode=1)], "pass"),
+        ([case("inexact"), WRONG], "wrong"),
         ([*[PASS] * 50, WRONG], "wrong"),
         ([REFUSED, case("timeout")], "error"),
         ([WRONG, case("crash"), case("error")], "crash"),

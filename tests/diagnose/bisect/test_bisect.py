@@ -130,3 +130,13 @@ def test_the_first_bad_commit_is_found_without_touching_the_checkout(toy, tmp_pa
     assert "(Break the build): the build command exited with status 1" in process.stdout
     assert f"First bad commit: {first_bad[:7]} (Speed up Abs)" in process.stdout
     assert snapshot() == before
+
+
+def test_a_release_that_only_rounds_more_is_bad_only_if_strict(cli):
+    case = ("onnx", "-n", "test_attention_4d_causal_fp16_expanded", "-e", "cpu", "--attempts", 1)
+    arguments = ("bisect", *case, "--good", "1.28.0", "--bad", "1.29.0")
+
+    plain, strict = cli(*arguments), cli(*arguments, "--strict")
+
+    assert (plain.returncode, "--bad 1.29.0 is not bad" in plain.stderr) == (2, True), plain.stderr
+    assert "First bad release: 1.29.0" in strict.stdout, strict.stderr

@@ -83,8 +83,10 @@ def how_often(group: FindingGroup) -> str | None:
 
 
 def growth(finding: Finding) -> str:
-    errors = finding.base_error, finding.head_error
-    return " → ".join("unrecorded" if each is None else f"{each:.2g}" for each in errors)
+    before, now = finding.base_error, finding.head_error
+    told = " → ".join("unrecorded" if each is None else f"{each:.2g}" for each in (before, now))
+    is_no_larger = before is not None and now is not None and now <= before
+    return f"{told}, but worse for a value of its size" if is_no_larger else told
 
 
 def how_much_worse(group: FindingGroup) -> str | None:

@@ -200,9 +200,8 @@ def _weigh(trial: Retrial, attempter: Attempter, is_alone: bool, *, is_last: boo
     trial.weight = rates.weigh(trial.head, base, is_paired=trial.is_paired, is_last=is_last)
     if trial.weight == "both fail" and attempts.base:
         now = max(map(rates.outcome_of, attempts.base), key=grade)
-        if is_worse(
-            suspect.verdict.result.outcome, now, suspect.is_strict
-        ):  # the environment explains only part of it
+        if is_worse(suspect.verdict.result.outcome, now, suspect.is_strict):
+            # The environment explains only part of it.
             trial.suspect = suspect._replace(base=now, standard=now)
             _weigh(trial, attempter, is_alone, is_last=is_last)
             return

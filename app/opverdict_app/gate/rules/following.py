@@ -70,11 +70,10 @@ class Shown:
 
     def clears(self, finding: Finding) -> bool:
         verdict = self.verdicts.get(finding.case)
-        if verdict is None or not held_now(finding, verdict.case, self.is_strict).held_to.is_met_by(
-            verdict.result
-        ):
+        if verdict is None:
             return False
-        return is_same_setting(finding, setting_of(self.run, verdict.case.digest))
+        is_met = held_now(finding, verdict.case, self.is_strict).held_to.is_met_by(verdict.result)
+        return is_met and is_same_setting(finding, setting_of(self.run, verdict.case.digest))
 
 
 def fate_of(

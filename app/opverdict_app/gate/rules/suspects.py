@@ -135,9 +135,8 @@ def _is_comparable(reference: Reference, head: Verdict, environment: Mapping[str
         return False
     if before.result.outcome is head.result.outcome:
         # What other rules called wrong may have been rounding, and be a real fault only now.
-        return head.result.outcome is not Outcome.WRONG or rules_of(reference.environment) == rules_of(
-            environment
-        )
+        has_same_rules = rules_of(reference.environment) == rules_of(environment)
+        return has_same_rules or head.result.outcome is not Outcome.WRONG
     return before.result.outcome is not Outcome.SKIPPED and _is_judged_alike(
         reference.environment, environment, head.result
     )
