@@ -107,3 +107,13 @@ class Mirror(Adapter):
 
     def export(self, session, inputs):
         return session.model.SerializeToString()
+
+
+def through_float16(model):
+    """Rounds the first input, as a converter to half precision does."""
+    graph, name = model.graph, model.graph.input[0].name
+    for node in graph.node:
+        node.input[:] = ["widened" if each == name else each for each in node.input]
+    graph.node.insert(0, helper.make_node("Cast", [name], ["narrowed"], to=onnx.TensorProto.FLOAT16))
+    graph.node.insert(1, helper.make_node("Cast", ["narrowed"], ["widened"], to=onnx.TensorProto.FLOAT))
+    return model

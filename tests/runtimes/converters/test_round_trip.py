@@ -117,3 +117,11 @@ def test_export_from_an_adapter_without_one_is_a_broken_run(cli):
     [broken] = report["runs"]
     assert (process.returncode, broken["state"], broken["results"]) == (2, "broken", [])
     assert "has no export()" in broken["reason"]
+
+
+@pytest.mark.parametrize(("settings", "outcome"), [({}, "wrong"), ({"precision": "float16"}, "inexact")])
+def test_a_function_may_declare_the_precision_that_it_converts_to(cli, settings, outcome):
+    result = convert(cli, "conversions:through_float16", "import", "sub", **settings)["sub"]
+
+    assert result["outcome"] == outcome
+    assert result["message"].startswith("the converted model, on onnxruntime")

@@ -11,7 +11,8 @@ from typing import Protocol
 from opverdict.backends.definition import Backend
 from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.result import DEATHS, FAILURES, Outcome, Result
+from opverdict.core.evidence import NO_EVIDENCE
+from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result
 
 _RUNTIMES = {"onnxruntime": "onnxruntime", "reference": "the reference evaluator"}  # by adapter, in order
 
@@ -28,8 +29,9 @@ class CrossCheckers:
     """Each process starts when it is first asked."""
 
     def __init__(self, backend: Backend, new_slot: Callable[[Backend], CrossChecker]) -> None:
+        shared = Backend("", "", timeout=backend.timeout, memory_mb=backend.memory_mb, precision=backend.precision)
         self._slots = {
-            adapter: new_slot(Backend(adapter, adapter, timeout=backend.timeout, memory_mb=backend.memory_mb))
+            adapter: new_slot(dataclasses.replace(shared, name=adapter, adapter=adapter))
             for adapter in ("checker", *_RUNTIMES)
         }
 
@@ -46,17 +48,21 @@ class CrossCheckers:
 
     def run(self, original: Case, converted: Case, noun: str) -> Result:
         """One right answer is enough: the other runtime may have a bug in an operator that is new here."""
-        failures, doubts = [], []
+        failures, doubts, near = [], [], []
         for adapter, name in _RUNTIMES.items():
             result = self._ask(adapter, converted)
             if result.outcome is Outcome.PASS:
-                return Result(Outcome.PASS, f"confirmed by {name}", run_ms=result.run_ms)
-            if result.outcome not in FAILURES:
+                return result._replace(message=f"confirmed by {name}", evidence=NO_EVIDENCE)
+            if result.outcome in SOUND:
+                near.append(result._replace(message=f"{noun}, on {name}: {result.message}"))
+            elif result.outcome not in FAILURES:
                 doubts.append(f"{name} declines it: {result.message}")
-            elif (before := self._ask(adapter, original)).outcome is not Outcome.PASS:
+            elif (before := self._ask(adapter, original)).outcome not in SOUND:
                 doubts.append(f"{name} does not pass the original either ({before.outcome})")
             else:
                 failures.append(result._replace(message=f"{noun}, on {name}: {result.message}"))
+        if near:
+            return near[0]
         # A runtime should survive any model, so it takes the word of both for a death to count.
         sound = [failure for failure in failures if failure.outcome not in DEATHS]
         if sound:

@@ -51,7 +51,8 @@ class RoundTrip:
             if self.backend.adapter == "converter":
                 result = self._apply_repeatedly(case)
             else:
-                result = [self._export(part) for part in _by_input_shapes(case)][-1]
+                results = [self._export(part) for part in _by_input_shapes(case)]
+                result = min(results, key=lambda each: each.outcome is Outcome.PASS)
         except _Decided as decided:
             result = decided.result
         else:
