@@ -29,7 +29,9 @@ class CrossCheckers:
     """Each process starts when it is first asked."""
 
     def __init__(self, backend: Backend, new_slot: Callable[[Backend], CrossChecker]) -> None:
-        shared = Backend("", "", timeout=backend.timeout, memory_mb=backend.memory_mb, precision=backend.precision)
+        shared = Backend(
+            "", "", timeout=backend.timeout, memory_mb=backend.memory_mb, precision=backend.precision
+        )
         self._slots = {
             adapter: new_slot(dataclasses.replace(shared, name=adapter, adapter=adapter))
             for adapter in ("checker", *_RUNTIMES)
