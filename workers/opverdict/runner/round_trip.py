@@ -43,6 +43,7 @@ class RoundTrip:
     should_stop: Callable[[], bool]
     info: CaseInfo | None
     _doubt: Result | None = None  # the first step that nobody could judge
+    _near: Result | None = None  # the first whose answer was sound, but no pass
     _convert_ms: float | None = None
 
     def attempt(self, case: Case) -> Result:
@@ -56,7 +57,7 @@ class RoundTrip:
         except _Decided as decided:
             result = decided.result
         else:
-            result = self._doubt or result
+            result = self._doubt or self._near or result
         return result._replace(message=printable(shorten(result.message)), load_ms=self._convert_ms)
 
     def _export(self, case: Case) -> Result:
@@ -93,6 +94,8 @@ class RoundTrip:
             raise _Decided(opinion)
         if opinion.outcome is Outcome.SKIPPED:  # a later step may yet find a fault
             self._doubt = self._doubt or opinion
+        elif opinion.outcome is not Outcome.PASS:
+            self._near = self._near or opinion
         return opinion
 
     def _convert(self, case: Case, steps: tuple[str, str]) -> Case:
