@@ -44,9 +44,22 @@ def test_a_sticky_device_error_fails_only_the_case_that_raised_it(judge, tmp_pat
     assert len({call.split()[0] for call in calls}) == 3  # the first, its confirmation, and the next
 
 
-@pytest.mark.parametrize("damage", ["break_device", "garble_later_answers", "refuse_later_cases"])
-def test_silent_damage_fails_no_later_case_even_if_another_then_kills_the_process(judge, damage):
-    assert judge(damage, None, "segfault") == ["pass", "pass", "crash"]
+@pytest.mark.parametrize(
+    ("damage", "charge"),
+    [("break_device", "error"), ("garble_later_answers", "wrong"), ("refuse_later_cases", "error")],
+)
+def test_silent_damage_fails_no_later_case_even_if_another_then_kills_the_process(judge, damage, charge):
+    assert judge(damage, None, "segfault") == [charge, "pass", "crash"]
+
+
+def test_every_victim_of_a_case_in_the_same_shard_passes(judge):
+    outcomes = judge(None, "set_trap", "wrong_after_trap", "add_fifty", "fall_into_trap")
+
+    assert outcomes == ["pass", "wrong", "pass", "wrong", "pass"]
+
+
+def test_a_case_that_fails_by_itself_does_not_pass_its_failure_on(judge):
+    assert judge(None, "set_trap_and_fail", "wrong_after_trap") == ["pass", "wrong", "pass"]
 
 
 def test_the_case_that_corrupts_a_process_is_blamed_and_not_the_one_it_dies_on(judge):

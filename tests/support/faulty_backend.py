@@ -8,6 +8,7 @@ It runs inside executors, so it imports nothing from the tests. `support.faults`
 """
 
 import contextlib
+import copy
 import ctypes
 import json
 import os
@@ -34,6 +35,7 @@ _QUICK |= {
     for name in ("Abs", "Ceil", "Cos", "Cosh", "Exp", "Floor", "Log", "Sign", "Sin", "Sinh", "Sqrt", "Tan")
 }
 _damage = set()  # what earlier cases have done to this process
+_graphs = set()  # that it has run
 
 
 def supports_device(device):
@@ -47,11 +49,13 @@ def prepare(model, device="CPU"):
 class Prepared:
     def __init__(self, model):
         self._model = model
+        self.last = None  # the outputs of the call before
 
     def run(self, inputs):
         graph = self._model.graph
         with open(NOTES / "calls", "a") as calls:
             print(os.getpid(), graph.name, file=calls)
+        _graphs.add(graph.name)
         _suffer_damage()
         outputs = self._compute(inputs)
         if "garbled" in _damage:
@@ -59,6 +63,9 @@ class Prepared:
         fault = FAULTS.get(graph.name, FAULTS.get("*"))
         if fault in WRONG_ANSWERS:
             return [WRONG_ANSWERS[fault](output) for output in outputs]
+        if fault in FAULTS_OF_STATE:
+            self.last = FAULTS_OF_STATE[fault](inputs, outputs, self.last)
+            return self.last
         if fault:
             globals()[fault]()
         return outputs
@@ -78,6 +85,32 @@ WRONG_ANSWERS = {
     "empty_sequence": lambda output: [],
     "other_dtype": lambda output: output.astype(np.float64),
     "other_shape": lambda output: output[None],
+    "wrong_after_trap": lambda output: output + ("trap" in _damage),
+    "wrong_after_any": lambda output: output + (len(_graphs - {"Add"}) > 1),
+    "wrong_once": lambda output: output + _is_first_time("was wrong"),
+}
+
+
+def _overwrite_input(inputs, outputs, last):
+    outputs = copy.deepcopy(outputs)
+    (inputs[0][-1] if isinstance(inputs[0], list) else inputs[0]).flat[-1] = 77
+    return outputs
+
+
+def _repeat_last_output(inputs, outputs, last):
+    return last if last and [x.shape for x in last] == [x.shape for x in outputs] else outputs
+
+
+def _reuse_buffers(inputs, outputs, last):
+    for buffer, output in zip(last or (), outputs, strict=False):
+        buffer[...] = output
+    return last or outputs
+
+
+FAULTS_OF_STATE = {
+    "overwrite_input": _overwrite_input,
+    "repeat_last_output": _repeat_last_output,
+    "reuse_buffers": _reuse_buffers,
 }
 
 
@@ -285,9 +318,19 @@ def set_trap():
     _damage.add("trap")
 
 
+def set_trap_and_fail():
+    set_trap()
+    fail()
+
+
 def spring_trap():
     if "trap" in _damage:
         segfault()
+
+
+def fall_into_trap():
+    if "trap" in _damage:
+        fail()
 
 
 def break_device():

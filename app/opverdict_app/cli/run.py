@@ -55,6 +55,7 @@ def run(
     at_least: flag.AtLeast = 0,
     jobs: flag.Jobs = None,
     concurrency: flag.Concurrency = None,
+    threads: flag.Threads = None,
     repeats: flag.Repeats = None,
     timeout: flag.Timeout = None,
     memory_mb: flag.MemoryMb = None,
@@ -103,6 +104,7 @@ def run(
 
     for_all = _given(
         concurrency=concurrency,
+        threads=threads,
         repeats=repeats,
         timeout=timeout,
         memory_mb=memory_mb,

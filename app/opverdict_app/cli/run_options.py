@@ -93,6 +93,10 @@ Concurrency = Annotated[
         "-c", "--concurrency", metavar="N", min=1, max=_MOST_AT_ONCE, help="Calls of one session at once."
     ),
 ]
+Threads = Annotated[
+    int | None,
+    option("--threads", metavar="N", min=1, max=_MOST_AT_ONCE, help="Threads within one call."),
+]
 Repeats = Annotated[
     int | None,
     option("-r", "--repeats", metavar="N", min=1, max=_MOST_REPEATS, help="Repeat; disagreement is flaky."),

@@ -172,6 +172,16 @@ def complete_shard(connection: Connection, claim: Claim, results: Mapping[int, R
     return True
 
 
+def amend_result(connection: Connection, run_id: int, position: int, result: Result) -> None:
+    """Replaces one that is recorded, while its run is under way and so has no summary yet."""
+    lock_run(connection, run_id)
+    if get_runs(connection, [run_id])[run_id].state not in ACTIVE:
+        return
+    for table in (timings, result_rows):
+        connection.execute(delete(table).where(table.c.run_id == run_id, table.c.position == position))
+    insert_results(connection, run_id, {position: result})
+
+
 def end_run(connection: Connection, run_id: int, state: RunState, reason: str | None = None) -> bool:
     """False if it had ended already. Dropping its open shards makes every claim on them stale."""
     ended = connection.execute(

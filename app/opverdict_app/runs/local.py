@@ -44,6 +44,10 @@ class DatabaseLedger:
         with self.database.write() as connection:
             return lifecycle.complete_shard(connection, claim, results)
 
+    def amend(self, run_id: int, position: int, result: Result) -> None:
+        with self.database.write() as connection:
+            lifecycle.amend_result(connection, run_id, position, result)
+
 
 @dataclass(frozen=True)
 class LocalRunner:
@@ -99,6 +103,7 @@ class LocalRunner:
     def _work(self, run_id: int, is_timed: bool, judge: Judge) -> None:
         ledger, host, slot = DatabaseLedger(self.database), socket.gethostname(), judge.slot
         should_stop = slot.should_stop
+        judge.amend = partial(ledger.amend, run_id)
         work = partial(run_and_time, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
         with shared_use(self.home, slot.backend, should_stop):
             slot.ready()

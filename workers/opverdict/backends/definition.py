@@ -53,6 +53,13 @@ class Backend:
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 
+    def threads_for(self, asked: int | None) -> int | None:
+        """For a case that asks for so many. None leaves it to the adapter, and a setting of 1 is final."""
+        own = self.options.get("threads")
+        if type(own) is not int or own < 1:
+            return asked
+        return own if own == 1 else max(own, asked or 1)
+
     def for_run(self, options: Mapping[str, Any]) -> Self:
         """With a command line's options. Those that change nothing, such as `-r 1`, are not recorded."""
         changes = {name: value for name, value in options.items() if self.overridden({name: value}) != self}

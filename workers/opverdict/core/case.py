@@ -55,6 +55,7 @@ class Case:
     platform_condition: str | None = None  # a regex; the case is skipped unless the platform matches it
     # Only of a built-in case: what a sound implementation may lose. It is no part of the case's digest.
     rounding: Tolerance | None = None
+    threads: int | None = None  # the fewest that it asks for, if it is meant to show a race between them
 
 
 class CaseInfo(NamedTuple):

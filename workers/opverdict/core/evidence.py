@@ -119,6 +119,7 @@ class Evidence:
     calls: int | None = _field(_read_count)  # made in one session
     failing_share: float | None = _field(_read_share)  # of its calls, if some were right
     ran_after: list[list[int]] | None = _field(_read_spans)  # the positions that its process had run
+    harmed: str | None = _field(_only(str))  # the case that fails after this one, which is charged for it
     optimization: Optimization | None = _field(_read_optimization)  # also the message's last line
     fits_precision: str | None = _field(_only(str))  # an undeclared one that would explain a wrong answer
     timing: Timing | None = _field(_read_timing)

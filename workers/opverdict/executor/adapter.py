@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ _REFUSAL = re.compile(
     r"|only supports?\b|supports? only",
     re.IGNORECASE,
 )
+_LARGEST_COPIED = 1 << 20  # bytes; a larger array's snapshot is a checksum
 
 
 class Unsupported(Exception):
@@ -31,6 +33,7 @@ class Model(NamedTuple):
     is_expanded: bool = False  # the graph is the body of the function in `subjects`
     variation: Mapping[str, Any] | None = None  # options to change for this session, in a diagnosis
     is_timed: bool = False  # a runtime that picks its own number of threads is then given one
+    threads: int | None = None  # within one call, where the case or the backend asks for a number
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""
@@ -57,6 +60,25 @@ class Session:
         """An input in the form that `run` takes."""
         return to_numpy(value)
 
+    def snapshot(self, fed: Any) -> object:
+        """What `feed` gave, as something that will compare unequal if a call changes it. None if unknown."""
+        import numpy as np
+
+        if isinstance(fed, (list, tuple)):
+            return [self.snapshot(item) for item in fed]
+        if isinstance(fed, dict):
+            return {key: self.snapshot(item) for key, item in fed.items()}
+        if not isinstance(fed, np.ndarray):
+            try:
+                return self.snapshot(np.asarray(fed)) if hasattr(fed, "__array__") else None
+            except Exception:  # on a device, or handed over to the runtime for good
+                return None
+        if fed.dtype.kind in "OT":
+            return fed.shape, repr(fed.tolist())
+        if fed.nbytes <= _LARGEST_COPIED:
+            return fed.shape, fed.tobytes()
+        return fed.shape, zlib.crc32(np.asarray(fed).ravel().view(np.uint8).data)
+
     def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
         """A call to be timed. It returns when the device is done, and copies as little as it can."""
         return lambda: self.run(inputs)
@@ -70,6 +92,7 @@ class Adapter:
     """Made once per process. An exception from `__init__` makes the run broken."""
 
     can_run_concurrently = True  # whether several threads may call one session's `run` at once
+    can_fork = False  # whether a copy of the process, forked before the first `load`, works as a new one does
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options

@@ -19,6 +19,10 @@ class Channel:
         self._owner = os.getpid()
         self._held = b""
 
+    def adopt(self) -> None:
+        """For a forked copy whose turn it is to answer."""
+        self._owner = os.getpid()
+
     def receive(self) -> tuple[dict[str, Any], memoryview] | None:
         """None once the supervisor has hung up."""
         prefix = self._reader.read(wire.PREFIX.size)

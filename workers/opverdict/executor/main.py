@@ -14,6 +14,10 @@ supervisor                          executor
                                <-   {event: done, ms} or {event: failed}
 {memory}, likewise             ->
                                <-   {event: done, peak_mb}
+{spare: true}                  ->
+                               <-   {event: done}, from a fresh copy that then serves every request
+{spare: false}                 ->
+                               <-   {event: done}, from the executor itself again
 """
 
 from __future__ import annotations
@@ -38,9 +42,10 @@ from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
+from opverdict.executor.spare import Spare
 from opverdict.executor.timing import TimedSession, peak_above, reset_peak
+from opverdict.executor.watch import Watch
 
-_CALLS_MS = 50  # for all the further calls of one case
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
 
@@ -50,10 +55,29 @@ def main(descriptor: str) -> None:
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
     channel = Channel(int(descriptor))
-    adapter = _start(channel)
+    if adapter := _start(channel):
+        _serve(adapter, channel, Spare(lambda: _stand_in(adapter, channel)) if _has_spare(adapter) else None)
+    os._exit(0)
+
+
+def _has_spare(adapter: Adapter) -> bool:
+    return adapter.can_fork and sys.platform == "linux"  # elsewhere, system libraries do not survive a fork
+
+
+def _stand_in(adapter: Adapter, channel: Channel) -> None:
+    channel.adopt()
+    channel.send({"event": "done"})
+    _serve(adapter, channel, None)
+
+
+def _serve(adapter: Adapter, channel: Channel, spare: Spare | None) -> None:
     streams, timed = _streams(), TimedSession()
-    while adapter and (request := channel.receive()):
-        if "optimisers" in request[0]:
+    while request := channel.receive():
+        if "spare" in request[0]:
+            if not spare or not spare.take_turn():
+                return
+            reply: dict[str, Any] = {"event": "done"}
+        elif "optimisers" in request[0]:
             reply = _optimisers(adapter)
         elif "time" in request[0]:
             reply = _time(adapter, timed, request[0]["time"])
@@ -64,7 +88,6 @@ def main(descriptor: str) -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
         channel.send({**reply, "peak_bytes": peak, "is_spent": _streams() != streams})
-    os._exit(0)
 
 
 def _streams() -> list[int] | None:
@@ -96,7 +119,9 @@ def _start(channel: Channel) -> Adapter | None:
         return None
     gc.freeze()
     gc.enable()
-    channel.send({"event": "ready", "environment": environment, "pid": os.getpid()})
+    channel.send(
+        {"event": "ready", "environment": environment, "pid": os.getpid(), "has_spare": _has_spare(adapter)}
+    )
     return adapter
 
 
@@ -129,6 +154,7 @@ def _run_case(
         request["is_expanded"],
         request.get("variation"),
         is_timed,
+        request.get("threads"),
     )
     if is_timed:
         timed.start_mb = reset_peak()
@@ -139,12 +165,13 @@ def _run_case(
         started = time.perf_counter()
         session = adapter.load(model)
         channel.send({"event": "loaded", "ms": _ms_since(started)})
+        watch = Watch(session, model.output_names) if request["is_watched"] else None
         for _ in range(request["repeats"]):
-            for number, (header, outputs) in _run_all(session, request, body):
+            for number, (header, outputs) in _run_all(session, watch, request, body):
                 channel.send({**header, "data_set": number}, outputs, hold=True)
         if request["most_calls"] > 1 and time.perf_counter() - started < request["patience"]:
             channel.send({"event": "calling", "again": True})  # none is held, so a death shows at which call
-            _call_again(session, channel, request, body)
+            _call_again(session, watch, channel, request, body)
             channel.send({"event": "calling", "again": False})
         placement = session.placement()
         if is_timed:
@@ -154,31 +181,35 @@ def _run_case(
     return {"event": "done", "placement": placement}
 
 
-def _call_again(session: Session, channel: Channel, request: dict[str, Any], body: memoryview) -> None:
+def _call_again(
+    session: Session, watch: Watch | None, channel: Channel, request: dict[str, Any], body: memoryview
+) -> None:
     """One call cannot show a race. The quickest sets the number, so a busy host makes as many."""
-    latest: dict[int, tuple[Any, bytes]] = {}
-    quickest_ms = float("inf")
+    latest: dict[int, tuple[Any, ...]] = {}
+    quickest_ms, give_up_at = float("inf"), time.perf_counter() + request["patience"]
     for made in range(2, request["most_calls"] + 1):
         started = time.perf_counter()
-        for number, (header, outputs) in _run_all(session, request, body):
-            answer = header["values"], b"".join(outputs.parts)
+        for number, (header, outputs) in _run_all(session, watch, request, body):
+            answer = header["values"], header.get("fault"), b"".join(outputs.parts)
             if latest.get(number) == answer:
                 channel.send({"event": "same", "data_set": number})
             else:
                 channel.send({**header, "data_set": number}, outputs)
                 latest[number] = answer
         quickest_ms = min(quickest_ms, _ms_since(started))
-        if made > 2 and quickest_ms * made > _CALLS_MS:  # one slow call may be an interruption
+        if made > 2 and quickest_ms * made > request["calls_ms"]:  # one slow call may be an interruption
+            return
+        if time.perf_counter() > give_up_at:  # or further calls would turn a right answer into a timeout
             return
 
 
 def _run_all(
-    session: Session, request: dict[str, Any], body: memoryview
+    session: Session, watch: Watch | None, request: dict[str, Any], body: memoryview
 ) -> Iterator[tuple[int, tuple[dict[str, Any], wire.Body]]]:
     """Each data set once or, to fill the concurrent calls that were asked for, more often."""
     data_sets, width = request["data_sets"], request["concurrency"]
     if width == 1:
-        yield from enumerate(_run(session, _feed(session, inputs, body)) for inputs in data_sets)
+        yield from enumerate(_run(session, _feed(session, inputs, body), watch) for inputs in data_sets)
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -187,7 +218,9 @@ def _run_all(
             numbers = [number % len(data_sets) for number in range(start, start + width)]
             feeds = [_feed(session, data_sets[number], body) for number in numbers]
             together = threading.Barrier(width)
-            calls = [threads.submit(_run, session, feed, together) for feed in feeds]
+            calls = [
+                threads.submit(_run, session, feed, watch and Watch(session, ()), together) for feed in feeds
+            ]
             yield from zip(numbers, (call.result() for call in calls))
 
 
@@ -196,16 +229,23 @@ def _feed(session: Session, inputs: list[Any], body: memoryview) -> dict[str, An
 
 
 def _run(
-    session: Session, feed: dict[str, Any], together: threading.Barrier | None = None
+    session: Session, feed: dict[str, Any], watch: Watch | None, together: threading.Barrier | None = None
 ) -> tuple[dict[str, Any], wire.Body]:
+    if watch:
+        watch.before(feed)
     if together:
         together.wait()
     started = time.perf_counter()
     outputs = session.run(feed)
     elapsed = _ms_since(started)
-    reply = wire.Body()
-    values = [reply.add_value(from_numpy(output)) for output in outputs]
-    return {"event": "outputs", "values": values, "ms": elapsed}, reply
+    reply, outputs = wire.Body(), list(outputs)
+    frozen = [from_numpy(output) for output in outputs]
+    header = {"event": "outputs", "values": [reply.add_value(value) for value in frozen], "ms": elapsed}
+    if watch and watch.repeats(frozen):
+        header["is_repeated"] = True
+    if watch and (fault := watch.after(outputs, frozen)):
+        header["fault"] = fault
+    return header, reply
 
 
 def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:

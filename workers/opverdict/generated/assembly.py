@@ -15,6 +15,8 @@ from opverdict.generated.numbers import dtype_of
 from opverdict.generated.versions import lowest_ir_version
 from opverdict.suites import graphs
 
+_THREADS = 4  # with fewer, some kernels do not divide their work
+
 
 def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     """Raises Undefined."""
@@ -24,9 +26,19 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     data_sets = tuple(DataSet(_values(run, fed), _values(run, draft.outputs)) for run in runs)
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
-    case = Case(model.SerializeToString(), tuple(draft.outputs), data_sets, tolerance, rounding=tolerance)
+    case = Case(
+        model.SerializeToString(),
+        tuple(draft.outputs),
+        data_sets,
+        tolerance,
+        rounding=tolerance,
+        threads=_THREADS if draft.is_for_threads else None,
+    )
     disputed = draft.disputed or next((run.disputed for run in runs if run.disputed), None)
-    return graphs.describe(draft.name, model, case)._replace(disputed=disputed, origin=draft.origin), case
+    info = graphs.describe(draft.name, model, case)
+    return info._replace(
+        disputed=disputed, origin=draft.origin, supporting=draft.supporting or info.supporting
+    ), case
 
 
 def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelProto:

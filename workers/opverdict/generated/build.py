@@ -13,7 +13,7 @@ from opverdict.generated.drafts import Draft
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.reuse import gaps_of, reused_cases
-from opverdict.generated.samplers import COMPOSERS, sampled_drafts
+from opverdict.generated.samplers import COMPOSERS, OTHER_VALUES, sampled_drafts
 from opverdict.generated.versions import operator_versions
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.installed import generator_versions
@@ -51,7 +51,8 @@ def cases_of(topic: str, seed: int, official: Callable[[], Pack]) -> Iterator[tu
         except Exception as error:
             error.add_note(f"while making {draft.name}")
             raise
-        covered.add((info.version, info.dtype))
+        if not info.name.endswith(OTHER_VALUES):  # which is too plain to stand for an official example
+            covered.add((info.version, info.dtype))
         yield info, case
     if gaps := list(gaps_of(topic, covered)):
         yield from reused_cases(topic, gaps, official())

@@ -26,6 +26,8 @@ class Draft:
     oracle: Oracle | None = None  # in place of the operator's own
     origin: str = "spec"
     reruns: Sequence[Mapping[str, Any]] = ()  # like `values`, for further runs in the same session
+    is_for_threads: bool = False  # it is run on several, and many times
+    supporting: tuple[str, ...] = ()  # operators that only prepare the inputs of the one under test
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Trial:
     disputed: str | None = None
     has_dynamic_shapes: bool = False
     captured: Mapping[str, Any] = field(default_factory=dict)  # further feeds, which subgraphs read by name
+    is_for_threads: bool = False
 
     def draft(self, operator: str, opset: int, name: str) -> Draft:
         wanted = [True] * self.outputs if isinstance(self.outputs, int) else self.outputs
@@ -57,6 +60,7 @@ class Trial:
             {f"x{at}" for at in self.constants},
             self.disputed,
             has_dynamic_shapes=self.has_dynamic_shapes,
+            is_for_threads=self.is_for_threads,
         )
 
 

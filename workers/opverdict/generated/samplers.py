@@ -7,15 +7,18 @@ kernel that another has tested already.
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from onnx.defs import OpSchema
 
+from opverdict.core.case import Tolerance
+from opverdict.core.compare import compare_outputs
+from opverdict.core.values import from_numpy
 from opverdict.generated.drafts import Draft, Trial
-from opverdict.generated.evaluation import evaluate
+from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
 from opverdict.generated.numbers import Array, Undefined
 from opverdict.generated.sites import Site
 from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
@@ -29,11 +32,15 @@ FORMS: defaultdict[str, list[Sampler]] = defaultdict(list)
 VALUES: defaultdict[str, list[Sampler]] = defaultdict(list)
 COMPOSERS: defaultdict[str, list[Composer]] = defaultdict(list)
 
+OTHER_VALUES = "other_values"  # the label of a case whose second data set has the shapes of its first
+
 _WIDELY_LOADED_OPSET = 21  # by onnxruntime since 1.18
 _LEADING_DTYPES = ("float32", "float16")
 _THINNING = 5  # other dtypes get one in this many forms, each dtype different ones
 
 _MOST_JOINED = 3
+_FAR_APART = Tolerance(0.1, 0.01)
+_OTHER_SEEDS = 3  # tried for other values; one may give a small tensor the same answer
 
 
 def forms(*operators: str) -> Callable[[Sampler], Sampler]:
@@ -90,6 +97,8 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
             drafts = (each.draft(operator, opset_of(home), "") for each in _trials(FORMS, home, lead, seed))
             if rerun := joined(drafts, case_name(home, lead, "rerun")):
                 yield rerun
+            if refilled := _refilled(home, lead, seed):
+                yield refilled
 
 
 def case_name(schema: OpSchema, dtype: str, label: str) -> str:
@@ -139,11 +148,58 @@ def joined(drafts: Iterable[Draft], name: str) -> Draft | None:
     return replace(first, name=name, constants=(), has_dynamic_shapes=True, reruns=reruns)
 
 
-def _tensors(draft: Draft) -> dict[str, Array] | None:
-    """Inputs and outputs, if there is nothing about them that has cases of its own or is in doubt."""
+def _refilled(schema: OpSchema, dtype: str, seed: int) -> Draft | None:
+    """Two data sets with the same shapes and unlike answers, to find a session that repeats its last.
+
+    A trial's partner is one from another seed or, where samplers use no chance, another trial.
+    """
+    name, firsts = case_name(schema, dtype, OTHER_VALUES), dict[Hashable, tuple[Draft, Evaluation]]()
+    reshaped = None  # a pair whose outputs differ in shape. Fewer runtimes take its model.
+    for registry, step in itertools.product((FORMS, VALUES), range(_OTHER_SEEDS + 1)):
+        for trial in _trials(registry, schema, dtype, (seed + step) % 2**32):
+            draft = trial.draft(schema.name, opset_of(schema), name)
+            if not (found := _undisputed(draft)):
+                continue
+            model = draft.nodes[0].SerializeToString(), _outline(draft.values, draft.values)
+            first, known = firsts.setdefault(model, (draft, found))
+            if first is draft or not _are_unlike(known, found, draft.outputs):
+                continue
+            kept = {
+                key
+                for key in first.constants
+                if np.array_equal(first.values.get(key, ()), draft.values.get(key, ()))
+            }
+            pair = replace(first, constants=kept, reruns=[draft.values])
+            if _outline(known.values, draft.outputs) != _outline(found.values, draft.outputs):
+                reshaped = reshaped or replace(pair, has_dynamic_shapes=True)
+            elif step:  # the plainest trial, rather than two odd ones that happen to fit
+                return pair
+    return reshaped
+
+
+def _outline(values: Mapping[str, Any], names: Iterable[str]) -> Hashable:
+    return tuple(
+        (name, type(values[name]), *((each.dtype, each.shape) for each in arrays_in(values[name])))
+        for name in names
+    )
+
+
+def _are_unlike(one: Evaluation, other: Evaluation, outputs: Sequence[str]) -> bool:
+    stale = [from_numpy(one.values[name]) for name in outputs]
+    expected = {name: from_numpy(other.values[name]) for name in outputs}
+    return compare_outputs(outputs, stale, expected, _FAR_APART) is not None
+
+
+def _undisputed(draft: Draft) -> Evaluation | None:
     try:
         found = evaluate(draft.nodes, draft.values, draft.opset)
     except Undefined:
         return None
-    is_plain = all(isinstance(each, np.ndarray) and each.size for each in found.values.values())
-    return found.values if is_plain and not (draft.disputed or found.disputed) else None
+    return None if draft.disputed or found.disputed else found
+
+
+def _tensors(draft: Draft) -> dict[str, Array] | None:
+    """Inputs and outputs, if there is nothing about them that has cases of its own or is in doubt."""
+    found = _undisputed(draft)
+    is_plain = found and all(isinstance(each, np.ndarray) and each.size for each in found.values.values())
+    return found.values if found and is_plain else None

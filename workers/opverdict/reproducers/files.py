@@ -20,6 +20,7 @@ class CaseFiles:
     has_containers: bool  # sequences, maps or empty optionals
     has_narrow_outputs: bool
     answered: int | None  # the data set whose actual outputs were written
+    threads: int | None  # that the case asks for
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

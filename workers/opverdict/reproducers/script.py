@@ -39,6 +39,8 @@ def script_for(backend: Backend, environment: Mapping[str, str], files: CaseFile
     folder = _RUNTIME_FOLDERS / backend.adapter.replace("-", "_")
     if not (folder / _TEMPLATE).exists():
         return None
+    if threads := backend.threads_for(files.threads):
+        backend = backend.overridden({"threads": threads})
     own = {}
     if (folder / "reproducer.py").exists():
         module = importlib.import_module(f"opverdict.runtimes.{folder.name}.reproducer")
@@ -51,6 +53,7 @@ def script_for(backend: Backend, environment: Mapping[str, str], files: CaseFile
         options=backend.options,
         fed="given(inputs)" if files.narrow else "inputs",
         timeout=backend.timeout,
+        threads=threads,
         variables=variables,
         **own,
     )

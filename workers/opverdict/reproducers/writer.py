@@ -61,6 +61,7 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
         tolerance=case.tolerance,
         data_sets=data_sets,
         narrow=narrow,
+        threads=case.threads,
         array_count=speller.files,
         has_strings="string" in dtypes_in(values),
         has_containers=not all(isinstance(value, Tensor) for value in values),

@@ -19,6 +19,8 @@ from opverdict.runner.oracle_process import OracleProcess
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
 MOST_CALLS = 20  # in a check; they miss a fault of one call in three once in 3,000 times
+_CALLS_MS = 50  # for all the further calls of one case
+_RACE_CALLS = 100, 2000  # the same two limits, for a case that is meant for threads
 _PATIENCE = 0.1  # a case that has used this share of its deadline is not called again
 _GRAVITY = (Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE, Outcome.UNSUPPORTED)
 _NODES_KEPT = 200  # of a placement, as evidence
@@ -35,6 +37,7 @@ class _Progress:
     calls: int = 0
     is_calling_again: bool = False
     was_called_again: bool = False
+    overwrote: bool = False  # memory that is the caller's
     wrong_calls: int = 0
     right: set[int] = field(default_factory=set)  # data sets that were answered rightly at least once
     wrong: dict[int, Grade] = field(default_factory=dict)  # and those that were answered wrongly
@@ -53,6 +56,12 @@ class _Progress:
         self.calls += 1
         actual = [wire.read_value(value, body) for value in reply["values"]]
         grade = self.grader.grade(number, actual)
+        if grade.outcome is Outcome.WRONG and reply.get("is_repeated") and self._follows_right(number):
+            stale = f"the runtime repeated its answer to the call before\n{grade.difference.message}"
+            grade = Grade(Outcome.WRONG, grade.difference._replace(message=stale))
+        if fault := reply.get("fault"):  # it has no size, and no precision excuses it
+            also = f"\n{grade.difference.message}" if grade.outcome is Outcome.WRONG else ""
+            grade, self.overwrote = Grade(Outcome.WRONG, Difference(fault + also)), True
         self.error = worst_of([self.error, grade.difference])
         self.was_wrong[number] = grade.outcome is Outcome.WRONG
         if self.was_wrong[number]:
@@ -70,6 +79,10 @@ class _Progress:
             )
             if not self.wrong:
                 self.answer = keep_answer(case, number, actual)
+
+    def _follows_right(self, number: int) -> bool:
+        """Otherwise it may give one wrong answer, such as zeros, to everything."""
+        return self.was_wrong.get(number - 1) is False
 
     def note_same(self, number: int) -> None:
         self.calls += 1
@@ -124,7 +137,7 @@ class _Progress:
         return f"data set {number}: {message}" if len(self.case.data_sets) > 1 else message
 
     def _answered(self, outcome: Outcome, message: str, evidence: Evidence) -> Result:
-        _, max_error, share, steps = self.error
+        _, max_error, share, steps = Difference() if self.overwrote else self.error
         result = self._result(outcome, message, evidence)
         return result._replace(max_error=max_error, error_share=share, error_steps=steps)
 
@@ -173,7 +186,12 @@ def _encode_request(
     backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None, hold: bool
 ) -> bytes:
     body = wire.Body()
-    calls_again = backend.is_checked and backend.repeats == 1 and not hold
+    # Without `info` the model only asks whether a host or another model works, as a canary does.
+    is_under_test = info is not None and not hold
+    threads = backend.threads_for(None if hold else case.threads)
+    may_race = is_under_test and (threads or 1) > 1
+    calls_again = (backend.is_checked or may_race) and backend.repeats == 1 and not hold
+    most_calls, calls_ms = _RACE_CALLS if may_race and case.threads else (MOST_CALLS, _CALLS_MS)
     header = {
         "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
         "outputs": case.output_names,
@@ -184,8 +202,11 @@ def _encode_request(
         ],
         "repeats": backend.repeats,
         "concurrency": backend.concurrency,
-        "most_calls": MOST_CALLS if calls_again else 1,
+        "most_calls": most_calls if calls_again else 1,
+        "calls_ms": calls_ms,
+        "threads": threads,
         "patience": backend.timeout * _PATIENCE,
+        "is_watched": is_under_test,
         "variation": variation,
         "hold": hold,
     }

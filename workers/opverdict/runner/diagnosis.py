@@ -32,6 +32,7 @@ def is_worth_diagnosing(backend: Backend, info: CaseInfo, result: Result) -> boo
     return (
         result.outcome in _DIAGNOSED
         and not result.flaky
+        and not result.evidence.harmed
         and is_counted(info, result.outcome)
         and (backend.adapter, backend.direction) == ("onnxruntime", "import")
         and _level_of(backend) != _OFF

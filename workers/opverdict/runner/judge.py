@@ -2,7 +2,8 @@
 
 A process is reused for many cases, so one case can damage it and another fall victim. A death is
 therefore tried again in a fresh process. If it does not repeat there, the cases that came before are
-replayed to learn whether one of them is the cause; if none is, the case is flaky.
+replayed to learn whether one of them is the cause; if none is, the case is flaky. A wrong answer or
+an error is doubted in the same way, but only at the end of its shard, so that one fresh process serves many.
 """
 
 import bisect
@@ -15,8 +16,9 @@ from typing import Any
 
 from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result, rank
+from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result, is_counted, rank
 from opverdict.core.spans import spans_of
+from opverdict.runner.damage import Culprit, DamageSearch, charged
 from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -36,8 +38,15 @@ class Judge:
         self.policy = policy or Policy(slot.backend)
         self.slot = slot
         self.pack = pack
+        # Replaces a result of an earlier shard, where the caller can. Otherwise a victim keeps its failure.
+        self.amend: Callable[[int, Result], None] | None = None
         self._history: list[int] = []
         self._results: dict[int, Result] = {}
+        self._doubted: dict[
+            int, list[int]
+        ] = {}  # this round's failures in a used process, and what it had run
+        self._failures: dict[int, Result] = {}  # of earlier rounds
+        self._search = DamageSearch(slot, pack, lambda at: self._attempt(at, pack.case(at)))
 
     def run(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
         results = self._best_of_rounds(positions, on_progress)
@@ -73,7 +82,7 @@ class Judge:
         return best
 
     def _round(self, positions: Sequence[int], on_progress: Callable[[], None]) -> dict[int, Result]:
-        self._results = {}
+        self._results, self._doubted = {}, {}
         for position, case in zip(positions, self.pack.read(positions), strict=True):
             skipped = self.policy.skip_reason(self.pack.infos[position], case)
             self._results[position] = (
@@ -83,7 +92,55 @@ class Judge:
         earlier = self._earlier()
         if damage := self.slot.check_health():
             self._retry_after_damage(earlier, damage)
+        with contextlib.suppress(BrokenBackend):  # the verdicts stand; the next case would meet it again
+            self._settle_doubts()
+        self._failures |= {at: each for at, each in self._results.items() if each.outcome in FAILURES}
         return self._results
+
+    def _settle_doubts(self) -> None:
+        """Moves each failure that an earlier case caused to that case."""
+        if self._search.is_exhausted or self.slot.backend.attempts > 1:  # which tries them afresh anyway
+            return
+        doubted = [at for at in self._doubted if not self._results[at].evidence.harmed]
+        victims = self._search.fresh_results(doubted)
+        for position, fresh in sorted(victims.items()):
+            failed = self._results[position]
+            if failed.evidence.harmed:
+                continue
+            culprit = self._search.culprit(self._doubted[position], position)
+            if culprit is None:
+                note = f"a fresh process gave {fresh.outcome}"
+                self._results[position] = failed._replace(flaky=True, message=f"{failed.message}\n{note}")
+                continue
+            name = self.pack.infos[culprit.position].name
+            # In a check the victim keeps its failure, since that is what the gate can confirm.
+            if culprit.is_to_blame and not self.slot.backend.is_checked and self._charge(culprit, position):
+                note = f"in a process that had run {name}, the outcome was {failed.outcome}"
+                self._results[position] = fresh._replace(message=f"{fresh.message}\n{note}".strip())
+            else:
+                others = "" if culprit.is_to_blame else ", among others"
+                note = f"a fresh process gave {fresh.outcome}; it fails in one that has run {name}{others}"
+                self._results[position] = failed._replace(message=f"{failed.message}\n{note}")
+        if victims:
+            self.slot.drop_executor()
+
+    def _charge(self, culprit: Culprit, victim: int | None) -> bool:
+        """Whether the culprit now has a failure that counts."""
+        at = culprit.position
+        own = self._results.get(at) or self._failures.get(at)
+        if own and own.evidence.harmed:
+            return True
+        result = charged(own, None if victim is None else self.pack.infos[victim].name, culprit.harm)
+        if not is_counted(self.pack.infos[at], result.outcome):
+            return False
+        if at in self._results:
+            self._results[at] = result
+        elif self.amend:
+            self.amend(at, result)
+            self._failures[at] = result
+        else:
+            return False
+        return True
 
     def _decide(self, position: int, case: Case) -> Result:
         self.slot.ready()
@@ -100,17 +157,24 @@ class Judge:
         # After a device error, every later case on that process would fail too.
         damage = self._damage_after(first)
         if not damage or not earlier:
+            is_steady = first.outcome in FAILURES and not first.flaky
+            if earlier and is_steady and is_counted(self.pack.infos[position], first.outcome):
+                self._doubted[position] = earlier
             return first
         fresh = self._attempt(position, case)
         if not self._damage_after(fresh):  # else the damage is its own, and there is nobody to look for
-            self._retry_after_damage(earlier, damage)
+            self._retry_after_damage(earlier, damage, has_victim=True)
         return self._victim(first, fresh, earlier)
 
     def _victim(self, failed: Result, fresh: Result, culprits: Sequence[int]) -> Result:
         """Alone it is sound. In a check it keeps its failure unless a culprit has one, or none would show."""
         known = (self._results[at] for at in culprits if at in self._results)
-        is_charged = any(each.outcome is Outcome.CRASH and each.message.startswith(_LATE) for each in known)
-        if not self.slot.backend.is_checked or is_charged or fresh.outcome in FAILURES:
+        is_charged = any(
+            each.evidence.harmed or (each.outcome is Outcome.CRASH and each.message.startswith(_LATE))
+            for each in known
+        )
+        may_pass = not self.slot.backend.is_checked and not self._search.is_exhausted
+        if may_pass or is_charged or fresh.outcome in FAILURES:
             return fresh
         return failed._replace(flaky=True, message=f"{failed.message}\na fresh process gave {fresh.outcome}")
 
@@ -154,11 +218,16 @@ class Judge:
         fresh = fresh._replace(message=f"{fresh.message}\n{note}".strip())
         return self._victim(death._replace(message=note), fresh, [culprit])
 
-    def _retry_after_damage(self, earlier: list[int], damage: Result) -> None:
+    def _retry_after_damage(self, earlier: list[int], damage: Result, has_victim: bool = False) -> None:
         """The canary failed on a used process: what it has declined since the damage means nothing."""
         self.slot.ready()  # raises if the host itself is broken
-        if damage.outcome in DEATHS and (culprit := self._find_culprit(earlier, None)) is not None:
-            self._record_crash_of(culprit)
+        if damage.outcome in DEATHS:
+            if (killer := self._find_culprit(earlier, None)) is not None:
+                self._record_crash_of(killer)
+        elif not (has_victim and self.slot.backend.is_checked) and (
+            culprit := self._search.culprit(earlier, None)
+        ):
+            self._charge(culprit, None)
         for position in earlier:
             if position in self._results and self._results[position].outcome in _DECLINED:
                 case = self.pack.case(position)

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from opverdict.core.evidence import CaseAttempt
-from opverdict.core.result import FAILURES, Outcome, Result, attempt_of, rank
+from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, attempt_of, rank
+from opverdict.runner.damage import charged
 from opverdict.runner.judge import TIMEOUT_ROUNDS, Judge
 
 ATTEMPTS, AFTER = "attempts", "after"  # the options of a run that asks for this
@@ -52,8 +53,10 @@ def _round(judge: Judge, positions: Sequence[int], after: Collection[int]) -> di
             result = (
                 Result(Outcome.SKIPPED, skipped) if skipped else slot.attempt(policy.adjust(info, case), info)
             )
-            if result.outcome in FAILURES and not after:
-                slot.check_health()  # drops a damaged process. A replay is there to meet the damage.
+            # This drops a damaged process. A replay is there to meet the damage.
+            harm = None if after or skipped else slot.check_health()
+            if harm and harm.outcome not in DEATHS and result.outcome not in FAILURES:
+                result = charged(None, None, harm)
             results[at] = result
     finally:
         slot.close()

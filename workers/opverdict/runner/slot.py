@@ -1,8 +1,9 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from opverdict.backends.definition import Backend, shown_option
@@ -39,7 +40,7 @@ class Slot:
         self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
         self._plain = backend.overridden(_ONCE)
         self._connection: Connection | None = None
-        self._is_proved = False
+        self._is_proved = self._has_spare = False
         self._canary: Case | None = None
         self._cross_checkers: CrossCheckers | None = None
         if backend.direction == "export" or backend.adapter == "converter":
@@ -106,6 +107,24 @@ class Slot:
             connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
         )
 
+    @contextlib.contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Attempts made inside start on an executor that has run no case."""
+        used = self._connection
+        if used and not (self._has_spare and self._switch(used, to_spare=True)):
+            used.close()
+        yield
+        if used:
+            self._switch(used, to_spare=False)
+
+    def _switch(self, connection: Connection, to_spare: bool) -> bool:
+        if connection.is_alive and self._is_proved:
+            connection.request(wire.encode({"spare": to_spare}), self.backend.timeout)
+            with contextlib.suppress(Died):
+                connection.receive(self.should_stop)
+                return connection.is_alive
+        return False
+
     def optimisers(self) -> dict[str, list[str]]:
         """As the adapter names them; none if it cannot."""
         connection = self.ready()
@@ -124,12 +143,16 @@ class Slot:
         result = attempt(self._connection, self._plain, self._canary, self.should_stop)
         if result.outcome in ANSWERED:
             return None
-        self.close()
+        self.drop_executor()
         return result
 
-    def close(self) -> None:
+    def drop_executor(self) -> None:
+        """The next attempt starts another. The slot's other processes, which are slow to start, stay."""
         if self._connection is not None:
             self._connection.close()
+
+    def close(self) -> None:
+        self.drop_executor()
         if self._cross_checkers:
             self._cross_checkers.close()
         self.oracles.close()
@@ -161,7 +184,7 @@ class Slot:
         log = connection.take_log()
         if reply["event"] != "ready":
             raise BrokenBackend(f"the runtime did not start: {reply['message']}\n{log}".strip())
-        connection.worker_pid = reply["pid"]
+        connection.worker_pid, self._has_spare = reply["pid"], reply["has_spare"]
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
         environment |= _describe_judging(self.backend)
@@ -178,6 +201,8 @@ def _describe_judging(backend: Backend) -> dict[str, str]:
         described["precision"] = backend.precision
     constants = {"constants": True} if backend.constants else {}
     described |= dict.fromkeys(constants, "true")
+    if (threads := backend.threads_for(None) or 1) > 1:
+        described["threads"] = str(threads)
     if not backend.is_checked:
         return described
     options = [

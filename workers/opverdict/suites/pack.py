@@ -94,6 +94,7 @@ class Pack:
             Tolerance(**header["tolerance"]),
             header.get("platform_condition"),
             Tolerance(rounding[0], rounding[1]) if rounding else None,
+            header.get("threads"),
         )
 
     def _damaged(self, cause: str) -> OpverdictError:
@@ -170,6 +171,8 @@ def _encode(case: Case, folder: Path) -> bytes:
     }
     if case.platform_condition:
         header["platform_condition"] = case.platform_condition
+    if case.threads:
+        header["threads"] = case.threads
     return wire.encode(header, body)
 
 

@@ -32,6 +32,7 @@ class _RunOptions(BaseModel):
     """Those that name no code and no file. A submitted run's options are whatever its sender wrote."""
 
     concurrency: Annotated[int, Field(ge=1, le=1024)] | None = None
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     repeats: _Count | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
     memory_mb: Annotated[int, Field(gt=0)] | None = None

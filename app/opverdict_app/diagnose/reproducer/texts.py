@@ -88,6 +88,11 @@ def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
         yield f"The expected outputs are disputed: {code(subject.case.disputed, 500)}"
     if result.flaky:
         yield "Attempts at this case disagreed, so it may take several tries."
+    if result.evidence.harmed:
+        yield (
+            f"The fault shows only when {code(result.evidence.harmed, 500)} is run afterwards in the same "
+            "process, which the script does not do."
+        )
     if subject.run.build.get("wheels") or backend.python:
         yield "The runtime was a build of its own, which must take the place of the pinned release."
     if not script:

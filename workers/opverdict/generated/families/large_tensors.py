@@ -1,6 +1,7 @@
 """Tensors past the sizes at which kernels cut their work into blocks, or share it among threads."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Node = Callable[[Chain, str], object]  # adds one node of the operator
 
 _OPSET = 21
 _LONG = 10_243  # a prime, so that every block size leaves a tail
+_ROW = 64
 
 
 def _on(*shape: int, **settings: object) -> Node:
@@ -86,8 +88,31 @@ def _register(operator: str) -> None:
             name = case_name(schema, "float32", f"large_{word}")
             c = Chain(opset_of(schema), "float32", seed, name)
             add_node(c, operator)
-            yield Draft(name, c.opset, c.nodes, c.given, c.nodes[0].output, c.constants)
+            yield Draft(name, c.opset, c.nodes, c.given, c.nodes[0].output, c.constants, is_for_threads=True)
 
 
 for _operator in _NODES:
     _register(_operator)
+
+
+def _register_contended(operator: str, copies: int, index_width: int) -> None:
+    @composes(operator)
+    def contended(seed: int) -> Iterator[Draft]:
+        """Adds to two rows for so long that threads meet there even on a busy host. Tile keeps it small."""
+        schema = schema_of(operator, _OPSET)
+        assert schema
+        name = case_name(schema, "float32", "contended")
+        c = Chain(opset_of(schema), "float32", seed, name)
+        x, rows = c.input(2, _ROW), c.feed(c.of([[0] * index_width, [1] * index_width], "int64"))
+        indices, updates = (
+            c.op("Tile", each, [copies, 1]) for each in (rows, c.feed(c.grid((2, _ROW), 1, 2)))
+        )
+        y = c.op(operator, x, indices, updates, reduction="add")
+        draft = Draft(
+            name, c.opset, c.nodes, c.given, [y], c.constants, is_for_threads=True, supporting=("Tile",)
+        )
+        yield replace(draft, gain=0)  # every partial sum of these quarters is exact
+
+
+_register_contended("ScatterND", 25_000, 1)
+_register_contended("ScatterElements", 2_000, _ROW)

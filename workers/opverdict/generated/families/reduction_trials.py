@@ -213,4 +213,4 @@ def long_rows(site: Site) -> Iterator[Trial]:
         reason = "the spec does not say how precisely to accumulate" if site.dtype == "float16" else None
         for axis, shape in ((1, (1, 4099)), (0, (4099, 2))):
             trial = _trial(site, label("long", axis=axis), site.uniform(shape, 0.5, 1), [axis])
-            yield replace(trial, disputed=reason)
+            yield replace(trial, disputed=reason, is_for_threads=site.dtype == "float32")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,8 @@ def collisions(site: Site) -> Iterator[Trial]:
     if "add" in _reductions(site) and site.dtype == "float32":
         # Enough for a kernel to share the updates among threads.
         ones = site.of(np.ones((4096, 1)))
-        yield _reduced(site, "crowded", "add", site.of([[0], [0]]), np.arange(4096) % 2, ones)
+        crowded = _reduced(site, "crowded", "add", site.of([[0], [0]]), np.arange(4096) % 2, ones)
+        yield replace(crowded, is_for_threads=True)
 
 
 @values("ScatterElements", "ScatterND")

@@ -64,6 +64,9 @@ class OrtSession(Session):
     def feed(self, value: Value) -> Any:
         return tensors.to_ort_value(value) if self._needs_ort_values else tensors.to_feed(value)
 
+    def snapshot(self, fed: Any) -> object:
+        return tensors.from_ort_value(fed) if isinstance(fed, ort.OrtValue) else super().snapshot(fed)
+
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         if not self._needs_ort_values:
             return list(self._session.run(None, inputs))
@@ -105,6 +108,7 @@ class OrtAdapter(Adapter):
         self._provider = find_provider(options)
         self._recipe = SessionRecipe(options, self._provider.name)
         self.can_run_concurrently = self._provider.name != DML
+        self.can_fork = self._provider.name == CPU and not options.get("custom_ops")
         self._try_settings()
 
     def _try_settings(self) -> None:
@@ -124,6 +128,8 @@ class OrtAdapter(Adapter):
         if model.variation:
             recipe = SessionRecipe({**self.options, **model.variation}, provider)
         settings = recipe.settings()
+        if model.threads:
+            settings.intra_op_num_threads = model.threads
         if provider == CPU:
             return OrtSession(self._create(model.source, settings, recipe))
         profile = Profile(settings)

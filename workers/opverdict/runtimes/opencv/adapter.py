@@ -15,6 +15,7 @@ from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, rea
 # -213 is "not implemented" and -210 "unsupported format". An input with an initialiser "is not found".
 _REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:|is not found in function 'setMainGraphInput'")
 _BUILD_PATH = re.compile(r"OpenCV\([^)]*\) \S*/")
+_DEFAULT_THREADS = cv2.getNumThreads()  # the setting is the whole process's
 
 
 class OpenCvSession(Session):
@@ -44,8 +45,7 @@ class OpenCvAdapter(Adapter):
         return {"opencv": cv2.__version__}
 
     def load(self, model: Model) -> Session:
-        if model.is_timed:
-            cv2.setNumThreads(1)
+        cv2.setNumThreads(model.threads or (1 if model.is_timed else _DEFAULT_THREADS))
         return OpenCvSession(model)
 
     def is_refusal(self, error: BaseException) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from opverdict.core import dtypes
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.narrow import pack_bits, unpack_bits
-from opverdict.core.values import Tensor, Value
+from opverdict.core.values import Tensor, Value, from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
 # Importing openvino sends a usage event, if this can be imported.
@@ -61,6 +61,9 @@ class OpenVinoSession(Session):
             packed = pack_bits(value.data, dtypes.BY_NAME[value.dtype].bits)
             tensor.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(packed, np.uint8)
         return tensor
+
+    def snapshot(self, fed: Any) -> object:
+        return from_numpy(_read(fed)) if fed.size else None
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         request = self._request(inputs)
@@ -119,7 +122,8 @@ class OpenVinoAdapter(Adapter):
     def load(self, model: Model) -> Session:
         parsed = self._core.read_model(model.source)
         names = [{port.node.friendly_name, *port.names} for port in parsed.inputs]
-        fixed = {_THREADS: 1} if model.is_timed and self._device == "CPU" else {}
+        threads = model.threads or (1 if model.is_timed else None)
+        fixed = {_THREADS: threads} if threads and self._device == "CPU" else {}
         compiled = self._core.compile_model(parsed, self._device, {**fixed, **self._properties})
         return OpenVinoSession(compiled, names)
 
