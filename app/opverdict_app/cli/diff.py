@@ -44,7 +44,7 @@ def diff(
     )
     environment = diff_environments(base.run.environment, head.run.environment)
 
-    title = " → ".join(f"run {r.id} ({r.suite} on {r.backend})" for r in (base.run, head.run))
+    title = " → ".join(f"run {r.id} ({r.suite} on {r.label})" for r in (base.run, head.run))
     differences = [
         one_line(f"{name}: {old or 'none'} → {new or 'none'}", 2) for name, old, new in environment
     ]

@@ -35,16 +35,17 @@ def runs(
             run.id,
             f"{run.created_at.astimezone():%Y-%m-%d %H:%M}",
             run.suite,
-            run.backend,
+            run.label,
             run.state,
             f"{totals[run.id].scored['pass']:,} of {totals[run.id].scored.total():,}" if run.done else "–",
+            totals[run.id].scored["inexact"] if run.done else "–",
             totals[run.id].failures if run.done else "–",
             shorten(run.reason or "", 70)
             or ("narrowed" if run.selection else "own options" if run.options else run.source),
         )
         for run in found
     ]
-    header = ("id", "created", "suite", "backend", "state", "pass", "failing", "")
+    header = ("id", "created", "suite", "backend", "state", "pass", "inexact", "failing", "")
     if json_file != STDOUT:
         show(table(header, rows) if rows else ["No runs yet. Try: opverdict run onnx -e cpu"])
 

@@ -4,13 +4,14 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from opverdict.core.result import FAILURES, Outcome, diagnosis_line, plain_message
+from opverdict.core.result import FAILURES, Outcome, diagnosis_line, is_counted, plain_message
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.expectations.rules import ExpectationReport, MatchStatus
 from opverdict_app.runs.reports import Report
 from opverdict_app.runs.results import timing_of
-from opverdict_app.runs.rules.causes import Cause, group_by_cause
+from opverdict_app.runs.rules.causes import Cause
+from opverdict_app.runs.rules.errors import error_in_words, gravest_causes, gravity, precision_advice
 from opverdict_app.runs.rules.run import Verdict
 from opverdict_app.runs.rules.scores import Tally
 
@@ -29,7 +30,7 @@ def summary_lines(
     report: Report, detail: Detail = "causes", standing: ExpectationReport | None = None
 ) -> Iterator[str]:
     run = report.run
-    title = bold(f"Run {run.id}: {run.suite} on {run.backend}")
+    title = bold(f"Run {run.id}: {run.suite} on {run.label}")
     if not report.is_finished:
         yield f"{title} is {coloured(run.state)}"
         yield textwrap.indent(printable(run.reason or ""), "  ")
@@ -39,11 +40,16 @@ def summary_lines(
         yield from _every_case(report.verdicts)
     if detail != "score":
         expected = standing.having(MatchStatus.EXPECTED) if standing else {}
-        yield from _causes(group_by_cause([v for v in report.verdicts if v.case.name not in expected]))
+        unexpected = [each for each in report.verdicts if each.case.name not in expected]
+        yield from _causes(gravest_causes(unexpected))
+        yield from _harmless(unexpected)
         yield from _notes(report)
         yield from timing_lines(report, is_complete=detail == "cases")
     seconds = (run.finished_at - run.started_at).total_seconds() if run.finished_at and run.started_at else 0
     yield f"  {score(report.tally)} in {seconds:.1f} s"
+    if detail != "score" and (advice := precision_advice(run, report.verdicts)):
+        yield f"  {printable(advice.reason)}"
+        yield textwrap.indent(printable(advice.toml), " " * _INDENT)
     if standing:
         yield from _standing(standing, None if detail == "cases" else _ENTRIES_SHOWN)
 
@@ -92,7 +98,9 @@ def score(tally: Tally) -> str:
 def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for case, result in verdicts:
         timing = f" (load {result.load_ms:.2f} ms, run {result.run_ms:.2f} ms)" if result.run_ms else ""
-        yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}"
+        yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}" + (
+            f", {error_in_words(result)}" if result.error_share else ""
+        )
         for text in filter(None, (result.message, result.evidence.log)):
             yield textwrap.indent(printable(text), " " * _INDENT)
 
@@ -109,6 +117,26 @@ def _causes(causes: Sequence[Cause]) -> Iterator[str]:
         if rest := members[shown:]:
             cases = plural(sum(len(cause.verdicts) for cause in rest), f"more {word} case")
             yield f"  and {cases} with {plural(len(rest), 'other cause')}; see the dashboard or --json"
+
+
+def _harmless(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Answers that are no pass and no fault, in brief."""
+    inexact = [
+        v for v in verdicts if v.result.outcome is Outcome.INEXACT and is_counted(v.case, Outcome.INEXACT)
+    ]
+    if inexact:
+        inexact.sort(key=gravity)
+        yield _heading(Outcome.INEXACT, inexact)
+        case, result = inexact[0]
+        yield one_line(f"within rounding; the largest is {case.name}, {error_in_words(result)}", _INDENT)
+    if acceptable := [each for each in verdicts if each.result.outcome is Outcome.ACCEPTABLE]:
+        yield _heading(Outcome.ACCEPTABLE, acceptable)
+        yield one_line("disputed cases, with another answer that the spec allows", _INDENT)
+
+
+def _heading(outcome: Outcome, verdicts: Sequence[Verdict]) -> str:
+    operators = list(dict.fromkeys(name for case, _ in verdicts for name in case.subjects))
+    return f"  {coloured(outcome, f'{len(verdicts):,} {outcome}')}: {one_line(some_of(operators, 6))}"
 
 
 def _cause(cause: Cause) -> Iterator[str]:

@@ -163,9 +163,10 @@ class ResultFilter:
         """Of the results so far that it admits."""
         matcher = matcher_of(connection, [run])
         chosen = self.search.select(matcher) & ~matcher.select([Term.of("outcome", "absent")])
-        if self.outcome:
-            key = "is" if self.outcome == "disputed" else "outcome"
-            chosen &= matcher.select([Term.of(key, str(self.outcome))])
+        if self.outcome == "disputed":
+            chosen &= ~matcher.grid.scored(0)
+        elif self.outcome:
+            chosen &= matcher.select([Term.of("outcome", str(self.outcome))])
         if self.operator:
             chosen &= matcher.of_operator(self.operator, anywhere=True)
         return Found(matcher.grid, chosen).lines

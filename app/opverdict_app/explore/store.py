@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection, Engine, Text, cast, func, select
+from sqlalchemy import Connection, Engine, Text, cast, func, or_, select
 
-from opverdict.core.result import FEW_STEPS, Outcome
+from opverdict.core.result import FEW_STEPS, Outcome, Result
 from opverdict_app.base.database import is_among
 from opverdict_app.explore.rules.search_index import Messages
 from opverdict_app.runs.packs import index_of
@@ -17,7 +17,7 @@ from opverdict_app.runs.results import (
 )
 from opverdict_app.runs.rules.outcome_index import CaseGroup, IndexedRun, VersionDtype
 from opverdict_app.runs.rules.run import Run, Verdict
-from opverdict_app.runs.tables import OUTCOME_CODES, results, runs, texts
+from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, results, runs, texts
 
 _CACHED_BYTES = 32_000_000  # per database; the messages of a run that has ended never change
 _cache: WeakKeyDictionary[Engine, dict[int, Messages]] = WeakKeyDictionary()
@@ -74,6 +74,23 @@ def large_errors(connection: Connection, run_ids: Sequence[int]) -> list[dict[in
     for run_id, position, steps in connection.execute(query):
         found[run_id][position] = steps
     return [found[run_id] for run_id in run_ids]
+
+
+def error_sizes(
+    connection: Connection, wanted: Sequence[IndexedRun], operator: str
+) -> dict[int, dict[int, Result]]:
+    """By run and position: the outcome and the error, and no more, of each case that has the operator."""
+    found: dict[int, dict[int, Result]] = {indexed.run.id: {} for indexed in wanted}
+    places = [
+        (results.c.run_id == indexed.run.id) & is_among(connection, results.c.position, positions)
+        for indexed in wanted
+        if (positions := indexed.index.mentions.get(operator))
+    ]
+    if places:
+        query = select(*results.c["run_id", "position", "outcome", "max_error", "error_share", "error_steps"])
+        for run_id, at, code, error, share, steps in connection.execute(query.where(or_(*places))):
+            found[run_id][at] = Result(OUTCOMES[code], max_error=error, error_share=share, error_steps=steps)
+    return found
 
 
 def backends_with_runs(connection: Connection) -> list[str]:

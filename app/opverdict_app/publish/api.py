@@ -39,8 +39,9 @@ class TrendPoint(BaseModel):
     finished_at: datetime
     commit: str | None = Field(description="If the run was part of a check.")
     passed: int
+    inexact: int = Field(description="Off by rounding only. These neither pass nor fail.")
     failures: int
-    total: int = Field(description="Undisputed cases.")
+    total: int = Field(description="Cases that count.")
 
 
 class Trend(BaseModel):
@@ -55,7 +56,7 @@ class SuiteTrends(BaseModel):
 
 @router.get("/trends")
 def get_trends(database: Store, asked: Trends) -> SuiteTrends:
-    """Each backend's passes and failures in its latest runs of one suite."""
+    """Each backend's passes, inexact results and failures in its latest runs of one suite."""
     with database.read() as connection:
         columns, found = asked.resolve(connection)
     backends = [
@@ -67,6 +68,7 @@ def get_trends(database: Store, asked: Trends) -> SuiteTrends:
                     finished_at=each.finished_at,
                     commit=each.commit,
                     passed=each.score.passed,
+                    inexact=each.score.inexact,
                     failures=each.score.failures,
                     total=each.score.total,
                 )

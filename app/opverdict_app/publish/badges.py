@@ -25,7 +25,14 @@ router = APIRouter()
 Name = Annotated[Text, Query(min_length=1)]
 
 _GREEN, _AMBER, _RED, _GREY = "#11734d", "#8a5d00", "#b3261e", "#5b6575"  # white is legible on each
-_BY_STATUS = {Status.PASS: _GREEN, Status.PARTIAL: _AMBER, Status.FALLBACK: _AMBER, Status.FAILING: _RED}
+_TEAL = "#08657f"
+_BY_STATUS = {
+    Status.PASS: _GREEN,
+    Status.INEXACT: _TEAL,
+    Status.PARTIAL: _AMBER,
+    Status.FALLBACK: _AMBER,
+    Status.FAILING: _RED,
+}
 _BY_CONCLUSION = {Conclusion.SUCCESS: _GREEN, Conclusion.FAILURE: _RED, Conclusion.BROKEN: _AMBER}
 _LONGEST_LABEL = 60
 _MOST_BRANCHES = 10
@@ -59,7 +66,8 @@ def _label(subject: str, backend: str, focus: Focus) -> str:
 
 def _scored(label: str, value: str, score: Score) -> Response:
     failing = f", {score.failures:,} failing" if score.failures else ""
-    return _badge(label, value + failing, _BY_STATUS.get(score.status, _GREY))
+    inexact = f", {score.inexact:,} inexact" if score.inexact else ""
+    return _badge(label, value + inexact + failing, _BY_STATUS.get(score.status, _GREY))
 
 
 @router.get("/badges/score.svg")
@@ -87,7 +95,7 @@ def operator_badge(
     )
     tally = tallies.get(name, Tally())
     cell, label = cell_of(tally, tally), _label(name, backend, focus)
-    if cell.status not in (Status.PASS, Status.PARTIAL, Status.FAILING):
+    if cell.status not in (Status.PASS, Status.INEXACT, Status.PARTIAL, Status.FAILING):
         return _badge(label, cell.status, _BY_STATUS.get(cell.status, _GREY))
     return _scored(label, f"{cell.direct.passed:,}/{cell.direct.total:,} pass", cell.direct)
 

@@ -21,6 +21,7 @@ class RunScore(NamedTuple):
     pack_id: int
     commit: str | None
     score: Score
+    environment: dict[str, str]
 
 
 def score_history(
@@ -31,6 +32,7 @@ def score_history(
         return {}
     latest = (
         select(runs.c.id, runs.c.backend, runs.c.finished_at, runs.c.pack_id, checks.c.commit)
+        .add_columns(runs.c.environment)
         .outerjoin_from(runs, checks)
         .where(runs.c.suite == suite, runs.c.is_standard, runs.c.state == RunState.FINISHED)
         .order_by(runs.c.id.desc())
@@ -48,7 +50,9 @@ def score_history(
     for row in connection.execute(query.order_by(chosen.c.id)):
         counts = Tally.from_json(row.total).scored
         score = Score(counts, counts.total())
-        found[row.backend].append(RunScore(row.id, row.finished_at, row.pack_id, row.commit, score))
+        found[row.backend].append(
+            RunScore(row.id, row.finished_at, row.pack_id, row.commit, score, row.environment)
+        )
     return {name: each for name, each in found.items() if each}
 
 

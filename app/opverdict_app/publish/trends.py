@@ -7,6 +7,7 @@ from functools import cached_property
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from opverdict_app.explore.rules.diff import rules_differing
 from opverdict_app.publish.api import MOST_RUNS, USUAL_RUNS, Trends
 from opverdict_app.publish.store import RunScore
 from opverdict_app.runs.display import percent
@@ -44,18 +45,24 @@ def _chart(
     for before, each in zip([None, *standings], standings, strict=False):
         score, name = each.score, each.commit[:7] if each.commit else f"#{each.run}"
         words = f"{name}, {each.finished_at:%Y-%m-%d}: {percent(score)} pass, {score.failures:,} failing"
+        words += f", {score.inexact:,} inexact" if score.inexact else ""
         href = link("/diff", base=before.run, head=each.run) if before else f"/runs/{each.run}"
         if before and before.pack_id != each.pack_id:
             breaks.append(Break(len(points), "", "The suite’s cases changed here", "level"))
+        elif before and rules_differing(before.environment, each.environment):
+            breaks.append(Break(len(points), "", "Answers were judged by other rules from here", "level"))
         points.append(ChartPoint(value(score), value(score), value(score), name, words, href))
     return _Trend(title, unit, points, breaks=breaks)
 
 
 def _charts(backend: str, standings: Sequence[RunScore]) -> dict[str, LineChart]:
-    return {
+    charts = {
         "Score": _chart(f"Score of {backend}", "%", standings, lambda s: 100 * s.passed / (s.total or 1)),
         "Failures": _chart(f"Failures of {backend}", "", standings, lambda s: s.failures),
     }
+    if any(each.score.inexact for each in standings):
+        charts["Inexact"] = _chart(f"Inexact results of {backend}", "", standings, lambda s: s.inexact)
+    return charts
 
 
 @router.get("/trends")
@@ -68,6 +75,9 @@ def trends_page(request: Request, database: Store, asked: Trends) -> HTMLRespons
         columns=columns,
         asked=asked,
         trends=found,
+        rejudged={
+            name for name, each in found.items() if rules_differing(each[0].environment, each[-1].environment)
+        },
         charts={backend: _charts(backend, each) for backend, each in found.items() if len(each) > 1},
         lengths=sorted({20, USUAL_RUNS, MOST_RUNS, asked.last}),
     )

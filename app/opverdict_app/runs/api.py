@@ -105,6 +105,7 @@ class CaseResult(BaseModel):
     dtypes: list[str]
     expanded: bool
     disputed: str | None = Field(description="Why the spec allows more than one answer.")
+    scored: bool = Field(description="False for a disputed case, unless it fails under every reading.")
     origin: str | None = Field(
         description="Of computed expected values: `spec`, `reference` or `onnxruntime`."
     )

@@ -1,5 +1,6 @@
 """How pages show outcomes and scores."""
 
+from opverdict.core.compare import MOST_SHARE
 from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict_app.runs.rules.errors import error_in_words, figure, share_in_words
 from opverdict_app.runs.rules.scores import Score, Status
@@ -55,7 +56,7 @@ def segments(score: Score) -> list[tuple[Status, int, int]]:
     return parts
 
 
-TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS, "is_counted": is_counted}
+TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS, "MOST_SHARE": MOST_SHARE, "is_counted": is_counted}
 TEMPLATE_FILTERS = {
     "error_in_words": error_in_words,
     "figure": figure,

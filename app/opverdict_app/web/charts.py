@@ -4,6 +4,7 @@ Places are percentages of the plot, so a chart fills any width while its text an
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,8 @@ _MOST_LABELS = 4  # beneath a line chart: as many commits as a phone has room fo
 _REACHES = (1.25, 1.5, 2, 4, 10, 100, 1000)  # how far a ratio axis may go, either way
 _HALFWAY = {1.25: 1.1, 1.5: 1.2, 2: 1.5, 4: 2, 10: 3, 100: 10, 1000: 30}
 _MARGIN = 3  # percent at each end of a ratio axis, so that a mark there is whole
+_SHARE_REACHES = (2, 4, 6)  # powers of ten that an axis of errors may span on each side of what is allowed
+_SHARE_MARGIN = 14  # percent at each end of it, for what a log scale cannot hold
 
 
 class Tick(NamedTuple):
@@ -125,3 +128,45 @@ class RatioAxis:
         half = _HALFWAY[self.reach]
         ratios = (1 / self.reach, 1 / half, 1, half, self.reach)
         return [Tick(self.x(r), f"{r:g}×" if r >= 1 else f"{r:.2g}×") for r in ratios]
+
+
+class ShareMark(NamedTuple):
+    at: float
+    kind: str
+    size: int  # how many it stands for
+
+
+@dataclass(frozen=True)
+class ShareAxis:
+    """Errors as shares of what is allowed, on a log scale with 1 in the middle.
+
+    Exact answers stand apart on the left, and those with no distance (None) on the right.
+    """
+
+    reach: int  # in powers of ten
+
+    @classmethod
+    def holding(cls, shares: Iterable[float | None]) -> "ShareAxis":
+        furthest = max((abs(math.log10(share)) for share in shares if share and share > 0), default=0)
+        return cls(next((reach for reach in _SHARE_REACHES if reach >= furthest), _SHARE_REACHES[-1]))
+
+    def x(self, share: float | None) -> float:
+        """What lies beyond the axis stops at its end."""
+        if share is None or share <= 0:
+            return 100 - _MARGIN if share is None else _MARGIN
+        power = min(max(math.log10(share), -self.reach), self.reach)
+        return round(50 + (50 - _SHARE_MARGIN) * power / self.reach, 3)
+
+    @property
+    def ticks(self) -> list[Tick]:
+        powers = range(-self.reach, self.reach + 1, self.reach // 2)
+        labels = [f"{10.0**power:g}×" if abs(power) < 4 else f"1e{power}×" for power in powers]
+        labels[2] = "allowed"
+        inner = [Tick(self.x(10.0**power), label) for power, label in zip(powers, labels, strict=True)]
+        return [Tick(self.x(0), "exact"), *inner, Tick(self.x(None), "∞")]
+
+    def marks(self, points: Iterable[tuple[float | None, str]]) -> list[ShareMark]:
+        """Of shares with their kinds. Close ones are drawn as one, and never across the line."""
+        places = ((self.x(share), kind) for share, kind in points)
+        counts = Counter((math.ceil(at) if at > 50 else math.floor(at), kind) for at, kind in places)
+        return [ShareMark(at, kind, size) for (at, kind), size in sorted(counts.items())]

@@ -1,5 +1,7 @@
 """Operators by backends."""
 
+from typing import Annotated
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
@@ -15,11 +17,18 @@ from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["matrix"])
 
-SCORE_COLUMNS = ("cases", *(outcome.value for outcome in Outcome), "not_run", "disputed")
+# Programs may read a CSV by position, so later outcomes are at the end of each line.
+LAST_COLUMNS = ("inexact", "acceptable")
+_OUTCOMES = [outcome.value for outcome in Outcome if outcome not in LAST_COLUMNS]
+SCORE_COLUMNS = ("cases", *_OUTCOMES, "not_run", "disputed")
+
+Disputed = Annotated[int, Field(description="Disputed cases that are in no score: all but their failures.")]
+Acceptable = Annotated[int, Field(description="Those of them with another answer that the spec allows.")]
 
 
 class MatrixScore(BaseModel):
     passed: int
+    inexact: int = Field(description="Off by rounding only. These neither pass nor fail.")
     total: int = Field(description="Every case that was to run, whatever became of it.")
     counts: dict[Outcome, int]
 
@@ -28,14 +37,16 @@ class MatrixCell(BaseModel):
     status: Status = Field(description="Of the direct cases.")
     direct: MatrixScore
     expanded: MatrixScore
-    disputed: int
+    disputed: Disputed
+    acceptable: Acceptable
 
 
 class MatrixTotal(BaseModel):
     scored: MatrixScore = Field(description="Direct and expanded cases together.")
     direct: MatrixScore
     expanded: MatrixScore
-    disputed: int
+    disputed: Disputed
+    acceptable: Acceptable
 
 
 class MatrixColumn(BaseModel):
@@ -91,14 +102,21 @@ def download_matrix(
         (
             *(row.operator, run.backend, run.suite, run.id, asked.dtype, asked.opset, cell.status.value),
             *(*score_fields(cell), cell.expanded.total, cell.expanded.passed, cell.expanded.failures),
+            *(*last_fields(cell), cell.expanded.inexact),
         )
         for row in shown
         for run, cell in zip(runs, row.cells, strict=True)
     )
-    return csv_download("matrix.csv", (*header, "expanded_cases", "expanded_pass", "expanded_failing"), rows)
+    expanded = ("expanded_cases", "expanded_pass", "expanded_failing")
+    return csv_download("matrix.csv", (*header, *expanded, *LAST_COLUMNS, "expanded_inexact"), rows)
 
 
 def score_fields(cell: Cell) -> tuple[int, ...]:
     """Under SCORE_COLUMNS."""
     score = cell.direct
-    return score.total, *(score.counts[outcome] for outcome in Outcome), score.outstanding, cell.disputed
+    return score.total, *(score.counts[outcome] for outcome in _OUTCOMES), score.outstanding, cell.disputed
+
+
+def last_fields(cell: Cell) -> tuple[int, int]:
+    """Under LAST_COLUMNS."""
+    return cell.direct.inexact, cell.acceptable

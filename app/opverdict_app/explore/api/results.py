@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from opverdict.core.result import is_counted
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import CASE_COLUMNS, ResultList, case_fields, require_runs
 from opverdict_app.runs.results import verdicts_by_position
@@ -30,7 +31,10 @@ def download_results(database: Store, run_id: int, wanted: Filter) -> CsvRespons
         verdicts = verdicts_by_position(connection, run, wanted.positions(connection, run))
     header = (*CASE_COLUMNS, "outcome", "flaky", "load_ms", "run_ms", "max_error", "message")
     rows = (
-        (*case_fields(case), r.outcome.value, int(r.flaky), r.load_ms, r.run_ms, r.max_error, r.message)
+        (
+            *(*case_fields(case), r.outcome.value, int(r.flaky), r.load_ms, r.run_ms, r.max_error, r.message),
+            *(r.error_share, r.error_steps, int(is_counted(case, r.outcome))),
+        )
         for case, r in verdicts.values()
     )
-    return csv_download(f"run-{run.id}.csv", header, rows)
+    return csv_download(f"run-{run.id}.csv", (*header, "error_share", "error_steps", "scored"), rows)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.searching import Searched, find_cases
-from opverdict_app.runs.api import CASE_COLUMNS, Focused, RunFields, case_fields
+from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, Focused, RunFields, case_fields
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import ColumnIds, Store, Text
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
@@ -14,7 +14,7 @@ from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 router = APIRouter(tags=["search"])
 
 
-class FoundResult(BaseModel):
+class FoundResult(ErrorSize):
     outcome: Outcome
     message: str
     flaky: bool

@@ -6,11 +6,21 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
-from opverdict_app.explore.api.matrix import SCORE_COLUMNS, MatrixScore, score_fields
+from opverdict.core.result import Outcome
+from opverdict_app.explore.api.matrix import (
+    LAST_COLUMNS,
+    SCORE_COLUMNS,
+    Acceptable,
+    Disputed,
+    MatrixScore,
+    last_fields,
+    score_fields,
+)
 from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import BackendSupport, SupportCell, support_table
-from opverdict_app.explore.store import verdicts_at
-from opverdict_app.runs.api import CaseResult, Focused
+from opverdict_app.explore.store import error_sizes, verdicts_at
+from opverdict_app.runs.api import CaseResult, ErrorSize, Focused
 from opverdict_app.runs.rules.outcome_index import VersionDtype
 from opverdict_app.runs.rules.scores import Status, operator_order
 from opverdict_app.web.paging import Paged, Paging
@@ -31,8 +41,9 @@ class SupportEntry(BaseModel):
     status: Status = Field(
         description="`untested` if ONNX allows it and no case ran; `not_allowed` if it does not."
     )
-    score: MatrixScore = Field(description="Of the undisputed single-node cases.")
-    disputed: int
+    score: MatrixScore = Field(description="Of the single-node cases that count.")
+    disputed: Disputed
+    acceptable: Acceptable
     runs: list[int] = Field(description="The runs that speak for the backend.")
 
 
@@ -50,6 +61,23 @@ class SupportCase(CaseResult):
 class SupportCases(Paged):
     version: int | None = Field(description="Null if no version of the operator is in force at that opset.")
     results: list[SupportCase]
+
+
+class MeasuredCase(ErrorSize):
+    run: int
+    case: str
+    outcome: Outcome
+
+
+class DtypeErrors(BaseModel):
+    dtype: str
+    backend: str
+    errors: list[MeasuredCase] = Field(description="Those with no distance first, then the largest share.")
+
+
+class OperatorErrors(Paged):
+    operator: str
+    groups: list[DtypeErrors]
 
 
 _Found = Iterator[tuple[str, BackendSupport, SupportCell]]
@@ -98,6 +126,7 @@ def read_support(found: Found, window: Paging) -> SupportList:
             status=cell.status,
             score=MatrixScore.model_validate(cell.cases.direct, from_attributes=True),
             disputed=cell.cases.disputed,
+            acceptable=cell.cases.acceptable,
             runs=[run.id for run in support.runs],
         )
         for operator, support, cell in shown
@@ -111,10 +140,10 @@ def download_support(found: Found) -> CsvResponse:
         for operator, support, cell in found:
             place = (operator, support.backend, cell.dtype, cell.version.since, cell.version.until)
             runs = " ".join(str(run.id) for run in support.runs)
-            yield *place, cell.status.value, *score_fields(cell.cases), runs
+            yield *place, cell.status.value, *score_fields(cell.cases), runs, *last_fields(cell.cases)
 
     header = ("operator", "backend", "dtype", "version", "last_opset", "status", *SCORE_COLUMNS, "runs")
-    return csv_download("support.csv", header, rows())
+    return csv_download("support.csv", (*header, *LAST_COLUMNS), rows())
 
 
 @router.get("/support/cases")
@@ -152,3 +181,23 @@ def read_cases_of_a_cell(
     return SupportCases.model_validate(
         {**window.describe(len(pairs)), "version": version, "results": results}
     )
+
+
+@router.get("/support/errors")
+def read_errors_of_an_operator(
+    database: Store,
+    focus: Focused,
+    window: Paging,
+    asked: Sliced,
+    operator: Text,
+    backend: Text = "",
+    ids: ColumnIds = (),
+) -> OperatorErrors:
+    """What its page plots: the error of each float answer that counts, by dtype and backend."""
+    with database.read() as connection:
+        evidence = choose_support_runs(connection, focus, backend, ids)
+        operator = require_operator(operator, evidence)
+        sizes = error_sizes(connection, evidence.indexed, operator)
+    groups = errors_by_dtype(operator, evidence.backends, sizes, asked.resolve())
+    fields = {**window.describe(len(groups)), "operator": operator, "groups": window.cut(groups)}
+    return OperatorErrors.model_validate(fields, from_attributes=True)

@@ -1,4 +1,4 @@
-"""One operator on each backend: its support table, and its cases."""
+"""One operator on each backend: its support table, its errors and its cases."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,15 +10,18 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, Outcome, Result, is_counted
 from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import support_table
+from opverdict_app.explore.store import error_sizes
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.outcome_index import IndexedRun, version_dtype_of
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.runs.rules.scores import Cell, cell_of, summarise
 from opverdict_app.runs.store import choices_of
+from opverdict_app.web.charts import ShareAxis
 from opverdict_app.web.paging import PageNumber, paginate
 from opverdict_app.web.parameters import BlankIsNone, ColumnIds, Store, Text
 from opverdict_app.web.rendering import published_runs, render
@@ -37,8 +40,13 @@ class CaseEntry:
 
     run: Run
     position: int
+    case: CaseInfo
     outcome: Outcome | None  # None until it has run
     result: Result | None = None  # read only for the page that is shown
+
+    @property
+    def is_failing(self) -> bool:
+        return self.outcome in FAILURES and is_counted(self.case, self.outcome)
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,14 @@ class CaseRow:
     def kind(self) -> str:
         if self.is_supporting:
             return "supporting"
-        return "disputed" if self.case.disputed else "expanded" if self.case.expanded else "direct"
+        if self.case.disputed and not self.is_failing:
+            return "disputed"
+        return "expanded" if self.case.expanded else "direct"
+
+    @property
+    def is_failing(self) -> bool:
+        """In a way that counts, on some backend."""
+        return any(entry.is_failing for entry in self.entries.values())
 
     @property
     def settings(self) -> str:
@@ -65,9 +80,17 @@ class CaseRow:
 
     @property
     def gravest(self) -> CaseEntry | None:
-        """Where the case's name leads: the first failure, or else the first that does not pass."""
+        """Where the case's name leads: the first failure, inexact result or other that does not pass."""
         ran = (entry for entry in self.entries.values() if entry.outcome)
-        return min(ran, key=lambda e: (e.outcome not in FAILURES, e.outcome is Outcome.PASS), default=None)
+        return min(
+            ran,
+            key=lambda e: (
+                e.outcome not in FAILURES,
+                e.outcome is not Outcome.INEXACT,
+                e.outcome is Outcome.PASS,
+            ),
+            default=None,
+        )
 
     @property
     def order(self) -> tuple[int, bool, bool, str]:
@@ -81,7 +104,7 @@ class CaseRow:
         if suite not in ("", self.suite) or not all(word in searched for word in text.casefold().split()):
             return False
         if shown == "failing":
-            return bool(self.outcomes & FAILURES) and not case.disputed
+            return self.is_failing
         if shown == "unplaced":
             return not self.is_supporting and not version_dtype_of(case)
         return bool(case.disputed) if shown == "disputed" else shown is None or shown in self.outcomes
@@ -105,7 +128,7 @@ def _case_rows(backends: Sequence[Sequence[IndexedRun]], operator: str) -> list[
                 key = (indexed.run.suite, case.name, case.version, case.dtype, case.disputed)
                 if key not in rows:
                     rows[key] = CaseRow(indexed.run.suite, case, operator in case.supporting)
-                rows[key].entries[column] = CaseEntry(indexed.run, at, indexed.outcome(at))
+                rows[key].entries[column] = CaseEntry(indexed.run, at, case, indexed.outcome(at))
     return list(rows.values())
 
 
@@ -120,9 +143,10 @@ def _read_results(connection: Connection, rows: Sequence[CaseRow]) -> None:
 
 
 def _total(rows: Sequence[CaseRow], column: int) -> Cell:
-    own = [(row.case, row.entries[column]) for row in rows if column in row.entries and not row.is_supporting]
-    recorded = summarise((case, entry.outcome) for case, entry in own if entry.outcome)
-    return cell_of(recorded.total, summarise((case, Outcome.SKIPPED) for case, _ in own).total)
+    own = [row.entries[column] for row in rows if column in row.entries and not row.is_supporting]
+    recorded = summarise((entry.case, entry.outcome) for entry in own if entry.outcome)
+    planned = summarise((entry.case, entry.outcome or Outcome.SKIPPED) for entry in own)
+    return cell_of(recorded.total, planned.total)
 
 
 @router.get("/operators/{name:path}")
@@ -148,6 +172,9 @@ def operator_page(
         shown = paginate(sorted(rows, key=lambda row: row.order), page, _PAGE_SIZE)
         _read_results(connection, shown.items)
         choices = choices_of(connection, focus)
+        errors = errors_by_dtype(
+            name, evidence.backends, error_sizes(connection, evidence.indexed, name), wanted
+        )
     runs = [indexed.run for indexed in evidence.indexed]
     return render(
         request,
@@ -157,6 +184,8 @@ def operator_page(
         choices=choices,
         rivals=choices.rivals(runs, by_suite=False) if evidence.is_default else {},
         table=support_table(name, evidence.backends, wanted),
+        errors=errors,
+        error_axis=ShareAxis.holding(each.error_share for group in errors for each in group.errors),
         wanted=wanted,
         is_default=evidence.is_default,
         ids=ids,

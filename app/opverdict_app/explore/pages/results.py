@@ -3,12 +3,13 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import matrix_of
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import outcomes_of, timing_of, verdicts_by_position
-from opverdict_app.runs.rules.causes import group_by_cause
+from opverdict_app.runs.rules.errors import gravest_causes, gravity, precision_advice
 from opverdict_app.runs.store import previous_run
 from opverdict_app.web.paging import Page, PageNumber, paginate
 from opverdict_app.web.parameters import TheService
@@ -27,8 +28,12 @@ def run_page(
         [run] = require_runs(connection, [run_id])
         matrix = matrix_of(connection, [run])
         unpassed = verdicts_by_position(connection, run, outcomes_of(connection, run.id, with_passes=False))
-        positions = paginate(wanted.positions(connection, run), page, _RESULTS_PER_PAGE)
-        shown = list(verdicts_by_position(connection, run, positions.items, with_details=True).values())
+        listed = sorted(wanted.positions(connection, run), key=lambda at: gravity(unpassed.get(at)))
+        positions = paginate(listed, page, _RESULTS_PER_PAGE)
+        # Not while the page reloads itself every second.
+        wrong = [at for at, (_, r) in unpassed.items() if r.outcome is Outcome.WRONG and not run.is_active]
+        detailed = verdicts_by_position(connection, run, {*positions.items, *wrong}, with_details=True)
+        shown = [detailed[at] for at in positions.items if at in detailed]
         previous = previous_run(connection, Focus(service.config.projects), run)
     return render(
         request,
@@ -38,7 +43,8 @@ def run_page(
         previous=previous,
         total=matrix.columns[0].total,
         operators=[row.operator for row in matrix.rows],
-        causes=group_by_cause(unpassed.values()),
+        causes=gravest_causes(unpassed.values()),
+        advice=precision_advice(run, (detailed[at] for at in wrong if at in detailed)),
         timings={case.name: timing for case, result in shown if (timing := timing_of(result))},
         wanted=wanted,
         page=Page(shown, positions.pager),

@@ -113,7 +113,7 @@ def _has_right_outputs(wrong: Result) -> bool:
 def unlike_positions(
     base: IndexedRun, head: IndexedRun, base_steps: Mapping[int, float], head_steps: Mapping[int, float]
 ) -> tuple[set[int], set[int]]:
-    """In each run, the cases that differ from the other's in digest or outcome, or whose error may have grown.
+    """In each run, the cases whose digest or outcome the other lacks, or whose error may have grown.
 
     The steps are by position, of the errors that exceed a few steps.
     """

@@ -91,7 +91,8 @@ def distinctions(runs: Sequence[Run], *, with_suites: bool = True) -> dict[int, 
         differing = [
             f"{name} {value}"
             for name, value in run.environment.items()
-            if any(other.get(name) != value for other in namesakes)
+            if name not in ("constants", "precision")  # a run's marks show those
+            and any(other.get(name) != value for other in namesakes)
         ]
         parts = [run.suite] * is_mixed + differing[:1]
         if parts:

@@ -17,7 +17,7 @@ from opverdict_app.runs.rules.outcome_index import CaseGroup
 from opverdict_app.runs.rules.scores import CODES
 
 OUTCOMES = (*(outcome.value for outcome in Outcome), "fail", "flaky", "absent")
-TRAITS = ("failing", "different", "flaky", "disputed", "expanded")
+TRAITS = ("failing", "different", "flaky", "disputed", "expanded", "scored")
 _SYNONYMS = {"failing": "fail", "failed": "fail", "passed": "pass", "differing": "different"}
 _DTYPE_NAMES = {**ONNX_DTYPE_NAMES, "half": "float16", "fp16": "float16", "fp32": "float32"}
 _OPSETS = re.compile(r"(<=|>=|<|>)?([0-9]{1,3})|([0-9]{1,3})(?:-|\.\.)([0-9]{1,3})")
@@ -151,6 +151,8 @@ class Matcher:
         if trait == "different":
             seen = sum((self.grid.codes == code).any(axis=0).astype(np.uint8) for code in CODES.values())
             return np.asarray(seen) > 1
+        if trait == "scored":
+            return self._any(map(self.grid.scored, range(len(self.grid.runs))))
         outcome = "fail" if trait == "failing" else trait
         return self._any(self._outcome(column, outcome) for column in range(len(self.grid.runs)))
 
@@ -162,7 +164,7 @@ class Matcher:
             return ~self._any(codes == code for code in CODES.values())
         if outcome == "fail":
             failed = self._any(codes == CODES[each] for each in FAILURES)
-            return failed & self.grid.spread(column, ~pack.disputed)
+            return failed & self.grid.scored(column)
         return self._any([codes == CODES[Outcome(outcome)]])
 
     def _column(self, key: Word) -> int:

@@ -13,7 +13,17 @@ from numpy.typing import NDArray
 from opverdict.core.case import CaseInfo
 from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine
 from opverdict_app.runs.rules.outcome_index import IndexedRun, PackIndex, version_dtype_of
-from opverdict_app.runs.rules.scores import CODES, Cell, count_cases, counted_cell, kind_of, operator_order
+from opverdict_app.runs.rules.scores import (
+    ABSENT,
+    CODES,
+    DISPUTED,
+    Cell,
+    count_cases,
+    counted_cell,
+    kind_of,
+    operator_order,
+    settled_kinds,
+)
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
@@ -150,6 +160,13 @@ class Grid:
         found = np.zeros(self.size, bool)
         found[self.lines[self.runs[column].index]] = by_position
         return found
+
+    def scored(self, column: int) -> Mask:
+        """The lines that are in that column's score."""
+        indexed = self.runs[column]
+        codes = np.frombuffer(indexed.codes, np.uint8)
+        kinds = settled_kinds(self.packs[indexed.index].kinds, codes)
+        return self.spread(column, (kinds != DISPUTED) & (codes != ABSENT))
 
     def positions(self, column: int, lines: Sequence[int]) -> list[int | None]:
         """In that column's pack; None where the run lacks the case."""

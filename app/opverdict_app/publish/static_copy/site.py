@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES
+from opverdict.core.result import FAILURES, is_counted
 from opverdict_app.access import pages as access_pages
 from opverdict_app.access.callers import Caller
 from opverdict_app.base.service import Service
@@ -84,7 +84,9 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
             return operator_page(request, database, focus, name, SliceRequest(), ids, page=page)
         case ["runs", run_id]:
             wanted = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
-            return run_page(request, service, int(run_id), ResultFilter(Search(request), wanted), page)
+            return run_page(
+                request, service, int(run_id), ResultFilter(Search(request, query.get("q", "")), wanted), page
+            )
         case ["case"]:
             return case_page(request, find_case_view(service, int(query["run"]), query["name"]))
         case _:
@@ -114,7 +116,7 @@ def _failures(connection: Connection, runs: Sequence[Run]) -> list[tuple[int, st
         seen: Counter[object] = Counter()
         for at, outcome in sorted(outcomes_of(connection, run.id).items()):
             case = cases[at]
-            if outcome in FAILURES and not case.disputed:
+            if outcome in FAILURES and is_counted(case, outcome):
                 seen[case.subjects, case.expanded] += 1
                 ranked.append(
                     (case.expanded, seen[case.subjects, case.expanded], len(seen), run.id, case.name)

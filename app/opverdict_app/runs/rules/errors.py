@@ -1,13 +1,19 @@
-"""How far off an answer is: in words, and as an order of results."""
+"""How far off an answer is: in words, as an order of results, and as a sign of a lower precision."""
 
+import json
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from opverdict.core.compare import MOST_SHARE
-from opverdict.core.result import FAILURES, Outcome, Result
+from opverdict.core.result import FAILURES, Outcome, Result, is_counted
+from opverdict.core.text import plural
 from opverdict_app.runs.rules.causes import SEVERITY, Cause, group_by_cause
-from opverdict_app.runs.rules.run import Verdict
+from opverdict_app.runs.rules.run import Run, Verdict
 
+PRECISIONS = ("float16", "bfloat16", "tf32")
 ERROR_FIELDS = ("max_error", "error_share", "error_steps")
 
 
@@ -44,18 +50,50 @@ def error_in_words(result: Result) -> str:
     return f"off by {figure(result.max_error)}{share}"
 
 
-def gravity(result: Result) -> tuple[int, float]:
-    """Failures come first: those with no distance, then the largest errors. Inexact results follow."""
-    share = math.inf if result.error_share is None else result.error_share
-    if result.outcome in FAILURES:
-        return SEVERITY.index(result.outcome) if share == math.inf else len(SEVERITY), -share
-    return (len(SEVERITY) + 1, -share) if result.outcome is Outcome.INEXACT else (len(SEVERITY) + 2, 0)
+def gravity(verdict: Verdict | None) -> tuple[int, float]:
+    """Failures that count come first: those with no distance, then the largest errors. Then inexact ones."""
+    if verdict and is_counted(verdict.case, outcome := verdict.result.outcome):
+        share = math.inf if verdict.result.error_share is None else verdict.result.error_share
+        if outcome in FAILURES:
+            return (0, SEVERITY.index(outcome)) if share == math.inf else (1, -share)
+        if outcome is Outcome.INEXACT:
+            return 2, -share
+    return 3, 0
 
 
 def gravest_causes(verdicts: Iterable[Verdict]) -> list[Cause]:
     """Within an outcome, by the largest error. The first case of each, which is its example, is its worst."""
 
     def order(cause: Cause) -> tuple[int, tuple[int, float]]:
-        return SEVERITY.index(cause.outcome), gravity(cause.verdicts[0].result)
+        return SEVERITY.index(cause.outcome), gravity(cause.verdicts[0])
 
-    return sorted(group_by_cause(sorted(verdicts, key=lambda each: gravity(each.result))), key=order)
+    return sorted(group_by_cause(sorted(verdicts, key=gravity)), key=order)
+
+
+class PrecisionAdvice(NamedTuple):
+    backend: str
+    precision: str
+    fitting: int
+    wrong: int
+
+    @property
+    def reason(self) -> str:
+        return (
+            f"{self.fitting:,} of {plural(self.wrong, 'wrong answer')} fit rounding in {self.precision}. "
+            f"If {self.backend} computes in that, declare it in opverdict.toml, and they become inexact:"
+        )
+
+    @property
+    def toml(self) -> str:
+        key = self.backend if re.fullmatch(r"[A-Za-z0-9_-]+", self.backend) else json.dumps(self.backend)
+        return f'[backends.{key}]\nprecision = "{self.precision}"'
+
+
+def precision_advice(run: Run, verdicts: Iterable[Verdict]) -> PrecisionAdvice | None:
+    """If most wrong answers fit one precision, and the run declares none. The verdicts need their details."""
+    wrong = [r for case, r in verdicts if r.outcome is Outcome.WRONG and is_counted(case, r.outcome)]
+    fitting = Counter(result.evidence.fits_precision for result in wrong)
+    precision = next((each for each in PRECISIONS if 2 * fitting[each] > len(wrong)), None)
+    if precision is None or run.environment.get("precision"):
+        return None
+    return PrecisionAdvice(run.backend.partition("@")[0], precision, fitting[precision], len(wrong))

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Result
+from opverdict.core.result import Result, is_counted
 
 
 class RunState(enum.StrEnum):
@@ -55,6 +55,28 @@ class Run:
         return " · ".join(filter(None, (self.project, line)))
 
     @property
+    def marks(self) -> dict[str, str]:
+        """Settings that change what its results mean: a word for each, and what that stands for."""
+        marks = {}
+        if self.environment.get("constants") == "true" or self.options.get("constants") is True:
+            marks["constants"] = "Every tensor input but the first was given as an initializer"
+        if precision := self.environment.get("precision"):
+            marks[precision] = (
+                f"It declares that it computes in {precision}, so errors within that are inexact"
+            )
+        return marks
+
+    @property
+    def label(self) -> str:
+        """Its backend, with its marks: `npu (constants, float16)`."""
+        return f"{self.backend} ({', '.join(self.marks)})" if self.marks else self.backend
+
+    @property
+    def grades_errors(self) -> bool:
+        """Under the first rules no result kept its share, so the lack of one says nothing."""
+        return self.environment.get("verdict_rules", "1") != "1"
+
+    @property
     def is_whole(self) -> bool:
         """Only a whole run can be a baseline or a default column."""
         return not self.selection and not self.options
@@ -83,6 +105,7 @@ class Verdict(NamedTuple):
             "dtypes": list(case.dtypes),
             "expanded": case.expanded,
             "disputed": case.disputed,
+            "scored": is_counted(case, result.outcome),
             "origin": case.origin,
             "outcome": result.outcome.value,
             "message": result.message,
