@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from opverdict.core.result import FAILURES, Outcome
+from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict_app.runs.rules.run import Verdict
 
 SEVERITY = [
@@ -69,11 +69,11 @@ def cause_of(
 
 
 def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
-    """Undisputed cases that did not pass, the gravest outcome first and then the largest group."""
+    """Cases that count and did not pass, the gravest outcome first and then the largest group."""
     groups: defaultdict[tuple[Outcome, tuple[str, ...], str], list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         case, result = verdict
-        if result.outcome is not Outcome.PASS and not case.disputed:
+        if result.outcome is not Outcome.PASS and is_counted(case, result.outcome):
             operators = case.subjects if result.outcome in FAILURES else case.operators
             groups[cause_of(result.outcome, operators, result.message)].append(verdict)
     causes = [Cause(outcome, members) for (outcome, _, _), members in groups.items()]
