@@ -28,8 +28,9 @@ def stored(real_home):
 def test_outcomes_agree_with_an_independent_runner(stored, shared, run_id, file):
     with open(shared / "expected" / f"onnx-on-{file}.csv") as lines:
         expected = {row["case"]: row["outcome"] for row in csv.DictReader(lines)}
+    theirs = {"unsupported": "raised", "error": "raised", "inexact": "wrong"}  # it knows only the tolerance
     ours = {
-        case.name: "raised" if result.outcome in ("unsupported", "error") else result.outcome.value
+        case.name: theirs.get(result.outcome.value, result.outcome.value)
         for case, result in stored(run_id).verdicts
         if case.name in expected and not case.disputed and case.operators != ("StringNormalizer",)
     }
@@ -93,19 +94,33 @@ def test_declined_and_disputed_cases_do_not_fail_a_run(cli):
     assert outcomes == {
         "test_abs": ("pass", False),
         "test_adam": ("unsupported", False),
-        "test_cast_FLOAT_to_INT4": ("wrong", True),
+        "test_cast_FLOAT_to_INT4": ("acceptable", True),
     }
     assert process.returncode == 0
     assert "1 of 2 pass, 1 unsupported (1 disputed, not counted)" in process.stdout
 
 
 def test_junit_shows_only_real_passes_as_passes(cli):
-    names = ("test_abs", "test_adam", "test_dft", "test_reduce_max_empty_set_bool", "test_bernoulli")
+    names = (
+        "test_abs",
+        "test_adam",
+        "test_averagepool_1d_dilations_same_upper",
+        "test_reduce_max_empty_set_bool",
+        "test_bernoulli",
+        "test_dft",
+    )
     process = cli("run", *(f"-n{name}" for name in names), "--junit", "out/results.xml")
     root = ElementTree.parse(cli.cwd / "out/results.xml").getroot()
     marks = {case.get("name"): [mark.tag for mark in case][:1] for case in root.iter("testcase")}
-    assert [marks[name] for name in names] == [[], ["skipped"], ["failure"], ["error"], ["skipped"]]
-    assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("5", "1", "1")
+    assert [marks[name] for name in names] == [
+        [],
+        ["skipped"],
+        ["failure"],
+        ["error"],
+        ["skipped"],
+        ["skipped"],
+    ]
+    assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("6", "1", "1")
     assert process.returncode == 1
 
 

@@ -38,7 +38,7 @@ def test_runs_are_paged_newest_first_and_filtered(client, history):
 
 
 def test_results_have_the_fields_of_the_command_line_and_can_be_filtered(client, history):
-    wrong = Result(Outcome.WRONG, "Off by One", 1.5, 0.25, 1.0, True)
+    wrong = Result(Outcome.WRONG, "Off by One", 1.5, 0.25, 1.0, 30.0, 400.0, flaky=True)
     path = f"/runs/{history.finished('cpu', abs_int=wrong, add='unsupported', random='wrong')}/results"
 
     def names(**parameters):
@@ -47,6 +47,7 @@ def test_results_have_the_fields_of_the_command_line_and_can_be_filtered(client,
     [result] = get(client, path, outcome="failing")["results"]
     expected = {"case": "abs_int", "operators": ["Abs"], "opset": 13, "dtypes": ["int32"], "outcome": "wrong"}
     expected |= {"message": "Off by One", "disputed": None, "flaky": True, "load_ms": 1.5, "run_ms": 0.25}
+    expected |= {"max_error": 1, "error_share": 30, "error_steps": 400, "scored": True}
     assert result.items() >= expected.items()
     assert names(outcome="wrong") == ["abs_int", "random"]
     assert names(outcome="disputed") == ["random"]
@@ -79,7 +80,9 @@ def test_a_diff_pages_each_list(client, history):
         ("abs", "pass", "wrong"),
         ("add", "pass", "crash"),
     ]
-    assert diff["counts"] == {"regressed": 2, "fixed": 1, "changed": 1, "added": 0, "removed": 0, "edited": 0}
+    assert diff["counts"] == {"regressed": 2, "fixed": 1, "changed": 1} | dict.fromkeys(
+        ("less_accurate", "added", "removed", "edited"), 0
+    )
     assert diff["environment"] == [{"name": "runtime", "base": "old", "head": "new"}]
 
 
@@ -111,7 +114,12 @@ def test_the_matrix_keeps_its_denominators_honest(client, history):
     }
     total = matrix["columns"][0]["total"]
     assert (total["scored"]["passed"], total["scored"]["total"], total["disputed"]) == (2, 5, 1)
-    assert matrix["rows"][2]["cells"][0]["expanded"] == {"passed": 0, "total": 1, "counts": {"wrong": 1}}
+    assert matrix["rows"][2]["cells"][0]["expanded"] == {
+        "passed": 0,
+        "inexact": 0,
+        "total": 1,
+        "counts": {"wrong": 1},
+    }
 
 
 def test_untested_differs_from_not_run_yet(client, history):
@@ -125,7 +133,12 @@ def test_untested_differs_from_not_run_yet(client, history):
     assert statuses(matrix)["Abs"] == ["untested", "pending", "pass"]
     assert statuses(matrix)["Add"] == ["pass", "pending", "untested"]
     assert statuses(matrix)["Gelu"] == ["untested", "pending", "pending"]
-    assert matrix["columns"][1]["total"]["scored"] == {"passed": 1, "total": 5, "counts": {"pass": 1}}
+    assert matrix["columns"][1]["total"]["scored"] == {
+        "passed": 1,
+        "inexact": 0,
+        "total": 5,
+        "counts": {"pass": 1},
+    }
     assert get(client, "/matrix", run=[narrowed, running, both], show="differing")["rows"] == []
 
 

@@ -68,7 +68,7 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
 
     expected = {
         "/": 5,
-        "/operators/Add": 2 + 2 * backends,  # outcomes, the first time; then the listed cases' messages
+        "/operators/Add": 3 + 2 * backends,  # for each, outcomes the first time, and the listed messages
         "/runs": 3,
         "/runs/2": 6,
         "/diff?base=1&head=2": 6,

@@ -26,7 +26,8 @@ def test_every_field_reaches_another_process_unchanged(ledger, database_url):
         Verdict(
             case(f"{AWKWARD} {at}", ["Abs", AWKWARD], opset=at or None, expanded=at == 1, disputed=AWKWARD),
             Result(
-                outcome, AWKWARD * at, 0.1, 1 / 3, 2.0**64, at == 2, Evidence(log=UNSTORABLE if at else None)
+                *(outcome, AWKWARD * at, 0.1, 1 / 3, 2.0**64, 1e12, 1 / 7, at == 2),
+                Evidence(log=UNSTORABLE if at else None),
             ),
         )
         for at, outcome in enumerate(Outcome)

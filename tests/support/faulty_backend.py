@@ -82,6 +82,8 @@ class Prepared:
 
 WRONG_ANSWERS = {
     "add_fifty": lambda output: output + 50,
+    "cut_to_bfloat16": lambda output: (output.view(np.uint32) & 0xFFFF0000).view(np.float32),
+    "drift": lambda output: output * np.float32(1.0005),
     "empty_sequence": lambda output: [],
     "other_dtype": lambda output: output.astype(np.float64),
     "other_shape": lambda output: output[None],

@@ -38,9 +38,7 @@ class CaseEvidence:
     signal: str | None
     diagnosis: str
     placement: list[tuple[str, str, str]]  # node, operator and provider
-    tolerance: (
-        Tolerance | None
-    )  # where an answer was kept, the one that was applied; otherwise the case's own
+    tolerance: Tolerance | None  # the one applied, where an answer was kept; otherwise the case's own
     outputs: list[Excerpt]
     data_set: int = 0
     data_sets: int = 0
@@ -69,9 +67,8 @@ def evidence_of(
         _valid(_NUMBER, kept, "data_set") or 0,
     )
     answer = whole_answer(kept)
-    if result.outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE) and not (
-        answer or found.outputs
-    ):
+    differs = result.outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE)
+    if differs and not (answer or found.outputs):
         found.notes.append("This result carries none of the runtime’s values.")
     if case := _find_case(PackCache(home).folder / digest, infos, position):
         _add_case(found, case, answer)

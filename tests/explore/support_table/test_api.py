@@ -110,7 +110,12 @@ def test_the_matrix_is_sliced_by_dtype_and_by_the_version_in_force(client, two_s
 
     both = get(client, "/matrix", dtype="float16", opset=18, suite="generated", show="failing")
     assert statuses(both) == {"Resize": ["failing"]}
-    assert both["columns"][0]["total"]["scored"] == {"passed": 0, "total": 1, "counts": {"wrong": 1}}
+    assert both["columns"][0]["total"]["scored"] == {
+        "passed": 0,
+        "inexact": 0,
+        "total": 1,
+        "counts": {"wrong": 1},
+    }
 
 
 def test_the_results_of_ended_runs_are_read_once(client, two_suites, database):

@@ -16,8 +16,11 @@ from opverdict_app.diagnose.reproducer.subject import Subject
 
 _LONGEST_LOG = 6000  # characters
 _LONGEST_SCRIPT = 30_000  # characters; an issue on GitHub may have 65,536
+_HARMLESS = (Outcome.INEXACT, Outcome.ACCEPTABLE)
 _GISTS = {
     Outcome.PASS: "right answer",
+    Outcome.INEXACT: "answer is off by rounding",
+    Outcome.ACCEPTABLE: "another answer that the spec allows",
     Outcome.FALLBACK: "falls back to another provider",
     Outcome.WRONG: "wrong answer",
     Outcome.UNSUPPORTED: "not supported",
@@ -73,9 +76,8 @@ def markdown_for(
 def about_actual(subject: Subject, files: CaseFiles, script: str | None) -> str:
     if files.answered is not None:
         return f"the outputs that the runtime gave for `test_data_set_{files.answered}`."
-    kept = (
-        "were not stored whole" if subject.result.outcome is Outcome.WRONG else "are stored only when wrong"
-    )
+    differs = subject.result.outcome in (Outcome.WRONG, *_HARMLESS)
+    kept = "were not stored whole" if differs else "are stored only when wrong"
     return f"not included, since the outputs {kept}." + (
         " The script saves any that it gets." if script else ""
     )
@@ -103,6 +105,8 @@ def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
         return
     if not subject.is_defined:
         yield "The backend is defined elsewhere, so the script has default options and tolerances."
+    if result.outcome in _HARMLESS:
+        yield f"The script fails on any answer outside the tolerance, even one that is only {result.outcome}."
     if result.outcome is Outcome.FALLBACK:
         yield "The script checks the outputs, which were right, and not which provider computed them."
     if result.outcome is Outcome.SKIPPED:

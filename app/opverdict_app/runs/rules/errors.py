@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from opverdict.core.text import plural
 from opverdict_app.runs.rules.causes import SEVERITY, Cause, group_by_cause
 from opverdict_app.runs.rules.run import Run, Verdict
 
-PRECISIONS = ("float16", "bfloat16", "tf32")
+# Finest first. A result names the finest that it fits, and so fits the coarser ones too.
+_PRECISIONS = ("float16", "bfloat16")
 ERROR_FIELDS = ("max_error", "error_share", "error_steps")
 
 
@@ -80,7 +80,7 @@ class PrecisionAdvice(NamedTuple):
     def reason(self) -> str:
         return (
             f"{self.fitting:,} of {plural(self.wrong, 'wrong answer')} fit rounding in {self.precision}. "
-            f"If {self.backend} computes in that, declare it in opverdict.toml, and they become inexact:"
+            f"If {self.backend} computes in that, add this to opverdict.toml, and they become inexact:"
         )
 
     @property
@@ -92,8 +92,11 @@ class PrecisionAdvice(NamedTuple):
 def precision_advice(run: Run, verdicts: Iterable[Verdict]) -> PrecisionAdvice | None:
     """If most wrong answers fit one precision, and the run declares none. The verdicts need their details."""
     wrong = [r for case, r in verdicts if r.outcome is Outcome.WRONG and is_counted(case, r.outcome)]
-    fitting = Counter(result.evidence.fits_precision for result in wrong)
-    precision = next((each for each in PRECISIONS if 2 * fitting[each] > len(wrong)), None)
-    if precision is None or run.environment.get("precision"):
+    if run.environment.get("precision"):
         return None
-    return PrecisionAdvice(run.backend.partition("@")[0], precision, fitting[precision], len(wrong))
+    fitting = 0
+    for precision in _PRECISIONS:
+        fitting += sum(result.evidence.fits_precision == precision for result in wrong)
+        if 2 * fitting > len(wrong):
+            return PrecisionAdvice(run.backend.partition("@")[0], precision, fitting, len(wrong))
+    return None
