@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Result, is_counted
+from opverdict_app.runs.rules.environments import has_constants
 
 
 class RunState(enum.StrEnum):
@@ -58,7 +59,7 @@ class Run:
     def marks(self) -> dict[str, str]:
         """Settings that change what its results mean: a word for each, and what that stands for."""
         marks = {}
-        if self.environment.get("constants") == "true" or self.options.get("constants") is True:
+        if has_constants(self.environment) or self.options.get("constants") is True:
             marks["constants"] = "Every tensor input but the first was given as an initializer"
         if precision := self.environment.get("precision"):
             marks[precision] = (
