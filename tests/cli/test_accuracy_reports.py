@@ -5,15 +5,15 @@ import re
 
 from support.faults import faulty_section, only, run_faulty
 
-ROUNDED = dict.fromkeys(("test_exp", "test_sin", "test_cos"), "cut_to_bfloat16")
+ROUNDED = dict.fromkeys(("test_exp", "test_abs", "test_relu"), "cut_to_bfloat16")
 
 
 def test_the_report_suggests_a_precision_that_leaves_only_the_real_fault_wrong(cli):
-    faults = {**ROUNDED, "test_abs": "add_fifty"}
+    faults = {**ROUNDED, "test_sin": "add_fifty"}
     undeclared, _ = run_faulty(cli, faults)
 
     assert "3 of 4 wrong answers fit rounding in bfloat16" in undeclared.stdout
-    assert re.search(r"\d wrong: (\w+)", undeclared.stdout)[1] == "Abs"  # the largest error
+    assert re.search(r"\d wrong: (\w+)", undeclared.stdout)[1] == "Sin"  # the largest error
     [setting] = re.findall(r"\[backends.faulty]\n +(.+)", undeclared.stdout)
     cli.configure(f"{faulty_section(faults, cli.folder)}{setting}\n")
 

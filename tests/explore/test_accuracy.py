@@ -27,7 +27,7 @@ RESULTS = {
     "near": measured("inexact", 2),
     "small": measured("wrong", 5, message="slightly off"),
     "large": measured("wrong", 7000, message="far off"),
-    "nan": Result(Outcome.WRONG, "got nan"),
+    "nan": Result(Outcome.WRONG, "got nan", max_error=2.4e-7),
     "half": measured("pass", 0.25),
     "log": measured("inexact", 3),
     "other": measured("acceptable", 900),
@@ -123,6 +123,13 @@ def test_a_run_lists_its_gravest_failures_first_each_with_its_error(get):
 
     assert listed(page)[:6] == ["broken", "nan", "large", "small", "log", "near"]
     assert re.findall(r'class="case"[^>]*>(\w+)', causes)[:4] == ["broken", "nan", "large", "small"]
+    assert re.findall(r'class="case"[^>]*>(\w+)', get("/operators/Exp").text)[:4] == [
+        "nan",
+        "large",
+        "small",
+        "near",
+    ]
+    assert "2.4e-7" not in page.text
     assert "off by 7 7,000× what is allowed" in words(page.text)
     assert "off by 0.00025 25% of what is allowed" in words(page.text)
 
@@ -138,7 +145,8 @@ def test_a_run_s_csv_has_each_error_and_says_what_is_scored(get):
 
 
 def test_an_operator_s_errors_are_plotted_by_dtype_and_backend(get, history):
-    history.finished("cpu", **{name: measured("pass", 0.01) for name in ("exact", "half")}, nan="crash")
+    history.cases = [*CASES, case("chain", ["Exp", "Log"])]  # whose error is not one operator's
+    history.finished("cpu", **dict.fromkeys(("exact", "half", "chain"), measured("pass", 0.01)), nan="crash")
 
     groups = get("/api/v1/support/errors?operator=Exp").json()["groups"]
     plot = get("/operators/Exp").text.partition('id="errors"')[2].partition("</section>")[0]

@@ -98,9 +98,8 @@ def score(tally: Tally) -> str:
 def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for case, result in verdicts:
         timing = f" (load {result.load_ms:.2f} ms, run {result.run_ms:.2f} ms)" if result.run_ms else ""
-        yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}" + (
-            f", {error_in_words(result)}" if result.error_share else ""
-        )
+        error = f", {words}" if result.error_share and (words := error_in_words(result)) else ""
+        yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}{error}"
         for text in filter(None, (result.message, result.evidence.log)):
             yield textwrap.indent(printable(text), " " * _INDENT)
 

@@ -1,7 +1,7 @@
 """One operator on each backend: its support table, its errors and its cases."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -17,8 +17,9 @@ from opverdict_app.explore.rules.support import support_table
 from opverdict_app.explore.store import error_sizes
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.results import results_of
+from opverdict_app.runs.rules.errors import gravity
 from opverdict_app.runs.rules.outcome_index import IndexedRun, version_dtype_of
-from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.rules.run import Run, Verdict
 from opverdict_app.runs.rules.scores import Cell, cell_of, summarise
 from opverdict_app.runs.store import choices_of
 from opverdict_app.web.charts import ShareAxis
@@ -92,11 +93,11 @@ class CaseRow:
             default=None,
         )
 
-    @property
-    def order(self) -> tuple[int, bool, bool, str]:
-        """Within each kind, failures first and cases that pass everywhere last."""
-        outcomes = self.outcomes
-        return _KINDS.index(self.kind), not outcomes & FAILURES, outcomes <= {Outcome.PASS}, self.case.name
+    def order(self, sizes: Mapping[int, Mapping[int, Result]]) -> tuple[object, ...]:
+        """Within each kind, the gravest failures first and cases that pass everywhere last."""
+        measured = ((e.case, sizes[e.run.id].get(e.position)) for e in self.entries.values())
+        worst = min(gravity(result and Verdict(case, result)) for case, result in measured)
+        return _KINDS.index(self.kind), worst, self.outcomes <= {Outcome.PASS}, self.case.name
 
     def matches(self, suite: str, text: str, shown: Shown) -> bool:
         case = self.case
@@ -169,12 +170,11 @@ def operator_page(
         name = require_operator(name, evidence)
         every = _case_rows(evidence.backends, name)
         rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]
-        shown = paginate(sorted(rows, key=lambda row: row.order), page, _PAGE_SIZE)
+        sizes = error_sizes(connection, evidence.indexed, name)
+        shown = paginate(sorted(rows, key=lambda row: row.order(sizes)), page, _PAGE_SIZE)
         _read_results(connection, shown.items)
         choices = choices_of(connection, focus)
-        errors = errors_by_dtype(
-            name, evidence.backends, error_sizes(connection, evidence.indexed, name), wanted
-        )
+    errors = errors_by_dtype(name, evidence.backends, sizes, wanted)
     runs = [indexed.run for indexed in evidence.indexed]
     return render(
         request,

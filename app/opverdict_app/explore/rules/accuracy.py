@@ -60,18 +60,24 @@ def errors_by_dtype(
     results: Mapping[int, Mapping[int, Result]],
     wanted: Slice,
 ) -> list[ErrorGroup]:
-    """Of the operator's own cases that count, and have floats. `results` are by run and position."""
+    """Of the float cases that count, and test this operator alone. `results` are by run and position."""
     found: defaultdict[str, defaultdict[int, list[CaseError]]] = defaultdict(lambda: defaultdict(list))
     for column, runs in enumerate(backends):
         for indexed in runs:
             for at, result in results.get(indexed.run.id, {}).items():
                 case, outcome = indexed.index.cases[at], result.outcome
-                dtype = case.dtype or next(iter(case.dtypes), "")
-                is_own = operator in case.subjects and not case.expanded and outcome in _OWN_ANSWERS
+                dtype = case.dtype or next((each for each in case.dtypes if each in STEPS), "")
+                is_own = case.subjects == (operator,) and not case.expanded and outcome in _OWN_ANSWERS
                 # A wrong shape or a misplaced NaN has no figures, and is the gravest error of all.
                 is_boundless = outcome is Outcome.WRONG and dtype in STEPS and indexed.run.grades_errors
                 is_measured = result.error_steps is not None or is_boundless
-                if is_own and is_measured and is_counted(case, outcome) and wanted.admits(operator, case):
+                if (
+                    dtype
+                    and is_own
+                    and is_measured
+                    and is_counted(case, outcome)
+                    and wanted.admits(operator, case)
+                ):
                     figures = result.max_error, result.error_share, result.error_steps
                     found[dtype][column].append(CaseError(indexed.run.id, case.name, outcome, *figures))
     return [

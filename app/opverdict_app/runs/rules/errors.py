@@ -40,20 +40,24 @@ def share_in_words(share: float) -> str:
     return f"{figure(share * 100) if share >= 1e-4 else 'under 0.01'}% of what is allowed"
 
 
+def _telling_share(result: Result) -> float | None:
+    """None if the fault is not one of distance: beside a misplaced NaN, the other values may be very near."""
+    share = result.error_share
+    return None if share is None or (result.outcome in FAILURES and share < 1) else share
+
+
 def error_in_words(result: Result) -> str:
-    """Empty where nothing was measured."""
-    if result.max_error is None:
+    """Empty where no figure tells how far off the answer is."""
+    share = _telling_share(result)
+    if share is None or result.max_error is None:
         return ""
-    if result.error_share == 0:
-        return "exact"
-    share = "" if result.error_share is None else f" ({share_in_words(result.error_share)})"
-    return f"off by {figure(result.max_error)}{share}"
+    return f"off by {figure(result.max_error)} ({share_in_words(share)})" if share else "exact"
 
 
 def gravity(verdict: Verdict | None) -> tuple[int, float]:
     """Failures that count come first: those with no distance, then the largest errors. Then inexact ones."""
     if verdict and is_counted(verdict.case, outcome := verdict.result.outcome):
-        share = math.inf if verdict.result.error_share is None else verdict.result.error_share
+        share = _telling_share(verdict.result) or math.inf
         if outcome in FAILURES:
             return (0, SEVERITY.index(outcome)) if share == math.inf else (1, -share)
         if outcome is Outcome.INEXACT:
