@@ -131,6 +131,11 @@ def describe_error(error: BaseException) -> str:
     text = str(error).strip()
     if isinstance(error, (Unsupported, Skipped, BrokenBackend)):
         return text
+    printed = getattr(error, "stderr", None) or getattr(error, "stdout", None)  # a failed subprocess's
+    if isinstance(printed, bytes):
+        printed = printed.decode(errors="replace")
+    if isinstance(printed, str) and printed.strip() not in text:
+        text += f"\n{printed.strip()}"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 

@@ -14,11 +14,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from opverdict.core.diagnostics import excerpt
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 
 _LAUNCHER = str(Path(__file__).with_name("launch.py"))
-_OUTPUT_KEPT = 4000  # bytes from the end of what a child prints
+_OUTPUT_SEARCHED = 1 << 17  # bytes from the end of what a child prints; more than its backtraces take
+_OUTPUT_KEPT = 4000  # characters of that
 _STOP_SECONDS = 10  # for a keeper to clear up; a process stuck in a driver may never die
 TICK_MS = 50  # how often a wait looks up to check deadlines and requests to stop
 
@@ -91,13 +93,19 @@ class Child:
             chunk = os.read(self.output, 1 << 16)
         except BlockingIOError:
             return b""
-        self._printed = (self._printed + chunk)[-_OUTPUT_KEPT:]
+        self._printed = (self._printed + chunk)[-_OUTPUT_SEARCHED:]
         return chunk
 
     def take_output(self) -> str:
-        """The end of what was printed since the last call."""
-        printed, self._printed = self._printed, b""
-        return printable(_COLOUR.sub(b"", printed).decode(errors="replace")).strip() if printed else ""
+        """An excerpt of what was printed since the last call."""
+        printed, self._printed = self.peek_output(), b""
+        return printed
+
+    def peek_output(self) -> str:
+        if not self._printed:
+            return ""
+        text = _COLOUR.sub(b"", self._printed).decode(errors="replace").strip()
+        return printable(excerpt(text, _OUTPUT_KEPT))
 
     def stop(self) -> int:
         """End the child and all it started. Returns its exit status, negative for a signal."""

@@ -8,6 +8,7 @@ from opverdict.backends.definition import Backend
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Difference, worst_of
+from opverdict.core.diagnostics import with_diagnostic_first
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
@@ -177,7 +178,10 @@ def attempt(
             elif reply["outcome"] == "broken":
                 raise BrokenBackend(f"{reply['message']}\n{connection.take_log()}".strip())
             else:
-                return progress.stopped(Outcome(reply["outcome"]), reply["message"], connection.take_log())
+                log = connection.take_log()
+                return progress.stopped(
+                    Outcome(reply["outcome"]), with_diagnostic_first(reply["message"], log), log
+                )
     except Died as death:
         return progress.stopped(death.outcome, str(death), connection.take_log())
 

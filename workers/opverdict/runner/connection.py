@@ -11,6 +11,7 @@ from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
+from opverdict.core.diagnostics import last_words
 from opverdict.core.result import Outcome
 from opverdict.process.child import TICK_MS, Child, Stopped, describe_exit, environment_without_secrets
 
@@ -98,7 +99,9 @@ class Connection:
                 self._poller.register(self._socket, select.POLLIN)
         got_bytes = self._socket.fileno() in ready and self._read()
         if not got_bytes and self._child.lifeline.fileno() in ready:
-            raise Died(Outcome.CRASH, f"the process {describe_exit(self.close())}")
+            ending = f"the process {describe_exit(self.close())}"
+            words = last_words(self._child.peek_output())
+            raise Died(Outcome.CRASH, f"{ending}: {words}" if words else ending)
         # Capped, so that a supervisor that was suspended does not charge the case for it.
         self._charge(min(time.monotonic() - started, 1.0))
 

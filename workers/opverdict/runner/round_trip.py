@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile
+from opverdict.core.diagnostics import with_diagnostic_first
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import ANSWERED, FAILURES, Outcome, Result
@@ -128,7 +129,8 @@ def _stopped(reply: dict[str, Any], step: str, log: str) -> Exception:
         return BrokenBackend(f"{reply['message']}\n{log}".strip())
     outcome = Outcome(reply["outcome"])
     evidence = Evidence(stage="load", log=log if log and outcome in FAILURES else None)
-    return _Decided(Result(outcome, f"{step}: {reply['message']}", evidence=evidence))
+    message = with_diagnostic_first(reply["message"], log)
+    return _Decided(Result(outcome, f"{step}: {message}", evidence=evidence))
 
 
 def _encode_request(case: Case) -> bytes:

@@ -16,6 +16,8 @@ from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, rea
 _REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:|is not found in function 'setMainGraphInput'")
 _BUILD_PATH = re.compile(r"OpenCV\([^)]*\) \S*/")
 _DEFAULT_THREADS = cv2.getNumThreads()  # the setting is the whole process's
+# It stands before a cause of several lines, each of which begins with ">".
+_SIGNATURE = re.compile(r" in function '[^\n]*::[^\n]*'(?=\n>)")
 
 
 class OpenCvSession(Session):
@@ -52,11 +54,10 @@ class OpenCvAdapter(Adapter):
         return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)
 
     def explain(self, error: BaseException) -> str:
-        return (
-            _BUILD_PATH.sub("", str(error)).strip()
-            if isinstance(error, cv2.error)
-            else super().explain(error)
-        )
+        if not isinstance(error, cv2.error):
+            return super().explain(error)
+        text = _SIGNATURE.sub("", _BUILD_PATH.sub("", str(error)))
+        return " ".join(text.replace("\n>", " ").split())
 
 
 ADAPTER = OpenCvAdapter
