@@ -87,6 +87,12 @@ def test_a_failure_of_a_value_is_a_caution_until_any_node_uses_it(cases):
     assert judge(usage({}, {"ceil_mode": 1}), cases).answer == "wrong"
 
 
+def test_rounding_is_a_caution_if_the_model_can_meet_it():
+    [caution] = judge(usage(), [PASS, case("inexact")]).cautions
+    assert "1 inexact: outside the tolerance" in caution
+    assert not judge(usage(), [PASS, case("inexact", ceil_mode=1)]).cautions
+
+
 def test_a_value_that_is_always_refused_decides_without_an_exact_match():
     cases = [
         case("pass", pads=[1, 1]),

@@ -265,4 +265,7 @@ def _cautions(evidence: Sequence[CitedResult], causes: Mapping[int, str], answer
     ]
     if declined and answer is NodeAnswer.PASS:
         cautions.append(f"{_counted(declined)}, for a reason that attributes and types do not explain.")
+    inexact = [each for each in evidence if each.is_match and each.result.outcome is Outcome.INEXACT]
+    if inexact and answer is NodeAnswer.PASS:
+        cautions.append(f"{_counted(inexact)}: outside the tolerance, but only by rounding.")
     return cautions
