@@ -2,12 +2,17 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
+
+import pytest
 
 from support.faults import faulty_section, only, run_faulty
 
 ROUNDED = dict.fromkeys(("test_exp", "test_abs", "test_relu"), "cut_to_bfloat16")
 
 
+@pytest.mark.slow
 def test_the_report_suggests_a_precision_that_leaves_only_the_real_fault_wrong(cli):
     faults = {**ROUNDED, "test_sin": "add_fifty"}
     undeclared, _ = run_faulty(cli, faults)
@@ -40,3 +45,18 @@ def test_a_diff_lists_a_pass_that_drifted_and_does_not_fail(cli):
     [change] = json.loads(process.stdout)["less_accurate"]
     assert (process.returncode, change["case"], change["head"]) == (0, "test_exp", "pass")
     assert re.search(r"1 less accurate\n.*\n.* → off by [\d.]+ \(50% of what is allowed\)", process.stderr)
+
+
+@pytest.mark.slow
+def test_a_fault_of_state_is_no_regression_from_rules_that_did_not_look_for_it(cli):
+    run_faulty(cli, dict.fromkeys(("test_abs", "test_ceil", "test_exp")))
+    run_faulty(cli, {"test_abs": "overwrite_input", "test_ceil": "set_trap", "test_exp": "wrong_after_trap"})
+    assert "2 regressed" in cli("diff", 1, 2).stdout
+
+    with closing(sqlite3.connect(cli.home / "opverdict.sqlite3")) as connection, connection:
+        connection.execute(
+            "UPDATE runs SET environment = json_remove(environment, '$.verdict_rules') WHERE id = 1"
+        )
+    process = cli("diff", 1, 2)
+
+    assert (process.returncode, "2 changed" in process.stdout) == (0, True)

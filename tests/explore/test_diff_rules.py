@@ -100,6 +100,10 @@ def test_a_pass_is_less_accurate_when_its_error_grew_tenfold_beyond_a_few_steps(
 
 
 OLD, NEW, HALF = {}, {"verdict_rules": "2"}, {"verdict_rules": "2", "precision": "float16"}
+OVERWROTE, HARMS = (
+    "the runtime overwrote its input 'x'",
+    "it harms later sessions: b works\noutput 'y': got 2",
+)
 OLD_WRONG, OLD_PASS = Result(Outcome.WRONG, max_error=2e-3), Result(Outcome.PASS)
 
 
@@ -111,7 +115,11 @@ OLD_WRONG, OLD_PASS = Result(Outcome.WRONG, max_error=2e-3), Result(Outcome.PASS
         ((OLD, OLD_WRONG), (NEW, measured("fallback", 0.1)), "fixed"),
         ((OLD, OLD_WRONG), (NEW, measured("pass", 0.1)), "fixed"),
         ((OLD, Result(Outcome.CRASH)), (NEW, measured("inexact", 2)), "fixed"),
-        ((OLD, OLD_PASS), (NEW, measured("wrong", 0.1)), "changed"),  # its outputs are right
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.WRONG, OVERWROTE)), "changed"),
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.WRONG, f"{OVERWROTE}\noutput 'y': got nan")), "regressed"),
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.ERROR, HARMS)), "changed"),
+        ((OLD, OLD_PASS), (NEW, Result(Outcome.WRONG, f"{HARMS}\nits own outcome is wrong: ")), "regressed"),
+        ((NEW, OLD_PASS), (NEW, Result(Outcome.WRONG, OVERWROTE)), "regressed"),
         ((OLD, OLD_PASS), (NEW, measured("wrong", 50)), "regressed"),
         ((OLD, OLD_PASS), (NEW, Result(Outcome.WRONG, "output 'y': got shape [2]")), "regressed"),
         ((OLD, OLD_PASS), (NEW, Result(Outcome.CRASH)), "regressed"),

@@ -26,7 +26,7 @@ shares = st.just(0.0) | st.floats(1e-12, MOST_SHARE)
         (measured("wrong", 2365), "off by 2.4 (2,365× what is allowed)"),
         (Result(Outcome.WRONG, max_error=1, error_share=MOST_SHARE), "off by 1 (none is allowed)"),
         (Result(Outcome.WRONG, "got nan", max_error=2.4e-7), ""),
-        (measured("wrong", 0, message="it overwrote its input"), ""),
+        (measured("acceptable", 900), ""),
     ],
 )
 def test_an_error_is_put_in_words(result, words):

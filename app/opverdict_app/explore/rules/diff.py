@@ -1,5 +1,6 @@
 """Compares two runs case by case."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress, count
@@ -18,6 +19,9 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 # The names in a run's environment that can give one answer another outcome, and what their absence means.
 _RULES = {"verdict_rules": "1", "precision": None}
 _SAME_ERROR = 2  # times as large: a runtime need not give the same bits twice
+# How a result names a fault of state, which the first rules did not look for, and a failure beside it.
+_OF_STATE = re.compile(r"(data set \d+: )?(the runtime overwrote|it harms later sessions:) ")
+_BESIDE = re.compile(r"(?s)(data set \d+: )?the runtime overwrote [^\n]*\noutput |.*\nits own outcome is ")
 
 
 class CaseChange(NamedTuple):
@@ -92,6 +96,8 @@ def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()
 def _may_be_one_answer(better: Verdict, worse: Verdict, differing_rules: Collection[str]) -> bool:
     """Whether the backend may have done the same in both runs, and only its judging differs."""
     excused, wrong = better.result, worse.result
+    if "verdict_rules" in differing_rules and _is_only_of_state(wrong):
+        return True
     if wrong.outcome is not Outcome.WRONG:
         return False
     if excused.outcome is Outcome.ACCEPTABLE and not worse.case.disputed:
@@ -99,15 +105,14 @@ def _may_be_one_answer(better: Verdict, worse: Verdict, differing_rules: Collect
     # An inexact answer from a node that fell back is `fallback`.
     is_off = excused.outcome in (Outcome.INEXACT, Outcome.ACCEPTABLE) or (excused.error_share or 0) > 1
     if "verdict_rules" in differing_rules:
-        return is_off or _has_right_outputs(wrong)
+        return is_off
     if "precision" in differing_rules and is_off and wrong.error_share and excused.error_share:
         return wrong.error_share <= _SAME_ERROR * excused.error_share
     return False
 
 
-def _has_right_outputs(wrong: Result) -> bool:
-    """Then its fault is one of state, which the first rules did not look for."""
-    return wrong.error_share is not None and wrong.error_share <= 1
+def _is_only_of_state(failure: Result) -> bool:
+    return bool(_OF_STATE.match(failure.message)) and not _BESIDE.match(failure.message)
 
 
 def unlike_positions(

@@ -40,16 +40,10 @@ def share_in_words(share: float) -> str:
     return f"{figure(share * 100) if share >= 1e-4 else 'under 0.01'}% of what is allowed"
 
 
-def _telling_share(result: Result) -> float | None:
-    """None if the fault is not one of distance: beside a misplaced NaN, the other values may be very near."""
-    share = result.error_share
-    return None if share is None or (result.outcome in FAILURES and share < 1) else share
-
-
 def error_in_words(result: Result) -> str:
-    """Empty where no figure tells how far off the answer is."""
-    share = _telling_share(result)
-    if share is None or result.max_error is None:
+    """Empty where no figure tells how far off the answer is. Beside a misplaced NaN, the rest may be near."""
+    share = result.error_share
+    if share is None or result.max_error is None or result.outcome is Outcome.ACCEPTABLE:
         return ""
     return f"off by {figure(result.max_error)} ({share_in_words(share)})" if share else "exact"
 
@@ -57,7 +51,7 @@ def error_in_words(result: Result) -> str:
 def gravity(verdict: Verdict | None) -> tuple[int, float]:
     """Failures that count come first: those with no distance, then the largest errors. Then inexact ones."""
     if verdict and is_counted(verdict.case, outcome := verdict.result.outcome):
-        share = _telling_share(verdict.result) or math.inf
+        share = verdict.result.error_share or math.inf
         if outcome in FAILURES:
             return (0, SEVERITY.index(outcome)) if share == math.inf else (1, -share)
         if outcome is Outcome.INEXACT:
