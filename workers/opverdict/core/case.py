@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from opverdict.core.values import Buffer, Value
+from opverdict.core.values import Buffer, Tensor, Value
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,31 @@ WEB_TOLERANCE = Tolerance(1e-6, 1e-4, "web")
 
 
 @dataclass(frozen=True)
+class Reading:
+    """One way to read the spec, as the answers that it allows. Outputs are in the order of a data set's."""
+
+    # Whole answers of the same shapes. Each element may come from any of them, but outputs of one shape,
+    # such as Dropout's values and its mask, must take it from the same.
+    choices: tuple[tuple[Value, ...], ...]
+    open: Mapping[int, Tensor] = field(default_factory=dict)  # by output: where any value is allowed
+    bounds: Mapping[int, tuple[Tensor, Tensor]] = field(default_factory=dict)  # any value between these is
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What a disputed case allows beside its expected answer. An answer must fit one reading throughout."""
+
+    each: tuple[Reading, ...] = ()
+    may_refuse: bool = False  # with an exception
+
+
+@dataclass(frozen=True)
 class DataSet:
     """Values by name. Inputs are in the graph's order; outputs that are left out are not compared."""
 
     inputs: dict[str, Value]
     outputs: dict[str, Value]
+    readings: Readings | None = None  # a disputed case without any allows whatever has the right dtypes
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from opverdict.core.diagnostics import with_diagnostic_first
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
+from opverdict.core.readings import may_refuse
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.runner.connection import Connection, Died
@@ -120,6 +121,10 @@ class _Progress:
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
         if self.is_calling_again and outcome not in FAILURES:
             outcome = Outcome.ERROR  # it is too late to decline a case that it has answered
+        elif (
+            outcome is Outcome.ERROR and not self.calls and self.grader.is_disputed and may_refuse(self.case)
+        ):
+            outcome, message = Outcome.ACCEPTABLE, f"refused, as the spec allows: {message}"
         stage = "load" if self.load_ms is None else "run"
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"

@@ -179,7 +179,7 @@ def rebind(case: Case, model: bytes) -> Case:
     data_sets = []
     for data in case.data_sets:
         outputs = {new_name[name]: value for name, value in data.outputs.items()}
-        data_sets.append(DataSet(_bind_inputs(data.inputs, accepted, required), outputs))
+        data_sets.append(DataSet(_bind_inputs(data.inputs, accepted, required), outputs, data.readings))
     return dataclasses.replace(case, model=model, output_names=output_names, data_sets=tuple(data_sets))
 
 

@@ -10,7 +10,7 @@ import onnx
 
 from opverdict.core.case import DataSet
 from opverdict.core.values import Value
-from opverdict.suites import graphs, protos
+from opverdict.suites import graphs, protos, stored_readings
 from opverdict.suites.combined import parse_combined
 from opverdict.suites.user_files import Malformed, reading
 
@@ -26,8 +26,9 @@ def read_data_set(folder: Path, model: onnx.ModelProto) -> DataSet:
     outputs = _bind(folder, "output", model.graph.output, model.graph.output)
     if not outputs:
         raise Malformed(folder, "the data set has no expected outputs, such as output_0.pb")
+    readings = stored_readings.read_file(folder, len(outputs))
     try:
-        return DataSet(graphs.in_graph_order(model, inputs), outputs)
+        return DataSet(graphs.in_graph_order(model, inputs), outputs, readings)
     except ValueError as error:
         raise Malformed(folder, str(error)) from error
 

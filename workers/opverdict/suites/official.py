@@ -13,25 +13,15 @@ from unittest import mock
 import numpy as np
 import onnx
 
-from opverdict.core import dtypes
 from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
 from opverdict.core.errors import OpverdictError
-from opverdict.core.values import Tensor, Value, dtypes_in, from_numpy
+from opverdict.core.values import Value, dtypes_in, from_numpy
 from opverdict.suites import graphs, protos
 from opverdict.suites.installed import generator_versions
+from opverdict.suites.official_disputes import with_dispute
 from opverdict.suites.pack import write_pack
 
 _EXPANDED = re.compile(r"_expanded(_ver\d+)?$")
-
-_RANDOM_OPERATORS = {
-    "Bernoulli",
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-}
-_NARROW_RANGES = {"int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1), "uint2": (0, 3)}
 
 
 def main(folder: str, suite: str) -> None:
@@ -59,7 +49,7 @@ def _cases(kinds: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
             info = info._replace(operators=function, supporting=(), expanded=True)
             info = info._replace(version=None, dtype=None, attributes=None)
         operators[test.name] = info.subjects
-        yield info._replace(disputed=dispute(info, model, case)), case
+        yield with_dispute(info, model, case)
 
 
 def function_name(case: str) -> str:
@@ -121,33 +111,3 @@ def _bind(model: onnx.ModelProto, inputs: Sequence[Value], outputs: Sequence[Val
         {declared.name: value for declared, value in zip(graphs.fed_inputs(model), inputs)},
         {declared.name: value for declared, value in zip(model.graph.output, outputs)},
     )
-
-
-def dispute(info: CaseInfo, model: onnx.ModelProto, case: Case) -> str | None:
-    """Why the spec does not promise the case's expected values, if it does not."""
-    data = case.data_sets[0]
-    if _RANDOM_OPERATORS.intersection(info.operators) or _drops_at_random(model, data):
-        return "random by nature: the expected values are one draw of NumPy's generator"
-    if info.operators in (("Cast",), ("CastLike",)) and _casts_out_of_range(data):
-        return "casts out-of-range floats to a 4- or 2-bit integer, which the spec leaves undefined"
-    return None
-
-
-def _drops_at_random(model: onnx.ModelProto, data: DataSet) -> bool:
-    for node in model.graph.node:
-        if node.op_type == "Dropout" and len(node.input) == 3:
-            ratio_and_training = [data.inputs.get(name) for name in node.input[1:]]
-            if all(isinstance(value, Tensor) and value.numpy().any() for value in ratio_and_training):
-                return True
-    return False
-
-
-def _casts_out_of_range(data: DataSet) -> bool:
-    source, result = next(iter(data.inputs.values())), next(iter(data.outputs.values()))
-    if not (isinstance(source, Tensor) and isinstance(result, Tensor)):
-        return False
-    if dtypes.BY_NAME[source.dtype].kind != "float" or result.dtype not in _NARROW_RANGES:
-        return False
-    lowest, highest = _NARROW_RANGES[result.dtype]
-    values = source.numpy().astype(np.float64)
-    return not bool(((values >= lowest) & (values <= highest)).all())

@@ -23,6 +23,7 @@ from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance, i
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 from opverdict.core.values import Value
+from opverdict.suites.stored_readings import add_readings, read_readings
 
 FORMAT = 1
 _INDEX, _CASES, _FILES = "index.json", "cases.bin", "files"
@@ -84,7 +85,10 @@ class Pack:
             return {name: wire.read_value(value, body) for name, value in side}
 
         rounding = self._roundings[2 * position : 2 * position + 2]
-        data_sets = tuple(DataSet(read(inputs), read(outputs)) for inputs, outputs in header["data_sets"])
+        data_sets = tuple(
+            DataSet(read(inputs), read(outputs), *(read_readings(each, body) for each in readings))
+            for inputs, outputs, *readings in header["data_sets"]
+        )
         return Case(
             wire.read_bytes(model, body)
             if isinstance(model, list)
@@ -156,7 +160,7 @@ def _encode(case: Case, folder: Path) -> bytes:
     for data in case.data_sets:
         inputs = [[name, body.add_value(value)] for name, value in data.inputs.items()]
         outputs = [[name, body.add_value(value)] for name, value in data.outputs.items()]
-        data_sets.append([inputs, outputs])
+        data_sets.append([inputs, outputs, *([add_readings(data.readings, body)] if data.readings else [])])
     # Defaults are left out, so that a field added to Tolerance changes no existing digest.
     tolerance = {
         field.name: getattr(case.tolerance, field.name)

@@ -13,7 +13,7 @@ import onnx
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Value
-from opverdict.suites import graphs, models, protos
+from opverdict.suites import graphs, models, protos, stored_readings
 from opverdict.suites.case_settings import write_settings
 from opverdict.suites.pack import Pack
 from opverdict.suites.user_files import is_hidden
@@ -63,6 +63,8 @@ def write_case(folder: Path, info: CaseInfo, case: Case) -> None:
         data_folder.mkdir()
         _write_values(data_folder / "input", inputs, data.inputs)
         _write_values(data_folder / "output", outline.graph.output, data.outputs)
+        if data.readings:
+            stored_readings.write_file(data_folder, data.readings)
     write_settings(folder, info, case)
 
 
