@@ -11,6 +11,7 @@ from opverdict.core.values import Tensor, from_numpy
 from opverdict.generated.numbers import rounded
 from opverdict.generated.reviews import load_reviews
 from opverdict.suites.catalog import recipe_for
+from support.spoilt_answers import excused_faults
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -32,7 +33,7 @@ def test_it_covers_nine_tenths_of_dtypes_and_versions(cli):
 
 
 def test_each_review_has_a_real_example(whole):
-    names = {info.name for info in whole.infos if not info.disputed}
+    names = {info.name for info in whole.infos}
     reviews = load_reviews()
 
     assert [each.example for each in reviews if each.example not in names] == []
@@ -82,6 +83,14 @@ def test_same_padding_that_could_crop_is_disputed(whole):
     assert all(info.disputed for info, _ in _matching(whole, "/gaps_same$"))
 
 
+def test_no_dispute_is_an_amnesty(whole):
+    positions = [at for at, info in enumerate(whole.infos) if info.disputed]
+    cases = zip((whole.infos[at] for at in positions), whole.read(positions), strict=True)
+
+    assert len(positions) > 800
+    assert [(info.name, fault) for info, case in cases for fault in excused_faults(case)] == []
+
+
 def test_a_rerun_changes_the_shapes_and_returns_to_the_first(whole):
     cases = _matching(whole, "/rerun$")
 
@@ -99,6 +108,7 @@ def test_a_rerun_changes_the_shapes_and_returns_to_the_first(whole):
         ("cpu", "^ReduceSum/11/int64/", "wrong", "reference"),
         ("cpu@1.23.2", "^Mod/13/int(32|64)/", "crash", "reference"),
         ("cpu@1.26.0", "^chains/.*Pad.*MaxPool", "wrong", "cpu"),
+        ("cpu@1.26.0", "^LayerNormalization/17/float32/offset$", "wrong", "cpu"),
         ("reference", "^Softmax/11/float32/", "wrong", "cpu"),
     ],
 )

@@ -43,7 +43,8 @@ def test_cases_run_and_mistakes_are_named_by_line(cli, roots):
     results = {result["case"]: result for result in report["runs"][0]["results"]}
     assert {name: result["outcome"] for name, result in results.items()} == {
         **dict.fromkeys(["clip", "loose", "vendor", "sequence"], "pass"),
-        **dict.fromkeys(["unclear", "whole"], "wrong"),
+        "unclear": "acceptable",
+        "whole": "wrong",
     }
     assert results["vendor"]["operators"] == ["com.microsoft.QuickGelu"]
     assert results["unclear"]["disputed"] == "the spec is silent"

@@ -7,10 +7,13 @@ import onnx
 import pytest
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.readings import objection
+from opverdict.core.values import from_numpy
 from opverdict.runner.canary import CANARIES
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from support.spoilt_answers import excused_faults
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +67,22 @@ def test_canaries_are_valid_models(operator):
     model = onnx.load_from_string(CANARIES[operator].model)
     onnx.checker.check_model(model, full_check=True)
     assert [node.op_type for node in model.graph.node] == [operator]
+
+
+def test_no_official_dispute_is_an_amnesty(pack):
+    positions = [at for at, info in enumerate(pack.infos) if info.disputed]
+
+    assert [fault for case in pack.read(positions) for fault in excused_faults(case)] == []
+
+
+def test_dropout_may_keep_any_element_but_must_scale_it_and_say_so(pack):
+    case = pack.case([info.name for info in pack.infos].index("test_training_dropout_mask"))
+    x, ratio, _ = (value.numpy() for value in case.data_sets[0].inputs.values())
+    kept = x > 0
+
+    def verdict(y, mask):
+        return objection(case, 0, from_numpy([y.astype(x.dtype), mask]))
+
+    assert verdict(x * kept / (1 - ratio), kept) is None
+    assert verdict(x * kept, kept)
+    assert verdict(x * kept / (1 - ratio), ~kept)

@@ -50,7 +50,7 @@ def node_case(
 
     `constants` are the positions of the inputs that the model holds as initializers, as it would weights.
     `opset` is the version of `domain`: by default the one in which the operator last changed, or 1 for a
-    vendor's. `disputed` says why no answer can be called wrong; the case then runs but never counts.
+    vendor's. `disputed` says why no values or shapes can be called wrong, and nor can a refusal.
     `check=False` accepts a node that ONNX's checker refuses.
     """
 

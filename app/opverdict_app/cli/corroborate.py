@@ -56,8 +56,8 @@ def corroborate(
         typer.echo("no witness: " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
     typer.echo(
         f"{len(pack.infos):,} cases: {found.agreed:,} corroborated, {found.overruled:,} upheld by review, "
-        f"{len(found.unwitnessed):,} without a witness, {found.disputed:,} disputed, "
-        f"{len(found.contradicted):,} contradicted, {len(invalid):,} invalid"
+        f"{len(found.unwitnessed):,} without a witness, "
+        f"{len(found.contradicted):,} contradicted, {len(invalid):,} invalid; {found.disputed:,} are disputed"
     )
     raise typer.Exit(int(bool(found.contradicted or invalid)))
 

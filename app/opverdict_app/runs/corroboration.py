@@ -8,7 +8,7 @@ from pathlib import Path
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import ANSWERED, Outcome, Result, is_counted
+from opverdict.core.result import ANSWERED, Outcome, Result
 from opverdict.generated.reviews import Review
 from opverdict.runner.pool import Pool, available_cores
 from opverdict.suites.pack import Pack
@@ -21,7 +21,7 @@ _ACCUSING = (Outcome.WRONG, Outcome.CRASH)
 @dataclass
 class Corroboration:
     agreed: int = 0
-    disputed: int = 0
+    disputed: int = 0  # among all the others, since their readings are put to the witnesses too
     unwitnessed: list[CaseInfo] = field(default_factory=list)  # no implementation gave an answer
     overruled: int = 0  # every answer differs, and a review says why the expected value stands
     contradicted: list[Verdict] = field(default_factory=list)  # likewise, without a review
@@ -57,11 +57,8 @@ def corroborate(
         said = {name: results[position] for name, results in answers.items() if name != info.origin}
         accusers = [name for name, result in said.items() if result.outcome in _ACCUSING]
         unexplained = [name for name in accusers if not any(r.covers(name, info.name) for r in reviews)]
-        if info.disputed:
-            found.disputed += 1
-            for name in (name for name in unexplained if is_counted(info, said[name].outcome)):
-                found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))
-        elif any(result.outcome in ANSWERED for result in said.values()):
+        found.disputed += bool(info.disputed)
+        if any(result.outcome in ANSWERED for result in said.values()):
             found.agreed += 1
             for name in unexplained:
                 found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))

@@ -34,7 +34,7 @@ def objection(
     names, given = list(data.outputs), [by_name[name] for name in data.outputs]
     if data.readings is None:
         return next(filter(None, map(_wrong_type, names, given, data.outputs.values())), None)
-    readings = (*data.readings.each, Reading((tuple(data.outputs.values()),)))
+    readings = (Reading((tuple(data.outputs.values()),)), *data.readings.each)
     faults, nearest = min((_nearest(each, given, tolerance) for each in readings), key=lambda pair: pair[0])
     found = compare_outputs(names, given, dict(zip(names, nearest)), tolerance) if faults else None
     return f"{found.message}; {_NO_READING}" if found else None
@@ -66,7 +66,7 @@ def _nearest(reading: Reading, actual: Sequence[Value], tolerance: Tolerance) ->
         is_allowed = fits[0]
         for more in fits[1:]:
             is_allowed = is_allowed & more
-        is_allowed = is_allowed.any(axis=0)
+        is_allowed = is_allowed.max(axis=0)
         faults += int((~is_allowed).sum())
         for (at, got), own in zip(tensors.items(), fits):
             nearest[at] = _mended(got, nearest[at], is_allowed | own[0])

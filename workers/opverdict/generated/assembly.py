@@ -7,11 +7,12 @@ import onnx
 from onnx import helper
 
 from opverdict.core import dtypes
-from opverdict.core.case import Case, CaseInfo, DataSet, Tolerance
+from opverdict.core.case import Case, CaseInfo, DataSet, Readings, Tolerance
 from opverdict.core.values import Value, from_numpy
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
 from opverdict.generated.numbers import dtype_of
+from opverdict.generated.readings import readings_of
 from opverdict.generated.versions import lowest_ir_version
 from opverdict.suites import graphs
 
@@ -23,7 +24,14 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     runs = [evaluate(draft.nodes, each, draft.opset, draft.oracle) for each in (draft.values, *draft.reruns)]
     fed = [name for name in draft.values if name not in draft.constants]
     model = _model(draft, fed, runs[0])
-    data_sets = tuple(DataSet(_values(run, fed), _values(run, draft.outputs)) for run in runs)
+    readings = [readings_of(draft, run) for run in runs]
+    # Where every reading gives the expected answer, there is nothing to dispute.
+    reasons = (run.disputed for run, each in zip(runs, readings, strict=True) if each != Readings())
+    disputed = draft.disputed.reason if draft.disputed else next(reasons, None)
+    data_sets = tuple(
+        DataSet(_values(run, fed), _values(run, draft.outputs), each if disputed else None)
+        for run, each in zip(runs, readings, strict=True)
+    )
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
     case = Case(
@@ -34,7 +42,6 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
         rounding=tolerance,
         threads=_THREADS if draft.is_for_threads else None,
     )
-    disputed = draft.disputed or next((run.disputed for run in runs if run.disputed), None)
     info = graphs.describe(draft.name, model, case)
     return info._replace(
         disputed=disputed, origin=draft.origin, supporting=draft.supporting or info.supporting

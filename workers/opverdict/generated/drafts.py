@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from opverdict.generated.disputes import Dispute
 from opverdict.generated.oracles import Oracle
 
 
@@ -20,7 +21,7 @@ class Draft:
     values: Mapping[str, Any]
     outputs: Sequence[str]
     constants: Collection[str] = ()  # those of `values` that are initializers; the others are fed
-    disputed: str | None = None
+    disputed: Dispute | None = None  # of a single node, in place of its oracle's
     gain: float = 1  # how much later nodes may enlarge the errors of earlier ones
     has_dynamic_shapes: bool = False  # no input's size is declared
     oracle: Oracle | None = None  # in place of the operator's own
@@ -39,7 +40,7 @@ class Trial:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     outputs: int | Sequence[bool] = 1  # how many, or whether each is asked for
     constants: Collection[int] = ()  # the positions of the inputs that are initializers
-    disputed: str | None = None
+    disputed: Dispute | None = None  # of a single node, in place of its oracle's
     has_dynamic_shapes: bool = False
     captured: Mapping[str, Any] = field(default_factory=dict)  # further feeds, which subgraphs read by name
     is_for_threads: bool = False

@@ -9,6 +9,7 @@ import onnx
 from onnx.defs import OpSchema
 
 from opverdict.generated.accuracy import EXACT, Allowance, largest
+from opverdict.generated.disputes import Dispute
 from opverdict.generated.numbers import dtype_of, kind_of, rounded
 from opverdict.generated.oracles import ORACLES, Call, Oracle, attribute_value
 from opverdict.suites.schemas import element_types, schema_of
@@ -18,8 +19,12 @@ from opverdict.suites.schemas import element_types, schema_of
 class Evaluation:
     values: dict[str, Any]  # every tensor of the graph, in its own dtype
     allowance: Allowance = EXACT
-    disputed: str | None = None
+    disputes: dict[int, Dispute] = field(default_factory=dict)  # by the position of the node
     dtypes: set[str] = field(default_factory=set)  # that the arithmetic may pass through
+
+    @property
+    def disputed(self) -> str | None:
+        return next((each.reason for each in self.disputes.values()), None)
 
 
 def evaluate(
@@ -27,13 +32,14 @@ def evaluate(
 ) -> Evaluation:
     """Raises Undefined."""
     found = Evaluation(dict(values))
-    for node in nodes:
+    for number, node in enumerate(nodes):
         schema = schema_of(node.op_type, opset)
         if schema is None:
             raise ValueError(f"opset {opset} has no {node.op_type}")
         attributes = {each.name: attribute_value(each) for each in node.attribute}
         inputs = [found.values[name] if name else None for name in node.input]
-        call = Call(schema, inputs, attributes, len(node.output), opset, found.values)
+        omitted = [at for at, name in enumerate(node.output) if not name]
+        call = Call(schema, inputs, attributes, len(node.output), opset, found.values, omitted)
         answer = (oracle or ORACLES[node.op_type])(call)
         for position, name in enumerate(node.output):
             if name:
@@ -42,7 +48,8 @@ def evaluate(
         passed = outputs if answer.is_in_output_type else [*inputs, *outputs]
         found.dtypes.update(dtype_of(array) for value in passed for array in arrays_in(value))
         found.allowance += answer.allowance
-        found.disputed = found.disputed or answer.disputed
+        if answer.disputed:
+            found.disputes[number] = answer.disputed
     return found
 
 

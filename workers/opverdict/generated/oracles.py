@@ -1,6 +1,6 @@
 """An oracle computes one operator as its spec defines it, in float64 or exact integers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import onnx
 from onnx.defs import OpSchema
 
 from opverdict.generated.accuracy import EXACT, Allowance
+from opverdict.generated.disputes import Dispute
 from opverdict.generated.numbers import dtype_of, widened
 
 
@@ -21,6 +22,7 @@ class Call:
     output_count: int = 1
     opset: int = 0  # the model's, for subgraphs
     scope: Mapping[str, Any] = field(default_factory=dict)  # what subgraphs can see
+    omitted: Collection[int] = ()  # the positions of outputs that are left out before the last
 
     @property
     def version(self) -> int:
@@ -60,7 +62,7 @@ class Answer:
 
     outputs: Sequence[Any]
     allowance: Allowance = EXACT
-    disputed: str | None = None  # why the spec can be read otherwise for these inputs
+    disputed: Dispute | None = None  # if the spec can be read otherwise for these inputs
     is_in_output_type: bool = False  # a coarser input is widened first, and so loosens nothing
 
 

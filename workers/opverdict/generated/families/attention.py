@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.accuracy import accumulated, approximated, largest
+from opverdict.generated.disputes import Dispute, whole
 from opverdict.generated.drafts import Trial
 from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -51,7 +52,11 @@ def attention(call: Call) -> Answer:
         max(cap, largest(y)) / 4
     )
     allowance = replace(allowance, at_best=_PRECISIONS.get(call.attribute("softmax_precision")))
-    return Answer([joined(y) if call.typed[0].ndim == 3 else y, k, v, stage], allowance)
+    outputs, disputed = [joined(y) if call.typed[0].ndim == 3 else y, k, v], None
+    if stage is biased and call.output_count > 3 and call.attribute("is_causal"):
+        finite = np.maximum(biased, limits(call.dtype)[0])
+        disputed = Dispute(_CAUSAL_BIAS, lambda: [whole(*outputs, finite)])
+    return Answer([*outputs, stage], allowance, disputed)
 
 
 def _bias(call: Call, queries: int, keys: int) -> Array:
@@ -155,8 +160,7 @@ def masks(site: Site) -> Iterator[Trial]:
             mask = _some_mask(site, "float", (3, 4))
             name = label(mode=mode, softcap=softcap)
             yield _trial(site, name, (4, 2), mask=mask, softcap=softcap, qk_matmul_output_mode=mode)
-        trial = _trial(site, label("causal", mode=mode), past=2, is_causal=1, qk_matmul_output_mode=mode)
-        yield replace(trial, disputed=_CAUSAL_BIAS if mode == 2 else None)
+        yield _trial(site, label("causal", mode=mode), past=2, is_causal=1, qk_matmul_output_mode=mode)
 
 
 @forms("Attention")

@@ -9,6 +9,7 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.generated.accuracy import EXACT, ROUNDED, Allowance, accumulated, approximated, largest
+from opverdict.generated.disputes import Alternative, Dispute, each_of, left_open, one_of, overflowing
 from opverdict.generated.families.unary import open_nan
 from opverdict.generated.numbers import Array, Undefined, kind_of, limits
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -85,19 +86,31 @@ def mod(call: Call) -> Answer:
     truncates = call.attribute("fmod")
     if _is_integer(call):
         is_barred = truncates and call.version == 13
-        return Answer([_whole(call)], EXACT, "this version keeps fmod=1 for floats" if is_barred else None)
+        disputed = Dispute("this version keeps fmod=1 for floats", may_refuse=True) if is_barred else None
+        return Answer([_whole(call)], EXACT, disputed)
     a, b = call.inputs
     if call.version >= 28:
-        is_unsure = largest(a / b) > _LARGEST_SURE_QUOTIENT or np.any(
-            np.isinf(a / b) & np.isfinite(a) & (b != 0)
-        )
-        disputed = "the spec's formula rounds so large a quotient" if is_unsure else None
+        y = np.fmod(a, b) if truncates else np.mod(a, b)
         allowance = ROUNDED + Allowance(absolute_steps=largest(np.where(np.abs(a) < np.abs(b), 0, a)))
-        return Answer([np.fmod(a, b) if truncates else np.mod(a, b)], allowance, disputed)
+        return Answer([y], allowance, _large_quotients(a, b, y, call.dtype))
     if not truncates:
         raise Undefined("floats need fmod=1")
-    is_open = call.version == 10 and not (np.all(a) and np.all(b))
-    return Answer([np.fmod(a, b)], EXACT, "this version leaves zeros to the platform" if is_open else None)
+    disputed = left_open(
+        "this version leaves a zero divisor to the platform", (b == 0) & (call.version == 10)
+    )
+    return Answer([np.fmod(a, b)], EXACT, disputed)
+
+
+def _large_quotients(a: Array, b: Array, y: Array, dtype: str) -> Dispute | None:
+    """A rounded quotient moves the remainder by the divisor, and an infinite one makes it infinite."""
+    size = np.where(np.isfinite(a) & (b != 0), np.abs(a / b), 0)
+    is_unsure = size > _LARGEST_SURE_QUOTIENT
+    if not is_unsure.any():
+        return None
+    bounds = np.where(is_unsure, -np.abs(b), y), np.where(is_unsure, np.abs(b), y)
+    overflowed = np.where(size > limits(dtype)[1], np.copysign(np.inf, -a), y)
+    by_formula = Alternative([[y], [overflowed]], bounds={0: bounds})
+    return Dispute("the spec's formula rounds so large a quotient", lambda: [by_formula])
 
 
 @oracle("Pow")
@@ -111,7 +124,8 @@ def power(call: Call) -> Answer:
     is_open = np.isnan(y) | ~np.isfinite(x) | ~np.isfinite(exponent) | (x == 0) & (exponent < 0)
     # As exp(exponent * log(x)), the error grows with the product.
     allowance = approximated() + Allowance(relative_steps=min(largest(np.log(np.abs(y))), 4))
-    disputed = "the spec gives no special values of a power" if is_open.any() else None
+    of_magnitude = np.power(np.abs(x), exponent.astype(np.float64)) if is_open.any() else y
+    disputed = each_of("the spec gives no special values of a power", y, is_open, np.nan, of_magnitude)
     return Answer([y], allowance, disputed, is_in_output_type=True)
 
 
@@ -133,15 +147,16 @@ def bit_shift(call: Call) -> Answer:
     within = np.where(is_beyond, 0, amount).astype(x.dtype)
     if not is_left:
         return Answer([np.where(is_beyond, x >> (bits - 1) >> 1, x >> within)])
-    loses_bits = call.version < 28 and np.any(x << within >> within != x)
-    disputed = "this version does not say what becomes of bits that leave" if loses_bits else None
+    loses_bits = (x << within >> within != x) & (call.version < 28)
+    disputed = left_open("this version does not say what becomes of bits that leave", loses_bits)
     return Answer([np.where(is_beyond, 0, x << within)], EXACT, disputed)
 
 
 @oracle("Max", "Min")
 def extremum(call: Call) -> Answer:
-    choose = np.maximum if call.schema.name == "Max" else np.minimum
-    return Answer([functools.reduce(choose, call.inputs)], EXACT, open_nan(*call.inputs))
+    choose, of_numbers = (np.maximum, np.fmax) if call.schema.name == "Max" else (np.minimum, np.fmin)
+    y = functools.reduce(choose, call.inputs)
+    return Answer([y], EXACT, open_nan(y, functools.reduce(of_numbers, call.inputs)))
 
 
 @oracle("Sum", "Mean")
@@ -149,8 +164,10 @@ def total(call: Call) -> Answer:
     terms = call.inputs
     divisor = len(terms) if call.schema.name == "Mean" else 1
     magnitude = sum(np.abs(term) for term in terms)
-    disputed = "a partial sum may overflow" if largest(magnitude) > limits(call.dtype)[1] else None
-    return Answer([sum(terms) / divisor], accumulated(magnitude / divisor, len(terms)), disputed)
+    y, highest = np.asarray(sum(terms) / divisor), limits(call.dtype)[1]
+    above, below = (sum(np.maximum(sign * term, 0) for term in terms) > highest for sign in (1, -1))
+    disputed = overflowing(y, above & np.isfinite(y), below & np.isfinite(y))
+    return Answer([y], accumulated(magnitude / divisor, len(terms)), disputed)
 
 
 @oracle("Where")
@@ -163,11 +180,10 @@ def clip(call: Call) -> Answer:
     x, (lowest, highest) = call.input(0), limits(call.dtype)
     low, high = call.input(1, call.attribute("min", lowest)), call.input(2, call.attribute("max", highest))
     y = np.minimum(high, np.maximum(x, low))
-    disputed = open_nan(y)
     if call.version < 13 and np.any(low > high):
-        disputed = "this version does not say which bound wins"
-    has_low = "min" in call.attributes or call.input(1) is not None
-    has_high = "max" in call.attributes or call.input(2) is not None
-    if (not has_low and np.any(x < low)) or (not has_high and np.any(x > high)):
-        disputed = "the text bounds by the type's limits, but the function body leaves an absent bound open"
-    return Answer([y], EXACT, disputed)
+        lower_wins = np.maximum(low, np.minimum(x, high))
+        in_turn = np.where(x < low, low, np.minimum(x, high))
+        upper_first = np.where(x > high, high, np.maximum(x, low))
+        reason = "this version does not say which bound wins"
+        return Answer([y], EXACT, one_of(reason, lambda: [lower_wins, in_turn, upper_first]))
+    return Answer([y], EXACT, open_nan(y, low, high))

@@ -7,7 +7,8 @@ import numpy as np
 from opverdict.core import dtypes
 from opverdict.core.values import numpy_dtype
 from opverdict.generated.accuracy import EXACT, Allowance
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits, rounded
+from opverdict.generated.disputes import Dispute, each_of, one_of
+from opverdict.generated.numbers import Array, Undefined, dtype_of, exact, kind_of, limits, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
 
 POWERS_OF_TWO = "float8_e8m0fnu"
@@ -50,21 +51,25 @@ def _parsed(x: Array, target: str) -> Array:
 
 def _to_integer(call: Call, x: Array, target: str) -> Answer:
     if x.dtype.kind == "f":
-        is_open = np.any(np.trunc(x) != np.rint(x))
-        disputed = "the spec does not say whether a fraction is cut or rounded" if is_open else None
-        return Answer([rounded(np.trunc(x), target)], EXACT, disputed)
+        ways = np.rint(x), np.trunc(x + np.copysign(0.5, x)), np.floor(x)
+        reason = "the spec does not say whether a fraction is cut or rounded"
+        disputed = one_of(reason, lambda: (np.clip(each, *limits(target)) for each in ways))
+        return Answer(
+            [rounded(np.trunc(x), target)], EXACT, disputed if np.any(np.trunc(x) != ways[0]) else None
+        )
     lowest, highest = limits(target)
     items = [int(item) for item in x.reshape(-1).tolist()]
     wrapped = [(item - lowest) % (highest - lowest + 1) + lowest for item in items]
-    return Answer([rounded(wrapped, target).reshape(x.shape)], EXACT, _out_of_range(call, wrapped != items))
+    disputed_range = _out_of_range(call, exact(x), target) if wrapped != items else None
+    return Answer([rounded(wrapped, target).reshape(x.shape)], EXACT, disputed_range)
 
 
-def _out_of_range(call: Call, is_so: object) -> str | None:
-    return (
-        "this version has no rule for values out of range"
-        if is_so and call.version < _RANGES_DEFINED
-        else None
-    )
+def _out_of_range(call: Call, x: Array, target: str) -> Dispute | None:
+    """What is wrapped or made infinite from version 13 on may saturate before."""
+    if call.version >= _RANGES_DEFINED:
+        return None
+    saturated = np.where(np.abs(x) == np.inf, x, np.clip(x, *limits(target)))
+    return one_of("this version has no rule for values out of range", lambda: [saturated])
 
 
 def _to_float(call: Call, x: Array, target: str) -> Answer:
@@ -75,7 +80,9 @@ def _to_float(call: Call, x: Array, target: str) -> Answer:
         np.isfinite(wide) & ((wide != x) | (np.abs(x) > 2**53) & (kind_of(call.dtype) == "int"))
     )
     allowance = Allowance(relative_steps=1.01) if is_inexact else EXACT
-    return Answer([y], allowance, _out_of_range(call, np.any(np.isinf(wide) & np.isfinite(x))))
+    return Answer(
+        [y], allowance, _out_of_range(call, x, target) if np.any(np.isinf(wide) & np.isfinite(x)) else None
+    )
 
 
 def _to_float8(call: Call, x: Array, target: str) -> Answer:
@@ -90,8 +97,12 @@ def _to_narrower_float(call: Call, x: Array, target: str) -> Answer:
     if not np.all(np.abs(x) <= limits(target)[1]):
         raise Undefined("the type has neither NaN nor the infinity that the spec asks for")
     y = rounded(x, target)
-    is_inexact = np.any(y.astype(np.float64) != x)
-    return Answer([y], EXACT, f"{call.schema.name} names no rounding mode for it" if is_inexact else None)
+    every = np.arange(2 ** dtypes.BY_NAME[target].bits, dtype=np.uint8).view(numpy_dtype(target))
+    ordered, wide = np.sort(every.astype(np.float64)), y.astype(np.float64)
+    neighbours = ordered[np.searchsorted(ordered, x, "right") - 1], ordered[np.searchsorted(ordered, x)]
+    return Answer(
+        [y], EXACT, each_of(f"{call.schema.name} names no rounding mode for it", wide, wide != x, *neighbours)
+    )
 
 
 def _to_power_of_two(call: Call, x: Array) -> Answer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.generated.accuracy import EXACT, ROUNDED
+from opverdict.generated.disputes import left_open
 from opverdict.generated.drafts import Trial
 from opverdict.generated.numbers import Undefined, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -29,7 +30,7 @@ def dropout(call: Call) -> Answer:
     if call.input(2, False) and call.input(1, 0.5):
         raise Undefined("the answer is random")
     is_open = call.version < 12 and call.output_count > 1
-    disputed = "this version does not say what the mask is outside training" if is_open else None
+    disputed = left_open("this version does not say what the mask is outside training", is_open, output=1)
     return Answer([call.typed[0], np.ones(call.typed[0].shape, bool)], EXACT, disputed)
 
 

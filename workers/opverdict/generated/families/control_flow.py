@@ -1,6 +1,6 @@
 """The oracles of If, Loop, Scan and SequenceMap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.generated.accuracy import EXACT, Allowance
+from opverdict.generated.disputes import Alternative, Dispute, whole
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.numbers import Array, Undefined, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -24,6 +25,7 @@ class _Body:
             x.name: onnx.numpy_helper.to_array(x) for x in self.graph.initializer
         }
         self._disputed: str | None = None
+        self._scanned_nothing = False
 
     def run(self, *inputs: Any) -> list[Any]:
         given = {declared.name: value for declared, value in zip(self.graph.input, inputs, strict=True)}
@@ -36,13 +38,30 @@ class _Body:
         """One output of every run."""
         if runs:
             return np.stack([outputs[position] for outputs in runs])
-        self._disputed = "The spec does not give the shape of a scan output when nothing was scanned."
+        self._scanned_nothing = True
         declared = self.graph.output[position].type.tensor_type
         shape = [0, *(each.dim_value for each in declared.shape.dim)]
         return rounded(np.zeros(shape), dtypes.BY_ONNX_TYPE[declared.elem_type].name)
 
     def answer(self, outputs: Sequence[Any]) -> Answer:
-        return Answer(outputs, self._allowance, self._disputed)
+        if self._disputed:
+            return Answer(outputs, self._allowance, Dispute(self._disputed, _unknown))
+        if not self._scanned_nothing:
+            return Answer(outputs, self._allowance)
+        reason = "the spec does not give the shape of a scan output when nothing was scanned"
+        return Answer(outputs, self._allowance, Dispute(reason, lambda: _other_empties(outputs)))
+
+
+def _unknown() -> list[Alternative]:
+    raise Undefined("a node of a subgraph is disputed")
+
+
+def _other_empties(outputs: Sequence[Any]) -> Iterator[Alternative]:
+    """A runtime that never ran the body may know no sizes of a step's value, or not even its rank."""
+    for keeps_rank in (False, True):
+        yield whole(
+            *(y if y.size else np.zeros([0] * (y.ndim if keeps_rank else 1), y.dtype) for y in outputs)
+        )
 
 
 @oracle("If")

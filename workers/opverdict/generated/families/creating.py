@@ -10,6 +10,7 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.generated.accuracy import ROUNDED, Allowance, largest
+from opverdict.generated.disputes import one_of
 from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.families.movement import edges, filled, has_edges, moves
 from opverdict.generated.numbers import Array, Undefined, limits, rounded
@@ -57,7 +58,10 @@ def range_of(call: Call) -> Answer:
     y = [start + at * delta for at in range(math.ceil(steps))]
     if isinstance(start, int):
         lowest, highest = limits(call.dtype)
-        doubt = None if lowest <= limit - start <= highest else "`limit - start` overflows the type."
+        wrapped = (limit - start - lowest) % (highest - lowest + 1) + lowest
+        shorter = ints(y[: max(0, math.ceil(Fraction(wrapped, delta)))])
+        reason = "`limit - start` overflows the type"
+        doubt = one_of(reason, lambda: [shorter], may_refuse=True) if wrapped != limit - start else None
         return Answer([ints(y)], disputed=doubt)
     if 0 < abs(steps - round(steps)) < abs(steps) / 1000:
         raise Undefined("rounding decides the length")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from opverdict.generated.accuracy import ROUNDED
+from opverdict.generated.disputes import OVERFLOW, Dispute, whole
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.quantisation import quantised, slack
 from opverdict.generated.numbers import Undefined, limits
@@ -24,7 +25,8 @@ def dynamic_quantize_linear(call: Call) -> Answer:
     doubt = 0.0 if np.frexp(scale)[0] == 0.5 else slack("float32")  # a power of two divides exactly
     zero = quantised(np.array(-low / scale), doubt, np.array(0), "uint8")
     y = quantised(x / scale, doubt, zero, "uint8")
-    disputed = "the range overflows float32" if high - low > limits("float32")[1] else None
+    overflows = high - low > limits("float32")[1]
+    disputed = Dispute(OVERFLOW, lambda: [whole(np.zeros_like(y), np.inf, 0)]) if overflows else None
     return Answer([y, np.array(scale), zero], ROUNDED, disputed)
 
 

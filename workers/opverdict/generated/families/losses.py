@@ -1,10 +1,12 @@
 """NegativeLogLikelihoodLoss and SoftmaxCrossEntropyLoss."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from opverdict.generated.accuracy import ROUNDED, accumulated, largest
+from opverdict.generated.disputes import Alternative, Dispute
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.softmax import log_softmax
 from opverdict.generated.numbers import Array, Undefined
@@ -28,8 +30,16 @@ def cross_entropy_loss(call: Call) -> Answer:
     gain = max(1, largest(call.input(2, 1)))
     if call.attribute("reduction") == "sum":
         gain *= max(1, call.input(1).size) ** 0.5
-    reason = logs.disputed if call.input(0).size else "the function body cannot reshape an empty tensor"
-    return Answer([*loss.outputs, *logs.outputs], loss.allowance + logs.allowance * gain, reason)
+    disputed = logs.disputed and _followed(call, logs.disputed)
+    return Answer([*loss.outputs, *logs.outputs], loss.allowance + logs.allowance * gain, disputed)
+
+
+def _followed(call: Call, of_logs: Dispute) -> Dispute:
+    def alternatives() -> Iterator[Alternative]:
+        for each in of_logs.alternatives():
+            yield Alternative([[*_loss(call, logs).outputs, logs] for (logs,) in each.choices])
+
+    return replace(of_logs, alternatives=alternatives)
 
 
 def _loss(call: Call, logs: Array) -> Answer:

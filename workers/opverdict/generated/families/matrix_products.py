@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opverdict.generated.accuracy import EXACT, accumulated, largest
+from opverdict.generated.accuracy import EXACT, accumulated
+from opverdict.generated.disputes import OVERFLOW, each_of, left_open, one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.numbers import Array, Undefined, exact, kind_of, limits
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -44,9 +45,10 @@ OPERAND_SHAPES: tuple[tuple[Shape, Shape], ...] = (
 def summed_products(total: Array, magnitude: Array, terms: int, dtype: str) -> Answer:
     """`magnitude` is the same sum over absolute values."""
     allowance = accumulated(magnitude, terms) if kind_of(dtype) == "float" else EXACT
-    peak = largest(magnitude) if kind_of(dtype) == "float" else max(np.ravel(magnitude), default=0)
-    overflows = peak > limits(dtype)[1]
-    return Answer([total], allowance, "a partial sum may overflow the tensor's type" if overflows else None)
+    overflows = (magnitude > limits(dtype)[1]) & (magnitude != np.inf)
+    if kind_of(dtype) != "float":
+        return Answer([total], allowance, left_open(OVERFLOW, overflows))
+    return Answer([total], allowance, each_of(OVERFLOW, total, overflows, np.inf, -np.inf, np.nan))
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -73,7 +75,8 @@ def gemm(call: Call) -> Answer:
     magnitude = abs(alpha) * _product(np.abs(a), np.abs(b)) + np.abs(bias)
     answer = summed_products(alpha * _product(a, b) + bias, magnitude, a.shape[-1] + 2, call.dtype)
     if not beta and call.version < 29 and not np.isfinite(c.astype(np.float64)).all():
-        return Answer(answer.outputs, answer.allowance, "by the formula 0 * NaN is NaN, but BLAS ignores C")
+        reason = "by the formula 0 * NaN is NaN, but BLAS ignores C"
+        return Answer(answer.outputs, answer.allowance, one_of(reason, lambda: [answer.outputs[0] + 0 * c]))
     return answer
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from opverdict.generated.disputes import one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.numbers import Array, Undefined, dtype_of
-from opverdict.generated.oracles import Call
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.samplers import Sampler, forms, values
 from opverdict.generated.sites import Shape, Site
 from opverdict.generated.versions import COMMON_DTYPES
@@ -56,8 +57,13 @@ def zero_like(x: Array) -> Array:
     return np.array("", dtype=object) if dtype_of(x) == "string" else np.zeros((), x.dtype)
 
 
-def doubt_about_zero(x: Array) -> str | None:
-    return "The spec does not say which string is zero." if dtype_of(x) == "string" else None
+def with_zero(x: Array, answer: Callable[[Array], Array]) -> Answer:
+    """`answer` takes the zero of x's dtype."""
+    if dtype_of(x) != "string":
+        return Answer([answer(zero_like(x))])
+    reason = "the spec does not say which string is zero"
+    disputed = one_of(reason, lambda: [answer(np.array("0", object))], may_refuse=True)
+    return Answer([answer(zero_like(x))], disputed=disputed)
 
 
 def moves(*operators: str, data: Sequence[int] = (0,)) -> Callable[[Sampler], Sampler]:

@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 
 from opverdict.generated.accuracy import ROUNDED, Allowance, accumulated, approximated, largest
-from opverdict.generated.families.reductions import OVERFLOW, reduced_axes
+from opverdict.generated.disputes import OVERFLOW, Alternative, Dispute, each_of
+from opverdict.generated.families.reductions import reduced_axes
 from opverdict.generated.numbers import Array, Undefined, limits, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
 
@@ -18,7 +19,7 @@ _STASHES = {
     onnx.TensorProto.FLOAT16: "float16",
     onnx.TensorProto.BFLOAT16: "bfloat16",
 }
-_CANCELLATION = "the variance may be taken as E[x²] - E[x]², which cancels here"
+_CANCELLATION = "this version takes the variance as E[x²] - E[x]², which cancels here"
 _MILD_CANCELLATION = 100  # the squared mean over the variance, up to which the allowance covers that formula
 
 
@@ -53,14 +54,26 @@ class Moments:
         # Kernels fold the mean into the bias, so the error follows the size of x and not of x - mean.
         size = largest((np.abs(self.x) + np.abs(self.mean)) * np.abs(gain) + np.abs(bias))
         # In a long running sum of squares the roundings can lean one way.
-        steps, reason = size * (2 + math.sqrt(self.terms) / 4 + self.terms // 256), None
+        steps = size * (2 + math.sqrt(self.terms) / 4 + self.terms // 256)
         if not is_two_pass:
-            cancellation = np.square(self.mean / deviation)
-            steps += largest(np.minimum(cancellation, _MILD_CANCELLATION) * scaled)
-            reason = _CANCELLATION if largest(cancellation) > _MILD_CANCELLATION else None
-        if largest(self.x) > math.sqrt(limits(computed_in)[1] / max(1, self.terms)):
-            reason = OVERFLOW
-        return Answer([scaled + bias], ROUNDED + Allowance(absolute_steps=steps), reason)
+            steps += largest(np.minimum(np.square(self.mean / deviation), _MILD_CANCELLATION) * scaled)
+        y, highest = scaled + bias, limits(computed_in)[1]
+        # An infinite variance leaves the bias, and one that is a difference of infinities NaN.
+        overflows = ((self.variance + np.square(self.mean)) * self.terms > highest) & np.isfinite(y)
+        of_infinities = np.where(np.square(self.mean) * self.terms > highest, np.nan, y)
+        disputed = each_of(OVERFLOW, y, overflows, bias, of_infinities)
+        return Answer([y], ROUNDED + Allowance(absolute_steps=steps), disputed)
+
+    def cancelled(self, dtype: str) -> Dispute | None:
+        """What (x - mean) / sqrt(E[x²] - E[x]²) can be: anything, where the difference may be negative."""
+        if largest(np.square(self.mean) / self.variance) <= _MILD_CANCELLATION:
+            return None
+        error = accumulated(np.square(self.mean) + self.variance, self.terms).tolerance([dtype]).atol
+        ends = [(self.x - self.mean) / np.sqrt(self.variance + side * error) for side in (-1, 1)]
+        by_formula = Alternative(
+            open={0: self.variance <= error}, bounds={0: (np.fmin(*ends), np.fmax(*ends))}
+        )
+        return Dispute(_CANCELLATION, lambda: [by_formula])
 
 
 def _deviation(call: Call, moments: Moments) -> Array:
@@ -124,7 +137,8 @@ def group_normalisation(call: Call) -> Answer:
     scale, bias = (each.reshape(groups, -1, 1) for each in call.inputs[1:])
     moments = Moments.over(grouped, (2, 3))
     answer = moments.normalised(_deviation(call, moments), scale, bias, computed_in=_stash(call))
-    return _stashed(call, replace(answer, outputs=[answer.outputs[0].reshape(x.shape)]))
+    disputed = answer.disputed and answer.disputed.mapped(lambda y: y.reshape(x.shape))
+    return _stashed(call, replace(answer, outputs=[answer.outputs[0].reshape(x.shape)], disputed=disputed))
 
 
 @oracle("LayerNormalization", "RMSNormalization")
@@ -147,7 +161,9 @@ def mean_variance_normalisation(call: Call) -> Answer:
         raise Undefined("zero is divided by zero")
     deviation = np.sqrt(moments.variance) + call.attribute("epsilon", 1e-9)
     computed_in = _at_least_float32(call.dtype) if is_stable else call.dtype
-    return moments.normalised(deviation, computed_in=computed_in, is_two_pass=is_stable)
+    answer = moments.normalised(deviation, computed_in=computed_in, is_two_pass=is_stable)
+    cancelled = moments.cancelled(call.dtype) if call.version == 13 else None
+    return replace(answer, disputed=answer.disputed or cancelled)
 
 
 @oracle("LpNormalization")
@@ -156,7 +172,9 @@ def lp_normalisation(call: Call) -> Answer:
     powers = (np.abs(x) ** p).sum(axis, keepdims=True)
     y = np.where(powers == 0, 0, x / powers ** (1 / p))
     allowance = ROUNDED + Allowance(relative_steps=2 + math.sqrt(x.shape[axis]) / 2)
-    return Answer([y], allowance, OVERFLOW if largest(powers) > limits(call.dtype)[1] else None)
+    return Answer(
+        [y], allowance, each_of(OVERFLOW, y, np.isfinite(powers) & (powers > limits(call.dtype)[1]), 0)
+    )
 
 
 @oracle("LRN")
@@ -167,5 +185,8 @@ def local_response_normalisation(call: Call) -> Answer:
     for channel in range(x.shape[1]):
         sums[:, channel] = squares[:, max(0, channel - (size - 1) // 2) : channel + size // 2 + 1].sum(axis=1)
     allowance = approximated() + Allowance(relative_steps=2 + abs(beta) * math.sqrt(size))
-    reason = OVERFLOW if largest(sums) > limits(call.dtype)[1] else None
-    return Answer([x / (bias + alpha / size * sums) ** beta], allowance, reason)
+    y, overflows = (
+        x / (bias + alpha / size * sums) ** beta,
+        np.isfinite(sums) & (sums > limits(call.dtype)[1]),
+    )
+    return Answer([y], allowance, each_of(OVERFLOW, y, overflows, x / np.inf**beta))

@@ -5,7 +5,8 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.core.values import numpy_dtype
-from opverdict.generated.accuracy import ROUNDED, largest
+from opverdict.generated.accuracy import ROUNDED
+from opverdict.generated.disputes import OVERFLOW, each_of, one_of
 from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
 
@@ -74,7 +75,12 @@ def quantize_linear(call: Call) -> Answer:
     doubt = np.where(is_exact, 0.0, slack(precision))
     y = quantised(quotient, doubt, zero, target, bool(call.attribute("saturate", 1)))
     if kind_of(target) == "float" and zero.any():
-        return Answer([y], disputed="the spec does not say how a float quotient is rounded before the shift")
+        saturate = bool(call.attribute("saturate", 1))
+        early = np.rint(quotient), _nearest(quotient, zero * 0, target, saturate).astype(np.float64)
+        reason = "the spec does not say how a float quotient is rounded before the shift"
+        return Answer(
+            [y], disputed=one_of(reason, lambda: (_nearest(each, zero, target, saturate) for each in early))
+        )
     return Answer([y])
 
 
@@ -83,6 +89,6 @@ def dequantize_linear(call: Call) -> Answer:
     asked = call.attribute("output_dtype")
     target = _NAMES[asked] if asked else dtype_of(call.typed[1])
     steps = call.input(0).astype(np.float64) - _spread(call, 2)
-    overflows = largest(steps) > limits(target)[1]
-    disputed = "x - x_zero_point overflows the type of the multiplication" if overflows else None
-    return Answer([rounded(steps * _spread(call, 1), target)], ROUNDED, disputed, is_in_output_type=True)
+    y, overflows = steps * _spread(call, 1), np.isfinite(steps) & (np.abs(steps) > limits(target)[1])
+    disputed = each_of(OVERFLOW, y, overflows, y * np.inf)
+    return Answer([rounded(y, target)], ROUNDED, disputed, is_in_output_type=True)

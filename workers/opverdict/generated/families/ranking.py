@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from opverdict.generated.disputes import Alternative, Dispute
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.edge_rows import ordered_rows, valid_axes
-from opverdict.generated.families.reductions import nan_order
+from opverdict.generated.families.reductions import NAN_ORDER
 from opverdict.generated.numbers import Array, Undefined, exact
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
@@ -19,16 +20,31 @@ def arg_extreme(call: Call) -> Answer:
     x, axis = call.input(0), call.attribute("axis")
     if not x.size and (call.version == 11 or not x.shape[axis]):
         raise Undefined("there is no element to choose")
-    extreme = (np.max if call.schema.name == "ArgMax" else np.min)(x, axis, keepdims=True)
-    is_extreme = (x == extreme) | (x != x)
-    keepdims = bool(call.attribute("keepdims"))
-    if call.attribute("select_last_index"):
-        index = x.shape[axis] - 1 - np.argmax(np.flip(is_extreme, axis), axis, keepdims=keepdims)
-    else:
-        index = np.argmax(is_extreme, axis, keepdims=keepdims)
+    is_max, keepdims = call.schema.name == "ArgMax", bool(call.attribute("keepdims"))
+    is_nan = x != x
+    is_extreme = (x == (np.max if is_max else np.min)(x, axis, keepdims=True)) | is_nan
+
+    def chosen(among: Array) -> Array:
+        if call.attribute("select_last_index"):
+            return np.asarray(x.shape[axis] - 1 - np.argmax(np.flip(among, axis), axis, keepdims=keepdims))
+        return np.asarray(np.argmax(among, axis, keepdims=keepdims))
+
+    def alternatives() -> Iterator[Alternative]:
+        is_best_number = x == (np.fmax if is_max else np.fmin).reduce(x, axis, keepdims=True)
+        may_win = is_nan | is_best_number
+        if call.version >= 12:
+            may_win = is_nan | is_best_number & (places == np.reshape(chosen(is_best_number), kept))
+        sole = (may_win & (places == at) for at in range(x.shape[axis]))
+        yield Alternative(
+            [[chosen(np.where(each.any(axis, keepdims=True), each, is_extreme))] for each in sole]
+        )
+
+    places, kept = np.indices(x.shape, sparse=True)[axis], is_nan.any(axis, keepdims=True).shape
     has_ties = (is_extreme.sum(axis) > 1).any() and call.version < 12
-    reason = "before version 12 the spec does not break ties" if has_ties else None
-    return Answer([np.asarray(index)], disputed=nan_order(x) or reason)
+    reason = NAN_ORDER if is_nan.any() else "before version 12 the spec does not break ties"
+    return Answer(
+        [chosen(is_extreme)], disputed=Dispute(reason, alternatives) if is_nan.any() or has_ties else None
+    )
 
 
 @oracle("TopK")
@@ -37,12 +53,12 @@ def top_k(call: Call) -> Answer:
     k = call.attribute("k") if call.version < 10 else int(call.input(1)[0])
     if not 0 <= k <= x.shape[axis] or (k > 1 and not call.attribute("sorted", 1)):
         raise Undefined("k is out of range, or the order is free")
-    if nan_order(x):
+    if (x != x).any():
         raise Undefined("NaN has no place in the order")
     ranked = np.argsort(-x if call.attribute("largest", 1) else x, axis, kind="stable")
     indices = np.take(ranked, np.arange(k), axis)
-    reason = None if k else "the spec asks for a positive k"
-    return Answer([np.take_along_axis(call.typed[0], indices, axis), indices], disputed=reason)
+    disputed = None if k else Dispute("the spec asks for a positive k", may_refuse=True)
+    return Answer([np.take_along_axis(call.typed[0], indices, axis), indices], disputed=disputed)
 
 
 def _tied(site: Site, shape: tuple[int, ...]) -> Array:

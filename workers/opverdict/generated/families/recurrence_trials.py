@@ -13,7 +13,6 @@ from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Site
 
 _DIRECTIONS = (None, "reverse", "bidirectional")
-_PADDING = "the spec does not say what Y holds past the end of a sequence; this takes zeros"
 _PARAMETERS: dict[str, tuple[float, ...]] = {
     "Relu": (),
     "Sigmoid": (),
@@ -113,7 +112,7 @@ def sequence_lengths(site: Site) -> Iterator[Trial]:
             yield trial
             continue
         yield replace(trial, outputs=[False, True, True][: len(site.schema.outputs)])
-        yield replace(trial, label=label(trial.label, "padded"), disputed=_PADDING)
+        yield replace(trial, label=label(trial.label, "padded"))
     yield _trial(site, "lengths=0x3", lengths=(0, 3), given=["bias"])
 
 

@@ -1,12 +1,14 @@
 """Trials of the Reduce operators."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from opverdict.generated.disputes import Alternative, Dispute
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.edge_rows import WIDTH, non_finite_rows, ordered_rows, planted
 from opverdict.generated.families.reductions import REDUCERS, reduced_axes
@@ -210,7 +212,34 @@ def magnitudes(site: Site) -> Iterator[Trial]:
 def long_rows(site: Site) -> Iterator[Trial]:
     """Long enough to be split between threads, and for a float16 total to stop growing."""
     if site.dtype in ("float32", "float16"):
-        reason = "the spec does not say how precisely to accumulate" if site.dtype == "float16" else None
         for axis, shape in ((1, (1, 4099)), (0, (4099, 2))):
-            trial = _trial(site, label("long", axis=axis), site.uniform(shape, 0.5, 1), [axis])
-            yield replace(trial, disputed=reason, is_for_threads=site.dtype == "float32")
+            x = site.uniform(shape, 0.5, 1)
+            trial = _trial(site, label("long", axis=axis), x, [axis])
+            disputed = _in_float16(site.operator, x, axis) if site.dtype == "float16" else None
+            yield replace(trial, disputed=disputed, is_for_threads=site.dtype == "float32")
+
+
+def _in_float16(operator: str, x: Array, axis: int) -> Dispute:
+    """Anything between the exact answer and those of a few running totals that are kept in float16."""
+    squares = {"ReduceL2": np.square, "ReduceSumSquare": np.square}
+    finishes: dict[str, Callable[[Array], Array]] = {
+        "ReduceL2": np.sqrt,
+        "ReduceLogSum": np.log,
+        "ReduceLogSumExp": lambda total: np.log(total) + 1,
+        "ReduceMean": lambda total: total / x.shape[axis],
+    }
+
+    def alternatives() -> Iterator[Alternative]:
+        wide = np.moveaxis(x, axis, 0).astype(np.float64)
+        terms = np.exp(wide - 1) if operator == "ReduceLogSumExp" else squares.get(operator, np.abs)(wide)
+        # Kernels may take the exponentials as they are, or divide each term of a mean.
+        scale = {"ReduceLogSumExp": np.e, "ReduceMean": 1 / len(terms)}.get(operator, 1)
+        totals = [terms.sum(axis=0)]
+        for lanes, factor in itertools.product((1, 2, 4, 8), (1, scale)):
+            narrow = (terms * factor).astype(np.float16)
+            parts = [np.cumsum(narrow[lane::lanes], axis=0)[-1] for lane in range(lanes)]
+            totals.append(np.sum(parts, axis=0, dtype=np.float64) / factor)
+        answers = np.expand_dims(finishes.get(operator, np.abs)(np.array(totals)), axis + 1)
+        yield Alternative(bounds={0: (answers.min(axis=0), answers.max(axis=0))})
+
+    return Dispute("the spec does not say how precisely to accumulate", alternatives)

@@ -7,13 +7,12 @@ import ml_dtypes
 import numpy as np
 
 from opverdict.core.values import numpy_dtype
-from opverdict.generated.accuracy import EXACT, ROUNDED, Allowance, accumulated, approximated, largest
+from opverdict.generated.accuracy import EXACT, ROUNDED, Allowance, accumulated, approximated
+from opverdict.generated.disputes import OVERFLOW, Alternative, Dispute, each_of, left_open, overflowing
 from opverdict.generated.numbers import Array, Undefined, exact, kind_of, limits
 from opverdict.generated.oracles import Answer, Call, oracle
 
-OVERFLOW = "an intermediate value leaves the type's range, though the answer fits"
 NAN_ORDER = "the spec does not say where NaN ranks"
-_EXP_RANGE = 700  # of float64, in which ReduceLogSumExp's function body takes plain exponentials
 
 Reducer = Callable[[Array, str], Answer]  # takes one row for each element of the output, and the dtype
 REDUCERS: dict[str, Reducer] = {}
@@ -36,10 +35,14 @@ def _reduce(call: Call) -> Answer:
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     count, terms = (math.prod(x.shape[axis] for axis in side) for side in (kept, axes))
     answer = REDUCERS[call.schema.name](x.transpose(*kept, *axes).reshape(count, terms), call.dtype)
-    result = answer.outputs[0].reshape([x.shape[axis] for axis in kept])
-    if call.attribute("keepdims"):
-        result = np.expand_dims(result, axes)
-    return Answer([result], answer.allowance, answer.disputed)
+
+    def shaped(values: Array) -> Array:
+        values = values.reshape([x.shape[axis] for axis in kept])
+        return np.expand_dims(values, axes) if call.attribute("keepdims") else values
+
+    return Answer(
+        [shaped(answer.outputs[0])], answer.allowance, answer.disputed and answer.disputed.mapped(shaped)
+    )
 
 
 def reduced_axes(given: Sequence[int] | None, rank: int, is_noop_if_empty: bool = False) -> list[int]:
@@ -53,12 +56,15 @@ def reduced_axes(given: Sequence[int] | None, rank: int, is_noop_if_empty: bool 
 @_reduces("ReduceSum")
 def _sum(rows: Array, dtype: str) -> Answer:
     total = rows.sum(axis=1)
-    lowest, highest = limits(dtype)
-    # Some order of adding meets all the positive terms first, or all the negative ones.
-    above, below = (np.where(side, rows, 0).sum(axis=1) for side in (rows > 0, rows < 0))
-    overflows = ((above > highest) | (below < lowest)) & (total >= lowest) & (total <= highest)
     allowance = accumulated(np.abs(rows).sum(axis=1), rows.shape[1])
-    return Answer([total], allowance, OVERFLOW if overflows.any() else None)
+    return Answer([total], allowance, _partial_sums(rows, total, dtype))
+
+
+def _partial_sums(rows: Array, y: Array, dtype: str) -> Dispute | None:
+    """Some order of adding meets all the positive terms first, or all the negative ones."""
+    (lowest, highest), fits = limits(dtype), ~_beyond(y, dtype) & (y == y)
+    above, below = (np.where(side, rows, 0).sum(axis=1) for side in (rows > 0, rows < 0))
+    return overflowing(y, (above > highest) & fits, (below < lowest) & fits)
 
 
 @_reduces("ReduceL1")
@@ -79,18 +85,20 @@ def _mean(rows: Array, dtype: str) -> Answer:
         total = rows.sum(axis=1)
         mean = _whole(total // terms, (total % terms / terms).astype(np.float64))
     else:
-        total, mean = rows.sum(axis=1), (rows / terms).sum(axis=1)
-    overflows = _beyond(total, dtype) & ~_beyond(mean, dtype)
+        mean = (rows / terms).sum(axis=1)
     allowance = accumulated((np.abs(rows) / terms).sum(axis=1), terms)
-    return Answer([mean], allowance, OVERFLOW if overflows.any() else _sum(rows, dtype).disputed)
+    return Answer([mean], allowance, _partial_sums(rows, mean, dtype))
 
 
 @_reduces("ReduceProd")
 def _product(rows: Array, dtype: str) -> Answer:
     product = rows.prod(axis=1)
     overflows = _beyond(np.maximum(np.abs(rows), 1).prod(axis=1), dtype) & ~_beyond(product, dtype)
-    is_unclear = rows.dtype != object and (overflows & np.isfinite(rows).all(axis=1)).any()
-    return Answer([product], multiplied(rows.shape[1]), OVERFLOW if is_unclear else None)
+    if rows.dtype == object:
+        return Answer([product])
+    infinite = np.where(product == 0, np.nan, np.copysign(np.inf, product))
+    disputed = each_of(OVERFLOW, product, overflows & np.isfinite(rows).all(axis=1), infinite)
+    return Answer([product], multiplied(rows.shape[1]), disputed)
 
 
 @_reduces("ReduceL2")
@@ -99,15 +107,21 @@ def _l2(rows: Array, dtype: str) -> Answer:
     if rows.dtype == object:
         floors = np.array([math.isqrt(square) for square in squares], dtype=object)
         fractions = ((squares - floors * floors) / (2 * floors + 1)).astype(np.float64)
-        reason = "the function body takes the root in float32" if largest(squares) > 2**24 else None
-        return Answer([_whole(floors, fractions)], EXACT, reason)
+        return Answer([_whole(floors, fractions)], EXACT, left_open(OVERFLOW, _beyond(squares, dtype)))
     norm = np.hypot.reduce(rows, axis=1, initial=0.0)
     norm[np.isnan(squares)] = np.nan  # C's hypot prefers infinity
-    underflows = (squares < float(ml_dtypes.finfo(numpy_dtype(dtype)).tiny)) & (norm > 0)
+    info = ml_dtypes.finfo(numpy_dtype(dtype))
+    underflows = (squares < float(info.tiny)) & (norm > 0)
     overflows = _beyond(squares, dtype) & ~_beyond(norm, dtype)
     # The function body takes the root in float32.
     allowance = _like_signs(rows) + Allowance(at_best="float32")
-    return Answer([norm], allowance, OVERFLOW if (underflows | overflows).any() else None)
+    if not (underflows | overflows).any():
+        return Answer([norm], allowance)
+    # Each square may be flushed to zero, or rounded up to the next subnormal value.
+    most: Array = np.hypot(norm, math.sqrt(rows.shape[1]) * math.sqrt(info.smallest_subnormal))
+    bounds = np.where(underflows, 0, norm), np.where(underflows, most, norm)
+    in_type = Alternative([[norm], [np.where(overflows, np.inf, norm)]], bounds={0: bounds})
+    return Answer([norm], allowance, Dispute(OVERFLOW, lambda: [in_type]))
 
 
 @_reduces("ReduceLogSum")
@@ -118,33 +132,33 @@ def _log_sum(rows: Array, dtype: str) -> Answer:
     # The sum's relative error is the logarithm's absolute one.
     allowance = approximated() + accumulated(np.abs(wide).sum(axis=1) / total, rows.shape[1])
     overflows = _beyond(total, dtype) & np.isfinite(logarithm)
-    return Answer([_logarithm_as(logarithm, dtype)], allowance, OVERFLOW if overflows.any() else None)
+    y = _logarithm_as(logarithm, dtype)
+    return Answer(
+        [y],
+        allowance,
+        overflowing(y, overflows) if kind_of(dtype) == "float" else left_open(OVERFLOW, overflows),
+    )
 
 
 @_reduces("ReduceLogSumExp")
 def _log_sum_exp(rows: Array, dtype: str) -> Answer:
     result = np.logaddexp.reduce(rows.astype(np.float64), axis=1, initial=-np.inf)
     allowance = approximated(1) + accumulated(1, rows.shape[1])
-    reason = (
-        "the function body's exponentials leave float64's range" if largest(result) > _EXP_RANGE else None
-    )
-    return Answer([_logarithm_as(result, dtype)], allowance, reason)
+    return Answer([_logarithm_as(result, dtype)], allowance)
 
 
 @_reduces("ReduceMax")
 def _max(rows: Array, dtype: str) -> Answer:
     start = -np.inf if kind_of(dtype) == "float" else limits(dtype)[0]
-    return Answer([rows.max(axis=1, initial=start)], EXACT, nan_order(rows))
+    y = rows.max(axis=1, initial=start)
+    return Answer([y], EXACT, each_of(NAN_ORDER, y, y != y, np.fmax.reduce(rows, axis=1, initial=start)))
 
 
 @_reduces("ReduceMin")
 def _min(rows: Array, dtype: str) -> Answer:
     start = np.inf if kind_of(dtype) == "float" else limits(dtype)[1]
-    return Answer([rows.min(axis=1, initial=start)], EXACT, nan_order(rows))
-
-
-def nan_order(x: Array) -> str | None:
-    return NAN_ORDER if x.dtype == np.float64 and np.isnan(x).any() else None
+    y = rows.min(axis=1, initial=start)
+    return Answer([y], EXACT, each_of(NAN_ORDER, y, y != y, np.fmin.reduce(rows, axis=1, initial=start)))
 
 
 def multiplied(factors: int) -> Allowance:

@@ -1,11 +1,13 @@
 """Operators on the boxes of object detection: RoiAlign, MaxRoiPool and NonMaxSuppression."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from opverdict.generated.accuracy import accumulated, largest
+from opverdict.generated.disputes import one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.resize import coordinate_error
 from opverdict.generated.families.sampling import sampled
@@ -17,31 +19,50 @@ from opverdict.generated.sites import Site, ints
 
 _NEAR = 1e-6  # of an overlap to its threshold: float32 could put it on either side
 
+Roundings = tuple[Callable[[Array], Array], Callable[[Array], Array]]  # of a start, and of an end
+
 
 @oracle("RoiAlign")
 def roi_align(call: Call) -> Answer:
     if call.attribute("mode") != "avg":
         raise Undefined("the text takes the maximum of the samples, and the official case of their terms")
+    x, (y, terms, is_covered) = call.input(0), _aligned(call, "near", grows=True)
+    reason = "the spec does not cover samples outside the image, or regions below one pixel"
+    ways = list(itertools.product(("near", "zeros", "border"), (True, False)))
+    disputed = None if is_covered else one_of(reason, lambda: (_aligned(call, *way)[0] for way in ways))
+    return Answer([y], accumulated(largest(x), terms) + coordinate_error(x, call.dtype), disputed)
+
+
+def _aligned(call: Call, padding: str, grows: bool) -> tuple[Array, int, bool]:
+    """With the most terms of a bin, and whether the two options made no difference.
+
+    `near` repeats the border for one pixel, then has zeros. A region that `grows` is at least one pixel.
+    """
     x, bins = call.input(0), (call.attribute("output_height"), call.attribute("output_width"))
     is_shifted = call.attribute("coordinate_transformation_mode") == "half_pixel"
     corners = call.input(1).reshape(-1, 2, 2)[..., ::-1] * call.attribute("spatial_scale") - is_shifted / 2
-    y, disputed, terms = np.empty((len(corners), x.shape[1], *bins)), None, 4
+    y, is_covered, terms = np.empty((len(corners), x.shape[1], *bins)), True, 4
     for number, ((start, end), item) in enumerate(zip(corners, call.input(2), strict=True)):
-        extent = end - start if is_shifted else np.maximum(end - start, 1)
+        extent = np.maximum(end - start, 1) if grows and not is_shifted else end - start
         rows, columns = (call.attribute("sampling_ratio") or math.ceil(each) for each in extent / bins)
-        if min(rows, columns) < 1:
+        if min(rows, columns) < 1 and is_shifted:
             raise Undefined("the region has no samples")
+        rows, columns = max(rows, 1), max(columns, 1)
         counts = bins[0] * rows, bins[1] * columns
         lines = [start[at] + (np.arange(count) + 0.5) * extent[at] / count for at, count in enumerate(counts)]
         points, limit = np.stack(np.meshgrid(*lines, indexing="ij")), np.reshape(x.shape[2:], (2, 1, 1))
         if (points < 0).any() or (points > limit - 1).any() or (extent != end - start).any():
-            disputed = "the spec does not cover samples outside the image, or regions below one pixel"
-        samples = sampled(x[item], list(points), padding="border") * ((points >= -1) & (points <= limit)).all(
-            0
-        )
+            is_covered = False
+        samples = sampled(x[item], list(points), padding="zeros" if padding == "zeros" else "border")
+        if padding == "near":
+            samples = samples * ((points >= -1) & (points <= limit)).all(axis=0)
         y[number] = samples.reshape(-1, bins[0], rows, bins[1], columns).mean(axis=(2, 4))
         terms = max(terms, 4 * rows * columns)
-    return Answer([y], accumulated(largest(x), terms) + coordinate_error(x, call.dtype), disputed)
+    return y, terms, is_covered
+
+
+def _half_up(values: Array) -> Array:
+    return np.asarray(np.floor(values + 0.5))
 
 
 @oracle("MaxRoiPool")
@@ -49,18 +70,30 @@ def max_roi_pool(call: Call) -> Answer:
     """Corners are pixels of the region, as in Fast R-CNN."""
     x, rois, bins = call.input(0), call.input(1), np.array(call.attribute("pooled_shape"))
     corners = rois[:, 1:].reshape(-1, 2, 2)[..., ::-1] * call.attribute("spatial_scale")
-    y, disputed = np.empty((len(rois), x.shape[1], *bins)), None
-    for number, (start, end) in enumerate(np.floor(corners + 0.5).astype(np.int64)):
-        extent = end - start + 1
-        if (start < 0).any() or (end >= x.shape[2:]).any() or (extent < 1).any():
-            raise Undefined("the region is not within the image")
-        if (extent % bins).any() or (corners[number] % 1).any():
-            disputed = "the spec does not say how regions and bins are rounded to pixels"
-        for row, column in np.ndindex(*bins):
-            top, left = start + extent * (row, column) // bins
-            bottom, right = start - (-extent * (row + 1, column + 1) // bins)
-            y[number, :, row, column] = x[int(rois[number, 0]), :, top:bottom, left:right].max(axis=(1, 2))
-    return Answer([y], disputed=disputed)
+    starts, ends = _half_up(corners).swapaxes(0, 1)
+    if (starts < 0).any() or (ends >= x.shape[2:]).any() or (ends < starts).any():
+        raise Undefined("the region is not within the image")
+
+    def pooled(of_region: Roundings, of_bin: Roundings) -> Array:
+        y = np.empty((len(rois), x.shape[1], *bins))
+        for number, row, column in np.ndindex(len(rois), *bins):
+            start, end = (
+                rounding(corner) for rounding, corner in zip(of_region, corners[number], strict=True)
+            )
+            (top, left), (bottom, right) = (
+                (start + rounding((end - start + 1) * (row + side, column + side) / bins)).astype(np.int64)
+                for side, rounding in enumerate(of_bin)
+            )
+            pixels = x[int(rois[number, 0]), :, top:bottom, left:right]
+            y[number, :, row, column] = pixels.max(axis=(1, 2)) if pixels.size else 0
+        return y
+
+    outward: Roundings = np.floor, np.ceil
+    each: list[Roundings] = [outward, (_half_up, _half_up), (np.rint, np.rint), (np.floor, np.floor)]
+    reason = "the spec does not say how regions and bins are rounded to pixels"
+    disputed = one_of(reason, lambda: itertools.starmap(pooled, itertools.product(each, each)))
+    is_rounded = ((ends - starts + 1) % bins).any() or (corners % 1).any()
+    return Answer([pooled((_half_up, _half_up), outward)], disputed=disputed if is_rounded else None)
 
 
 @oracle("NonMaxSuppression")
@@ -68,25 +101,40 @@ def non_max_suppression(call: Call) -> Answer:
     boxes, scores = call.input(0), call.input(1)
     defaults = {2: 0, 3: 0.0, 4: -np.inf}
     most, limit, floor = (call.input(at, np.array(default)).item() for at, default in defaults.items())
-    selected: list[tuple[int, int, int]] = []
-    disputed = None
-    for item, kind in np.ndindex(*scores.shape[:2]):
-        overlaps, row = _overlaps(boxes[item], call.attribute("center_point_box")), scores[item, kind]
-        kept: list[int] = []
-        for box in np.argsort(-row, kind="stable").tolist():
-            if len(kept) >= most or row[box] < floor:
-                break
-            gaps = overlaps[box, kept] - limit
-            if np.isnan(gaps).any() or ((gaps != 0) & (np.abs(gaps) < _NEAR)).any():
-                raise Undefined("an overlap is 0/0, or within rounding of the threshold")
-            if (row == row[box]).sum() > 1:
-                disputed = "the spec does not order equal scores"
-            elif row[box] == floor:
-                disputed = "the spec removes lower scores, and is silent on one that equals the threshold"
-            if not (gaps > 0).any():
-                kept.append(box)
-        selected += [(item, kind, box) for box in kept]
-    return Answer([np.array(selected, np.int64).reshape(-1, 3)], disputed=disputed)
+    rows, reason = list(np.ndindex(*scores.shape[:2])), None
+
+    def selections(where: tuple[int, ...], keeps_floor: bool = True) -> Iterator[list[tuple[int, ...]]]:
+        """For each order of equal scores. The first takes them by position."""
+        gaps, row = _overlaps(boxes[where[0]], call.attribute("center_point_box")) - limit, scores[where]
+        ranked = np.argsort(-row, kind="stable")
+        pending: list[tuple[list[int], Array]] = [
+            ([], ranked[row[ranked] >= floor if keeps_floor else row[ranked] > floor])
+        ]
+        while pending:
+            kept, left = pending.pop()
+            if len(kept) >= most or not len(left):
+                yield [(*where, box) for box in kept]
+                continue
+            for box in left[row[left] == row[left[0]]][::-1].tolist():
+                rest = left[left != box] if len(kept) + 1 < most else left[:0]
+                near = gaps[box, rest]
+                if np.isnan(near).any() or ((near != 0) & (np.abs(near) < _NEAR)).any():
+                    raise Undefined("an overlap is 0/0, or within rounding of the threshold")
+                pending.append(([*kept, box], rest[near <= 0]))
+
+    def answers() -> Iterator[Array]:
+        for keeps_floor in (True, False):
+            for parts in itertools.product(*(selections(where, keeps_floor) for where in rows)):
+                yield np.array([each for part in parts for each in part], np.int64).reshape(-1, 3)
+
+    selected = [each for where in rows for each in next(selections(where))]
+    if any((scores[each[:2]] == scores[each]).sum() > 1 for each in selected):
+        reason = "the spec does not order equal scores"
+    elif any(scores[each] == floor for each in selected):
+        reason = "the spec removes lower scores, and is silent on one that equals the threshold"
+    return Answer(
+        [np.array(selected, np.int64).reshape(-1, 3)], disputed=one_of(reason, answers) if reason else None
+    )
 
 
 def _overlaps(boxes: Array, is_centred: bool) -> Array:

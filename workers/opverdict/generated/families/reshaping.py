@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opverdict.generated.disputes import one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.movement import NEGATIVE_AXES_SINCE, filled, listed, moves
 from opverdict.generated.numbers import Undefined
@@ -38,7 +39,8 @@ def flatten(call: Call) -> Answer:
 @oracle("Squeeze")
 def squeeze(call: Call) -> Answer:
     axes = listed(call, "axes", 1)
-    doubt = "An empty list of axes may mean none or all." if axes == [] else None
+    reason = "an empty list of axes may mean none or all"
+    doubt = one_of(reason, lambda: [np.squeeze(call.typed[0])]) if axes == [] else None
     return Answer([np.squeeze(call.typed[0], None if axes is None else tuple(axes))], disputed=doubt)
 
 

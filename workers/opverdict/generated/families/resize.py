@@ -1,17 +1,24 @@
 """What Resize and Upsample compute, one axis at a time."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from opverdict.generated.accuracy import EXACT, Allowance, accumulated, largest
-from opverdict.generated.numbers import Array, Undefined, kind_of
+from opverdict.generated.disputes import Alternative, Dispute
+from opverdict.generated.numbers import Array, Undefined, kind_of, limits
 from opverdict.generated.oracles import Answer, Call, oracle
 
 _NEAR = 1e-4  # pixels; float32 moves the coordinates of a small image by less
 _CORNERS = ("align_corners", "tf_crop_and_resize")
+_BY_DIRECTION = "by_direction"  # down when enlarging, and up when shrinking
+_OLD_WAYS = ("asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners")
+_OLD_RULES = ("floor", "round_prefer_floor", "round_prefer_ceil", _BY_DIRECTION)
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,17 @@ def resize(call: Call) -> Answer:
     if mode != "nearest" and kind_of(call.dtype) not in ("float", "int"):
         raise Undefined(f"{call.dtype} cannot be interpolated")
     stretches = _stretches(call, x.shape, how)
+    y, gain, terms = _resampled(call, x, stretches, how, call.attribute("nearest_mode", "floor"))
+    allowance = accumulated(gain * largest(x), terms) + coordinate_error(x, call.dtype) if terms else EXACT
+    return Answer([y], allowance if kind_of(call.dtype) == "float" else EXACT, _dispute(call, stretches, how))
+
+
+def _resampled(
+    call: Call, x: Array, stretches: list[Stretch], how: str, rule: str, nudges: Sequence[float] = ()
+) -> tuple[Array, float, int]:
+    """With the weights' gain and their number. `nudges`, one for each axis, decide what lies near a tie."""
     y, gain, terms, outside = x, 1.0, 0, np.zeros([1] * x.ndim, bool)
-    for stretch in stretches:
+    for number, stretch in enumerate(stretches):
         at, is_exact = _coordinates(stretch, how)
         if np.array_equal(at, np.arange(stretch.size)) or (stretch.size, stretch.resized) == (1, 1):
             continue
@@ -62,8 +78,11 @@ def resize(call: Call) -> Answer:
             beyond = (at < 0) | (at > stretch.size - 1)
             outside = outside | beyond.reshape(-1, *[1] * (x.ndim - stretch.axis - 1))
             at = np.where(beyond, 0, at)
-        if mode == "nearest":
-            y = np.take(y, _nearest(call, at, stretch.size, is_exact), stretch.axis)
+        if call.attribute("mode") == "nearest":
+            if nudges and not is_exact:
+                at = at + nudges[number] * (at != 0)
+            own = ("ceil" if stretch.scale < 1 else "floor") if rule == _BY_DIRECTION else rule
+            y = np.take(y, _nearest(own, at, stretch.size, is_exact, is_nudged=bool(nudges)), stretch.axis)
             continue
         weights = _weights(call, at, stretch)
         y = np.moveaxis(np.tensordot(weights, y, (1, stretch.axis)), 0, stretch.axis)
@@ -73,8 +92,7 @@ def resize(call: Call) -> Answer:
         raise Undefined("a weight of zero may or may not spread what is not finite")
     if outside.any():
         y = np.where(outside, call.attribute("extrapolation_value"), y)
-    allowance = accumulated(gain * largest(x), terms) + coordinate_error(x, call.dtype) if terms else EXACT
-    return Answer([y], allowance if kind_of(call.dtype) == "float" else EXACT, _dispute(call, stretches, how))
+    return y, gain, terms
 
 
 def _stretches(call: Call, shape: tuple[int, ...], how: str) -> list[Stretch]:
@@ -133,12 +151,12 @@ def _refuse_near(distance: Array, is_exact: bool | Array) -> None:
         raise Undefined("float32 could round a coordinate across a tie")
 
 
-def _nearest(call: Call, at: Array, size: int, is_exact: bool) -> Array:
-    rule = call.attribute("nearest_mode", "floor")
+def _nearest(rule: str, at: Array, size: int, is_exact: bool, is_nudged: bool) -> Array:
     shifted = at + {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rule, 0)
     whole = np.floor if rule in ("floor", "round_prefer_ceil") else np.ceil
     below, chosen, above = (np.clip(whole(shifted + by), 0, size - 1) for by in (-_NEAR, 0, _NEAR))
-    _refuse_near(np.where(below == above, 1, np.abs(shifted - np.rint(shifted))), is_exact | (at == 0))
+    if not is_nudged:
+        _refuse_near(np.where(below == above, 1, np.abs(shifted - np.rint(shifted))), is_exact | (at == 0))
     return np.asarray(chosen, np.int64)
 
 
@@ -160,13 +178,48 @@ def _weights(call: Call, at: Array, stretch: Stretch) -> Array:
     return matrix
 
 
-def _dispute(call: Call, stretches: list[Stretch], how: str) -> str | None:
-    if call.version < 11:
-        repeats = call.attribute("mode") == "nearest" and all(each.scale % 1 == 0 for each in stretches)
-        return None if repeats else "before opset 11, the spec does not say where the samples lie"
+def _dispute(call: Call, stretches: list[Stretch], how: str) -> Dispute | None:
+    by_ratio = [
+        replace(each, scale=Fraction(each.resized, each.size)) if each.size else each for each in stretches
+    ]
+    layouts, ways, rules = [stretches, by_ratio], [how], [call.attribute("nearest_mode")]
     uses_scale = call.attribute("antialias") or how not in (*_CORNERS, "half_pixel_symmetric")
-    if uses_scale and any(each.width != each.resized for each in stretches):
-        return "the text divides by the ratio of the lengths, and the official cases by the given scale"
-    if how == "tf_half_pixel_for_nn" and any(each.scale == 1 and each.size > 1 for each in stretches):
-        return "the formula shifts axes that are not resized"
-    return None
+    if call.version < 11:
+        if call.attribute("mode") == "nearest" and all(each.scale % 1 == 0 for each in stretches):
+            return None
+        reason, ways, rules = (
+            "before opset 11, the spec does not say where the samples lie",
+            [*_OLD_WAYS],
+            [*_OLD_RULES],
+        )
+    elif uses_scale and any(each.width != each.resized for each in stretches):
+        reason = "the text divides by the ratio of the lengths, and the official cases by the given scale"
+    elif how == "tf_half_pixel_for_nn" and any(each.scale == 1 and each.size > 1 for each in stretches):
+        reason = "the formula shifts axes that are not resized"
+    else:
+        return None
+    # An axis that keeps its length may be left as it is.
+    layouts.append([each for each in stretches if each.resized != each.size])
+
+    def alternatives() -> Iterator[Alternative]:
+        for chosen in itertools.product(
+            layouts, ways, rules if call.attribute("mode") == "nearest" else rules[:1]
+        ):
+            with suppress(Undefined):  # that way has no answer for these sizes
+                yield _alternative(call, *chosen)
+
+    return Dispute(reason, alternatives)
+
+
+def _alternative(call: Call, stretches: list[Stretch], how: str, rule: str) -> Alternative:
+    x = call.input(0)
+    if call.attribute("mode") == "nearest":
+        sides = [(0,) if _coordinates(each, how)[1] else (-_NEAR, _NEAR) for each in stretches]
+        return Alternative(
+            [_resampled(call, x, stretches, how, rule, each)[:1] for each in itertools.product(*sides)]
+        )
+    y = _resampled(call, x, stretches, how, rule)[0]
+    if kind_of(call.dtype) == "float":
+        return Alternative([[y]])
+    # No rounding is named for integers.
+    return Alternative([[np.clip(each(y), *limits(call.dtype))] for each in (np.floor, np.ceil)])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.accuracy import accumulated, largest
+from opverdict.generated.disputes import Alternative, Dispute, one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families import windows
 from opverdict.generated.families.convolution import biased, filtered
@@ -61,19 +62,29 @@ def grid_sample(call: Call) -> Answer:
     if not np.isfinite(grid).all() or (mode != "nearest" and kind not in ("float", "int")):
         raise Undefined("there is nothing to interpolate")
     at = (grid[..., ::-1] + 1) / 2 * (sizes - aligned) - (0 if aligned else 0.5)
-    y = np.empty((*x.shape[:2], *grid.shape[1:-1]), x.dtype if mode == "nearest" else np.float64)
-    for item, image in enumerate(x):
-        y[item] = sampled(image, list(np.moveaxis(at[item], -1, 0)), mode, padding, aligned)
-    is_outside, disputed = (at < 0) | (at > sizes - 1), None
+
+    def read(at: Array) -> Array:
+        y = np.empty((*x.shape[:2], *grid.shape[1:-1]), x.dtype if mode == "nearest" else np.float64)
+        for item, image in enumerate(x):
+            y[item] = sampled(image, list(np.moveaxis(at[item], -1, 0)), mode, padding, aligned)
+        return np.trunc(y) if kind == "int" and mode != "nearest" else y
+
+    y, is_outside, disputed = read(at), (at < 0) | (at > sizes - 1), None
     if mode == "nearest":
-        ties = at % 1 == 0.5
-        if ties.any() and (call.version < 20 or (padding == "reflection" and (ties & is_outside).any())):
-            disputed = "the spec does not settle this tie"
+        is_open = (at % 1 == 0.5) & ((call.version < 20) | (padding == "reflection") & is_outside)
+        sides = list(itertools.product((-0.25, 0.25), repeat=len(sizes)))
+        if is_open.any():
+            reason = "the spec does not settle this tie"
+            disputed = Dispute(reason, lambda: [Alternative([[read(at + is_open * side)] for side in sides])])
         return Answer([y], disputed=disputed)
     if mode == "cubic" and padding == "border" and is_outside.any():
-        disputed = "the border may clamp the location or each of its taps"
+        # The border lies on the outer pixels' centres or, without align_corners, on their edges.
+        half, centres = 0 if aligned else 0.5, np.clip(at, 0, sizes - 1)
+        is_beyond = (at < -half) | (at > sizes - 1 + half)
+        clamped = centres, np.clip(at, -half, sizes - 1 + half), np.where(is_beyond, centres, at)
+        disputed = one_of("the border may clamp the location or each of its taps", lambda: map(read, clamped))
     if kind == "int":
-        return Answer([np.trunc(y)], disputed=disputed)
+        return Answer([y], disputed=disputed)
     gain = _CUBIC_GAIN ** len(sizes) if mode == "cubic" else 1
     error = coordinate_error(x, call.dtype) * max(1, largest(grid))
     return Answer([y], accumulated(gain * largest(x), 2 ** len(sizes)) + error, disputed)
@@ -82,11 +93,20 @@ def grid_sample(call: Call) -> Answer:
 @oracle("AffineGrid")
 def affine_grid(call: Call) -> Answer:
     theta, sizes, aligned = call.input(0), call.input(1).tolist()[2:], call.attribute("align_corners")
-    lines = [np.linspace(-1, 1, size) if aligned else (2 * np.arange(size) + 1) / size - 1 for size in sizes]
-    points = np.stack([*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(sizes)], axis=-1)
-    disputed = "a single pixel's centre cannot be both -1 and 1" if aligned and 1 in sizes else None
-    allowance = accumulated(np.abs(theta).sum(axis=-1), len(sizes) + 1)
-    return Answer([np.einsum("nij,...j->n...i", theta, points)], allowance, disputed)
+
+    def grid(sole_centre: float) -> Array:
+        lines = [
+            np.linspace(-1 if size > 1 else sole_centre, 1, size)
+            if aligned
+            else (2 * np.arange(size) + 1) / size - 1
+            for size in sizes
+        ]
+        points = np.stack([*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(sizes)], axis=-1)
+        return np.asarray(np.einsum("nij,...j->n...i", theta, points))
+
+    reason = "a single pixel's centre cannot be both -1 and 1"
+    disputed = one_of(reason, lambda: map(grid, (0, 1))) if aligned and 1 in sizes else None
+    return Answer([grid(-1)], accumulated(np.abs(theta).sum(axis=-1), len(sizes) + 1), disputed)
 
 
 @oracle("DeformConv")

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.accuracy import ROUNDED, accumulated
+from opverdict.generated.disputes import each_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.gathering import element_places
 from opverdict.generated.families.movement import filled, has_edges, moves, resized
+from opverdict.generated.families.reductions import NAN_ORDER
 from opverdict.generated.numbers import Array, Undefined, exact, kind_of
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
@@ -54,8 +56,10 @@ def _scattered(call: Call, targets: Array) -> Answer:
     np.add.at(magnitude, targets, np.abs(updates))
     _COMBINERS[reduction].at(y, targets, updates)
     if reduction in ("max", "min"):
-        has_nan = bool((y != y).any())
-        return Answer([y.reshape(x.shape)], disputed="The spec does not rank NaN." if has_nan else None)
+        of_numbers = exact(x).flatten()
+        (np.fmax if reduction == "max" else np.fmin).at(of_numbers, targets, updates)
+        y = y.reshape(x.shape)
+        return Answer([y], disputed=each_of(NAN_ORDER, y, y != y, of_numbers.reshape(x.shape)))
     if reduction == "mean":
         y, magnitude = y // exact(terms) if y.dtype == object else y / terms, magnitude / terms
     return Answer(

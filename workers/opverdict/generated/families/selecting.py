@@ -8,11 +8,11 @@ import numpy as np
 
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.movement import (
-    doubt_about_zero,
     filled,
     has_edges,
     last_axis,
     moves,
+    with_zero,
     zero_like,
 )
 from opverdict.generated.numbers import Array, Undefined, kind_of
@@ -30,7 +30,7 @@ def compress(call: Call) -> Answer:
 @oracle("NonZero")
 def non_zero(call: Call) -> Answer:
     x = call.input(0)
-    return Answer([np.argwhere(x != zero_like(x)).T], disputed=doubt_about_zero(x))
+    return with_zero(x, lambda zero: np.argwhere(x != zero).T)
 
 
 @oracle("Unique")
@@ -50,10 +50,16 @@ def unique(call: Call) -> Answer:
 
 @oracle("Trilu")
 def trilu(call: Call) -> Answer:
-    y, k = call.typed[0].copy(), int(np.ravel(call.input(1, 0))[0])
-    rows, columns = np.indices(y.shape[-2:])
-    y[..., columns - rows < k if call.attribute("upper") else columns - rows > k] = zero_like(y)
-    return Answer([y], disputed=doubt_about_zero(y))
+    x, k = call.typed[0], int(np.ravel(call.input(1, 0))[0])
+    rows, columns = np.indices(x.shape[-2:])
+    is_cleared = columns - rows < k if call.attribute("upper") else columns - rows > k
+
+    def cleared(zero: Array) -> Array:
+        y: Array = x.copy()
+        y[..., is_cleared] = zero
+        return y
+
+    return with_zero(x, cleared)
 
 
 @moves("Compress")

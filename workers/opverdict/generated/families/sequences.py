@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from opverdict.generated.disputes import Dispute
 from opverdict.generated.drafts import Draft, Trial, node
 from opverdict.generated.families.layouts import parts
 from opverdict.generated.families.movement import filled, moves, resized
@@ -61,7 +62,8 @@ def split_to_sequence(call: Call) -> Answer:
     items = parts(x, sizes, axis) if sizes else []
     if call.input(1) is None and not call.attribute("keepdims"):
         items = [item.squeeze(axis) for item in items]
-    return Answer([items], disputed="The spec both allows and forbids a size of 0." if 0 in sizes else None)
+    disputed = Dispute("the spec both allows and forbids a size of 0", may_refuse=True)
+    return Answer([items], disputed=disputed if 0 in sizes else None)
 
 
 @oracle("Optional")

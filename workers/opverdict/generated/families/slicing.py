@@ -1,19 +1,21 @@
 """Slice, Pad and CenterCropPad."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from opverdict.generated.disputes import one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.movement import (
-    doubt_about_zero,
     filled,
     has_edges,
     last_axis,
     listed,
     moves,
     resized,
+    with_zero,
     zero_like,
 )
 from opverdict.generated.numbers import Array, Undefined, limits, rounded
@@ -27,16 +29,29 @@ from opverdict.generated.sites import Shape, Site, ints
 def slice_of(call: Call) -> Answer:
     y, starts, ends = call.typed[0], listed(call, "starts", 1), listed(call, "ends", 2)
     axes, steps = listed(call, "axes", 3) or range(len(starts)), listed(call, "steps", 4) or [1] * len(starts)
-    doubt = None
+    x, reason, others = y, None, []
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         size = y.shape[axis]
         places = _places(size, start, end, step)
+        options = [places]
         if call.version < 13 and places != range(size)[start:end:step]:
-            doubt = "Before version 13 the spec does not say how a backward slice is clamped."
+            reason = "before version 13 the spec does not say how a backward slice is clamped"
+            options.append(range(size)[start:end:step])
         if call.version < 11 and step < 0 and end >= limits("int32")[1]:
-            doubt = "This version recommends INT_MAX for the end of an axis, in whichever direction."
+            reason = "this version recommends INT_MAX for the end of an axis, in whichever direction"
+            options.append(range(size)[start::step])
+        others.append(options)
         y = np.take(y, ints(places), axis)
-    return Answer([y], disputed=doubt)
+    return Answer([y], disputed=one_of(reason, lambda: _taken(x, axes, others)) if reason else None)
+
+
+def _taken(x: Array, axes: Sequence[int], options: Sequence[Sequence[Any]]) -> Iterator[Array]:
+    """For each choice of one list of places on every axis."""
+    for chosen in itertools.product(*options):
+        y = x
+        for axis, places in zip(axes, chosen, strict=True):
+            y = np.take(y, ints(places), axis)
+        yield y
 
 
 def _places(size: int, start: int, end: int, step: int) -> range:
@@ -49,7 +64,8 @@ def _places(size: int, start: int, end: int, step: int) -> range:
 @oracle("Pad")
 def pad(call: Call) -> Answer:
     y, pads, mode = call.typed[0], listed(call, "pads", 1), call.attribute("mode")
-    axes, doubt = call.input(3, range(y.ndim)), None
+    x, axes = y, call.input(3, range(y.ndim))
+    reason, is_too_long, options = None, False, []
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         size = y.shape[axis]
         kept = np.arange(max(-before, 0), size - max(-after, 0))
@@ -62,12 +78,18 @@ def pad(call: Call) -> Answer:
         if any(added) and not len(kept):
             raise Undefined("there is nothing to repeat")
         places, whole = np.pad(kept, added, mode), np.pad(np.arange(size), added, mode)
-        if (places != whole[max(-before, 0) :][: len(places)]).any():
-            doubt = "The spec does not say whether elements are removed before or after others are added."
+        options.append([places, whole[max(-before, 0) :][: len(places)]])
+        if (places != options[-1][1]).any():
+            reason = "the spec does not say whether elements are removed before or after others are added"
         if mode == "reflect" and max(added) >= max(len(kept), 1):
-            doubt = "The spec does not say whether a reflection may be longer than what it mirrors."
+            reason, is_too_long = (
+                "the spec does not say whether a reflection may be longer than what it mirrors",
+                True,
+            )
         y = np.take(y, places, axis)
-    return Answer([y], disputed=doubt)
+    return Answer(
+        [y], disputed=one_of(reason, lambda: _taken(x, axes, options), is_too_long) if reason else None
+    )
 
 
 def _filler(call: Call) -> Array:
@@ -85,10 +107,13 @@ def _shifted(x: Array, axis: int, shift: int, length: int, filler: Array) -> Arr
 
 @oracle("CenterCropPad")
 def center_crop_pad(call: Call) -> Answer:
-    y = call.typed[0]
-    for axis, length in zip(call.attribute("axes", range(y.ndim)), call.input(1).tolist(), strict=True):
-        y = _shifted(y, axis, int((length - y.shape[axis]) / 2), length, zero_like(y))
-    return Answer([y], disputed=doubt_about_zero(y))
+    def centred(zero: Array) -> Array:
+        y: Array = call.typed[0]
+        for axis, length in zip(call.attribute("axes", range(y.ndim)), call.input(1).tolist(), strict=True):
+            y = _shifted(y, axis, int((length - y.shape[axis]) / 2), length, zero)
+        return y
+
+    return with_zero(call.typed[0], centred)
 
 
 def _sliced(site: Site, name: str, shape: Shape, *lists: Any, index: str = "int64") -> Trial:

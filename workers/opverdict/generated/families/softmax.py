@@ -1,14 +1,17 @@
 """Softmax, LogSoftmax and Hardmax."""
 
+import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from opverdict.generated.accuracy import EXACT, Allowance, accumulated, approximated, largest
+from opverdict.generated.disputes import Alternative, Dispute, one_of
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.edge_rows import non_finite_rows, ordered_rows, planted, valid_axes
-from opverdict.generated.families.reductions import nan_order
+from opverdict.generated.families.reductions import NAN_ORDER
 from opverdict.generated.numbers import Array, limits
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
@@ -29,23 +32,43 @@ def softmax(call: Call) -> Answer:
     if call.schema.name == "Hardmax":
         y = np.zeros_like(x)
         np.put_along_axis(y, x.argmax(axis, keepdims=True), 1, axis)
-        return Answer([y.reshape(shape)], EXACT, nan_order(x))
+        return Answer(
+            [y.reshape(shape)],
+            EXACT,
+            one_of(NAN_ORDER, lambda: _winners_beside_nan(x, axis, shape)) if np.isnan(x).any() else None,
+        )
     answer = log_softmax(x, axis)
     y, allowance = answer.outputs[0], answer.allowance
+    disputed = answer.disputed and answer.disputed.mapped(lambda each: each.reshape(shape))
     if call.schema.name == "Softmax":
-        y = np.exp(y)
+        y, disputed = np.exp(y), disputed and disputed.mapped(np.exp)
         # The absolute part is for the rounding of x - max, which the exponential enlarges.
         allowance = approximated() + Allowance(2 + math.sqrt(x.shape[axis]) / 2, largest(y) / 2)
-    return Answer([y.reshape(shape)], allowance, answer.disputed)
+    return Answer([y.reshape(shape)], allowance, disputed)
+
+
+def _winners_beside_nan(x: Array, axis: int, shape: tuple[int, ...]) -> Iterator[Array]:
+    """In each row with a NaN, that is the maximum, or the largest number is, or nothing is."""
+    rows = np.moveaxis(x, axis, -1)
+    places = np.arange(rows.shape[-1])
+    options: list[set[Any]] = [
+        {row.argmax(), np.where(np.isnan(row), -np.inf, row).argmax(), *([-1] if np.isnan(row).any() else [])}
+        for row in rows.reshape(-1, len(places))
+    ]
+    for winners in itertools.product(*map(sorted, options)):
+        yield np.moveaxis(np.reshape(winners, (*rows.shape[:-1], 1)) == places, -1, axis).reshape(shape)
 
 
 def log_softmax(x: Array, axis: int) -> Answer:
     shifted = x - x.max(axis, keepdims=True)
     y = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
-    reason = "beside an infinity, the formula gives 0 and the function body NaN"
-    return Answer(
-        [y], approximated(1) + accumulated(1, x.shape[axis]), reason if np.isposinf(x).any() else None
-    )
+    allowance, is_infinite = approximated(1) + accumulated(1, x.shape[axis]), np.isposinf(x)
+    if not is_infinite.any():
+        return Answer([y], allowance)
+    count = is_infinite.sum(axis, keepdims=True)
+    limit = np.where(count > 0, np.where(is_infinite, -np.log(count), -np.inf), y)
+    reason = "the formula divides by an infinite sum, so a row may be NaN or its limit"
+    return Answer([y], allowance, Dispute(reason, lambda: [Alternative([[y], [limit]])]))
 
 
 @forms(*_OPERATORS)

@@ -6,12 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from opverdict.generated.accuracy import EXACT, ROUNDED, Allowance, approximated, largest
-from opverdict.generated.numbers import Array, exact, kind_of, limits
+from opverdict.generated.disputes import Alternative, Dispute, each_of, left_open
+from opverdict.generated.numbers import Array, exact, kind_of
 from opverdict.generated.oracles import Answer, Call, oracle
 
 Function = Callable[[Array], Array]
 
-OPEN_NAN = "the spec does not say what becomes of NaN"
+_OPEN_NAN = "the spec does not say what becomes of NaN"
+_NO_VALUE = "the formula has no value here, and the spec gives none"
+_FAR = 1e30  # where every function here has reached its limit
 _LONGEST_ANGLE = 2.0**16  # radians; the spec sets no accuracy, and fast range reductions end about here
 
 
@@ -66,14 +69,25 @@ _ABSOLUTELY_ACCURATE: dict[str, Function] = {
 }
 
 
-def open_nan(*arrays: Array) -> str | None:
-    """For operators that choose by comparing, which NaN fails either way."""
-    return OPEN_NAN if any(np.any(each != each) for each in arrays) else None
+def open_nan(y: Array, *values: Array | float) -> Dispute | None:
+    """For operators that choose by comparing, which NaN fails either way. It may pick one of `values`."""
+    return each_of(_OPEN_NAN, y, y != y, *values)
 
 
-def _undefined_point(x: Array, y: Array) -> str | None:
-    is_new_nan = np.isnan(y) & ~np.isnan(x)
-    return "the formula has no value here, and the spec gives none" if is_new_nan.any() else None
+def _limit(function: Function, x: Array, factor: Array | float = 1.0) -> Dispute | None:
+    """A formula that gives NaN at an infinity may stand for its limit there."""
+    y = function(x)
+    is_new_nan = np.isnan(y) & np.isinf(x)
+    if not is_new_nan.any():
+        return None
+    return each_of(_NO_VALUE, y * factor, is_new_nan, function(np.clip(x, -_FAR, _FAR)) * factor)
+
+
+def _long_angles(name: str, x: Array, y: Array) -> Dispute:
+    is_long, most = np.abs(x) > _LONGEST_ANGLE, np.inf if name == "Tan" else 1
+    bounds = np.where(is_long, -most, y), np.where(is_long, most, y)
+    in_range = Alternative(open={0: np.isinf(x)}, bounds={0: bounds})
+    return Dispute("the spec sets no accuracy for so large an angle", lambda: [in_range])
 
 
 @oracle(*_EXACT)
@@ -90,12 +104,14 @@ def bitwise_not(call: Call) -> Answer:
 @oracle(*_RELATIVELY_ACCURATE, *_ABSOLUTELY_ACCURATE)
 def elementary_function(call: Call) -> Answer:
     name, x = call.schema.name, call.input(0).astype(np.float64)
-    y = (_RELATIVELY_ACCURATE.get(name) or _ABSOLUTELY_ACCURATE[name])(x)
-    disputed = None if name in ("Sqrt", "Log1p") else _undefined_point(x, y)
+    function = _RELATIVELY_ACCURATE.get(name) or _ABSOLUTELY_ACCURATE[name]
+    y, disputed = function(x), None
     if name in ("Sin", "Cos", "Tan") and largest(x) > _LONGEST_ANGLE:
-        disputed = "the spec sets no accuracy for so large an angle"
-    if name == "Softplus" and largest(np.maximum(x, 0)) > math.log(limits(call.dtype)[1]):
-        disputed = "exp(x) overflows in the spec's own function body"
+        disputed = _long_angles(name, x, y)
+    elif name in ("HardSwish", "Mish", "Softsign"):
+        disputed = _limit(function, x)
+    elif name not in ("Sqrt", "Log1p"):  # whose texts say NaN
+        disputed = left_open(_NO_VALUE, np.isnan(y) & ~np.isnan(x))
     return Answer([y], approximated(name in _ABSOLUTELY_ACCURATE), disputed)
 
 
@@ -114,26 +130,26 @@ def is_inf(call: Call) -> Answer:
 @oracle("Sign")
 def sign(call: Call) -> Answer:
     x = call.input(0)
-    return Answer([np.sign(x)], EXACT, open_nan(x))
+    return Answer([np.sign(x)], EXACT, open_nan(np.sign(x), -1, 0, 1))
 
 
 @oracle("Relu")
 def relu(call: Call) -> Answer:
     x = call.input(0)
-    return Answer([np.maximum(x, 0)], EXACT, open_nan(x))
+    return Answer([np.maximum(x, 0)], EXACT, open_nan(np.maximum(x, 0), 0))
 
 
 @oracle("ThresholdedRelu")
 def thresholded_relu(call: Call) -> Answer:
     x = call.input(0)
-    return Answer([np.where(x > call.attribute("alpha"), x, 0)], EXACT, open_nan(x))
+    return Answer([np.where(x > call.attribute("alpha"), x, 0)])
 
 
 @oracle("LeakyRelu")
 def leaky_relu(call: Call) -> Answer:
     x = call.input(0)
     y = np.where(x < 0, call.attribute("alpha") * x, x)
-    return Answer([y], ROUNDED, _undefined_point(x, y))
+    return Answer([y], ROUNDED, each_of(_NO_VALUE, y, np.isnan(y) & np.isinf(x), 0))
 
 
 @oracle("Shrink")
@@ -143,14 +159,14 @@ def shrink(call: Call) -> Answer:
         bias = int(bias)
     flat = x.reshape(-1)
     y = np.where(flat < -lambd, flat + bias, np.where(flat > lambd, flat - bias, 0)).reshape(x.shape)
-    return Answer([y], ROUNDED + Allowance(absolute_steps=abs(bias)), open_nan(x))
+    return Answer([y], ROUNDED + Allowance(absolute_steps=abs(bias)))
 
 
 @oracle("HardSigmoid")
 def hard_sigmoid(call: Call) -> Answer:
     x, beta = call.input(0), call.attribute("beta")
     y = np.clip(call.attribute("alpha") * x + beta, 0, 1)
-    return Answer([y], ROUNDED + Allowance(absolute_steps=2 * abs(beta)), open_nan(y))
+    return Answer([y], ROUNDED + Allowance(absolute_steps=2 * abs(beta)), open_nan(y, 0, 1))
 
 
 @oracle("Elu", "Selu")
@@ -163,23 +179,21 @@ def exponential_unit(call: Call) -> Answer:
 def celu(call: Call) -> Answer:
     x, alpha = call.input(0), call.attribute("alpha")
     y = np.maximum(0, x) + np.minimum(0, alpha * np.expm1(x / alpha))
-    return Answer([y], approximated(alpha), open_nan(x))
+    return Answer([y], approximated(alpha), open_nan(y, 0))
 
 
 @oracle("Gelu", "GeGLU")
 def gelu(call: Call) -> Answer:
-    x = call.input(0)
     if call.attribute("approximate") == "tanh":
-        return _gated(call, 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))))
-    return _gated(call, 0.5 * x * (1 + _erf(x / math.sqrt(2))))
+        return _gated(call, lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))))
+    return _gated(call, lambda x: 0.5 * x * (1 + _erf(x / math.sqrt(2))))
 
 
 @oracle("Swish", "SwiGLU")
 def swish(call: Call) -> Answer:
-    x = call.input(0)
-    return _gated(call, x * _sigmoid(call.attribute("alpha") * x))
+    return _gated(call, lambda x: x * _sigmoid(call.attribute("alpha") * x))
 
 
-def _gated(call: Call, gate: Array) -> Answer:
-    linear = call.input(1, 1.0)
-    return Answer([gate * linear], approximated(linear), _undefined_point(call.input(0), gate))
+def _gated(call: Call, gate: Function) -> Answer:
+    x, linear = call.input(0), call.input(1, 1.0)
+    return Answer([gate(x) * linear], approximated(linear), _limit(gate, x, linear))

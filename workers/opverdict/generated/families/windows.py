@@ -1,8 +1,9 @@
 """The sliding window that pooling and convolution share: where it lies, and which windows to try."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,30 @@ def slide(sizes: Shape, kernel: Shape, attributes: Mapping[str, Any], skips_late
 
 
 def needs_negative_padding(axes: Sequence[Axis], attributes: Mapping[str, Any]) -> bool:
-    """The windows stop short of the input's end. Some runtimes then pad nothing, and others crop."""
+    """The windows stop short of the input's end. Pads cannot be negative, so a runtime may refuse."""
     return attributes.get("auto_pad") in SAME and any(axis.positions.max() < axis.size - 1 for axis in axes)
+
+
+def cropped(axes: Sequence[Axis]) -> Iterator[list[Axis]]:
+    """Where windows stop short of the end, they may start at the first element or be centred."""
+    options = []
+    for axis in axes:
+        total = min(0, (axis.count - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1 - axis.size)
+        halves = sorted({0, *split(total, None)})
+        options.append(
+            [replace(axis, before=half, after=total - half) for half in halves] if total else [axis]
+        )
+    return map(list, itertools.product(*options))
+
+
+def recounted(axes: Sequence[Axis], new_counts: Sequence[int], auto_pad: str) -> list[Axis]:
+    """With SAME's padding for other numbers of windows."""
+    made = []
+    for axis, count in zip(axes, new_counts, strict=True):
+        reach = (count - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1
+        before, after = split(max(0, reach - axis.size), auto_pad)
+        made.append(replace(axis, before=before, after=after, count=count))
+    return made
 
 
 def counts(axes: Sequence[Axis]) -> tuple[int, ...]:
