@@ -35,6 +35,14 @@ IREE_LINE = "error: failed to legalize operation 'torch.operator'"
     ("log", "expected"),
     [
         (PANIC, PANIC_LINE),
+        (
+            "thread 'a' panicked at /root/.cargo/registry/src/index-19/ndarray-0.17.2/src/lib.rs:18:13:\nno",
+            "panicked at ndarray-0.17.2/src/lib.rs:18:13: no",
+        ),
+        (
+            "/usr/include/c++/14/bits/random.h:21: param_type(T) [with T = float]: Assertion 'd > 0' failed.",
+            "bits/random.h:21: Assertion 'd > 0' failed.",
+        ),
         ("thread 'main' panicked at 'no', src/a.rs:1:2\nnote: run", "panicked at 'no', src/a.rs:1:2"),
         (
             "python3: /src/pad.cc:41: void Pad::run(int): Assertion `n > 0' failed.",
@@ -53,7 +61,7 @@ IREE_LINE = "error: failed to legalize operation 'torch.operator'"
         ),
         ("Fatal Python error: Segmentation fault\n  File 'a.py', line 3 in assertion", None),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_the_first_of_a_process_s_last_words_are_kept(log, expected):
     assert last_words(log) == expected

@@ -86,6 +86,7 @@ ABORTED = "while running: the process was killed by SIGABRT (Aborted)"
 PANIC = ABORTED + ": panicked at core/src/ops/{}: index out of bounds: the len is {}"
 ILLEGAL = "while loading: CompilerToolError: error: failed to legalize operation '{}': %{} = {}"
 SOFTMAX = "kernels.hpp:357: error: (-215:Assertion failed) src.type() == CV_32F in function 'softmax_'"
+BOUNDS = "an index is out of bounds (indices tensor {}, shape=[2], strides=[1], layout={} (0x5))"
 KERNEL = "FAIL: Node ({}) Op (Range) [ShapeInferenceError] Input should be a scalar, and has shape {}"
 
 
@@ -99,6 +100,7 @@ KERNEL = "FAIL: Node ({}) Op (Range) [ShapeInferenceError] Input should be a sca
             "input parameter (x) of (Where) in node (a) is bad",
             "input parameter (y) of (Where) in node () is bad",
         ),
+        ("error", BOUNDS.format("[[-3],: [1]]", "Cc"), BOUNDS.format("[-2]", "CFcf")),
         ("error", "graph input `gated_state` has no type", "graph input `delta_state` has no type"),
         ("error", "it doesn't know the size of 'x' yet", "it doesn't know the size of 'y' yet"),
         ("error", "cannot link /tmp/a1b/model.o into conv_12", "cannot link /tmp/zq/model.o into relu_3"),
@@ -129,6 +131,8 @@ def test_one_fault_is_one_cause_whichever_operators_meet_it(outcome, first, seco
     [
         ("crash", ABORTED),
         ("crash", f"{ABORTED}: malloc.c:2617: sysmalloc: Assertion `old_top == initial_top (av)' failed."),
+        ("crash", f"{ABORTED}: panicked at ndarray-0.17.2/src/traits.rs:36:5: ndarray: index out of bounds"),
+        ("crash", f"{ABORTED}: bits/stl_vector.h:1130: Assertion '__n < this->size()' failed."),
         ("timeout", "while running: no answer within 60 s"),
         ("error", "while running: IndexError: tuple index is out of the range"),
         ("error", "while loading: AssertionError"),

@@ -93,6 +93,26 @@ def test_a_dry_run_installs_nothing(developer):
     assert not (developer.home / "environments").exists()
 
 
+def test_a_check_with_constants_is_run_and_replayed_with_them(new_cli, developer):
+    folding = (
+        "def prepare(model, device):\n    assert not model.graph.initializer\n    return Prepared(model)"
+    )
+    cases = "import numpy as np\nfrom opverdict.cases import node_case\nx = np.float32([1])\n"
+    with new_cli() as cli:
+        (cli.cwd / "tiny.py").write_text(cases + "node_case('add', 'Add', [x, x], [2 * x])")
+        backend = BACKEND.format("build") + "allow_builds = true\nconstants = true"
+        cli.configure('[suites.tiny]\npath = "tiny.py"\n' + backend)
+        token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
+        cli.env = {"OPVERDICT_URL": cli.listen(), "OPVERDICT_TOKEN": token}
+        wheel = toy_wheel(cli.cwd, "5.0", then=folding)
+        cli("trigger", "tiny", "-e", "build", "--project", "rt", "--commit", "A", "--wheel", wheel, "--wait")
+
+        process, reproduced = replay(developer, 1, "-n", "add", env=cli.env)
+
+    assert reproduced == {"add": "error"}, process.stderr
+    assert "Differs from the check: constants" not in process.stderr
+
+
 def test_a_build_of_packages_is_replayed_at_the_release_that_was_checked(new_cli, developer):
     with new_cli() as cli:
         index = publish(cli.folder / "index", toy_wheel(cli.cwd, "3.0", then=FAULTS))

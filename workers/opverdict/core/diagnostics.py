@@ -20,7 +20,8 @@ _LAST_WORDS = [
         r"^(?P<said>terminate called after throwing .+)\n +what\(\): +(?P<more>.*)",  # libstdc++
         r"^(?P<said>(terminate called|libc\+\+abi: terminating|pure virtual method called).*)",
         # C's and libstdc++'s, without the program's name, the build's folder and the function's signature.
-        r"^(?=.*Assertion ).{0,400}?(?P<said>[\w.+-]{1,80}:\d+:) .*?(?P<more>Assertion .+ failed\.?)$",
+        r"^(?=.*Assertion ).{0,400}?"
+        r"(?P<said>(bits/)?[\w.+-]{1,80}:\d+:) .*?(?P<more>Assertion .+ failed\.?)$",
         r"^F\d{4} [\d:. ]+ (?P<said>\S+:\d+\] .+)",  # glog and Abseil, after the time and the thread
         r"^==\d+==ERROR: (?P<said>\w+Sanitizer: [\w-]+)",
         r"^(?P<said>(Assertion failed|LLVM ERROR|UNREACHABLE executed|FATAL ERROR|OMP: Error|panic:).*)",
@@ -32,6 +33,7 @@ _LAST_WORDS = [
         r"^(?P<said>Fatal Python error: (?!Aborted|Segmentation|Bus error|Floating|Illegal).+)",
     )
 ]
+_BUILD_FOLDER = re.compile(r"(?<=panicked at )(/\S*/registry/src|/rustc)/[^/\s]+/")
 # Of gcc, clang, MLIR, rustc and nvcc. The place is in generated code, and says nothing to the reader.
 _DIAGNOSTIC = re.compile(
     r"^(\S{1,500}[:(]\d+(:\d+|\))?: |loc\(.{0,500}?\): |[\w.+-]{1,40}: )?"
@@ -89,7 +91,7 @@ def _first_of_last_words(log: str) -> _Found | None:
     first = min(matches, key=lambda found: found.start())
     more = first.groupdict().get("more")
     line = f"{first['said'].removesuffix(':')}: {more}" if more else first["said"]
-    return _Found(first.start(), _one_line(line))
+    return _Found(first.start(), _one_line(_BUILD_FOLDER.sub("", line)))
 
 
 def _one_line(text: str) -> str:

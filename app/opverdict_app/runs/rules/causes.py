@@ -37,6 +37,8 @@ _OPTIMISER = re.compile(r"but not there with (.+) disabled$")
 _SOURCE_LINE = re.compile(
     r"\b([\w.-]{1,80}\.(?:c|cc|cpp|cu|cuh|h|hpp|mm|rs|go):\d+)(?!\d|:\d+: (?:fatal )?error)"
 )
+# Any bug may end in a bounds check of a crate, or of Rust's or C++'s standard library.
+_IN_A_LIBRARY = re.compile(r"-\d+\.\d+\.\d+/src/|\blibrary/(core|alloc|std)/|\bbits/")
 # Which of glibc's checks finds a damaged heap is chance, and none of them says who damaged it.
 _DAMAGED_HEAP = re.compile(r"(?<=\): )(\w*(free|alloc|chunk)\w*\(\): |double free|corrupted |malloc\.c:).*")
 _QUOTED = re.compile(r"(?<!\w)(?:'[^']*'|\"[^\"]*\"|`[^`' ]*`)")
@@ -57,6 +59,7 @@ _PARTICULARS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r": %\w+(:\d+)? = .*", ""),  # MLIR prints the whole operation
+        (r"\bshape=\[.*, strides=.*", ""),  # and Rust the whole array
         (r"; a second attempt gave \w+$", ""),
         (
             r"\b([Nn]ode|input parameter|output arg) \([^()]*\)(?= (Op|of|is|does)\b|\.)",
@@ -135,8 +138,11 @@ def cause_of(outcome: Outcome, operators: Sequence[str], message: str) -> CauseK
         own = {*operators, *names, *(operator.rpartition(".")[0] for operator in operators)}
         words = (word.strip(".") for word in re.findall(r"[\w.]+", gist))
         return CauseKey(outcome, (), " ".join(word for word in words if word and word not in own))
-    places = tuple(_SOURCE_LINE.findall(message.partition("\n")[0]))
-    is_placed = bool(places) or (outcome is Outcome.ERROR and not _is_vague(gist))
+    first = message.partition("\n")[0]
+    places = tuple(_SOURCE_LINE.findall(first))
+    is_placed = (
+        not _IN_A_LIBRARY.search(first) if places else outcome is Outcome.ERROR and not _is_vague(gist)
+    )
     return CauseKey(outcome, () if is_placed else tuple(operators), gist, places)
 
 
