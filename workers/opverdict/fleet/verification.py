@@ -6,13 +6,14 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, Field, StrictBool, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationError
 
 from opverdict.core import wire
 from opverdict.core.case import CaseInfo
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Digest, Message
 from opverdict.suites.pack import FORMAT
+from opverdict.suites.stored_readings import read_readings
 
 MAX_CASES = 200_000
 _MAX_JSON_MB = 64  # of the index, and of one case's header
@@ -36,6 +37,11 @@ def _regex(text: str) -> str:
     return text
 
 
+def _with_default(length: int, last: object) -> BeforeValidator:
+    """For a list whose last item may be left out."""
+    return BeforeValidator(lambda x: [*x, last] if isinstance(x, list) and len(x) == length - 1 else x)
+
+
 Name = Annotated[str, Field(max_length=4096), AfterValidator(_printable)]
 Prose = Annotated[str, Field(max_length=100_000), AfterValidator(_printable)]
 Size = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
@@ -43,11 +49,13 @@ Opset = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
 Real = Annotated[float, Field(strict=True)]
 Span = tuple[Size, Size]
 # The fields of a CaseInfo.
-Row = tuple[
+_Fields = tuple[
     Name, list[Name], Opset | None, list[Name], StrictBool, Prose | None, Digest, list[Name],
-    Opset | None, Name | None, Prose | None, Name | None,
+    Opset | None, Name | None, Prose | None, Name | None, StrictBool,
 ]  # fmt: skip
+Row = Annotated[_Fields, _with_default(13, False)]  # an older pack has no `has_readings`
 Side = list[tuple[str, Any]]
+StoredDataSet = Annotated[tuple[Side, Side, dict[str, Any] | None], _with_default(3, None)]  # its readings
 
 
 class _Index(Message):
@@ -55,6 +63,7 @@ class _Index(Message):
     built_with: dict[Name, Name] = Field(max_length=100)
     cases: list[Row] = Field(min_length=1, max_length=MAX_CASES, fail_fast=True)
     spans: list[Span] = Field(max_length=MAX_CASES, fail_fast=True)
+    roundings: list[tuple[Real, Real]] = Field([], max_length=MAX_CASES, fail_fast=True)
     problems: list[Prose] = Field([], fail_fast=True)
 
 
@@ -73,7 +82,7 @@ class _Tolerance(Message):
 class _Header(Message):
     model: Span | _ModelFile
     outputs: list[str]
-    data_sets: list[tuple[Side, Side]]
+    data_sets: list[StoredDataSet]
     tolerance: _Tolerance
     platform_condition: Annotated[str, Field(max_length=1000), AfterValidator(_regex)] | None = None
 
@@ -113,6 +122,8 @@ def _verified_index(path: Path, digest: str) -> _Index:
     index = _parse(_Index, text, path.name)
     if not len({row[0] for row in index.cases}) == len(index.cases) == len(index.spans):
         raise ValueError("each case must have a name and a span of its own")
+    if len(index.roundings) not in (0, len(index.cases)):
+        raise ValueError("either each case has a rounding, or none has")
     return index
 
 
@@ -130,7 +141,9 @@ def _verified_header(file: IO[bytes], size: int, info: CaseInfo) -> _Header:
         raise ValueError(f"{info.name} does not match its digest")
     header = _parse(_Header, text, info.name)
     try:
-        for inputs, outputs in header.data_sets:
+        for inputs, outputs, readings in header.data_sets:
+            if readings is not None:
+                read_readings(readings, memoryview(b""))
             for _, reference in (*inputs, *outputs):
                 wire.read_value(reference, memoryview(b""))
     except (LookupError, TypeError, ValueError, RecursionError):
