@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from opverdict.backends.catalog import BUILT_IN
 from opverdict.executor.adapter import Session
+from opverdict.fleet.backend_state import BackendState
+from opverdict.fleet.protocol import Offer
+from opverdict.fleet.requests import Build
+from opverdict.process.child import never
 from support.faults import faulty_section, faulty_variables, only, processes_of, run_faulty
 
 TWO_CALLS = """
@@ -220,6 +226,14 @@ def test_a_case_meant_for_threads_gets_at_least_four_unless_one_is_asked_for(cli
     [result] = results_of(cli, "generated", "-e", "own", "-n", "Add/14/float32/large_row", *flags).values()
 
     assert (result["outcome"], result["max_error"]) == ("wrong" if error else "pass", error)
+
+
+def test_a_worker_takes_the_threads_of_a_run():
+    offer = Offer(run_id=1, pack="0" * 64, build=Build(), options={"threads": 6}, environment={})
+
+    backend = BackendState(BUILT_IN["cpu"]).backend_for(offer, Path, never)
+
+    assert (backend.threads_for(None), backend.threads_for(8)) == (6, 8)
 
 
 @pytest.mark.slow
