@@ -77,7 +77,7 @@ _pair("Multinomial", 21, "float32", [[np.array([x], np.float32)] for x in ([0, -
 _pair(
     "DequantizePacked",
     29,
-    "uint8",
+    "float32",
     [[_q8_block(0.5, -16)], [_q8_block(-2, 3)]],
     lambda x: [x[:2].view("<f2").astype(np.float32) * x[2:].view(np.int8)],
     format="gguf:q8_0",
