@@ -71,7 +71,7 @@ def test_selectors_list_a_deliberate_drop(cli):
     for args, cause in [
         (["-n", "abz"], "there is no case 'abz'"),
         (["--op", "Abs", "--outcome", "wrong"], "no case of run 1 is selected"),
-        (["--outcome", "pass"], "--outcome takes fallback, wrong"),
+        (["--outcome", "pass"], "--outcome takes inexact, fallback, wrong"),
     ]:
         process = cli("expect", *args)
         assert (process.returncode, cause in process.stderr) == (2, True), process.stderr
