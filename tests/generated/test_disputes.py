@@ -1,6 +1,7 @@
 """Each kind of dispute accepts the other readings of the spec, and nothing else."""
 
 import functools
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft, Trial, node
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
+from opverdict.runner.grading import Grader
+from opverdict.runner.oracle_process import OracleProcess
 from opverdict.suites.root_writer import write_case
 from support.faults import faulty_section
 from support.spoilt_answers import excused_faults
@@ -216,6 +219,18 @@ def test_a_refusal_is_acceptable_only_where_a_reading_bars_the_model():
     assert not may_refuse(case_of("ceil_mode")[1])
 
 
+def test_a_declared_precision_may_round_another_reading():
+    _, case = assemble(made("AveragePool", 19, [ROW / 7], **CEILED))
+    other = f32([[[1.5, 3.5, 2.5]]]) / 7
+    answers = [answer(case, each) for each in (other.astype(f16), other * 1.02)]
+
+    with closing(OracleProcess(4096, lambda: False)) as oracles:
+        graders = [Grader(case, True, precision, oracles) for precision in (None, "float16")]
+        outcomes = [grader.grade(0, each).outcome for grader in graders for each in answers]
+
+    assert outcomes == ["wrong", "wrong", "acceptable", "wrong"]
+
+
 def run_exported(cli, drafts, *arguments):
     (cli.cwd / "root").mkdir()
     for name, draft in drafts.items():
@@ -253,7 +268,8 @@ def test_another_reading_by_a_real_runtime_fails_nothing(cli):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-3], lambda data: b"", lambda data: data.replace(b"open", b"nope")]
+    "damage",
+    [lambda data: data.rstrip(b"\0")[:-1], lambda data: b"", lambda data: data.replace(b"open", b"nope")],
 )
 def test_damaged_readings_are_reported(cli, damage):
     (cli.cwd / "root").mkdir()

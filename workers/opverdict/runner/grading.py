@@ -78,7 +78,7 @@ class Grader:
         return found.steps * step <= _MOST_STEPS * STEPS[precision]
 
     def _in_precision(self, precision: str, data_set: int, actual: Sequence[Value], wrong: Grade) -> Grade:
-        from opverdict.runner.lower_precision import Fit, fit_of, has_overflow  # loads NumPy
+        from opverdict.runner.lower_precision import Fit, fit_of, has_overflow, widened  # loads NumPy
 
         bounds = self._bounds_of(data_set, precision)
         if isinstance(bounds, NoBound):
@@ -86,6 +86,12 @@ class Grader:
         fit = fit_of(self.case, data_set, actual, bounds)
         if fit is Fit.WITHIN:
             return wrong._replace(outcome=Outcome.INEXACT).noting(f"within what {precision} may lose")
+        if fit is Fit.BEYOND and self.is_disputed:
+            tolerance = widened(self.case.tolerance, precision, bounds)
+            if objection(self.case, data_set, actual, tolerance) is None:
+                return Grade(
+                    Outcome.ACCEPTABLE, Difference(f"another reading, within what {precision} may lose")
+                )
         if fit is Fit.BEYOND:
             return wrong.noting(f"some values overflow {precision}") if has_overflow(bounds) else wrong
         cause = "values overflow" if fit is Fit.OVERFLOWS else "the answer does not survive rounding to"

@@ -1,5 +1,6 @@
 """Holds an answer to the bounds of a lower precision, element by element."""
 
+import dataclasses
 import enum
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opverdict.core import dtypes
-from opverdict.core.case import Case
+from opverdict.core.case import Case, Tolerance
 from opverdict.core.elements import comparable, measure
 from opverdict.core.kept_answer import tensors_in
 from opverdict.core.values import Tensor, Value
@@ -31,6 +32,19 @@ def fit_of(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> F
 
 def has_overflow(bounds: Any) -> bool:
     return any(overflows.numpy().any() for output in bounds for _, overflows, _ in output)
+
+
+def widened(tolerance: Tolerance, precision: str, bounds: Any) -> Tolerance:
+    """For the other readings of a disputed case, whose elements have no bounds of their own."""
+    radii = [
+        np.where(overflows.numpy() | is_lost.numpy(), 0, radius.numpy())
+        for output in bounds
+        for radius, overflows, is_lost in output
+    ]
+    most = max((float(each[np.isfinite(each)].max(initial=0)) for each in radii), default=0.0)
+    return dataclasses.replace(
+        tolerance, rtol=tolerance.rtol + dtypes.STEPS[precision], atol=tolerance.atol + most
+    )
 
 
 def _fits(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> Iterator[Fit]:
