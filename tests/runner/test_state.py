@@ -67,7 +67,6 @@ def test_overwriting_an_input_is_wrong_and_returning_it_is_not(cli):
     ("fault", "words"),
     [
         ("overwrite_input", "the runtime overwrote its input 'x'"),
-        ("reuse_buffers", "the runtime overwrote the output 'y' that it had returned from the call before"),
         ("repeat_last_output", "output 'y': 1 of 2 values differ"),
     ],
 )
@@ -83,6 +82,13 @@ def test_a_fault_of_every_model_is_wrong_rather_than_broken_and_its_script_shows
     assert words in result["message"]
     assert words in ended.stderr
     assert script_of(cli, "twice", faulty_variables({}, cli.folder)).returncode == 0
+
+
+def test_a_runtime_may_reuse_the_buffers_of_its_outputs(cli):
+    (cli.cwd / "cases.py").write_text(TWO_CALLS)
+    cli.configure(faulty_section({"*": "reuse_buffers"}, cli.folder))
+
+    assert results_of(cli, "cases.py", "-e", "faulty")["twice"]["outcome"] == "pass"
 
 
 @pytest.mark.slow

@@ -165,7 +165,7 @@ def _run_case(
         started = time.perf_counter()
         session = adapter.load(model)
         channel.send({"event": "loaded", "ms": _ms_since(started)})
-        watch = Watch(session, model.output_names) if request["is_watched"] else None
+        watch = Watch(session) if request["is_watched"] else None
         for _ in range(request["repeats"]):
             for number, (header, outputs) in _run_all(session, watch, request, body):
                 channel.send({**header, "data_set": number}, outputs, hold=True)
@@ -219,7 +219,7 @@ def _run_all(
             feeds = [_feed(session, data_sets[number], body) for number in numbers]
             together = threading.Barrier(width)
             calls = [
-                threads.submit(_run, session, feed, watch and Watch(session, ()), together) for feed in feeds
+                threads.submit(_run, session, feed, watch and Watch(session), together) for feed in feeds
             ]
             yield from zip(numbers, (call.result() for call in calls))
 
@@ -238,12 +238,12 @@ def _run(
     started = time.perf_counter()
     outputs = session.run(feed)
     elapsed = _ms_since(started)
-    reply, outputs = wire.Body(), list(outputs)
+    reply = wire.Body()
     frozen = [from_numpy(output) for output in outputs]
     header = {"event": "outputs", "values": [reply.add_value(value) for value in frozen], "ms": elapsed}
     if watch and watch.repeats(frozen):
         header["is_repeated"] = True
-    if watch and (fault := watch.after(outputs, frozen)):
+    if watch and (fault := watch.fault()):
         header["fault"] = fault
     return header, reply
 
