@@ -58,6 +58,7 @@ def slices(site: Site) -> Iterator[Trial]:
         yield Trial(
             label(**chosen), [x, indices], {"axis": axis}, constants=[1] if chosen["constant"] else []
         )
+    yield Trial("axis=-2", [filled(site, (3, 4, 4)), ints([3, 0, 1, 1])], {"axis": -2})
     yield Trial("scalar_result", [filled(site, (4,)), ints(2)])
     yield Trial("empty_slices", [filled(site, (3, 0)), ints([2, 0])])
     yield Trial("long_vector", [filled(site, (300,)), _indices(site, (33,), 300, False)])

@@ -122,6 +122,8 @@ def corners(site: Site) -> Iterator[Trial]:
         yield Trial(label("square", c=c), [*square, site.uniform(c)])
     operands = [*square, site.uniform((4, 4))]
     yield Trial("alpha=0", operands, {"alpha": 0.0, "beta": 2.0})
+    for name in ("transA", "transB"):
+        yield Trial(f"square,{name}=1", operands, {name: 1})
     yield Trial("transA=2,transB=2", operands, {"transA": 2, "transB": 2})
     yield Trial("dynamic", operands, has_dynamic_shapes=True)
     for m, k, n in ((0, 4, 3), (3, 4, 0), (3, 0, 2)):

@@ -129,6 +129,7 @@ def windows(site: Site) -> Iterator[Trial]:
     yield _sliced(site, "plain", (3, 4, 5), [1, 1], [3, 4], [0, 2])
     yield _sliced(site, "no_axes", (3, 4, 5), [1, 0, 2], [3, 3, 5])
     yield _sliced(site, "unsorted_axes", (3, 4, 5), [1, 2], [4, 3], [last_axis(site, 3), 0])
+    yield _sliced(site, "rank=5", (2, 3, 2, 4, 3), [1, 1], [3, 3], [1, 3])
     yield _sliced(site, "empty_input", (2, 0, 3), [0, 1], [5, 3], [1, 2])
     lowest, highest = limits("int64")
     bounds = [(-4, -1), (-99, 99), (3, 3), (4, 2), (99, 100), (lowest, highest), (1, 2**32 + 2)]
