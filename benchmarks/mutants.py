@@ -414,9 +414,7 @@ class MutantAdapter(OrtAdapter):
         )
         del graph.initializer[:]
         sound = super().load(model._replace(source=proto.SerializeToString()))
-        return MutantSession(
-            sound, graph.node[0], constants, kind.call, self._shared, getattr(model, "threads", 1) or 1
-        )
+        return MutantSession(sound, graph.node[0], constants, kind.call, self._shared, model.threads or 1)
 
 
 ADAPTER = MutantAdapter

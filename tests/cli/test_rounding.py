@@ -136,7 +136,7 @@ def test_an_overflow_on_a_users_own_data_is_wrong_and_is_named(cli, result):
     found = result("half", own_case(cli, SQUARE, x, x * x), precision="float16")
 
     assert found["outcome"] == "wrong"
-    assert found["message"].startswith("values overflow float16\noutput 'y': 1 of 2 values differ")
+    assert found["message"].startswith("values overflow float16:\noutput 'y': 1 of 2 values differ")
 
 
 def test_a_declared_precision_excuses_nothing_that_no_oracle_can_bound(cli, result):

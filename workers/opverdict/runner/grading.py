@@ -95,7 +95,7 @@ class Grader:
         if fit is Fit.BEYOND:
             return wrong.noting(f"some values overflow {precision}") if has_overflow(bounds) else wrong
         cause = "values overflow" if fit is Fit.OVERFLOWS else "the answer does not survive rounding to"
-        named = wrong.difference._replace(message=f"{cause} {precision}\n{wrong.difference.message}")
+        named = wrong.difference._replace(message=f"{cause} {precision}:\n{wrong.difference.message}")
         # A built-in case probes a limit that was declared. A user's own data really gets this answer.
         return Grade(Outcome.UNSUPPORTED if self.case.rounding else Outcome.WRONG, named)
 

@@ -175,6 +175,8 @@ def large_integers(site: Site) -> Iterator[Trial]:
     match site.operator:
         case "ReduceSum" | "ReduceL1":
             rows = [[value - value // 3, value // 3] for value in fitting]
+            if highest > 2**32:  # a sum in float64 gets these right, and one in 32 bits does not
+                yield _trial(site, "above_32_bits", site.of([[2**40 + 1, 2**33], [2**31, 2**31]]), [1])
         case "ReduceProd":
             rows = [[value // 3 if abs(value) > 1 else value, 1, 3] for value in fitting if value > -highest]
         case "ReduceMean":
