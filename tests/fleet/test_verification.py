@@ -11,10 +11,10 @@ from opverdict.suites.pack import write_pack
 from support.tensors import tensor
 
 
-def verify(folder, edit):
+def verify(folder, edit=lambda index: None, threads=None):
     readings = Readings((Reading(((tensor([2]),),), {}, {}),), True)
     data = DataSet({"x": tensor([1])}, {"y": tensor([1])}, readings)
-    case = Case(b"model", ("y",), (data,), Tolerance(), rounding=Tolerance(1e-6, 1e-7))
+    case = Case(b"model", ("y",), (data,), Tolerance(), rounding=Tolerance(1e-6, 1e-7), threads=threads)
     write_pack(folder, [(CaseInfo("a", ("Abs",), 13, ("float32",), disputed="unclear"), case)], {})
     index = json.loads((folder / "index.json").read_bytes())
     edit(index)
@@ -33,3 +33,13 @@ def test_a_pack_from_before_them_is_accepted(tmp_path):
 def test_a_rounding_too_many_is_refused(tmp_path):
     with pytest.raises(ValueError, match="either each case has a rounding"):
         verify(tmp_path, lambda index: index["roundings"].append([0.0, 0.0]))
+
+
+def test_a_case_meant_for_threads_is_accepted(tmp_path):
+    verify(tmp_path, threads=4)
+
+
+@pytest.mark.parametrize("threads", ["4", -1, 10**6])
+def test_an_impossible_number_of_threads_is_refused(tmp_path, threads):
+    with pytest.raises(ValueError, match="threads"):
+        verify(tmp_path, threads=threads)

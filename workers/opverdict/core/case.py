@@ -28,6 +28,7 @@ class Tolerance:
 RUNNER_TOLERANCE = Tolerance(1e-3, 1e-3, "runner")
 NO_ERROR = Tolerance(0.0, 0.0)
 WEB_TOLERANCE = Tolerance(1e-6, 1e-4, "web")
+MOST_THREADS = 1024  # that a case from outside may ask for
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import IO, Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationError
 
 from opverdict.core import wire
-from opverdict.core.case import CaseInfo
+from opverdict.core.case import MOST_THREADS, CaseInfo
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Digest, Message
 from opverdict.suites.pack import FORMAT
@@ -85,6 +85,7 @@ class _Header(Message):
     data_sets: list[StoredDataSet]
     tolerance: _Tolerance
     platform_condition: Annotated[str, Field(max_length=1000), AfterValidator(_regex)] | None = None
+    threads: Annotated[int, Field(strict=True, ge=1, le=MOST_THREADS)] | None = None
 
 
 def inner_path(name: str) -> PurePosixPath:
