@@ -14,8 +14,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from opverdict.core.case import RUNNER_TOLERANCE, ModelFile, Tolerance
-from opverdict.suites import archives, models
+from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, ModelFile, Tolerance
+from opverdict.suites import archives, case_settings, models
 from opverdict.suites.protobuf_wire import delimited, varint
 
 CONVERT = """
@@ -220,3 +220,17 @@ def test_nor_can_a_zip(tmp_path, build, name, message):
         archive.getinfo(name).file_size = archives.MOST_BYTES + 1 if name == "huge" else 1
     (tmp_path / "a.zip").write_bytes(content.getvalue())
     assert message in build(tmp_path / "a.zip").problems[0]
+
+
+def test_an_exported_case_still_asks_for_its_threads(tmp_path):
+    info, case = CaseInfo("race", ("Add",), 14, ()), Case(b"", (), (), Tolerance(), threads=4)
+
+    case_settings.write_settings(tmp_path, info, case)
+
+    assert case_settings.apply_settings(tmp_path, info, Case(b"", (), (), Tolerance()))[1] == case
+
+
+@pytest.mark.parametrize("threads", [0, True, "4", 10**6])
+def test_an_impossible_number_of_threads_is_refused(threads):
+    with pytest.raises(ValueError, match="is not allowed here"):
+        case_settings.parse_data({"opverdict": {"threads": threads}})

@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, Tolerance
+from opverdict.core.case import MOST_THREADS, RUNNER_TOLERANCE, Case, CaseInfo, Tolerance
 from opverdict.suites import jsonc
 from opverdict.suites.user_files import reading
 
@@ -19,7 +19,7 @@ _LARGEST_MB = 1
 _CLAMP = "post_processing"
 _OURS = "opverdict"  # the key in data.json of what a data root has no other place for
 _INFO_TYPES = {"name": str, "disputed": str, "expanded": bool, "operators": list, "supporting": list}
-_TYPES = {**_INFO_TYPES, "basis": str, "platform_condition": str}
+_TYPES = {**_INFO_TYPES, "basis": str, "platform_condition": str, "threads": int}
 
 
 def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, Case]:
@@ -36,7 +36,10 @@ def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, 
     if changes.get("expanded"):  # a body of one node does not speak for the function's version
         changes.update(version=None, dtype=None, attributes=None)
     return info._replace(**changes), dataclasses.replace(
-        case, tolerance=configured, platform_condition=ours.get("platform_condition")
+        case,
+        tolerance=configured,
+        platform_condition=ours.get("platform_condition"),
+        threads=ours.get("threads"),
     )
 
 
@@ -88,6 +91,7 @@ def _our_fields(section: object) -> dict[str, Any]:
             or value == ""
             or (isinstance(value, list) and not all(isinstance(item, str) for item in value))
             or (key == "basis" and value not in ("case", "config", "runner", "web"))
+            or (key == "threads" and (value is True or value not in range(1, MOST_THREADS + 1)))
         ):
             raise ValueError(f"{_OURS}.{key}: {json.dumps(value)} is not allowed here")
     return {key: tuple(value) if isinstance(value, list) else value for key, value in section.items()}
@@ -109,6 +113,7 @@ def write_settings(folder: Path, info: CaseInfo, case: Case) -> None:
         "expanded": info.expanded,
         "basis": tolerance.basis,
         "platform_condition": case.platform_condition,
+        "threads": case.threads,
     }
     ours = {key: value for key, value in ours.items() if value}
     if info.expanded:  # the graph does not say which function it is the body of
