@@ -158,3 +158,12 @@ def test_an_unknown_precision_is_refused(cli):
 
     assert process.returncode == 2
     assert all(name in process.stderr for name in ("precision", "float16", "bfloat16", "tf32"))
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16", "tf32"])
+def test_a_disputed_case_that_fits_no_reading_is_wrong_in_any_precision(cli, result, precision):
+    x = np.float32([1, 2])
+    own_case(cli, SQUARE, x, x * x)
+    (cli.cwd / "cases/test_own/data.json").write_text('{"opverdict": {"disputed": "unclear"}}')
+
+    assert result("float64", "cases", precision=precision)["outcome"] == "wrong"

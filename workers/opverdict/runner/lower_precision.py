@@ -42,9 +42,8 @@ def widened(tolerance: Tolerance, precision: str, bounds: Any) -> Tolerance:
         for radius, overflows, is_lost in output
     ]
     most = max((float(each[np.isfinite(each)].max(initial=0)) for each in radii), default=0.0)
-    return dataclasses.replace(
-        tolerance, rtol=tolerance.rtol + dtypes.STEPS[precision], atol=tolerance.atol + most
-    )
+    step = dtypes.STEPS["float16" if precision == "tf32" else precision]  # their fractions are as long
+    return dataclasses.replace(tolerance, rtol=tolerance.rtol + step, atol=tolerance.atol + most)
 
 
 def _fits(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> Iterator[Fit]:
