@@ -91,6 +91,15 @@ def test_a_runtime_may_reuse_the_buffers_of_its_outputs(cli):
     assert results_of(cli, "cases.py", "-e", "faulty")["twice"]["outcome"] == "pass"
 
 
+def test_to_decline_a_later_data_set_does_not_undo_a_wrong_answer(cli):
+    (cli.cwd / "cases.py").write_text(TWO_CALLS)
+    cli.configure(faulty_section({"g": "err_then_decline"}, cli.folder))
+
+    result = results_of(cli, "cases.py", "-e", "faulty")["twice"]
+
+    assert (result["outcome"], result["max_error"]) == ("wrong", 50)
+
+
 @pytest.mark.slow
 def test_the_generated_suite_sees_a_session_repeat_its_last_output(cli):
     cli.configure(faulty_section({"*": "repeat_last_output"}, cli.folder))

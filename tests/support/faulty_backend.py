@@ -103,6 +103,10 @@ def _repeat_last_output(inputs, outputs, last):
     return last if last and [x.shape for x in last] == [x.shape for x in outputs] else outputs
 
 
+def _err_then_decline(inputs, outputs, last):
+    return not_implemented() if last else [output + 50 for output in outputs]
+
+
 def _reuse_buffers(inputs, outputs, last):
     for buffer, output in zip(last or (), outputs, strict=False):
         buffer[...] = output
@@ -110,6 +114,7 @@ def _reuse_buffers(inputs, outputs, last):
 
 
 FAULTS_OF_STATE = {
+    "err_then_decline": _err_then_decline,
     "overwrite_input": _overwrite_input,
     "repeat_last_output": _repeat_last_output,
     "reuse_buffers": _reuse_buffers,

@@ -121,6 +121,8 @@ class _Progress:
     def stopped(self, outcome: Outcome, message: str, log: str) -> Result:
         if self.is_calling_again and outcome not in FAILURES:
             outcome = Outcome.ERROR  # it is too late to decline a case that it has answered
+        elif self.wrong and outcome not in FAILURES:
+            return self.finished(None, log)  # and to decline a later data set mends no earlier one
         elif (
             outcome is Outcome.ERROR and not self.calls and self.grader.is_disputed and may_refuse(self.case)
         ):
