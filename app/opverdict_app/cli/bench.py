@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import SOUND, is_counted
+from opverdict.core.result import SOUND, Outcome, is_counted
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli import trigger_options as check_flag
@@ -209,6 +209,7 @@ def _lines(report: Mapping[str, Any], verbose: bool) -> Iterator[str]:
 def _why_untimed(entry: Mapping[str, Any]) -> str:
     """Names every side that failed, or an old failure would read as the head's doing."""
     failed = [side for side in _SIDES if entry[side]["outcome"] not in SOUND]
+    failed = failed or [side for side in _SIDES if entry[side]["outcome"] == Outcome.ACCEPTABLE]  # a refusal
     outcomes = ", ".join(f"{entry[side]['outcome']} on the {side}" for side in failed)
     return f"{outcomes}. {entry[failed[-1]]['message']}"
 

@@ -39,6 +39,8 @@ class ScriptedAdapter(Adapter):
             notes.seek(0)
             loads = notes.read().count(operator)
         fault = self.options.get(operator)
+        if fault == "raise":
+            raise ValueError("not this one")
         if fault == "wrong in the third process":
             fault = "wrong" if loads == 3 else None
         return ScriptedSession(KERNELS[operator], fault)

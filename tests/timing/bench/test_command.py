@@ -94,6 +94,16 @@ def test_neither_a_disputed_case_nor_an_old_failure_is_held_against_the_head(cli
     assert "mistaken: wrong on the base, wrong on the head." in process.stderr
 
 
+def test_a_refusal_that_a_dispute_allows_is_not_timed_and_is_no_failure(cli):
+    cli.configure(backend(cli, "old") + backend(cli, "new", Abs="raise"))
+    process, report = bench(cli, "-e", "old", "-e", "new", "-n", "disputed", cases=ODD_CASES)
+    assert (report["stopped_passing"], report["not_timed"][0]["head"]["outcome"]) == ([], "acceptable")
+    assert "disputed: acceptable on the head. refused, as the spec allows" in process.stderr
+
+    process, report = cli.run_json("cases.py", "-e", "new", "-n", "disputed", "--time")
+    assert (process.returncode, report["runs"][0]["results"][0]["outcome"]) == (0, "acceptable")
+
+
 @pytest.mark.parametrize("names", [["abs"], ["abs", "neg"]])
 def test_a_case_that_stops_passing_is_named_and_fails_the_command(cli, names):
     cli.configure(backend(cli, "old", Neg="sleep") + backend(cli, "new", Abs="wrong"))

@@ -63,6 +63,11 @@ def is_counted(case: CaseInfo, outcome: Outcome) -> bool:
     return not case.disputed or (case.has_readings and outcome in FAILURES)
 
 
+def has_sound_answer(result: Result) -> bool:
+    """A refusal that a dispute allows is sound too, but it stopped at some stage and gave no answer."""
+    return result.outcome in SOUND and result.evidence.stage is None
+
+
 def is_less_accurate(before: Result, after: Result) -> bool:
     if before.outcome is not Outcome.PASS and before.outcome is not Outcome.INEXACT:
         return False

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.ratios import MOST_ROUNDS, Round, compare, round_of
-from opverdict.core.result import SOUND, Outcome, Result
+from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Ratio
 from opverdict.runner.connection import Died
@@ -44,7 +44,7 @@ class CaseComparison:
 
     @property
     def has_passed(self) -> bool:
-        return all(result.outcome in SOUND for result in self.results)
+        return all(map(has_sound_answer, self.results))
 
 
 def compare_interleaved(

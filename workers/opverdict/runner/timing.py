@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import SOUND, Outcome, Result
+from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.timing import Timing
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
@@ -102,7 +102,7 @@ def _measure(
 ) -> dict[int, Result]:
     slot, pack, results = judge.slot, judge.pack, dict(verdicts)
     samples: dict[int, list[Sample]] = {
-        at: [] for at, result in results.items() if result.outcome in SOUND and not result.flaky
+        at: [] for at, result in results.items() if has_sound_answer(result) and not result.flaky
     }
     for number in range(1, ROUNDS + 1):
         for _ in range(len(results) - len(samples)):
@@ -131,7 +131,7 @@ def _measure(
 def _sample(slot: Slot, case: Case, info: CaseInfo) -> Sample | Result:
     with open_stopwatch(slot, case, info) as watch:
         first = watch.result
-        if first.outcome not in SOUND:
+        if not has_sound_answer(first):
             return first
         try:
             steady_ms = _steady_ms(watch)
