@@ -7,6 +7,7 @@ import pytest
 
 from opverdict.core.compare import compare_outputs
 from opverdict.core.errors import OpverdictError
+from opverdict.core.readings import may_refuse, objection
 from opverdict.core.values import from_numpy, to_numpy
 from opverdict.cutting import answers
 from opverdict.cutting.build import Cut
@@ -106,6 +107,22 @@ def test_a_random_node_is_disputed_and_its_readers_are_not(cut):
 def test_a_step_after_arithmetic_disputes_the_whole_model_only(cut, first, is_disputed):
     cases = cut(f"g (float[4] x) => (int64[1] y) {{ a = {first}(x)\n y = ArgMax(a) }}")
     assert [bool(info.disputed) for info, _ in cases.values()] == [False, False, is_disputed]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_refusable"),
+    [("a = RandomUniformLike(x)", False), ("b = Exp(x)\n a = Floor(b)", False), ("a = Div(x, zero)", True)],
+)
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_an_exception_is_acceptable_only_where_the_spec_promises_no_answer(cut, body, is_refusable):
+    x = "int32[4] x" if is_refusable else "float[4] x"
+    info, case = cut(f"g ({x}) => (float[4] y) <int32 zero = {{0}}> {{ {body}\n y = Cast<to = 1>(a) }}")[
+        WHOLE
+    ]
+
+    assert info.disputed
+    assert may_refuse(case) == is_refusable
+    assert objection(case, 0, [from_numpy(np.float32([7, 8, 9, 10]))]) is None
 
 
 def test_a_vendors_operator_is_marked_as_computed_by_onnxruntime(cut):

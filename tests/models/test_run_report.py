@@ -30,3 +30,10 @@ def test_it_says_when_only_the_whole_model_is_wrong():
     run.verdicts[WHOLE] = Verdict(CaseInfo(WHOLE, ("Add",), 18, ()), Result(Outcome.WRONG))
     assert run.fails
     assert "a fusion, or accumulated error" in run.disagreement
+
+
+def test_a_whole_model_that_no_answer_could_refute_is_not_called_right():
+    run = run_of(("wrong", None))
+    case = CaseInfo(WHOLE, ("Add",), 18, (), disputed="random", has_readings=True)
+    run.verdicts[WHOLE] = Verdict(case, Result(Outcome.ACCEPTABLE))
+    assert run.disagreement is None

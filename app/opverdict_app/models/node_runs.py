@@ -68,7 +68,7 @@ class ModelRun:
         if (whole := self.whole) is None:
             return None
         failed, declined = self.having(FAILURES), self.having(DECLINED)
-        if whole.result.outcome in ANSWERED and failed:
+        if whole.result.outcome in ANSWERED - {Outcome.ACCEPTABLE} and failed:
             return (
                 "The whole model is right although a node fails alone: the fault is too small to reach the "
                 "outputs, or the runtime folds or fuses that node within the graph."

@@ -48,6 +48,7 @@ class Readings:
 
     each: tuple[Reading, ...] = ()
     may_refuse: bool = False  # with an exception
+    allows_any: bool = False  # values and shapes, where the readings are not known; the dtypes must be right
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def objection(
         return found.message if found else None
     by_name = dict(zip(case.output_names, actual))
     names, given = list(data.outputs), [by_name[name] for name in data.outputs]
-    if data.readings is None:
+    if data.readings is None or data.readings.allows_any:
         return next(filter(None, map(_wrong_type, names, given, data.outputs.values())), None)
     readings = (Reading((tuple(data.outputs.values()),)), *data.readings.each)
     faults, nearest = min((_nearest(each, given, tolerance) for each in readings), key=lambda pair: pair[0])

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import onnx
@@ -38,6 +38,7 @@ RANDOM = (
 )
 _OLD_SOFTMAX = ("Softmax", "LogSoftmax", "Hardmax")  # the reference evaluator has only opset 13's axis
 _WITH_SIDE_OUTPUT = ("Dropout", "MaxPool")  # what is open about the second output does not touch the first
+_IS_RANDOM = "the answer is random"
 _MOST_ELEMENTS = 1 << 26  # that an oracle holds in one float64 array: 512 MB
 _MOST_PRODUCTS = 1 << 31  # of a convolution, which its oracle takes some seconds for
 _MOST_EXACT_PRODUCTS = 1 << 25  # of Python's integers, likewise
@@ -53,6 +54,7 @@ class Expected:
     tolerance: Tolerance
     origin: str  # spec, reference or onnxruntime
     disputed: str | None = None
+    may_refuse: bool = False  # by some reading of the spec, the node or its input is invalid
 
 
 def expected_of(piece: Piece) -> Expected:
@@ -64,7 +66,8 @@ def expected_of(piece: Piece) -> Expected:
         disputed = f"the spec promises no answer: {error}"
     except Exception:  # a form that the oracle was not written for, or inputs that no source will accept
         disputed = None
-    return _by_runtimes(piece, disputed)
+    expected = _by_runtimes(piece, disputed)
+    return replace(expected, may_refuse=bool(disputed) and expected.disputed != _IS_RANDOM)
 
 
 def _opset(piece: Piece) -> int:
@@ -90,7 +93,8 @@ def _by_spec(piece: Piece) -> Expected | None:
     allowance = for_like_terms(found.allowance, piece, values)
     if len(every) > 1 and allowance != EXACT:  # later nodes may enlarge the errors of earlier ones
         allowance += for_unknown_arithmetic(piece, values)
-    return Expected(values, allowance.tolerance(found.dtypes), "spec", found.disputed)
+    may_refuse = any(each.may_refuse for each in found.disputes.values())
+    return Expected(values, allowance.tolerance(found.dtypes), "spec", found.disputed, may_refuse)
 
 
 def _has_oracle(node: onnx.NodeProto, opset: int) -> bool:
@@ -138,7 +142,7 @@ def _by_runtimes(piece: Piece, disputed: str | None) -> Expected:
     allowance = EXACT if is_moving else for_like_terms(for_unknown_arithmetic(piece, values), piece, values)
     tolerance = allowance.tolerance({dtype_of(array) for array in arrays})
     if any(node.op_type in RANDOM for node in nodes):
-        disputed = "the answer is random"
+        disputed = _IS_RANDOM
     if len(answers) == 1 and origin == "onnxruntime":  # a vendor's operator may be random too
         second, doubt = _by_onnxruntime(piece, model), "onnxruntime answers differently each time"
     else:

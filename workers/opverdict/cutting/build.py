@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from opverdict.core.case import Case, CaseInfo, DataSet, operator_name
+from opverdict.core.case import Case, CaseInfo, DataSet, Readings, operator_name
 from opverdict.core.values import Value, dtypes_in, from_numpy, to_numpy
 from opverdict.cutting.allowances import for_whole_model, has_steps
 from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, expected_of
@@ -65,6 +65,7 @@ class Cut:
         self._fixed = source.weights.keys() - self._inputs.keys()
         self._lost: dict[str, int] = {}  # values that could not be computed, and the node that failed
         self._doubts: dict[str, str] = {}  # values that come from a disputed node
+        self._may_refuse = False  # some node
         self._rounded: set[str] = set()  # values whose last bits may differ from runtime to runtime
         self._seen: dict[str, str] = {}  # cases by likeness
         self._origins = {"spec"}
@@ -136,6 +137,7 @@ class Cut:
     def _remember(self, entry: CutNode, piece: Piece, expected: Expected) -> None:
         self._live |= expected.values
         self._origins.add(expected.origin)
+        self._may_refuse |= expected.may_refuse
         is_of_shape = piece.node.domain in STANDARD and entry.operator in _OF_SHAPES
         if is_of_shape or (self._fixed >= piece.values.keys() and entry.operator not in RANDOM):
             self._fixed |= expected.values.keys()
@@ -153,20 +155,26 @@ class Cut:
 
     def _whole(self) -> tuple[CaseInfo, Case]:
         values = {name: self._value(name) for name in self._outputs}
-        data = DataSet(self._inputs, _frozen(values))
+        doubt = next((self._doubts[name] for name in self._outputs if name in self._doubts), None)
+        data = DataSet(self._inputs, _frozen(values), _readings(doubt, self._may_refuse))
         dtypes = self._dtypes | dtypes_in(list(self._inputs.values()))
         case = Case(self._source.whole, self._outputs, (data,), for_whole_model(values, dtypes))
-        doubt = next((self._doubts[name] for name in self._outputs if name in self._doubts), None)
         info = graphs.describe(WHOLE, self._source.model, case)
         return info._replace(disputed=doubt, origin=max(self._origins, key=_ORIGINS.index)), case
 
 
 def _case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case]:
     model = piece.model(name, expected.values)
-    data = DataSet(_frozen(piece.feeds), _frozen(expected.values))
+    data = DataSet(
+        _frozen(piece.feeds), _frozen(expected.values), _readings(expected.disputed, expected.may_refuse)
+    )
     case = Case(model.SerializeToString(), tuple(piece.outputs), (data,), expected.tolerance)
     info = graphs.describe(name, model, case)
     return info._replace(disputed=expected.disputed, origin=expected.origin), case
+
+
+def _readings(dispute: str | None, may_refuse: bool) -> Readings | None:
+    return Readings(may_refuse=may_refuse, allows_any=True) if dispute else None
 
 
 def _frozen(values: Mapping[str, Any]) -> dict[str, Value]:

@@ -25,7 +25,8 @@ def add_readings(readings: Readings, body: wire.Body) -> dict[str, Any]:
         }
         for one in readings.each
     ]
-    return {"each": each, "may_refuse": readings.may_refuse}
+    rare = {"allows_any": True} if readings.allows_any else {}  # left out, so that no other digest changes
+    return {"each": each, "may_refuse": readings.may_refuse, **rare}
 
 
 def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
@@ -40,7 +41,7 @@ def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
         )
         for one in header["each"]
     )
-    return Readings(tuple(each), bool(header["may_refuse"]))
+    return Readings(tuple(each), bool(header["may_refuse"]), bool(header.get("allows_any")))
 
 
 def write_file(folder: Path, readings: Readings) -> None:
