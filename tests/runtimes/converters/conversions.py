@@ -117,3 +117,12 @@ def through_float16(model):
     graph.node.insert(0, helper.make_node("Cast", [name], ["narrowed"], to=onnx.TensorProto.FLOAT16))
     graph.node.insert(1, helper.make_node("Cast", ["narrowed"], ["widened"], to=onnx.TensorProto.FLOAT))
     return model
+
+
+def saturate_at_seven(model):
+    """The spec does not say what a cast to int4 makes of a larger value."""
+    graph, x = model.graph, model.graph.node[0].input[0]
+    graph.node[0].input[0] = "held"
+    graph.initializer.append(helper.make_tensor("highest", onnx.TensorProto.FLOAT, [], [7]))
+    graph.node.insert(0, helper.make_node("Min", [x, "highest"], ["held"]))
+    return model

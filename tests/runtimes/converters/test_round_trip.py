@@ -14,6 +14,13 @@ from support.faults import only, processes_of
 
 pytestmark = pytest.mark.slow
 
+MISTAKEN = """
+import numpy as np
+from opverdict.cases import node_case
+
+node_case("mistaken", "Neg", [np.float32([1])], [np.float32([1])])
+"""
+
 
 def section(name, **settings):
     settings["env.PYTHONPATH"] = str(Path(__file__).parent)
@@ -47,9 +54,24 @@ def test_a_right_function_passes_and_is_never_blamed_for_a_runtime(cli):
     for case in cases[:3]:
         assert verdict(results[case]) == ("pass", "confirmed by onnxruntime")
     assert verdict(results[only_wrong_on_onnxruntime]) == ("pass", "confirmed by the reference evaluator")
-    assert results["bernoulli"]["outcome"] == "skipped"
-    assert "evaluator does not pass the original either (wrong)" in results["bernoulli"]["message"]
+    assert results["bernoulli"]["outcome"] == "acceptable"
     assert processes_of(cli) == []
+
+
+def test_a_case_that_no_runtime_passes_says_nothing_of_a_function(cli):
+    (cli.cwd / "cases.py").write_text(MISTAKEN)
+    cli.configure(section("it", adapter="converter", function="onnx.shape_inference:infer_shapes"))
+
+    [result] = cli.run_json("cases.py", "-e", "it")[1]["runs"][0]["results"]
+
+    assert result["outcome"] == "skipped"
+    assert "evaluator does not pass the original either (wrong)" in result["message"]
+
+
+def test_a_conversion_may_give_another_answer_that_a_dispute_allows(cli):
+    results = convert(cli, "conversions:saturate_at_seven", "import", "cast_FLOAT_to_INT4")
+
+    assert results["cast_FLOAT_to_INT4"]["outcome"] == "acceptable"
 
 
 @pytest.mark.parametrize(("direction", "noun"), [("import", "converted"), ("export", "exported")])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from opverdict.backends.definition import Backend
-from opverdict.core.case import Case
+from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import NO_EVIDENCE
 from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result
@@ -20,7 +20,7 @@ _RUNTIMES = {"onnxruntime": "onnxruntime", "reference": "the reference evaluator
 class CrossChecker(Protocol):
     should_stop: Callable[[], bool]
 
-    def attempt(self, case: Case) -> Result: ...
+    def attempt(self, case: Case, info: CaseInfo | None = None) -> Result: ...
     def check_health(self) -> Result | None: ...
     def close(self) -> None: ...
 
@@ -48,18 +48,19 @@ class CrossCheckers:
             return Result(Outcome.SKIPPED, f"the ONNX checker rejects the original too: {_cause(before)}")
         return Result(Outcome.ERROR, f"the ONNX checker rejects the exported model: {_cause(result)}")
 
-    def run(self, original: Case, converted: Case, noun: str) -> Result:
+    def run(self, original: Case, converted: Case, noun: str, info: CaseInfo | None) -> Result:
         """One right answer is enough: the other runtime may have a bug in an operator that is new here."""
         failures, doubts, near = [], [], []
+        disputed = info if info and info.disputed else None  # the runtimes themselves are not under test
         for adapter, name in _RUNTIMES.items():
-            result = self._ask(adapter, converted)
+            result = self._ask(adapter, converted, disputed)
             if result.outcome is Outcome.PASS:
                 return result._replace(message=f"confirmed by {name}", evidence=NO_EVIDENCE)
             if result.outcome in SOUND:
                 near.append(result._replace(message=f"{noun}, on {name}: {result.message}"))
             elif result.outcome not in FAILURES:
                 doubts.append(f"{name} declines it: {result.message}")
-            elif (before := self._ask(adapter, original)).outcome not in SOUND:
+            elif (before := self._ask(adapter, original, disputed)).outcome not in SOUND:
                 doubts.append(f"{name} does not pass the original either ({before.outcome})")
             else:
                 failures.append(result._replace(message=f"{noun}, on {name}: {result.message}"))
@@ -82,12 +83,12 @@ class CrossCheckers:
         for slot in self._slots.values():
             slot.close()
 
-    def _ask(self, adapter: str, case: Case) -> Result:
+    def _ask(self, adapter: str, case: Case, info: CaseInfo | None = None) -> Result:
         slot = self._slots[adapter]
         try:
-            result = slot.attempt(case)
+            result = slot.attempt(case, info)
             if result.outcome in FAILURES and slot.check_health():  # an earlier case may have done the damage
-                result = slot.attempt(case)
+                result = slot.attempt(case, info)
         except BrokenBackend as error:
             raise BrokenBackend(
                 f"opverdict's own {adapter}, which judges converted models: {error}"

@@ -64,7 +64,7 @@ class RoundTrip:
     def _export(self, case: Case) -> Result:
         exported = self._convert(case, ("while importing", "while exporting"))
         self._stop_if_failed(self.cross_checkers.check(case, exported))
-        confirmed = self._stop_if_failed(self.cross_checkers.run(case, exported, "the exported model"))
+        confirmed = self._cross_check(case, exported, "the exported model")
         again = attempt(self.executor(), self.backend, exported, self.should_stop, self.info)
         if again.outcome not in ANSWERED:
             raise _Decided(again._replace(message=f"the exported model, imported again: {again.message}"))
@@ -82,13 +82,16 @@ class RoundTrip:
     def _apply(self, case: Case) -> Result:
         converted = self._convert(case, ("while reading the model", "while converting"))
         if self.backend.direction == "import":
-            return self._stop_if_failed(self.cross_checkers.run(case, converted, "the converted model"))
+            return self._cross_check(case, converted, "the converted model")
         self._stop_if_failed(self.cross_checkers.check(case, converted))
-        confirmed = self._stop_if_failed(self.cross_checkers.run(case, converted, "the exported model"))
+        confirmed = self._cross_check(case, converted, "the exported model")
         twice = self._convert(converted, ("while reading the exported model", "while converting again"))
         if twice.model == converted.model:
             return confirmed
-        return self._stop_if_failed(self.cross_checkers.run(case, twice, "the model converted twice"))
+        return self._cross_check(case, twice, "the model converted twice")
+
+    def _cross_check(self, original: Case, converted: Case, noun: str) -> Result:
+        return self._stop_if_failed(self.cross_checkers.run(original, converted, noun, self.info))
 
     def _stop_if_failed(self, opinion: Result) -> Result:
         if opinion.outcome in FAILURES:
