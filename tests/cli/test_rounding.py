@@ -27,6 +27,9 @@ CHANGES = {
     "none": lambda run, x: run(x),
     "half": lambda run, x: half(run(half(x))),
     "half and biased": lambda run, x: [each * np.float32(1.03) for each in half(run(half(x)))],
+    "in halves": lambda run, x: [x[0].astype(np.float16).cumsum()[-1:].astype(np.float32) / x[0].size],
+    "negated": lambda run, x: [-each for each in run(x)],
+    "a tenth more": lambda run, x: [each * np.float32(1.1) for each in run(x)],
     "drift": lambda run, x: [each * np.float32(1.0005) for each in run(x)],
     "speck": lambda run, x: [each + np.float32(2e-4) for each in run(x)],
     "stain": lambda run, x: [each + np.float32(0.5) for each in run(x)],
@@ -46,6 +49,7 @@ class prepare:
         return self.change(lambda x: self.evaluator.run(None, dict(zip(self.names, x))), inputs)
 """
 SQUARE = "square (float[N] x) => (float[N] y) { y = Mul(x, x) }"
+MEAN = "mean (float[N] x) => (float[1] y) { y = ReduceMean(x) }"
 
 
 @pytest.fixture
@@ -112,6 +116,8 @@ def test_an_undeclared_precision_is_wrong_and_is_named(result):
         ("half and biased", "-n sub", "wrong"),
         ("nan", "-n sub", "wrong"),
         ("flat", "-n sub", "wrong"),
+        ("nan", "-n reduce_sum_empty_set", "wrong"),
+        ("stain", "-n reduce_sum_empty_set", "wrong"),
         ("one more", "-n sub_uint32", "wrong"),
     ],
 )
@@ -137,6 +143,23 @@ def test_an_overflow_on_a_users_own_data_is_wrong_and_is_named(cli, result):
 
     assert found["outcome"] == "wrong"
     assert found["message"].startswith("values overflow float16:\noutput 'y': 1 of 2 values differ")
+
+
+@pytest.mark.parametrize(("change", "precision"), [("negated", "bfloat16"), ("a tenth more", "float16")])
+def test_a_long_sum_that_cancels_excuses_no_large_error(cli, result, change, precision):
+    x = np.random.RandomState(0).standard_normal(3000).astype(np.float32)
+
+    found = result(change, own_case(cli, MEAN, x, x.mean(keepdims=True)), "-a", "1e-6", precision=precision)
+
+    assert found["outcome"] == "wrong"
+
+
+def test_an_overflow_of_a_running_total_is_named(cli, result):
+    x = np.full(8, 30000, np.float32)
+
+    found = result("in halves", own_case(cli, MEAN, x, x[:1]), precision="float16")
+
+    assert found["message"].startswith("values overflow float16")
 
 
 def test_a_declared_precision_excuses_nothing_that_no_oracle_can_bound(cli, result):

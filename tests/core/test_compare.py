@@ -101,17 +101,17 @@ def test_it_finds_the_worst_value_anywhere_in_a_large_tensor():
 def test_the_worst_value_is_a_wrong_one_though_a_right_one_is_further_off():
     mismatch = compare_values(tensor([1_000_500, 2]), tensor([1_000_000, 1]), OFFICIAL)
     assert mismatch.message.startswith("1 of 2 values differ; worst at [1]")
-    assert mismatch.max_error == 1
+    assert (mismatch.max_error, round(mismatch.share)) == (500, 1000)
 
 
 def test_a_nan_is_the_worst_value_and_the_largest_error_stays_finite():
     mismatch = compare_values(tensor([4, nan]), tensor([1, 1]), OFFICIAL)
-    assert mismatch == ("2 of 2 values differ; worst at [1]: got nan, expected 1.0", 3)
+    assert mismatch == ("2 of 2 values differ; worst at [1]: got nan, expected 1.0", 3, None, None)
 
 
 def test_it_names_the_wrong_output():
     mismatch = compare_outputs(["x", "y"], [ONE, ONE], {"y": TWO, "x": ONE}, OFFICIAL)
-    assert mismatch == (f"output 'y': {ONE_FOR_TWO}", 1)
+    assert mismatch[:2] == (f"output 'y': {ONE_FOR_TWO}", 1)
 
 
 def test_outputs_without_an_expected_value_are_counted_but_not_compared():

@@ -57,7 +57,8 @@ def test_it_agrees_with_the_oracle(name, data, tolerance):
         worst = [list(index) for index, far in wrong.items() if math.isclose(far, max(wrong.values()))]
         starts = tuple(f"{len(wrong)} of {got.size} values differ; worst at {index}: " for index in worst)
         assert mismatch.message.startswith(starts)
-        assert mismatch.max_error == pytest.approx(max(filter(math.isfinite, wrong.values()), default=None))
+        finite = filter(math.isfinite, (distance(*pair) for pair in pairs.values()))
+        assert mismatch.max_error == pytest.approx(max(finite, default=0) or None)
 
 
 @given(wanted=st.floats(1, 1e30), share=st.floats(-3, 3).filter(lambda share: abs(abs(share) - 1) > 1e-6))

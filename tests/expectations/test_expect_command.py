@@ -36,7 +36,7 @@ def test_known_failures_pass_until_they_change(cli):
     process, report = cli.run_json("-e", "faulty", *only("abs", "ceil"), "--strict", "--junit", "a.xml")
     standing = report["runs"][0]["expectations"]
     assert process.returncode == 1
-    assert "test_abs: error, expected wrong. off by 50 (BUG-1)" in process.stdout
+    assert "test_abs: error, expected wrong. Listed as: off by 50 (BUG-1)" in process.stdout
     assert (standing["unexpected_failures"], standing["unexpected_passes"]) == (["test_abs"], ["test_ceil"])
     assert junit_kinds(cli.cwd / "a.xml") == {
         "test_abs": [("error", "error")],

@@ -43,7 +43,9 @@ def test_a_bound_covers_real_rounding(body, precision, seed, size):
             values[node.output[0]] = ReferenceEvaluator(node).run(None, inputs)[0].astype(dtype)
         return values["y"].astype(np.float64)
 
-    assert ((np.abs(answer(TYPES[precision]) - answer(np.float64)) <= bound.radius) | bound.is_lost).all()
+    assert (np.abs(answer(TYPES[precision]) - answer(np.float64)) <= bound.reach).all()
+    assert bound.radius.max() <= np.abs(answer(np.float64)).max() / 7.9
+    assert not bound.is_open.any()
     assert not bound.overflows.any()
 
 

@@ -47,7 +47,7 @@ def junit_xml(
 
 def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:
     """A test case fails exactly where it makes `run` fail."""
-    text = printable(f"{match.describe()}. {match.entry.note}")
+    text = printable(match.with_note())
     element.system_out = "\n".join(filter(None, (text, message)))
     if match.status is MatchStatus.EXPECTED:
         element.result = [Skipped(printable(f"expected {match.outcome}: {match.entry.note}"), "expected")]

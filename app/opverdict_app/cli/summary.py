@@ -56,8 +56,7 @@ def summary_lines(
 
 def _standing(standing: ExpectationReport, shown: int | None) -> Iterator[str]:
     def cases(status: MatchStatus) -> list[str]:
-        matches = standing.having(status).items()
-        return [f"{name}: {match.describe()}. {match.entry.note}" for name, match in matches]
+        return [f"{name}: {match.with_note()}" for name, match in standing.having(status).items()]
 
     sections = {
         "Failing in another way than expected": cases(MatchStatus.DIFFERENT),

@@ -112,11 +112,15 @@ class Match(NamedTuple):
     def describe(self) -> str:
         expected = " or ".join(self.entry.outcome)
         if self.status is MatchStatus.DIFFERENT and self.outcome in self.entry.outcome:
-            now = "in kind, as by a NaN or its shape" if self.error is None else f"by {self.error:.2g}"
+            now = "in a way that has no size" if self.error is None else f"by {self.error:.2g}"
             return f"wrong {now}, expected wrong by about {self.entry.known_error:.2g}"
         if self.status is MatchStatus.EXPIRED:
             return f"{self.outcome}, expected only until {self.entry.expires}"
         return f"{self.outcome}, expected {expected}"
+
+    def with_note(self) -> str:
+        """Labelled, since the note often quotes an earlier answer."""
+        return f"{self.describe()}. Listed as: {self.entry.note}" if self.entry.note else self.describe()
 
 
 @dataclass(frozen=True)

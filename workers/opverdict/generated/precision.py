@@ -4,14 +4,14 @@ The oracles run it again with every tensor rounded to that precision. How far ea
 allowance of its own arithmetic, is that value's bound.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opverdict.core.case import Tolerance
-from opverdict.generated.accuracy import EXACT, MOST_LOST
+from opverdict.generated.accuracy import EXACT, MOST_LOST, largest
 from opverdict.generated.evaluation import arrays_in, evaluate, largest_float
 from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widened
 from opverdict.generated.oracle_graph import OracleGraph
@@ -19,6 +19,7 @@ from opverdict.generated.oracle_graph import OracleGraph
 _NOISY_RUNS = 4
 _NOISE_STEPS = 2  # that a node inside a graph is taken to be off by
 _DEVIATIONS = 4
+_MOST_STEPS = 32  # of a tensor's largest value, that arithmetic may lose and still leave an answer
 
 
 class _Format(NamedTuple):
@@ -65,9 +66,11 @@ Change = Callable[[Array], Array]  # of floats, in float64
 class Bound(NamedTuple):
     """Of one output tensor, element by element. A mask of no dimensions holds for any shape."""
 
-    radius: Array
+    radius: Array  # an error within it leaves a usable answer
+    reach: Array  # and one beyond this is no rounding at all
     overflows: Array  # the value depends on one that is too large for the precision
-    is_lost: Array  # rounding leaves nothing of it, or changes an integer, a NaN or the shape
+    is_open: Array  # rounding changes an integer, a NaN or the shape, so that no distance applies
+    sums_overflow: Array  # a running total inside some node may become infinite
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class _Run:
     outputs: dict[str, list[Array]]
     tolerances: dict[str, Tolerance]  # of the arithmetic that each value last went through
     largest: float  # of all its floats
+    largest_total: float  # that a node may keep while it adds up its input
     computing_nodes: int
 
 
@@ -84,38 +88,49 @@ def bounds_of(graph: OracleGraph, feeds: Mapping[str, Any], precision: str) -> l
     values = {**graph.constants, **feeds}
     exact = _run(graph, values, precision, lambda x: x)
 
-    def tried(change: Change, noise: Change | None = None) -> _Run | None:
+    def tried(change: Change, noise: Change | None = None, kept: Collection[str] = ()) -> _Run | None:
         try:
-            return _run(graph, values, precision, change, noise)
+            return _run(graph, values, precision, change, noise, kept)
         except Exception:  # a rounded size, scale or index no longer fits
             return None
 
     plain = [tried(narrow.nearest), tried(narrow.cut)]
+    if feeds and largest_float(graph.constants.values()):  # errors that cancel when both are rounded
+        plain += [tried(narrow.cut, kept=each) for each in (feeds, graph.constants)]
     limited = [tried(narrow.overflowing), tried(narrow.saturating)] if exact.largest > narrow.largest else []
     noisy = []
     if exact.computing_nodes > 1:
         noisy = [tried(narrow.nearest, _noise(narrow, seed)) for seed in range(_NOISY_RUNS)]
 
-    size = min(exact.largest, narrow.largest)
+    sums_overflow = np.asarray(exact.largest_total > narrow.largest)
 
     def bounds(name: str) -> Iterator[Bound]:
         for at, y in enumerate(exact.outputs[name]):
             alike = [[_like(run, name, at, y) for run in runs] for runs in (plain, limited, noisy)]
-            yield _bound(y, alike[0], alike[1], alike[2], exact.tolerances[name], size)
+            yield Bound(
+                *_bound(y, alike[0], alike[1], alike[2], exact.tolerances[name], narrow), sums_overflow
+            )
 
     return [list(bounds(name)) for name in graph.outputs]
 
 
 def _run(
-    graph: OracleGraph, given: Mapping[str, Any], precision: str, change: Change, noise: Change | None = None
+    graph: OracleGraph,
+    given: Mapping[str, Any],
+    precision: str,
+    change: Change,
+    noise: Change | None = None,
+    kept: Collection[str] = (),
 ) -> _Run:
-    values = {name: _changed(value, change) for name, value in given.items()}
+    values = {name: value if name in kept else _changed(value, change) for name, value in given.items()}
     tolerances = dict.fromkeys(values, Tolerance(0, 0))
-    computing_nodes = 0
+    computing_nodes, largest_total = 0, 0.0
     for node in graph.nodes:
         found = evaluate([node], values, graph.opset)
         computes = found.allowance != EXACT
         computing_nodes += computes
+        if found.allowance.absolute_steps and node.input:
+            largest_total = max(largest_total, _total(values[node.input[0]], found.values[node.output[0]]))
         tolerance = found.allowance.tolerance({*found.dtypes, precision})
         if not computes:  # it hands on the errors of its inputs
             earlier = [tolerances[name] for name in node.input if name] or [tolerance]
@@ -124,7 +139,14 @@ def _run(
             value = _changed(found.values[name], noise) if noise and computes else found.values[name]
             values[name], tolerances[name] = _changed(value, change), tolerance
     outputs = {name: list(arrays_in(values[name])) for name in graph.outputs}
-    return _Run(outputs, tolerances, largest_float(values.values()), computing_nodes)
+    return _Run(outputs, tolerances, largest_float(values.values()), largest_total, computing_nodes)
+
+
+def _total(x: Any, y: Any) -> float:
+    """The most that the terms of one value of `y` add up to, if `y` shares out all of `x`."""
+    if not isinstance(x, np.ndarray) or not isinstance(y, np.ndarray) or x.size <= y.size:
+        return 0.0
+    return largest_float([x]) * x.size / max(y.size, 1)
 
 
 def _changed(value: Any, change: Change) -> Any:
@@ -161,34 +183,33 @@ def _bound(
     limited: list[Array | None],
     noisy: list[Array | None],
     own: Tolerance,
-    size: float,
-) -> Bound:
+    narrow: _Format,
+) -> tuple[Array, Array, Array, Array]:
     is_float, y = kind_of(dtype_of(y)) == "float", widened(y)
     overflows = np.asarray(False)
     for other in limited:
         overflows = overflows | _differs(other, plain[0])
-    is_lost, radius = np.asarray(False), np.zeros(y.shape)
+    is_open, radius = np.asarray(False), np.zeros(y.shape)
     for other in plain:
         if other is None or not is_float:
-            is_lost = is_lost | _differs(other, y)
+            is_open = is_open | _differs(other, y)
         else:
             moved = np.abs(other - y)
-            is_lost = is_lost | (_differs(other, y) & ~np.isfinite(moved))
+            is_open = is_open | (_differs(other, y) & ~np.isfinite(moved))
             radius = np.maximum(radius, _finite(moved))
     shaken = [other for other in noisy if other is not None]
     if not is_float:
         for other in shaken:
-            is_lost = is_lost | _differs(other, y)
-        return Bound(radius, overflows, is_lost)
+            is_open = is_open | _differs(other, y)
+        return radius, radius, overflows, is_open
     arithmetic = own.atol + own.rtol * (_finite(np.abs(y)) + radius)
     if shaken and y.size:
         spread = np.sqrt(np.mean([_finite(other - y) ** 2 for other in shaken], axis=0))
         # So few runs leave some values nearly still by chance.
         arithmetic = arithmetic + _DEVIATIONS * np.maximum(spread, np.median(spread))
-    most = MOST_LOST * size
-    if (arithmetic > most).any():
-        is_lost = is_lost | (arithmetic > most)
-    return Bound(np.asarray(radius + np.minimum(arithmetic, most)), overflows, is_lost)
+    size = min(largest(y), narrow.largest)
+    usable = np.minimum(radius + np.minimum(arithmetic, _MOST_STEPS * narrow.step * size), MOST_LOST * size)
+    return np.asarray(usable), np.asarray(radius + arithmetic), overflows, is_open
 
 
 def _differs(one: Array | None, other: Array | None) -> Array:

@@ -31,15 +31,15 @@ def fit_of(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> F
 
 
 def has_overflow(bounds: Any) -> bool:
-    return any(overflows.numpy().any() for output in bounds for _, overflows, _ in output)
+    return any(overflows.numpy().any() for output in bounds for _, _, overflows, *_ in output)
 
 
 def widened(tolerance: Tolerance, precision: str, bounds: Any) -> Tolerance:
     """For the other readings of a disputed case, whose elements have no bounds of their own."""
     radii = [
-        np.where(overflows.numpy() | is_lost.numpy(), 0, radius.numpy())
+        np.where(overflows.numpy() | is_open.numpy(), 0, radius.numpy())
         for output in bounds
-        for radius, overflows, is_lost in output
+        for radius, _, overflows, is_open, _ in output
     ]
     most = max((float(each[np.isfinite(each)].max(initial=0)) for each in radii), default=0.0)
     step = dtypes.STEPS["float16" if precision == "tf32" else precision]  # their fractions are as long
@@ -60,24 +60,28 @@ def _fits(case: Case, data_set: int, actual: Sequence[Value], bounds: Any) -> It
             yield Fit.BEYOND
             return
         for (place, tensor), bound in zip(wanted.items(), of_output, strict=True):
-            yield _fit(got[place], tensor, case, *(each.numpy() for each in bound))
+            yield _fit(got[place], tensor, case, bound)
 
 
-def _fit(actual: Tensor, expected: Tensor, case: Case, radius: Any, overflows: Any, is_lost: Any) -> Fit:
+def _fit(actual: Tensor, expected: Tensor, case: Case, bound: Sequence[Tensor]) -> Fit:
+    radius, reach, overflows, is_open, sums_overflow = (each.numpy() for each in bound)
     if actual.dtype != expected.dtype or radius.shape != expected.shape:
         return Fit.BEYOND
     if actual.shape != expected.shape:  # only a mask of no dimensions says that the shape may change
-        if not expected.shape or not any(mask.ndim == 0 and mask for mask in (overflows, is_lost)):
+        if not expected.shape or not any(mask.ndim == 0 and mask for mask in (overflows, is_open)):
             return Fit.BEYOND
         return Fit.OVERFLOWS if overflows.any() else Fit.LOST
     dtype, tolerance = dtypes.BY_NAME[expected.dtype], case.tolerance
     got, wanted = comparable(actual, expected, tolerance)
     differs, distance = measure(got, wanted, dtype, tolerance)
-    overflows, is_lost = (np.broadcast_to(mask, expected.shape).reshape(-1) for mask in (overflows, is_lost))
+    overflows, is_lost = (np.broadcast_to(mask, expected.shape).reshape(-1) for mask in (overflows, is_open))
     if dtype.name in dtypes.STEPS:
         with np.errstate(all="ignore"):
-            allowed = radius.reshape(-1) + tolerance.atol + tolerance.rtol * np.abs(wanted).astype(np.float64)
-        differs &= ~(np.isfinite(distance) & (distance <= allowed))
+            excess = distance - tolerance.atol - tolerance.rtol * np.abs(wanted).astype(np.float64)
+        excess[~np.isfinite(distance)] = np.inf
+        differs &= excess > radius.reshape(-1)
+        is_lost = is_lost | (excess <= reach.reshape(-1))
+        overflows = overflows | (sums_overflow & np.isinf(got))
     if (differs & ~overflows & ~is_lost).any():
         return Fit.BEYOND
     if (differs & overflows).any():

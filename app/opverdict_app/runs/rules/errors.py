@@ -14,6 +14,7 @@ from opverdict_app.runs.rules.run import Run, Verdict
 
 # Finest first. A result names the finest that it fits, and so fits the coarser ones too.
 _PRECISIONS = ("float16", "bfloat16")
+_FEWEST_FITTING = 3  # one small bug fits a precision too
 ERROR_FIELDS = ("max_error", "error_share", "error_steps")
 
 
@@ -95,6 +96,6 @@ def precision_advice(run: Run, verdicts: Iterable[Verdict]) -> PrecisionAdvice |
     fitting = 0
     for precision in _PRECISIONS:
         fitting += sum(result.evidence.fits_precision == precision for result in wrong)
-        if 2 * fitting > len(wrong):
+        if 2 * fitting > len(wrong) and fitting >= _FEWEST_FITTING:
             return PrecisionAdvice(run.backend.partition("@")[0], precision, fitting, len(wrong))
     return None
