@@ -22,7 +22,6 @@ class prepare:
             return [inputs[0] + inputs[1]]
         self.calls += 1
         bug, answer = os.environ["BUG"], np.abs(inputs[0])
-        inputs[0][...] = 0  # later calls must not see this
         if bug == "race":
             if not self.busy.acquire(blocking=False):
                 return [answer + 1]

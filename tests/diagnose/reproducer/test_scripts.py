@@ -124,6 +124,6 @@ def test_what_does_not_exist_is_named(real_url):
 def test_a_type_that_numpy_lacks_is_called_by_its_name(real_url, tmp_path):
     root = download(real_url, CPU, "test_cast_FLOAT_to_BFLOAT16", tmp_path)
     script = root / "reproduce.py"
-    script.write_text(script.read_text().replace("outputs = run(inputs)", "outputs = [*inputs.values()]"))
+    script.write_text(script.read_text().replace("outputs = run(dict(fed))", "outputs = [*inputs.values()]"))
 
     assert run_script(root).stderr.endswith("got dtype float32, expected bfloat16\n")
