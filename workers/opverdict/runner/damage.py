@@ -13,7 +13,7 @@ from opverdict.core.text import shorten
 from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
-_MOST_SEARCHES = 10  # of one slot; each starts a dozen processes, and by then the run has failed anyway
+_MOST_REPLAYS = 100  # of one slot; each starts a process, and by then the run has failed anyway
 _PROOFS = 2  # replays with the culprit, each followed by one without
 
 
@@ -29,12 +29,12 @@ class DamageSearch:
 
     def __init__(self, slot: Slot, pack: Pack, attempt: Callable[[int], Result]) -> None:
         self._slot, self._pack, self._attempt = slot, pack, attempt
-        self._searches = 0
+        self._replays = 0
         self._known: list[int] = []
 
     @property
     def is_exhausted(self) -> bool:
-        return self._searches >= _MOST_SEARCHES
+        return self._replays >= _MOST_REPLAYS
 
     def fresh_results(self, failed: Sequence[int]) -> dict[int, Result]:
         """Of those cases that do not fail without their history.
@@ -57,12 +57,11 @@ class DamageSearch:
 
     def culprit(self, earlier: Sequence[int], victim: int | None) -> Culprit | None:
         """The latest case without which a replay does no harm."""
+        if self.is_exhausted:
+            return None
         for known in self._known:
             if known in earlier and (harm := self._harm([known], victim)):
                 return Culprit(known, harm, True)
-        if self.is_exhausted:
-            return None
-        self._searches += 1
         if not self._harm(earlier, victim):
             return None
         lengths = range(1, len(earlier))
@@ -87,6 +86,7 @@ class DamageSearch:
     def _harm(self, positions: Sequence[int], victim: int | None) -> Result | None:
         """The victim's failure after these cases, in a fresh process."""
         slot = self._slot
+        self._replays += 1
         slot.drop_executor()
         try:
             slot.ready()

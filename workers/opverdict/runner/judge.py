@@ -42,9 +42,8 @@ class Judge:
         self.amend: Callable[[int, Result], None] | None = None
         self._history: list[int] = []
         self._results: dict[int, Result] = {}
-        self._doubted: dict[
-            int, list[int]
-        ] = {}  # this round's failures in a used process, and what it had run
+        # This round's failures in a used process, and what it had run.
+        self._doubted: dict[int, list[int]] = {}
         self._failures: dict[int, Result] = {}  # of earlier rounds
         self._search = DamageSearch(slot, pack, lambda at: self._attempt(at, pack.case(at)))
 
@@ -107,10 +106,11 @@ class Judge:
             failed = self._results[position]
             if failed.evidence.harmed:
                 continue
+            is_sought = not self._search.is_exhausted
             culprit = self._search.culprit(self._doubted[position], position)
             if culprit is None:
-                note = f"a fresh process gave {fresh.outcome}"
-                self._results[position] = failed._replace(flaky=True, message=f"{failed.message}\n{note}")
+                message = f"{failed.message}\na fresh process gave {fresh.outcome}"
+                self._results[position] = failed._replace(flaky=is_sought, message=message)
                 continue
             name = self.pack.infos[culprit.position].name
             # In a check the victim keeps its failure, since that is what the gate can confirm.
