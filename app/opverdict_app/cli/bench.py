@@ -120,7 +120,7 @@ def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict
         announce(f"Round {number}: {plural(cases, 'case')}")
 
     with ExitStack() as stack:
-        base, head = (stack.enter_context(closing(_proved_slot(home, backend))) for backend in backends)
+        base, head = (stack.enter_context(closing(proved_slot(home, backend))) for backend in backends)
         stack.enter_context(exclusive_use(home, head.backend, other=base.backend))
         comparisons = compare_interleaved(base, head, work.pack, work.positions, on_round=on_round)
     sides = {
@@ -130,7 +130,7 @@ def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict
     return {"suite": work.suite, **sides, **_sorted_cases(work, comparisons)}
 
 
-def _proved_slot(home: Path, backend: "Backend") -> "Slot":
+def proved_slot(home: Path, backend: "Backend") -> "Slot":
     """On the backend's first device, if it has several."""
     from opverdict.backends.environments import Environments
     from opverdict.process.child import never

@@ -15,6 +15,7 @@ from opverdict.core.kept_answer import keep_answer
 from opverdict.core.readings import may_refuse
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
+from opverdict.core.values import Value
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.grading import Grade, Grader
 from opverdict.runner.oracle_process import OracleProcess
@@ -34,6 +35,7 @@ class _Progress:
 
     grader: Grader
     keeps_every_log: bool
+    on_answer: Callable[[list[Value]], None] | None = None
     load_ms: float | None = None
     first_ms: dict[int, float] = field(default_factory=dict)  # by data set
     calls: int = 0
@@ -57,6 +59,8 @@ class _Progress:
         self.first_ms.setdefault(number, reply["ms"])
         self.calls += 1
         actual = [wire.read_value(value, body) for value in reply["values"]]
+        if self.on_answer:
+            self.on_answer(actual)
         grade = self.grader.grade(number, actual)
         if grade.outcome is Outcome.WRONG and reply.get("is_repeated") and self._follows_right(number):
             stale = f"the runtime repeated its answer to the call before\n{grade.difference.message}"
@@ -164,9 +168,10 @@ def attempt(
     variation: Mapping[str, Any] | None = None,
     hold: bool = False,
     oracles: OracleProcess | None = None,
+    on_answer: Callable[[list[Value]], None] | None = None,  # may keep the outputs of each call
 ) -> Result:
     grader = Grader(case, bool(info and info.disputed), backend.precision, oracles)
-    progress = _Progress(grader, backend.verbose)
+    progress = _Progress(grader, backend.verbose, on_answer)
     seconds = backend.timeout * backend.repeats * backend.concurrency
     connection.request(_encode_request(backend, case, info, variation, hold), seconds)
     try:

@@ -4,19 +4,22 @@ state of the host. Cases that are still undecided get more rounds.
 
 import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from statistics import median
 
+from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import OpverdictError
-from opverdict.core.ratios import MOST_ROUNDS, Round, compare, round_of
+from opverdict.core.ratios import FEWEST_FOR_A_CHANGE, MOST_ROUNDS, Round, compare, round_of
 from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Ratio
 from opverdict.runner.connection import Died
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
-from opverdict.runner.timing import Stopwatch, open_stopwatch
+from opverdict.runner.timing import Sample, Stopwatch, open_stopwatch
 from opverdict.suites.pack import Pack
 
 _BASE, _HEAD = 0, 1
@@ -28,10 +31,12 @@ _FEWEST_PAIRS, _MOST_PAIRS = 4, 12  # of bursts
 
 @dataclass
 class CaseComparison:
-    """One case on both sides. It has a ratio only if its answer was sound on both, in every round."""
+    """One case on both sides. It has a ratio only if its answer may be timed on both, in every round."""
 
+    may_time: Callable[[Result], bool] = has_sound_answer
     results: list[Result] = field(default_factory=lambda: [Result(Outcome.SKIPPED)] * 2)
     rounds: list[Round] = field(default_factory=list)
+    samples: list[list[Sample]] = field(default_factory=lambda: [[], []])  # of each side, one for each round
     ratio: Ratio | None = None
 
     @property
@@ -44,7 +49,7 @@ class CaseComparison:
 
     @property
     def has_passed(self) -> bool:
-        return all(map(has_sound_answer, self.results))
+        return all(map(self.may_time, self.results))
 
 
 def compare_interleaved(
@@ -59,28 +64,51 @@ def compare_interleaved(
 
     Raises BrokenBackend and Stopped, as a slot does.
     """
-    slots = (base, head)
-    for backend in (slot.backend for slot in slots):
-        if backend.direction == "export" or backend.adapter == "converter":
-            raise OpverdictError(f"{backend.name} is tested as a converter, and has no run to time")
-    policies = [Policy(slot.backend) for slot in slots]
     comparisons = {position: CaseComparison() for position in positions}
-    undecided = list(comparisons)
+    _run_rounds((base, head), lambda at: (pack.infos[at], pack.case(at)), comparisons, on_progress, on_round)
+    return comparisons
+
+
+def compare_one(
+    base: Slot, head: Slot, info: CaseInfo, case: Case, may_time: Callable[[Result], bool], seconds: float
+) -> CaseComparison:
+    """Likewise, of a case that is in no pack. After `seconds`, it stops at the fewest rounds."""
+    comparison = CaseComparison(may_time)
+    _run_rounds((base, head), lambda _: (info, case), {0: comparison}, seconds=seconds)
+    return comparison
+
+
+def require_runtimes(slots: Sequence[Slot]) -> None:
+    for slot in slots:
+        if slot.makes_round_trips:
+            raise OpverdictError(f"{slot.backend.name} is tested as a converter, and has no run to time")
+
+
+def _run_rounds(
+    slots: Sequence[Slot],
+    read: Callable[[int], tuple[CaseInfo, Case]],
+    comparisons: dict[int, CaseComparison],
+    on_progress: Callable[[], None] = lambda: None,
+    on_round: Callable[[int, int], None] = lambda number, cases: None,
+    seconds: float = math.inf,
+) -> None:
+    require_runtimes(slots)
+    policies = [Policy(slot.backend) for slot in slots]
+    undecided, deadline = list(comparisons), time.monotonic() + seconds
     for number in range(MOST_ROUNDS):
-        if not undecided:
+        if not undecided or (number >= FEWEST_FOR_A_CHANGE and time.monotonic() > deadline):
             break
         on_round(number + 1, len(undecided))
         order = (_HEAD, _BASE) if number % 2 else (_BASE, _HEAD)
         with _restarted([slots[side] for side in order]):
             for position in undecided:
-                _run_round(slots, policies, order, pack, position, comparisons[position], number // 2)
+                _run_round(slots, policies, order, *read(position), comparisons[position], number // 2)
                 on_progress()
         passed = {at: each.rounds for at, each in comparisons.items() if each.has_passed}
         ratios = compare(passed)
         for position in undecided:
             comparisons[position].ratio = ratios.get(position)
         undecided = [position for position in undecided if _is_undecided(comparisons[position])]
-    return comparisons
 
 
 def _is_undecided(comparison: CaseComparison) -> bool:
@@ -103,12 +131,11 @@ def _run_round(
     slots: Sequence[Slot],
     policies: Sequence[Policy],
     order: tuple[int, int],
-    pack: Pack,
-    position: int,
+    info: CaseInfo,
+    case: Case,
     comparison: CaseComparison,
     core: int,
 ) -> None:
-    info, case = pack.infos[position], pack.case(position)
     with ExitStack() as stack:
         watches = {}
         for side in order:
@@ -139,6 +166,10 @@ def _interleave(watches: dict[int, Stopwatch], order: tuple[int, int], compariso
         pairs = min(max(_ROUND_MS / (2 * calls * call_ms), _FEWEST_PAIRS), _MOST_PAIRS)
         for side in (*order, *reversed(order)) * round(pairs / 2):
             bursts[side].append(watches[side].time(calls))
+        for side in order:
+            first, steady_ms = watches[side].result, median(map(min, bursts[side]))
+            sample = Sample(steady_ms, first.run_ms or 0.0, first.load_ms or 0.0, watches[side].peak_mb())
+            comparison.samples[side].append(sample)
     except Died as death:
         comparison.results[side] = Result(death.outcome, printable(shorten(f"while being timed: {death}")))
     else:

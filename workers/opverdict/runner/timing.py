@@ -113,7 +113,7 @@ def _measure(
         with exclusive_use(home, slot.backend, slot.should_stop):
             slot.close()
             for at, case in zip(positions, pack.read(positions), strict=True):
-                taken = _sample(slot, judge.policy.adjust(pack.infos[at], case), pack.infos[at])
+                taken = take_sample(slot, judge.policy.adjust(pack.infos[at], case), pack.infos[at])
                 if isinstance(taken, Sample):
                     samples[at].append(taken)
                 else:
@@ -128,10 +128,12 @@ def _measure(
     return results
 
 
-def _sample(slot: Slot, case: Case, info: CaseInfo) -> Sample | Result:
+def take_sample(
+    slot: Slot, case: Case, info: CaseInfo, may_time: Callable[[Result], bool] = has_sound_answer
+) -> Sample | Result:
     with open_stopwatch(slot, case, info) as watch:
         first = watch.result
-        if not has_sound_answer(first):
+        if not may_time(first):
             return first
         try:
             steady_ms = _steady_ms(watch)
