@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from opverdict.core import dtypes
+from opverdict.core.buffers import are_equal
 from opverdict.core.case import Tolerance
 from opverdict.core.text import plural
 from opverdict.core.values import Tensor, Value
@@ -93,7 +94,7 @@ def _measure_tensors(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> 
         return Difference(f"got dtype {actual.dtype}, expected {expected.dtype}")
     if actual.shape != expected.shape:
         return Difference(f"got shape {list(actual.shape)}, expected {list(expected.shape)}")
-    if actual.data == expected.data and not tolerance.clamp:
+    if not tolerance.clamp and are_equal(actual.data, expected.data):
         return Difference("", 0.0, 0.0, 0.0) if expected.dtype in dtypes.STEPS else Difference()
     from opverdict.core.elements import describe_differences  # loads NumPy
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opverdict.core import dtypes
+from opverdict.core.buffers import release
 from opverdict.core.case import Tolerance
 from opverdict.core.narrow import widened
 from opverdict.core.text import shorten
@@ -25,17 +26,41 @@ class _Distances(NamedTuple):
     distance: Array  # infinite where a NaN, an infinity, a bool or a string differs
 
 
+class Elements:
+    """A tensor as a flat array of one of NumPy's own types. Only what is asked for is read and widened."""
+
+    def __init__(self, tensor: Tensor, is_clamped: bool = False) -> None:
+        self.size = math.prod(tensor.shape)
+        self._tensor, self._dtype = tensor, dtypes.BY_NAME[tensor.dtype]
+        self._is_clamped = is_clamped and self._dtype.kind == "float"
+        self._whole = widened(tensor).reshape(-1) if self._dtype.in_numpy or self.size <= _CHUNK else None
+
+    def __getitem__(self, part: slice) -> Array:
+        if self.size > _CHUNK:
+            release(self._tensor.data)  # the part before this one
+        if self._whole is not None:
+            found = self._whole[part]
+        else:
+            (start, stop, _), width = part.indices(self.size), self._dtype.itemsize
+            data = memoryview(self._tensor.data)[start * width : stop * width]
+            found = widened(Tensor(self._dtype.name, (stop - start,), data))
+        return found.clip(0, 255) if self._is_clamped else found
+
+    def at(self, index: int) -> Any:
+        return self[index : index + 1][0]
+
+
 def describe_differences(
     actual: Tensor, expected: Tensor, tolerance: Tolerance
 ) -> tuple[str, float | None, float | None, float | None]:
     """The fields of a `compare.Difference`. The message names the worst element."""
     dtype = dtypes.BY_NAME[expected.dtype]
-    got, wanted = comparable(actual, expected, tolerance)
+    got, wanted = Elements(actual, tolerance.clamp), Elements(expected)
     count, worst, worst_distance = 0, 0, -1.0
     largest, share, size = -1.0, 0.0, 0.0
     for start in range(0, got.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
-        differs, distance = measure(got[part], wanted[part], dtype, tolerance)
+        wanted_part = wanted[start : start + _CHUNK]
+        differs, distance = measure(got[start : start + _CHUNK], wanted_part, dtype, tolerance)
         if differs.any():
             errors = np.where(differs, distance, -1.0)
             count += int(np.count_nonzero(differs))
@@ -43,7 +68,7 @@ def describe_differences(
                 worst, worst_distance = start + int(errors.argmax()), float(errors.max())
         is_measured = np.isfinite(distance)
         if dtype.name in dtypes.STEPS:
-            shares, sizes = _shares(distance[is_measured], wanted[part][is_measured], tolerance)
+            shares, sizes = _shares(distance[is_measured], wanted_part[is_measured], tolerance)
             share, size = max(share, shares), max(size, sizes)
         largest = max(largest, float(distance[is_measured].max(initial=-1.0)))
     figures = _figures(largest, share, size, dtype, tolerance)
@@ -52,8 +77,8 @@ def describe_differences(
     index = [int(axis) for axis in np.unravel_index(worst, expected.shape)]
     message = (
         f"{count:,} of {got.size:,} values differ; worst at {index}: "
-        f"got {_show(got[worst], dtype)}, expected {_show(wanted[worst], dtype)}"
-        f"{_how_far(got[worst], wanted[worst], worst_distance, dtype, tolerance)}"
+        f"got {_show(got.at(worst), dtype)}, expected {_show(wanted.at(worst), dtype)}"
+        f"{_how_far(got.at(worst), wanted.at(worst), worst_distance, dtype, tolerance)}"
     )
     if np.isfinite(worst_distance):
         return message, *figures
@@ -82,14 +107,12 @@ def _figures(
 
 
 def comparable(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> tuple[Array, Array]:
-    got, wanted = widened(actual).reshape(-1), widened(expected).reshape(-1)
-    if tolerance.clamp and dtypes.BY_NAME[expected.dtype].kind == "float":
-        got = got.clip(0, 255)
-    return got, wanted
+    """Whole, for tensors that are known to be small."""
+    return Elements(actual, tolerance.clamp)[:], Elements(expected)[:]
 
 
 def differences(
-    got: Array, wanted: Array, dtype: dtypes.DType, tolerance: Tolerance
+    got: Elements, wanted: Elements, dtype: dtypes.DType, tolerance: Tolerance
 ) -> Iterator[tuple[Array, Array]]:
     """The flat indices and the errors of the elements that differ, a chunk at a time."""
     for start in range(0, got.size, _CHUNK):

@@ -12,8 +12,7 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.core.case import Tolerance
-from opverdict.core.elements import Array, comparable, differences, measure
-from opverdict.core.narrow import widened
+from opverdict.core.elements import Array, Elements, differences, measure
 from opverdict.core.text import printable, shorten
 from opverdict.core.values import Tensor
 
@@ -65,7 +64,7 @@ class Excerpt:
 
 
 def window_of(tensor: Tensor, rows: int = ROWS) -> Window:
-    return _window(tensor, widened(tensor).reshape(-1), _spans(tensor.shape, 0, rows, 2 * COLUMNS))
+    return _window(tensor, Elements(tensor), _spans(tensor.shape, 0, rows, 2 * COLUMNS))
 
 
 def compare_excerpt(
@@ -74,14 +73,17 @@ def compare_excerpt(
     if not actual or not expected or (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return Excerpt(place, expected and window_of(expected), actual and window_of(actual))
     dtype, shape = dtypes.BY_NAME[expected.dtype], expected.shape
-    got, wanted = comparable(actual, expected, tolerance)
+    got, wanted = Elements(actual, tolerance.clamp), Elements(expected)
     count, worst, blocks = _survey(got, wanted, dtype, shape, tolerance)
     spans = _spans(shape, worst[0][1] if worst else 0, ROWS, COLUMNS)
     marks = [measure(got[span], wanted[span], dtype, tolerance).differs for span in spans]
     windows = _window(expected, wanted, spans, marks), _window(actual, got, spans, marks)
     elements = [
         Element(
-            _index(at, shape), _show(wanted[at]), _show(got[at]), f"{-gap:.3g}" if gap > -math.inf else ""
+            _index(at, shape),
+            _show(wanted.at(at)),
+            _show(got.at(at)),
+            f"{-gap:.3g}" if gap > -math.inf else "",
         )
         for gap, at in worst
     ]
@@ -91,7 +93,7 @@ def compare_excerpt(
 
 
 def _survey(
-    got: Array, wanted: Array, dtype: dtypes.DType, shape: Sequence[int], tolerance: Tolerance
+    got: Elements, wanted: Elements, dtype: dtypes.DType, shape: Sequence[int], tolerance: Tolerance
 ) -> tuple[int, list[tuple[float, int]], Array]:
     """How many differ; the worst, as negated errors and flat indices; the largest error in each block."""
     width = max(1, shape[-1] if shape else 1)
@@ -132,7 +134,7 @@ def _spans(shape: Sequence[int], centre: int, rows: int, columns: int) -> list[s
     return [slice(start, min(start + min(columns, width), size)) for start in starts]
 
 
-def _window(tensor: Tensor, flat: Array, spans: Sequence[slice], marks: Sequence[Array] = ()) -> Window:
+def _window(tensor: Tensor, flat: Elements, spans: Sequence[slice], marks: Sequence[Array] = ()) -> Window:
     shape = tensor.shape
     is_vector = len(shape) < 2
     across = range(spans[0].start, spans[0].stop) if spans else range(0)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opverdict.core import dtypes
+from opverdict.core.buffers import LARGE, chunks, release
 from opverdict.core.values import Buffer, Tensor
 
 
@@ -68,14 +69,18 @@ def pack_bits(elements: Buffer, bits: int) -> bytes:
     """ONNX packs elements narrower than a byte, lowest bits first. A Tensor holds them one to a byte."""
     if bits >= 8:
         return bytes(elements)
-    column = np.frombuffer(elements, np.uint8).reshape(-1, 1)
-    return np.packbits(
-        np.unpackbits(column, axis=1, count=bits, bitorder="little"), bitorder="little"
-    ).tobytes()
+    columns = (np.frombuffer(chunk, np.uint8).reshape(-1, 1) for chunk in chunks(elements))
+    streams = (np.unpackbits(column, axis=1, count=bits, bitorder="little") for column in columns)
+    return b"".join(np.packbits(stream, bitorder="little").tobytes() for stream in streams)
 
 
-def unpack_bits(packed: bytes, bits: int, count: int) -> bytes:
+def unpack_bits(packed: Buffer, bits: int, count: int) -> Buffer:
     if bits >= 8:
         return packed
-    stream = np.unpackbits(np.frombuffer(packed, np.uint8), count=count * bits, bitorder="little")
-    return np.packbits(stream.reshape(count, bits), axis=1, bitorder="little").tobytes()
+    source, elements = np.frombuffer(packed, np.uint8), np.empty(count, np.uint8)
+    for start in range(0, count, LARGE):
+        part = elements[start : start + LARGE]
+        stream = np.unpackbits(source[start * bits // 8 :], count=part.size * bits, bitorder="little")
+        part[:] = np.packbits(stream.reshape(-1, bits), axis=1, bitorder="little")[:, 0]
+        release(packed)
+    return elements.tobytes() if count <= LARGE else elements.data

@@ -10,11 +10,11 @@ import json
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from opverdict.core import dtypes
+from opverdict.core.buffers import LARGE
+from opverdict.core.buffers import Buffer as Buffer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-Buffer = Union[bytes, bytearray, memoryview]
 
 
 class Tensor(NamedTuple):
@@ -60,7 +60,10 @@ def to_numpy(value: Value) -> Any:
 
 
 def from_numpy(value: Any) -> Value:
-    """Freeze arrays, scalars, lists, dicts and None. Raises TypeError for what ONNX has no type for."""
+    """Freeze arrays, scalars, lists, dicts and None. Raises TypeError for what ONNX has no type for.
+
+    A large array that is read-only is taken to be frozen already, and is not copied.
+    """
     if value is None or isinstance(value, Tensor):
         return value
     if isinstance(value, (list, tuple)):
@@ -79,6 +82,8 @@ def _tensor_of(value: Any) -> Tensor:
         return Tensor(name, array.shape, json.dumps([_text(item) for item in array.flat]).encode())
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
+    if array.nbytes > LARGE and array.flags.c_contiguous and not array.flags.writeable:
+        return Tensor(name, array.shape, array.reshape(-1).view(np.uint8).data)
     return Tensor(name, array.shape, array.tobytes())
 
 

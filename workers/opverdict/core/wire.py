@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import struct
+from collections.abc import Iterator
 from typing import Any
 
+from opverdict.core.buffers import LARGE, chunks
 from opverdict.core.values import Buffer, Tensor, Value
 
 PREFIX = struct.Struct("<IQ")  # sizes of the header and of the body
@@ -42,6 +44,17 @@ def encode(header: dict[str, Any], body: Body | None = None) -> bytes:
     if body is None:
         return PREFIX.pack(len(text), 0) + text
     return b"".join([PREFIX.pack(len(text), body.size), text, *body.parts])
+
+
+def stream(header: dict[str, Any], body: Body | None = None) -> Iterator[Buffer]:
+    """What `encode` gives, in chunks if it is large, so that no copy of it is made."""
+    if body is None or body.size <= LARGE:
+        yield encode(header, body)
+        return
+    text = _dumps(header).encode()
+    yield PREFIX.pack(len(text), body.size) + text
+    for part in body.parts:
+        yield from chunks(part)
 
 
 def frame_size(start: Buffer) -> int | None:

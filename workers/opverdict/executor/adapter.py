@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from opverdict.core.buffers import LARGE, fingerprint
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.values import Value, to_numpy
 
@@ -15,7 +15,6 @@ _REFUSAL = re.compile(
     r"|only supports?\b|supports? only",
     re.IGNORECASE,
 )
-_LARGEST_COPIED = 1 << 20  # bytes; a larger array's snapshot is a checksum
 
 
 class Unsupported(Exception):
@@ -75,9 +74,9 @@ class Session:
                 return None
         if fed.dtype.kind in "OT":
             return fed.shape, repr(fed.tolist())
-        if fed.nbytes <= _LARGEST_COPIED:
+        if fed.nbytes <= LARGE:
             return fed.shape, fed.tobytes()
-        return fed.shape, zlib.crc32(np.asarray(fed).ravel().view(np.uint8).data)
+        return fed.shape, fingerprint(np.asarray(fed).ravel().view(np.uint8).data)
 
     def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
         """A call to be timed. It returns when the device is done, and copies as little as it can."""

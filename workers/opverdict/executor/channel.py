@@ -38,7 +38,14 @@ class Channel:
         """A held frame, if small, goes with the next one, which saves the supervisor a wake-up."""
         if os.getpid() != self._owner:
             os._exit(0)  # a runtime forked, and its copy came back here: only one of us may answer
-        self._held += wire.encode(header, body)
-        if not hold or len(self._held) > _HOLD_BYTES:
-            frames, self._held = self._held, b""
+        for chunk in wire.stream(header, body):
+            self._held += chunk
+            if len(self._held) > _HOLD_BYTES:
+                self._flush()
+        if not hold or (body and body.size > _HOLD_BYTES):
+            self._flush()
+
+    def _flush(self) -> None:
+        frames, self._held = self._held, b""
+        if frames:
             self._socket.sendall(frames)

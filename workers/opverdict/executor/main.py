@@ -34,9 +34,10 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from opverdict.core import wire
+from opverdict.core.buffers import fingerprint
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
@@ -48,6 +49,15 @@ from opverdict.executor.watch import Watch
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
+
+
+class _Answer(NamedTuple):
+    """Of one call. Each is dropped before the next call, so that large outputs are not held twice."""
+
+    data_set: int
+    header: dict[str, Any]
+    outputs: wire.Body
+    fingerprint: object  # of the outputs
 
 
 def main(descriptor: str) -> None:
@@ -85,6 +95,7 @@ def _serve(adapter: Adapter, channel: Channel, spare: Spare | None) -> None:
             reply = {"event": "done", "peak_mb": peak_above(timed.start_mb)}
         else:
             reply = _run_case(adapter, channel, timed, *request)
+        del request  # or it would be held beside the next
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
         channel.send({**reply, "peak_bytes": peak, "is_spent": _streams() != streams})
@@ -167,8 +178,9 @@ def _run_case(
         channel.send({"event": "loaded", "ms": _ms_since(started)})
         watch = Watch(session) if request["is_watched"] else None
         for _ in range(request["repeats"]):
-            for number, (header, outputs) in _run_all(session, watch, request, body):
-                channel.send({**header, "data_set": number}, outputs, hold=True)
+            for answer in _run_all(session, watch, request, body):
+                channel.send(answer.header, answer.outputs, hold=True)
+                del answer
         if request["most_calls"] > 1 and time.perf_counter() - started < request["patience"]:
             channel.send({"event": "calling", "again": True})  # none is held, so a death shows at which call
             _call_again(session, watch, channel, request, body)
@@ -189,13 +201,14 @@ def _call_again(
     quickest_ms, give_up_at = float("inf"), time.perf_counter() + request["patience"]
     for made in range(2, request["most_calls"] + 1):
         started = time.perf_counter()
-        for number, (header, outputs) in _run_all(session, watch, request, body):
-            answer = header["values"], header.get("fault"), b"".join(outputs.parts)
-            if latest.get(number) == answer:
-                channel.send({"event": "same", "data_set": number})
+        for answer in _run_all(session, watch, request, body):
+            seen = answer.fingerprint, answer.header.get("fault")
+            if latest.get(answer.data_set) == seen:
+                channel.send({"event": "same", "data_set": answer.data_set})
             else:
-                channel.send({**header, "data_set": number}, outputs)
-                latest[number] = answer
+                channel.send(answer.header, answer.outputs)
+                latest[answer.data_set] = seen
+            del answer
         quickest_ms = min(quickest_ms, _ms_since(started))
         if made > 2 and quickest_ms * made > request["calls_ms"]:  # one slow call may be an interruption
             return
@@ -205,11 +218,12 @@ def _call_again(
 
 def _run_all(
     session: Session, watch: Watch | None, request: dict[str, Any], body: memoryview
-) -> Iterator[tuple[int, tuple[dict[str, Any], wire.Body]]]:
+) -> Iterator[_Answer]:
     """Each data set once or, to fill the concurrent calls that were asked for, more often."""
     data_sets, width = request["data_sets"], request["concurrency"]
     if width == 1:
-        yield from enumerate(_run(session, _feed(session, inputs, body), watch) for inputs in data_sets)
+        for number, inputs in enumerate(data_sets):
+            yield _run(session, number, _feed(session, inputs, body), watch)
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -219,9 +233,10 @@ def _run_all(
             feeds = [_feed(session, data_sets[number], body) for number in numbers]
             together = threading.Barrier(width)
             calls = [
-                threads.submit(_run, session, feed, watch and Watch(session), together) for feed in feeds
+                threads.submit(_run, session, number, feed, watch and Watch(session), together)
+                for number, feed in zip(numbers, feeds)
             ]
-            yield from zip(numbers, (call.result() for call in calls))
+            yield from (call.result() for call in calls)
 
 
 def _feed(session: Session, inputs: list[Any], body: memoryview) -> dict[str, Any]:
@@ -229,8 +244,12 @@ def _feed(session: Session, inputs: list[Any], body: memoryview) -> dict[str, An
 
 
 def _run(
-    session: Session, feed: dict[str, Any], watch: Watch | None, together: threading.Barrier | None = None
-) -> tuple[dict[str, Any], wire.Body]:
+    session: Session,
+    number: int,
+    feed: dict[str, Any],
+    watch: Watch | None,
+    together: threading.Barrier | None = None,
+) -> _Answer:
     if watch:
         watch.before(feed)
     if together:
@@ -239,13 +258,14 @@ def _run(
     outputs = session.run(feed)
     elapsed = _ms_since(started)
     reply = wire.Body()
-    frozen = [from_numpy(output) for output in outputs]
-    header = {"event": "outputs", "values": [reply.add_value(value) for value in frozen], "ms": elapsed}
-    if watch and watch.repeats(frozen):
+    values = [reply.add_value(from_numpy(output)) for output in outputs]
+    header = {"event": "outputs", "data_set": number, "values": values, "ms": elapsed}
+    seen = values, [fingerprint(part) for part in reply.parts]
+    if watch and values and watch.repeats(seen):
         header["is_repeated"] = True
     if watch and (fault := watch.fault()):
         header["fault"] = fault
-    return header, reply
+    return _Answer(number, header, reply, seen)
 
 
 def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:

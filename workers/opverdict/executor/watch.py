@@ -5,10 +5,8 @@ What it returned before is not looked at again: a sound runtime may reuse or fre
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from opverdict.core.values import Value
 from opverdict.executor.adapter import Session
 
 
@@ -18,16 +16,16 @@ class Watch:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._inputs: list[tuple[str, Any, object]] = []
-        self._outputs: Sequence[Value] = ()
+        self._answer: object = None
 
     def before(self, feed: dict[str, Any]) -> None:
         snapshot = self._session.snapshot
         self._inputs = [(name, fed, snapshot(fed)) for name, fed in feed.items()]
 
-    def repeats(self, outputs: Sequence[Value]) -> bool:
-        """Whether these are the outputs of the call before."""
-        earlier, self._outputs = self._outputs, outputs
-        return bool(outputs) and earlier == outputs
+    def repeats(self, answer: object) -> bool:
+        """Whether the call before had the same fingerprint of its outputs."""
+        earlier, self._answer = self._answer, answer
+        return earlier == answer
 
     def fault(self) -> str | None:
         inputs, self._inputs = self._inputs, []

@@ -1,11 +1,12 @@
 """One attempt at one case on one executor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
+from opverdict.core.buffers import Buffer
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Difference, worst_of
 from opverdict.core.diagnostics import with_diagnostic_first
@@ -181,6 +182,7 @@ def attempt(
                 progress.load_ms = reply["ms"]
             elif reply["event"] == "outputs":
                 progress.note_outputs(reply, body)
+                del body  # or it would be held beside the next answer
             elif reply["event"] == "calling":
                 progress.is_calling_again, progress.was_called_again = reply["again"], True
             elif reply["event"] == "same":
@@ -200,7 +202,7 @@ def attempt(
 
 def _encode_request(
     backend: Backend, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None, hold: bool
-) -> bytes:
+) -> Iterator[Buffer]:
     body = wire.Body()
     # Without `info` the model only asks whether a host or another model works, as a canary does.
     is_under_test = info is not None and not hold
@@ -226,4 +228,4 @@ def _encode_request(
         "variation": variation,
         "hold": hold,
     }
-    return wire.encode(header, body)
+    return wire.stream(header, body)

@@ -6,11 +6,12 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
+from opverdict.core.buffers import Buffer
 from opverdict.core.diagnostics import last_words
 from opverdict.core.result import Outcome
 from opverdict.process.child import TICK_MS, Child, Stopped, describe_exit, environment_without_secrets
@@ -46,15 +47,17 @@ class Connection:
             self._poller.register(source, select.POLLIN)
         self._received = bytearray()
         self._unsent = memoryview(b"")
+        self._later: Iterator[Buffer] = iter(())  # the chunks that follow it
         self._allowed = self._remaining = self._unwatched = 0.0
         self.worker_pid: int | None = None
         self.is_alive = True
 
-    def request(self, frame: bytes, seconds: float) -> None:
+    def request(self, frame: bytes | Iterator[Buffer], seconds: float) -> None:
         """All replies to it must come within `seconds` of waiting."""
         self._allowed = self._remaining = seconds
         self._unwatched = 0.0
-        self._unsent = memoryview(frame)
+        self._later = iter([frame]) if isinstance(frame, bytes) else frame
+        self._unsent = memoryview(next(self._later))
         self._send()
         if self._unsent:
             self._poller.register(self._socket, select.POLLIN | select.POLLOUT)
@@ -86,6 +89,7 @@ class Connection:
         self.is_alive = False
         status = self._child.stop()
         self._socket.close()
+        self._received = bytearray()  # it may be most of a large answer
         return status
 
     def _wait(self) -> None:
@@ -108,6 +112,8 @@ class Connection:
     def _send(self) -> None:
         with contextlib.suppress(OSError):  # full, or dead, which the lifeline will tell
             self._unsent = self._unsent[self._socket.send(self._unsent) :]
+        if not self._unsent:
+            self._unsent = memoryview(next(filter(len, self._later), b""))
 
     def _read(self) -> bool:
         try:

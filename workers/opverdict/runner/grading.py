@@ -10,10 +10,11 @@ from opverdict.core.dtypes import STEPS
 from opverdict.core.readings import objection
 from opverdict.core.result import Outcome
 from opverdict.core.values import Value, dtypes_in
-from opverdict.runner.oracle_process import NoBound, OracleProcess
+from opverdict.runner.oracle_process import NoBound, OracleProcess, megabytes_of
 
 # The oracles take a moment to start, so an undeclared precision is tried only on errors of about its size.
 _MOST_STEPS = 16
+_MOST_MB = 32  # of such a case, since they need many times that, and the outcome stays the same
 _UNDECLARED = ("float16", "bfloat16")
 
 
@@ -55,6 +56,8 @@ class Grader:
             return wrong
         if self.precision:
             return self._in_precision(self.precision, data_set, actual, wrong)
+        if megabytes_of(case, data_set) > _MOST_MB:
+            return wrong
         fitting = (
             precision
             for precision in _UNDECLARED

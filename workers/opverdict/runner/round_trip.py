@@ -7,7 +7,7 @@ function, export    apply -> checker -> independent runtime -> apply again -> in
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import onnx
@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
+from opverdict.core.buffers import Buffer
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile
 from opverdict.core.diagnostics import with_diagnostic_first
 from opverdict.core.errors import BrokenBackend
@@ -136,7 +137,7 @@ def _stopped(reply: dict[str, Any], step: str, log: str) -> Exception:
     return _Decided(Result(outcome, f"{step}: {message}", evidence=evidence))
 
 
-def _encode_request(case: Case) -> bytes:
+def _encode_request(case: Case) -> Iterator[Buffer]:
     body = wire.Body()
     examples = case.data_sets[0].inputs if case.data_sets else {}
     header = {
@@ -146,7 +147,7 @@ def _encode_request(case: Case) -> bytes:
         "is_expanded": False,
         "export_for": [[name, body.add_value(value)] for name, value in examples.items()],
     }
-    return wire.encode(header, body)
+    return wire.stream(header, body)
 
 
 def _by_input_shapes(case: Case) -> list[Case]:

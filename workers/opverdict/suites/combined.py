@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
-from opverdict.core.values import Tensor, Value, from_numpy
+from opverdict.core.values import Buffer, Tensor, Value, from_numpy
 from opverdict.suites import protobuf_wire, protos
 
 _NAME, _TENSOR = 15, 16
@@ -24,13 +24,13 @@ _MAPS = {
 _SEQUENCES_OF_MAPS = {13: ("string", "float32"), 14: ("int64", "float32")}
 
 
-def parse_combined(data: bytes) -> Iterator[tuple[str, Value]]:
+def parse_combined(data: Buffer) -> Iterator[tuple[str, Value]]:
     for position, record in enumerate(protobuf_wire.delimited_records(memoryview(data))):
         fields = _by_number(record)
         name = str(fields.get(_NAME, b""), "utf-8")
         kind = next((number for number in fields if number in (_TENSOR, *_MAPS, *_SEQUENCES_OF_MAPS)), 0)
         if kind == _TENSOR:
-            yield name, protos.value_of(protos.parse(onnx.TensorProto, fields[kind]))
+            yield name, protos.parse_value(fields[kind], onnx.TypeProto())[1]
         elif kind in _MAPS:
             yield name, _map(fields[kind], *_MAPS[kind])
         elif kind in _SEQUENCES_OF_MAPS:

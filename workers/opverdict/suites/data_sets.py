@@ -12,7 +12,7 @@ from opverdict.core.case import DataSet
 from opverdict.core.values import Value
 from opverdict.suites import graphs, protos, stored_readings
 from opverdict.suites.combined import parse_combined
-from opverdict.suites.user_files import Malformed, reading
+from opverdict.suites.user_files import Malformed, content_of, reading
 
 VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
 
@@ -61,7 +61,7 @@ def _read_side(
     )
     if files and files[0][0] < 0:  # the combined file takes precedence
         with reading(combined := files[0][1]):
-            yield from [(combined, *record) for record in parse_combined(combined.read_bytes())]
+            yield from [(combined, *record) for record in parse_combined(content_of(combined))]
         return
     for position, (number, file) in enumerate(files):
         if number != position:
@@ -70,5 +70,5 @@ def _read_side(
             )
         with reading(file):
             kind = declared[position].type if position < len(declared) else onnx.TypeProto()
-            name, value = protos.parse_value(file.read_bytes(), kind)
+            name, value = protos.parse_value(content_of(file), kind)
         yield file, name, value

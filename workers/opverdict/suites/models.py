@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import mmap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,13 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.core.case import ModelFile
-from opverdict.suites import protobuf_wire, protos
+from opverdict.suites import protos
 from opverdict.suites.ort_format import outline_of_ort
-from opverdict.suites.user_files import reading
+from opverdict.suites.skimming import skim
+from opverdict.suites.user_files import content_of, reading
 
 SUFFIXES = (".onnx", ".ort")
 LARGEST_INLINE = 8 << 20  # bytes; a larger model stays a file
-_LARGE_FIELD = 1 << 12
 
 
 def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
@@ -28,9 +27,9 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
         if size == 0:
             raise ValueError("is empty")
         if path.suffix.lower() == ".ort":
-            return outline_of_ort(_mapped(path)), ModelFile(path)
+            return outline_of_ort(memoryview(content_of(path))), ModelFile(path)
         content = path.read_bytes() if size <= LARGEST_INLINE else None
-        outline = protos.parse(onnx.ModelProto, content or _skim(_mapped(path), onnx.ModelProto.DESCRIPTOR))
+        outline = protos.parse(onnx.ModelProto, content) if content else read_outline(path)
         if not outline.graph.output:
             raise ValueError("is not an ONNX model, or its graph has no outputs")
         external = tuple(sorted({_external_file(path, tensor) for tensor in external_tensors(outline)}))
@@ -39,27 +38,10 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
 
 def read_outline(path: Path) -> onnx.ModelProto:
     """Without large tensors' data, and without a look at external files. Raises ValueError."""
-    outline: onnx.ModelProto = protos.parse(onnx.ModelProto, _skim(_mapped(path), onnx.ModelProto.DESCRIPTOR))
+    outline: onnx.ModelProto = protos.parse(
+        onnx.ModelProto, skim(content_of(path), onnx.ModelProto.DESCRIPTOR)
+    )
     return outline
-
-
-def _mapped(path: Path) -> memoryview:
-    with path.open("rb") as file:
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-
-
-def _skim(message: memoryview, descriptor: Any) -> bytes:
-    """The message less the large data of its tensors, whose pages are never touched."""
-    kept: list[bytes | memoryview] = []
-    for field in protobuf_wire.fields(message):
-        known = descriptor.fields_by_number.get(field.number)
-        if len(field.content) < _LARGE_FIELD or known is None:
-            kept.append(field.whole)
-        elif known.message_type:
-            kept.append(protobuf_wire.delimited(field.number, _skim(field.content, known.message_type)))
-        elif descriptor.name != "TensorProto":
-            kept.append(field.whole)
-    return b"".join(kept)
 
 
 def external_tensors(message: Any) -> Iterator[onnx.TensorProto]:

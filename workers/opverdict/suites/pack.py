@@ -10,15 +10,16 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-import mmap
+import os
 import shutil
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from opverdict.core import wire
+from opverdict.core.buffers import LARGE, Buffer, chunks, mapped
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance, infos_from_rows
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
@@ -52,10 +53,9 @@ class Pack:
             with (self.folder / _CASES).open("rb") as file:
                 for position in positions:
                     offset, size = self._spans[2 * position : 2 * position + 2]
-                    file.seek(offset)
-                    frame = file.read(size)
+                    frame = _read_span(file, offset, size)
                     # A damaged expectation would be blamed on the runtime.
-                    if hashlib.sha256(frame).hexdigest() != self.infos[position].digest:
+                    if _digest_of(frame) != self.infos[position].digest:
                         raise self._damaged(f"{self.infos[position].name} does not match its digest")
                     yield self._decode(frame, position)
         except OSError as error:
@@ -70,14 +70,14 @@ class Pack:
         offset, size = self._spans[2 * position : 2 * position + 2]
         try:
             with (self.folder / _CASES).open("rb") as file:
-                whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                whole = mapped(file)
             if offset + size > len(whole):
                 raise ValueError("it is cut short")
             return self._decode(whole[offset : offset + size], position)
         except (OSError, ValueError, LookupError) as error:
             raise self._damaged(str(error)) from error
 
-    def _decode(self, frame: bytes | memoryview, position: int) -> Case:
+    def _decode(self, frame: Buffer, position: int) -> Case:
         header, body = wire.decode(frame)
         model = header["model"]
 
@@ -103,6 +103,21 @@ class Pack:
 
     def _damaged(self, cause: str) -> OpverdictError:
         return OpverdictError(f"the pack {self.folder} is damaged ({cause}); delete it to have it rebuilt")
+
+
+def _read_span(file: IO[bytes], offset: int, size: int) -> Buffer:
+    """Less, if the file is cut short."""
+    if size > LARGE and file.seek(0, os.SEEK_END):
+        return mapped(file)[offset : offset + size]
+    file.seek(offset)
+    return file.read(size)
+
+
+def _digest_of(frame: Buffer) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks(frame) if len(frame) > LARGE else [frame]:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _drained(rows: list[Any]) -> Iterator[Any]:
@@ -131,11 +146,11 @@ def write_pack(
             )
             if info.name in infos:
                 raise OpverdictError(f"two cases are named {info.name!r}")
-            frame = _encode(case, folder)
-            infos[info.name] = info._replace(digest=hashlib.sha256(frame).hexdigest())
-            spans.append([file.tell(), len(frame)])
-            file.write(frame)
+            start = file.tell()
+            infos[info.name] = info._replace(digest=_write_frame(file, _encode(case, folder)))
+            spans.append([start, file.tell() - start])
             roundings.append(case.rounding)
+            del case  # or it would be held while the next is made
     index = {"format": FORMAT, "built_with": dict(built_with), "cases": list(infos.values()), "spans": spans}
     if all(roundings):
         index["roundings"] = [[each.rtol, each.atol] for each in roundings if each]
@@ -151,7 +166,16 @@ def set_roundings(folder: Path, roundings: Iterable[Tolerance]) -> None:
     (folder / _INDEX).write_text(json.dumps(index, separators=(",", ":")))
 
 
-def _encode(case: Case, folder: Path) -> bytes:
+def _write_frame(file: IO[bytes], frame: Iterable[Buffer]) -> str:
+    """Returns its digest."""
+    digest = hashlib.sha256()
+    for chunk in frame:
+        digest.update(chunk)
+        file.write(chunk)
+    return digest.hexdigest()
+
+
+def _encode(case: Case, folder: Path) -> Iterator[Buffer]:
     body = wire.Body()
     model = (
         _store_files(case.model, folder) if isinstance(case.model, ModelFile) else body.add_bytes(case.model)
@@ -177,7 +201,7 @@ def _encode(case: Case, folder: Path) -> bytes:
         header["platform_condition"] = case.platform_condition
     if case.threads:
         header["threads"] = case.threads
-    return wire.encode(header, body)
+    return wire.stream(header, body)
 
 
 def _store_files(model: ModelFile, folder: Path) -> dict[str, Any]:

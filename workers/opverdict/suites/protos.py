@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from opverdict.core import dtypes
+from opverdict.core.buffers import LARGE
 from opverdict.core.narrow import pack_bits, unpack_bits
 from opverdict.core.values import Buffer, Tensor, Value, from_numpy
+from opverdict.suites.skimming import place_of, skim
 
+ExternalData = Callable[[onnx.TensorProto], Buffer]
+
+_OWN_FILE = "\0"  # a location that no file can have
+_EXTERNAL = "data_location: the tensors of a data set cannot have external data"
 _MOST_AXES = 32  # NumPy 1's limit
 _TYPED_FIELDS = {
     "float32": ("float_data", "float32"),
@@ -51,26 +58,34 @@ def parse(message_type: Any, data: Buffer) -> Any:
 def parse_value(data: Buffer, declared: onnx.TypeProto) -> tuple[str, Value]:
     """A `.pb` file's name and value. The file does not say what it holds; the graph's declaration does."""
     kind = kind_of(declared)
-    message = parse(_MESSAGES[kind], data)
+    is_large = len(data) > LARGE
+    message = parse(_MESSAGES[kind], skim(data, _MESSAGES[kind].DESCRIPTOR, _OWN_FILE) if is_large else data)
     if kind != "tensor":  # a tensor would pass for an empty one of these
         size = message.ByteSize()
         message.DiscardUnknownFields()
         if message.ByteSize() != size:
             raise ValueError(f"does not hold the {kind} that the model declares at this position")
-    return message.name, value_of(message)
+
+    def left_in_place(tensor: onnx.TensorProto) -> Buffer:
+        location, span = place_of(tensor)
+        if location != _OWN_FILE:
+            raise ValueError(_EXTERNAL)
+        return memoryview(data)[span]
+
+    return message.name, value_of(message, left_in_place if is_large else None)
 
 
-def value_of(item: Any) -> Value:
+def value_of(item: Any, external: ExternalData | None = None) -> Value:
     """From an array, one of ONNX's messages for values, or a list of these."""
     if isinstance(item, onnx.TensorProto):
-        return _tensor_of(item)
+        return _tensor_of(item, external)
     if isinstance(item, onnx.SequenceProto):
-        return [value_of(element) for field in _contents(item) for element in field]
+        return [value_of(element, external) for field in _contents(item) for element in field]
     if isinstance(item, onnx.OptionalProto):
-        return next(map(value_of, _contents(item)), None)
+        return next((value_of(content, external) for content in _contents(item)), None)
     if isinstance(item, onnx.MapProto):
         keys = [*item.keys, *(key.decode("utf-8", "surrogateescape") for key in item.string_keys)]
-        values = [value_of(element) for field in _contents(item.values) for element in field]
+        values = [value_of(element, external) for field in _contents(item.values) for element in field]
         if len(keys) != len(values):
             raise ValueError(f"the map has {len(keys)} keys and {len(values)} values")
         return dict(zip(keys, values))
@@ -85,9 +100,10 @@ def _contents(container: Any) -> list[Any]:
     return [content for field, content in container.ListFields() if field.message_type]
 
 
-def _tensor_of(proto: onnx.TensorProto) -> Value:
-    if proto.data_location == onnx.TensorProto.EXTERNAL:
-        raise ValueError("data_location: the tensors of a data set cannot have external data")
+def _tensor_of(proto: onnx.TensorProto, external: ExternalData | None) -> Value:
+    is_external = proto.data_location == onnx.TensorProto.EXTERNAL
+    if is_external and not external:
+        raise ValueError(_EXTERNAL)
     dtype = dtypes.BY_ONNX_TYPE.get(proto.data_type)
     if dtype is None:
         raise ValueError(f"data_type: {proto.data_type} is not an ONNX element type")
@@ -98,7 +114,10 @@ def _tensor_of(proto: onnx.TensorProto) -> Value:
     if dtype.kind == "string":
         _require_size(shape, count, len(proto.string_data), "strings")
         return from_numpy(np.array(list(proto.string_data), dtype=object).reshape(shape))
-    data, bits = (proto.raw_data, dtype.bits) if proto.HasField("raw_data") else _typed_data(proto, dtype)
+    if is_external and external:
+        data, bits = external(proto), dtype.bits
+    else:
+        data, bits = (proto.raw_data, dtype.bits) if proto.HasField("raw_data") else _typed_data(proto, dtype)
     _require_size(shape, (count * bits + 7) // 8, len(data), f"bytes of {dtype.name}")
     return Tensor(dtype.name, shape, unpack_bits(data, bits, count))
 

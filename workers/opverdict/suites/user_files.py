@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from stat import S_ISDIR
 
+from opverdict.core.buffers import LARGE, Buffer, mapped
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
 
@@ -36,6 +37,12 @@ def reading(file: Path) -> Iterator[None]:
         raise Malformed(file, "is nested too deeply") from error
     except ValueError as error:
         raise Malformed(file, str(error)) from error
+
+
+def content_of(file: Path) -> Buffer:
+    """A large file is mapped, and so is read only where it is looked at."""
+    with file.open("rb") as opened:
+        return mapped(opened) if file.stat().st_size > LARGE else opened.read()
 
 
 def is_hidden(name: str) -> bool:

@@ -65,7 +65,7 @@ class OrtSession(Session):
         return tensors.to_ort_value(value) if self._needs_ort_values else tensors.to_feed(value)
 
     def snapshot(self, fed: Any) -> object:
-        return tensors.from_ort_value(fed) if isinstance(fed, ort.OrtValue) else super().snapshot(fed)
+        return super().snapshot(tensors.memory_of(fed) if isinstance(fed, ort.OrtValue) else fed)
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         if not self._needs_ort_values:

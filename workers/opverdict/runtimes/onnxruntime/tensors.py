@@ -45,7 +45,10 @@ def to_ort_value(value: Value) -> Any:
     if not hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
         raise _cannot_carry(dtype.name)
     # The array gives the shape; narrow elements lie packed at the start of its memory.
-    raw = bytearray(pack_bits(value.data, dtype.bits).ljust(len(value.data), b"\0"))
+    packed = (
+        value.data if dtype.bits >= 8 else pack_bits(value.data, dtype.bits).ljust(len(value.data), b"\0")
+    )
+    raw = bytearray(packed)
     array = np.frombuffer(raw, f"u{dtype.itemsize}").reshape(value.shape)
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array, dtype.onnx_type)
 
@@ -59,9 +62,17 @@ def from_ort_value(value: Any) -> Value:
     if dtype is None:
         return from_numpy(value.numpy())
     shape = tuple(value.shape())
-    count = math.prod(shape)
-    raw = ctypes.string_at(value.data_ptr(), -(-count * dtype.bits // 8)) if count else b""
-    return Tensor(dtype.name, shape, unpack_bits(raw, dtype.bits, count))
+    return Tensor(dtype.name, shape, unpack_bits(memory_of(value).tobytes(), dtype.bits, math.prod(shape)))
+
+
+def memory_of(value: Any) -> Any:
+    """A tensor as an array, which is of its bytes if NumPy lacks its type. It must not outlive the value."""
+    dtype = _BEYOND_NUMPY.get(value.data_type().lower())
+    if dtype is None:
+        return value.numpy()
+    size = -(-math.prod(value.shape()) * dtype.bits // 8)
+    memory: Any = (ctypes.c_char * size).from_address(value.data_ptr()) if size else b""
+    return np.frombuffer(memory, np.uint8)
 
 
 def _cannot_carry(what: str) -> Skipped:

@@ -13,7 +13,7 @@ import numpy as np
 from opverdict.core import dtypes
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.narrow import pack_bits, unpack_bits
-from opverdict.core.values import Tensor, Value, from_numpy
+from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
 # Importing openvino sends a usage event, if this can be imported.
@@ -63,7 +63,9 @@ class OpenVinoSession(Session):
         return tensor
 
     def snapshot(self, fed: Any) -> object:
-        return from_numpy(_read(fed)) if fed.size else None
+        if not fed.size:
+            return None
+        return super().snapshot(fed.str_data if fed.element_type == _TYPES["string"] else fed.data)
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         request = self._request(inputs)

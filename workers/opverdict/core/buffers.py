@@ -1,0 +1,62 @@
+"""Goes through large data a chunk at a time, so that memory does not grow with it.
+
+Such data stays in its file, which is mapped. A page counts as the process's memory once it has been touched,
+so whoever reads through a mapping hands the pages back with `release`.
+"""
+
+from __future__ import annotations
+
+import mmap
+import zlib
+from collections.abc import Iterator
+from typing import IO, Union
+
+Buffer = Union[bytes, bytearray, memoryview]
+LARGE = 1 << 22  # bytes; data up to this size is simply copied, and a chunk has this size
+
+
+class _Mapping(mmap.mmap):
+    """Shared with its file, so a page that is dropped loses nothing."""
+
+
+def mapped(file: IO[bytes], is_writable: bool = False) -> memoryview:
+    """All of a file that is not empty. It outlasts the file's closing."""
+    access = mmap.ACCESS_WRITE if is_writable else mmap.ACCESS_READ
+    return memoryview(_Mapping(file.fileno(), 0, access=access))
+
+
+def _mapping_of(data: object) -> _Mapping | None:
+    while data is not None and not isinstance(data, _Mapping):
+        data = data.obj if isinstance(data, memoryview) else getattr(data, "base", None)
+    return data
+
+
+def is_mapped(data: object) -> bool:
+    return _mapping_of(data) is not None
+
+
+def release(data: object) -> None:
+    """Of a buffer or an array, which stays usable. Nothing happens unless it lies in a mapped file."""
+    if (mapping := _mapping_of(data)) is not None:
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def chunks(data: Buffer) -> Iterator[Buffer]:
+    view = memoryview(data)
+    for start in range(0, len(view), LARGE):
+        yield view[start : start + LARGE]
+        release(view)
+
+
+def are_equal(one: Buffer, other: Buffer) -> bool:
+    """As bytes, which compare far faster than views do."""
+    if len(one) != len(other):
+        return False
+    if len(one) <= LARGE:
+        return bytes(one) == bytes(other)
+    return all(bytes(ours) == bytes(theirs) for ours, theirs in zip(chunks(one), chunks(other)))
+
+
+def fingerprint(data: Buffer) -> object:
+    """Tells later whether other data is the same: a copy or, of large data, a checksum."""
+    return bytes(data) if len(data) <= LARGE else (len(data), zlib.crc32(data))
