@@ -3,11 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opverdict.core.case import Tolerance
+from opverdict.core.causes import cause_of
 from opverdict.core.compare import compare_outputs
 from opverdict.core.dtypes import BY_NAME
 from opverdict.core.result import Outcome, is_counted
 from opverdict.core.text import shorten
-from opverdict_app.runs.rules.causes import cause_of, group_by_cause
+from opverdict_app.runs.rules.causes import group_by_cause
 from support.records import verdict, verdict_lists
 from support.tensors import tensor
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from opverdict.core.causes import normalise
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.findings import Breakage, Finding, Findings, Slowdown
 from opverdict_app.checks.store import concluded_before
@@ -14,7 +15,6 @@ from opverdict_app.gate.rules.standing import Record, Ruling, decide, live_recor
 from opverdict_app.gate.store.records import close_records, insert_record, records_of, update_records
 from opverdict_app.gate.verdicts import Examined
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.rules.causes import normalise
 from opverdict_app.timing.rules.slowdown import hardware_of
 
 _ACCEPTANCE = ("note", "ticket", "noted_by", "noted_at", "accepted_by", "accepted_at")

@@ -8,10 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from opverdict.core.causes import cause_of
 from opverdict.core.result import Outcome
 from opverdict.core.spans import Spans
 from opverdict_app.checks.rules.check import Conclusion
-from opverdict_app.runs.rules.causes import SEVERITY, cause_of
+from opverdict_app.runs.rules.causes import SEVERITY
 from opverdict_app.runs.rules.grades import Standard
 
 Blame = Literal["commit", "environment", "unknown"]

@@ -21,11 +21,11 @@ from sqlalchemy import (
     update,
 )
 
+from opverdict.core.causes import cause_of
 from opverdict_app.base.database import MAX_ID, is_among
 from opverdict_app.checks.rules.findings import Finding, Findings, Slowdown
 from opverdict_app.gate.rules.standing import Kind, Record, Resolution, kind_of
 from opverdict_app.gate.tables import flaky_cases, regressions
-from opverdict_app.runs.rules.causes import cause_of
 
 _RECORDS = select(*(regressions.c[each.name] for each in dataclasses.fields(Record)), regressions.c.kind)
 _NUMBER = func.coalesce(regressions.c.former_id, regressions.c.id)
