@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from opverdict.core.buffers import release
 from opverdict.core.case import Tolerance
 
 # The step between neighbouring values near 1, and the smallest normal value, below which hardware may flush.
@@ -27,6 +28,7 @@ _SMALLEST = {
 }
 # What a polynomial or a GPU's special-function unit may be off by, in steps.
 _APPROXIMATION_STEPS = {"bfloat16": 2, "float16": 8, "tf32": 8, "float32": 256, "float64": 256}
+_MOST_WIDENED = 1 << 20  # elements at a time
 MOST_LOST = 1 / 8  # of the data's size. A bound beyond it says that the case cannot be computed in the type.
 
 
@@ -42,6 +44,11 @@ class Allowance:
 
     def __add__(self, other: "Allowance") -> "Allowance":
         a, b, c, d = (ours + theirs for ours, theirs in zip(self._amounts, other._amounts, strict=True))
+        return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}))
+
+    def __or__(self, other: "Allowance") -> "Allowance":
+        """Enough for either."""
+        a, b, c, d = map(max, self._amounts, other._amounts)
         return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}))
 
     def __mul__(self, gain: float) -> "Allowance":
@@ -84,6 +91,11 @@ def approximated(scale: ArrayLike = 0.0) -> Allowance:
 
 def largest(values: ArrayLike) -> float:
     """The largest finite magnitude."""
+    if isinstance(values, np.ndarray) and values.size > _MOST_WIDENED:
+        axis = int(np.argmax(np.subtract(values.shape, 1) * np.maximum(1, np.abs(values.strides))))
+        found = max(map(largest, np.array_split(values, 2, axis)))
+        release(values)
+        return found
     sizes = np.abs(np.asarray(values, dtype=np.float64))
     return float(sizes[np.isfinite(sizes)].max(initial=0.0))
 

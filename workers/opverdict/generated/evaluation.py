@@ -11,7 +11,7 @@ from onnx.defs import OpSchema
 from opverdict.generated.accuracy import EXACT, Allowance, largest
 from opverdict.generated.disputes import Dispute
 from opverdict.generated.numbers import dtype_of, kind_of, rounded
-from opverdict.generated.oracles import ORACLES, Call, Oracle, attribute_value
+from opverdict.generated.oracles import ORACLES, Answer, Call, Oracle, attribute_value
 from opverdict.suites.schemas import element_types, schema_of
 
 
@@ -43,7 +43,7 @@ def evaluate(
         answer = (oracle or ORACLES[node.op_type])(call)
         for position, name in enumerate(node.output):
             if name:
-                found.values[name] = _typed(answer.outputs[position], _bound_dtype(schema, position, inputs))
+                found.values[name] = typed_output(call, answer, position)
         outputs = [found.values[name] for name in node.output if name]
         passed = outputs if answer.is_in_output_type else [*inputs, *outputs]
         found.dtypes.update(dtype_of(array) for value in passed for array in arrays_in(value))
@@ -51,6 +51,10 @@ def evaluate(
         if answer.disputed:
             found.disputes[number] = answer.disputed
     return found
+
+
+def typed_output(call: Call, answer: Answer, position: int) -> Any:
+    return _typed(answer.outputs[position], _bound_dtype(call.schema, position, call.typed))
 
 
 def arrays_in(value: Any) -> Iterator[Any]:

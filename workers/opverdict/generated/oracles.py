@@ -23,6 +23,8 @@ class Call:
     opset: int = 0  # the model's, for subgraphs
     scope: Mapping[str, Any] = field(default_factory=dict)  # what subgraphs can see
     omitted: Collection[int] = ()  # the positions of outputs that are left out before the last
+    subgraph_oracle: "Oracle | None" = None  # answers their nodes in place of `ORACLES`
+    may_use_blas: bool = False  # far quicker, but the last bit then depends on the host, as no digest may
 
     @property
     def version(self) -> int:

@@ -24,20 +24,22 @@ def convolve(
     attributes: Mapping[str, Any],
     bias: Array | None = None,
     axes: list[windows.Axis] | None = None,
+    may_use_blas: bool = False,
 ) -> Array:
     """With Conv's attributes. In int64 for integers, which is exact, and otherwise in float64."""
     wide = np.int64 if kind_of(dtype_of(x)) == "int" else np.float64
     axes = axes or windows.slide(x.shape[2:], w.shape[2:], attributes)
     columns = windows.gathered(x.astype(wide), windows.tap_indices(axes))
-    y = filtered(columns, w.astype(wide), attributes.get("group") or 1)
+    y = filtered(columns, w.astype(wide), attributes.get("group") or 1, may_use_blas)
     return biased(y.reshape(*y.shape[:2], *windows.counts(axes)), bias)
 
 
-def filtered(columns: Array, w: Array, groups: int) -> Array:
+def filtered(columns: Array, w: Array, groups: int, may_use_blas: bool = False) -> Array:
     """From [batch, channel, window, tap] to [batch, feature, window]."""
     batch, channels, count, taps = columns.shape
     grouped = columns.reshape(batch, groups, channels // groups, count, taps)
-    y: Array = np.einsum("ngcwt,gmct->ngmw", grouped, w.reshape(groups, -1, channels // groups, taps))
+    filters = w.reshape(groups, -1, channels // groups, taps)
+    y: Array = np.einsum("ngcwt,gmct->ngmw", grouped, filters, optimize=may_use_blas)
     return y.reshape(batch, len(w), count)
 
 
@@ -71,9 +73,10 @@ def _other_layouts(
 def conv(call: Call) -> Answer:
     x, w = call.input(0), call.input(1)
     bias = call.input(2, np.zeros(len(w)))
-    magnitude = convolve(np.abs(x), np.abs(w), call.attributes, np.abs(bias))
+    y = convolve(x, w, call.attributes, bias, may_use_blas=call.may_use_blas)
+    magnitude = convolve(np.abs(x), np.abs(w), call.attributes, np.abs(bias), may_use_blas=call.may_use_blas)
     disputed = _other_layouts(call, 1, lambda axes: whole(convolve(x, w, call.attributes, bias, axes)))
-    return Answer([convolve(x, w, call.attributes, bias)], accumulated(magnitude, w[0].size + 1), disputed)
+    return Answer([y], accumulated(magnitude, w[0].size + 1), disputed)
 
 
 def _centred(call: Call, x: int, x_zero: int, w: int, w_zero: int) -> tuple[Array, Array]:
@@ -122,8 +125,8 @@ def conv_transpose(call: Call) -> Answer:
 
     def spread(x: Array, w: Array, bias: Array, axes: list[windows.Axis]) -> Array:
         grouped = x.reshape(batch, groups, share, count), w.reshape(groups, share, -1, taps)
-        columns = np.einsum("ngcw,gcmt->ngmwt", *grouped).reshape(batch, len(bias), count, taps)
-        return biased(windows.scattered(columns, axes), bias)
+        columns = np.einsum("ngcw,gcmt->ngmwt", *grouped, optimize=call.may_use_blas)
+        return biased(windows.scattered(columns.reshape(batch, len(bias), count, taps), axes), bias)
 
     axes, disputed = _transposed_axes(call, call.attribute("output_shape")), None
     if reason := _doubt_about_pads(call, axes):

@@ -15,7 +15,9 @@ from opverdict.generated.sites import Shape, Site, ints
 
 @oracle("Gather")
 def gather(call: Call) -> Answer:
-    return Answer([np.take(call.typed[0], call.input(1), call.attribute("axis"))])
+    table = call.typed[0]  # np.take would copy one that lies unaligned in a model's file
+    earlier = [slice(None)] * range(table.ndim)[call.attribute("axis")]
+    return Answer([table[(*earlier, call.input(1), ...)].copy()])
 
 
 @oracle("GatherElements")

@@ -52,6 +52,10 @@ def summed_products(total: Array, magnitude: Array, terms: int, dtype: str) -> A
 
 
 def _product(a: Array, b: Array) -> Array:
+    if a.dtype == b.dtype == object and a.size and b.size:
+        reach = max(1, np.abs(a).max()) * max(1, np.abs(b).max()) * a.shape[-1]
+        if reach < 2**63:  # then 64 bits are exact too, and far quicker than Python's integers
+            return np.asarray(np.matmul(a.astype(np.int64), b.astype(np.int64))).astype(object)
     return np.asarray(np.matmul(a, b), dtype=a.dtype)
 
 
