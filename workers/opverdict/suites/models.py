@@ -36,6 +36,15 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
         return outline, content if content and not external else ModelFile(path, external)
 
 
+def read_with_weights_in_place(path: Path) -> onnx.ModelProto:
+    """A large model's tensors become external data, which lie in the model's own file. Raises ValueError."""
+    content = content_of(path)
+    if len(content) > LARGEST_INLINE:
+        content = skim(content, onnx.ModelProto.DESCRIPTOR, keeps_places=True)
+    model: onnx.ModelProto = protos.parse(onnx.ModelProto, content)
+    return model
+
+
 def read_outline(path: Path) -> onnx.ModelProto:
     """Without large tensors' data, and without a look at external files. Raises ValueError."""
     outline: onnx.ModelProto = protos.parse(

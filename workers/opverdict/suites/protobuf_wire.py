@@ -54,7 +54,12 @@ def read_varint(data: memoryview, start: int = 0) -> tuple[int, int]:
 
 
 def delimited(number: int, content: bytes) -> bytes:
-    return varint(number << 3 | DELIMITED) + varint(len(content)) + content
+    return opening(number, len(content)) + content
+
+
+def opening(number: int, size: int) -> bytes:
+    """What comes before a delimited field's content."""
+    return varint(number << 3 | DELIMITED) + varint(size)
 
 
 def varint(value: int) -> bytes:

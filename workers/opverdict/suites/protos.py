@@ -18,11 +18,10 @@ from opverdict.core import dtypes
 from opverdict.core.buffers import LARGE
 from opverdict.core.narrow import pack_bits, unpack_bits
 from opverdict.core.values import Buffer, Tensor, Value, from_numpy
-from opverdict.suites.skimming import place_of, skim
+from opverdict.suites.skimming import OWN_FILE, place_of, skim
 
 ExternalData = Callable[[onnx.TensorProto], Buffer]
 
-_OWN_FILE = "\0"  # a location that no file can have
 _EXTERNAL = "data_location: the tensors of a data set cannot have external data"
 _MOST_AXES = 32  # NumPy 1's limit
 _TYPED_FIELDS = {
@@ -59,7 +58,8 @@ def parse_value(data: Buffer, declared: onnx.TypeProto) -> tuple[str, Value]:
     """A `.pb` file's name and value. The file does not say what it holds; the graph's declaration does."""
     kind = kind_of(declared)
     is_large = len(data) > LARGE
-    message = parse(_MESSAGES[kind], skim(data, _MESSAGES[kind].DESCRIPTOR, _OWN_FILE) if is_large else data)
+    skimmed = skim(data, _MESSAGES[kind].DESCRIPTOR, keeps_places=True) if is_large else data
+    message = parse(_MESSAGES[kind], skimmed)
     if kind != "tensor":  # a tensor would pass for an empty one of these
         size = message.ByteSize()
         message.DiscardUnknownFields()
@@ -68,7 +68,7 @@ def parse_value(data: Buffer, declared: onnx.TypeProto) -> tuple[str, Value]:
 
     def left_in_place(tensor: onnx.TensorProto) -> Buffer:
         location, span = place_of(tensor)
-        if location != _OWN_FILE:
+        if location != OWN_FILE:
             raise ValueError(_EXTERNAL)
         return memoryview(data)[span]
 

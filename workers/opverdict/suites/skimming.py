@@ -10,6 +10,7 @@ import onnx
 from opverdict.core.buffers import Buffer, release
 from opverdict.suites.protobuf_wire import DELIMITED, Field, delimited, fields, read_varint
 
+OWN_FILE = "."  # the location of data that was left in the skimmed message; no file can have it
 _LARGE_FIELD = 1 << 12
 _TENSOR = onnx.TensorProto
 _DATA_FIELDS = {each.number for each in _TENSOR.DESCRIPTOR.fields if each.name.endswith("_data")}
@@ -20,32 +21,32 @@ _PLAIN_FIELDS = {
 }
 
 
-def skim(message: Buffer, descriptor: Any, location: str | None = None) -> bytes:
-    """Without a `location` the data is simply left out.
-
-    With one, each such tensor has it as external data, at its offset in `message`. Data in any other form
-    than plain bytes, such as text or varints, is then kept.
+def skim(message: Buffer, descriptor: Any, keeps_places: bool = False) -> bytes:
+    """With `keeps_places`, each large tensor has its data as external data in `OWN_FILE`, at its offset in
+    `message`. Data in any other form than plain bytes, such as text or varints, is then kept.
     """
-    return _skim(memoryview(message), descriptor, location, 0)
+    return _skim(memoryview(message), descriptor, keeps_places, 0)
 
 
-def _skim(message: memoryview, descriptor: Any, location: str | None, offset: int) -> bytes:
+def _skim(message: memoryview, descriptor: Any, keeps_places: bool, offset: int) -> bytes:
     if descriptor.name == "TensorProto":
-        kept = b"".join(_skim_tensor(message, location, offset))
+        kept = b"".join(_skim_tensor(message, keeps_places, offset))
         release(message)
         return kept
     parts: list[Buffer] = []
     for field, start in _placed(message, offset):
         known = descriptor.fields_by_number.get(field.number)
         if len(field.content) >= _LARGE_FIELD and known is not None and known.message_type:
-            parts.append(delimited(field.number, _skim(field.content, known.message_type, location, start)))
+            parts.append(
+                delimited(field.number, _skim(field.content, known.message_type, keeps_places, start))
+            )
         else:
             parts.append(bytes(field.whole))
     return b"".join(parts)
 
 
-def _skim_tensor(tensor: memoryview, location: str | None, offset: int) -> list[Buffer]:
-    if location is None:
+def _skim_tensor(tensor: memoryview, keeps_places: bool, offset: int) -> list[Buffer]:
+    if not keeps_places:
         return [field.whole for field in fields(tensor) if len(field.content) < _LARGE_FIELD]
     rest: list[Buffer] = []
     data, element_type = None, 0
@@ -63,7 +64,7 @@ def _skim_tensor(tensor: memoryview, location: str | None, offset: int) -> list[
     if data is None or len(data[0].content) < _LARGE_FIELD or not _is_plain(data[0], element_type):
         return [tensor]
     place = _TENSOR(data_location=_TENSOR.EXTERNAL)
-    for key, value in (("location", location), ("offset", data[1]), ("length", len(data[0].content))):
+    for key, value in (("location", OWN_FILE), ("offset", data[1]), ("length", len(data[0].content))):
         place.external_data.add(key=key, value=str(value))
     return [*rest, place.SerializeToString()]
 
