@@ -1,8 +1,6 @@
 """The expected outputs of one node, from the most trustworthy source that can give them."""
 
-import contextlib
 import functools
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,18 +9,21 @@ from typing import Any
 import onnx
 import onnx.inliner
 
-from opverdict.core.case import Tolerance
+from opverdict.core.buffers import release
+from opverdict.core.case import NO_ERROR, ModelFile, Tolerance
 from opverdict.core.compare import compare_values
+from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
 from opverdict.core.values import from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of, for_like_terms, for_unknown_arithmetic
+from opverdict.cutting.blocks import Blocks
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import nested
 from opverdict.generated.accuracy import EXACT
-from opverdict.generated.evaluation import arrays_in, evaluate
-from opverdict.generated.numbers import Undefined, dtype_of, kind_of
+from opverdict.generated.evaluation import evaluate
+from opverdict.generated.numbers import Undefined, dtype_of
 from opverdict.generated.oracles import ORACLES
-from opverdict.generated.reference import only_moves_values, reference_oracle
+from opverdict.generated.reference import only_moves_values
 from opverdict.generated.versions import operator_versions
 from opverdict.suites import graphs
 from opverdict.suites.schemas import schema_of
@@ -39,9 +40,6 @@ RANDOM = (
 _OLD_SOFTMAX = ("Softmax", "LogSoftmax", "Hardmax")  # the reference evaluator has only opset 13's axis
 _WITH_SIDE_OUTPUT = ("Dropout", "MaxPool")  # what is open about the second output does not touch the first
 _IS_RANDOM = "the answer is random"
-_MOST_ELEMENTS = 1 << 26  # that an oracle holds in one float64 array: 512 MB
-_MOST_PRODUCTS = 1 << 31  # of a convolution, which its oracle takes some seconds for
-_MOST_EXACT_PRODUCTS = 1 << 25  # of Python's integers, likewise
 
 
 class Unanswerable(Exception):
@@ -58,12 +56,23 @@ class Expected:
 
 
 def expected_of(piece: Piece) -> Expected:
+    """Its large values are read-only, and the largest lie on disk."""
+    found = _from_best_source(piece)
+    values = {name: piece.source.scratch.kept(value) for name, value in found.values.items()}
+    for value in (*piece.values.values(), *values.values()):
+        release(value)
+    return replace(found, values=values)
+
+
+def _from_best_source(piece: Piece) -> Expected:
     disputed = None
     try:
         if found := _by_spec(piece):
             return found
     except Undefined as error:
         disputed = f"the spec promises no answer: {error}"
+    except OpverdictError:
+        raise
     except Exception:  # a form that the oracle was not written for, or inputs that no source will accept
         disputed = None
     expected = _by_runtimes(piece, disputed)
@@ -78,17 +87,18 @@ def _opset(piece: Piece) -> int:
 
 def _by_spec(piece: Piece) -> Expected | None:
     node, opset = piece.node, _opset(piece)
-    nodes: Sequence[onnx.NodeProto] = [node]
-    if piece.source.model.functions and (model := piece.model()).functions:
+    if node.op_type == "Constant" and node.domain in STANDARD and node.attribute[0].name == "value":
+        value = piece.source.array(node.attribute[0].t, node.output[0])  # it may be a weight of any size
+        return Expected({node.output[0]: value}, NO_ERROR, "spec")
+    nodes: Sequence[onnx.NodeProto] = [piece.source.self_contained(node)]
+    if piece.source.model.functions and (model := piece.outline()).functions:
         nodes = onnx.inliner.inline_local_functions(model).graph.node
     elif node.op_type in _WITH_SIDE_OUTPUT and piece.outputs == node.output[:1]:
-        nodes = [onnx.NodeProto()]
-        nodes[0].CopyFrom(node)
         del nodes[0].output[1:]
     every = [inner for outer in nodes for inner in nested(outer)]
-    if not all(_has_oracle(each, opset) for each in every) or not _is_quick(piece):
+    if not all(_has_oracle(each, opset) for each in every):
         return None
-    found = evaluate(nodes, piece.values, opset)
+    found = evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch))
     values = {name: found.values[name] for name in piece.outputs}
     allowance = for_like_terms(found.allowance, piece, values)
     if len(every) > 1 and allowance != EXACT:  # later nodes may enlarge the errors of earlier ones
@@ -103,34 +113,15 @@ def _has_oracle(node: onnx.NodeProto, opset: int) -> bool:
     return schema is not None and schema.since_version in [each.since_version for each in versions]
 
 
-def _is_quick(piece: Piece) -> bool:
-    operator = piece.node.op_type
-    arrays = [array for name in piece.node.input if name for array in arrays_in(piece.values[name])]
-    if operator in _OLD_SOFTMAX or not arrays:
-        return True
-    x, held = arrays[0], max(array.size for array in arrays)
-    settings = {each.name: math.prod(each.ints) for each in piece.node.attribute}
-    if "Conv" in operator:
-        w = arrays[3 if operator == "QLinearConv" else 1]
-        windows = x.size // (1 if operator == "ConvTranspose" else settings.get("strides", 1))
-        products = windows * w.size // max(1, x.shape[1])
-        return bool(products <= _MOST_PRODUCTS and windows * math.prod(w.shape[2:]) <= _MOST_ELEMENTS)
-    if operator in ("MatMul", "Gemm") and kind_of(dtype_of(x)) == "int":
-        return bool(x.size * arrays[1].shape[-1] <= _MOST_EXACT_PRODUCTS)
-    return bool(held * settings.get("kernel_shape", 1) // settings.get("strides", 1) <= _MOST_ELEMENTS)
-
-
 def _by_runtimes(piece: Piece, disputed: str | None) -> Expected:
     """Each has faults of its own, so a difference between them leaves the case disputed."""
-    model = piece.model()
+    model = piece.outline()
     nodes = list(graphs.nodes_of(model))
     answers, failures = {}, []
     for origin, compute in (("reference", _by_reference), ("onnxruntime", _by_onnxruntime)):
         try:
             if origin == "onnxruntime" or _suits_reference(nodes, _opset(piece)):
-                answers[origin] = dict(
-                    zip(piece.outputs, to_numpy(from_numpy(compute(piece, model))), strict=True)
-                )
+                answers[origin] = dict(zip(piece.outputs, to_numpy(from_numpy(compute(piece))), strict=True))
         except Exception as error:
             failures.append(f"{origin}: {shorten(' '.join(str(error).split()), 200)}")
     if not answers:
@@ -144,7 +135,7 @@ def _by_runtimes(piece: Piece, disputed: str | None) -> Expected:
     if any(node.op_type in RANDOM for node in nodes):
         disputed = _IS_RANDOM
     if len(answers) == 1 and origin == "onnxruntime":  # a vendor's operator may be random too
-        second, doubt = _by_onnxruntime(piece, model), "onnxruntime answers differently each time"
+        second, doubt = _by_onnxruntime(piece), "onnxruntime answers differently each time"
     else:
         second = list(answers.get("onnxruntime", values).values())
         doubt = "the reference evaluator and onnxruntime differ, and no oracle decides"
@@ -158,25 +149,20 @@ def _suits_reference(nodes: Sequence[onnx.NodeProto], opset: int) -> bool:
     return is_standard and not (opset < 13 and any(node.op_type in _OLD_SOFTMAX for node in nodes))
 
 
-def _by_reference(piece: Piece, model: onnx.ModelProto) -> list[Any]:
+def _by_reference(piece: Piece) -> list[Any]:
     from onnx.reference import ReferenceEvaluator
 
-    node, opset = piece.node, _opset(piece)
-    if len(list(nested(node))) == 1 and _has_oracle(node, opset) and not _is_quick(piece):
-        schema = schema_of(node.op_type, opset)
-        assert schema is not None
-        with contextlib.suppress(Undefined):  # not every operator takes its inputs in 64 bits
-            found = evaluate([node], piece.values, opset, reference_oracle(node, schema))
-            return [found.values[name] for name in piece.outputs]
-    return list(ReferenceEvaluator(model).run(None, piece.feeds))
+    return list(ReferenceEvaluator(piece.model()).run(None, piece.feeds))
 
 
-def _by_onnxruntime(piece: Piece, model: onnx.ModelProto) -> list[Any]:
+def _by_onnxruntime(piece: Piece) -> list[Any]:
     runtime = _onnxruntime()
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    model = piece.stored(piece.outline())
+    source = str(model.path) if isinstance(model, ModelFile) else model
+    session = runtime.InferenceSession(source, options, ["CPUExecutionProvider"])
     return list(session.run(piece.outputs, piece.feeds))
 
 

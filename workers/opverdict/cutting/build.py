@@ -124,7 +124,7 @@ class Cut:
             constants = constants[1:]  # several runtimes cannot run a model without an input
         named = list(filter(None, node.output))
         outputs = [name for name in named if name in self._last_reader] or named
-        return Piece(self._source, self._source.self_contained(node), values, constants, outputs)
+        return Piece(self._source, node, values, constants, outputs)
 
     def _value(self, name: str) -> Any:
         if name in self._live:
@@ -164,11 +164,11 @@ class Cut:
 
 
 def _case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case]:
-    model = piece.model(name, expected.values)
+    model = piece.outline(name, expected.values)
     data = DataSet(
         _frozen(piece.feeds), _frozen(expected.values), _readings(expected.disputed, expected.may_refuse)
     )
-    case = Case(model.SerializeToString(), tuple(piece.outputs), (data,), expected.tolerance)
+    case = Case(piece.stored(model), tuple(piece.outputs), (data,), expected.tolerance)
     info = graphs.describe(name, model, case)
     return info._replace(disputed=expected.disputed, origin=expected.origin), case
 

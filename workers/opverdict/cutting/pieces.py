@@ -10,11 +10,13 @@ import onnx
 from onnx import helper
 
 from opverdict.core import dtypes
-from opverdict.core.values import from_numpy
+from opverdict.core.case import ModelFile
+from opverdict.core.values import Tensor, from_numpy
+from opverdict.cutting.model_files import files_of
 from opverdict.cutting.source import Source, nested
 from opverdict.generated.evaluation import arrays_in
 from opverdict.generated.numbers import dtype_of
-from opverdict.suites import protos
+from opverdict.suites import models, protos
 
 _FREE_INITIALIZERS = 4  # the first IR version in which an initializer need not be an input too
 _LONGEST_SETTING = 16  # elements of an integer input that is read as axes, a shape or the like
@@ -34,20 +36,45 @@ class Piece:
 
     def model(self, name: str = "piece", results: Mapping[str, Any] | None = None) -> onnx.ModelProto:
         """Without `results`, the outputs have no types."""
+        return self._model(name, results, {})
+
+    def outline(self, name: str = "piece", results: Mapping[str, Any] | None = None) -> onnx.ModelProto:
+        """Without the data of its initializers, if they are large."""
+        return self._model(name, results, self._large_weights())
+
+    def stored(self, outline: onnx.ModelProto) -> bytes | ModelFile:
+        """What a runtime is given for `outline`. A file lasts as long as the object that names it."""
+        if weights := self._large_weights():
+            return self.source.scratch.model_file(files_of(outline, weights))
+        return outline.SerializeToString()
+
+    def _large_weights(self) -> dict[str, Tensor]:
+        arrays = {name: np.asarray(self.values[name]) for name in self.constants}
+        if sum(each.nbytes for each in arrays.values()) <= models.LARGEST_INLINE:
+            return {}
+        frozen = {name: from_numpy(each) for name, each in arrays.items() if each.size > _LONGEST_SETTING}
+        return {
+            name: each for name, each in frozen.items() if isinstance(each, Tensor) and each.dtype != "string"
+        }
+
+    def _model(
+        self, name: str, results: Mapping[str, Any] | None, left_out: Mapping[str, Tensor]
+    ) -> onnx.ModelProto:
         original = self.source.model
         model = onnx.ModelProto(ir_version=max(original.ir_version, _FREE_INITIALIZERS))
         graph = model.graph
         graph.name = name
-        graph.node.append(self.node)
+        graph.node.append(self.source.self_contained(self.node))
         graph.input.extend(self._declared(*each) for each in self.feeds.items())
         graph.output.extend(
             self._declared(each, results[each]) if results else onnx.ValueInfoProto(name=each)
             for each in self.outputs
         )
-        graph.initializer.extend(
-            protos.message_of(from_numpy(self.values[each]), onnx.TypeProto(), each)
-            for each in self.constants
-        )
+        for each in self.constants:
+            value = left_out[each]._replace(data=b"") if each in left_out else from_numpy(self.values[each])
+            graph.initializer.append(protos.message_of(value, onnx.TypeProto(), each))
+            if each in left_out:
+                graph.initializer[-1].ClearField("raw_data")
         functions = self._functions()
         model.functions.extend(map(self.source.self_contained, functions))
         nodes = [self.node, *(node for function in functions for node in function.node)]

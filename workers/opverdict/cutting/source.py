@@ -1,4 +1,4 @@
-"""The model that is being cut. Weights in other files are read when a node needs them."""
+"""The model that is being cut. Its large weights stay in their files, and are read where a node looks at them."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 import onnx
 
-from opverdict.core.values import to_numpy
+from opverdict.core.buffers import LARGE, Buffer, mapped
+from opverdict.core.values import Tensor, to_numpy
+from opverdict.cutting.scratch import Scratch
 from opverdict.inspection.typed_nodes import typed_nodes
 from opverdict.inspection.validity import fault_of
 from opverdict.suites import graphs, models, protos
+from opverdict.suites.skimming import OWN_FILE, place_of
 from opverdict.suites.user_files import Malformed, reading
 
 
 class Source:
+    """Any tensor of `model` may have its data elsewhere: take it through `weight` or `self_contained`."""
+
+    scratch = Scratch()  # for what is made from it
+
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() == ".ort":
             raise Malformed(path, "a model in ORT format cannot be cut; give the .onnx file")
@@ -33,13 +40,16 @@ class Source:
             # Or its refusal would be stored as a failure of the operator, and count against other models.
             if fault := next(filter(None, map(fault_of, typed_nodes(outline))), None):
                 raise ValueError(f"is not valid ONNX: {fault}")
-            self.model: onnx.ModelProto = protos.parse(onnx.ModelProto, path.read_bytes())
+            self.model = models.read_with_weights_in_place(path)
         graph = self.model.graph
         self.weights: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}
         self.weights |= {sparse.values.name: sparse for sparse in graph.sparse_initializer}
 
     def weight(self, name: str) -> Any:
-        stored = self.weights[name]
+        return self.array(self.weights[name], name)
+
+    def array(self, stored: onnx.TensorProto | onnx.SparseTensorProto, name: str) -> Any:
+        """A large one is a read-only view of its file."""
         try:
             if isinstance(stored, onnx.TensorProto):
                 return self._array(stored)
@@ -52,17 +62,26 @@ class Source:
         return dense
 
     def _array(self, tensor: onnx.TensorProto) -> Any:
-        return to_numpy(protos.value_of(self.self_contained(tensor)))
+        value = protos.value_of(tensor, self._data_of)
+        return value.numpy() if isinstance(value, Tensor) and len(value.data) > LARGE else to_numpy(value)
+
+    def _data_of(self, tensor: onnx.TensorProto) -> Buffer:
+        """From a place that `read_model` has checked."""
+        location, span = place_of(tensor)
+        path = self.path if location == OWN_FILE else self.path.parent / location
+        with path.open("rb") as file:
+            size = (span.stop or path.stat().st_size) - span.start
+            if size > LARGE:
+                return mapped(file)[span]
+            file.seek(span.start)
+            return file.read(size)
 
     def self_contained(self, message: Any) -> Any:
-        """A copy with its external data in it, from places that `read_model` has checked."""
+        """A copy with its external data in it."""
         copy = type(message)()
         copy.CopyFrom(message)
         for tensor in list(models.external_tensors(copy)):
-            entries = {entry.key: entry.value for entry in tensor.external_data}
-            with (self.path.parent / entries["location"]).open("rb") as file:
-                file.seek(int(entries.get("offset", 0)))
-                tensor.raw_data = file.read(int(entries.get("length", 0)) or -1)
+            tensor.raw_data = bytes(self._data_of(tensor))
             tensor.ClearField("external_data")
             tensor.ClearField("data_location")
         return copy
