@@ -9,8 +9,8 @@ from opverdict.core.compare import compare_outputs
 from opverdict.core.errors import OpverdictError
 from opverdict.core.readings import may_refuse, objection
 from opverdict.core.values import from_numpy, to_numpy
-from opverdict.cutting import answers
 from opverdict.cutting.build import Cut
+from opverdict.cutting.inputs import inputs_for
 from opverdict.cutting.manifest import WHOLE, CutRequest
 from opverdict.cutting.source import Source
 from opverdict.generated.families import load_families
@@ -32,7 +32,8 @@ def cut(tmp_path):
         path = tmp_path / "model.onnx"
         if model is not None:
             onnx.save(parse(model) if isinstance(model, str) else model, path)
-        cut.last = Cut(Source(path), CutRequest(str(path), **request))
+        source, request = Source(path), CutRequest(str(path), **request)
+        cut.last = Cut(source, inputs_for(source.model, request), request.is_thinned)
         return {info.name: (info, case) for info, case in cut.last.cases()}
 
     return cut
@@ -103,43 +104,35 @@ def test_a_random_node_is_disputed_and_its_readers_are_not(cut):
     assert mismatch_on_onnxruntime(cases["0001_Add_y"][1]) is None
 
 
-@pytest.mark.parametrize(("first", "is_disputed"), [("Exp", True), ("Abs", False)])
-def test_a_step_after_arithmetic_disputes_the_whole_model_only(cut, first, is_disputed):
-    cases = cut(f"g (float[4] x) => (int64[1] y) {{ a = {first}(x)\n y = ArgMax(a) }}")
-    assert [bool(info.disputed) for info, _ in cases.values()] == [False, False, is_disputed]
-
-
 @pytest.mark.parametrize(
-    ("body", "is_refusable"),
-    [("a = RandomUniformLike(x)", False), ("b = Exp(x)\n a = Floor(b)", False), ("a = Div(x, zero)", True)],
+    ("body", "is_bad"), [("a = RandomUniformLike(x)", False), ("a = Div(x, zero)", True)]
 )
 @pytest.mark.filterwarnings("ignore:divide by zero")
-def test_an_exception_is_acceptable_only_where_the_spec_promises_no_answer(cut, body, is_refusable):
-    x = "int32[4] x" if is_refusable else "float[4] x"
-    info, case = cut(f"g ({x}) => (float[4] y) <int32 zero = {{0}}> {{ {body}\n y = Cast<to = 1>(a) }}")[
-        WHOLE
-    ]
+def test_no_dispute_excuses_a_whole_model_that_raises(cut, body, is_bad):
+    x = "int32[4] x" if is_bad else "float[4] x"
+    cases = cut(f"g ({x}) => (float[4] y) <int32 zero = {{0}}> {{ {body}\n y = Cast<to = 1>(a) }}")
+    (_, node), (info, whole) = next(iter(cases.values())), cases[WHOLE]
 
+    assert (may_refuse(node), bool(cut.last.manifest.bad_input)) == (is_bad, is_bad)
     assert info.disputed
-    assert may_refuse(case) == is_refusable
-    assert objection(case, 0, [from_numpy(np.float32([7, 8, 9, 10]))]) is None
+    assert cut.last.manifest.is_open
+    assert not may_refuse(whole)
 
 
-def test_a_vendors_operator_is_marked_as_computed_by_onnxruntime(cut):
+def test_an_answer_that_differs_from_onnxruntimes_accuses_nobody_and_vouches_for_nothing(cut):
     cases = cut(parse("g (float[4] x) => (float[4] y) { y = com.microsoft.Gelu(x) }", domain="com.microsoft"))
-    assert {(info.origin, info.disputed) for info, _ in cases.values()} == {("onnxruntime", None)}
-
-
-def test_a_node_too_large_for_its_oracle_goes_to_the_reference_evaluator(cut, monkeypatch):
-    monkeypatch.setattr(answers, "_MOST_PRODUCTS", 10)
-    cases = cut("g (float[1, 2, 5, 5] x, float[3, 2, 3, 3] w) => (float[1, 3, 3, 3] y) { y = Conv(x, w) }")
-    info, case = cases["0000_Conv_y"]
-    assert (info.origin, info.disputed, mismatch_on_onnxruntime(case)) == ("reference", None, None)
+    for info, case in cases.values():
+        assert (info.origin, may_refuse(case)) == ("onnxruntime", False)
+        assert "no oracle" in info.disputed
+        assert objection(case, 0, [from_numpy(np.float32([7, 8, 9, 10]))]) is None
+    assert "node 0 (com.microsoft.Gelu)" in cut.last.manifest.unvouched
 
 
 def test_an_unknown_operator_costs_only_what_depends_on_it(cut):
     cases = cut("g (float[4] x) => (float[4] y) { a = local.Odd(x)\n b = Neg(x)\n y = Add(a, b) }")
-    assert list(cases) == ["0001_Neg_b"]
+    assert list(cases) == ["0001_Neg_b", WHOLE]
+    assert cases[WHOLE][1].data_sets[0].outputs == {}
+    assert cut.last.manifest.unvouched == "nothing can compute node 0"
     assert cut.last.manifest.nodes[2].uncut == "it depends on node 0"
 
 

@@ -206,16 +206,18 @@ def test_older_rules_make_no_recovery_in_a_diff_or_a_trend(get, history):
 
 
 def test_a_run_suggests_a_precision_while_most_wrong_answers_fit_it_and_none_is_declared(get, history):
-    fitting = {name: RESULTS[name].with_evidence(fits_precision="float16") for name in ("small", "large")}
+    fitting = dict.fromkeys(
+        ("near", "small", "large"), RESULTS["small"].with_evidence(fits_precision="float16")
+    )
     most = history.finished("npu", **RESULTS | fitting)
-    few = history.finished("npu", **RESULTS | {"small": fitting["small"]})
+    few = history.finished("npu", **RESULTS | {name: fitting[name] for name in ("small", "large")})
     coarser = RESULTS["large"].with_evidence(fits_precision="bfloat16")
     mixed = history.finished("npu", **RESULTS | fitting | {"large": coarser})
     history.environment |= {"precision": "tf32"}
     declared = history.finished("npu", **RESULTS | fitting)
 
-    assert re.search('2 of 3 wrong answers.*precision = "float16"', words(get(f"/runs/{most}?q=log").text))
-    assert re.search('2 of 3 wrong answers.*precision = "bfloat16"', words(get(f"/runs/{mixed}").text))
+    assert re.search('3 of 4 wrong answers.*precision = "float16"', words(get(f"/runs/{most}?q=log").text))
+    assert re.search('3 of 4 wrong answers.*precision = "bfloat16"', words(get(f"/runs/{mixed}").text))
     for run in (few, declared):
         assert "precision =" not in get(f"/runs/{run}").text
 

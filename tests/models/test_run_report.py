@@ -1,39 +1,60 @@
+import pytest
+
 from opverdict.core.case import CaseInfo
+from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode
 from opverdict_app.models.node_runs import FELL_BACK, ModelRun
 from opverdict_app.runs.rules.run import Verdict
 
 
-def run_of(*rows):
-    nodes = [CutNode(at, f"n{at}", "Add", f"n{at}") for at in range(len(rows))]
-    verdicts = {
-        node.case: Verdict(CaseInfo(node.case, ("Add",), 18, (), disputed=disputed), Result(Outcome(outcome)))
-        for node, (outcome, disputed) in zip(nodes, rows, strict=True)
-    }
-    return ModelRun(None, CutManifest({}, nodes), verdicts)
+def run_of(whole, *outcomes, node=None, evidence=None, **record):
+    nodes = [CutNode(at, f"n{at}", "Add", f"n{at}", **node or {}) for at in range(len(outcomes))]
+    results = {each.case: Result(Outcome(outcome)) for each, outcome in zip(nodes, outcomes, strict=True)}
+    results[WHOLE] = Result(Outcome(whole), evidence=Evidence(**evidence or {}))
+    verdicts = {name: Verdict(CaseInfo(name, ("Add",), 18, ()), result) for name, result in results.items()}
+    return ModelRun(None, CutManifest({}, nodes, **record), verdicts)
 
 
-def test_a_disputed_node_is_never_accused():
-    run = run_of(("wrong", "random"), ("pass", None))
-    assert (run.fails, run.failing_cases, run.counts) == (False, set(), {"disputed": 1, "pass": 1})
+@pytest.mark.parametrize(
+    ("run", "standing"),
+    [
+        (run_of("pass", "pass"), "right"),
+        (run_of("inexact", "inexact"), "right"),
+        (run_of("fallback", "fallback"), "right"),
+        (run_of("acceptable", "pass"), "right"),
+        (run_of("pass", "unsupported", "error"), "right"),
+        (run_of("pass", "wrong", node={"is_foldable": True}), "right"),
+        (run_of("pass", "acceptable", is_open=True), "right"),
+        (run_of("fallback", "fallback", is_open=True), "right"),
+        (run_of("pass", "wrong"), "faulty"),
+        *(
+            (run_of(each, "pass", is_open=True), "faulty")
+            for each in ("wrong", "unsupported", "crash", "timeout")
+        ),
+        (run_of("error", "pass", evidence={"stage": "load"}, bad_input="a zero"), "faulty"),
+        (run_of("error", "pass", evidence={"stage": "run"}), "faulty"),
+        (run_of("error", "pass", evidence={"stage": "run"}, bad_input="a zero"), "unvouched"),
+        (run_of("acceptable", "pass", is_open=True), "unvouched"),
+        (run_of("fallback", "pass", evidence={"answer": {"data_set": 0}}, is_open=True), "unvouched"),
+        (run_of("pass", "pass", unvouched="no oracle"), "unvouched"),
+        (run_of("skipped", "pass"), "unvouched"),
+    ],
+)
+def test_a_model_is_right_only_if_the_whole_of_it_is_shown_to_be(run, standing):
+    assert (run.standing, run.reason is None) == (standing, standing == "right")
 
 
-def test_a_fallback_is_named_and_kept_but_is_no_failure():
-    run = run_of(("pass", None), ("fallback", None), ("fallback", None))
+def test_a_node_that_no_oracle_decides_is_never_accused():
+    run = run_of("acceptable", "acceptable", "pass", node={"is_open": True}, is_open=True)
+    assert (run.failing_cases, run.counts, run.disagreement) == (set(), {"disputed": 1, "pass": 1}, None)
+
+
+def test_a_fallback_is_named_and_kept():
+    run = run_of("pass", "pass", "fallback", "fallback")
     assert [node.position for node, _ in run.having(FELL_BACK)] == [1, 2]
-    assert (run.fails, run.failing_cases) == (False, {"n1", "n2"})
+    assert run.failing_cases == {"n1", "n2"}
 
 
 def test_it_says_when_only_the_whole_model_is_wrong():
-    run = run_of(("pass", None), ("pass", None))
-    run.verdicts[WHOLE] = Verdict(CaseInfo(WHOLE, ("Add",), 18, ()), Result(Outcome.WRONG))
-    assert run.fails
-    assert "a fusion, or accumulated error" in run.disagreement
-
-
-def test_a_whole_model_that_no_answer_could_refute_is_not_called_right():
-    run = run_of(("wrong", None))
-    case = CaseInfo(WHOLE, ("Add",), 18, (), disputed="random", has_readings=True)
-    run.verdicts[WHOLE] = Verdict(case, Result(Outcome.ACCEPTABLE))
-    assert run.disagreement is None
+    assert "a fusion, or accumulated error" in run_of("wrong", "pass", "pass").disagreement

@@ -1,4 +1,4 @@
-"""A classifier whose labels onnxruntime 1.26.0 gets wrong: it folds a Pad of zeros into MaxPool's own padding."""
+"""A classifier whose labels onnxruntime 1.26.0 gets wrong: it folds a Pad of zeros into MaxPool."""
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -36,7 +36,9 @@ def pad_classifier(batch=16, seed=0):
     x = node("MaxPool", "pool", x, kernel_shape=[3, 3], strides=[2, 2])
     x = node("Add", "unshift", x, "offset")
     x = node("Flatten", "flatten", block("block4", block("block3", x)))
-    x = node("Gemm", "dense", x, normal("dense_weight", CHANNELS * 16, CLASSES), normal("dense_bias", CLASSES))
+    x = node(
+        "Gemm", "dense", x, normal("dense_weight", CHANNELS * 16, CLASSES), normal("dense_bias", CLASSES)
+    )
     x = node("Softmax", "softmax", x)
     nodes.append(helper.make_node("ArgMax", [x], ["label"], "choose", axis=1, keepdims=0))
     graph = helper.make_graph(

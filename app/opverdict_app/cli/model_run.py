@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES, is_counted
+from opverdict.core.result import FAILURES, Outcome
 from opverdict.core.text import plural
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, STDOUT, open_store, write_json
 from opverdict_app.cli.run_options import option
@@ -21,7 +21,11 @@ if TYPE_CHECKING:
     from opverdict_app.models.node_runs import ModelRun
     from opverdict_app.runs.rules.run import Verdict
 
-_ORIGINS = {"spec": "the spec", "reference": "the reference evaluator", "onnxruntime": "onnxruntime"}
+_STANDINGS = {
+    "right": "It runs correctly.",
+    "faulty": "It does not run correctly: {}.",
+    "unvouched": "It cannot be vouched for: {}.",
+}
 _OPERATORS_SHOWN = 6
 
 Run = Annotated[bool, option("--run", help="Run the model node by node, and name the first that goes wrong.")]
@@ -75,7 +79,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.progress import TerminalWatcher
-    from opverdict_app.models.node_runs import ModelRun, cut_model, node_json, save_cases
+    from opverdict_app.models.node_runs import ModelRun, Standing, cut_model, node_json, save_cases
     from opverdict_app.runs.local import LocalRunner
 
     if options.only_failing and not options.save:
@@ -98,34 +102,35 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
         work, record = cut_model(settings.home, request, bar)
     to_stderr, runs = json_file == STDOUT, []
     show(_cut_lines(record, work.pack.infos, request.inputs), to_stderr=to_stderr)
-    if work.positions:
-        size, environments = min(available_cores(), len(work.positions)), Environments(settings.home)
-        database = open_store(settings)
-        with TerminalWatcher(database, is_quiet=True) as watcher:
-            for backend in chosen.values():
-                LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, size)], [work])
-                report = watcher.reports[-1]
-                runs.append(ModelRun(report.run, record, {each.case.name: each for each in report.verdicts}))
-                show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
+    size, environments = min(available_cores(), len(work.positions)), Environments(settings.home)
+    database = open_store(settings)
+    with TerminalWatcher(database, is_quiet=True) as watcher:
+        for backend in chosen.values():
+            LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, size)], [work])
+            report = watcher.reports[-1]
+            runs.append(ModelRun(report.run, record, {each.case.name: each for each in report.verdicts}))
+            show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
 
     uncut = [{**node_json(node), "reason": node.uncut} for node in record.nodes if node.uncut]
     document: dict[str, Any] = {"model": str(file), "inputs": record.inputs, "uncut": uncut}
     write_json(json_file, {**document, "backends": [run.to_json() for run in runs]})
-    if options.save and runs:
+    if options.save:
         count = save_cases(work.pack, options.save, runs if options.only_failing else None)
         saved = f"Saved {plural(count, 'case')}. To run them: opverdict run {options.save}"
         announce(saved if count else "No case fails, so none was saved")
-    if uncut or not runs or not all(report.is_finished for report in watcher.reports):
+    if not all(report.is_finished for report in watcher.reports):
         raise typer.Exit(EXIT_NOT_DONE)
-    raise typer.Exit(EXIT_FAILURES if any(run.fails for run in runs) else 0)
+    raise typer.Exit(0 if all(run.standing is Standing.RIGHT for run in runs) else EXIT_FAILURES)
 
 
 def _cut_lines(record: "CutManifest", infos: Sequence["CaseInfo"], inputs: str | None) -> Iterator[str]:
+    from opverdict.cutting.manifest import ORIGINS
+
     cases = {node.case for node in record.nodes}
     origins = Counter(info.origin for info in infos if info.name in cases)
     values = ", ".join(f"{name} {form}" for name, form in record.inputs.items()) or "none"
     yield one_line(f"Inputs, {f'from {inputs}' if inputs else 'seeded'}: {values}")
-    sources = ", ".join(f"{origins[key]:,} from {words}" for key, words in _ORIGINS.items() if origins[key])
+    sources = ", ".join(f"{origins[key]:,} from {words}" for key, words in ORIGINS.items() if origins[key])
     line = f"{plural(len(record.nodes), 'node')} in {plural(origins.total(), 'case')}"
     yield f"{line}; expected values: {sources}" if sources else line
     if uncut := [node for node in record.nodes if node.uncut]:
@@ -152,16 +157,26 @@ def _run_lines(run: "ModelRun") -> Iterator[str]:
             if rest := Counter(each.operator for each, _ in found[1:]):
                 operators = [f"{count:,} {operator}" for operator, count in rest.most_common()]
                 yield one_line(f"After it: {some_of(operators, _OPERATORS_SHOWN)}", 4)
+    if differing := [
+        node for node, verdict in run.nodes if node.is_open and verdict.result.outcome is Outcome.ACCEPTABLE
+    ]:
+        node = differing[0]
+        yield one_line(
+            f"First to differ where no oracle decides: node {node.position}, {node.operator} {node.name!r}", 2
+        )
     if run.whole:
         yield from _verdict_lines(run.whole, "Whole model", 2)
     if run.disagreement:
         yield f"  {run.disagreement}"
+    yield one_line(_STANDINGS[run.standing].format(run.reason), 2)
 
 
 def _verdict_lines(verdict: "Verdict", subject: str, indent: int) -> Iterator[str]:
+    from opverdict.cutting.manifest import ORIGINS
+
     case, result = verdict
-    source = f" (expected values from {_ORIGINS[case.origin]})" if case.origin not in (None, "spec") else ""
+    source = f" (expected values from {ORIGINS[case.origin]})" if case.origin not in (None, "spec") else ""
     yield f"{' ' * indent}{subject}: {coloured(result.outcome.value)}{source}"
     yield from (one_line(line, indent + 2) for line in result.message.splitlines()[:3])
-    if case.disputed and not is_counted(case, result.outcome) and result.outcome.value != "pass":
-        yield one_line(f"Disputed, so no fault: {case.disputed}", indent + 2)
+    if result.outcome is Outcome.ACCEPTABLE:
+        yield one_line(f"Disputed: {case.disputed}", indent + 2)

@@ -19,7 +19,7 @@ from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_position
 from opverdict_app.runs.rules.outcome_index import IndexedRun
-from opverdict_app.runs.rules.run import Run, RunState, column_order
+from opverdict_app.runs.rules.run import MODEL_SUITES, Run, RunState, column_order
 from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of
 from opverdict_app.web.parameters import BlankIsNone
 
@@ -36,7 +36,9 @@ class Columns:
 
     @property
     def suites(self) -> list[str]:
-        return self.choices.suites
+        """A model has a tab only while it is shown."""
+        is_model = self.suite and self.suite.startswith(MODEL_SUITES)
+        return [*self.choices.suites, self.suite] if self.suite and is_model else self.choices.suites
 
 
 def choose_columns(connection: Connection, focus: Focus, suite: str, ids: Sequence[int]) -> Columns:
@@ -45,6 +47,8 @@ def choose_columns(connection: Connection, focus: Focus, suite: str, ids: Sequen
     if ids:
         runs = require_runs(connection, list(dict.fromkeys(ids)))
         return Columns(runs[0].suite, choices, runs)
+    if suite.startswith(MODEL_SUITES) and (runs := default_columns(connection, focus, suite)):
+        return Columns(suite, choices, sorted(runs, key=column_order))
     if suite and suite not in suites:
         known = f" These have runs: {', '.join(sorted(suites))}." if suites else ""
         raise HTTPException(404, f"The suite {suite} has no runs.{known}")

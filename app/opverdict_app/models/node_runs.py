@@ -1,5 +1,7 @@
 """Runs a model node by node and as a whole, and tells where it first goes wrong."""
 
+import enum
+import hashlib
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,22 +10,39 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from opverdict.core.result import ANSWERED, FAILURES, Outcome, is_counted
+from opverdict.core.case import ModelFile
+from opverdict.core.result import ANSWERED, FAILURES, Outcome
 from opverdict.core.text import printable
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.suites.export import export_pack
 from opverdict.suites.pack import Pack, write_pack
 from opverdict.suites.pack_cache import OnProgress, PackCache
 from opverdict_app.runs.planning import RunPlan
-from opverdict_app.runs.rules.run import Run, Verdict
+from opverdict_app.runs.rules.run import MODEL_SUITES, Run, Verdict
 
 FELL_BACK = frozenset({Outcome.FALLBACK})
 DECLINED = frozenset({Outcome.UNSUPPORTED})
+_FAULTS = {
+    Outcome.WRONG: "is wrong",
+    Outcome.UNSUPPORTED: "is declined",
+    Outcome.ERROR: "raises an error",
+    Outcome.CRASH: "crashes",
+    Outcome.TIMEOUT: "does not finish in time",
+}
+
+
+class Standing(enum.StrEnum):
+    RIGHT = "right"
+    FAULTY = "faulty"  # wrong, declined or crashing
+    UNVOUCHED = "unvouched"
 
 
 def cut_model(home: Path, request: CutRequest, on_progress: OnProgress | None) -> tuple[RunPlan, CutManifest]:
     pack = PackCache(home).build(request.recipe(), on_progress=on_progress)
-    suite = f"model:{printable(Path(request.model).name)}"
+    model = pack.peek(len(pack.infos) - 1).model
+    # A pack names a model's folder by the digest of its files.
+    digest = model.path.parent.name if isinstance(model, ModelFile) else hashlib.sha256(model).hexdigest()
+    suite = f"{MODEL_SUITES}{printable(Path(request.model).name)}#{digest[:8]}"
     return RunPlan(suite, pack, range(len(pack.infos)), {}), CutManifest.read(pack.folder)
 
 
@@ -47,55 +66,76 @@ class ModelRun:
     @property
     def counts(self) -> Counter[str]:
         return Counter(
-            result.outcome.value if is_counted(case, result.outcome) else "disputed"
-            for _, (case, result) in self.nodes
+            "disputed" if node.is_open and _differs(verdict) else verdict.result.outcome.value
+            for node, verdict in self.nodes
         )
 
     @property
     def failing_cases(self) -> set[str]:
-        return {name for name, verdict in self.verdicts.items() if _counts_as(verdict, FAILURES | FELL_BACK)}
-
-    @property
-    def fails(self) -> bool:
-        return any(_counts_as(verdict, FAILURES) for verdict in self.verdicts.values())
+        wanted = FAILURES | FELL_BACK
+        return {name for name, verdict in self.verdicts.items() if verdict.result.outcome in wanted}
 
     def having(self, outcomes: Collection[Outcome]) -> list[tuple[CutNode, Verdict]]:
-        return [(node, verdict) for node, verdict in self.nodes if _counts_as(verdict, outcomes)]
+        return [(node, verdict) for node, verdict in self.nodes if verdict.result.outcome in outcomes]
+
+    @property
+    def standing(self) -> Standing:
+        return self._judgement[0]
+
+    @property
+    def reason(self) -> str | None:
+        """Why it is not right."""
+        return self._judgement[1]
+
+    @cached_property
+    def _judgement(self) -> tuple[Standing, str | None]:
+        """A node that only fails to run alone is no fault: the runtime folds or fuses it in the whole."""
+        whole, record = self.whole, self.record
+        if whole is None or whole.result.outcome is Outcome.SKIPPED:
+            return Standing.UNVOUCHED, "the whole model was not run"
+        outcome, stage = whole.result.outcome, whole.result.evidence.stage
+        lost = next(
+            (f"nothing can compute node {node.position}" for node in record.nodes if node.uncut), None
+        )
+        if outcome is Outcome.ERROR and stage == "run" and (doubt := record.bad_input or lost):
+            return Standing.UNVOUCHED, f"it raises an error, but the inputs may be invalid: {doubt}"
+        if outcome not in ANSWERED:
+            return Standing.FAULTY, f"the whole model {_FAULTS[outcome]}"
+        if wrong := [node for node, _ in self.having({Outcome.WRONG}) if not node.is_foldable]:
+            return Standing.FAULTY, f"node {wrong[0].position} ({wrong[0].operator}) is wrong"
+        if record.is_open and _differs(whole):
+            return (
+                Standing.UNVOUCHED,
+                f"it differs from the expected values, and either may be right: {whole.case.disputed}",
+            )
+        return (Standing.UNVOUCHED if record.unvouched else Standing.RIGHT), record.unvouched
 
     @property
     def disagreement(self) -> str | None:
         """Why the whole model may fare otherwise than its nodes, if it does."""
-        if (whole := self.whole) is None:
+        if (whole := self.whole) is None or (self.record.is_open and _differs(whole)):
             return None
-        failed, declined = self.having(FAILURES), self.having(DECLINED)
-        if whole.result.outcome in ANSWERED - {Outcome.ACCEPTABLE} and failed:
+        outcome, stopped = whole.result.outcome, self.having(FAILURES | DECLINED)
+        if outcome in ANSWERED and self.standing is Standing.FAULTY:
             return (
-                "The whole model is right although a node fails alone: the fault is too small to reach the "
-                "outputs, or the runtime folds or fuses that node within the graph."
+                "The whole model is right although a node fails alone. The fault does not reach the outputs "
+                "here, but it may with other inputs."
             )
-        if whole.result.outcome in ANSWERED and declined:
-            return "The whole model runs although a node is declined alone: the runtime folds or fuses it."
-        if failed or whole.result.outcome not in FAILURES | DECLINED | {Outcome.ACCEPTABLE}:
+        if outcome in ANSWERED:
+            folded = (
+                "The whole model runs although a node does not work alone: the runtime folds or fuses it."
+            )
+            return folded if stopped else None
+        if self.having(FAILURES) or outcome is Outcome.SKIPPED:
             return None
-        if whole.result.outcome is Outcome.ACCEPTABLE or (
-            whole.result.outcome is Outcome.WRONG and not is_counted(whole.case, Outcome.WRONG)
-        ):
-            return "No node is wrong alone, and the whole model may rightly differ from the expected values."
-        if whole.result.outcome is Outcome.WRONG:
-            unjudged = " Or a node that could not be judged alone." if self._has_unjudged else ""
+        if outcome is Outcome.WRONG:
+            unjudged = " Or a node that could not be judged alone." if stopped else ""
             return (
                 f"No node is wrong alone, but the whole model is: a fusion, or accumulated error.{unjudged}"
             )
-        if declined:
+        if stopped or any(node.uncut for node in self.record.nodes):
             return None
-        return (
-            "No node fails or is declined alone, but the whole model does not run: look at fusions, and at "
-            "sizes that are symbolic in the model and fixed in the cases."
-        )
-
-    @property
-    def _has_unjudged(self) -> bool:
-        return any(verdict.result.outcome not in ANSWERED for _, verdict in self.nodes)
+        return "No node fails or is declined alone, but the whole model does not run: look at fusions."
 
     def to_json(self) -> dict[str, Any]:
         def first(outcomes: Collection[Outcome]) -> int | None:
@@ -106,6 +146,8 @@ class ModelRun:
             "run": self.run.id,
             "state": self.run.state.value,
             "reason": self.run.reason,
+            "verdict": self.standing.value,
+            "verdict_reason": self.reason,
             "counts": dict(self.counts),
             "first_failing": first(FAILURES),
             "first_fallback": first(FELL_BACK),
@@ -120,10 +162,12 @@ def node_json(node: CutNode) -> dict[str, Any]:
     return {"position": node.position, "name": node.name, "operator": node.operator}
 
 
-def _counts_as(verdict: Verdict, outcomes: Collection[Outcome]) -> bool:
-    """A dispute may excuse a failure. A refusal or a fallback is a fact, whatever the right answer is."""
-    outcome = verdict.result.outcome
-    return outcome in outcomes and (outcome not in FAILURES or is_counted(verdict.case, outcome))
+def _differs(verdict: Verdict) -> bool:
+    """A fallback does not say by its outcome whether its answer was the expected one."""
+    result = verdict.result
+    return result.outcome is Outcome.ACCEPTABLE or (
+        result.outcome is Outcome.FALLBACK and bool(result.evidence.answer)
+    )
 
 
 def save_cases(pack: Pack, folder: Path, only_failing_in: Sequence[ModelRun] | None) -> int:

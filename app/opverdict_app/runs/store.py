@@ -22,7 +22,7 @@ from opverdict.core.spans import positions_in
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
+from opverdict_app.runs.rules.run import ACTIVE, MODEL_SUITES, Run, RunState
 from opverdict_app.runs.rules.scores import Summary, summarise
 from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, packs, results, runs, shards, tested_branches
 
@@ -111,7 +111,7 @@ def record_branch(connection: Connection, run: Run) -> None:
 class Choices(NamedTuple):
     """What a page can be asked to show."""
 
-    suites: list[str]  # the one that was run last comes first
+    suites: list[str]  # the one that was run last comes first; models are not offered
     followed: list[str]  # those in focus: of checks, the oldest first, and then those that were run by hand
     branches: dict[str, list[str]]  # by project: the newest side branches
     tested: list[tuple[str, str, str]]  # the suites, backends and projects in focus, the oldest first
@@ -145,7 +145,7 @@ def choices_of(connection: Connection, focus: Focus) -> Choices:
             runs.c.id.in_(newest_ids(None))
         ),
     )
-    rows = connection.execute(query).all()
+    rows = [row for row in connection.execute(query) if not row.suite.startswith(MODEL_SUITES)]
     newest = sorted((row for row in rows if row.run), key=lambda row: -row.run)
     lines = sorted({row for row in rows if not row.run}, key=lambda row: (row.since, row.project))
     in_focus = [row for row in lines if focus.includes(row.project, row.branch)]

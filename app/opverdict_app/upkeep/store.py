@@ -12,7 +12,7 @@ from opverdict_app.checks.store import lock_intake
 from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites
 from opverdict_app.fleet.tables import workers
 from opverdict_app.gate.tables import regressions
-from opverdict_app.runs.rules.run import ACTIVE, RunState
+from opverdict_app.runs.rules.run import ACTIVE, MODEL_SUITES, RunState
 from opverdict_app.runs.tables import packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
@@ -28,7 +28,10 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
     kind = (runs.c.backend, runs.c.suite)
     recent = select(runs.c.id).where(or_(runs.c.state.in_(ACTIVE), runs.c.finished_at >= cutoff))
-    default_columns = newest.where(runs.c.is_standard).group_by(runs.c.project, runs.c.branch, *kind)
+    is_of_model = runs.c.suite.startswith(MODEL_SUITES)  # each model has its own suite, with its weights
+    default_columns = newest.where(runs.c.is_standard, ~is_of_model).group_by(
+        runs.c.project, runs.c.branch, *kind
+    )
     # A fork's pull request may bear the name of a branch, and must not take that branch's place.
     branch_tips = newest.join_from(runs, checks).group_by(
         checks.c.project, checks.c.branch, runs.c.is_standard, *kind

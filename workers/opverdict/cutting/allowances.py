@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from opverdict.core.case import Tolerance
 from opverdict.cutting.pieces import Piece
-from opverdict.generated.accuracy import Allowance, accumulated, approximated
+from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
 from opverdict.generated.evaluation import arrays_in, largest_float
-from opverdict.generated.numbers import dtype_of, kind_of
+from opverdict.generated.numbers import Array, dtype_of
 
-# No bound can be derived for a whole model. By the coarsest type in it, this share of each value and of the
-# largest output is allowed.
+# No bound can be derived for a whole model. By the coarsest type in it, this share of each value and of its
+# tensor's size is allowed.
 _WHOLE_SHARES = {"bfloat16": 1e-1, "float16": 2e-2}
 _WHOLE_SHARE = 1e-3
-_STEPPED = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", "QuantizeLinear")
-_BLIND_TO_ROUNDING = ("Shape", "Size", "IsNaN", "IsInf")
+_MASKED = -9000  # exporters mask with -10,000 or less
 
 
 def arrays_of(values: Mapping[str, Any]) -> list[Any]:
@@ -26,15 +24,18 @@ def arrays_of(values: Mapping[str, Any]) -> list[Any]:
     return [np.asarray(x) for each in found for x in (each.values() if isinstance(each, dict) else [each])]
 
 
-def has_steps(operator: str, outputs: Mapping[str, Any]) -> bool:
-    """Whether the last bit of a float that it reads may change its answer by a whole step."""
-    is_discrete = any(kind_of(dtype_of(array)) in ("int", "bool") for array in arrays_of(outputs))
-    return operator in _STEPPED or (is_discrete and operator not in _BLIND_TO_ROUNDING)
+def share_of_whole(dtypes: Collection[str]) -> float:
+    return next((share for dtype, share in _WHOLE_SHARES.items() if dtype in dtypes), _WHOLE_SHARE)
 
 
-def for_whole_model(outputs: Mapping[str, Any], dtypes: Collection[str]) -> Tolerance:
-    share = next((share for dtype, share in _WHOLE_SHARES.items() if dtype in dtypes), _WHOLE_SHARE)
-    return Tolerance(share, float(f"{share * largest_float(outputs.values()):.3g}"))
+def size_of(x: Array) -> float:
+    """Its largest magnitude, but for values that only mask an element, which would excuse any error."""
+    size = largest(x)
+    if size < -_MASKED:
+        return size
+    is_masked = x < _MASKED
+    rest = largest(x[~is_masked])
+    return rest if rest and is_masked.any() and 10 * rest < -float(x[is_masked].max()) else size
 
 
 def for_unknown_arithmetic(piece: Piece, outputs: Mapping[str, Any]) -> Allowance:

@@ -1,5 +1,6 @@
 """The expected outputs of one node, from the most trustworthy source that can give them."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Sequence
@@ -10,19 +11,22 @@ import onnx
 import onnx.inliner
 
 from opverdict.core.buffers import release
-from opverdict.core.case import NO_ERROR, ModelFile, Tolerance
+from opverdict.core.case import NO_ERROR, ModelFile, Reading, Readings, Tolerance
 from opverdict.core.compare import compare_values
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
 from opverdict.core.values import from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of, for_like_terms, for_unknown_arithmetic
 from opverdict.cutting.blocks import Blocks
+from opverdict.cutting.manifest import ORIGINS
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import nested
 from opverdict.generated.accuracy import EXACT
-from opverdict.generated.evaluation import evaluate
-from opverdict.generated.numbers import Undefined, dtype_of
+from opverdict.generated.drafts import Draft
+from opverdict.generated.evaluation import Evaluation, evaluate
+from opverdict.generated.numbers import NearTie, Undefined, dtype_of, leaning
 from opverdict.generated.oracles import ORACLES
+from opverdict.generated.readings import readings_of
 from opverdict.generated.reference import only_moves_values
 from opverdict.generated.versions import operator_versions
 from opverdict.suites import graphs
@@ -52,31 +56,37 @@ class Expected:
     tolerance: Tolerance
     origin: str  # spec, reference or onnxruntime
     disputed: str | None = None
-    may_refuse: bool = False  # by some reading of the spec, the node or its input is invalid
+    readings: Readings | None = None  # of a disputed node
+    is_near_tie: bool = False  # which is all that is disputed; its one reading starts with the two sides
 
 
-def expected_of(piece: Piece) -> Expected:
-    """Its large values are read-only, and the largest lie on disk."""
-    found = _from_best_source(piece)
+def expected_of(piece: Piece, is_sample: bool = False) -> Expected:
+    """Its large values are read-only, and the largest lie on disk. Of a sample, only the values count."""
+    with leaning(0) if is_sample else contextlib.nullcontext():
+        found = _from_best_source(piece, is_sample)
     values = {name: piece.source.scratch.kept(value) for name, value in found.values.items()}
     for value in (*piece.values.values(), *values.values()):
         release(value)
     return replace(found, values=values)
 
 
-def _from_best_source(piece: Piece) -> Expected:
-    disputed = None
+def moves_values(piece: Piece) -> bool:
+    schema = schema_of(piece.node.op_type, _opset(piece)) if piece.node.domain in STANDARD else None
+    return schema is not None and only_moves_values(schema) and len(list(nested(piece.node))) == 1
+
+
+def _from_best_source(piece: Piece, is_sample: bool) -> Expected:
+    undefined = None
     try:
-        if found := _by_spec(piece):
+        if found := _by_spec(piece, is_sample):
             return found
     except Undefined as error:
-        disputed = f"the spec promises no answer: {error}"
+        undefined = f"the spec promises no answer: {error}"
     except OpverdictError:
         raise
     except Exception:  # a form that the oracle was not written for, or inputs that no source will accept
-        disputed = None
-    expected = _by_runtimes(piece, disputed)
-    return replace(expected, may_refuse=bool(disputed) and expected.disputed != _IS_RANDOM)
+        undefined = None
+    return _by_runtimes(piece, undefined)
 
 
 def _opset(piece: Piece) -> int:
@@ -85,7 +95,7 @@ def _opset(piece: Piece) -> int:
     )
 
 
-def _by_spec(piece: Piece) -> Expected | None:
+def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
     node, opset = piece.node, _opset(piece)
     if node.op_type == "Constant" and node.domain in STANDARD and node.attribute[0].name == "value":
         value = piece.source.array(node.attribute[0].t, node.output[0])  # it may be a weight of any size
@@ -98,13 +108,32 @@ def _by_spec(piece: Piece) -> Expected | None:
     every = [inner for outer in nodes for inner in nested(outer)]
     if not all(_has_oracle(each, opset) for each in every):
         return None
-    found = evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch))
+
+    def evaluated(side: int | None = None) -> Evaluation:
+        with contextlib.nullcontext() if side is None else leaning(side):
+            return evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch))
+
+    try:
+        found, tie = evaluated(), None
+    except NearTie as error:
+        found, tie = evaluated(0), str(error)
     values = {name: found.values[name] for name in piece.outputs}
     allowance = for_like_terms(found.allowance, piece, values)
     if len(every) > 1 and allowance != EXACT:  # later nodes may enlarge the errors of earlier ones
         allowance += for_unknown_arithmetic(piece, values)
+    expected = Expected(values, allowance.tolerance(found.dtypes), "spec", found.disputed or tie)
+    if is_sample or not expected.disputed:
+        return expected
+    if tie and not found.disputes and len(every) == 1:
+        sides = (evaluated(-1).values, evaluated(1).values, values)
+        choices = tuple(tuple(from_numpy(side[name]) for name in values) for side in sides)
+        return replace(expected, readings=Readings((Reading(choices),)), is_near_tie=True)
+    if not tie:
+        with contextlib.suppress(Undefined):
+            draft = Draft("", opset, nodes, piece.values, piece.outputs)
+            return replace(expected, readings=readings_of(draft, found))
     may_refuse = any(each.may_refuse for each in found.disputes.values())
-    return Expected(values, allowance.tolerance(found.dtypes), "spec", found.disputed, may_refuse)
+    return replace(expected, readings=Readings(may_refuse=may_refuse, allows_any=True))
 
 
 def _has_oracle(node: onnx.NodeProto, opset: int) -> bool:
@@ -113,8 +142,8 @@ def _has_oracle(node: onnx.NodeProto, opset: int) -> bool:
     return schema is not None and schema.since_version in [each.since_version for each in versions]
 
 
-def _by_runtimes(piece: Piece, disputed: str | None) -> Expected:
-    """Each has faults of its own, so a difference between them leaves the case disputed."""
+def _by_runtimes(piece: Piece, undefined: str | None) -> Expected:
+    """Each has faults of its own, so an answer that differs from theirs accuses nobody."""
     model = piece.outline()
     nodes = list(graphs.nodes_of(model))
     answers, failures = {}, []
@@ -125,23 +154,22 @@ def _by_runtimes(piece: Piece, disputed: str | None) -> Expected:
         except Exception as error:
             failures.append(f"{origin}: {shorten(' '.join(str(error).split()), 200)}")
     if not answers:
-        raise Unanswerable("; ".join([disputed, *failures] if disputed else failures))
+        raise Unanswerable("; ".join([undefined, *failures] if undefined else failures))
     origin, values = next(iter(answers.items()))
-    schema = schema_of(piece.node.op_type, _opset(piece)) if piece.node.domain in STANDARD else None
-    is_moving = len(nodes) == 1 and schema is not None and only_moves_values(schema)
     arrays = [*arrays_of(piece.values), *arrays_of(values)]
-    allowance = EXACT if is_moving else for_like_terms(for_unknown_arithmetic(piece, values), piece, values)
+    allowance = (
+        EXACT if moves_values(piece) else for_like_terms(for_unknown_arithmetic(piece, values), piece, values)
+    )
     tolerance = allowance.tolerance({dtype_of(array) for array in arrays})
     if any(node.op_type in RANDOM for node in nodes):
-        disputed = _IS_RANDOM
-    if len(answers) == 1 and origin == "onnxruntime":  # a vendor's operator may be random too
-        second, doubt = _by_onnxruntime(piece), "onnxruntime answers differently each time"
-    else:
-        second = list(answers.get("onnxruntime", values).values())
+        return Expected(values, tolerance, origin, _IS_RANDOM, Readings(allows_any=True))
+    second = from_numpy(list(answers.get("onnxruntime", values).values()))
+    if compare_values(second, from_numpy(list(values.values())), tolerance):
         doubt = "the reference evaluator and onnxruntime differ, and no oracle decides"
-    if not disputed and compare_values(from_numpy(second), from_numpy(list(values.values())), tolerance):
-        disputed = doubt
-    return Expected(values, tolerance, origin, disputed)
+    else:
+        doubt = f"it has no oracle, and its expected values come from {ORIGINS[origin]}"
+    readings = Readings(may_refuse=bool(undefined), allows_any=True)
+    return Expected(values, tolerance, origin, undefined or doubt, readings)
 
 
 def _suits_reference(nodes: Sequence[onnx.NodeProto], opset: int) -> bool:

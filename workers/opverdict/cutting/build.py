@@ -13,22 +13,29 @@ import onnx
 
 from opverdict.core.case import Case, CaseInfo, DataSet, Readings, operator_name
 from opverdict.core.values import Value, dtypes_in, from_numpy, to_numpy
-from opverdict.cutting.allowances import for_whole_model, has_steps
+from opverdict.cutting.allowances import share_of_whole
 from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, expected_of
 from opverdict.cutting.inputs import in_words, inputs_for
-from opverdict.cutting.manifest import FILE, WHOLE, CutManifest, CutNode, CutRequest
+from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import Source, names_read
+from opverdict.cutting.spread import Spread, is_usable
+from opverdict.cutting.steps import Unbounded
+from opverdict.cutting.whole import reading_of, tolerance_of
 from opverdict.generated.families import load_families
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
-from opverdict.suites.pack_cache import report_progress
+from opverdict.suites.pack_cache import OnProgress, report_progress
 from opverdict.suites.user_files import Malformed
 
 _OF_SHAPES = ("Shape", "Size")
 _FROM_SETTINGS = ("ConstantOfShape", "Range")  # their inputs only describe the output
-_ORIGINS = ("spec", "reference", "onnxruntime")  # from the most trusted
+_NEAR_TIES = (
+    "rounding may move an element that is near a tie or a boundary by a step, and what follows from it"
+)
+_UNLIKE_SIZES = "each output may be off in proportion to its own size"
+_TOO_WIDE = "rounding at the model's steps may change an output beyond recognition"
 _LONGEST_NAME = 80
 
 
@@ -37,7 +44,8 @@ def main(folder: str, request_json: str) -> None:
     load_families()
     request = CutRequest(**json.loads(request_json))
     np.random.seed(request.seed)
-    cut = Cut(Source(Path(request.model)), request)
+    source = Source(Path(request.model))
+    cut = Cut(source, inputs_for(source.model, request), request.is_thinned)
     built_with = generator_versions().copy()
 
     def cases() -> Iterator[tuple[CaseInfo, Case]]:
@@ -52,9 +60,8 @@ def main(folder: str, request_json: str) -> None:
 class Cut:
     """Walks the graph once, and holds only the values that a later node reads."""
 
-    def __init__(self, source: Source, request: CutRequest) -> None:
-        self._source, self._is_thinned = source, request.is_thinned
-        self._inputs = inputs_for(source.model, request)
+    def __init__(self, source: Source, inputs: Mapping[str, Value], is_thinned: bool = False) -> None:
+        self._source, self._inputs, self._is_thinned = source, dict(inputs), is_thinned
         self.manifest = CutManifest({name: in_words(value) for name, value in self._inputs.items()})
         self._nodes = source.model.graph.node
         self._outputs = tuple(each.name for each in source.model.graph.output)
@@ -64,26 +71,42 @@ class Cut:
         # What a runtime can know before it sees any input's values.
         self._fixed = source.weights.keys() - self._inputs.keys()
         self._lost: dict[str, int] = {}  # values that could not be computed, and the node that failed
-        self._doubts: dict[str, str] = {}  # values that come from a disputed node
-        self._may_refuse = False  # some node
-        self._rounded: set[str] = set()  # values whose last bits may differ from runtime to runtime
+        self._open: dict[str, str] = {}  # values that a right runtime may give in any way, and why
+        self._borrowed: dict[str, str] = {}  # values that onnxruntime had a part in, and where
+        self._spread = Spread()
         self._seen: dict[str, str] = {}  # cases by likeness
         self._origins = {"spec"}
-        self._dtypes: set[str] = set()
+        self._dtypes = dtypes_in(list(self._inputs.values()))
 
     def cases(self) -> Iterator[tuple[CaseInfo, Case]]:
+        for entry, piece, expected in self._walk(report_progress):
+            name = re.sub(r"[^A-Za-z0-9]+", "_", f"{entry.position:04} {entry.operator} {entry.name}")
+            name = name[:_LONGEST_NAME].rstrip("_")
+            is_thinned = self._is_thinned and not expected.disputed
+            case = self._seen.setdefault(piece.likeness(), name) if is_thinned else name
+            self.manifest.nodes.append(entry._replace(case=case))
+            if case == name:
+                yield case_of(name, piece, expected)
+        yield self._whole()
+
+    def whole(self) -> tuple[CaseInfo, Case]:
+        """In place of `cases`. Outputs that nothing could compute are left out."""
+        for entry, _, _ in self._walk(lambda done, total: None):
+            self.manifest.nodes.append(entry)
+        return self._whole()
+
+    def _walk(self, on_progress: OnProgress) -> Iterator[tuple[CutNode, Piece, Expected]]:
         for position, node in enumerate(self._nodes):
-            report_progress(position, len(self._nodes))
-            yield from self._cut(position, node)
+            on_progress(position, len(self._nodes))
+            yield from self._answered(position, node)
             for name in (*names_read(node), *node.output):
                 if self._last_reader.get(name, 0) <= position:
                     self._live.pop(name, None)
+                    self._spread.forget(name)
         if self._nodes:
-            report_progress(len(self._nodes), len(self._nodes))
-        if not self._lost.keys() & self._outputs:
-            yield self._whole()
+            on_progress(len(self._nodes), len(self._nodes))
 
-    def _cut(self, position: int, node: onnx.NodeProto) -> Iterator[tuple[CaseInfo, Case]]:
+    def _answered(self, position: int, node: onnx.NodeProto) -> Iterator[tuple[CutNode, Piece, Expected]]:
         label = node.name or next(filter(None, node.output), "")
         entry = CutNode(position, str(label), operator_name(node.domain, node.op_type))
         read = names_read(node)
@@ -97,15 +120,10 @@ class Cut:
             self._lose(node, entry._replace(uncut=str(error)), position)
             return
         self._remember(entry, piece, expected)
-        if entry.operator == "Constant":
-            return
-        name = re.sub(r"[^A-Za-z0-9]+", "_", f"{position:04} {entry.operator} {label}")
-        name = name[:_LONGEST_NAME].rstrip("_")
-        is_thinned = self._is_thinned and not expected.disputed
-        case = self._seen.setdefault(piece.likeness(), name) if is_thinned else name
-        self.manifest.nodes.append(entry._replace(case=case))
-        if case == name:
-            yield _case_of(name, piece, expected)
+        if entry.operator != "Constant":
+            is_open = bool(expected.readings and expected.readings.allows_any)
+            is_foldable = self._fixed >= expected.values.keys()
+            yield entry._replace(is_foldable=is_foldable, is_open=is_open), piece, expected
 
     def _lose(self, node: onnx.NodeProto, entry: CutNode, cause: int) -> None:
         self._lost |= dict.fromkeys(node.output, cause)
@@ -137,44 +155,53 @@ class Cut:
     def _remember(self, entry: CutNode, piece: Piece, expected: Expected) -> None:
         self._live |= expected.values
         self._origins.add(expected.origin)
-        self._may_refuse |= expected.may_refuse
-        is_of_shape = piece.node.domain in STANDARD and entry.operator in _OF_SHAPES
-        if is_of_shape or (self._fixed >= piece.values.keys() and entry.operator not in RANDOM):
-            self._fixed |= expected.values.keys()
-        reason = expected.disputed
-        reads_rounded = bool(self._rounded & piece.values.keys())
-        if reads_rounded and has_steps(entry.operator, expected.values):
-            reason = reason or "a rounding before it may change its answer by a whole step"
-        if (reads_rounded or expected.tolerance.rtol) and not self._fixed >= expected.values.keys():
-            self._rounded |= expected.values.keys()
-        own = reason and f"node {entry.position} ({entry.operator}): {reason}"
-        inherited = (self._doubts[name] for name in piece.values if name in self._doubts)
-        if doubt := next(inherited, own):
-            self._doubts |= dict.fromkeys(expected.values, doubt)
         self._dtypes |= {str(getattr(value, "dtype", "")) for value in expected.values.values()}
+        place = f"node {entry.position} ({entry.operator})"
+        if expected.readings and expected.readings.may_refuse:
+            self.manifest.bad_input = self.manifest.bad_input or f"{place}: {expected.disputed}"
+        is_of_shape = piece.node.domain in STANDARD and entry.operator in _OF_SHAPES
+        is_fixed = is_of_shape or (self._fixed >= piece.values.keys() and entry.operator not in RANDOM)
+        if is_fixed:
+            self._fixed |= expected.values.keys()
+        doubt = None if expected.is_near_tie else expected.disputed
+        is_bounded = not doubt and not self._open.keys() & piece.values.keys()
+        if is_bounded and (not is_fixed or expected.is_near_tie):
+            try:
+                self._spread.follow(piece, expected, share_of_whole(self._dtypes))
+            except Unbounded as error:
+                doubt = str(error)
+        borrowed = expected.disputed if expected.origin == "onnxruntime" else None
+        for reasons, own in ((self._open, doubt), (self._borrowed, borrowed)):
+            inherited = (reasons[name] for name in piece.values if name in reasons)
+            if reason := next(inherited, own and f"{place}: {own}"):
+                reasons |= dict.fromkeys(expected.values, reason)
 
     def _whole(self) -> tuple[CaseInfo, Case]:
-        values = {name: self._value(name) for name in self._outputs}
-        doubt = next((self._doubts[name] for name in self._outputs if name in self._doubts), None)
-        data = DataSet(self._inputs, _frozen(values), _readings(doubt, self._may_refuse))
-        dtypes = self._dtypes | dtypes_in(list(self._inputs.values()))
-        case = Case(self._source.whole, self._outputs, (data,), for_whole_model(values, dtypes))
+        values = {name: self._value(name) for name in self._outputs if name not in self._lost}
+        doubts, share = self._spread.doubts, share_of_whole(self._dtypes)
+        lost = {name: f"nothing can compute node {at}" for name, at in self._lost.items()}
+        unusable = (name for name in values if name in doubts and not is_usable(doubts[name], values[name]))
+        reason = self._of_outputs({**dict.fromkeys(unusable, _TOO_WIDE), **self._open})
+        self.manifest.unvouched = self._of_outputs(self._borrowed | lost)
+        self.manifest.is_open = bool(reason)
+        readings = Readings(allows_any=True) if reason else None
+        if not reason and (reading := reading_of(values, doubts, share)):
+            reason, readings = _NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES, Readings((reading,))
+        data = DataSet(self._inputs, _frozen(values), readings)
+        case = Case(self._source.whole, self._outputs, (data,), tolerance_of(values, share))
         info = graphs.describe(WHOLE, self._source.model, case)
-        return info._replace(disputed=doubt, origin=max(self._origins, key=_ORIGINS.index)), case
+        return info._replace(disputed=reason, origin=max(self._origins, key=list(ORIGINS).index)), case
+
+    def _of_outputs(self, reasons: Mapping[str, str]) -> str | None:
+        return next((reasons[name] for name in self._outputs if name in reasons), None)
 
 
-def _case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case]:
+def case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case]:
     model = piece.outline(name, expected.values)
-    data = DataSet(
-        _frozen(piece.feeds), _frozen(expected.values), _readings(expected.disputed, expected.may_refuse)
-    )
+    data = DataSet(_frozen(piece.feeds), _frozen(expected.values), expected.readings)
     case = Case(piece.stored(model), tuple(piece.outputs), (data,), expected.tolerance)
     info = graphs.describe(name, model, case)
     return info._replace(disputed=expected.disputed, origin=expected.origin), case
-
-
-def _readings(dispute: str | None, may_refuse: bool) -> Readings | None:
-    return Readings(may_refuse=may_refuse, allows_any=True) if dispute else None
 
 
 def _frozen(values: Mapping[str, Any]) -> dict[str, Value]:

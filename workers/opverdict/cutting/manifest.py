@@ -9,6 +9,8 @@ from opverdict.suites.pack_cache import Recipe
 
 WHOLE = "whole_model"  # the name of the one case that is not a node
 FILE = "cut.json"
+# Of expected values, from the most trusted.
+ORIGINS = {"spec": "the spec", "reference": "the reference evaluator", "onnxruntime": "onnxruntime"}
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,18 @@ class CutNode(NamedTuple):
     operator: str
     case: str | None = None  # an earlier node's, if it was thinned away
     uncut: str | None = None  # why it has no case
+    is_foldable: bool = False  # it follows from weights and shapes alone
+    is_open: bool = False  # its case accepts any answer
 
 
 @dataclass
 class CutManifest:
     inputs: dict[str, str] = field(default_factory=dict)  # each in words
     nodes: list[CutNode] = field(default_factory=list)  # all but Constant, whose values count as weights
+    # The rest is of the whole model.
+    unvouched: str | None = None  # why no oracle stands behind its expected values
+    is_open: bool = False  # its case accepts any answer, so only a pass says anything
+    bad_input: str | None = None  # why a runtime may rightly refuse these inputs
 
     def to_text(self) -> str:
         return json.dumps(asdict(self))
@@ -42,4 +50,4 @@ class CutManifest:
     @classmethod
     def read(cls, pack_folder: Path) -> Self:
         document = json.loads((pack_folder / FILE).read_text())
-        return cls(document["inputs"], [CutNode(*row) for row in document["nodes"]])
+        return cls(**document | {"nodes": [CutNode(*row) for row in document["nodes"]]})

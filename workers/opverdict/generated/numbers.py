@@ -1,6 +1,9 @@
 """Arrays of ONNX's dtypes, and the one rounding that an expected value goes through."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import ml_dtypes
@@ -15,6 +18,29 @@ Array = NDArray[Any]
 
 class Undefined(Exception):
     """The spec promises no answer for these inputs, so the case is left out."""
+
+
+class NearTie(Undefined):
+    """The rounding of the arithmetic decides between two answers."""
+
+
+_SIDE: ContextVar[int | None] = ContextVar("side", default=None)
+
+
+@contextlib.contextmanager
+def leaning(side: int) -> Iterator[None]:
+    """Near a tie, oracles answer as if the arithmetic fell short (-1), was exact (0) or overshot (1)."""
+    token = _SIDE.set(side)
+    try:
+        yield
+    finally:
+        _SIDE.reset(token)
+
+
+def side_of_tie(reason: str) -> int:
+    if (side := _SIDE.get()) is None:
+        raise NearTie(reason)
+    return side
 
 
 def kind_of(dtype: str) -> str:
@@ -75,6 +101,12 @@ def rounded(values: ArrayLike, dtype: str) -> Array:
 
 def _fitted(array: Array, dtype: str) -> Array:
     lowest, highest = limits(dtype)
+    if (
+        array.dtype.kind in "iuf" and (np.abs(array.astype(np.float64)) < 1 << 53).all()
+    ):  # so float64 is exact
+        wide = array.astype(np.float64)
+        if ((wide >= lowest) & (wide <= highest) & (wide == np.trunc(wide))).all():
+            return wide.astype(np.int64).astype(numpy_dtype(dtype))
     items = array.reshape(-1).tolist()
     if not all(lowest <= item <= highest and item == int(item) for item in items):
         raise Undefined(f"the answer is not a whole number that fits {dtype}")

@@ -21,6 +21,7 @@ class RunState(enum.StrEnum):
 
 
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)
+MODEL_SUITES = "model:"  # starts the names of suites that are made from users' models
 
 
 @dataclass(frozen=True)

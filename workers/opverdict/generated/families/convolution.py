@@ -11,7 +11,7 @@ import numpy as np
 from opverdict.generated.accuracy import accumulated
 from opverdict.generated.disputes import Alternative, Dispute, one_of, whole
 from opverdict.generated.families import windows
-from opverdict.generated.numbers import Array, Undefined, dtype_of, exact, kind_of, limits
+from opverdict.generated.numbers import Array, Undefined, dtype_of, exact, kind_of, limits, side_of_tie
 from opverdict.generated.oracles import Answer, Call, oracle
 
 _SAME_SIZE = "before opset 11, SAME padding is said to keep the input's size, whatever the stride"
@@ -109,10 +109,10 @@ def quantised_conv(call: Call) -> Answer:
 
     real = unrounded(None)
     from_tie = np.abs(real % 1 - 0.5)
-    if np.any((from_tie > 0) & (from_tie < np.abs(real) * _FLOAT32_SLACK)):
-        raise Undefined("float32 could round the result either way")
+    if is_near := np.any((from_tie > 0) & (from_tie < np.abs(real) * _FLOAT32_SLACK)):
+        real = real * (1 + side_of_tie("float32 could round the result either way") * _FLOAT32_SLACK)
     disputed = _other_layouts(call, 3, either_way)
-    if not disputed and np.any(from_tie == 0):
+    if not disputed and not is_near and np.any(from_tie == 0):
         disputed = Dispute("the spec does not say how QLinearConv rounds ties", lambda: [either_way(None)])
     return Answer([np.rint(real) + zero], disputed=disputed)
 

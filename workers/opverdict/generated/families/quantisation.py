@@ -7,7 +7,7 @@ from opverdict.core import dtypes
 from opverdict.core.values import numpy_dtype
 from opverdict.generated.accuracy import ROUNDED
 from opverdict.generated.disputes import OVERFLOW, each_of, one_of
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits, rounded
+from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits, rounded, side_of_tie
 from opverdict.generated.oracles import Answer, Call, oracle
 
 _NAMES = {dtype.onnx_type: name for name, dtype in dtypes.BY_NAME.items()}
@@ -23,10 +23,11 @@ def slack(dtype: str) -> float:
 def quantised(
     quotient: Array, doubt: Array | float, zero: Array, target: str, saturate: bool = True
 ) -> Array:
-    """Undefined if moving the quotient by the relative error `doubt` changes the result."""
+    """Raises NearTie if moving the quotient by the relative error `doubt` changes the result."""
     low, high = (_nearest(quotient * (1 + side * doubt), zero, target, saturate) for side in (-1, 1))
     if not np.array_equal(low.astype(np.float64), high.astype(np.float64), equal_nan=True):
-        raise Undefined("a quotient lies so near a tie that the rounding of the arithmetic decides")
+        side = side_of_tie("a quotient lies so near a tie that the rounding of the arithmetic decides")
+        return _nearest(quotient * (1 + side * doubt), zero, target, saturate)
     return low
 
 

@@ -1,0 +1,239 @@
+"""How far a sound runtime's values may lie from the expected ones, once the graph has passed a step.
+
+Until then a float is only off by a share of its size. At a step that share decides which elements may take
+another answer. Those choices are followed through nodes that keep elements apart. Where a node mixes them,
+the choices cannot be listed, so the rest of the graph is computed a few more times, from inputs of the step
+that were disturbed as by rounding, and the spread of these samples is the bound.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opverdict.core.case import Tolerance
+from opverdict.core.values import to_numpy
+from opverdict.cutting.allowances import arrays_of, size_of
+from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
+from opverdict.cutting.pieces import Piece
+from opverdict.cutting.steps import AMOUNTS, RANKING, Unbounded, has_steps, near_ranks
+from opverdict.generated.accuracy import MOST_LOST
+from opverdict.generated.numbers import Array, dtype_of, kind_of, limits, rounded, widened
+
+_SAMPLES = 4  # in pairs of opposite noise, so that one of a pair crosses a boundary that is near
+_NOISE = 1 / 8  # of what a value may be off by; runtimes stay far below that
+_DEVIATIONS = 6  # so few samples tell the deviation only roughly
+_WIDESPREAD = 0.1  # of the elements. If as many have moved, any other may move as far
+_ELEMENTWISE = (
+    *("Cast", "CastLike", "DequantizeLinear", "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "Clip"),
+    *("Min", "Max", "Sigmoid", "Not", "And", "Or", "Xor"),
+)
+_TO_WHOLE_NUMBERS = ("Round", "Floor", "Ceil", "Sign", "Hardmax")
+_EXACT_ON_WHOLE_NUMBERS = ("Add", "Sub", "Mul", "Sum", "ReduceSum", "CumSum", "Cast")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Of one tensor."""
+
+    samples: Sequence[Array]
+    choices: Sequence[Array]  # each element may come from any of them
+    is_label: bool  # else any value between two choices is allowed too
+
+    def bounds(self, expected: Array) -> tuple[Array, Array]:
+        low = high = widened(expected)
+        for each in map(widened, (*self.choices, *self.samples)):
+            low, high = np.fmin(low, each), np.fmax(high, each)
+        return rounded(low, dtype_of(expected)), rounded(high, dtype_of(expected))
+
+
+class Spread:
+    def __init__(self) -> None:
+        self.doubts: dict[str, Doubt] = {}
+        self._rounded: set[str] = set()  # floats whose last bits may differ from runtime to runtime
+        self._shares: dict[str, Tolerance] = {}  # of probabilities, which are off in proportion to their size
+        self._random = np.random.default_rng(0)
+
+    def follow(self, piece: Piece, expected: Expected, share: float) -> None:
+        """`share` is what a float may be off by. Raises Unbounded."""
+        is_step = has_steps(piece, expected.values)
+        rounded_inputs = [name for name in piece.values if name in self._rounded]
+        self._note_rounding(piece, expected, bool(rounded_inputs), share)
+        disturbed = [name for name in rounded_inputs if is_step and _is_float(piece.values[name])]
+        doubtful = [name for name in piece.values if name in self.doubts]
+        ties = _ties(expected)
+        if not (disturbed or doubtful or ties):
+            return
+        radii = {name: self._radius(name, piece.values[name], share) for name in disturbed}
+        samples = [self._outputs(piece, expected, each) for each in self._sampled(piece, doubtful, radii)]
+        if not all(_is_like(each, expected.values) for each in samples):
+            raise Unbounded("a rounding before it may change the shape of its answer")
+        for at, sample in enumerate(samples if ties else ()):
+            for name, y in expected.values.items():
+                sample[name] = np.where(sample[name] == y, ties[at % len(ties)][name], sample[name])
+        choices = self._choices(piece, expected, disturbed, doubtful, share)
+        for name, y in expected.values.items():
+            listed = None if choices is None else [each[name] for each in (*choices, *ties)]
+            own = [each[name] for each in samples]
+            if all(_is_same(each, y) for each in (*own, *(listed or ()))):
+                continue
+            if not isinstance(y, np.ndarray):
+                raise Unbounded("values that are in doubt enter a sequence or a map")
+            is_label = self._is_label(piece, y, is_step, doubtful if listed is not None else None)
+            self.doubts[name] = Doubt(
+                own, own if listed is None and is_label else listed or _ends(y, own), is_label
+            )
+
+    def forget(self, name: str) -> None:
+        self.doubts.pop(name, None)
+
+    def _note_rounding(self, piece: Piece, expected: Expected, reads_rounded: bool, share: float) -> None:
+        operator, own = piece.node.op_type, expected.tolerance
+        if operator not in _TO_WHOLE_NUMBERS and (
+            reads_rounded or (own.rtol and not _is_exact(piece, expected))
+        ):
+            self._rounded |= expected.values.keys()
+        if operator == "Softmax":
+            growth = np.expm1(min(1.0, 4 * share * size_of(piece.values[piece.node.input[0]])))
+            self._shares[piece.node.output[0]] = Tolerance(own.rtol + growth, own.atol)
+
+    def _radius(self, name: str, x: Array, share: float) -> Array:
+        sizes = np.nan_to_num(np.abs(widened(x)), posinf=0)
+        radius = share * (sizes + size_of(x))
+        if own := self._shares.get(name):
+            radius = np.minimum(radius, own.atol + own.rtol * sizes)
+        return np.asarray(radius)
+
+    def _reach(self, name: str, x: Array, share: float) -> Array:
+        """Its radius, with what earlier steps add."""
+        radius = self._radius(name, x, share)
+        if doubt := self.doubts.get(name):
+            low, high = (np.nan_to_num(np.abs(widened(end) - widened(x))) for end in doubt.bounds(x))
+            radius = radius + np.maximum(low, high)
+        return np.asarray(radius)
+
+    def _sampled(
+        self, piece: Piece, doubtful: Sequence[str], radii: Mapping[str, Array]
+    ) -> list[dict[str, Array]]:
+        found = [{name: self.doubts[name].samples[at] for name in doubtful} for at in range(_SAMPLES)]
+        for name, radius in radii.items():
+            for pair in zip(found[::2], found[1::2], strict=True):
+                noise = _NOISE * radius * self._random.uniform(-1, 1, radius.shape)
+                for sample, side in zip(pair, (1, -1), strict=True):
+                    sample[name] = _moved(sample.get(name, piece.values[name]), side * noise)
+        return found
+
+    def _choices(
+        self,
+        piece: Piece,
+        expected: Expected,
+        disturbed: Sequence[str],
+        doubtful: Sequence[str],
+        share: float,
+    ) -> list[dict[str, Any]] | None:
+        """None where the node mixes elements that are in doubt."""
+        operator = piece.node.op_type
+        if disturbed:
+            reaches = {name: self._reach(name, piece.values[name], share) for name in disturbed}
+            # Opposite ways, so that two values that are compared come nearer in one of the two.
+            signs = {name: -1 if at else 1 for at, name in enumerate(disturbed)}
+            inputs = [
+                {name: _moved(piece.values[name], side * signs[name] * reaches[name]) for name in disturbed}
+                for side in (-1, 1)
+            ]
+        elif moves_values(piece) or (operator in _ELEMENTWISE and len(doubtful) == 1) or not doubtful:
+            lists = {name: self.doubts[name].choices for name in doubtful}
+            inputs = [
+                {name: each[at] for name, each in lists.items() if at < len(each)}
+                for at in range(max(map(len, lists.values()), default=0))
+            ]
+        else:
+            return None
+        try:
+            found = [self._outputs(piece, expected, each) for each in inputs]
+        except Unbounded:  # the extremes need not be valid inputs
+            return None
+        if disturbed and operator in RANKING and (name := piece.node.output[-1]) in expected.values:
+            ranks = near_ranks(piece, expected.values[name], reaches[piece.node.input[0]])
+            found = [each | {name: expected.values[name]} for each in found if operator == "TopK"]
+            found += [expected.values | {name: each} for each in ranks]
+        return found if all(_is_like(each, expected.values) for each in found) else None
+
+    def _is_label(self, piece: Piece, y: Array, is_step: bool, sources: Collection[str] | None) -> bool:
+        """`sources` are the inputs whose choices it follows, if it does."""
+        kind, operator = kind_of(dtype_of(y)), piece.node.op_type
+        if kind in ("bool", "string", "complex") or operator == "Hardmax":
+            return True
+        if is_step and any(
+            _is_float(value) and name in self._rounded for name, value in piece.values.items()
+        ):
+            return kind == "int" and operator not in AMOUNTS
+        return bool(sources) and all(self.doubts[name].is_label for name in sources or ())
+
+    @staticmethod
+    def _outputs(piece: Piece, expected: Expected, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if all(_is_same(value, piece.values[name]) for name, value in inputs.items()):
+            return dict(expected.values)
+        try:
+            return expected_of(replace(piece, values={**piece.values, **inputs}), is_sample=True).values
+        except Unanswerable as error:
+            raise Unbounded("a rounding before it may make its input invalid") from error
+
+
+def is_usable(doubt: Doubt, expected: Array) -> bool:
+    """A bound as wide as the answer itself would pass anything. One step of an integer always is usable."""
+    if doubt.is_label or not expected.size:
+        return True
+    low, high = (each.astype(np.float64) for each in doubt.bounds(expected))
+    step = kind_of(dtype_of(expected)) == "int" or bool((widened(expected) % 1 == 0).all())
+    return bool(np.median(np.nan_to_num(high - low)) / 2 <= max(step, MOST_LOST * size_of(expected)))
+
+
+def _ties(expected: Expected) -> list[dict[str, Any]]:
+    if not expected.is_near_tie or not expected.readings:
+        return []
+    [reading] = expected.readings.each
+    return [dict(zip(expected.values, map(to_numpy, each), strict=True)) for each in reading.choices[:2]]
+
+
+def _ends(y: Array, samples: Sequence[Array]) -> list[Array]:
+    moved = np.nan_to_num(
+        np.abs([each.astype(np.float64) - y.astype(np.float64) for each in samples]), posinf=0
+    )
+    if moved.any(axis=0).mean() > _WIDESPREAD:
+        squares = np.square(moved).mean(axis=0)
+        reach = _DEVIATIONS * np.sqrt(np.maximum(squares, squares.mean()))
+    else:
+        reach = 2 * moved.max(axis=0)
+    return [_moved(y, side * reach) for side in (-1, 1)]
+
+
+def _moved(x: Array, by: Array) -> Array:
+    dtype = dtype_of(x)
+    wide = x.astype(np.float64) + (np.trunc(by) if kind_of(dtype) == "int" else by)
+    # A little inside the ends, which float64 cannot hold for the widest integers.
+    low, high = (np.nextafter(float(end), 0) if abs(end) > 1 << 53 else end for end in limits(dtype))
+    inside = np.clip(wide, low, high)
+    return rounded(inside if kind_of(dtype) == "int" else np.where(np.isfinite(wide), inside, wide), dtype)
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and kind_of(dtype_of(value)) == "float"
+
+
+def _is_exact(piece: Piece, expected: Expected) -> bool:
+    """As a mask is that was turned into floats."""
+    if piece.node.op_type not in _EXACT_ON_WHOLE_NUMBERS:
+        return False
+    floats = filter(_is_float, arrays_of({**piece.values, **expected.values}))
+    return all(np.array_equal(each, np.trunc(each)) for each in floats)
+
+
+def _is_like(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return [each.shape for each in arrays_of(one)] == [each.shape for each in arrays_of(other)]
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    pairs = zip(arrays_of({"": one}), arrays_of({"": other}), strict=True)
+    return one is other or all(np.array_equal(a, b, equal_nan=_is_float(a)) for a, b in pairs)
