@@ -46,7 +46,7 @@ class Piece:
         """What a runtime is given for `outline`. A file lasts as long as the object that names it."""
         if weights := self._large_weights():
             return self.source.scratch.model_file(files_of(outline, weights))
-        return outline.SerializeToString()
+        return bytes(outline.SerializeToString())
 
     def _large_weights(self) -> dict[str, Tensor]:
         arrays = {name: np.asarray(self.values[name]) for name in self.constants}

@@ -1,4 +1,4 @@
-"""The model that is being cut. Its large weights stay in their files, and are read where a node looks at them."""
+"""The model that is being cut. Its large weights stay in their files, and are read only where needed."""
 
 import contextlib
 from collections.abc import Iterator
