@@ -16,7 +16,7 @@ from opverdict.core.narrow import widened
 from opverdict.core.text import shorten
 from opverdict.core.values import Tensor
 
-_CHUNK = 1 << 18  # elements widened at a time, so that memory does not grow with the tensor
+CHUNK = 1 << 18  # elements widened at a time, so that memory does not grow with the tensor
 
 Array = NDArray[Any]
 
@@ -33,10 +33,10 @@ class Elements:
         self.size = math.prod(tensor.shape)
         self._tensor, self._dtype = tensor, dtypes.BY_NAME[tensor.dtype]
         self._is_clamped = is_clamped and self._dtype.kind == "float"
-        self._whole = widened(tensor).reshape(-1) if self._dtype.in_numpy or self.size <= _CHUNK else None
+        self._whole = widened(tensor).reshape(-1) if self._dtype.in_numpy or self.size <= CHUNK else None
 
     def __getitem__(self, part: slice) -> Array:
-        if self.size > _CHUNK:
+        if self.size > CHUNK:
             release(self._tensor.data)  # the part before this one
         if self._whole is not None:
             found = self._whole[part]
@@ -58,9 +58,9 @@ def describe_differences(
     got, wanted = Elements(actual, tolerance.clamp), Elements(expected)
     count, worst, worst_distance = 0, 0, -1.0
     largest, share, size = -1.0, 0.0, 0.0
-    for start in range(0, got.size, _CHUNK):
-        wanted_part = wanted[start : start + _CHUNK]
-        differs, distance = measure(got[start : start + _CHUNK], wanted_part, dtype, tolerance)
+    for start in range(0, got.size, CHUNK):
+        wanted_part = wanted[start : start + CHUNK]
+        differs, distance = measure(got[start : start + CHUNK], wanted_part, dtype, tolerance)
         if differs.any():
             errors = np.where(differs, distance, -1.0)
             count += int(np.count_nonzero(differs))
@@ -106,17 +106,12 @@ def _figures(
     return largest, share, largest / step if step else math.inf
 
 
-def comparable(actual: Tensor, expected: Tensor, tolerance: Tolerance) -> tuple[Array, Array]:
-    """Whole, for tensors that are known to be small."""
-    return Elements(actual, tolerance.clamp)[:], Elements(expected)[:]
-
-
 def differences(
     got: Elements, wanted: Elements, dtype: dtypes.DType, tolerance: Tolerance
 ) -> Iterator[tuple[Array, Array]]:
     """The flat indices and the errors of the elements that differ, a chunk at a time."""
-    for start in range(0, got.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
+    for start in range(0, got.size, CHUNK):
+        part = slice(start, start + CHUNK)
         differs, distance = measure(got[part], wanted[part], dtype, tolerance)
         if differs.any():
             yield start + np.flatnonzero(differs), distance[differs]

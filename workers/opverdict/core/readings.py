@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 from opverdict.core import dtypes
 from opverdict.core.case import Case, Reading, Tolerance
@@ -35,8 +37,13 @@ def objection(
     if data.readings is None or data.readings.allows_any:
         return next(filter(None, map(_wrong_type, names, given, data.outputs.values())), None)
     readings = (Reading((tuple(data.outputs.values()),)), *data.readings.each)
-    faults, nearest = min((_nearest(each, given, tolerance) for each in readings), key=lambda pair: pair[0])
-    found = compare_outputs(names, given, dict(zip(names, nearest)), tolerance) if faults else None
+    faults, closest = min(
+        ((_faults(each, given, tolerance), each) for each in readings), key=lambda pair: pair[0]
+    )
+    if not faults:
+        return None
+    nearest = _nearest(closest, given, tolerance)
+    found = compare_outputs(names, given, dict(zip(names, nearest)), tolerance)
     return f"{found.message}; {_NO_READING}" if found else None
 
 
@@ -52,59 +59,86 @@ def _wrong_type(name: str, actual: Value, expected: Value) -> str | None:
     return None
 
 
-def _nearest(reading: Reading, actual: Sequence[Value], tolerance: Tolerance) -> tuple[int, list[Value]]:
-    """How many elements the reading does not allow, and its answer that differs in those alone."""
-    nearest, faults = list(reading.choices[0]), 0
-    by_shape: dict[tuple[int, ...], dict[int, Tensor]] = {}
-    for at, (got, wanted) in enumerate(zip(actual, nearest)):
-        if isinstance(got, Tensor) and isinstance(wanted, Tensor) and got[:2] == wanted[:2]:
-            by_shape.setdefault(got.shape, {})[at] = got
-        elif compare_values(got, wanted, tolerance):
-            faults += _WHOLE
-    for tensors in by_shape.values():
-        fits = [_fits(reading, at, got, tolerance) for at, got in tensors.items()]
-        is_allowed = fits[0]
-        for more in fits[1:]:
-            is_allowed = is_allowed & more
-        is_allowed = is_allowed.max(axis=0)
-        faults += int((~is_allowed).sum())
-        for (at, got), own in zip(tensors.items(), fits):
-            nearest[at] = _mended(got, nearest[at], is_allowed | own[0])
-    return faults, nearest
+def _faults(reading: Reading, actual: Sequence[Value], tolerance: Tolerance) -> int:
+    """How many elements the reading does not allow."""
+    groups = _by_shape(reading, actual)
+    others = (at for at in range(len(actual)) if not any(at in group for group in groups))
+    faults = sum(_WHOLE for at in others if compare_values(actual[at], reading.choices[0][at], tolerance))
+    parts = (each for group in groups for each in _judged(reading, group, tolerance))
+    return faults + sum(int((~is_allowed).sum()) for _, is_allowed, _ in parts)
 
 
-def _fits(reading: Reading, at: int, actual: Tensor, tolerance: Tolerance) -> NDArray[Any]:
-    """[choice, element]."""
+def _nearest(reading: Reading, actual: Sequence[Value], tolerance: Tolerance) -> list[Value]:
+    """The reading's answer that differs from this one only in the elements that it does not allow."""
+    nearest = list(reading.choices[0])
+    if len(reading.choices) == 1 and not reading.bounds and not reading.open:
+        return nearest
+    for group in _by_shape(reading, actual):
+        mended = {at: _items(nearest[at]).copy() for at in group}
+        given = {at: _items(got) for at, got in group.items()}
+        for part, is_allowed, fits_first in _judged(reading, group, tolerance):
+            for at, is_first in zip(group, fits_first):
+                keeps = is_allowed | is_first
+                mended[at][part][keeps] = given[at][part][keeps]
+        for at, got in group.items():
+            is_text = got.dtype == "string"
+            data = json.dumps(mended[at].tolist()).encode() if is_text else mended[at].view("u1").data
+            nearest[at] = got._replace(data=data)
+    return nearest
+
+
+def _items(value: Value) -> NDArray[Any]:
+    """Flat, and bit for bit."""
     import numpy as np
 
-    from opverdict.core.elements import comparable, measure
+    assert isinstance(value, Tensor)
+    if value.dtype == "string":
+        return value.numpy().reshape(-1)
+    return np.frombuffer(value.data, f"V{dtypes.BY_NAME[value.dtype].itemsize}")
 
-    def flat(value: Value) -> NDArray[Any]:
-        assert isinstance(value, Tensor)
-        return comparable(value, value, Tolerance())[0]
 
-    def near(wanted: NDArray[Any]) -> NDArray[Any]:
+def _by_shape(reading: Reading, actual: Sequence[Value]) -> list[dict[int, Tensor]]:
+    """By their positions, the tensors that have the reading's dtypes and shapes."""
+    groups: dict[tuple[int, ...], dict[int, Tensor]] = {}
+    for at, (got, wanted) in enumerate(zip(actual, reading.choices[0])):
+        if isinstance(got, Tensor) and isinstance(wanted, Tensor) and got[:2] == wanted[:2]:
+            groups.setdefault(got.shape, {})[at] = got
+    return list(groups.values())
+
+
+def _judged(
+    reading: Reading, group: Mapping[int, Tensor], tolerance: Tolerance
+) -> Iterator[tuple[slice, NDArray[Any], list[NDArray[Any]]]]:
+    """A chunk at a time: where one choice suits all these tensors, and where each has the first choice."""
+    import numpy as np
+
+    from opverdict.core.elements import CHUNK
+
+    size = math.prod(next(iter(group.values())).shape)
+    parts = [slice(start, start + CHUNK) for start in range(0, size, CHUNK)]
+    for part, *fits in zip(parts, *(_fits(reading, at, got, parts, tolerance) for at, got in group.items())):
+        yield part, np.all(fits, axis=0).any(axis=0), [each[0] for each in fits]
+
+
+def _fits(
+    reading: Reading, at: int, actual: Tensor, parts: Sequence[slice], tolerance: Tolerance
+) -> Iterator[NDArray[Any]]:
+    """[choice, element], for each part."""
+    import numpy as np
+
+    from opverdict.core.elements import Elements, measure
+
+    def near(got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
         return ~measure(got, wanted, dtypes.BY_NAME[actual.dtype], tolerance).differs
 
-    got = comparable(actual, actual, tolerance)[0]
-    fits = np.array([near(flat(choice[at])) for choice in reading.choices])
-    if at in reading.bounds:
-        low, high = map(flat, reading.bounds[at])
-        fits |= near(np.clip(got, low, high)) & (got == got)
-    if at in reading.open:
-        fits |= flat(reading.open[at])
-    return fits
-
-
-def _mended(actual: Tensor, wanted: Value, keeps: NDArray[Any]) -> Value:
-    import numpy as np
-
-    from opverdict.core.values import from_numpy
-
-    assert isinstance(wanted, Tensor)
-    if actual.dtype == "string":
-        return from_numpy(np.where(keeps.reshape(actual.shape), actual.numpy(), wanted.numpy()))
-    if not keeps.size:
-        return actual
-    got, other = (np.frombuffer(each.data, np.uint8).reshape(keeps.size, -1) for each in (actual, wanted))
-    return actual._replace(data=np.where(keeps[:, None], got, other).tobytes())
+    given = Elements(actual, tolerance.clamp)
+    choices = [Elements(cast(Tensor, choice[at])) for choice in reading.choices]
+    ends = [Elements(end) for end in reading.bounds.get(at, ())]
+    for part in parts:
+        got = given[part]
+        fits = np.array([near(got, choice[part]) for choice in choices])
+        if ends:
+            fits |= near(got, np.clip(got, ends[0][part], ends[1][part])) & (got == got)
+        if at in reading.open:
+            fits |= Elements(reading.open[at])[part]
+        yield fits

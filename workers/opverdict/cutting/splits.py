@@ -241,6 +241,17 @@ def _reduction(call: Call) -> Layout:
     return _layout(call, {0: _all_but(x.ndim, whole, bool(call.attribute("keepdims")))}, x.size)
 
 
+@_rule("ConstantOfShape")
+def _filling(call: Call) -> Layout:
+    shape = call.typed[0].tolist()
+
+    def part(axis: int, start: int, stop: int) -> Call:
+        return replace(call, typed=[np.array([*shape[:axis], stop - start, *shape[axis + 1 :]])])
+
+    splits = [Split(axis, size, functools.partial(part, axis)) for axis, size in enumerate(shape)]
+    return Layout(math.prod(shape), splits)
+
+
 @_rule("Gather")
 def _gather(call: Call) -> Layout:
     """The table is only indexed, and so does not count."""

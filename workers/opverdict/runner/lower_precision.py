@@ -9,7 +9,7 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.core.case import Case, Tolerance
-from opverdict.core.elements import comparable, measure
+from opverdict.core.elements import Elements, measure
 from opverdict.core.kept_answer import tensors_in
 from opverdict.core.values import Tensor, Value
 
@@ -72,7 +72,7 @@ def _fit(actual: Tensor, expected: Tensor, case: Case, bound: Sequence[Tensor]) 
             return Fit.BEYOND
         return Fit.OVERFLOWS if overflows.any() else Fit.LOST
     dtype, tolerance = dtypes.BY_NAME[expected.dtype], case.tolerance
-    got, wanted = comparable(actual, expected, tolerance)
+    got, wanted = Elements(actual, tolerance.clamp)[:], Elements(expected)[:]
     differs, distance = measure(got, wanted, dtype, tolerance)
     overflows, is_lost = (np.broadcast_to(mask, expected.shape).reshape(-1) for mask in (overflows, is_open))
     if dtype.name in dtypes.STEPS:
