@@ -69,7 +69,7 @@ class _Progress:
         if fault := reply.get("fault"):  # it has no size, and no precision excuses it
             also = f"\n{grade.difference.message}" if grade.outcome is Outcome.WRONG else ""
             grade, self.overwrote = Grade(Outcome.WRONG, Difference(fault + also)), True
-        self.error = worst_of([self.error, grade.difference])
+        self.error = worst_of([self.error, grade.difference]) if self.calls > 1 else grade.difference
         self.was_wrong[number] = grade.outcome is Outcome.WRONG
         if self.was_wrong[number]:
             if not self.wrong:

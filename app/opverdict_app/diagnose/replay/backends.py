@@ -16,7 +16,8 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import checked
 from opverdict.reproducers.script import pins
 from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun
-from opverdict_app.runs.rules.environments import distribution_of, has_constants
+from opverdict_app.runs.rules.environments import distribution_of
+from opverdict_app.runs.rules.run import has_constants
 
 _OWN = "define it in opverdict.toml here, or name a backend of yours with -e"
 

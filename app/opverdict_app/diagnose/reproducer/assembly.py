@@ -21,7 +21,7 @@ from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused
 from opverdict_app.diagnose.reproducer import texts
 from opverdict_app.diagnose.reproducer.subject import Subject
-from opverdict_app.runs.rules.environments import has_constants
+from opverdict_app.runs.rules.run import has_constants
 
 _LONGEST_NAME = 80  # characters of a case's name in a file's
 _WAIT_SECONDS = 10

@@ -21,11 +21,6 @@ def differing(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
     return {name for name in {*one, *other} if one.get(name) != other.get(name)}
 
 
-def has_constants(environment: Mapping[str, str]) -> bool:
-    """Whether the run gave inputs as initializers, by its backend's setting or by its own option."""
-    return environment.get("constants") == "true"
-
-
 def distribution_of(package: str) -> str:
     return canonicalize_name(Requirement(package).name)
 

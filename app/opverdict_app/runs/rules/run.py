@@ -2,14 +2,18 @@
 
 import enum
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Result, is_counted
-from opverdict_app.runs.rules.environments import has_constants
+
+
+def has_constants(environment: Mapping[str, str]) -> bool:
+    """Whether the run gave inputs as initializers, by its backend's setting or by its own option."""
+    return environment.get("constants") == "true"
 
 
 class RunState(enum.StrEnum):
