@@ -98,6 +98,15 @@ def model(folder: Path, size: int, form: str, is_external: bool) -> Trial:
     nodes = [helper.make_node(form, ["x", "w"], ["y"], **({"transB": 1} if form == "Gemm" else {}))]
     if form == "Gather":
         x, nodes = np.arange(0, side, side // 64), [helper.make_node(form, ["w", "x"], ["y"])]
+    elif form == "tied":  # as a language model's last layer is to its table of tokens, here in a Constant
+        table = helper.make_node("Constant", [], ["w"], value=numpy_helper.from_array(weights.pop("w")))
+        nodes = [
+            table,
+            helper.make_node("Transpose", ["w"], ["t"]),
+            helper.make_node("MatMul", ["x", "t"], ["y"]),
+        ]
+    elif form == "Mul":
+        x = x[0]
     elif form == "layers":
         weights = {f"w{at}": np.roll(weights["w"], at) / 1.5 for at in range(_LAYERS)}
         names = ["x", *(f"h{at}" for at in range(1, _LAYERS)), "y"]
@@ -121,6 +130,10 @@ TRIALS: dict[str, Callable[[Path, int], Trial]] = {
         )
         for form in ("Gather", "MatMul", "Gemm", "layers")
         for is_external in (False, True)
+    },
+    **{
+        f"{form.lower()}-inline": functools.partial(model, form=form, is_external=False)
+        for form in ("tied", "Mul")
     },
 }
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, 
 from opverdict.cutting.inputs import in_words, inputs_for
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.pieces import Piece
+from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source, names_read
 from opverdict.cutting.spread import Spread, is_usable
 from opverdict.cutting.steps import Unbounded
@@ -54,7 +56,11 @@ def main(folder: str, request_json: str) -> None:
         Path(folder, FILE).write_text(text)
         built_with["cut"] = hashlib.sha256(text.encode()).hexdigest()[:16]  # so the digest covers it
 
-    write_pack(Path(folder), cases(), built_with)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    # Within the draft, which is removed even if this process is killed.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        source.scratch = Scratch(Path(scratch).absolute())
+        write_pack(Path(folder), cases(), built_with)
 
 
 class Cut:
