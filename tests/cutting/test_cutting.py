@@ -204,3 +204,17 @@ def test_external_weights_are_read_and_missing_ones_are_named(cut, tmp_path):
 def test_an_invalid_model_is_refused_since_no_runtime_is_to_blame(cut):
     with pytest.raises(OpverdictError, match="is not valid ONNX: Add 'y': it mixes float32 and float16"):
         cut("g (float[2] x, float16[2] h) => (float[2] y) { y = Add(x, h) }")
+
+
+@pytest.mark.parametrize("total", ["total_length", "past_length + 1", "past_length + length"])
+def test_a_decoder_gets_a_cache_that_its_mask_and_positions_fit(cut, total):
+    model = parse("""g (int64[batch, length] input_ids, int64[batch, all] attention_mask,
+        int64[batch, length] position_ids, float[batch, 2, past_length, 4] past_key, bool[1] use_cache_branch)
+        => (float[?, ?, ?, ?] y) { y = Neg(past_key) }""")
+    model.graph.input[1].type.tensor_type.shape.dim[1].dim_param = total
+    inputs = cut(model, dims={"length": 3})[WHOLE][1].data_sets[0].inputs
+
+    assert inputs["past_key"].shape == (1, 2, 16, 4)
+    assert inputs["attention_mask"].numpy().tolist() == [[1] * 19]
+    assert inputs["position_ids"].numpy().tolist() == [[16, 17, 18]]
+    assert inputs["use_cache_branch"].numpy().all()

@@ -38,6 +38,8 @@ def run_of(whole, *outcomes, node=None, evidence=None, **record):
         (run_of("acceptable", "pass", is_open=True), "unvouched"),
         (run_of("fallback", "pass", evidence={"answer": {"data_set": 0}}, is_open=True), "unvouched"),
         (run_of("pass", "pass", unvouched="no oracle"), "unvouched"),
+        (run_of("wrong", "pass", is_capped=True), "unvouched"),
+        (run_of("wrong", "wrong", is_capped=True), "faulty"),
         (run_of("skipped", "pass"), "unvouched"),
     ],
 )

@@ -99,10 +99,12 @@ class ModelRun:
         )
         if outcome is Outcome.ERROR and stage == "run" and (doubt := record.bad_input or lost):
             return Standing.UNVOUCHED, f"it raises an error, but the inputs may be invalid: {doubt}"
-        if outcome not in ANSWERED:
+        if outcome not in ANSWERED and not (outcome is Outcome.WRONG and record.is_capped):
             return Standing.FAULTY, f"the whole model {_FAULTS[outcome]}"
         if wrong := [node for node, _ in self.having({Outcome.WRONG}) if not node.is_foldable]:
             return Standing.FAULTY, f"node {wrong[0].position} ({wrong[0].operator}) is wrong"
+        if outcome is Outcome.WRONG:
+            return Standing.UNVOUCHED, "it is far off, but rounding at the model's steps may do as much"
         if record.is_open and _differs(whole):
             return (
                 Standing.UNVOUCHED,

@@ -21,7 +21,7 @@ from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNod
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source, names_read
-from opverdict.cutting.spread import Spread, is_usable
+from opverdict.cutting.spread import Spread
 from opverdict.cutting.steps import Unbounded
 from opverdict.cutting.whole import reading_of, tolerance_of
 from opverdict.generated.families import load_families
@@ -37,7 +37,6 @@ _NEAR_TIES = (
     "rounding may move an element that is near a tie or a boundary by a step, and what follows from it"
 )
 _UNLIKE_SIZES = "each output may be off in proportion to its own size"
-_TOO_WIDE = "rounding at the model's steps may change an output beyond recognition"
 _LONGEST_NAME = 80
 
 
@@ -186,8 +185,8 @@ class Cut:
         values = {name: self._value(name) for name in self._outputs if name not in self._lost}
         doubts, share = self._spread.doubts, share_of_whole(self._dtypes)
         lost = {name: f"nothing can compute node {at}" for name, at in self._lost.items()}
-        unusable = (name for name in values if name in doubts and not is_usable(doubts[name], values[name]))
-        reason = self._of_outputs({**dict.fromkeys(unusable, _TOO_WIDE), **self._open})
+        reason = self._of_outputs(self._open)
+        self.manifest.is_capped = any(doubts[name].is_capped for name in doubts.keys() & values)
         self.manifest.unvouched = self._of_outputs(self._borrowed | lost)
         self.manifest.is_open = bool(reason)
         readings = Readings(allows_any=True) if reason else None

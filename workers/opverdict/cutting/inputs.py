@@ -21,6 +21,8 @@ from opverdict.suites.user_files import Malformed, reading
 
 _USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width": 224}
 _OTHER_SIZE = 16
+_CACHE = re.compile("past|cache|(^|_)kv", re.IGNORECASE)
+_TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
 _MOST_ELEMENTS = 1 << 28
 _SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
 
@@ -84,41 +86,74 @@ def _seeded(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[
         usual = (size for pattern, size in _USUAL_SIZES.items() if re.search(pattern, name, re.IGNORECASE))
         return sizes.setdefault(name, dims.get(name, next(usual, _OTHER_SIZE if position else 1)))
 
-    values: dict[str, Value] = {}
-    for each in graphs.fed_inputs(model):
-        kind = each.type.tensor_type
-        if protos.kind_of(each.type) == "optional":
-            values[each.name] = None
+    shapes: dict[str, list[int]] = {}
+    declared = {each.name: each.type for each in graphs.fed_inputs(model)}
+    labels: dict[str, list[str | None]] = {}  # of each axis that is symbolic
+    for name, kind in declared.items():
+        if protos.kind_of(kind) == "optional":
             continue
-        if not kind.HasField("shape") or kind.elem_type not in dtypes.BY_ONNX_TYPE:
-            raise OpverdictError(f"the input {each.name!r} is no tensor of known rank; give it with --inputs")
-        shape = [
-            axis.dim_value if axis.dim_value > 0 else size_of(axis.dim_param or f"{each.name}:{at}", at)
-            for at, axis in enumerate(kind.shape.dim)
+        if not kind.tensor_type.HasField("shape") or kind.tensor_type.elem_type not in dtypes.BY_ONNX_TYPE:
+            raise OpverdictError(f"the input {name!r} is no tensor of known rank; give it with --inputs")
+        axes = list(enumerate(kind.tensor_type.shape.dim))
+        labels[name] = [None if axis.dim_value > 0 else axis.dim_param or f"{name}:{at}" for at, axis in axes]
+        shapes[name] = [
+            size_of(label, at) if label else axis.dim_value
+            for label, (at, axis) in zip(labels[name], axes, strict=True)
         ]
+    cached = _fit_to_cache(shapes, labels, dims)
+    values: dict[str, Value] = dict.fromkeys(declared)
+    for name, shape in shapes.items():
         if math.prod(shape) > _MOST_ELEMENTS:
-            raise OpverdictError(f"the input {each.name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
-        data = Data(dtypes.BY_ONNX_TYPE[kind.elem_type].name, seed, each.name)
-        values[each.name] = from_numpy(_typical(each.name, shape, data, model.graph))
+            raise OpverdictError(f"the input {name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
+        data = Data(dtypes.BY_ONNX_TYPE[declared[name].tensor_type.elem_type].name, seed, name)
+        values[name] = from_numpy(_typical(name, shape, data, model.graph, cached))
     if unknown := sorted(dims.keys() - sizes.keys()):
         choices = f"choose from {', '.join(sizes)}" if sizes else "all its sizes are fixed"
         raise OpverdictError(f"--dim: the model's inputs have no dimension {unknown[0]!r}; {choices}")
     return values
 
 
-def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto) -> Any:
+def _fit_to_cache(
+    shapes: Mapping[str, list[int]], labels: Mapping[str, list[str | None]], dims: Mapping[str, int]
+) -> int:
+    """Makes a decoder's mask cover its cache and its new tokens, and returns the cache's length."""
+    own = {name: shape for name, shape in shapes.items() if "encoder" not in name.lower()}
+    lengths = (
+        size
+        for name, shape in own.items()
+        if _CACHE.search(name) and len(shape) > 2
+        for size, label in zip(shape[1:], labels[name][1:], strict=True)
+        if label and "batch" not in label.lower()
+    )
+    cached = next(lengths, 0)
+    tokens = next((shape[1] for name, shape in own.items() if _TOKENS.search(name) and shape[1:]), None)
+    for name, shape in own.items():
+        label = labels[name][-1] if "mask" in name.lower() and shape[1:] else None
+        is_free = (
+            label
+            and label not in dims
+            and not any(label in labels[each] for each in own if _TOKENS.search(each))
+        )
+        if cached and tokens and is_free:
+            shape[-1] = cached + tokens
+    return cached
+
+
+def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto, cached: int) -> Any:
     word = name.lower()
     if "mask" in word:
         mask = np.ones(shape, np.int64)
-        if len(shape) == 2:
+        if len(shape) == 2 and not cached:  # attention kernels take a cache's length from its mask
             mask[:, shape[1] - shape[1] // 4 :] = 0  # padding, so that the mask has an effect
         return data.of(mask)
+    if "use_cache" in word:
+        return data.of(np.full(shape, bool(cached)))
     if not data.is_integer:
         return data.uniform(shape, 0, 1)
     if re.search("type_id|segment", word):
         return data.of(np.zeros(shape))
     if "position" in word and shape:
-        return data.of(np.broadcast_to(np.arange(shape[-1]), shape))
+        return data.of(np.broadcast_to(cached + np.arange(shape[-1]), shape))
     tables = {tensor.name: tensor.dims for tensor in graph.initializer if tensor.dims}
     lookups = (node for node in graph.node if node.op_type == "Gather" and node.input[1:] == [name])
     by_row = (node for node in lookups if not any(axis.i for axis in node.attribute))

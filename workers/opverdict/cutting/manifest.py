@@ -42,6 +42,7 @@ class CutManifest:
     # The rest is of the whole model.
     unvouched: str | None = None  # why no oracle stands behind its expected values
     is_open: bool = False  # its case accepts any answer, so only a pass says anything
+    is_capped: bool = False  # rounding alone may make its case `wrong`
     bad_input: str | None = None  # why a runtime may rightly refuse these inputs
 
     def to_text(self) -> str:

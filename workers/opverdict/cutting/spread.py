@@ -24,7 +24,9 @@ from opverdict.generated.numbers import Array, dtype_of, kind_of, limits, rounde
 _SAMPLES = 4  # in pairs of opposite noise, so that one of a pair crosses a boundary that is near
 _NOISE = 1 / 8  # of what a value may be off by; runtimes stay far below that
 _DEVIATIONS = 6  # so few samples tell the deviation only roughly
+_BEYOND_SAMPLES = 1.5  # times the largest move in any sample
 _WIDESPREAD = 0.1  # of the elements. If as many have moved, any other may move as far
+_AT_ONCE = 1 << 20  # elements
 _ELEMENTWISE = (
     *("Cast", "CastLike", "DequantizeLinear", "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "Clip"),
     *("Min", "Max", "Sigmoid", "Not", "And", "Or", "Xor"),
@@ -40,6 +42,7 @@ class Doubt:
     samples: Sequence[Array]
     choices: Sequence[Array]  # each element may come from any of them
     is_label: bool  # else any value between two choices is allowed too
+    is_capped: bool = False  # rounding may go further than the choices, but leaves no usable answer then
 
     def bounds(self, expected: Array) -> tuple[Array, Array]:
         low = high = widened(expected)
@@ -81,9 +84,11 @@ class Spread:
             if not isinstance(y, np.ndarray):
                 raise Unbounded("values that are in doubt enter a sequence or a map")
             is_label = self._is_label(piece, y, is_step, doubtful if listed is not None else None)
-            self.doubts[name] = Doubt(
-                own, own if listed is None and is_label else listed or _ends(y, own), is_label
-            )
+            if listed is not None:
+                is_capped = any(self.doubts[each].is_capped for each in doubtful)
+                self.doubts[name] = Doubt(own, listed, is_label, is_capped)
+            else:
+                self.doubts[name] = Doubt(own, own, True) if is_label else _by_samples(y, own)
 
     def forget(self, name: str) -> None:
         self.doubts.pop(name, None)
@@ -181,15 +186,6 @@ class Spread:
             raise Unbounded("a rounding before it may make its input invalid") from error
 
 
-def is_usable(doubt: Doubt, expected: Array) -> bool:
-    """A bound as wide as the answer itself would pass anything. One step of an integer always is usable."""
-    if doubt.is_label or not expected.size:
-        return True
-    low, high = (each.astype(np.float64) for each in doubt.bounds(expected))
-    step = kind_of(dtype_of(expected)) == "int" or bool((widened(expected) % 1 == 0).all())
-    return bool(np.median(np.nan_to_num(high - low)) / 2 <= max(step, MOST_LOST * size_of(expected)))
-
-
 def _ties(expected: Expected) -> list[dict[str, Any]]:
     if not expected.is_near_tie or not expected.readings:
         return []
@@ -197,16 +193,16 @@ def _ties(expected: Expected) -> list[dict[str, Any]]:
     return [dict(zip(expected.values, map(to_numpy, each), strict=True)) for each in reading.choices[:2]]
 
 
-def _ends(y: Array, samples: Sequence[Array]) -> list[Array]:
-    moved = np.nan_to_num(
-        np.abs([each.astype(np.float64) - y.astype(np.float64) for each in samples]), posinf=0
-    )
+def _by_samples(y: Array, samples: Sequence[Array]) -> Doubt:
+    exact = y.astype(np.float64)
+    moved = np.nan_to_num(np.abs([each.astype(np.float64) - exact for each in samples]), posinf=0)
+    reach, is_capped = 2 * moved.max(axis=0), False
     if moved.any(axis=0).mean() > _WIDESPREAD:
-        squares = np.square(moved).mean(axis=0)
-        reach = _DEVIATIONS * np.sqrt(np.maximum(squares, squares.mean()))
-    else:
-        reach = 2 * moved.max(axis=0)
-    return [_moved(y, side * reach) for side in (-1, 1)]
+        squares, cap = np.square(moved).mean(axis=0), MOST_LOST * size_of(y)
+        # Flips set off further flips, so the largest errors are far larger than their deviation suggests.
+        anywhere = max(_DEVIATIONS * np.sqrt(squares.mean()), _BEYOND_SAMPLES * moved.max())
+        reach, is_capped = np.clip(_DEVIATIONS * np.sqrt(squares), min(anywhere, cap), cap), anywhere > cap
+    return Doubt(samples, [_moved(y, side * reach) for side in (-1, 1)], False, bool(is_capped))
 
 
 def _moved(x: Array, by: Array) -> Array:
@@ -227,7 +223,8 @@ def _is_exact(piece: Piece, expected: Expected) -> bool:
     if piece.node.op_type not in _EXACT_ON_WHOLE_NUMBERS:
         return False
     floats = filter(_is_float, arrays_of({**piece.values, **expected.values}))
-    return all(np.array_equal(each, np.trunc(each)) for each in floats)
+    parts = (each.flat[at : at + _AT_ONCE] for each in floats for at in range(0, each.size, _AT_ONCE))
+    return all(np.array_equal(part, np.trunc(part)) for part in parts)
 
 
 def _is_like(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
