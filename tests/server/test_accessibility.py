@@ -12,6 +12,7 @@ from starlette.routing import Match
 from gate.pages.story import Story
 from opverdict.fleet.protocol import WorkerStatus
 from opverdict_app.fleet.store import record_status
+from support.comparisons import stored
 from support.house import open_house
 from support.records import case
 from timing.clocked import Clocked
@@ -48,6 +49,8 @@ ON_MADE_UP_CHECKS = [
     "/regressions",
     "/alerts",
     "/workers",
+    "/comparisons",
+    "/comparisons/1",
     "/speed",
     "/timings?run=13&case=small",
     "/diff?base=10&head=13",
@@ -72,6 +75,7 @@ def house(tmp_path_factory):
         served = [{"name": "cpu", "slots": 2}, {"name": "cuda", "slots": 1, "fault": "no canary"}]
         with house.database.write() as connection:
             record_status(connection, WorkerStatus(id="one", host="one", version="1", backends=served))
+        stored(house.database)
         yield house
 
 

@@ -12,6 +12,7 @@ from opverdict.core.text import printable
 from opverdict_app.cli import (
     bench,
     bisect,
+    compare,
     diff,
     expect,
     listings,
@@ -47,6 +48,7 @@ for command in (
     bisect.bisect,
     bench.bench,
     model.model,
+    compare.compare,
     trigger.trigger,
     trigger.register_build,
     trigger.rerun,

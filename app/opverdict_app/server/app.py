@@ -31,6 +31,8 @@ from opverdict_app.gate import api as gate_api
 from opverdict_app.gate.pages import check, regressions, timeline
 from opverdict_app.models import api as models_api
 from opverdict_app.models import pages as models_pages
+from opverdict_app.models.comparing import api as comparisons_api
+from opverdict_app.models.comparing import pages as comparisons_pages
 from opverdict_app.publish import api as publish_api
 from opverdict_app.publish import badges, trends
 from opverdict_app.runs import api as runs_api
@@ -53,6 +55,7 @@ _PAGES = [
     search.router,
     operators.router,
     models_pages.router,
+    comparisons_pages.router,
     runs_pages.router,
     results.router,
     diagnose_pages.router,
@@ -82,6 +85,7 @@ _API = [
     timing_api.router,
     support_api.router,
     models_api.router,
+    comparisons_api.router,
     fleet_api.router,
     alerts_api.router,
 ]

@@ -18,6 +18,7 @@ from opverdict.suites.catalog import BUILT_IN, recipe_for
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
+from opverdict_app.models.comparing.store import delete_comparison, old_comparisons
 from opverdict_app.runs.store import get_runs
 from opverdict_app.upkeep.store import (
     close_idle_finding,
@@ -108,10 +109,12 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
         builds = old_builds(connection, cutoff)
         idle = idle_findings(connection, cutoff)
         departed = departed_workers(connection, cutoff)
+        compared = old_comparisons(connection, cutoff)
     for kind, keys, change in (
         ("idle finding", idle, close_idle_finding),
         ("run", expired.runs, delete_run),
         ("check", expired.checks, delete_check),
+        ("comparison", compared, delete_comparison),
         ("worker", departed, delete_worker),
     ):
         yield from (Removal(kind, str(key), partial(write, change, key)) for key in keys)

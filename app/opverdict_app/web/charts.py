@@ -5,7 +5,7 @@ Places are percentages of the plot, so a chart fills any width while its text an
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -18,6 +18,8 @@ _HALFWAY = {1.25: 1.1, 1.5: 1.2, 2: 1.5, 4: 2, 10: 3, 100: 10, 1000: 30}
 _MARGIN = 3  # percent at each end of a ratio axis, so that a mark there is whole
 _SHARE_REACHES = (2, 4, 6)  # powers of ten that an axis of errors may span on each side of what is allowed
 _SHARE_MARGIN = 14  # percent at each end of it, for what a log scale cannot hold
+_ERROR_FLOORS = (-8, -10, -12)  # powers of ten at which an axis of relative errors may start
+_ERROR_MARGIN = 10  # percent at each end of it, likewise
 
 
 class Tick(NamedTuple):
@@ -170,3 +172,54 @@ class ShareAxis:
         places = ((self.x(share), kind) for share, kind in points)
         counts = Counter((math.ceil(at) if at > 50 else math.floor(at), kind) for at, kind in places)
         return [ShareMark(at, kind, size) for (at, kind), size in sorted(counts.items())]
+
+
+class ErrorMark(NamedTuple):
+    node: int
+    error: float | None  # None where it has no size
+    title: str
+
+
+@dataclass(frozen=True)
+class ErrorChart:
+    """Relative errors at some of a graph's nodes, on a log scale.
+
+    Exact values lie on a row of their own beneath it, and errors without a size on one above.
+    """
+
+    title: str
+    nodes: int
+    series: Mapping[str, Sequence[ErrorMark]]  # by class of CSS
+    threshold: float
+    marked: int | None = None  # a node
+
+    def x(self, node: int) -> float:
+        return round(100 * (node + 0.5) / self.nodes, 3)
+
+    def y(self, error: float | None) -> float:
+        """What lies beyond the axis stops at its end."""
+        if error is None or error <= 0:
+            return 0 if error is None else 100
+        height = min(max(1 - math.log10(error) / self._lowest, 0), 1)
+        return round(100 - _ERROR_MARGIN - (100 - 2 * _ERROR_MARGIN) * height, 3)
+
+    @property
+    def y_ticks(self) -> list[Tick]:
+        powers = range(0, self._lowest - 1, -2)
+        inner = [Tick(self.y(10.0**power), f"1e{power}" if power else "1") for power in powers]
+        return [Tick(self.y(None), "∞"), *inner, Tick(self.y(0), "0")]
+
+    @property
+    def x_ticks(self) -> list[Tick]:
+        nodes = sorted({int(level) for level in round_levels(self.nodes) if level < self.nodes})
+        return [Tick(self.x(node), f"{node:,}") for node in nodes]
+
+    def lines(self, name: str) -> list[tuple[float, float, float, float]]:
+        places = [(self.x(mark.node), self.y(mark.error)) for mark in self.series[name]]
+        return [(*start, *end) for start, end in pairwise(places)]
+
+    @cached_property
+    def _lowest(self) -> int:
+        """The power of ten at which the axis starts."""
+        least = min((mark.error for marks in self.series.values() for mark in marks if mark.error), default=1)
+        return next((power for power in _ERROR_FLOORS if 10.0**power <= least), _ERROR_FLOORS[-1])
