@@ -15,8 +15,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from opverdict.core.case import RUNNER_TOLERANCE, Case, CaseInfo, ModelFile, Tolerance
+from opverdict.core.protobuf_wire import delimited, varint
 from opverdict.suites import archives, case_settings, models
-from opverdict.suites.protobuf_wire import delimited, varint
 
 CONVERT = """
 import sys, onnxruntime as ort

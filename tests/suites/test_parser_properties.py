@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
-from opverdict.core import dtypes
+from opverdict.core import dtypes, protobuf_wire
 from opverdict.core.values import Tensor, from_numpy
-from opverdict.suites import protobuf_wire, protos
+from opverdict.suites import protos
 from opverdict.suites.case_settings import parse_config, parse_data
 from opverdict.suites.combined import parse_combined
 from opverdict.suites.ort_format import outline_of_ort

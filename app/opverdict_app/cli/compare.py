@@ -135,7 +135,7 @@ def _compare_all(
     settings = Settings.from_environment()
     config = load_config(settings)
     # The model itself says what is constant.
-    backends = [find_backend(name, config.backends).overridden({"constants": False}) for name in names]
+    backends = [find_backend(name, config.backends).for_models() for name in names]
     with ExitStack() as stack:
         prefixes = stack.enter_context(closing(PrefixProcess()))
         if not (requests := _requests(_models_in(paths, errors), options, prefixes, errors)):

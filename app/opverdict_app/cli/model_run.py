@@ -93,7 +93,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     settings = Settings.from_environment()
     config = load_config(settings)
     chosen = {
-        each.name: each.overridden({"constants": False})  # the model itself says what is constant
+        each.name: each.for_models()
         for each in (find_backend(name, config.backends) for name in backends or ["cpu"])
     }
 

@@ -50,6 +50,7 @@ class Backend:
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     precision: str | None = None  # what it computes in, where that is coarser than its tensors
     constants: bool = False  # every tensor input but the first is given as an initializer
+    gives_sizes: bool = False  # the adapter learns the inputs' sizes when it loads a model
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 
@@ -64,6 +65,10 @@ class Backend:
         """With a command line's options. Those that change nothing, such as `-r 1`, are not recorded."""
         changes = {name: value for name, value in options.items() if self.overridden({name: value}) != self}
         return self.overridden({**changes, "run_options": changes})
+
+    def for_models(self) -> Self:
+        """As a user's model is deployed: it says itself what is constant, and its sizes are known."""
+        return dataclasses.replace(self, constants=False, gives_sizes=True)
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """With settings changed. Those that are not fields go to the adapter."""

@@ -7,8 +7,8 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.buffers import Buffer
 from opverdict.core.narrow import pack_bits
+from opverdict.core.protobuf_wire import opening
 from opverdict.core.values import Tensor
-from opverdict.suites.protobuf_wire import opening
 
 _MODEL, _WEIGHTS = "model.onnx", "weights.bin"
 _LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tags

@@ -13,12 +13,13 @@ from typing import Any
 
 import onnx
 
+from opverdict.core import protobuf_wire
 from opverdict.core.buffers import Buffer, chunks
 from opverdict.core.case import ModelFile, operator_name
 from opverdict.core.errors import OpverdictError
 from opverdict.cutting.source import names_read
 from opverdict.executor.channel import Channel
-from opverdict.suites import graphs, models, protobuf_wire
+from opverdict.suites import graphs, models
 from opverdict.suites.user_files import content_of, reading
 
 _OF_SHAPES = ("Shape", "Size")

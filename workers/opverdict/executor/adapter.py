@@ -33,6 +33,7 @@ class Model(NamedTuple):
     variation: Mapping[str, Any] | None = None  # options to change for this session, in a diagnosis
     is_timed: bool = False  # a runtime that picks its own number of threads is then given one
     threads: int | None = None  # within one call, where the case or the backend asks for a number
+    sizes: Mapping[str, Sequence[int]] | None = None  # of the inputs of a user's model, in every call
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""

@@ -166,6 +166,7 @@ def _run_case(
         request.get("variation"),
         is_timed,
         request.get("threads"),
+        request.get("sizes"),
     )
     if is_timed:
         timed.start_mb = reset_peak()

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
+from opverdict.core import protobuf_wire
 from opverdict.core.values import Buffer, Tensor, Value, from_numpy
-from opverdict.suites import protobuf_wire, protos
+from opverdict.suites import protos
 
 _NAME, _TENSOR = 15, 16
 _MAPS = {

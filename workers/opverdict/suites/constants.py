@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from opverdict.core import dtypes
 from opverdict.core.case import Case, DataSet, ModelFile
+from opverdict.core.protobuf_wire import DELIMITED, Field, delimited, fields, read_varint, varint
 from opverdict.core.values import Buffer, Tensor
-from opverdict.suites.protobuf_wire import DELIMITED, Field, delimited, fields, read_varint, varint
 
 LARGEST_MB = 512  # of the edited model, which is held in memory several times; protobuf's limit is 2 GB
 _FIRST_IR_WITH_OWN_INITIALIZERS = 4  # before it, every initializer must also be listed as an input

@@ -12,8 +12,8 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.core.case import Case, ModelFile, operator_name
+from opverdict.core.protobuf_wire import Field, fields, read_varint
 from opverdict.core.text import plural, printable, shorten
-from opverdict.suites.protobuf_wire import Field, fields, read_varint
 
 MAX_NODES = 40
 _MAX_ITEMS = 16  # of a list or a tensor

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from opverdict.core.buffers import Buffer, release
-from opverdict.suites.protobuf_wire import DELIMITED, Field, delimited, fields, read_varint
+from opverdict.core.protobuf_wire import DELIMITED, Field, delimited, fields, read_varint
 
 OWN_FILE = "."  # the location of data that was left in the skimmed message; no file can have it
 _LARGE_FIELD = 1 << 12

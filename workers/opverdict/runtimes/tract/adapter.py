@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import tract  # type: ignore[import-not-found]
@@ -13,6 +14,7 @@ import tract  # type: ignore[import-not-found]
 from opverdict.core import dtypes
 from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
+from opverdict.runtimes.tract.sized import without_value_info
 
 _REFUSAL = re.compile(
     # Types that it lacks; a sequence or an optional "has no type value".
@@ -61,12 +63,27 @@ class TractAdapter(Adapter):
         return {"tract": tract.version()}
 
     def load(self, model: Model) -> Session:
-        if isinstance(model.source, str):
-            return TractSession(self._parser.load(model.source))
+        parsed = self._parsed(model.source)
+        given = {at: (model.sizes or {}).get(parsed.input_name(at)) for at in range(parsed.input_count())}
+        facts = {at: str(parsed.input_fact(at)).lower().split(",") for at in given}
+        sized = {at: [*map(str, sizes), facts[at][-1]] for at, sizes in given.items() if sizes is not None}
+        if any(facts[at] != fact for at, fact in sized.items()):
+            del parsed
+            with tempfile.TemporaryDirectory() as folder:
+                parsed = self._parser.load(without_value_info(model.source, Path(folder)))
+            for at, fact in sized.items():
+                parsed.set_input_fact(at, ",".join(fact))
+            for at in range(parsed.output_count()):
+                parsed.set_output_fact(at, None)
+        return TractSession(parsed)
+
+    def _parsed(self, source: bytes | str) -> Any:
+        if isinstance(source, str):
+            return self._parser.load(source)
         with tempfile.TemporaryFile() as file:  # nameless, so that a crash leaves nothing behind
-            file.write(model.source)
+            file.write(source)
             file.seek(0)
-            return TractSession(self._parser.load(f"/dev/fd/{file.fileno()}"))
+            return self._parser.load(f"/dev/fd/{file.fileno()}")
 
     def is_refusal(self, error: BaseException) -> bool:
         return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)
