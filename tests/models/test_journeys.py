@@ -1,24 +1,46 @@
 import json
-import shutil
 import sqlite3
 from contextlib import closing
 
 import onnx
 import pytest
 from playwright.sync_api import expect
-from sqlalchemy import event
 
+from opverdict.core.result import Outcome, Result
 from opverdict_app.models.api import upload_place
-from opverdict_app.runs.tables import runs
+from opverdict_app.models.orders import fill_orders
+from opverdict_app.runs.lifecycle import claim_shard, complete_shard, start_run
+from opverdict_app.runs.store import list_runs
 from support.history import History
 from support.house import open_house
 from support.records import case
+from support.text_models import parse
 
-# onnxruntime 1.23 loads no model of opset 24.
-MODEL = onnx.parser.parse_model("""
-    <ir_version: 10, opset_import: ["": 24, "vendor": 1]>
-    g (float[3] x) => (float[3] y) { a = Abs(x) b = Abs(a) c = Swish(b) y = vendor.Magic(c) }
-""").SerializeToString()
+MODEL = parse("g (float[n, 3] x) => (y) { a = Abs(x) b = Abs(a) y = Neg(b) }").SerializeToString()
+CYCLE = parse("g (float[3] x) => (float[3] y) { a = Add(x, y) y = Neg(a) }").SerializeToString()
+# It negates wrongly on seven rows, cannot return a shape, and loads no opset after 18.
+PICKY = """
+from opverdict.executor.adapter import Unsupported
+from opverdict.runtimes.reference.adapter import ReferenceAdapter, ReferenceSession
+
+
+class Careless(ReferenceSession):
+    def run(self, inputs):
+        return [y + (len(y) == 7) for y in super().run(inputs)]
+
+
+class Picky(ReferenceAdapter):
+    def load(self, model):
+        proto = model.proto()
+        last = proto.graph.node[-1].op_type
+        if last == "Shape" or proto.opset_import[0].version > 18:
+            raise Unsupported("not here")
+        return Careless(model) if last == "Neg" else ReferenceSession(model)
+
+
+ADAPTER = Picky
+"""
+CONFIGURATION = '[backends.picky]\nadapter = "picky.py"\n'
 
 
 def verdicts(report):
@@ -28,107 +50,177 @@ def verdicts(report):
     }
 
 
-def test_from_an_upload_to_the_evidence_and_to_what_a_release_changes(page, real_url, browser_errors):
-    def upload(content):
-        file = {"name": "<b>net.onnx", "mimeType": "application/octet-stream", "buffer": content}
-        page.get_by_label("ONNX file").set_input_files(file)
-        page.get_by_role("button", name="Check the model").click()
+@pytest.fixture
+def picky(cli):
+    (cli.cwd / "picky.py").write_text(PICKY)
+    cli.configure(CONFIGURATION)
+    (cli.cwd / "net.onnx").write_bytes(MODEL)
+    return cli
 
-    page.goto(real_url)
-    page.get_by_role("link", name="Model", exact=True).click()
-    upload(b"")
-    expect(page.get_by_role("alert")).to_contain_text("<b>net.onnx is empty")
-    browser_errors.clear()  # the refusal's status
 
-    upload(MODEL)
-    expect(page.locator("h1")).to_have_text("<b>net.onnx", timeout=60_000)
-    page.get_by_label("Base backend").select_option("cpu@1.23.2")
-    page.get_by_label("Head backend").select_option("cpu")
-    page.get_by_role("button", name="Compare").click()
-
-    expect(page.locator("#changes tbody tr")).to_contain_text(["Swish"])
-    expect(page.locator("#changes tbody tr")).to_contain_text(["fixed"])
-    expect(page.locator(".standings .card").first).to_contain_text("opset is 24")
-    rows = page.locator(".verdicts tbody tr")
-    expect(rows.filter(has_text="vendor.Magic").locator(".badge")).to_contain_text(["untested"] * 2)
-    rows.filter(has_text="Abs").get_by_role("link", name="pass").last.click()
-    page.locator(":target").get_by_role("link", name="test_abs").click()
-    expect(page.locator("h1")).to_contain_text("test_abs")
+def check(cli, *options):
+    process = cli("model", *options, "--json", "-")
+    return process, json.loads(process.stdout)
 
 
 @pytest.mark.slow
-def test_the_command_runs_what_is_missing_once_for_each_runtime(cli):
-    def check():
-        process = cli("model", "net.onnx", "-e", "cpu", "--json", "-")
-        return process, json.loads(process.stdout)["backends"][0]
+def test_the_verdict_is_about_the_model_s_own_sizes_and_names_its_nodes(picky):
+    usual, _ = check(picky, "net.onnx", "-e", "picky")
+    seven, report = check(picky, "net.onnx", "-e", "cpu", "-e", "picky", "--dim", "n=7")
 
-    text = """<ir_version: 8, opset_import: ["": 13]>
-        g (int64[3] x) => (int64[1] y) { a = Neg(x) b = Neg(a) y = ReduceSum(b) }"""
-    onnx.save(onnx.parser.parse_model(text), cli.cwd / "net.onnx")
-
-    (first, found), (second, again) = check(), check()
-    with closing(sqlite3.connect(cli.home / "opverdict.sqlite3")) as database, database:
-        assert database.execute("select sum(total) from runs").fetchone()[0] < 150
-        database.execute("update runs set environment = json_set(environment, '$.onnxruntime', '1.0')")
-    _, upgraded = check()
-
-    fields = ("operator", "opset", "dtypes", "count", "verdict")
-    assert [[node[name] for name in fields] for node in found["nodes"]] == [
-        ["Neg", 13, ["int64"], 2, "pass"],
-        ["ReduceSum", 13, ["int64"], 1, "wrong"],  # on large integers
-    ]
-    assert (first.returncode, "Running" in first.stderr, found["warnings"]) == (1, True, [])
-    assert (second.returncode, "Running" in second.stderr, again) == (1, False, found)
-    assert min(upgraded["runs"]) > max(found["runs"])
-
-
-@pytest.fixture(scope="module")
-def house(real_home, tmp_path_factory):
-    home = tmp_path_factory.mktemp("models")
-    original, copy = (sqlite3.connect(each / "opverdict.sqlite3") for each in (real_home, home))
-    with closing(original), closing(copy):
-        original.backup(copy)
-    with open_house(home, on_loopback=True, max_upload_mb=1) as house:
-        yield house
-    shutil.rmtree(home)
-
-
-def test_the_api_answers_and_its_page_makes_three_queries_and_one_for_each_run(house):
-    address = "/api/v1/models?name=net.onnx&backend=cpu@1.23.2&backend=cpu"
-    report = house.client.post(address, content=MODEL, headers=house.bearer("read")).json()
-    statements = []
-    event.listen(house.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
-
-    assert house.client.get(report["url"] + "?backend=cpu&backend=cpu@1.23.2").status_code == 200
-    assert sum(statement.startswith("SELECT") for statement in statements) == 3 + 2
+    assert (usual.returncode, seven.returncode) == (0, 1)
+    assert "Only --run sees fusions and the real weights" in usual.stderr
+    assert "wrong: Neg-13 float32, node 'y'\n    float32[7, 3]\n" in seven.stderr
     assert verdicts(report) == {
-        "cpu@1.23.2": {"Abs": "pass", "Swish": "unsupported", "vendor.Magic": "untested"},
-        "cpu": {"Abs": "pass", "Swish": "pass", "vendor.Magic": "untested"},
+        "cpu": {"Abs": "pass", "Neg": "pass"},
+        "picky": {"Abs": "pass", "Neg": "wrong"},
     }
-    assert [(each["operator"], each["kind"]) for each in report["changes"]] == [("Swish", "fixed")]
-    for path in (f"/api/v1/models/{report['id']}?backend=%00", "/api/v1/models/%00", "/model/" + "0" * 32):
-        assert house.client.get(path).status_code == 404
+    assert [each["names"] for each in report["backends"][0]["nodes"][0]["signatures"]] == [["a", "b"]]
+    assert [(each["kind"], each["names"]) for each in report["changes"]] == [("regressed", ["y"])]
 
 
-def test_it_says_which_results_a_change_of_environment_has_cost(tmp_path):
-    with open_house(tmp_path, on_loopback=True) as house:
-        history = History(house.database)
-        history.cases = [case("abs", version=13, dtype="float32")]
-        history.finished("cpu")
-        history.cases = [case("swish", ["Swish"], opset=24, version=24, dtype="float32")]
-        history.finished("cpu", only=["swish"])
+@pytest.mark.slow
+def test_results_serve_other_models_until_the_environment_changes(picky):
+    onnx.save(
+        parse("g (float[1, 3] u) => (w) { s = Shape(u) v = Reshape(u, s) w = Abs(v) }"), picky.cwd / "b.onnx"
+    )
+
+    ran = [check(picky, name, "-e", "picky")[0] for name in ("net.onnx", "net.onnx", "b.onnx")]
+    with closing(sqlite3.connect(picky.home / "opverdict.sqlite3")) as database, database:
+        totals = database.execute("select suite, total from runs order by id").fetchall()
+        database.execute("update runs set environment = json_set(environment, '$.onnx', '1.0')")
+    upgraded, _ = check(picky, "net.onnx", "-e", "picky")
+
+    assert [each.returncode for each in ran] == [0, 0, 0]  # though it cannot return Shape's result
+    assert totals == [("model:signatures", 2)] * 2  # Abs and Neg, and then Shape and Reshape
+    assert "Running 2 signatures on picky" in upgraded.stderr
+
+
+@pytest.mark.slow
+def test_what_is_declined_or_cannot_be_vouched_for_exits_with_1(picky):
+    model = parse(
+        "g (float[2, 4] x, float[4] g) => (y) { a = SimplifiedLayerNormalization(x, g) y = Abs(a) }", 19
+    )
+    onnx.save(model, picky.cwd / "new.onnx")
+
+    process, report = check(picky, "new.onnx", "-e", "cpu", "-e", "picky")
+
+    assert (process.returncode, report["fault"]) == (1, None)
+    assert verdicts(report) == {
+        "cpu": {"Abs": "pass", "SimplifiedLayerNormalization": "untested"},
+        "picky": {"Abs": "unsupported", "SimplifiedLayerNormalization": "unsupported"},
+    }
+
+
+def test_an_invalid_model_exits_with_2(cli):
+    (cli.cwd / "loop.onnx").write_bytes(CYCLE)
+
+    process, report = check(cli, "loop.onnx")
+
+    assert (process.returncode, [each["verdict"] for each in report["backends"]]) == (2, ["invalid"])
+    assert "loop.onnx is not valid ONNX: Add 'a': it reads 'y'" in process.stderr
+
+
+def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browser_errors):
+    def upload(content, sizes=""):
+        file = {"name": "<b>net.onnx", "mimeType": "application/octet-stream", "buffer": content}
+        page.goto(f"{url}/model")
+        page.get_by_label("ONNX file").set_input_files(file)
+        page.get_by_label("Symbolic sizes").fill(sizes)
+        page.get_by_role("button", name="Check the model").click(timeout=60_000)
+
+    assert check(picky, "net.onnx", "-e", "cpu", "-e", "picky")[0].returncode == 0
+    token = picky("token", "create", "ci", "--scope", "trigger").stdout.split()[0]
+    url = picky.listen()
+    upload(b"")
+    expect(page.get_by_role("alert")).to_contain_text("<b>net.onnx is empty")
+    browser_errors.clear()  # the refusal's status
+    upload(CYCLE)
+    expect(page.locator("#fault")).to_contain_text("has a cycle")
+    expect(page.locator(".badge")).to_have_count(0)
+    upload(MODEL)
+    expect(page.locator(".standings .badge")).to_contain_text(["pass", "pass"])
+
+    upload(MODEL, "n=7")
+    expect(page.locator("h1")).to_have_text("<b>net.onnx")
+    expect(page.locator(".standings .badge")).to_contain_text(["untested", "untested"])
+    page.locator("#lacking").get_by_role("link", name="Sign in").click()
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Run the missing cases").click()
+
+    expect(page.locator(".standings h2 .badge")).to_contain_text(["pass", "wrong"], timeout=120_000)
+    expect(page.locator("#changes tbody tr")).to_contain_text(["regressed"])
+    page.locator(".verdicts").get_by_role("link", name="wrong").click()
+    page.locator(".ground", has_text="wrong").get_by_role("link", name="Neg_").click()
+    expect(page.locator("h1")).to_contain_text("Neg_")
+
+
+@pytest.fixture
+def house(tmp_path):
+    with open_house(tmp_path, on_loopback=True, max_upload_mb=1) as house:
+        yield house
+
+
+def upload(house, content=MODEL, query=""):
+    return house.client.post(f"/api/v1/models{query}", content=content, headers=house.bearer("read"))
+
+
+@pytest.mark.slow
+def test_the_api_queues_what_is_missing_once_and_heeds_the_environment(database_url, tmp_path):
+    with open_house(tmp_path, database_url, on_loopback=True) as house:
+        address = f"/api/v1/models/{upload(house).json()['id']}"
+        for _ in range(2):
+            asked = house.client.post(f"{address}/runs?backend=cpu", headers=house.bearer("trigger"))
+            assert (asked.status_code, asked.json()["is_running"]) == (202, True)
+            fill_orders(house.service)
         with house.database.write() as connection:
-            for run, version in ((1, "1.0"), (2, "2.0")):
-                environment = {"numpy": "2", "onnxruntime": version}
-                connection.execute(runs.update().filter_by(id=run).values(environment=environment))
-        report = house.client.post("/api/v1/models", content=MODEL, headers=house.bearer("read")).json()
-        page = house.client.get(report["url"]).text
+            [run] = list_runs(connection)
+            start_run(connection, run.id, {"runtime": "cpu", "v": "1"})
+            while claim := claim_shard(connection, run.id, "host"):
+                complete_shard(connection, claim, dict.fromkeys(claim.positions, Result(Outcome.PASS)))
+        history = History(house.database)
+        done = house.client.get(address).json()
+        history.cases, history.environment = [case("abs", version=13, dtype="float32")], {"v": "1"}
+        history.finished("cpu", abs="wrong")
+        cautioned = house.client.get(address).json()
+        history.environment = {"v": "2"}
+        history.finished("cpu")
+        [outdated] = house.client.get(address).json()["backends"]
 
-    reason = "Run 1 no longer counts, since the environment changed: onnxruntime 1.0 to 2.0."
-    assert verdicts(report) == {"cpu": {"Abs": "untested", "Swish": "pass", "vendor.Magic": "untested"}}
-    assert [node["reason"] == reason for node in report["backends"][0]["nodes"]] == [True, False, False]
-    assert f'<p class="muted">{reason}</p>' in page
-    assert "opverdict model FILE -e cpu" in page
+    assert (run.total, done["is_running"], done["backends"][0]["verdict"]) == (2, False, "pass")
+    assert verdicts(cautioned) == {"cpu": {"Abs": "pass", "Neg": "pass"}}
+    assert cautioned["backends"][0]["nodes"][0]["cautions"] == [
+        "wrong with other sizes or values, as in abs."
+    ]
+    assert (outdated["verdict"], outdated["missing"]) == ("untested", 2)
+    assert outdated["warnings"] == ["Run 1 no longer counts, since the environment changed: v 1 to 2."]
+
+
+@pytest.mark.slow
+def test_what_cannot_be_run_is_refused(house):
+    def run(model_id, query=""):
+        return house.client.post(f"/api/v1/models/{model_id}/runs{query}", headers=house.bearer("trigger"))
+
+    History(house.database).finished("elsewhere")
+    valid, invalid = upload(house).json(), upload(house, CYCLE).json()
+
+    assert [each["verdict"] for each in invalid["backends"]] == ["invalid"]
+    assert run(invalid["id"]).status_code == 422
+    assert run(valid["id"], "?backend=elsewhere").json() == {
+        "detail": "No worker serves the backend elsewhere."
+    }
+    assert [run(valid["id"], "?backend=%00").status_code, run("0" * 32).status_code] == [404, 404]
+    assert [upload(house, query=query).status_code for query in ("?dim=n", "?dim=m=2")] == [400, 400]
+
+
+def test_an_inventory_of_another_format_must_be_uploaded_again(house):
+    (folder := house.service.settings.home / "models").mkdir()
+    (folder / f"{'a' * 32}.json").write_text('{"name": "m.onnx", "usages": []}')
+
+    for path in ("/model/", "/api/v1/models/"):
+        answer = house.client.get(path + "a" * 32)
+        assert (answer.status_code, "Upload it again." in answer.text) == (410, True)
 
 
 def test_uploads_are_refused_from_elsewhere_past_the_size_and_while_others_are_read(house):

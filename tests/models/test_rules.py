@@ -1,160 +1,109 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict_app.models.rules.check import (
-    EVIDENCE_SHOWN,
-    BackendVerdict,
-    VerdictChange,
-    model_warnings,
-    shown_evidence,
-    stamp_warnings,
-)
-from opverdict_app.models.rules.inventory import Inventory, Usage, Variant
-from opverdict_app.models.rules.verdict import Measured, judge
+from opverdict.signatures.terms import OPEN, UNDECIDED
+from opverdict_app.models.rules.cautions import CaseData, cautions_on
+from opverdict_app.models.rules.check import BackendVerdict, ModelCheck
+from opverdict_app.models.rules.inventory import Inventory, Signature, Usage
+from opverdict_app.models.rules.verdict import Measured, NodeVerdict, judge
 
-FLOAT = ("float32",)
+SIGNATURE = Signature(["pool"], "", '{"kernel_shape":[3,3]}', ["float32"], [[1, 3, 8, 8]], case="own")
+USAGE = Usage("AveragePool", 19, 19, "float32", '{"ceil_mode":0}', [SIGNATURE])
 
 
-def usage(*nodes, dtypes=FLOAT):
-    variants = tuple(Variant(json.dumps(attributes), dtypes, 1) for attributes in nodes or [{}])
-    return Usage("AveragePool", 19, 19, "float32", '{"ceil_mode":0}', variants)
+def measured(outcome, name="own", disputed=None, origin="spec", **attributes):
+    info = CaseInfo(name, ("AveragePool",), 19, ("float32",), disputed=disputed, origin=origin)
+    settings = json.dumps({"kernel_shape": [3, 3], **attributes})
+    return outcome and Measured(1, info._replace(attributes=settings), Result(Outcome(outcome)))
 
 
-def case(outcome, dtypes=FLOAT, opset=19, disputed=None, has_readings=False, **attributes):
-    info = CaseInfo(f"{outcome}{attributes}", ("AveragePool",), opset, dtypes, disputed=disputed)
-    return Measured(
-        1,
-        info._replace(attributes=json.dumps(attributes), has_readings=has_readings),
-        Result(Outcome(outcome)),
-    )
-
-
-PASS, WRONG, REFUSED = case("pass"), case("wrong"), case("unsupported")
+def check_of(*backends):
+    """Each is the outcomes of the model's signatures, with None where one has no result."""
+    verdicts = [
+        BackendVerdict(str(at), [NodeVerdict(USAGE, [judge(SIGNATURE, measured(x)) for x in outcomes])])
+        for at, outcomes in enumerate(backends)
+    ]
+    return ModelCheck(Inventory(19, 9, [USAGE], {}), verdicts)
 
 
 @pytest.mark.parametrize(
-    ("cases", "verdict"),
+    ("outcome", "disputed", "verdict"),
     [
-        ([], "untested"),
-        ([case("skipped"), case("pass", disputed="random")], "untested"),
-        ([PASS, case("wrong", disputed="random")], "pass"),
-        ([PASS, case("wrong", disputed="ties", has_readings=True)], "wrong"),
-        ([PASS, case("acceptable", disputed="ties", has_readings=True)], "pass"),
-        ([case("inexact")], "pass"),
-        ([case("inexact"), case("wrong", ceil_mode=1)], "pass"),
-        ([case("inexact"), WRONG], "wrong"),
-        ([*[PASS] * 50, WRONG], "wrong"),
-        ([REFUSED, case("timeout")], "error"),
-        ([WRONG, case("crash"), case("error")], "crash"),
-        ([REFUSED, case("unsupported", ceil_mode=1)], "unsupported"),
-        ([case("fallback"), case("unsupported", ceil_mode=1)], "fallback"),
-        ([case("fallback", ceil_mode=1), case("pass", ceil_mode=2), case("fallback")], "fallback"),
-        # Defaults are the model's values too, whether the schema or only its prose gives them.
-        ([PASS, case("wrong", ceil_mode=0, pads=[0, 0], strides=[1])], "wrong"),
-        # The model's kernel is implied by its weights, and may be this one.
-        ([PASS, case("wrong", kernel_shape=[3])], "wrong"),
-        # No case passes with the model's value, so nothing is shown.
-        ([case("wrong", ceil_mode=1), case("pass", ceil_mode=2)], "wrong"),
-        # The other value passes too, so the data may be the cause.
-        ([PASS, case("wrong", ceil_mode=1), case("pass", ceil_mode=1)], "wrong"),
-        ([PASS, case("wrong", ceil_mode=1), WRONG], "wrong"),
-        ([case("pass", ceil_mode=1), REFUSED], "unsupported"),
-        ([PASS, case("unsupported", dtypes=("float32", "int4"))], "pass"),
-        ([case("pass", dtypes=("float32", "int4")), REFUSED], "unsupported"),
-        ([PASS, case("error", opset=27)], "pass"),
-        ([case("unsupported", opset=27)], "untested"),
+        (None, None, "untested"),
+        ("skipped", None, "untested"),
+        ("timeout", None, "error"),
+        ("inexact", None, "inexact"),
+        ("acceptable", "ties may go either way", "pass"),
+        ("wrong", "ties may go either way", "wrong"),
+        *((outcome, UNDECIDED, "untested") for outcome in ("pass", "acceptable", "wrong", "fallback")),
+        *((outcome, UNDECIDED, outcome) for outcome in ("unsupported", "error", "crash")),
+        ("pass", OPEN, "pass"),
+        ("acceptable", OPEN, "untested"),
     ],
 )
-def test_the_verdict_on_a_node_without_attributes(cases, verdict):
-    assert judge(usage(), cases, newest_opset=23).answer == verdict
+def test_a_signature_has_the_verdict_of_its_own_case(outcome, disputed, verdict):
+    assert judge(SIGNATURE, measured(outcome, disputed=disputed)).answer == verdict
 
 
-@pytest.mark.parametrize(
-    "cases",
-    [
-        [PASS, case("wrong", ceil_mode=1)],
-        [*[PASS] * 30, *[case("wrong", ceil_mode=1), case("pass", ceil_mode=1)] * 5],
-    ],
-)
-def test_a_failure_of_a_value_is_a_caution_until_any_node_uses_it(cases):
-    without = judge(usage({}), cases)
-
-    assert without.answer == "pass"
-    assert "wrong with ceil_mode=1, which the model does not use" in without.cautions[0]
-    assert judge(usage({}, {"ceil_mode": 1}), cases).answer == "wrong"
+OUTCOMES = st.lists(st.sampled_from([None, *(each.value for each in Outcome)]), min_size=3, max_size=3)
 
 
-def test_rounding_is_a_caution_if_the_model_can_meet_it():
-    [caution] = judge(usage(), [PASS, case("inexact")]).cautions
-    assert "1 inexact: outside the tolerance" in caution
-    assert not judge(usage(), [PASS, case("inexact", ceil_mode=1)]).cautions
+@given(OUTCOMES, OUTCOMES)
+def test_a_model_is_right_only_if_every_node_is_on_every_backend(one, other):
+    right = {"pass", "acceptable", "inexact", "fallback"}
+
+    assert check_of(one, other).is_right == right.issuperset([*one, *other])
 
 
-def test_a_value_that_is_always_refused_decides_without_an_exact_match():
-    cases = [
-        case("pass", pads=[1, 1]),
-        case("unsupported", ceil_mode=1, pads=[2, 2]),
-        case("pass", pads=[2, 2]),
-    ]
+@given(OUTCOMES, st.lists(st.booleans(), min_size=3, max_size=3))
+def test_like_releases_show_no_change_whatever_each_has_run(outcomes, is_run):
+    partial = [outcome if has else None for outcome, has in zip(outcomes, is_run, strict=True)]
 
-    assert judge(usage({"ceil_mode": 1, "pads": [1, 1]}), cases).answer == "unsupported"
-
-
-def test_an_unexplained_refusal_among_passes_is_a_caution():
-    node = judge(usage(), [PASS, REFUSED])
-
-    assert (node.answer, len(node.cautions)) == ("pass", 1)
-
-
-def test_a_mode_that_no_case_has_is_a_caution():
-    node = judge(
-        usage({"auto_pad": "VALID", "pads": [2, 2]}, {"auto_pad": "SAME_UPPER"}),
-        [case("pass", auto_pad="VALID")],
-    )
-
-    assert (node.answer, node.cautions) == (
-        "pass",
-        ["No case has auto_pad=SAME_UPPER, which the model uses."],
-    )
-
-
-def test_a_pass_against_onnxruntime_s_own_answer_proves_nothing():
-    assert judge(usage(), [PASS._replace(case=PASS.case._replace(origin="onnxruntime"))]).answer == "untested"
-
-
-def test_an_invalid_model_is_no_pass():
-    warnings = model_warnings(Inventory(19, 9, 19, (), "it mixes types"), 23)
-
-    assert BackendVerdict("cpu", [], [judge(usage(), [PASS])], warnings).answer == "untested"
-
-
-def test_matching_cases_come_first_and_the_deciding_one_is_still_shown():
-    node = judge(usage(), [case("wrong", ceil_mode=1), case("pass", ceil_mode=1), *[PASS] * 30])
-
-    assert [(each.is_match, each.is_deciding) for each in shown_evidence(node)] == [
-        *[(True, False)] * (EVIDENCE_SHOWN - 1),
-        (False, True),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("opset", "ir_opset", "subject"),
-    [(24, 19, "opset is 24"), (19, 24, "IR version"), (19, None, "IR version")],
-)
-def test_a_stamp_that_was_not_seen_to_load_is_no_pass(opset, ir_opset, subject):
-    (warning,) = stamp_warnings(Inventory(opset, 12, ir_opset, ()), 23)
-
-    assert subject in warning
-    assert BackendVerdict("cpu", [], [judge(usage(), [PASS])], [warning]).answer == "untested"
-    assert not stamp_warnings(Inventory(23, 11, 23, ()), 23)
+    assert check_of(outcomes, partial).changes == check_of(partial, outcomes).changes == []
 
 
 @pytest.mark.parametrize(
     ("base", "head", "kind"),
-    [([PASS], [REFUSED], "regressed"), ([WRONG], [PASS], "fixed"), ([], [PASS], "changed")],
+    [
+        (["pass", "wrong"], ["wrong", "pass"], "regressed"),  # though the worst verdict stays
+        (["pass"], ["fallback"], "regressed"),
+        (["unsupported"], ["inexact"], "fixed"),
+        (["wrong"], ["crash"], "changed"),
+        (["pass"], ["skipped"], "changed"),
+    ],
 )
-def test_the_kind_of_a_change(base, head, kind):
-    assert VerdictChange(judge(usage(), base), judge(usage(), head)).kind == kind
+def test_a_change_is_named_for_its_worst_step(base, head, kind):
+    assert [each.kind for each in check_of(base, head).changes] == [kind]
+
+
+def test_a_caution_says_what_sets_a_failure_off():
+    def case(outcome, name, rank=4, oddities=(), **fields):
+        return measured(outcome, name, **fields), CaseData([[2] * rank], oddities)
+
+    cautions = cautions_on(
+        USAGE,
+        [
+            case("pass", "plain", ceil_mode=0, pads=[0, 0]),
+            case("pass", "ceiled", ceil_mode=1),
+            case("pass", "large", kernel_shape=[5, 5]),
+            case("error", "vector", rank=3, ceil_mode=1),
+            case("crash", "line", rank=3),
+            case("wrong", "both", ceil_mode=1, kernel_shape=[5, 5]),
+            case("wrong", "nan", oddities=["a NaN"]),
+            case("wrong", "odd"),
+            case("wrong", "judged by its rival", origin="onnxruntime"),
+            case("unsupported", "declined", rank=5),
+        ],
+    )
+
+    assert [each.text for each in cautions] == [
+        "error or crash with an input of rank 3, as in vector and 1 other.",
+        "wrong with a NaN, as in nan.",
+        "wrong with ceil_mode=1 and kernel_shape=[5,5], as in both.",
+        "wrong with other sizes or values, as in odd.",
+    ]

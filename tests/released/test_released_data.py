@@ -15,7 +15,7 @@ import pytest
 from released.opening import bearer, content_of, serving, unpack
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
-WITH_A_PAGE = re.compile(r"(runs|checks|models)/\w+|case|diff|search|speed|timings|trends")
+WITH_A_PAGE = re.compile(r"(runs|checks)/\w+|case|diff|search|speed|timings|trends")
 RELEASED_MIGRATIONS = {"0001_initial.py": "ff171a02659179113d8a5c4336561b772f59f9c03ac0696e516230bce0934766"}
 
 # A summary is worded when it is asked for, and its command is now one that works on any machine.
@@ -77,12 +77,16 @@ def test_released_data_reads_the_same_and_can_be_built_on(folder, database, cli,
     """One test, because its steps share a server and the later ones write."""
     tokens = json.loads((folder / f"{database}-tokens.json").read_text())
     answers = json.loads((folder / f"{database}-answers.json").read_text())
+    # An upload keeps no model, so an inventory without sizes cannot be brought up to date.
+    uploads = [address for address in answers if address.startswith("models/")]
+    answers = {address: answer for address, answer in answers.items() if address not in uploads}
     unpack(folder, cli, request.getfixturevalue("postgres_url") if database == "postgresql" else None)
 
     with serving(cli, tokens["root"]) as (client, received):
         found = {address: content_of(client.get(f"/api/v1/{address}")) for address in answers}
         changed = list(differences(with_todays_commands(answers), found))
         assert not changed, "\n".join(changed)
+        assert {client.get(f"/api/v1/{address}").status_code for address in uploads} == {410}
         assert_tokens_keep_their_scopes(client, tokens)
         assert_pages_render(client, answers)
         assert_only_what_nobody_accepted_fails_a_check(cli, client, answers)
@@ -125,7 +129,7 @@ def assert_pages_render(client, answers):
     }
     for address in answers:
         if WITH_A_PAGE.fullmatch(urlsplit(address).path):
-            pages["/" + address.replace("models/", "model/")] = "</html>"
+            pages[f"/{address}"] = "</html>"
     for address, words in pages.items():
         assert words in unescape(client.get(address).raise_for_status().text), address
 

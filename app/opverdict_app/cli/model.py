@@ -1,19 +1,22 @@
 """`opverdict model`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.text import printable
 from opverdict_app.cli import model_run
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_store, write_json
-from opverdict_app.cli.terminal import show
+from opverdict_app.cli.terminal import announce, pack_bar, show
 
 if TYPE_CHECKING:
+    from opverdict.suites.pack import Pack
     from opverdict_app.models.rules.check import ModelCheck
+    from opverdict_app.models.rules.inventory import Signature
 
 
 def model(
@@ -28,23 +31,27 @@ def model(
     save: model_run.Save = None,
     only_failing: model_run.OnlyFailing = False,
 ) -> None:
-    """Say for each operator, version and dtype in a model whether each backend computes it correctly.
+    """Say whether each backend computes a model's nodes correctly, with their own sizes and attributes.
 
-    Runs the cases that a backend has no results for. Exits with 1 if a verdict is wrong, error or crash.
+    Exits with 1 if one does not, or if that cannot be told, and with 2 if the model is invalid.
     """
     from opverdict_app.cli.model_lines import model_lines
 
     options = model_run.RunOptions(inputs, dims or None, seed, thin, save, only_failing)
     if run:
         model_run.run_model(file, backends or ["cpu"], options, json_file)
-    options.require_unused()
-    check = _check(file, backends or ["cpu"])
+    if options != model_run.RunOptions(dims=options.dims):
+        raise OpverdictError("--inputs, --seed, --thin, --save and --only-failing need --run")
+    check = _check(file, backends or ["cpu"], options.sizes())
+    if fault := check.inventory.fault:
+        write_json(json_file, check.to_json())
+        raise OpverdictError(f"{file} is not valid ONNX: {fault}")
     show(model_lines(str(file), check), to_stderr=json_file == STDOUT)
     write_json(json_file, check.to_json())
-    raise typer.Exit(EXIT_FAILURES if check.fails else 0)
+    raise typer.Exit(0 if check.is_right else EXIT_FAILURES)
 
 
-def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
+def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int]) -> "ModelCheck":
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
@@ -53,13 +60,13 @@ def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
     from opverdict_app.cli.model_lines import Announcer
     from opverdict_app.models.checking import speaking_runs
     from opverdict_app.models.files import read_inventory
-    from opverdict_app.models.missing_cases import ModelRunner
+    from opverdict_app.models.missing_cases import ModelRunner, pack_of
     from opverdict_app.runs.focus import Focus
     from opverdict_app.runs.local import LocalRunner
 
     settings = Settings.from_environment()
     config = load_config(settings)
-    inventory = read_inventory(file)
+    inventory = read_inventory(file, sizes)
     database = open_store(settings)
     focus = Focus(config.projects)
     pools: dict[str, Pool | None] = {}
@@ -72,5 +79,14 @@ def _check(file: Path, names: Sequence[str]) -> "ModelCheck":
                     raise
             pools[name] = None
         else:
-            pools[backend.name] = Pool(backend, Environments(settings.home), available_cores())
-    return ModelRunner(LocalRunner(database, settings.home, Announcer()), inventory, focus).check(pools)
+            backend = backend.overridden({"constants": False})  # the model itself says what is constant
+            pool = Pool(backend, Environments(settings.home), available_cores())
+            pools[backend.name] = None if inventory.fault else pool
+
+    def build(signatures: list["Signature"]) -> "Pack":
+        announce("Making cases of the signatures that have no results")
+        with pack_bar("Signatures") as bar:
+            return pack_of(settings.home, signatures, on_progress=bar)
+
+    runner = LocalRunner(database, settings.home, Announcer())
+    return ModelRunner(runner, printable(file.name), inventory, focus, build).check(pools)

@@ -34,7 +34,7 @@ Inputs = Annotated[
     option("--inputs", metavar="PATH", help="With --run: a test_data_set folder or an .npz file."),
 ]
 Dims = Annotated[
-    list[str] | None, option("--dim", metavar="NAME=N", help="With --run: the size of a symbolic dimension.")
+    list[str] | None, option("--dim", metavar="NAME=N", help="The size of a symbolic dimension.")
 ]
 Seed = Annotated[
     int | None,
@@ -56,18 +56,13 @@ class RunOptions:
     save: Path | None = None
     only_failing: bool = False
 
-    def require_unused(self) -> None:
-        if self != RunOptions():
-            raise OpverdictError("--inputs, --dim, --seed, --thin, --save and --only-failing need --run")
-
     def sizes(self) -> dict[str, int]:
-        found = {}
-        for text in self.dims or ():
-            name, _, size = (part.strip() for part in text.rpartition("="))
-            if not name or not size.isdecimal() or len(size) > 9:
-                raise typer.BadParameter(f"{text!r} is not of the form batch_size=2", param_hint="--dim")
-            found[name] = int(size)
-        return found
+        from opverdict_app.models.rules.inventory import sizes_in
+
+        try:
+            return sizes_in(self.dims or ())
+        except OpverdictError as error:
+            raise typer.BadParameter(str(error), param_hint="--dim") from None
 
 
 def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_file: Path | None) -> NoReturn:

@@ -70,7 +70,7 @@ def evidence_of(
     differs = result.outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE)
     if differs and not (answer or found.outputs):
         found.notes.append("This result carries none of the runtime’s values.")
-    if case := _find_case(PackCache(home).folder / digest, infos, position):
+    if case := find_case(PackCache(home).folder / digest, infos, position):
         _add_case(found, case, answer)
         return found
     found.notes.append("The model and its data are not on this host: its pack was pruned or is damaged.")
@@ -100,7 +100,7 @@ def _add_case(found: CaseEvidence, case: Case, answer: KeptAnswer | None) -> Non
         found.notes.append(f"At most {_MAX_TENSORS} input and {_MAX_TENSORS} output tensors are shown.")
 
 
-def _find_case(folder: Path, infos: Sequence[CaseInfo], position: int) -> Case | None:
+def find_case(folder: Path, infos: Sequence[CaseInfo], position: int) -> Case | None:
     try:
         with _opening:
             pack = _open(folder)

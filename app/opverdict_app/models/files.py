@@ -6,21 +6,24 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
 from opverdict.process.child import Stopped, describe_exit, environment_without_secrets, run_module
+from opverdict.signatures.terms import FORMAT
+from opverdict_app.base.service import Refused
 from opverdict_app.models.rules.inventory import Inventory
 
 MAX_MODEL_MB = 2048  # protobuf's own limit; larger models keep their weights in other files
 _MEMORY_MB = 1024
 _SECONDS = 60
-_MAX_INVENTORY_MB = 2
+_MAX_INVENTORY_MB = 16
 _KEPT = 200  # inventories of uploads, the newest
 
 
-def _inspect(model: Path, name: str) -> bytes:
+def _inspect(model: Path, name: str, sizes: Mapping[str, int]) -> bytes:
     if not model.is_file():
         raise OpverdictError(f"{name} is not a file" if model.exists() else f"there is no file {name}")
     size = model.stat().st_size
@@ -34,8 +37,8 @@ def _inspect(model: Path, name: str) -> bytes:
         try:
             ended = run_module(
                 sys.executable,
-                "opverdict.inspection.inventory",
-                [str(model), str(answer), str(_MEMORY_MB)],
+                "opverdict.signatures.inventory",
+                [str(model), str(answer), json.dumps(sizes), str(_MEMORY_MB)],
                 environment={**environment_without_secrets(), "OPENBLAS_NUM_THREADS": "1"},
                 should_stop=lambda: time.monotonic() > deadline,
             )
@@ -46,36 +49,49 @@ def _inspect(model: Path, name: str) -> bytes:
             cause = f"cannot be read within {_MEMORY_MB:,} MB: its reader {describe_exit(ended.status)}"
             raise OpverdictError(f"{name} {ended.output if is_explained else cause}")
         if answer.stat().st_size > _MAX_INVENTORY_MB << 20:
-            raise OpverdictError(f"{name} has more than {_MAX_INVENTORY_MB} MB of distinct attributes")
+            raise OpverdictError(f"{name} has more than {_MAX_INVENTORY_MB} MB of signatures and names")
         return answer.read_bytes()
 
 
-def read_inventory(model: Path) -> Inventory:
-    return Inventory.from_json(json.loads(_inspect(model, str(model))))
+def read_inventory(model: Path, sizes: Mapping[str, int]) -> Inventory:
+    return Inventory.from_json(json.loads(_inspect(model, str(model), sizes)))
 
 
-def keep_inventory(home: Path, model: Path, name: str) -> str:
+def keep_inventory(home: Path, model: Path, name: str, sizes: Mapping[str, int]) -> str:
     """Returns the id by which to find it. The model itself is not kept."""
     name = shorten(name, 200)
-    content = json.dumps({"name": name, **json.loads(_inspect(model, name))}).encode()
+    content = json.dumps({"name": name, **json.loads(_inspect(model, name, sizes))}).encode()
     model_id = hashlib.sha256(content).hexdigest()[:32]
-    folder = home / "models"
-    folder.mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-        draft.write(content)
-    Path(draft.name).replace(folder / f"{model_id}.json")
+    kept = kept_file(home, model_id)
+    write_whole(kept, content)
     with contextlib.suppress(FileNotFoundError):  # another upload is clearing up too
-        for old in sorted(folder.glob("*.json"), key=lambda file: file.stat().st_mtime_ns)[:-_KEPT]:
-            old.unlink()
+        for old in sorted(kept.parent.glob("*.json"), key=lambda file: file.stat().st_mtime_ns)[:-_KEPT]:
+            for file in kept.parent.glob(f"{old.stem}.*"):
+                file.unlink()
     return model_id
 
 
-def find_inventory(home: Path, model_id: str) -> tuple[str, Inventory] | None:
+def kept_file(home: Path, model_id: str, suffix: str = ".json") -> Path:
+    return home / "models" / f"{model_id}{suffix}"
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    file.parent.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
+        draft.write(content)
+    Path(draft.name).replace(file)
+
+
+def find_inventory(home: Path, model_id: str) -> tuple[str, Inventory]:
     """With the model's name."""
-    if not (model_id.isascii() and model_id.isalnum() and len(model_id) == 32):
-        return None
-    try:
-        document = json.loads((home / "models" / f"{model_id}.json").read_bytes())
-    except FileNotFoundError:
-        return None
+    document = None
+    if model_id.isascii() and model_id.isalnum() and len(model_id) == 32:
+        with contextlib.suppress(FileNotFoundError):
+            document = json.loads(kept_file(home, model_id).read_bytes())
+    if document is None:
+        raise Refused(404, "No such model is kept here. Upload it again.")
+    if document.get("format") != FORMAT:
+        raise Refused(
+            410, "Another release of opverdict read this model, and kept too little. Upload it again."
+        )
     return document["name"], Inventory.from_json(document)

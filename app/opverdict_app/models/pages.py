@@ -11,12 +11,13 @@ from starlette.requests import ClientDisconnect
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.access.callers import QUESTION, caller_of, require_own_form
+from opverdict_app.access.callers import QUESTION, caller_of, needs, require_own_form
 from opverdict_app.base.service import Service
 from opverdict_app.checks.uploads import scratch_folder
-from opverdict_app.models.api import Backends, checked, limit_mb, upload_place
+from opverdict_app.models.api import Backends, checked, limit_mb, order_runs, upload_place
 from opverdict_app.models.files import keep_inventory
-from opverdict_app.models.rules.check import shown_evidence
+from opverdict_app.models.rules.check import EVIDENCE_SHOWN
+from opverdict_app.models.rules.inventory import sizes_in
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.store import choices_of
 from opverdict_app.web.parameters import TheService
@@ -36,12 +37,13 @@ def upload_page(request: Request, service: TheService) -> HTMLResponse:
     return _form(request, service)
 
 
-def _keep(service: Service, upload: UploadFile) -> str:
+def _keep(service: Service, upload: UploadFile, dims: str) -> str:
+    sizes = sizes_in(filter(str.strip, dims.split(",")))
     with scratch_folder(service) as folder:
         path = Path(folder, "model.onnx")
         with path.open("wb") as file:
             shutil.copyfileobj(upload.file, file)
-        return keep_inventory(service.settings.home, path, printable(upload.filename or ""))
+        return keep_inventory(service.settings.home, path, printable(upload.filename or ""), sizes)
 
 
 @router.post("/model", dependencies=[QUESTION])
@@ -53,12 +55,12 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
         return _form(request, service, f"A model may have at most {limit_mb(service):,} MB.", 413)
     try:
         with upload_place():
-            async with request.form(max_files=1, max_fields=1) as form:
+            async with request.form(max_files=1, max_fields=2) as form:
                 await require_own_form(request)
                 upload = form.get("file")
                 if not isinstance(upload, UploadFile) or not upload.filename:
                     return _form(request, service, "Choose an ONNX file.", 400)
-                model_id = await run_in_threadpool(_keep, service, upload)
+                model_id = await run_in_threadpool(_keep, service, upload, str(form.get("dims", "")))
     except OpverdictError as error:
         return _form(request, service, f"{error}.", 400)
     except ClientDisconnect:
@@ -70,7 +72,8 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
 def model_page(
     request: Request, service: TheService, focus: Focused, model_id: str, backends: Backends = ()
 ) -> HTMLResponse:
-    name, check, known = checked(service, focus, model_id, backends)
+    found = checked(service, focus, model_id, backends)
+    check = found.check
     with service.database.read() as connection:
         choices = choices_of(connection, focus)
     rows = [
@@ -81,14 +84,24 @@ def model_page(
     return render(
         request,
         "models/model.html",
-        name=name,
+        name=found.name,
         check=check,
-        known=known,
+        known=found.known,
         focus=focus,
         choices=choices,
         rivals=choices.rivals([run for each in check.backends for run in each.runs], by_suite=False),
         rows=rows,
-        lacking=next((each.backend for each in check.backends if each.lacks_results), None),
+        found=found,
+        named=backends,
+        lacking=[each for each in check.backends if each.missing],
         model_id=model_id,
-        shown_evidence=shown_evidence,
+        shown=EVIDENCE_SHOWN,
+        live=found.is_running,
     )
+
+
+@router.post("/model/{model_id}/runs", dependencies=[needs("trigger")])
+def run_button(service: TheService, focus: Focused, model_id: str, backends: Backends = ()) -> Response:
+    shown = checked(service, focus, model_id, backends)
+    order_runs(service, focus, model_id, shown.served)
+    return RedirectResponse(link(f"/model/{model_id}", backend=backends, **focus.parameters), 303)

@@ -18,6 +18,7 @@ from opverdict_app.fleet.embedded import work_embedded
 from opverdict_app.fleet.recovery import LeaseSweep, StrandedSweep
 from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.gate.probes import ProbeSweep
+from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.ownership import cancel_abandoned_runs
 from opverdict_app.upkeep.retention import prune_in_background
 
@@ -46,6 +47,7 @@ def jobs_of(service: Service) -> list[BackgroundJob]:
         BackgroundJob(ProbeSweep(), lease / 3),
         hand_out_work,
         BackgroundJob(plan_checks, 2, is_woken=True),
+        BackgroundJob(fill_orders, 2, is_woken=True),
         BackgroundJob(announce_checks, 2, is_woken=True),
         BackgroundJob(conclude_checks, 2, is_woken=True),
         BackgroundJob(DeliveryJob(service.config.alerts), min(1, lease / 3), is_woken=True),

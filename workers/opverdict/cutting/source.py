@@ -11,7 +11,6 @@ import onnx
 from opverdict.core.buffers import LARGE, Buffer, mapped
 from opverdict.core.values import Tensor, to_numpy
 from opverdict.cutting.scratch import Scratch
-from opverdict.inspection.typed_nodes import typed_nodes
 from opverdict.inspection.validity import fault_of
 from opverdict.suites import graphs, models, protos
 from opverdict.suites.skimming import OWN_FILE, place_of
@@ -38,7 +37,7 @@ class Source:
         self.containers = _containers(outline)
         with reading(path):
             # Or its refusal would be stored as a failure of the operator, and count against other models.
-            if fault := next(filter(None, map(fault_of, typed_nodes(outline))), None):
+            if fault := fault_of(outline, path):
                 raise ValueError(f"is not valid ONNX: {fault}")
             self.model = models.read_with_weights_in_place(path)
         graph = self.model.graph

@@ -1,1 +1,1 @@
-"""Reads which operators, versions and dtypes a user's model needs. Runs in a child, under limits."""
+"""Reads a user's model without its weights: the type and sizes of each value, and whether it is valid."""

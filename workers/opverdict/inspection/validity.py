@@ -1,26 +1,67 @@
-"""Whether a model's nodes keep to their schemas. Needs no weights, unlike ONNX's check of a whole model."""
+"""Whether a model is valid ONNX. Needs no weights, unlike ONNX's check of a whole model."""
 
-import functools
+from collections.abc import Iterator
+from pathlib import Path
 
 import onnx
 from onnx.defs import OpSchema
 
 from opverdict.core.text import printable, shorten
-from opverdict.inspection.typed_nodes import TypedNode, places_of
+from opverdict.inspection.known import Known
+from opverdict.inspection.nodes import TypedNode, domain_of
+from opverdict.inspection.walk import Walk, inlined
+from opverdict.inspection.wiring import weight_faults, wiring_faults
 from opverdict.suites.schemas import element_types
 
 # The checker would ask for a tensor's data, and for the names that a subgraph reads from outside.
 _NOT_ALONE = ("t", "tensors", "sparse_tensor", "sparse_tensors", "g", "graphs")
+# onnxruntime defines these in ONNX's own domain, some of them at opsets before ONNX took them up.
+_OF_ONNXRUNTIME = {
+    *("SimplifiedLayerNormalization", "LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"),
+    *("Affine", "Crop", "DynamicSlice", "GRUUnit", "GivenTensorFill", "ImageScaler", "ParametricSoftplus"),
+    *("Scale", "ScaledTanh", "MemcpyFromHost", "MemcpyToHost", "DisentangledAttention_TRT"),
+    *("EfficientNMS_TRT", "MultilevelCropAndResize_TRT", "PyramidROIAlign_TRT"),
+}
 
 
-def fault_of(typed: TypedNode) -> str | None:
-    schema, node = typed.schema, typed.node
-    # A later opset than this onnx knows may allow more.
-    if schema is None or schema.deprecated or (typed.opset or 0) > onnx.defs.onnx_opset_version():
-        return None
-    fault = _of_form(typed) or _of_types(typed, schema)
-    name = node.name or next(filter(None, node.output), "")
-    return fault and shorten(printable(f"{node.op_type} {name!r}: {fault}"), 300)
+def fault_of(outline: onnx.ModelProto, path: Path) -> str | None:
+    """The first one. Only what is wrong for every input counts. Raises ValueError if it cannot be read."""
+    fault = next(_faults(outline, path), None)
+    return fault and shorten(" ".join(printable(fault).split()), 400)
+
+
+def _faults(outline: onnx.ModelProto, path: Path) -> Iterator[str]:
+    yield from weight_faults(outline, path)
+    model = inlined(outline)
+    yield from wiring_faults(model.graph)
+    declared = {each.name: each.type for each in (*model.graph.value_info, *model.graph.output)}
+    for typed in Walk(model):
+        fault = _of_operator(typed)
+        if fault is None and _is_judged(typed):
+            fault = _of_form(typed) or _of_types(typed)
+            if not typed.is_nested:  # a branch may be meant for other sizes, and never be taken
+                fault = fault or _of_shapes(typed) or _of_declarations(typed, declared)
+        if fault:
+            yield f"{typed.node.op_type} {typed.label!r}: {fault}"
+
+
+def _is_judged(typed: TypedNode) -> bool:
+    """A later opset than this onnx knows may allow more."""
+    schema = typed.schema
+    return schema is not None and not schema.deprecated and (typed.opset or 0) <= _newest_opset()
+
+
+def _newest_opset() -> int:
+    return onnx.defs.onnx_opset_version()
+
+
+def _of_operator(typed: TypedNode) -> str | None:
+    if typed.opset is None:
+        return f"the model imports no opset of its domain {typed.node.domain or 'ai.onnx'!r}"
+    is_onnx_s = not domain_of(typed.node) and typed.operator not in _OF_ONNXRUNTIME
+    if is_onnx_s and typed.schema is None and typed.opset <= _newest_opset():
+        return f"opset {typed.opset} has no such operator"
+    return None
 
 
 def _of_form(typed: TypedNode) -> str | None:
@@ -37,20 +78,42 @@ def _of_form(typed: TypedNode) -> str | None:
     return None
 
 
-def _of_types(typed: TypedNode, schema: OpSchema) -> str | None:
+def _places(typed: TypedNode) -> Iterator[tuple[str, OpSchema.FormalParameter]]:
+    assert typed.schema
+    for values, formals in ((typed.inputs, typed.schema.inputs), (typed.outputs, typed.schema.outputs)):
+        for at, each in enumerate(values):
+            if each and each.dtype and formals:
+                yield each.dtype, formals[min(at, len(formals) - 1)]
+
+
+def _of_types(typed: TypedNode) -> str | None:
     bound: dict[str, str] = {}
-    allowed = _allowed(schema.name, schema.since_version, schema.domain)
-    for name, formal in places_of(typed.node, schema):
-        if not (dtype := typed.types.get(name)) or not allowed[formal.type_str]:
+    for dtype, formal in _places(typed):
+        # Old versions of Constant allow only floats, which no exporter and no runtime has kept to.
+        if not (allowed := element_types(formal)) or typed.operator == "Constant":
             continue
-        if dtype not in allowed[formal.type_str]:
+        if dtype not in allowed:
             return f"its {formal.name} cannot be {dtype} at opset {typed.opset}"
         if formal.is_homogeneous and bound.setdefault(formal.type_str, dtype) != dtype:
             return f"it mixes {bound[formal.type_str]} and {dtype}"
     return None
 
 
-@functools.cache
-def _allowed(operator: str, version: int, domain: str) -> dict[str, list[str]]:
-    schema = onnx.defs.get_schema(operator, version, domain)
-    return {formal.type_str: element_types(formal) for formal in (*schema.inputs, *schema.outputs)}
+def _of_shapes(typed: TypedNode) -> str | None:
+    return typed.disagreement and f"it cannot take {', '.join(map(str, typed.given))}: {typed.disagreement}"
+
+
+def _of_declarations(typed: TypedNode, declared: dict[str, onnx.TypeProto]) -> str | None:
+    for name, found in zip(typed.node.output, typed.outputs, strict=True):
+        if name in declared and _differ(told := Known.declared(declared[name]), found):
+            return f"it gives {found}, but the model declares {name!r} as {told}"
+    return None
+
+
+def _differ(told: Known, found: Known) -> bool:
+    if told.dtype and found.dtype and told.dtype != found.dtype:
+        return True
+    if told.shape is None or found.shape is None:
+        return False
+    sizes = zip(told.shape, found.shape, strict=False)
+    return len(told.shape) != len(found.shape) or any(one and other and one != other for one, other in sizes)

@@ -5,106 +5,65 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opverdict.core.result import ANSWERED, Outcome
-from opverdict_app.models.rules.inventory import Inventory
-from opverdict_app.models.rules.verdict import CitedResult, NodeAnswer, NodeVerdict
-from opverdict_app.runs.rules.outcome_index import IndexedRun
-from opverdict_app.runs.rules.run import Run
+from opverdict_app.models.rules.inventory import Inventory, Signature
+from opverdict_app.models.rules.verdict import Measured, NodeAnswer, NodeVerdict, SignatureVerdict
+from opverdict_app.runs.rules.environments import differing
+from opverdict_app.runs.rules.run import MODEL_SUITES, Run
 
-EVIDENCE_SHOWN = 12  # cases for each node and backend
-_LOADED = ANSWERED | {Outcome.WRONG}
+SUITE = f"{MODEL_SUITES}signatures"  # of every model, so that a result serves all that have its signature
+EVIDENCE_SHOWN = 12  # cases for each kind of node and backend
+_OF_CASES = {"constants"}  # a setting that changes a suite's cases, and is never applied to signatures
 
 
 class BackendRuns(NamedTuple):
-    """The newest first. Runs by hand stop counting once the environment has changed."""
+    """A backend as it is today, and its runs of suites that still count, the newest first."""
 
     current: Sequence[Run] = ()
-    outdated: Sequence[Run] = ()
     environment: Mapping[str, str] = {}
+    build: Mapping[str, list[str]] = {}
 
-    def why_outdated(self, run: Run) -> str:
+    def why_outdated(self, run: Run) -> str | None:
         then, now = run.environment, self.environment
-        changes = [
-            f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}"
-            for name in {**then, **now}
-            if then.get(name) != now.get(name)
-        ]
+        names = sorted(differing(then, now) - _OF_CASES)
+        changes = [f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}" for name in names]
+        changes += ["another build"] if run.build != self.build else []
+        if not changes:
+            return None
         return f"Run {run.id} no longer counts, since the environment changed: {'; '.join(changes)}."
 
 
 def sort_runs(runs: Sequence[Run], environment: Mapping[str, str] | None = None) -> BackendRuns:
     """Of one backend. Without today's `environment`, that of its newest run stands in."""
     ordered = sorted(runs, key=lambda run: -run.id)
-    wanted = environment or next((run.environment for run in ordered if run.environment), {})
-    current = [run for run in ordered if run.check_id or run.environment == wanted]
-    return BackendRuns(current, [run for run in ordered if run.environment and run not in current], wanted)
-
-
-def newest_opset(runs: Sequence[IndexedRun]) -> int | None:
-    """Of the default domain, among the cases that the backend loaded."""
-    newest = 0
-    for indexed in runs:
-        for at, case in enumerate(indexed.index.cases):
-            if (case.opset or 0) > newest and indexed.outcome(at) in _LOADED:
-                newest = (case.opset or 0) if any("." not in name for name in case.operators) else newest
-    return newest or None
-
-
-def stamp_warnings(inventory: Inventory, newest: int | None) -> list[str]:
-    """Cases carry the lowest IR version that their opset allows, so one tells the other."""
-    if newest is None:
-        return []
-    if (inventory.opset or 0) > newest:
-        return [
-            f"The model’s opset is {inventory.opset}, and the newest that this backend was seen to load is "
-            f"{newest}. It may refuse the whole model."
-        ]
-    if inventory.ir_opset is None or inventory.ir_opset > newest:
-        return [
-            f"The model’s IR version is {inventory.ir_version}, which this backend was not seen to load. "
-            "It may refuse the whole model."
-        ]
-    return []
-
-
-def model_warnings(inventory: Inventory, newest: int | None) -> list[str]:
-    invalid = ["It may refuse the whole model, which is not valid ONNX."] if inventory.fault else []
-    return [*invalid, *stamp_warnings(inventory, newest)]
-
-
-def shown_evidence(node: NodeVerdict) -> list[CitedResult]:
-    """The first cases, in their order, with room kept for those that decide or did not pass."""
-    others = [each for each in node.evidence if each.result.outcome is not Outcome.PASS]
-    kept = sorted(others, key=lambda each: not each.is_deciding)[: EVIDENCE_SHOWN * 2 // 3]
-    ids = set(map(id, kept))
-    ids.update([id(each) for each in node.evidence if id(each) not in ids][: EVIDENCE_SHOWN - len(kept)])
-    return [each for each in node.evidence if id(each) in ids]
+    newest = next((run for run in ordered if run.environment), None)
+    today = BackendRuns((), environment or {})
+    if newest and not environment:
+        today = BackendRuns((), newest.environment, newest.build)
+    suites = (run for run in ordered if run.suite != SUITE)
+    return today._replace(current=[run for run in suites if run.check_id or not today.why_outdated(run)])
 
 
 @dataclass(frozen=True)
 class BackendVerdict:
     backend: str
-    runs: Sequence[Run]
-    nodes: Sequence[NodeVerdict]  # in the inventory's order
-    warnings: Sequence[str]
-    outdated: str | None = None  # why results that it had for this model no longer count
+    nodes: Sequence[NodeVerdict]  # in the inventory's order; none if the model is not valid
+    runs: Sequence[Run] = ()
+    warnings: Sequence[str] = ()  # why it lacks results
+    awaited: Sequence[Run] = ()  # under way, with cases that it lacks
 
     @property
     def counts(self) -> list[tuple[NodeAnswer, int]]:
-        """Of kinds of node, the worst first."""
-        return sorted(Counter(node.answer for node in self.nodes).items(), key=lambda item: item[0].rank)
+        """Of nodes, the worst first."""
+        counts = sum((node.counts for node in self.nodes), Counter[NodeAnswer]())
+        return sorted(counts.items(), key=lambda item: item[0].rank)
 
     @property
-    def lacks_results(self) -> bool:
-        """For a node that ONNX's own cases may speak for."""
-        untested = (node.usage for node in self.nodes if node.answer is NodeAnswer.UNTESTED)
-        return any(usage.version and usage.dtype for usage in untested)
+    def missing(self) -> list[Signature]:
+        return [each.signature for node in self.nodes for each in node.signatures if each.is_missing]
 
     @property
     def answer(self) -> NodeAnswer:
-        """The worst of its nodes. A model that may not load at all is not called a pass."""
-        worst = self.counts[0][0]
-        return NodeAnswer.UNTESTED if self.warnings and worst is NodeAnswer.PASS else worst
+        return self.counts[0][0] if self.nodes else NodeAnswer.INVALID
 
 
 class VerdictChange(NamedTuple):
@@ -112,20 +71,27 @@ class VerdictChange(NamedTuple):
     head: NodeVerdict
 
     @property
-    def kind(self) -> str:
-        """As in a diff of runs. Nothing is known to be better or worse than `untested`."""
-        steps = {NodeAnswer.PASS: 2, NodeAnswer.FALLBACK: 1}
-        step = steps.get(self.head.answer, 0) - steps.get(self.base.answer, 0)
-        if not step or NodeAnswer.UNTESTED in (self.base.answer, self.head.answer):
-            return "changed"
-        return "fixed" if step > 0 else "regressed"
+    def pairs(self) -> list[tuple[SignatureVerdict, SignatureVerdict]]:
+        """Of the signatures that both ran, with different verdicts. Lacking a result is no change."""
+        pairs = zip(self.base.signatures, self.head.signatures, strict=True)
+        return [
+            (old, new) for old, new in pairs if old.measured and new.measured and old.answer != new.answer
+        ]
 
     @property
-    def cases(self) -> list[tuple[CitedResult, CitedResult]]:
-        """Those that both ran, with different outcomes."""
-        before = {(each.case.name, each.case.digest): each for each in self.base.evidence}
-        pairs = ((before.get((each.case.name, each.case.digest)), each) for each in self.head.evidence)
-        return [(old, new) for old, new in pairs if old and old.result.outcome is not new.result.outcome]
+    def kind(self) -> str:
+        """As in a diff of runs. Nothing is known to be better or worse than `untested`."""
+        heights = {NodeAnswer.PASS: 2, NodeAnswer.INEXACT: 2, NodeAnswer.FALLBACK: 1}
+        steps = [
+            heights.get(new.answer, 0) - heights.get(old.answer, 0)
+            for old, new in self.pairs
+            if NodeAnswer.UNTESTED not in (old.answer, new.answer)
+        ]
+        return "regressed" if min(steps, default=0) < 0 else "fixed" if any(steps) else "changed"
+
+    @property
+    def names(self) -> list[str]:
+        return [name for _, new in self.pairs for name in new.signature.names]
 
 
 @dataclass(frozen=True)
@@ -134,27 +100,30 @@ class ModelCheck:
     backends: Sequence[BackendVerdict]
 
     @property
-    def fails(self) -> bool:
-        return any(backend.answer.is_failure for backend in self.backends)
+    def is_right(self) -> bool:
+        """Every backend is known to compute every node correctly."""
+        return all(backend.answer.is_right for backend in self.backends)
 
     @property
     def changes(self) -> list[VerdictChange] | None:
-        """From the first to the second of just two backends: other verdicts, or other outcomes."""
-        if len(self.backends) != 2:
+        """From the first to the second of just two backends."""
+        if len(self.backends) != 2 or self.inventory.fault:
             return None
         pairs = map(VerdictChange, self.backends[0].nodes, self.backends[1].nodes)
-        return [pair for pair in pairs if pair.base.answer is not pair.head.answer or pair.cases]
+        return [change for change in pairs if change.pairs]
 
     def to_json(self) -> dict[str, Any]:
         changes = self.changes
         return {
             "opset": self.inventory.opset,
             "ir_version": self.inventory.ir_version,
+            "inputs": dict(self.inventory.inputs),
             "fault": self.inventory.fault,
             "backends": [
                 {
                     "backend": backend.backend,
                     "verdict": backend.answer.value,
+                    "missing": len(backend.missing),
                     "warnings": list(backend.warnings),
                     "runs": [run.id for run in backend.runs],
                     "nodes": list(map(_node_json, backend.nodes)),
@@ -171,22 +140,41 @@ def _usage_json(node: NodeVerdict) -> dict[str, Any]:
 
 
 def _node_json(node: NodeVerdict) -> dict[str, Any]:
+    own = [_evidence_json(each.measured, (), decides=True) for each in node.worst_first if each.measured]
+    others = [_evidence_json(x.cases[0], x.differences, decides=False) for x in node.cautions if x.cases]
+    others = others[: EVIDENCE_SHOWN // 2]
     return {
         **_usage_json(node),
         "verdict": node.answer.value,
         "reason": node.reason,
-        "cautions": list(node.cautions),
-        "evidence": [
-            {
-                "case": each.case.name,
-                "run": each.run_id,
-                "outcome": each.result.outcome.value,
-                "message": each.result.message,
-                "differences": list(each.differences),
-                "decides": each.is_deciding,
-            }
-            for each in shown_evidence(node)
-        ],
+        "signatures": list(map(_signature_json, node.worst_first)),
+        "cautions": [each.text for each in node.cautions],
+        "evidence": [*own[: EVIDENCE_SHOWN - len(others)], *others],
+    }
+
+
+def _signature_json(verdict: SignatureVerdict) -> dict[str, Any]:
+    signature = verdict.signature
+    return {
+        "names": list(signature.names),
+        "signature": signature.description,
+        "folded": signature.is_folded,
+        "shrunk_to": signature.shrunk_to,
+        "verdict": verdict.answer.value,
+        "reason": verdict.reason,
+        "case": signature.case,
+        "run": verdict.measured and verdict.measured.run_id,
+    }
+
+
+def _evidence_json(measured: Measured, differences: Sequence[str], *, decides: bool) -> dict[str, Any]:
+    return {
+        "case": measured.case.name,
+        "run": measured.run_id,
+        "outcome": measured.result.outcome.value,
+        "message": measured.result.message,
+        "differences": list(differences),
+        "decides": decides,
     }
 
 
@@ -196,5 +184,6 @@ def _change_json(change: VerdictChange) -> dict[str, Any]:
         "kind": change.kind,
         "base": change.base.answer.value,
         "head": change.head.answer.value,
-        "cases": [new.case.name for _, new in change.cases],
+        "names": change.names,
+        "cases": [new.signature.case for _, new in change.pairs],
     }

@@ -1,18 +1,27 @@
 """What a model needs of a backend."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import shorten
 from opverdict_app.runs.rules.outcome_index import PackIndex, VersionDtype
 
 
-class Variant(NamedTuple):
-    """Nodes that are alike in attributes and in the types of all their values."""
+class Signature(NamedTuple):
+    """Nodes that are alike in all but their weights and the values that pass through them."""
 
-    attributes: str  # as in `CaseInfo`
-    dtypes: tuple[str, ...]
-    nodes: int
+    names: Sequence[str]  # of the nodes, in the graph's order
+    description: str = ""  # of their inputs and attributes
+    attributes: str = "{}"  # as in `CaseInfo`
+    dtypes: Sequence[str] = ()
+    shapes: Sequence[Sequence[int]] = ()  # of their inputs
+    is_folded: bool = False  # they follow from constants and sizes alone
+    case: str | None = None  # its name, which is the same in every model
+    recipe: Mapping[str, Any] | None = None  # what a child makes the case from
+    shrunk_to: str | None = None  # the case's inputs, if the nodes' own are too large
+    obstacle: str | None = None  # why it has no case
 
 
 @dataclass(frozen=True)
@@ -24,54 +33,57 @@ class Usage:
     version: int | None  # None where ONNX does not define the operator
     dtype: str | None  # None where it could not be inferred
     defaults: str  # the schema's attribute values
-    variants: tuple[Variant, ...]
+    signatures: Sequence[Signature]
 
     @property
     def count(self) -> int:
-        return sum(variant.nodes for variant in self.variants)
+        return sum(len(each.names) for each in self.signatures)
 
     @property
     def dtypes(self) -> list[str]:
         """Its own first."""
-        others = {dtype for variant in self.variants for dtype in variant.dtypes if dtype != self.dtype}
+        others = {dtype for each in self.signatures for dtype in each.dtypes if dtype != self.dtype}
         return [self.dtype or "unknown", *sorted(others)]
 
     def positions(self, index: PackIndex) -> list[int]:
-        """Of the undisputed cases that speak for it."""
-        groups = index.groups.get(self.operator, {})
-        if self.dtype is None:
+        """Of a suite's single-node cases of this operator, version and dtype, whose failures count."""
+        if self.version is None or self.dtype is None:
             return []
-        if self.version is not None:
-            group = groups.get(VersionDtype(self.version, self.dtype))
-            return group.direct if group else []
-        # A vendor's operator has no schema to place it by, so its opset and dtypes stand in.
-        cases = ((at, index.cases[at]) for at in (groups[None].direct if None in groups else ()))
-        return [
-            at
-            for at, case in cases
-            if (case.operators, case.opset) == ((self.operator,), self.opset)
-            and any(set(case.dtypes) == set(variant.dtypes) for variant in self.variants)
-        ]
+        group = index.groups.get(self.operator, {}).get(VersionDtype(self.version, self.dtype))
+        return [*group.direct, *group.direct_if_failing] if group else []
 
 
 @dataclass(frozen=True)
 class Inventory:
     opset: int | None  # of the default domain
     ir_version: int
-    ir_opset: int | None  # the first opset that needs this IR version; None if onnx does not know it
-    usages: tuple[Usage, ...]
-    fault: str | None = None  # of the first node that breaks its schema
+    usages: Sequence[Usage]  # none if the model is not valid
+    inputs: Mapping[str, str]  # the dtype and sizes that each was given
+    fault: str | None = None  # the first thing that makes it invalid
 
     @property
     def count(self) -> int:
         return sum(usage.count for usage in self.usages)
 
+    @property
+    def signatures(self) -> list[Signature]:
+        return [each for usage in self.usages for each in usage.signatures]
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Inventory":
-        def variants(usage: Mapping[str, Any]) -> tuple[Variant, ...]:
-            return tuple(Variant(v["attributes"], tuple(v["dtypes"]), v["count"]) for v in usage["variants"])
+        usages = [
+            Usage(**{**usage, "signatures": [Signature(**each) for each in usage["signatures"]]})
+            for usage in document["usages"]
+        ]
+        return cls(document["opset"], document["ir_version"], usages, document["inputs"], document["fault"])
 
-        usages = tuple(Usage(**{**usage, "variants": variants(usage)}) for usage in document["usages"])
-        return cls(
-            document["opset"], document["ir_version"], document["ir_opset"], usages, document.get("fault")
-        )
+
+def sizes_in(texts: Iterable[str]) -> dict[str, int]:
+    """Of symbolic dimensions, each written as `batch_size=2`."""
+    found = {}
+    for text in texts:
+        name, _, size = (part.strip() for part in text.rpartition("="))
+        if not name or not size.isdecimal() or len(size) > 9:
+            raise OpverdictError(f"{shorten(text, 100)!r} is not of the form batch_size=2")
+        found[name] = int(size)
+    return found
