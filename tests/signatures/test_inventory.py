@@ -77,10 +77,10 @@ def test_sizes_that_the_model_computes_are_followed_and_their_nodes_are_folded(r
 
 
 def test_sizes_that_depend_on_data_are_learnt_and_fold_nothing(read):
-    found = by_node(read(parse("g (float[40] x) => (y, s) { at = NonZero(x) y = Neg(at) s = Shape(at) }")))
+    found = by_node(read(parse("g (float[9000] x) => (y, s) { at = NonZero(x) y = Neg(at) s = Shape(at) }")))
 
     [(rank, count)] = found["y"].shapes
-    assert (rank, 0 < count < 40, found["s"].is_folded) == (1, True, False)
+    assert (rank, 0 < count < 9000, found["s"].is_folded) == (1, True, False)
 
 
 def test_sizes_that_were_made_up_never_make_a_model_invalid(read):
