@@ -197,7 +197,7 @@ def test_external_weights_are_read_and_missing_ones_are_named(cut, tmp_path):
         cut(None)
     stripped = parse(TOKENS)
     stripped.graph.initializer[0].ClearField("float_data")
-    with pytest.raises(OpverdictError, match="needs its weights, and 'table' is missing"):
+    with pytest.raises(OpverdictError, match="the weight 'table' has no data"):
         cut(stripped)
 
 
