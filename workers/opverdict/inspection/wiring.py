@@ -6,9 +6,8 @@ from pathlib import Path
 
 import onnx
 
-from opverdict.core import dtypes
+from opverdict.core import dtypes, protobuf_wire
 from opverdict.inspection.walk import subgraphs
-from opverdict.suites import protobuf_wire
 from opverdict.suites.user_files import content_of
 
 _GRAPH, _INITIALIZER = 7, 5  # field numbers in a model, and in a graph
