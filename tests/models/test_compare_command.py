@@ -26,7 +26,7 @@ BACKENDS = {
     "dying": {"dies_on": ["Neg", "Sin"]},
     "secretive": {"wrong": "Secret"},
     "lacking": {"declines": "Secret"},
-    "slow": {"sleep": 0.02, "hands_on": "Exp"},
+    "slow": {"sleep": 0.02, "hands_on": "Secret"},
 }
 
 
