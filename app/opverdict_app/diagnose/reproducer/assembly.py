@@ -50,9 +50,9 @@ def stem_of(subject: Subject) -> str:
 
 
 @contextmanager
-def reproducer_of(home: Path, subject: Subject) -> Iterator[Reproducer]:
+def reproducer_of(home: Path, subject: Subject, stem: str | None = None) -> Iterator[Reproducer]:
     with tempfile.TemporaryDirectory(prefix="opverdict-") as scratch:
-        folder = Path(scratch, stem_of(subject))
+        folder = Path(scratch, stem or stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
         run, archive = subject.run, f"{folder.name}.zip"

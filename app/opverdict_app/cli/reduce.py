@@ -1,0 +1,210 @@
+"""`opverdict reduce`."""
+
+import math
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from opverdict.core.errors import OpverdictError
+from opverdict.core.text import plural
+from opverdict_app.cli.conventions import EXIT_NOT_DONE, STDOUT, JsonFile, open_store, write_json
+from opverdict_app.cli.model_run import RunOptions
+from opverdict_app.cli.run_options import Timeout, option
+from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
+
+if TYPE_CHECKING:
+    from opverdict.backends.definition import Backend
+    from opverdict.reducing.order import Progress
+    from opverdict.suites.pack import Pack
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.diagnose.reproducer.subject import Subject
+
+_MOST_MINUTES = 24 * 60
+_SHOWN = 8  # operators, and values that remain
+
+
+def reduce(
+    target: Annotated[str, typer.Argument(metavar="MODEL|RUN", help="An .onnx file, or a run's id.")],
+    output: Annotated[Path, option("-o", "--output", metavar="DIR", help="A new folder for the result.")],
+    case: Annotated[
+        str | None,
+        typer.Argument(metavar="[CASE]", help="With RUN: the case's whole name.", show_default=False),
+    ] = None,
+    backend: Annotated[
+        str | None, option("-e", "--backend", metavar="BACKEND", help="Default: the run's, or else cpu.")
+    ] = None,
+    inputs: Annotated[
+        Path | None, option("--inputs", metavar="PATH", help="A test_data_set folder or an .npz file.")
+    ] = None,
+    dims: Annotated[
+        list[str] | None, option("--dim", metavar="NAME=N", help="The size of a symbolic dimension.")
+    ] = None,
+    minutes: Annotated[float, option("--minutes", metavar="N", help="For the search. Default: 10.")] = 10,
+    timeout: Timeout = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Shrink a failing model to a small one that fails in the same way.
+
+    Exits with 0 if one is written, and with 2 if there is no failure to reduce.
+    """
+    from opverdict.backends.catalog import find_backend
+    from opverdict.reducing.order import Order
+    from opverdict.suites.export import export_pack, require_vacant
+    from opverdict.suites.pack_cache import PackCache
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.diagnose import reduction
+
+    if math.isnan(minutes) or not 0 < minutes <= _MOST_MINUTES:
+        raise typer.BadParameter(f"must be above 0 and at most {_MOST_MINUTES}", param_hint="--minutes")
+    if (inputs or dims) and case is not None:
+        raise OpverdictError("a case has its own inputs; leave out --inputs and --dim")
+    if inputs and dims:
+        raise OpverdictError("--inputs already sets every size; leave out --dim")
+    require_vacant(output)
+    nearest = next(each for each in (output, *output.absolute().parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OpverdictError(f"cannot write {output}: {nearest} is no folder, or may not be written")
+    settings = Settings.from_environment()
+    backends, packs = load_config(settings).backends, PackCache(settings.home)
+    source: dict[str, Any]
+    if case is None:
+        if target.isdecimal() and not Path(target).exists():
+            raise OpverdictError(f"there is no file {target}; after a run's id, give the name of a case")
+        chosen = find_backend(backend or "cpu", backends).overridden({"constants": False})
+        source = {"model": target, "inputs": inputs and str(inputs), "dims": RunOptions(dims=dims).sizes()}
+    else:
+        failed = _stored_case(settings, backends, target, case, backend)
+        chosen = find_backend(backend, backends) if backend else failed.backend
+        source = {"pack": str(packs.folder / failed.run.pack_digest), "position": failed.position}
+    # Lists name the cases of suites, and this one is in none.
+    chosen = chosen.overridden({"lists": (), **({"timeout": timeout} if timeout else {})})
+    packs.folder.mkdir(parents=True, exist_ok=True)
+
+    order = Order(*_installed(settings, chosen), **source)
+    with tempfile.TemporaryDirectory(prefix="reducing-", dir=settings.home) as scratch:
+        best, cut_short, interruption = reduction.search(order, Path(scratch), minutes * 60, _announcer())
+        pack = packs.adopt(Path(best.pack))
+    export_pack(pack, output)
+    subject = _run_once(settings, chosen.overridden({"constants": False}), pack)
+    reduction.write_reproducer(settings.home, subject, output)
+
+    show(_lines(best, cut_short, subject, output), to_stderr=json_file == STDOUT)
+    write_json(json_file, _document(best, cut_short, subject))
+    if interruption:
+        raise interruption
+    raise typer.Exit(0 if subject.result.outcome.value == best.outcome else EXIT_NOT_DONE)
+
+
+def _stored_case(
+    settings: "Settings", backends: Mapping[str, "Backend"], run: str, case: str, backend: str | None
+) -> "Subject":
+    from opverdict.suites.pack_cache import PackCache
+    from opverdict_app.diagnose.reproducer.subject import find_subject
+
+    if not (run.isascii() and run.isdecimal()) or len(run) > 9:
+        raise OpverdictError(f"{run!r} is not a run's id; give a model alone, or a run and a case")
+    with open_store(settings).read() as connection:
+        subject = find_subject(connection, backends, int(run), case)
+    if not (PackCache(settings.home).folder / subject.run.pack_digest).is_dir():
+        raise OpverdictError(f"the models of run {run} are not on this host")
+    if not backend and (subject.run.build or not subject.is_defined):
+        raise OpverdictError(
+            f"run {run} tested a build or a backend that is not defined here; name one that has it with -e"
+        )
+    return subject
+
+
+def _installed(settings: "Settings", backend: "Backend") -> tuple["Backend", str]:
+    """On its first device, and its interpreter."""
+    from opverdict.backends.environments import Environments
+    from opverdict.backends.gpus import devices_of, on_device, require_devices
+    from opverdict.process.child import never
+
+    require_devices(backend)
+    environments = Environments(settings.home)
+    if environments.find(backend) is None:
+        announce(f"Installing {' '.join((*backend.npm_packages, *backend.packages))}, once")
+    python = environments.provide(backend, never)
+    return on_device(backend, devices_of(backend)[0]) if backend.devices else backend, python
+
+
+def _run_once(settings: "Settings", backend: "Backend", pack: "Pack") -> "Subject":
+    """As any case is run, in a fresh process and with a diagnosis."""
+    from opverdict.backends.environments import Environments
+    from opverdict.reducing.order import CASE
+    from opverdict.runner.pool import Pool
+    from opverdict_app.diagnose.reduction import SUITE
+    from opverdict_app.diagnose.reproducer.subject import find_subject
+    from opverdict_app.runs.local import LocalRunner
+    from opverdict_app.runs.planning import RunPlan
+
+    database, pool = open_store(settings), Pool(backend, Environments(settings.home), 1)
+    [run] = LocalRunner(database, settings.home).run([pool], [RunPlan(SUITE, pack, [0], {})])
+    with database.read() as connection:
+        return find_subject(connection, {backend.name: backend}, run, CASE)
+
+
+def _announcer() -> Callable[["Progress"], None]:
+    shown: list[int] = []
+
+    def on_better(best: "Progress") -> None:
+        if not shown:
+            announce(f"Reducing {plural(best.first_nodes, 'node')}, {_size(best.first_size)}: {best.outcome}")
+            shown.extend((best.first_nodes, best.first_size))
+        if best.nodes < shown[0] or best.size < shown[1] / 4:
+            announce(f"  {plural(best.nodes, 'node')}, {_size(best.size)}")
+            shown[:] = best.nodes, best.size
+
+    return on_better
+
+
+def _size(size: int) -> str:
+    if size < 10_000:
+        return plural(size, "byte")
+    return f"{size / 1e3:,.0f} kB" if size < 10_000_000 else f"{size / 1e6:,.0f} MB"
+
+
+def _lines(best: "Progress", cut_short: str | None, subject: "Subject", output: Path) -> Iterator[str]:
+    from opverdict_app.diagnose.reduction import ARCHIVE, REPORT
+
+    result, backend = subject.result, subject.run.backend
+    yield bold(f"Reduced to {plural(best.nodes, 'node')}, {_size(best.size)}: ") + one_line(
+        some_of(best.operators, _SHOWN)
+    )
+    if cut_short:
+        yield one_line(f"It may not be the smallest, since the search ended early: {cut_short}", 2)
+    yield f"  {coloured(result.outcome.value)} {one_line(f'on {backend} (run {subject.run.id})')}"
+    yield from (one_line(line, 6) for line in result.message.splitlines()[:4])
+    if result.outcome.value != best.outcome:
+        yield f"  In the search its outcome was {best.outcome}, so the failure is intermittent."
+    yield from (one_line(caveat, 2) for caveat in best.caveats)
+    if best.remains:
+        yield bold("Some of your values remain. Look at these before you publish it:")
+        yield from (one_line(each, 2) for each in best.remains[:_SHOWN])
+        if rest := best.remains[_SHOWN:]:
+            yield f"  and {len(rest):,} more; see --json"
+    else:
+        yield "None of your values remain. Operators, sizes and settings such as axes and pads do."
+    yield one_line(f"Wrote {output}, with {REPORT} and {ARCHIVE} for a bug report. To run it again:")
+    yield one_line(shlex.join(["opverdict", "run", str(output), "-e", backend]), 2)
+
+
+def _document(best: "Progress", cut_short: str | None, subject: "Subject") -> dict[str, Any]:
+    return {
+        "backend": subject.run.backend,
+        "run": subject.run.id,
+        "outcome": subject.result.outcome.value,
+        "message": subject.result.message,
+        "before": {"nodes": best.first_nodes, "bytes": best.first_size},
+        "after": {"nodes": best.nodes, "bytes": best.size},
+        "operators": best.operators,
+        "remains": best.remains,
+        "caveats": best.caveats,
+        "cut_short": cut_short,
+    }

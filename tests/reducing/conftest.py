@@ -1,0 +1,52 @@
+"""A backend with planted faults, and ways to reduce a model on it."""
+
+import json
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import onnx
+import pytest
+
+from opverdict.backends.definition import Backend
+from opverdict.core.values import from_numpy
+from opverdict.cutting.source import Source
+from opverdict.reducing.draft import Draft
+from opverdict.reducing.search import Search
+from opverdict.reducing.trials import Trials
+from opverdict.runner.slot import Slot
+
+PLANTED = Path(__file__).parents[1] / "support" / "planted_adapter.py"
+
+
+@pytest.fixture
+def draft_of(tmp_path):
+    def draft_of(model, **inputs):
+        onnx.save(model, tmp_path / "given.onnx")
+        return Draft.of(Source(tmp_path / "given.onnx"), {name: from_numpy(x) for name, x in inputs.items()})
+
+    return draft_of
+
+
+@pytest.fixture
+def search_of(tmp_path):
+    """As other code uses the reducer, without the command."""
+    with ExitStack() as stack:
+
+        def search_of(draft, faults, **settings):
+            backend = Backend("planted", str(PLANTED), {"faults": faults}, **settings)
+            slot = stack.enter_context(closing(Slot(backend, sys.executable)))
+            return Search(stack.enter_context(closing(Trials(slot, tmp_path))), draft)
+
+        yield search_of
+
+
+@pytest.fixture
+def plant(cli):
+    """Defines the backend `planted` for the command."""
+
+    def plant(faults):
+        table = ", ".join(f"{json.dumps(pattern)} = {json.dumps(fault)}" for pattern, fault in faults.items())
+        cli.configure(f'[backends.planted]\nadapter = "{PLANTED}"\noptions.faults = {{{table}}}\n')
+
+    return plant

@@ -1,0 +1,158 @@
+"""The child process that carries out an order. It may be killed at any time, so it saves each better case."""
+
+import itertools
+import shutil
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+from opverdict.core.case import NO_ERROR, Case, DataSet, ModelFile
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import ANSWERED, Outcome
+from opverdict.core.values import Tensor, Value
+from opverdict.cutting.inputs import inputs_for
+from opverdict.cutting.manifest import CutRequest
+from opverdict.cutting.source import Source
+from opverdict.reducing.draft import Draft
+from opverdict.reducing.expected import Doubt, Invalid
+from opverdict.reducing.order import Order, Progress
+from opverdict.reducing.passes.every import PASSES
+from opverdict.reducing.privacy import remains_of
+from opverdict.reducing.search import Search
+from opverdict.reducing.trials import Finding, NoFailure, Trials
+from opverdict.runner.slot import Slot
+from opverdict.suites.constants import with_constants
+from opverdict.suites.installed import generator_versions
+from opverdict.suites.pack import Pack, write_pack
+
+LARGEST_MB = 2000  # of a model with its weights, which must fit one protobuf message
+_CAVEATS = {
+    Doubt.UNANSWERED: "No oracle could compute this model, so check that its inputs are valid",
+    Doubt.UNDEFINED: "The inputs may be invalid",
+    Doubt.OPEN: "Its case accepts any values as an answer",
+    Doubt.UNSTABLE: "Rounding alone may explain the wrong answer",
+}
+
+
+def main(scratch: str) -> None:
+    warnings.simplefilter("ignore")
+    folder = Path(scratch)
+    order = Order.read(folder)
+    slot = Slot(order.backend.overridden({"constants": False}), order.python)
+    slot.start()
+    source, data_sets, threads = _subject(order, folder)
+    are_inputs_own = order.pack is not None or order.inputs is not None
+    trials = Trials(slot, folder, threads)
+    reasons = []
+    for inputs in data_sets:
+        try:
+            search = Search(trials, Draft.of(source, inputs, are_inputs_own), _Recorder(folder, trials).save)
+        except NoFailure as failure:
+            ran = failure.result.outcome in ANSWERED and Doubt.UNDEFINED not in failure.doubts
+            reasons.append((ran and _lost_in_stripping(slot, source, inputs)) or _explain(failure, order))
+        except Invalid as error:
+            raise OpverdictError(f"the model cannot be reduced: {error}") from error
+        else:
+            search.run(PASSES)
+            return
+    raise OpverdictError(reasons[0])
+
+
+def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]], int | None]:
+    """The model, the inputs of each data set, and the threads that a case asks for."""
+    if order.pack is None:
+        assert order.model
+        source = _source(Path(order.model))
+        return source, [inputs_for(source.model, CutRequest(order.model, order.inputs, order.dims))], None
+    case = Pack(Path(order.pack)).case(order.position)
+    if order.backend.constants:
+        case = with_constants(case).case
+    if isinstance(case.model, ModelFile):
+        path = case.model.path
+    else:
+        path = folder / "model.onnx"
+        path.write_bytes(case.model)
+    return _source(path), [data.inputs for data in case.data_sets], case.threads
+
+
+def _source(path: Path) -> Source:
+    source = Source(path)
+    files = [path.name, *(source.whole.external_data if isinstance(source.whole, ModelFile) else ())]
+    if sum((path.parent / name).stat().st_size for name in files) > LARGEST_MB << 20:
+        raise OpverdictError(
+            f"a model may have up to {LARGEST_MB:,} MB with its weights to be reduced; "
+            "find a failing node with `opverdict model --run`, and reduce its case"
+        )
+    return source
+
+
+def _lost_in_stripping(slot: Slot, source: Source, inputs: dict[str, Value]) -> str | None:
+    outputs = tuple(each.name for each in source.model.graph.output)
+    result = slot.attempt(Case(source.whole, outputs, (DataSet(inputs, {}),), NO_ERROR))
+    if result.outcome not in (Outcome.ERROR, Outcome.CRASH):
+        return None
+    return (
+        "the model fails as it is, but not with new names, no metadata and dense weights in one file, so "
+        f"the cause lies in one of those, or the failure is intermittent. {result.outcome}: {result.message}"
+    )
+
+
+def _explain(failure: NoFailure, order: Order) -> str:
+    result, doubts = failure.result, failure.doubts
+    subject = "the case" if order.pack else "the model"
+    start = f"nothing to reduce: on {order.backend.name} {subject}"
+    if result.outcome in (Outcome.UNSUPPORTED, Outcome.TIMEOUT):
+        said = result.message.partition("\n")[0]
+        return f"{start} ends in `{result.outcome}` ({said}), and only wrong, error and crash can be reduced"
+    if reason := doubts.get(Doubt.UNDEFINED):
+        return f"{start} cannot be blamed for its outcome ({result.outcome}), given these inputs: {reason}"
+    reason = doubts.get(Doubt.OPEN) if result.outcome is Outcome.ACCEPTABLE else None
+    if reason := doubts.get(Doubt.UNANSWERED, reason):
+        return f"{start} runs, and no oracle can tell whether its answer is right: {reason}"
+    if order.pack:
+        return (
+            f"{start} does not fail now, with new names and the oracles' expected values ({result.outcome}). "
+            "Its failure may be intermittent, or its own expected values or tolerance may be at fault"
+        )
+    return (
+        f"{start} does not fail ({result.outcome}). If it fails on other inputs, give them with --inputs. "
+        "If one node fails in `opverdict model --run`, reduce that with `opverdict reduce RUN CASE`"
+    )
+
+
+class _Recorder:
+    def __init__(self, folder: Path, trials: Trials) -> None:
+        self._folder, self._trials = folder, trials
+        self._numbers = itertools.count()
+        self._last: Progress | None = None
+
+    def save(self, best: Finding) -> None:
+        pack, last = self._folder / f"best{next(self._numbers)}", self._last
+        write_pack(pack, [(best.info, best.case)], generator_versions())
+        assert not isinstance(best.case.model, ModelFile)
+        nodes = sum(1 for _ in best.draft.every_node())
+        size = len(best.case.model) + _size(best.case.data_sets[0].inputs)
+        self._last = Progress(
+            pack=str(pack),
+            outcome=best.result.outcome.value,
+            message=best.result.message,
+            nodes=nodes,
+            size=size,
+            first_nodes=last.first_nodes if last else nodes,
+            first_size=last.first_size if last else size,
+            candidates=self._trials.count,
+            operators=list(best.info.operators),
+            remains=remains_of(best.draft, best.names),
+            caveats=[
+                f"{words}: {best.doubts[kind]}" for kind, words in _CAVEATS.items() if kind in best.doubts
+            ],
+        )
+        self._last.write(self._folder)
+        if last:
+            shutil.rmtree(last.pack)
+
+
+def _size(value: Value | Mapping[str, Value]) -> int:
+    if isinstance(value, Tensor):
+        return len(value.data)
+    return sum(map(_size, value.values() if isinstance(value, Mapping) else value or ()))

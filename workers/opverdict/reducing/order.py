@@ -1,0 +1,64 @@
+"""What is asked of a reduction, and what it leaves in its folder as it goes. Needs no onnx."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from opverdict.backends.definition import Backend, ListFile
+
+CASE = "reduced"
+_ORDER, _PROGRESS = "order.json", "progress.json"
+
+
+@dataclass(frozen=True)
+class Order:
+    """Of a model's file, or else of one case of a pack."""
+
+    backend: Backend
+    python: str
+    model: str | None = None
+    inputs: str | None = None
+    dims: dict[str, int] = field(default_factory=dict)
+    pack: str | None = None
+    position: int = 0
+
+    def write(self, folder: Path) -> None:
+        (folder / _ORDER).write_text(json.dumps(asdict(self), default=str))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        document: dict[str, Any] = json.loads((folder / _ORDER).read_text())
+        backend = document.pop("backend")
+        lists = tuple(ListFile(each["path"], tuple(each["sections"])) for each in backend.pop("lists"))
+        backend |= {name: tuple(value) for name, value in backend.items() if isinstance(value, list)}
+        return cls(Backend(**backend, lists=lists), **document)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The best so far."""
+
+    pack: str  # the folder that holds its case
+    outcome: str
+    message: str
+    nodes: int
+    size: int  # bytes of the model and its inputs
+    first_nodes: int
+    first_size: int
+    candidates: int  # that were run to get here
+    operators: list[str]
+    remains: list[str]  # of the user's values, in words
+    caveats: list[str]
+
+    def write(self, folder: Path) -> None:
+        """Whole or not at all, since its writer may be killed."""
+        draft = folder / f"{_PROGRESS}.new"
+        draft.write_text(json.dumps(asdict(self)))
+        os.replace(draft, folder / _PROGRESS)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        file = folder / _PROGRESS
+        return cls(**json.loads(file.read_text())) if file.exists() else None

@@ -1,0 +1,18 @@
+"""The passes, in the order that makes candidates cheap soonest."""
+
+from opverdict.reducing.passes import attributes, bodies, nodes, sizes, values
+
+PASSES = (
+    nodes.drop_extras,
+    nodes.hoist_constants,
+    nodes.drop_outputs,
+    nodes.drop_nodes,
+    bodies.open_bodies,
+    nodes.bypass_nodes,
+    attributes.drop_operands,
+    attributes.drop_attributes,
+    sizes.shrink_sizes,
+    attributes.lower_settings,
+    values.replace_given,
+    values.replace_embedded,
+)
