@@ -7,8 +7,10 @@ so whoever reads through a mapping hands the pages back with `release`.
 from __future__ import annotations
 
 import mmap
+import os
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Union
 
 Buffer = Union[bytes, bytearray, memoryview]
@@ -23,6 +25,21 @@ def mapped(file: IO[bytes], is_writable: bool = False) -> memoryview:
     """All of a file that is not empty. It outlasts the file's closing."""
     access = mmap.ACCESS_WRITE if is_writable else mmap.ACCESS_READ
     return memoryview(_Mapping(file.fileno(), 0, access=access))
+
+
+def reserved_file(size: int, folder: Path | None = None) -> IO[bytes]:
+    """It has no name. A full disk raises OSError now, where in a mapping it would be a bus error."""
+    import tempfile
+
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
+    except OSError:
+        file.close()
+        raise
+    return file
 
 
 def _mapping_of(data: object) -> _Mapping | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from opverdict.core.buffers import release
-from opverdict.cutting.scratch import Scratch
+from opverdict.cutting.scratch import Scratch, copy_into, loaded
 from opverdict.cutting.splits import RULES, Rule, Split
 from opverdict.generated.disputes import Alternative, Dispute
 from opverdict.generated.evaluation import typed_output
@@ -30,7 +30,7 @@ class Blocks:
         outputs: list[Array] = []
         total, sizes = Answer(outputs), dict[int, int]()
         for place, part in self._parts(call, rule, {}, sizes):
-            answer = oracle(part)
+            answer = oracle(replace(part, typed=list(map(loaded, part.typed))))
             for position in range(call.output_count):
                 block = typed_output(part, answer, position)
                 if position == len(outputs):
@@ -38,9 +38,9 @@ class Blocks:
                     outputs.append(self.scratch.empty(shape, block.dtype))
                 starts = [place.get(axis, 0) for axis in range(block.ndim)]
                 region = (slice(start, start + size) for start, size in zip(starts, block.shape, strict=True))
-                outputs[position][tuple(region)] = block
+                copy_into(block, outputs[position][tuple(region)])
             total = _joined(total, answer)
-            for array in (*call.typed, *outputs):
+            for array in call.typed:
                 release(array)
         return total
 
@@ -49,8 +49,11 @@ class Blocks:
         if held <= self.most_held:
             return None
         halves = [(rule(each.part(_middle(each), each.size)).held, each) for each in splits if _middle(each)]
-        least, best = min(halves, key=lambda pair: pair[0], default=(held, None))
-        return best if least <= held * (1 - _LEAST_SAVING) else None
+        least = min((half for half, _ in halves), default=held)
+        if least > held * (1 - _LEAST_SAVING):
+            return None
+        # Of those that are as good, the outermost axis, whose blocks lie together in memory.
+        return next(each for half, each in halves if half <= least * (1 + _LEAST_SAVING))
 
     def _parts(
         self, call: Call, rule: Rule, place: Mapping[int, int], sizes: dict[int, int]

@@ -1,7 +1,6 @@
 """Room on disk for the large values and models that a cut makes."""
 
 import math
-import os
 import shutil
 import tempfile
 import weakref
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from opverdict.core.buffers import LARGE, Buffer, chunks, is_mapped, mapped, release
+from opverdict.core.buffers import LARGE, Buffer, chunks, is_mapped, mapped, release, reserved_file
 from opverdict.core.case import ModelFile
 from opverdict.core.errors import OpverdictError
 from opverdict.generated.numbers import Array
@@ -31,10 +30,7 @@ class Scratch:
         if size <= _LARGEST_HELD or dtype.hasobject:
             return np.empty(shape, dtype)
         try:
-            with tempfile.TemporaryFile(dir=self.folder) as file:
-                file.truncate(size)
-                if hasattr(os, "posix_fallocate"):  # or a full disk would be a bus error later
-                    os.posix_fallocate(file.fileno(), 0, size)
+            with reserved_file(size, self.folder) as file:
                 return np.frombuffer(mapped(file, is_writable=True), dtype).reshape(shape)
         except OSError as error:
             raise _no_room(size, error) from error
@@ -45,7 +41,7 @@ class Scratch:
             return value
         if not value.flags.c_contiguous or (value.nbytes > _LARGEST_HELD and not is_mapped(value)):
             original, value = value, self.empty(value.shape, value.dtype)
-            _copy(original, value)
+            copy_into(original, value)
         frozen = value.view()
         frozen.flags.writeable = False
         return frozen
@@ -69,16 +65,31 @@ def _write(path: Path, parts: Iterable[Buffer]) -> None:
         file.writelines(chunk for part in parts for chunk in chunks(part))
 
 
-def _copy(source: Array, target: Array) -> None:
-    """In halves along the axis that spans the most memory, so that few pages are touched at once."""
-    if source.nbytes <= _LARGEST_HELD:
+def loaded(value: Any) -> Any:
+    """In memory, if it is a small array that is strewn over much of a file, as a weight's columns are."""
+    if not is_mapped(value) or value.nbytes > _LARGEST_HELD or _spans(value).sum() <= _LARGEST_HELD:
+        return value
+    copy = np.empty_like(value)
+    copy_into(value, copy)
+    return copy
+
+
+def copy_into(source: Array, target: Array) -> None:
+    """In halves along the axis that spans the most of a file, so that few pages are touched at once."""
+    spans = sum(_spans(each) for each in (source, target) if is_mapped(each))
+    if np.sum(spans) <= _LARGEST_HELD:
         target[...] = source
         release(source)
         release(target)
         return
-    axis = int(np.argmax(np.subtract(source.shape, 1) * (np.abs(source.strides) + target.strides)))
+    axis = int(np.argmax(spans))
     for halves in zip(np.array_split(source, 2, axis), np.array_split(target, 2, axis), strict=True):
-        _copy(*halves)
+        copy_into(*halves)
+
+
+def _spans(array: Array) -> Array:
+    """Bytes from the first element to the last, along each axis."""
+    return np.asarray(np.subtract(array.shape, 1) * np.abs(array.strides))
 
 
 def _no_room(size: int, error: OSError) -> OpverdictError:

@@ -15,6 +15,7 @@ from opverdict.core.buffers import Buffer
 from opverdict.core.diagnostics import last_words
 from opverdict.core.result import Outcome
 from opverdict.process.child import TICK_MS, Child, Stopped, describe_exit, environment_without_secrets
+from opverdict.runner.inbox import Inbox
 
 _MB = 1 << 20
 _READ_BYTES = 1 << 16
@@ -45,7 +46,7 @@ class Connection:
         self._poller = select.poll()
         for source in (self._socket, self._child.output, self._child.lifeline):
             self._poller.register(source, select.POLLIN)
-        self._received = bytearray()
+        self._inbox = Inbox(backend.memory_mb * _MB)
         self._unsent = memoryview(b"")
         self._later: Iterator[Buffer] = iter(())  # the chunks that follow it
         self._allowed = self._remaining = self._unwatched = 0.0
@@ -63,16 +64,13 @@ class Connection:
             self._poller.register(self._socket, select.POLLIN | select.POLLOUT)
 
     def receive(self, should_stop: Callable[[], bool]) -> tuple[dict[str, Any], memoryview]:
-        while (size := wire.frame_size(self._received)) is None or len(self._received) < size:
-            if size is not None and size > self._memory_mb * _MB:
-                raise self._kill(Outcome.CRASH, "the process wrote nonsense to its pipe")
-            if should_stop():
-                self.close()
-                raise Stopped
-            self._wait()
-        frame, self._received = self._received, self._received[size:]
         try:
-            header, body = wire.decode(memoryview(frame)[:size])
+            while (frame := self._inbox.take()) is None:
+                if should_stop():
+                    self.close()
+                    raise Stopped
+                self._wait()
+            header, body = wire.decode(frame)
         except ValueError:
             raise self._kill(Outcome.CRASH, "the process wrote nonsense to its pipe") from None
         self._check_memory(header.get("peak_bytes", 0))
@@ -89,7 +87,7 @@ class Connection:
         self.is_alive = False
         status = self._child.stop()
         self._socket.close()
-        self._received = bytearray()  # it may be most of a large answer
+        self._inbox.clear()
         return status
 
     def _wait(self) -> None:
@@ -122,7 +120,7 @@ class Connection:
             return False
         if not chunk:  # hung up, and would be reported as ready for ever
             self._poller.unregister(self._socket)
-        self._received += chunk
+        self._inbox.add(chunk)
         return bool(chunk)
 
     def _charge(self, seconds: float) -> None:
