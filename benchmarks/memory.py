@@ -1,7 +1,7 @@
 """Prints the peak resident memory of each process, for large cases and models, as a multiple of their size.
 
 `bare` is a process that only loads the same model in onnxruntime and calls it. The executor is allowed that
-much more than the others. Linux only; it needs free disk of about five times the size.
+much more than the others. Linux only; it needs free disk of up to ten times the size.
 """
 
 import argparse
@@ -180,7 +180,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="TRIAL", help=f"any of {', '.join(TRIALS)}")
     parser.add_argument("--mb", type=int, default=1024, help="the size of each case or model")
-    parser.add_argument("--spare-mb", type=int, default=0, help="what to allow besides, for Python itself")
     arguments = parser.parse_args()
     if unknown := set(arguments.trials) - set(TRIALS):
         parser.error(f"there is no trial {min(unknown)!r}")
@@ -191,8 +190,7 @@ def main() -> int:
         ratios = (f"{peaks[role] / size:7.2f}×" if role in peaks else f"{'-':>8}" for role in _COLUMNS)
         print(f"{name:16}", *ratios, f"{seconds:8.1f}", flush=True)
         peaks["executor"] -= peaks.pop("bare")
-        most = MOST * size + (arguments.spare_mb << 20)
-        missed += [f"{name} ({role})" for role, peak in peaks.items() if peak > most]
+        missed += [f"{name} ({role})" for role, peak in peaks.items() if peak > MOST * size]
     print(f"over {MOST}×: {', '.join(missed) or 'none'}")
     return int(bool(missed))
 
