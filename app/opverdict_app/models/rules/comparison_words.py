@@ -102,7 +102,8 @@ def parting_in_words(comparison: Comparison) -> str:
     if parting.fails_alone:
         sentences.append(f"Run alone, it does not pass on the {' or the '.join(parting.fails_alone)}.")
     elif parting.passes_alone:
-        sentences.append("Run alone, it passes on both: suspect a fusion, or an error that it enlarges.")
+        other = ", or an error that it enlarges" if gap else ""
+        sentences.append(f"Run alone, it passes on both: suspect a fusion{other}.")
     if comparison.outputs and all(output.agrees for output in comparison.outputs):
         sentences.append("The outputs still agree.")
     return " ".join(sentences)
