@@ -114,7 +114,7 @@ def _dispute(signature: Signature, expected: Expected) -> tuple[str | None, Read
 
 def _can_be_enclosed(signature: Signature, outputs: Mapping[str, Any]) -> bool:
     return (signature.typed.opsets.get("") or 0) >= 7 and all(
-        isinstance(y, np.ndarray) and y.size and kind_of(dtype_of(y)) in ("float", "int", "bool")
+        isinstance(y, np.ndarray) and (y.size or y.ndim == 1) and kind_of(dtype_of(y)) in ("float", "int", "bool")
         for y in outputs.values()
     )
 
@@ -133,11 +133,15 @@ def _enclose(
         if dtype_of(value) != "float32":
             source = f"{name}_float"
             graph.node.append(helper.make_node("Cast", [name], [source], to=onnx.TensorProto.FLOAT))
-        shape = value.shape or (1,)
-        graph.node.append(helper.make_node("Add", [zeros, source], [result]))
+        if value.size:
+            graph.node.append(helper.make_node("Add", [zeros, source], [result]))
+        else:  # not every runtime can be fed an empty tensor
+            graph.node.append(helper.make_node("Concat", [zeros, source], [result], axis=0))
+        total = np.atleast_1d(value).astype(np.float32) if value.size else np.zeros(1, np.float32)
+        shape = total.shape
         graph.input.append(helper.make_tensor_value_info(zeros, onnx.TensorProto.FLOAT, shape))
         graph.output.append(helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, shape))
-        fed[zeros], results[result] = np.zeros(shape, np.float32), value.astype(np.float32).reshape(shape)
+        fed[zeros], results[result] = np.zeros(shape, np.float32), total
     return fed, results
 
 
