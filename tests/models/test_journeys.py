@@ -140,6 +140,7 @@ def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browse
     expect(page.locator(".badge")).to_have_count(0)
     upload(MODEL)
     expect(page.locator(".standings .badge")).to_contain_text(["pass", "pass"])
+    first = page.url
 
     upload(MODEL, "n=7")
     expect(page.locator("h1")).to_have_text("<b>net.onnx")
@@ -154,6 +155,8 @@ def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browse
     page.locator(".verdicts").get_by_role("link", name="wrong").click()
     page.locator(".ground", has_text="wrong").get_by_role("link", name="Neg_").click()
     expect(page.locator("h1")).to_contain_text("Neg_")
+    page.goto(first)  # the command's results count beside the workers'
+    expect(page.locator(".standings .badge")).to_contain_text(["pass", "pass"])
 
 
 @pytest.fixture

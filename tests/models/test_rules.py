@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict_app.models.rules.cautions import CaseData, cautions_on
-from opverdict_app.models.rules.check import BackendVerdict, ModelCheck
+from opverdict_app.models.rules.check import BackendRuns, BackendVerdict, ModelCheck
 from opverdict_app.models.rules.inventory import Inventory, Signature, Usage
 from opverdict_app.models.rules.verdict import Measured, NodeVerdict, judge
 
@@ -79,6 +80,24 @@ def test_like_releases_show_no_change_whatever_each_has_run(outcomes, is_run):
 )
 def test_a_change_is_named_for_its_worst_step(base, head, kind):
     assert [each.kind for each in check_of(base, head).changes] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("today", "change"),
+    [
+        ({"v": "1"}, None),  # a run by hand records no options
+        ({"v": "1", "calls": "20", "constants": "true", "options": "constants=true, level=1"}, None),
+        ({"v": "1", "calls": "20", "options": "level=2"}, "options level=1 to level=2."),
+        ({"v": "2"}, "v 1 to 2."),
+    ],
+)
+def test_a_result_counts_until_the_runtime_or_its_options_change(today, change):
+    run = SimpleNamespace(id=1, build={}, environment={"v": "1", "calls": "20", "options": "level=1"})
+
+    reason = BackendRuns((), today).why_outdated(run)
+
+    assert reason.endswith(change) if change else reason is None
+    assert "another build" in BackendRuns((), today, {"packages": ["rt==2"]}).why_outdated(run)
 
 
 def test_a_caution_says_what_sets_a_failure_off():

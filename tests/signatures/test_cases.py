@@ -120,3 +120,15 @@ def test_without_an_oracle_no_answer_is_called_wrong(tmp_path, domain, operator)
 
     assert info.disputed.startswith(UNDECIDED)
     assert case.data_sets[0].readings.allows_any
+
+
+def test_an_input_that_the_model_computes_from_sizes_is_computed_in_its_case_too(tmp_path):
+    model = parse("""g (float[3, 4] x, float[2] v) => (y, z) <int64 two = {2}> {
+        k = Size(v) y = Trilu(x, k) z = Trilu(x, two)
+    }""")
+
+    cases = [each for each in cases_of(tmp_path, model) if each[0].subjects == ("Trilu",)]
+
+    assert [info.supporting for info, _ in cases] == [("Gather", "Mul", "Shape"), ()]
+    for each in cases:
+        assert_sound(*each)

@@ -70,7 +70,7 @@ def test_sizes_that_the_model_computes_are_followed_and_their_nodes_are_folded(r
         "float32[1, 16, 2, 4]",
         "float32[1, 5, 2, 4]",
     )
-    assert usual["a"].description == "float32[1, 16, 8], constant int64[4] = [1, 16, 2, -1]"
+    assert usual["a"].description == "float32[1, 16, 8], computed int64[4] = [1, 16, 2, -1]"
     assert {name for name, each in usual.items() if each.is_folded} == {"s", "start", "first", "t"}
     with pytest.raises(ValueError, match="no dimension 'width'"):
         read(model, width=2)

@@ -3,9 +3,10 @@
 import math
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -76,7 +77,23 @@ def _require_fit(name: str, value: Value, declared: onnx.TypeProto) -> None:
         raise ValueError(f"{name!r} is {in_words(value)}, but the model takes {wanted}")
 
 
+class MadeUp(NamedTuple):
+    dtype: str
+    shape: list[int]
+    make: Callable[[], Any]
+
+
 def _seeded(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[str, Value]:
+    values: dict[str, Value] = dict.fromkeys(each.name for each in graphs.fed_inputs(model))
+    for name, (_, shape, make) in made_up_inputs(model, dims, seed).items():
+        if math.prod(shape) > _MOST_ELEMENTS:
+            raise OpverdictError(f"the input {name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
+        values[name] = from_numpy(make())
+    return values
+
+
+def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[str, MadeUp]:
+    """Without the optional ones, and without making their values yet."""
     sizes: dict[str, int] = {}
 
     def size_of(name: str, position: int) -> int:
@@ -101,12 +118,10 @@ def _seeded(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[
             for label, (at, axis) in zip(labels[name], axes, strict=True)
         ]
     cached = _fit_to_cache(shapes, labels, dims)
-    values: dict[str, Value] = dict.fromkeys(declared)
+    values = {}
     for name, shape in shapes.items():
-        if math.prod(shape) > _MOST_ELEMENTS:
-            raise OpverdictError(f"the input {name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
         data = Data(dtypes.BY_ONNX_TYPE[declared[name].tensor_type.elem_type].name, seed, name)
-        values[name] = from_numpy(_typical(name, shape, data, model.graph, cached))
+        values[name] = MadeUp(data.dtype, shape, partial(_typical, name, shape, data, model.graph, cached))
     if unknown := sorted(dims.keys() - sizes.keys()):
         choices = f"choose from {', '.join(sizes)}" if sizes else "all its sizes are fixed"
         raise OpverdictError(f"--dim: the model's inputs have no dimension {unknown[0]!r}; {choices}")

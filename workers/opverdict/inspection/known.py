@@ -25,6 +25,7 @@ class Known:
     shape: Shape | None = None
     value: Any = None  # if it is small. Unless it is fixed, it is only an example
     is_fixed: bool = False  # it follows from constants and sizes, so a runtime knows it before it runs
+    is_from_sizes: bool = False  # it is fixed, and arithmetic on the result of a Shape
     has_fixed_shape: bool = True  # no input's values decide its sizes
     container: onnx.TypeProto | None = None  # the type of what is no tensor
     items: tuple[Shape, ...] | None = None  # of a sequence

@@ -129,7 +129,11 @@ class Walk:
             # What made-up weights give says nothing about the model's own constants.
             outputs = [replace(each, value=None) if is_fixed else each for each in outputs]
         has_fixed_shape = is_fixed or _has_fixed_shape(typed)
-        outputs = [replace(each, is_fixed=is_fixed, has_fixed_shape=has_fixed_shape) for each in outputs]
+        is_from_sizes = is_fixed and _is_from_sizes(typed)
+        outputs = [
+            replace(each, is_fixed=is_fixed, is_from_sizes=is_from_sizes, has_fixed_shape=has_fixed_shape)
+            for each in outputs
+        ]
         return replace(typed, outputs=self._or_declared(typed.node, outputs, declared))
 
     def _or_declared(
@@ -183,6 +187,14 @@ def _is_fixed(typed: TypedNode) -> bool:
         return all(each.has_fixed_shape for each in typed.given)
     is_repeatable = typed.schema is not None and not typed.operator.startswith(_BY_CHANCE)
     return is_repeatable and all(each.is_fixed for each in typed.given)
+
+
+def _is_from_sizes(typed: TypedNode) -> bool:
+    return typed.operator in OF_SHAPES or any(
+        each.is_from_sizes and not (typed.takes_setting(at) or typed.takes_indices(at))
+        for at, each in enumerate(typed.inputs)
+        if each
+    )
 
 
 def _has_fixed_shape(typed: TypedNode) -> bool:

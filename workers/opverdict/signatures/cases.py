@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -88,12 +88,14 @@ def case_of(name: str, signature: Signature) -> tuple[CaseInfo, Case]:
     if is_enclosed:
         feeds, outputs = _enclose(model, feeds, outputs)
         tolerance = Tolerance(tolerance.rtol and tolerance.rtol + _FLOAT32_STEP, tolerance.atol)
+    if computed := [each.name for each in signature.operands if each.is_from_sizes]:
+        feeds = {**feeds, **_compute_from_sizes(model, computed)}
     data = DataSet(_frozen(feeds), _frozen(outputs), readings)
     case = Case(
         model.SerializeToString(), tuple(each.name for each in model.graph.output), (data,), tolerance
     )
     info = graphs.describe(name, model, case)
-    if is_enclosed:
+    if is_enclosed or computed:
         info = info._replace(supporting=tuple(x for x in info.operators if x != signature.typed.operator))
     return info._replace(disputed=disputed, origin=expected.origin or None), case
 
@@ -114,7 +116,9 @@ def _dispute(signature: Signature, expected: Expected) -> tuple[str | None, Read
 
 def _can_be_enclosed(signature: Signature, outputs: Mapping[str, Any]) -> bool:
     return (signature.typed.opsets.get("") or 0) >= 7 and all(
-        isinstance(y, np.ndarray) and (y.size or y.ndim == 1) and kind_of(dtype_of(y)) in ("float", "int", "bool")
+        isinstance(y, np.ndarray)
+        and (y.size or y.ndim == 1)
+        and kind_of(dtype_of(y)) in ("float", "int", "bool")
         for y in outputs.values()
     )
 
@@ -143,6 +147,24 @@ def _enclose(
         graph.output.append(helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, shape))
         fed[zeros], results[result] = np.zeros(shape, np.float32), total
     return fed, results
+
+
+def _compute_from_sizes(model: onnx.ModelProto, names: Collection[str]) -> dict[str, Any]:
+    """Multiplies these initializers by the size of a further input, which is 1. Returns that input.
+
+    Some runtimes give such values a type of their own, or take only stored ones.
+    """
+    graph, make = model.graph, helper.make_node
+    nodes = [make("Shape", ["sized"], ["sizes"]), make("Gather", ["sizes", "first"], ["one"])]
+    for tensor in graph.initializer:
+        if tensor.name in names:
+            nodes.append(make("Mul", ["one", f"{tensor.name}_stored"], [tensor.name]))
+            tensor.name += "_stored"
+    for at, node in enumerate(nodes):
+        graph.node.insert(at, node)
+    graph.initializer.append(helper.make_tensor("first", onnx.TensorProto.INT64, [], [0]))
+    graph.input.append(helper.make_tensor_value_info("sized", onnx.TensorProto.FLOAT, [1, 2]))
+    return {"sized": np.zeros((1, 2), np.float32)}
 
 
 def _frozen(values: Mapping[str, Any]) -> dict[str, Any]:

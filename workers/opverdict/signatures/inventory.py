@@ -13,10 +13,8 @@ from onnx.defs import OpSchema
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
-from opverdict.core.values import Tensor
 from opverdict.cutting.answers import expected_of
-from opverdict.cutting.inputs import inputs_for
-from opverdict.cutting.manifest import CutRequest
+from opverdict.cutting.inputs import made_up_inputs
 from opverdict.cutting.source import nested
 from opverdict.inspection.bodies import has_bodies
 from opverdict.inspection.known import Known
@@ -119,10 +117,11 @@ def _inputs(outline: onnx.ModelProto, dims: Mapping[str, int]) -> dict[str, Know
         each for each in outline.graph.input if Known.declared(each.type).shape is not None
     )
     try:
-        values = inputs_for(model, CutRequest("", dims=dict(dims)))
+        inputs = made_up_inputs(model, dims, seed=0)
     except OpverdictError as error:
         raise ValueError(f"has inputs that cannot be made up: {error}") from error
-    return {name: Known().holding(x.numpy()) for name, x in values.items() if isinstance(x, Tensor)}
+    forms = {name: Known(each.dtype, tuple(each.shape)) for name, each in inputs.items()}
+    return {name: x.holding(inputs[name].make()) if x.is_small else x for name, x in forms.items()}
 
 
 def _groups(outline: onnx.ModelProto, inputs: Mapping[str, Known]) -> list[_Group]:

@@ -40,6 +40,7 @@ class Operand(NamedTuple):
     is_constant: bool = False
     values: Sequence[Any] | None = None  # of a setting: all its elements, or the one that fills it
     items: Sequence[Sequence[int]] | None = None  # the shapes in a sequence
+    is_from_sizes: bool = False  # a constant that the model computes from sizes, and does not store
 
     @property
     def value(self) -> Any:
@@ -57,7 +58,8 @@ class Operand(NamedTuple):
     def __str__(self) -> str:
         shown = [float(f"{x:.6g}") if isinstance(x, float) else x for x in self.values or ()]
         setting = f" = {shown[0] if len(shown) == 1 else shown}" if shown else ""
-        return f"{'constant ' * self.is_constant}{self.known}{setting}"
+        kind = "computed " if self.is_from_sizes else "constant " * self.is_constant
+        return f"{kind}{self.known}{setting}"
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,9 @@ def operand_of(name: str, known: Known) -> Operand:
     if not known.is_concrete or known.dtype is None:
         raise NoSignature(f"The form of an input is not known ({known}), so only --run can test it")
     items = None if known.items is None else [[size or 0 for size in shape] for shape in known.items]
-    return Operand(name, known.dtype, known.sizes, known.is_fixed and known.container is None, items=items)
+    is_constant = known.is_fixed and known.container is None
+    is_from_sizes = is_constant and known.is_from_sizes and known.dtype == "int64" and known.size > 0
+    return Operand(name, known.dtype, known.sizes, is_constant, None, items, is_from_sizes)
 
 
 def bare_node(typed: TypedNode, inputs: Sequence[str]) -> onnx.NodeProto:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from opverdict.core.result import FAILURES, SOUND, is_counted
@@ -32,14 +33,14 @@ def is_failing(measured: Measured) -> bool:
 def cautions_on(usage: Usage, cases: Sequence[tuple[Measured, CaseData]]) -> list[Caution]:
     """From the cases of its operator, version and dtype. Those that explain the most come first."""
     traits = [(measured, _traits(usage, measured, data)) for measured, data in cases]
-    passing = Counter(trait for each, own in traits if each.result.outcome in SOUND for trait in own)
-    failing = Counter(trait for each, own in traits if is_failing(each) for trait in own)
+    passing = {few for each, own in traits if each.result.outcome in SOUND for few in _few_of(own)}
+    failing = Counter(few for each, own in traits if is_failing(each) for few in _few_of(own))
     groups: defaultdict[tuple[str, ...], list[Measured]] = defaultdict(list)
     for measured, own in traits:
         if is_failing(measured):
-            # A trait with which no case passes is enough alone. Otherwise it may take all of them together.
-            alone = [trait for trait in own if not passing[trait]]
-            groups[(max(alone, key=failing.__getitem__),) if alone else own].append(measured)
+            # Traits with which no case passes are enough. Otherwise it may take all of them together.
+            enough = [few for few in _few_of(own) if few not in passing]
+            groups[max(enough, key=failing.__getitem__, default=own)].append(measured)
     ordered = sorted(groups.items(), key=lambda item: (not item[0], -len(item[1]), item[0]))
     return [Caution(_worded(own, members), members, own) for own, members in ordered]
 
@@ -50,6 +51,11 @@ def size_cautions(usage: Usage) -> list[Caution]:
         for each in usage.signatures
         if each.shrunk_to and not each.is_folded
     ]
+
+
+def _few_of(traits: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each alone, and then each two."""
+    return [*combinations(traits, 1), *combinations(traits, 2)]
 
 
 def _worded(traits: Sequence[str], members: Sequence[Measured]) -> str:

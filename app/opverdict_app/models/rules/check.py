@@ -12,7 +12,17 @@ from opverdict_app.runs.rules.run import MODEL_SUITES, Run
 
 SUITE = f"{MODEL_SUITES}signatures"  # of every model, so that a result serves all that have its signature
 EVIDENCE_SHOWN = 12  # cases for each kind of node and backend
-_OF_CASES = {"constants"}  # a setting that changes a suite's cases, and is never applied to signatures
+_OF_CHECKS = ("calls", "options")  # in the environment of checks and signatures, and not of runs by hand
+
+
+def _comparable(environment: Mapping[str, str], other: Mapping[str, str]) -> dict[str, str]:
+    """Without `constants`, which changes a suite's cases and is never applied to signatures."""
+    options = [
+        each for each in environment.get("options", "").split(", ") if not each.startswith("constants=")
+    ]
+    left_out = {"constants", *(() if "calls" in environment and "calls" in other else _OF_CHECKS)}
+    whole = {**environment, "options": ", ".join(options)}
+    return {name: value for name, value in whole.items() if value and name not in left_out}
 
 
 class BackendRuns(NamedTuple):
@@ -23,8 +33,9 @@ class BackendRuns(NamedTuple):
     build: Mapping[str, list[str]] = {}
 
     def why_outdated(self, run: Run) -> str | None:
-        then, now = run.environment, self.environment
-        names = sorted(differing(then, now) - _OF_CASES)
+        then = _comparable(run.environment, self.environment)
+        now = _comparable(self.environment, run.environment)
+        names = sorted(differing(then, now))
         changes = [f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}" for name in names]
         changes += ["another build"] if run.build != self.build else []
         if not changes:
