@@ -218,3 +218,14 @@ def test_a_decoder_gets_a_cache_that_its_mask_and_positions_fit(cut, total):
     assert inputs["attention_mask"].numpy().tolist() == [[1] * 19]
     assert inputs["position_ids"].numpy().tolist() == [[16, 17, 18]]
     assert inputs["use_cache_branch"].numpy().all()
+
+
+def test_a_classifier_that_ends_in_a_map_is_cut(cut):
+    model = parse(
+        "g (float[1, 2] x) => (seq(map(int64, float)) y) {"
+        " y = ai.onnx.ml.ZipMap<classlabels_int64s = [3, 4]>(x) }"
+    )
+    model.opset_import.add(domain="ai.onnx.ml", version=1)
+    info, case = cut(model)[WHOLE]
+    assert info.disputed
+    assert case.data_sets[0].outputs["y"][0].keys() == {3, 4}

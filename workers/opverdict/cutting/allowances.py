@@ -41,7 +41,7 @@ def size_of(x: Array) -> float:
 def for_unknown_arithmetic(piece: Piece, outputs: Mapping[str, Any]) -> Allowance:
     """A sum along the longest axis, and a function of it."""
     terms = max((size for array in arrays_of(piece.values) for size in array.shape), default=1)
-    scale = largest_float(outputs.values())
+    scale = largest_float(arrays_of(outputs))
     return accumulated(scale, terms) + approximated(scale) + Allowance(at_best="float32")
 
 

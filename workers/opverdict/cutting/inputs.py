@@ -45,6 +45,19 @@ def inputs_for(model: onnx.ModelProto, request: CutRequest) -> dict[str, Value]:
         raise Malformed(path, str(error)) from error
 
 
+def dimensions_of(model: onnx.ModelProto) -> list[str]:
+    """The names that `--dim` may set."""
+    names = [label for each in graphs.fed_inputs(model) for label in _labels(each.name, each.type) if label]
+    terms = [term.strip() for name in names for term in name.split("+")]
+    return list(dict.fromkeys([*names, *(term for term in terms if not term.isdecimal())]))
+
+
+def _labels(name: str, kind: onnx.TypeProto) -> list[str | None]:
+    """Of each axis that is symbolic."""
+    axes = enumerate(kind.tensor_type.shape.dim)
+    return [None if axis.dim_value > 0 else str(axis.dim_param or f"{name}:{at}") for at, axis in axes]
+
+
 def in_words(value: Value) -> str:
     if isinstance(value, Tensor):
         return f"{value.dtype}{list(value.shape)}"
@@ -105,18 +118,14 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
 
     shapes: dict[str, list[int]] = {}
     declared = {each.name: each.type for each in graphs.fed_inputs(model)}
-    labels: dict[str, list[str | None]] = {}  # of each axis that is symbolic
+    labels = {name: _labels(name, kind) for name, kind in declared.items()}
     for name, kind in declared.items():
         if protos.kind_of(kind) == "optional":
             continue
         if not kind.tensor_type.HasField("shape") or kind.tensor_type.elem_type not in dtypes.BY_ONNX_TYPE:
             raise OpverdictError(f"the input {name!r} is no tensor of known rank; give it with --inputs")
-        axes = list(enumerate(kind.tensor_type.shape.dim))
-        labels[name] = [None if axis.dim_value > 0 else axis.dim_param or f"{name}:{at}" for at, axis in axes]
-        shapes[name] = [
-            size_of(label, at) if label else axis.dim_value
-            for label, (at, axis) in zip(labels[name], axes, strict=True)
-        ]
+        axes = enumerate(zip(labels[name], kind.tensor_type.shape.dim, strict=True))
+        shapes[name] = [size_of(label, at) if label else axis.dim_value for at, (label, axis) in axes]
     cached = _fit_to_cache(shapes, labels, dims)
     values = {}
     for name, shape in shapes.items():

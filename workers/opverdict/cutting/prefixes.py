@@ -17,6 +17,7 @@ from opverdict.core import protobuf_wire
 from opverdict.core.buffers import Buffer, chunks
 from opverdict.core.case import ModelFile, operator_name
 from opverdict.core.errors import OpverdictError
+from opverdict.cutting.inputs import dimensions_of
 from opverdict.cutting.source import names_read
 from opverdict.executor.channel import Channel
 from opverdict.suites import graphs, models
@@ -49,17 +50,8 @@ def main(descriptor: str) -> None:
 
 
 def _dimensions(path: Path) -> list[str]:
-    """The names that `--dim` may set."""
     with reading(path):
-        inputs = graphs.fed_inputs(models.read_outline(path))
-    names = [
-        str(axis.dim_param or f"{each.name}:{at}")
-        for each in inputs
-        for at, axis in enumerate(each.type.tensor_type.shape.dim)
-        if axis.dim_value <= 0
-    ]
-    terms = [term.strip() for name in names for term in name.split("+")]
-    return list(dict.fromkeys([*names, *(term for term in terms if not term.isdecimal())]))
+        return dimensions_of(models.read_outline(path))
 
 
 class Prefixes:

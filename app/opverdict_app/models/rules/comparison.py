@@ -179,6 +179,6 @@ def _decide_answers(
         return False, "No oracle vouches for the head, and the base gives no answer to compare it with."
     if not all(output.agrees for output in outputs):
         return False, "The head differs from the base, and no oracle says which is right."
-    if base.outcome is Outcome.WRONG and base.standing == "faulty":
+    if base.outcome is Outcome.WRONG:
         return False, "The head agrees with the base, which is wrong."
     return True, "No oracle vouches for the head, but it agrees with the base."
