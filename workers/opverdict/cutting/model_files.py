@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import onnx
 
-from opverdict.core import dtypes
 from opverdict.core.buffers import Buffer
-from opverdict.core.narrow import pack_bits
 from opverdict.core.protobuf_wire import opening
 from opverdict.core.values import Tensor
+from opverdict.suites.protos import raw_data_of
 
 _MODEL, _WEIGHTS = "model.onnx", "weights.bin"
 _LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tags
@@ -22,7 +21,7 @@ def files_of(outline: onnx.ModelProto, weights: Mapping[str, Tensor]) -> dict[st
     """
     model = onnx.ModelProto()
     model.CopyFrom(outline)
-    data = {name: _packed(tensor) for name, tensor in weights.items()}
+    data = {name: raw_data_of(tensor) for name, tensor in weights.items()}
     if model.ByteSize() + sum(map(len, data.values())) > _LARGEST_MESSAGE:
         return _with_external_data(model, data)
     tensors: list[Buffer] = []
@@ -35,11 +34,6 @@ def files_of(outline: onnx.ModelProto, weights: Mapping[str, Tensor]) -> dict[st
     graph = _field(onnx.ModelProto.GRAPH_FIELD_NUMBER, [model.graph.SerializeToString(), *tensors])
     model.ClearField("graph")
     return {_MODEL: [model.SerializeToString(), *graph]}
-
-
-def _packed(tensor: Tensor) -> Buffer:
-    bits = dtypes.BY_NAME[tensor.dtype].bits
-    return tensor.data if bits >= 8 else pack_bits(tensor.data, bits)
 
 
 def _field(number: int, parts: list[Buffer]) -> list[Buffer]:

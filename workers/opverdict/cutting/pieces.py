@@ -70,11 +70,12 @@ class Piece:
             self._declared(each, results[each]) if results else onnx.ValueInfoProto(name=each)
             for each in self.outputs
         )
-        for each in self.constants:
-            value = left_out[each]._replace(data=b"") if each in left_out else from_numpy(self.values[each])
-            graph.initializer.append(protos.message_of(value, onnx.TypeProto(), each))
-            if each in left_out:
-                graph.initializer[-1].ClearField("raw_data")
+        graph.initializer.extend(
+            protos.outline_of(left_out[each], each)
+            if each in left_out
+            else protos.message_of(from_numpy(self.values[each]), onnx.TypeProto(), each)
+            for each in self.constants
+        )
         functions = self._functions()
         model.functions.extend(map(self.source.self_contained, functions))
         nodes = [self.node, *(node for function in functions for node in function.node)]

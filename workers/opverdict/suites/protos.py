@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from opverdict.core import dtypes
-from opverdict.core.buffers import LARGE
+from opverdict.core.buffers import LARGE, chunks
 from opverdict.core.narrow import pack_bits, unpack_bits
+from opverdict.core.protobuf_wire import opening
 from opverdict.core.values import Buffer, Tensor, Value, from_numpy
 from opverdict.suites.skimming import OWN_FILE, place_of, skim
 
@@ -159,12 +160,33 @@ def message_of(value: Value, declared: onnx.TypeProto, name: str = "") -> Any:
     if value is None:
         raise ValueError(f"{name!r} has no value, and is not declared as optional")
     dtype = dtypes.BY_NAME[value.dtype]
-    tensor = onnx.TensorProto(name=name, data_type=dtype.onnx_type, dims=value.shape)
+    tensor = outline_of(value, name)
     if dtype.kind == "string":
         tensor.string_data.extend(map(_bytes, json.loads(bytes(value.data))))
     else:
         tensor.raw_data = pack_bits(value.data, dtype.bits)
     return tensor
+
+
+def serialised(value: Value, declared: onnx.TypeProto, name: str) -> Iterator[Buffer]:
+    """The bytes of `message_of`, without a copy of a large tensor."""
+    if not isinstance(value, Tensor) or value.dtype == "string" or kind_of(declared) != "tensor":
+        yield message_of(value, declared, name).SerializeToString()
+        return
+    data = raw_data_of(value)
+    yield outline_of(value, name).SerializeToString()
+    yield opening(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, len(data))
+    yield from chunks(data)
+
+
+def outline_of(tensor: Tensor, name: str) -> onnx.TensorProto:
+    """Without its data."""
+    return onnx.TensorProto(name=name, data_type=dtypes.BY_NAME[tensor.dtype].onnx_type, dims=tensor.shape)
+
+
+def raw_data_of(tensor: Tensor) -> Buffer:
+    bits = dtypes.BY_NAME[tensor.dtype].bits
+    return tensor.data if bits >= 8 else pack_bits(tensor.data, bits)
 
 
 def _element_type(container: Any, declared: onnx.TypeProto) -> int:

@@ -71,6 +71,5 @@ def write_case(folder: Path, info: CaseInfo, case: Case) -> None:
 def _write_values(prefix: Path, declared: Iterable[onnx.ValueInfoProto], values: Mapping[str, Value]) -> None:
     types = {value.name: value.type for value in declared if value.name in values}
     for number, (name, kind) in enumerate(types.items()):
-        Path(f"{prefix}_{number}.pb").write_bytes(
-            protos.message_of(values[name], kind, name).SerializeToString()
-        )
+        with Path(f"{prefix}_{number}.pb").open("wb") as file:
+            file.writelines(protos.serialised(values[name], kind, name))

@@ -11,7 +11,7 @@ from typing import Any
 from opverdict.core import dtypes, wire
 from opverdict.core.case import Reading, Readings
 from opverdict.core.values import Tensor, Value
-from opverdict.suites.user_files import Malformed, reading
+from opverdict.suites.user_files import Malformed, content_of, reading
 
 FILE = "readings.bin"  # other runners read only a data set's .pb files
 
@@ -47,7 +47,8 @@ def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
 def write_file(folder: Path, readings: Readings) -> None:
     body = wire.Body()
     header = add_readings(readings, body)
-    (folder / FILE).write_bytes(wire.encode(header, body))
+    with (folder / FILE).open("wb") as file:
+        file.writelines(wire.stream(header, body))
 
 
 def read_file(folder: Path, outputs: int) -> Readings | None:
@@ -55,7 +56,7 @@ def read_file(folder: Path, outputs: int) -> Readings | None:
     if not file.exists():
         return None
     with reading(file):
-        content = file.read_bytes()
+        content = content_of(file)
     try:
         readings = read_readings(*wire.decode(content))
         if all(_is_sound(each, outputs) for each in readings.each):
