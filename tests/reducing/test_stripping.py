@@ -7,8 +7,9 @@ from onnx.inliner import inline_local_functions
 from onnx.reference import ReferenceEvaluator
 
 from opverdict.core.values import to_numpy
+from opverdict.cutting.source import Source
 from opverdict.reducing.assembly import Assembly
-from opverdict.reducing.draft import messages_in
+from opverdict.reducing.draft import Draft, messages_in
 from opverdict.reducing.privacy import remains_of
 from support.text_models import parse
 
@@ -61,15 +62,22 @@ def test_no_word_of_the_model_is_left_and_it_computes_the_same(draft_of, flag):
 
 
 def test_weights_in_another_file_come_into_the_model_without_that_files_name(tmp_path):
-    from opverdict.cutting.source import Source
-    from opverdict.reducing.draft import Draft
-
     model = parse("g () => (float[400] y) { y = Neg (w) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(400, dtype=np.float32), "w"))
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="secret.bin")
     stripped = Assembly(Draft.of(Source(tmp_path / "m.onnx"), {})).stripped()
     assert b"secret" not in stripped.content
     assert onnx.numpy_helper.to_array(stripped.model.graph.initializer[0]).tolist() == list(range(400))
+
+
+def test_a_large_model_is_written_as_a_file(draft_of, tmp_path):
+    model, weight = parse("g () => (float[N] y) { y = Neg (secret) }"), np.arange(3 << 20, dtype=np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "secret"))
+    stripped = Assembly(draft_of(model)).stripped()
+    assert stripped.model.ByteSize() < 1000
+    [stored] = onnx.load(stripped.content.path).graph.initializer
+    assert stored.name == "w_0"
+    assert np.array_equal(onnx.numpy_helper.to_array(stored), weight)
 
 
 @pytest.mark.parametrize(

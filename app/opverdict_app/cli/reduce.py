@@ -80,7 +80,8 @@ def reduce(
         source = {"model": target, "inputs": inputs and str(inputs), "dims": RunOptions(dims=dims).sizes()}
     else:
         failed = _stored_case(settings, backends, target, case, backend)
-        chosen = find_backend(backend, backends) if backend else failed.backend
+        chosen = find_backend(backend or failed.run.backend, backends)
+        chosen = chosen if backend else chosen.for_run(failed.run.options)
         source = {"pack": str(packs.folder / failed.run.pack_digest), "position": failed.position}
     # Lists name the cases of suites, and this one is in none.
     chosen = chosen.overridden({"lists": (), **({"timeout": timeout} if timeout else {})})
@@ -91,7 +92,7 @@ def reduce(
         best, cut_short, interruption = reduction.search(order, Path(scratch), minutes * 60, _announcer())
         pack = packs.adopt(Path(best.pack))
     export_pack(pack, output)
-    subject = _run_once(settings, chosen.overridden({"constants": False}), pack)
+    subject = _run_once(settings, chosen, pack)
     reduction.write_reproducer(settings.home, subject, output)
 
     show(_lines(best, cut_short, subject, output), to_stderr=json_file == STDOUT)
@@ -144,6 +145,9 @@ def _run_once(settings: "Settings", backend: "Backend", pack: "Pack") -> "Subjec
     from opverdict_app.runs.local import LocalRunner
     from opverdict_app.runs.planning import RunPlan
 
+    # The reduced model itself says what is constant.
+    options = {name: value for name, value in backend.run_options.items() if name != "constants"}
+    backend = backend.overridden({"constants": False, "run_options": options})
     database, pool = open_store(settings), Pool(backend, Environments(settings.home), 1)
     [run] = LocalRunner(database, settings.home).run([pool], [RunPlan(SUITE, pack, [0], {})])
     with database.read() as connection:
@@ -193,6 +197,8 @@ def _lines(best: "Progress", cut_short: str | None, subject: "Subject", output: 
         yield "None of your values remain. Operators, sizes and settings such as axes and pads do."
     yield one_line(f"Wrote {output}, with {REPORT} and {ARCHIVE} for a bug report. To run it again:")
     yield one_line(shlex.join(["opverdict", "run", str(output), "-e", backend]), 2)
+    if subject.run.options:
+        yield one_line(f"Add the options that the first run had: {', '.join(subject.run.options)}", 2)
 
 
 def _document(best: "Progress", cut_short: str | None, subject: "Subject") -> dict[str, Any]:

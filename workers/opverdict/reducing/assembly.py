@@ -3,18 +3,22 @@
 import contextlib
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import onnx
 from onnx import helper
 
-from opverdict.core import dtypes
+from opverdict.core import dtypes, wire
+from opverdict.core.case import ModelFile
 from opverdict.core.values import Tensor, Value
+from opverdict.cutting.model_files import files_of
+from opverdict.cutting.scratch import Scratch
 from opverdict.reducing.draft import Draft, copy_of
 from opverdict.reducing.stripping import strip
 from opverdict.suites import protos
+from opverdict.suites.models import LARGEST_INLINE
 
 _LONGEST_READ = 1024  # bytes of a constant that shape inference gets to see
 _REFUSALS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError)
@@ -22,19 +26,27 @@ _REFUSALS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, 
 
 @dataclass(frozen=True)
 class Stripped:
-    model: onnx.ModelProto
+    model: onnx.ModelProto  # without the data of `weights`
+    weights: dict[str, Tensor]  # those of a large model, which never pass through protobuf
     inputs: dict[str, Value]
     names: dict[str, str]  # in the model, by the name in the draft
+    scratch: Scratch
 
     @cached_property
-    def content(self) -> bytes:
+    def content(self) -> bytes | ModelFile:
+        """A file lasts as long as the object that names it."""
+        if self.weights:
+            return self.scratch.model_file(files_of(self.model, self.weights))
         return bytes(self.model.SerializeToString())
 
     @property
     def digest(self) -> bytes:
-        digest = hashlib.sha256(self.content)
-        for value in self.inputs.values():
-            digest.update(value.data if isinstance(value, Tensor) else repr(value).encode())
+        digest = hashlib.sha256(self.model.SerializeToString())
+        body = wire.Body()
+        for value in (*self.weights.values(), *self.inputs.values()):
+            digest.update(repr(body.add_value(value)).encode())
+        for chunk in wire.stream({}, body):
+            digest.update(chunk)
         return digest.digest()
 
 
@@ -70,20 +82,28 @@ class Assembly:
                 counts.add(math.prod(axis.dim_value for axis in kind.shape.dim))
         return len(counts) <= 1
 
-    def stripped(self) -> Stripped:
-        model = self._with_outputs(self._model(is_outline=False))
+    def stripped(self, scratch: Scratch | None = None) -> Stripped:
+        stored = {name: x for name, x in self.draft.tensors.items() if self.draft.given[name].role != "input"}
+        large = {name: x for name, x in stored.items() if _is_large(x) and x.dtype != "string"}
+        if sum(len(each.data) for each in large.values()) <= LARGEST_INLINE:
+            large = {}
+        model = self._with_outputs(self._model(is_outline=False, left_out=large))
         names = strip(model)
         fed = {names[name]: each.value for name, each in self.draft.given.items() if each.role == "input"}
-        return Stripped(model, fed, names)
+        weights = {names[name]: tensor for name, tensor in large.items()}
+        return Stripped(model, weights, fed, names, scratch or Scratch())
 
-    def _model(self, is_outline: bool) -> onnx.ModelProto:
+    def _model(self, is_outline: bool, left_out: Container[str] = ()) -> onnx.ModelProto:
         draft, model = self.draft, copy_of(self.draft.header)
         graph = model.graph
         graph.name = "graph"
         graph.node.extend(draft.nodes)
         for name, (value, role, _) in draft.given.items():
             is_stored = role != "input" and not (is_outline and _is_large(value))
-            if is_stored:
+            if name in left_out and isinstance(value, Tensor):
+                kind = dtypes.BY_NAME[value.dtype].onnx_type
+                graph.initializer.add(name=name, data_type=kind, dims=value.shape)
+            elif is_stored:
                 graph.initializer.append(protos.message_of(value, onnx.TypeProto(), name))
             if not is_stored or role == "default" or model.ir_version < 4:
                 graph.input.append(helper.make_value_info(name, type_of(value, draft.declared.get(name))))

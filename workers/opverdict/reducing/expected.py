@@ -13,7 +13,7 @@ from pathlib import Path
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
-from opverdict.core.case import Case, CaseInfo
+from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.values import Value
 from opverdict.runner.connection import Connection, Died
 from opverdict.suites.pack import Pack
@@ -54,23 +54,25 @@ class Oracles:
         self._should_stop = should_stop
         self._connection = Connection(sys.executable, self._limits, _MODULE)
 
-    def expect(self, model: bytes, inputs: Mapping[str, Value], seconds: float) -> Expectation:
+    def expect(self, model: bytes | ModelFile, inputs: Mapping[str, Value], seconds: float) -> Expectation:
         """Raises Invalid."""
         if not self._connection.is_alive:
             self._connection = Connection(sys.executable, self._limits, _MODULE)
-        self._model.unlink(missing_ok=True)  # the oracles may have the last one mapped
-        self._model.write_bytes(model)
+        path = model.path if isinstance(model, ModelFile) else self._model
+        if not isinstance(model, ModelFile):
+            path.unlink(missing_ok=True)  # the oracles may have the last one mapped
+            path.write_bytes(model)
         shutil.rmtree(self._pack, ignore_errors=True)
         body = wire.Body()
         fed = {name: body.add_value(value) for name, value in inputs.items()}
-        header = {"model": str(self._model), "pack": str(self._pack), "inputs": fed}
+        header = {"model": str(path), "pack": str(self._pack), "inputs": fed}
         self._connection.request(wire.stream(header, body), seconds)
         try:
             reply, _ = self._connection.receive(self._should_stop)
         except Died as death:
             return Expectation({Doubt.UNANSWERED: f"the oracles stopped: {death}"})
         if "invalid" in reply:
-            raise Invalid(reply["invalid"].removeprefix(f"{self._model}: "))
+            raise Invalid(reply["invalid"].removeprefix(f"{path}: "))
         doubts = {Doubt(kind): reason for kind, reason in reply["doubts"].items()}
         pack = Pack(self._pack)
         whole, *alone = zip(pack.infos, pack.read(range(len(pack.infos))), strict=True)

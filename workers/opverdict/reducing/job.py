@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
+from opverdict.core.buffers import Buffer
 from opverdict.core.case import NO_ERROR, Case, DataSet, ModelFile
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import ANSWERED, Outcome
@@ -25,7 +26,6 @@ from opverdict.suites.constants import with_constants
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack, write_pack
 
-LARGEST_MB = 2000  # of a model with its weights, which must fit one protobuf message
 _CAVEATS = {
     Doubt.UNANSWERED: "No oracle could compute this model, so check that its inputs are valid",
     Doubt.UNDEFINED: "The inputs may be invalid",
@@ -46,7 +46,7 @@ def main(scratch: str) -> None:
     reasons = []
     for inputs in data_sets:
         try:
-            search = Search(trials, Draft.of(source, inputs, are_inputs_own), _Recorder(folder, trials).save)
+            search = Search(trials, Draft.of(source, inputs, are_inputs_own), _Recorder(folder).save)
         except NoFailure as failure:
             ran = failure.result.outcome in ANSWERED and Doubt.UNDEFINED not in failure.doubts
             reasons.append((ran and _lost_in_stripping(slot, source, inputs)) or _explain(failure, order))
@@ -62,7 +62,7 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
     """The model, the inputs of each data set, and the threads that a case asks for."""
     if order.pack is None:
         assert order.model
-        source = _source(Path(order.model))
+        source = Source(Path(order.model))
         return source, [inputs_for(source.model, CutRequest(order.model, order.inputs, order.dims))], None
     case = Pack(Path(order.pack)).case(order.position)
     if order.backend.constants:
@@ -72,18 +72,7 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
     else:
         path = folder / "model.onnx"
         path.write_bytes(case.model)
-    return _source(path), [data.inputs for data in case.data_sets], case.threads
-
-
-def _source(path: Path) -> Source:
-    source = Source(path)
-    files = [path.name, *(source.whole.external_data if isinstance(source.whole, ModelFile) else ())]
-    if sum((path.parent / name).stat().st_size for name in files) > LARGEST_MB << 20:
-        raise OpverdictError(
-            f"a model may have up to {LARGEST_MB:,} MB with its weights to be reduced; "
-            "find a failing node with `opverdict model --run`, and reduce its case"
-        )
-    return source
+    return Source(path), [data.inputs for data in case.data_sets], case.threads
 
 
 def _lost_in_stripping(slot: Slot, source: Source, inputs: dict[str, Value]) -> str | None:
@@ -121,17 +110,16 @@ def _explain(failure: NoFailure, order: Order) -> str:
 
 
 class _Recorder:
-    def __init__(self, folder: Path, trials: Trials) -> None:
-        self._folder, self._trials = folder, trials
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._numbers = itertools.count()
         self._last: Progress | None = None
 
     def save(self, best: Finding) -> None:
         pack, last = self._folder / f"best{next(self._numbers)}", self._last
         write_pack(pack, [(best.info, best.case)], generator_versions())
-        assert not isinstance(best.case.model, ModelFile)
         nodes = sum(1 for _ in best.draft.every_node())
-        size = len(best.case.model) + _size(best.case.data_sets[0].inputs)
+        size = _model_size(best.case.model) + _size(best.case.data_sets[0].inputs)
         self._last = Progress(
             pack=str(pack),
             outcome=best.result.outcome.value,
@@ -140,7 +128,6 @@ class _Recorder:
             size=size,
             first_nodes=last.first_nodes if last else nodes,
             first_size=last.first_size if last else size,
-            candidates=self._trials.count,
             operators=list(best.info.operators),
             remains=remains_of(best.draft, best.names),
             caveats=[
@@ -150,6 +137,12 @@ class _Recorder:
         self._last.write(self._folder)
         if last:
             shutil.rmtree(last.pack)
+
+
+def _model_size(model: Buffer | ModelFile) -> int:
+    if not isinstance(model, ModelFile):
+        return len(model)
+    return sum((model.path.parent / name).stat().st_size for name in (model.path.name, *model.external_data))
 
 
 def _size(value: Value | Mapping[str, Value]) -> int:

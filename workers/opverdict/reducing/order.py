@@ -47,7 +47,6 @@ class Progress:
     size: int  # bytes of the model and its inputs
     first_nodes: int
     first_size: int
-    candidates: int  # that were run to get here
     operators: list[str]
     remains: list[str]  # of the user's values, in words
     caveats: list[str]

@@ -14,6 +14,7 @@ from opverdict.core.case import NO_ERROR, Case, CaseInfo, DataSet, Readings
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import SOUND, Outcome, Result
 from opverdict.core.values import Value, from_numpy, numpy_dtype
+from opverdict.cutting.scratch import Scratch
 from opverdict.reducing.assembly import Assembly, Stripped, fits
 from opverdict.reducing.draft import Draft
 from opverdict.reducing.expected import Doubt, Expectation, Invalid, Oracles
@@ -55,7 +56,7 @@ class Finding:
 
 class Trials:
     def __init__(self, slot: Slot, scratch: Path, threads: int | None = None) -> None:
-        self.count = 0
+        self._scratch = Scratch(scratch)
         self._slot, self._threads, self._backend = slot, threads, slot.backend
         self._policy = Policy(slot.backend)
         self._oracles = Oracles(scratch, slot.backend.memory_mb, lambda: slot.should_stop())
@@ -69,7 +70,7 @@ class Trials:
     def begin(self, draft: Draft) -> Finding:
         """Sets the failure that later drafts must show. Raises NoFailure or Invalid."""
         assembly, started = Assembly(draft), time.monotonic()
-        stripped = assembly.stripped()
+        stripped = assembly.stripped(self._scratch)
         expected = self._oracles.expect(stripped.content, stripped.inputs, _FIRST_SECONDS)
         self._oracle_seconds = max(_LEAST_ORACLE_SECONDS, _PATIENCE * (time.monotonic() - started))
         # A model's tolerance is wide. A single node that passes it is held to its oracle's.
@@ -97,11 +98,10 @@ class Trials:
         assembly = Assembly(draft)
         if not draft.nodes or not draft.outputs or (best.is_valid and not assembly.is_valid):
             return None
-        stripped = assembly.stripped()
+        stripped = assembly.stripped(self._scratch)
         if (digest := stripped.digest) in self._tried:
             return None
         self._tried.add(digest)
-        self.count += 1
         # An error needs no expected values to be seen, which spares the oracles most large candidates.
         is_seen_first = best.result.outcome is not Outcome.WRONG and self._are_oracles_slow
         result = self._shows(*self._case_of(stripped, None)) if is_seen_first else None
