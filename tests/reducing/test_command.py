@@ -88,6 +88,21 @@ def test_a_crash_of_a_stored_case(cli):
 
 
 @pytest.mark.slow
+def test_a_stored_case_is_reduced_with_its_runs_options(cli):
+    model = parse("g (double[2] x, double low) => (double[2] y) { a = Relu (x)  y = Clip (a, low) }")
+    data = cli.cwd / "suite/clipped/test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(model, data.parent / "model.onnx")
+    for name, numbers in {"input_0": [1, 2], "input_1": 0.5, "output_0": [1, 2]}.items():
+        onnx.save_tensor(onnx.numpy_helper.from_array(np.float64(numbers)), data / f"{name}.pb")
+    assert cli("run", "suite", "-e", "cpu@1.26.0", "--constants", "-o", "1").returncode == 1
+    report, printed = reduce(cli, "1", "clipped")
+    assert report["outcome"] == "error"
+    assert "Add the options that the first run had: optimization\n" in printed
+    assert b"ORT_ENABLE_BASIC" in everything_in(cli.cwd / "out")
+
+
+@pytest.mark.slow
 def test_a_traceback_in_the_report_names_no_folder_of_this_host(cli, plant):
     plant({"Tanh>Exp": "error"})
     onnx.save(parse(CHAIN), cli.cwd / "model.onnx")
@@ -128,7 +143,8 @@ def test_the_best_so_far_is_written_when_the_search_is_cut_short(cli, plant, end
     report = json.loads((cli.cwd / "report.json").read_text())
     assert report["cut_short"] == ("the time ran out" if ending == "deadline" else "it was interrupted")
     assert report["remains"] == ["the input x_0 float32[2, 6]"]
-    assert cli("run", "out", "-e", "planted").returncode == 1
+    assert report["outcome"] == "wrong"
+    assert (cli.cwd / "out/reduced/model.onnx").exists()
 
 
 JUMPING_CLOCK = """

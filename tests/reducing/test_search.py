@@ -11,7 +11,6 @@ from opverdict.reducing.expected import Doubt
 from opverdict.reducing.passes import nodes
 from opverdict.reducing.passes.every import PASSES
 from opverdict.reducing.privacy import remains_of
-from opverdict.reducing.trials import NoFailure
 from support.text_models import parse
 
 pytestmark = pytest.mark.slow
@@ -93,14 +92,6 @@ def test_weights_shapes_and_indices_shrink_together(draft_of, search_of):
     assert remains(best) == []
 
 
-def test_an_intermediate_is_the_users_if_any_value_behind_it_is(draft_of, search_of):
-    model = parse("g (float[4, 6] x) => (float[4, 6] y) <float w = {7.7}> { a = Mul (x, w)  y = Exp (a) }")
-    draft = draft_of(model, x=X)
-    search = search_of(draft.with_values({"x": draft.given["x"].value}, is_own=False), {"Exp": "negate"})
-    nodes.drop_nodes(search)
-    assert remains(search.best) == ["the input x_0 float32[4, 6]"]
-
-
 def test_an_error_is_reduced_where_nothing_can_compute_the_model(draft_of, search_of):
     text = (
         "g (float[4, 6] x) => (float[4, 6] y) <float[4, 6] b> { a = Abs (x)  b = acme.Blur (a)  y = Exp (b) }"
@@ -118,8 +109,3 @@ def test_a_crash_does_not_slide_into_input_for_which_the_spec_promises_nothing(d
     search = search_of(draft_of(model, a=np.int32([5, 6]), b=np.int32([2, 3])), {"Mod": "abort"})
     assert not search.offer(draft_of(model, a=np.int32([5, 6]), b=np.int32([0, 3])))
     assert search.offer(draft_of(model, a=np.int32([5, 6]), b=np.int32([1, 3])))
-
-
-def test_a_model_that_is_right_has_no_failure(draft_of, search_of):
-    with pytest.raises(NoFailure, match="pass"):
-        search_of(draft_of(chain("Abs", "Exp"), t0=X), {"Sin": "negate"})

@@ -88,7 +88,9 @@ def reduce(
     packs.folder.mkdir(parents=True, exist_ok=True)
 
     order = Order(*_installed(settings, chosen), **source)
-    with tempfile.TemporaryDirectory(prefix="reducing-", dir=settings.home) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="reducing-", dir=settings.home, ignore_cleanup_errors=True
+    ) as scratch:
         best, cut_short, interruption = reduction.search(order, Path(scratch), minutes * 60, _announcer())
         pack = packs.adopt(Path(best.pack))
     export_pack(pack, output)
