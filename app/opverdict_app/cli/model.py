@@ -79,8 +79,8 @@ def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int]) -> "Model
                     raise
             pools[name] = None
         else:
-            # The model says what is constant. Otherwise as on a worker, so that their results are alike.
-            backend = backend.overridden({"constants": False, "is_checked": True})
+            # As on a worker, so that their results are alike.
+            backend = backend.for_models().overridden({"is_checked": True})
             pool = Pool(backend, Environments(settings.home), available_cores())
             pools[backend.name] = None if inventory.fault else pool
 

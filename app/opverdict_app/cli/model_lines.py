@@ -10,7 +10,7 @@ from opverdict_app.models.rules.verdict import NodeAnswer, NodeVerdict
 from opverdict_app.runs.local import Watcher
 
 _SHOWN = 3  # signatures, or cautions, of one kind of node; and names of one signature
-_SCOPE = "Each node was tested alone, with made-up values. Only --run sees fusions and the real weights."
+_SCOPE = "The nodes were tested alone, with made-up values. Only --run sees fusions and the real weights."
 
 
 class Announcer(Watcher):
@@ -18,7 +18,7 @@ class Announcer(Watcher):
         announce(message)
 
     def run_started(self, backend: str, suite: str, total: int) -> None:
-        announce(f"Running {plural(total, 'signature')} on {backend}")
+        announce(f"Running {plural(total, 'case')} on {backend}")
 
 
 def model_lines(name: str, check: ModelCheck) -> Iterator[str]:
@@ -32,20 +32,24 @@ def model_lines(name: str, check: ModelCheck) -> Iterator[str]:
     yield from table(
         ["operator", "version", "dtype", "nodes", *(backend.backend for backend in check.backends)],
         (
-            [usage.operator, usage.version or "-", usage.dtypes[0], usage.count]
+            [usage.operator, usage.version or "-", usage.dtype or "-", usage.count or "all"]
             + [each.nodes[at].answer + ("*" if each.nodes[at].cautions else "") for each in check.backends]
-            for at, usage in enumerate(inventory.usages)
+            for at, usage in enumerate(inventory.rows)
         ),
     )
     for backend in check.backends:
         yield from ("", *_backend_lines(backend))
     if check.changes is not None:
         yield from ("", *_change_lines(check))
-    yield from ("", _SCOPE)
+    yield ""
+    if inventory.graph and inventory.graph.obstacle:
+        yield inventory.graph.obstacle
+    yield _SCOPE
 
 
-def _label(usage: Usage) -> str:
-    return f"{usage.operator}{f'-{usage.version}' if usage.version else ''} {usage.dtypes[0]}"
+def _label(usage: Usage, names: Sequence[str] = ()) -> str:
+    kind = " ".join([f"{usage.operator}{f'-{usage.version}' if usage.version else ''}", *usage.dtypes[:1]])
+    return f"{kind}, {_nodes(names)}" if names else kind
 
 
 def _nodes(names: Sequence[str]) -> str:
@@ -54,7 +58,10 @@ def _nodes(names: Sequence[str]) -> str:
 
 def _backend_lines(backend: BackendVerdict) -> Iterator[str]:
     counts = ", ".join(coloured(answer, f"{count:,} {answer}") for answer, count in backend.counts)
-    yield f"{bold(backend.backend)}: {counts}"
+    is_unusable = backend.answer.rank < backend.counts[0][0].rank and not backend.answer.is_right
+    yield f"{bold(backend.backend)}: {counts}" + (
+        f", but the whole graph: {coloured(backend.answer)}" * is_unusable
+    )
     yield from (one_line(f"warning: {warning}", 2) for warning in backend.warnings)
     for node in sorted(backend.nodes, key=lambda node: node.answer.rank):
         yield from _signature_lines(node)
@@ -67,7 +74,7 @@ def _backend_lines(backend: BackendVerdict) -> Iterator[str]:
 def _signature_lines(node: NodeVerdict) -> Iterator[str]:
     listed = [each for each in node.worst_first if each.answer is not NodeAnswer.PASS]
     for each in listed[:_SHOWN]:
-        yield one_line(f"{each.answer}: {_label(node.usage)}, {_nodes(each.signature.names)}", 2)
+        yield one_line(f"{each.answer}: {_label(node.usage, each.signature.names)}", 2)
         case = each.measured and f"Case {each.measured.case.name} of run {each.measured.run_id}"
         yield from (one_line(text, 4) for text in (each.signature.description, each.reason, case) if text)
     if rest := [name for each in listed[_SHOWN:] for name in each.signature.names]:
@@ -82,4 +89,4 @@ def _change_lines(check: ModelCheck) -> Iterator[str]:
     yield bold(f"From {base} to {head}:" + ("" if check.changes else same))
     for change in check.changes or ():
         steps = ", ".join(dict.fromkeys(f"{old.answer} -> {new.answer}" for old, new in change.pairs))
-        yield one_line(f"{change.kind}: {_label(change.head.usage)}: {steps}, {_nodes(change.names)}", 2)
+        yield one_line(f"{change.kind}: {_label(change.head.usage, change.names)}: {steps}", 2)

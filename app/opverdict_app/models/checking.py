@@ -49,7 +49,7 @@ def check_model(
 def _on_backend(
     connection: Connection, home: Path, inventory: Inventory, backend: str, today: BackendRuns
 ) -> BackendVerdict:
-    missing = {each.case for each in inventory.signatures if each.case}
+    missing = {each.case for row in inventory.rows for each in row.signatures if each.case}
     measured: dict[str | None, Measured] = {}
     lost: dict[str | None, str] = {}
     used, candidates = [], runs_with_cases(connection, backend, missing)
@@ -67,14 +67,14 @@ def _on_backend(
     warnings = list(dict.fromkeys(lost[name] for name in sorted(missing) if name in lost))[:1]
     if tried and tried[0].state is RunState.BROKEN:
         warnings.append(f"Run {tried[0].id} is broken: {tried[0].reason}")
-    cautions, cited = _suite_cautions(connection, home, inventory.usages, today.current)
+    cautions, cited = _suite_cautions(connection, home, inventory.rows, today.current)
     nodes = [
         NodeVerdict(
             usage,
             [judge(each, measured.get(each.case), lost.get(each.case, NOT_RUN)) for each in usage.signatures],
             [*size_cautions(usage), *own],
         )
-        for usage, own in zip(inventory.usages, cautions, strict=True)
+        for usage, own in zip(inventory.rows, cautions, strict=True)
     ]
     return BackendVerdict(backend, nodes, [*used, *cited], warnings, [run for run in tried if run.is_active])
 

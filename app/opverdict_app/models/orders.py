@@ -16,7 +16,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.locks import locked
 from opverdict_app.base.service import Refused, Service
-from opverdict_app.fleet.store import reported_backends, reported_definitions
+from opverdict_app.fleet.store import reported_backends
 from opverdict_app.models.checking import check_model, speaking_runs
 from opverdict_app.models.files import find_inventory, kept_file, write_whole
 from opverdict_app.models.missing_cases import pack_of, plan_for
@@ -120,19 +120,9 @@ def _queue_runs(service: Service, model_id: str, focus: Focus, backends: Sequenc
                     store_pack(connection, pack),
                     work.positions,
                     selection=work.selection,
-                    # The model itself says what is constant.
-                    options={"constants": False}
-                    if _gives_constants(service, connection, each.backend)
-                    else {},
+                    options={"constants": False, "gives_sizes": True},  # as `Backend.for_models`
                     build=today[each.backend].build,
                     slots=_SLOTS_TO_SHARD_FOR,
                 )
     if pack.problems:
         raise OpverdictError("\n".join(pack.problems))
-
-
-def _gives_constants(service: Service, connection: Connection, backend: str) -> bool:
-    if not service.settings.broker_url:
-        return find_backend(backend, service.config.backends).constants
-    definition = reported_definitions(connection).get(backend)
-    return bool(definition and definition.constants)

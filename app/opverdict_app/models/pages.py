@@ -77,8 +77,7 @@ def model_page(
     with service.database.read() as connection:
         choices = choices_of(connection, focus)
     rows = [
-        (usage, [each.nodes[at] for each in check.backends])
-        for at, usage in enumerate(check.inventory.usages)
+        (usage, [each.nodes[at] for each in check.backends]) for at, usage in enumerate(check.inventory.rows)
     ]
     rows.sort(key=lambda row: min(((node.answer.rank, not node.cautions) for node in row[1]), default=()))
     return render(

@@ -233,8 +233,8 @@ def _encode_request(
 
 
 def _sizes(case: Case) -> dict[str, tuple[int, ...]] | None:
-    first, *others = (
+    found = [
         {name: value.shape for name, value in data.inputs.items() if isinstance(value, Tensor)}
         for data in case.data_sets
-    )
-    return first if all(each == first for each in others) else None
+    ]
+    return found[0] if found and all(each == found[0] for each in found) else None

@@ -16,12 +16,14 @@ from opverdict.core.text import shorten
 from opverdict.core.values import from_numpy
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
 from opverdict.cutting.pieces import Piece
+from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import dtype_of, kind_of
 from opverdict.signatures.signature import Signature
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict.signatures.values import made_up
+from opverdict.signatures.whole_graph import graph_case
 from opverdict.suites import graphs, protos
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
@@ -36,12 +38,17 @@ def main(folder: str, wanted: str) -> None:
     load_families()
     documents = json.loads(Path(wanted).read_bytes())
     problems: list[str] = []
+    Path(folder).mkdir(parents=True, exist_ok=True)
 
     def cases() -> Iterator[tuple[CaseInfo, Case]]:
         for done, (name, document) in enumerate(documents.items()):
             report_progress(done, len(documents))
             try:
-                made = case_of(name, Signature.from_json(document))
+                made = (
+                    graph_case(name, document, Scratch(Path(folder)))
+                    if "graph" in document
+                    else case_of(name, Signature.from_json(document))
+                )
             except Exception as error:  # such as a node whose inputs have ranks that no rule expects
                 problems.append(f"{name}: no case could be made of it: {error!r}")
             else:

@@ -26,6 +26,7 @@ from opverdict.signatures.shrinking import elements_of, shrunk
 from opverdict.signatures.signature import NoSignature, Signature, signature_of
 from opverdict.signatures.skeletons import call_signature, skeleton_of
 from opverdict.signatures.terms import FORMAT
+from opverdict.signatures.whole_graph import name_of, recipe_of
 from opverdict.suites.graphs import names_in, settings_of
 from opverdict.suites.models import read_outline
 
@@ -85,13 +86,18 @@ def read_checked(path: Path) -> onnx.ModelProto:
 def inventory_of(path: Path, dims: Mapping[str, int]) -> dict[str, Any]:
     outline = read_checked(path)
     fault = fault_of(outline, path)
-    found = {"format": FORMAT, "opset": opsets_of(outline).get(""), "ir_version": outline.ir_version}
+    found: dict[str, Any] = {
+        "format": FORMAT,
+        "opset": opsets_of(outline).get(""),
+        "ir_version": outline.ir_version,
+    }
     if fault:
         return {**found, "fault": fault, "inputs": {}, "usages": []}
     if not outline.graph.node:
         raise ValueError("has no nodes")
     inputs = _inputs(outline, dims)
-    groups = _groups(outline, inputs)
+    model, nodes = inlined(outline), list[TypedNode]()
+    groups = _groups(outline, model, inputs, nodes)
     usages: dict[tuple[str, str], dict[str, Any]] = {}
     for group, entry in zip(groups, _affordable(groups), strict=True):
         typed = group.typed
@@ -105,6 +111,8 @@ def inventory_of(path: Path, dims: Mapping[str, int]) -> dict[str, Any]:
         }
         usages.setdefault((typed.operator, typed.dtype or ""), usage)["signatures"].append(entry)
     forms = {_clean(name): str(each) for name, each in inputs.items()}
+    if all(each.signature for each in groups):  # else it is untested anyway, and may lack a setting
+        found["graph"] = _graph_entry(model, nodes, dims)
     return {**found, "fault": None, "inputs": forms, "usages": [usages[key] for key in sorted(usages)]}
 
 
@@ -124,8 +132,22 @@ def _inputs(outline: onnx.ModelProto, dims: Mapping[str, int]) -> dict[str, Know
     return {name: x.holding(inputs[name].make()) if x.is_small else x for name, x in forms.items()}
 
 
-def _groups(outline: onnx.ModelProto, inputs: Mapping[str, Known]) -> list[_Group]:
-    model = inlined(outline)
+def _graph_entry(
+    model: onnx.ModelProto, nodes: Sequence[TypedNode], dims: Mapping[str, int]
+) -> dict[str, Any]:
+    try:
+        recipe = recipe_of(model, nodes, dims)
+    except NoSignature as error:
+        return {"names": [], "obstacle": f"The graph was not loaded as a whole, since {error}."}
+    done = "Loaded and run" if recipe["is_run"] else "Loaded"
+    description = f"{done} with made-up weights; its answer is not looked at"
+    return {"names": [], "description": description, "case": name_of(recipe), "recipe": recipe}
+
+
+def _groups(
+    outline: onnx.ModelProto, model: onnx.ModelProto, inputs: Mapping[str, Known], walked: list[TypedNode]
+) -> list[_Group]:
+    """`model` is the outline inlined. Its nodes are added to `walked`."""
     functions = {(each.domain, each.name) for each in outline.functions}
     own = {domain for domain, _ in functions} - {""}
     own -= {inner.domain for node in model.graph.node for inner in nested(node)}
@@ -136,6 +158,7 @@ def _groups(outline: onnx.ModelProto, inputs: Mapping[str, Known]) -> list[_Grou
     )
     groups: dict[object, _Group] = {}
     for typed in Walk(model, inputs, _Measure(versions)):
+        walked.append(typed)
         try:
             signature = (skeleton_of if has_bodies(typed.node) else signature_of)(typed, versions)
             group = groups.setdefault(signature.name, _Group(typed, signature))

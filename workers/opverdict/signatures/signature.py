@@ -21,7 +21,7 @@ from opverdict.inspection.nodes import TypedNode, domain_of, opsets_of
 from opverdict.suites.graphs import settings_of
 
 _RULES = 1  # raise it when a signature's case changes, so that results of the former case stop counting
-_LONGEST_SETTING = 64  # elements
+LONGEST_SETTING = 64  # elements
 _LONGEST_NODE = 1 << 16  # bytes
 # Their other inputs are learnt, even where they have one element.
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu", "RNN", "GRU", "LSTM")
@@ -166,13 +166,13 @@ def _setting(typed: TypedNode, position: int, known: Known) -> list[Any] | None:
     if is_setting:
         return values
     if typed.schema is None and not known.is_fixed:  # lengths and positions, which must fit the other inputs
-        return values if known.dtype in ("int32", "int64") and known.size <= _LONGEST_SETTING else None
+        return values if known.dtype in ("int32", "int64") and known.size <= LONGEST_SETTING else None
     if not known.is_fixed:
         return None
     if "zero_point" in role:
         return values[:1] if len(set(values)) == 1 else None
     if typed.takes_indices(position) or (typed.schema is None and known.dtype == "int64"):
-        return values if known.size <= _LONGEST_SETTING else None
+        return values if known.size <= LONGEST_SETTING else None
     is_learnt = typed.operator in (*_WEIGHTED, *REQUANTISING) or typed.operator.endswith("Normalization")
     return values if known.size == 1 and not is_learnt else None
 
@@ -192,7 +192,7 @@ def _unlearnt(typed: TypedNode, attribute: AttributeProto) -> AttributeProto:
         is_kept = stored.value is not None and (stored.size == 1 or kind_of(stored.dtype) != "float")
         value = stored.value if is_kept else data.uniform(stored.sizes, 0.25, 1, stored.dtype)
         made.t.CopyFrom(onnx.numpy_helper.from_array(value))
-    elif made.floats and (domain_of(typed.node) == "ai.onnx.ml" or len(made.floats) > _LONGEST_SETTING):
+    elif made.floats and (domain_of(typed.node) == "ai.onnx.ml" or len(made.floats) > LONGEST_SETTING):
         made.floats[:] = data.uniform([len(made.floats)], 0.25, 1).tolist()
     return made
 

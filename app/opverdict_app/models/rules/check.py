@@ -74,7 +74,9 @@ class BackendVerdict:
 
     @property
     def answer(self) -> NodeAnswer:
-        return self.counts[0][0] if self.nodes else NodeAnswer.INVALID
+        return min(
+            (node.answer for node in self.nodes), key=lambda each: each.rank, default=NodeAnswer.INVALID
+        )
 
 
 class VerdictChange(NamedTuple):
@@ -130,6 +132,7 @@ class ModelCheck:
             "ir_version": self.inventory.ir_version,
             "inputs": dict(self.inventory.inputs),
             "fault": self.inventory.fault,
+            "unloaded": self.inventory.graph and self.inventory.graph.obstacle,
             "backends": [
                 {
                     "backend": backend.backend,

@@ -8,11 +8,13 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
 from opverdict_app.runs.rules.outcome_index import PackIndex, VersionDtype
 
+WHOLE_GRAPH = "whole graph"  # in the place of an operator
+
 
 class Signature(NamedTuple):
     """Nodes that are alike in all but their weights and the values that pass through them."""
 
-    names: Sequence[str]  # of the nodes, in the graph's order
+    names: Sequence[str]  # of the nodes, in the graph's order; none if it stands for the whole graph
     description: str = ""  # of their inputs and attributes
     attributes: str = "{}"  # as in `CaseInfo`
     dtypes: Sequence[str] = ()
@@ -43,7 +45,7 @@ class Usage:
     def dtypes(self) -> list[str]:
         """Its own first."""
         others = {dtype for each in self.signatures for dtype in each.dtypes if dtype != self.dtype}
-        return [self.dtype or "unknown", *sorted(others)]
+        return [self.dtype or "unknown", *sorted(others)] if self.count else []
 
     def positions(self, index: PackIndex) -> list[int]:
         """Of a suite's single-node cases of this operator, version and dtype, whose failures count."""
@@ -60,6 +62,7 @@ class Inventory:
     usages: Sequence[Usage]  # none if the model is not valid
     inputs: Mapping[str, str]  # the dtype and sizes that each was given
     fault: str | None = None  # the first thing that makes it invalid
+    graph: Signature | None = None  # all the nodes together
 
     @property
     def count(self) -> int:
@@ -69,13 +72,26 @@ class Inventory:
     def signatures(self) -> list[Signature]:
         return [each for usage in self.usages for each in usage.signatures]
 
+    @property
+    def rows(self) -> list[Usage]:
+        """All that gets a verdict."""
+        whole = (
+            [Usage(WHOLE_GRAPH, None, None, None, "{}", [self.graph])]
+            if self.graph and self.graph.case
+            else []
+        )
+        return [*self.usages, *whole]
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Inventory":
         usages = [
             Usage(**{**usage, "signatures": [Signature(**each) for each in usage["signatures"]]})
             for usage in document["usages"]
         ]
-        return cls(document["opset"], document["ir_version"], usages, document["inputs"], document["fault"])
+        graph = Signature(**document["graph"]) if "graph" in document else None
+        return cls(
+            document["opset"], document["ir_version"], usages, document["inputs"], document["fault"], graph
+        )
 
 
 def sizes_in(texts: Iterable[str]) -> dict[str, int]:

@@ -116,6 +116,8 @@ class NodeVerdict:
 
     @property
     def reason(self) -> str:
+        if not self.usage.count:
+            return ""
         counted = ", ".join(f"{count:,} {answer}" for answer, count in self.counts.items())
         return (
             f"{plural(self.usage.count, 'node')} of {plural(len(self.signatures), 'signature')}: {counted}."
