@@ -18,7 +18,7 @@ from support.text_models import parse
 
 MODEL = parse("g (float[n, 3] x) => (y) { a = Abs(x) b = Abs(a) y = Neg(b) }").SerializeToString()
 CYCLE = parse("g (float[3] x) => (float[3] y) { a = Add(x, y) y = Neg(a) }").SerializeToString()
-# It negates wrongly on seven rows, cannot return a shape, and loads no opset after 18.
+# It negates wrongly on seven rows, cannot return a shape, fails to fuse Exp and Relu, and ends at opset 18.
 PICKY = """
 from opverdict.executor.adapter import Unsupported
 from opverdict.runtimes.reference.adapter import ReferenceAdapter, ReferenceSession
@@ -35,6 +35,8 @@ class Picky(ReferenceAdapter):
         last = proto.graph.node[-1].op_type
         if last == "Shape" or proto.opset_import[0].version > 18:
             raise Unsupported("not here")
+        if [node.op_type for node in proto.graph.node] == ["Exp", "Relu"]:
+            raise RuntimeError("cannot fuse")
         return Careless(model) if last == "Neg" else ReferenceSession(model)
 
 
@@ -45,7 +47,7 @@ CONFIGURATION = '[backends.picky]\nadapter = "picky.py"\n'
 
 def verdicts(report):
     return {
-        each["backend"]: {node["operator"]: node["verdict"] for node in each["nodes"]}
+        each["backend"]: {node["operator"]: node["verdict"] for node in each["nodes"] if node["count"]}
         for each in report["backends"]
     }
 
@@ -92,8 +94,8 @@ def test_results_serve_other_models_until_the_environment_changes(picky):
     upgraded, _ = check(picky, "net.onnx", "-e", "picky")
 
     assert [each.returncode for each in ran] == [0, 0, 0]  # though it cannot return Shape's result
-    assert totals == [("model:signatures", 2)] * 2  # Abs and Neg, and then Shape and Reshape
-    assert "Running 2 signatures on picky" in upgraded.stderr
+    assert totals == [("model:signatures", 3)] * 2  # Abs and Neg, and then Shape and Reshape; and each graph
+    assert "Running 3 cases on picky" in upgraded.stderr
 
 
 @pytest.mark.slow
@@ -110,6 +112,17 @@ def test_what_is_declined_or_cannot_be_vouched_for_exits_with_1(picky):
         "cpu": {"Abs": "pass", "SimplifiedLayerNormalization": "untested"},
         "picky": {"Abs": "unsupported", "SimplifiedLayerNormalization": "unsupported"},
     }
+
+
+@pytest.mark.slow
+def test_nodes_that_only_fail_together_exit_with_1(picky):
+    onnx.save(parse("g (float[3] x) => (float[3] y) { a = Exp(x) y = Relu(a) }"), picky.cwd / "fused.onnx")
+
+    process, report = check(picky, "fused.onnx", "-e", "cpu", "-e", "picky")
+
+    assert (process.returncode, [each["verdict"] for each in report["backends"]]) == (1, ["pass", "error"])
+    assert "picky: 2 pass, but the whole graph: error" in process.stderr
+    assert "regressed: whole graph: pass -> error" in process.stderr
 
 
 def test_an_invalid_model_exits_with_2(cli):
@@ -191,12 +204,12 @@ def test_the_api_queues_what_is_missing_once_and_heeds_the_environment(database_
         history.finished("cpu")
         [outdated] = house.client.get(address).json()["backends"]
 
-    assert (run.total, done["is_running"], done["backends"][0]["verdict"]) == (2, False, "pass")
+    assert (run.total, done["is_running"], done["backends"][0]["verdict"]) == (3, False, "pass")
     assert verdicts(cautioned) == {"cpu": {"Abs": "pass", "Neg": "pass"}}
     assert cautioned["backends"][0]["nodes"][0]["cautions"] == [
         "wrong with other sizes or values, as in abs."
     ]
-    assert (outdated["verdict"], outdated["missing"]) == ("untested", 2)
+    assert (outdated["verdict"], outdated["missing"]) == ("untested", 3)
     assert outdated["warnings"] == ["Run 1 no longer counts, since the environment changed: v 1 to 2."]
 
 

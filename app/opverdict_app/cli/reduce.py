@@ -59,6 +59,7 @@ def reduce(
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.diagnose import reduction
+    from opverdict_app.runs.rules.run import MODEL_SUITES
 
     if math.isnan(minutes) or not 0 < minutes <= _MOST_MINUTES:
         raise typer.BadParameter(f"must be above 0 and at most {_MOST_MINUTES}", param_hint="--minutes")
@@ -76,12 +77,13 @@ def reduce(
     if case is None:
         if target.isdecimal() and not Path(target).exists():
             raise OpverdictError(f"there is no file {target}; after a run's id, give the name of a case")
-        chosen = find_backend(backend or "cpu", backends).overridden({"constants": False})
+        chosen = find_backend(backend or "cpu", backends).for_models()
         source = {"model": target, "inputs": inputs and str(inputs), "dims": RunOptions(dims=dims).sizes()}
     else:
         failed = _stored_case(settings, backends, target, case, backend)
         chosen = find_backend(backend or failed.run.backend, backends)
         chosen = chosen if backend else chosen.for_run(failed.run.options)
+        chosen = chosen.for_models() if failed.run.suite.startswith(MODEL_SUITES) else chosen
         source = {"pack": str(packs.folder / failed.run.pack_digest), "position": failed.position}
     # Lists name the cases of suites, and this one is in none.
     chosen = chosen.overridden({"lists": (), **({"timeout": timeout} if timeout else {})})
