@@ -46,6 +46,18 @@ def test_the_fill_of_a_mask_hides_no_difference():
     assert not between(np.float32([-1e9, 1, 2]), np.float32([-1e9, 1, 3])).is_within(0.1)
 
 
+def test_a_mask_that_was_added_to_a_score_may_differ_by_rounding_and_hides_nothing_either():
+    scores = np.float32([3, 1, -10000.5])
+
+    assert between(scores, np.float32([3, 1, -10000.501])).is_within(1e-3)
+    assert not between(scores, np.float32([-3, 5, -10000.501])).is_within(0.1)
+    assert not between(scores, np.float32([3, 1, 0])).is_within(0.1)
+
+
+def test_large_values_among_their_like_are_no_mask():
+    assert between(np.float32([5, 8000, 20000]), np.float32([15, 8000, 20001])).is_within(1e-3)
+
+
 def test_a_map_of_scores_is_one_row():
     found = between([{"cat": 0.6, "dog": 0.4}] * 2, [{"dog": 0.4, "cat": 0.6}, {"cat": 0.4, "dog": 0.6}])
 

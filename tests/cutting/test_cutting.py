@@ -128,6 +128,17 @@ def test_an_answer_that_differs_from_onnxruntimes_accuses_nobody_and_vouches_for
     assert "node 0 (com.microsoft.Gelu)" in cut.last.manifest.unvouched
 
 
+def test_an_output_without_an_oracle_excuses_no_other(cut):
+    model = "g (float[4] x) => (float[4] z, float[4] y) { z = com.microsoft.Gelu(x)\n y = Neg(x) }"
+    _, case = cut(parse(model, domain="com.microsoft"))[WHOLE]
+    y, other = case.data_sets[0].outputs["y"], from_numpy(np.float32([7, 8, 9, 10]))
+
+    assert objection(case, 0, [from_numpy(np.float32([7])), y]) is None
+    assert "output 'y'" in objection(case, 0, [other, other])
+    assert "output 'z': got dtype" in objection(case, 0, [from_numpy(np.int8([7])), y])
+    assert cut.last.manifest.settled == ["y"]
+
+
 def test_an_unknown_operator_costs_only_what_depends_on_it(cut):
     cases = cut("g (float[4] x) => (float[4] y) { a = local.Odd(x)\n b = Neg(x)\n y = Add(a, b) }")
     assert list(cases) == ["0001_Neg_b", WHOLE]

@@ -188,3 +188,27 @@ def test_a_bound_never_grows_as_large_as_the_answer(judge):
 
     assert whole.manifest.is_capped
     assert whole.outcome(whole.expected[0] + 0.2) == "wrong"
+
+
+TAIL = "low = Constant<value = float {-15}>()\n logit = Add(x, low)\n a = Sigmoid(logit)\n"
+
+
+@pytest.mark.parametrize("last", ["Identity(a)", "Relu(a)", "Mul(a, x)"])
+def test_the_tail_of_a_sigmoid_is_held_no_tighter_than_its_node(judge, last):
+    whole = judge(f"g (float[2] x) => (float[2] y) {{ {TAIL} y = {last} }}", [1, 2])
+
+    assert whole.outcome(whole.expected[0] + 1e-7) == "pass"
+    assert whole.outcome(whole.expected[0] + 1e-3) == "wrong"
+
+
+def test_a_label_among_scores_that_all_round_to_nothing_is_a_tie(judge):
+    whole = judge(f"g (float[2] x) => (int64[1] y) {{ {TAIL} y = ArgMax(a) }}", [-9, -8])
+    assert whole.outcome([0]) == "acceptable"
+
+
+def test_a_sum_that_cancels_may_be_off_by_the_rounding_of_its_terms(judge):
+    model = "g (float[1, 3] x) => (float[1, 1] y) <float[3, 1] w = {1, 1, -1}> { y = MatMul(x, w) }"
+    whole = judge(model, [[0.1, 0.2, 0.3]])
+
+    assert whole.outcome([[0]]) == "pass"
+    assert whole.outcome([[1e-5]]) == "wrong"

@@ -20,10 +20,12 @@ NET = """net (float[batch, 3] x) => (float[batch, 3] y, float[batch, 3] side) {
 PLAIN = "plain (float[2] x) => (float[2] y) { a = Mul(x, w)\n y = Exp(a) }"
 VENDOR = "vendor (float[4] x) => (float[4] y) { a = Abs(x)\n b = local.Secret(a)\n y = Exp(b) }"
 ONLY_VENDOR = "vendor (float[4] x) => (float[4] y) { a = local.Secret(x)\n y = local.Secret(a) }"
+MIXED = "mixed (float[4] x) => (float[4] y, float[4] z) { a = Neg(x)\n y = Sin(a)\n z = local.Secret(x) }"
 BACKENDS = {
     "sound": {},
     "fusing": {"fuses": ["Neg", "Sin"], "hands_on": "Exp"},
     "dying": {"dies_on": ["Neg", "Sin"]},
+    "tiring": {"tires": True},
     "secretive": {"wrong": "Secret"},
     "lacking": {"declines": "Secret"},
     "slow": {"sleep": 0.02, "hands_on": "Secret"},
@@ -47,6 +49,7 @@ def prepare(cli):
     (cli.cwd / "models/deeper").mkdir(parents=True)
     onnx.save(net, cli.cwd / "models/net.onnx")
     onnx.save(plain, cli.cwd / "models/deeper/plain.onnx", save_as_external_data=True, size_threshold=0)
+    onnx.save(parse(MIXED), cli.cwd / "mixed.onnx")
     onnx.save(parse(VENDOR), cli.cwd / "vendor.onnx")
     onnx.save(parse(ONLY_VENDOR), cli.cwd / "only_vendor.onnx")
     (cli.cwd / "models/cut short.onnx").write_bytes(net.SerializeToString()[:60])
@@ -110,6 +113,23 @@ def test_it_names_the_node_of_a_fusion_and_times_the_wrong_answer(folder):
     assert "They first part at node 5, Sin" in process.stderr
     assert "Newly falling back: 2 Exp" in process.stderr
     assert "\x1b" not in process.stderr
+
+
+@pytest.mark.slow
+def test_a_runtime_that_is_right_only_in_its_first_call_is_faulty(cli):
+    plain = compare_one(cli, "models/deeper/plain.onnx", "sound", "tiring")
+
+    assert (plain["approved"], plain["head"]["standing"]) == (False, "faulty")
+    assert cli("model", "models/deeper/plain.onnx", "--run", "-e", "tiring", timeout=300).returncode == 1
+
+
+@pytest.mark.slow
+def test_an_output_without_an_oracle_excuses_no_fault_in_another(cli):
+    mixed = compare_one(cli, "mixed.onnx", "fusing", "fusing")
+    y, z = mixed["outputs"]
+
+    assert mixed["reason"] == "The head is faulty. The base is faulty too."
+    assert (y["head_error"]["max_difference"], z["head_error"]) == (pytest.approx(1, rel=1e-4), None)
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 fuses      two operators: the second is off by one if it is all that reads the first
 dies_on    likewise, but the process aborts
 wrong      an operator that is always off by one
+tires      every result is off by one after a session's first call
 declines   an operator that it has no kernel for
 hands_on   an operator that it leaves to another provider
 sleep      seconds that each call takes
@@ -21,6 +22,8 @@ KERNELS["Secret"] = lambda x: x * 3  # of a vendor, which no oracle knows
 
 
 class TinySession(Session):
+    was_called = False
+
     def __init__(self, model, options):
         self.graph, self.options, self.weights = read_outline(model.source), options, {}
         self.operators = {node.operator for node in self.graph.nodes}
@@ -36,11 +39,12 @@ class TinySession(Session):
     def run(self, inputs):
         if "sleep" in self.options:
             time.sleep(self.options["sleep"])
-        values = self.weights | inputs
+        values, is_tired = self.weights | inputs, self.was_called and self.options.get("tires", False)
+        self.was_called = True
         for node in self.graph.nodes:
             if self.is_fused(node, "dies_on"):
                 os.abort()
-            is_wrong = self.is_fused(node, "fuses") or node.operator == self.options.get("wrong")
+            is_wrong = is_tired or self.is_fused(node, "fuses") or node.operator == self.options.get("wrong")
             values[node.outputs[0]] = KERNELS[node.operator](*map(values.get, node.inputs)) + is_wrong
         return [values[name] for name in self.graph.outputs]
 

@@ -96,6 +96,7 @@ def test_a_large_model_is_written_as_a_file(draft_of, tmp_path):
             ["an attribute"],
         ),
         ("y = acme.Secret (x)", "acme", ["the name of the operator acme.Secret"]),
+        ("y = ai.onnx.contrib.Secret (x)", "ai.onnx.contrib", ["the operator ai.onnx.contrib.Secret"]),
     ],
 )
 def test_what_remains_is_reported_and_settings_are_not(draft_of, body, domain, remains):

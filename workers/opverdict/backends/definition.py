@@ -45,7 +45,7 @@ class Backend:
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1
     attempts: int = 1  # at a case that does not pass, each in a fresh process; the best one counts
-    is_checked: bool = False  # its verdicts will judge a commit, so quick cases are called many times
+    is_checked: bool = False  # it will judge a commit or a model, so quick cases are called many times
     concurrency: int = 1  # calls of one session at once
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     precision: str | None = None  # what it computes in, where that is coarser than its tensors
@@ -67,8 +67,8 @@ class Backend:
         return self.overridden({**changes, "run_options": changes})
 
     def for_models(self) -> Self:
-        """As a user's model is deployed: it says itself what is constant, and its sizes are known."""
-        return dataclasses.replace(self, constants=False, gives_sizes=True)
+        """As a model is deployed: it says what is constant, its sizes are known, and it is called often."""
+        return dataclasses.replace(self, constants=False, gives_sizes=True, is_checked=True)
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """With settings changed. Those that are not fields go to the adapter."""

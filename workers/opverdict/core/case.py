@@ -49,6 +49,7 @@ class Readings:
     each: tuple[Reading, ...] = ()
     may_refuse: bool = False  # with an exception
     allows_any: bool = False  # values and shapes, where the readings are not known; the dtypes must be right
+    unknown: tuple[int, ...] = ()  # the same, for only the outputs at these positions
 
 
 @dataclass(frozen=True)

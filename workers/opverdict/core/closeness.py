@@ -13,7 +13,9 @@ from opverdict.core.narrow import widened
 from opverdict.core.values import Tensor, Value
 
 _CHUNK = 1 << 18  # elements widened at a time, so that memory does not grow with the tensor
-_LEAST_FILL = 1e4  # masks are filled with this or more, which says nothing of the other values' size
+# Masks add 10,000 or more. Values that large say nothing of the others' size, if they stand apart from them.
+LEAST_FILL = 9000
+FILLS_APART = 10  # times the largest other value
 _MOST = 1e300  # JSON has no infinity
 
 
@@ -106,19 +108,31 @@ def _of_tensors(one: Tensor, other: Tensor, bytes_are_scores: bool) -> _Sums:
 
 
 def _of_numbers(one: Any, other: Any) -> _Sums:
-    largest, size, odd, products = 0.0, 0.0, 0, np.zeros(3)
+    odd, products = 0, np.zeros(3)
+    small_gap = small_size = large_gap = large_size = large_share = 0.0
+    least_large = math.inf
     with np.errstate(all="ignore"):
         for start in range(0, one.size, _CHUNK):
             a, b = (each[start : start + _CHUNK].astype(np.float64) for each in (one, other))
             is_finite = np.isfinite(a) & np.isfinite(b)
             odd += int(np.count_nonzero(~is_finite & (a != b) & ~(np.isnan(a) & np.isnan(b))))
             a, b = a[is_finite], b[is_finite]
-            gaps, sizes = np.abs(a - b), np.maximum(np.abs(a), np.abs(b))
-            largest = max(largest, min(float(gaps.max(initial=0)), _MOST))
-            size = max(size, float(sizes[(gaps > 0) | (sizes < _LEAST_FILL)].max(initial=0)))
+            gaps, sizes = np.minimum(np.abs(a - b), _MOST), np.maximum(np.abs(a), np.abs(b))
+            is_small, is_large = sizes < LEAST_FILL, (sizes >= LEAST_FILL) & (gaps > 0)
+            small_gap = gaps.max(initial=small_gap, where=is_small)
+            small_size = sizes.max(initial=small_size, where=is_small)
+            large_gap = gaps.max(initial=large_gap, where=is_large)
+            large_size = sizes.max(initial=large_size, where=is_large)
+            large_share = (gaps / sizes).max(initial=large_share, where=is_large)
+            least_large = sizes.min(initial=least_large, where=is_large)
             products += a @ b, a @ a, b @ b
+    largest, size = max(small_gap, large_gap), max(small_size, large_size)
+    if small_size and least_large > FILLS_APART * small_size:
+        relative = max(small_gap / small_size, large_share)
+    else:
+        relative = largest / size if size else 0.0
     mismatch = f"a NaN or an infinity against another value, in {odd:,} of {one.size:,}" if odd else None
-    return _Sums(Closeness(mismatch, largest, largest / size if size else 0.0), products)
+    return _Sums(Closeness(mismatch, float(largest), float(relative)), products)
 
 
 def _with_tops(figures: Closeness, one: Any, other: Any, shape: Sequence[int]) -> Closeness:

@@ -34,9 +34,14 @@ def objection(
         return found.message if found else None
     by_name = dict(zip(case.output_names, actual))
     names, given = list(data.outputs), [by_name[name] for name in data.outputs]
+    expected = tuple(data.outputs.values())
     if data.readings is None or data.readings.allows_any:
-        return next(filter(None, map(_wrong_type, names, given, data.outputs.values())), None)
-    readings = (Reading((tuple(data.outputs.values()),)), *data.readings.each)
+        return next(filter(None, map(_wrong_type, names, given, expected)), None)
+    for at in data.readings.unknown:
+        if fault := _wrong_type(names[at], given[at], expected[at]):
+            return fault
+        given[at] = expected[at]
+    readings = (Reading((expected,)), *data.readings.each)
     faults, closest = min(
         ((_faults(each, given, tolerance), each) for each in readings), key=lambda pair: pair[0]
     )

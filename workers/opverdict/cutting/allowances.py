@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from opverdict.core.case import Tolerance
+from opverdict.core.closeness import FILLS_APART, LEAST_FILL
 from opverdict.cutting.pieces import Piece
 from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
 from opverdict.generated.evaluation import arrays_in, largest_float
@@ -16,7 +18,10 @@ from opverdict.generated.numbers import Array, dtype_of
 # tensor's size is allowed.
 _WHOLE_SHARES = {"bfloat16": 1e-1, "float16": 2e-2}
 _WHOLE_SHARE = 1e-3
-_MASKED = -9000  # exporters mask with -10,000 or less
+_NOT_ENLARGING = (
+    *("Cast", "CastLike", "Relu", "Clip", "Abs", "Neg", "Min", "Max", "TopK", "Resize", "Upsample"),
+    *("ReduceMin", "ReduceMax", "ReduceMean", "MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"),
+)
 
 
 def arrays_of(values: Mapping[str, Any]) -> list[Any]:
@@ -31,11 +36,11 @@ def share_of_whole(dtypes: Collection[str]) -> float:
 def size_of(x: Array) -> float:
     """Its largest magnitude, but for values that only mask an element, which would excuse any error."""
     size = largest(x)
-    if size < -_MASKED:
+    if size < LEAST_FILL:
         return size
-    is_masked = x < _MASKED
+    is_masked = x < -LEAST_FILL
     rest = largest(x[~is_masked])
-    return rest if rest and is_masked.any() and 10 * rest < -float(x[is_masked].max()) else size
+    return rest if rest and is_masked.any() and FILLS_APART * rest < -float(x[is_masked].max()) else size
 
 
 def for_unknown_arithmetic(piece: Piece, outputs: Mapping[str, Any]) -> Allowance:
@@ -56,6 +61,22 @@ def for_like_terms(allowance: Allowance, piece: Piece, outputs: Mapping[str, Any
         return allowance
     gain = math.sqrt(max(1, _terms(piece, results[0])))
     return replace(allowance, absolute_steps=allowance.absolute_steps * gain)
+
+
+def floor_of(piece: Piece, y: Array, own: Tolerance, floors: Mapping[str, float], is_moved: bool) -> float:
+    """What `y` may be off by however small it is, as where a sum cancels or in the tail of a Sigmoid.
+
+    `floors` are those of earlier values. They are followed only through nodes that keep a small value small.
+    """
+    operator = piece.node.op_type
+    inherited = []
+    if operator == "Mul":
+        factors = zip(piece.node.input, reversed(piece.node.input), strict=True)
+        inherited = [floors[one] * size_of(piece.values[other]) for one, other in factors if one in floors]
+    elif is_moved or operator in _NOT_ENLARGING:
+        inherited = [floors[name] for name in piece.values if name in floors]
+    # A node's own bound on a sum is for the worst order of its terms, which would excuse too much here.
+    return own.atol / math.sqrt(max(1, _terms(piece, y))) + max(inherited, default=0)
 
 
 def _terms(piece: Piece, y: Any) -> int:

@@ -23,7 +23,7 @@ from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source, names_read
 from opverdict.cutting.spread import Spread
 from opverdict.cutting.steps import Unbounded
-from opverdict.cutting.whole import reading_of, tolerance_of
+from opverdict.cutting.whole import reading_of, sizes_of, tolerance_of
 from opverdict.generated.families import load_families
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
@@ -168,6 +168,7 @@ class Cut:
         is_fixed = is_of_shape or (self._fixed >= piece.values.keys() and entry.operator not in RANDOM)
         if is_fixed:
             self._fixed |= expected.values.keys()
+        self._spread.note_floors(piece, expected)
         doubt = None if expected.is_near_tie else expected.disputed
         is_bounded = not doubt and not self._open.keys() & piece.values.keys()
         if is_bounded and (not is_fixed or expected.is_near_tie):
@@ -189,11 +190,17 @@ class Cut:
         self.manifest.is_capped = any(doubts[name].is_capped for name in doubts.keys() & values)
         self.manifest.unvouched = self._of_outputs(self._borrowed | lost)
         self.manifest.is_open = bool(reason)
-        readings = Readings(allows_any=True) if reason else None
-        if not reason and (reading := reading_of(values, doubts, share)):
-            reason, readings = _NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES, Readings((reading,))
+        self.manifest.settled = [name for name in values if name not in self._open]
+        unknown = tuple(at for at, name in enumerate(values) if name in self._open)
+        sizes = sizes_of(values, self._spread.floors, share)
+        readings = Readings(unknown=unknown) if reason else None
+        if reason and not self.manifest.settled:
+            readings = Readings(allows_any=True)
+        elif reading := reading_of(values, doubts, sizes, share):
+            reason = reason or (_NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES)
+            readings = Readings((reading,), unknown=unknown)
         data = DataSet(self._inputs, _frozen(values), readings)
-        case = Case(self._source.whole, self._outputs, (data,), tolerance_of(values, share))
+        case = Case(self._source.whole, self._outputs, (data,), tolerance_of(sizes, share))
         info = graphs.describe(WHOLE, self._source.model, case)
         return info._replace(disputed=reason, origin=max(self._origins, key=list(ORIGINS).index)), case
 

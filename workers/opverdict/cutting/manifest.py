@@ -41,7 +41,8 @@ class CutManifest:
     nodes: list[CutNode] = field(default_factory=list)  # all but Constant, whose values count as weights
     # The rest is of the whole model.
     unvouched: str | None = None  # why no oracle stands behind its expected values
-    is_open: bool = False  # its case accepts any answer, so only a pass says anything
+    is_open: bool = False  # its case accepts any value of some output, so only a pass vouches for it
+    settled: list[str] = field(default_factory=list)  # the outputs whose values the oracles decide
     is_capped: bool = False  # rounding alone may make its case `wrong`
     bad_input: str | None = None  # why a runtime may rightly refuse these inputs
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from opverdict.core.case import Tolerance
 from opverdict.core.values import to_numpy
-from opverdict.cutting.allowances import arrays_of, size_of
+from opverdict.cutting.allowances import arrays_of, floor_of, size_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.steps import AMOUNTS, RANKING, Unbounded, has_steps, near_ranks
@@ -54,6 +54,7 @@ class Doubt:
 class Spread:
     def __init__(self) -> None:
         self.doubts: dict[str, Doubt] = {}
+        self.floors: dict[str, float] = {}  # what a float may be off by, however small it is
         self._rounded: set[str] = set()  # floats whose last bits may differ from runtime to runtime
         self._shares: dict[str, Tolerance] = {}  # of probabilities, which are off in proportion to their size
         self._random = np.random.default_rng(0)
@@ -90,6 +91,12 @@ class Spread:
             else:
                 self.doubts[name] = Doubt(own, own, True) if is_label else _by_samples(y, own)
 
+    def note_floors(self, piece: Piece, expected: Expected) -> None:
+        is_moved = moves_values(piece)
+        for name, y in expected.values.items():
+            if _is_float(y) and (floor := floor_of(piece, y, expected.tolerance, self.floors, is_moved)):
+                self.floors[name] = floor
+
     def forget(self, name: str) -> None:
         self.doubts.pop(name, None)
 
@@ -105,7 +112,7 @@ class Spread:
 
     def _radius(self, name: str, x: Array, share: float) -> Array:
         sizes = np.nan_to_num(np.abs(widened(x)), posinf=0)
-        radius = share * (sizes + size_of(x))
+        radius = share * (sizes + size_of(x)) + self.floors.get(name, 0)
         if own := self._shares.get(name):
             radius = np.minimum(radius, own.atol + own.rtol * sizes)
         return np.asarray(radius)

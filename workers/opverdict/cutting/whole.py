@@ -14,24 +14,31 @@ from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widen
 _MOST_APART = 8  # in size, for outputs to share one absolute tolerance
 
 
-def tolerance_of(outputs: Mapping[str, Any], share: float) -> Tolerance:
+def sizes_of(outputs: Mapping[str, Any], floors: Mapping[str, float], share: float) -> dict[str, float]:
+    """A share of its size is what an output may be off by, so a small one counts as large as its floor."""
+    return {name: _size(y) + floors.get(name, 0) / share for name, y in outputs.items()}
+
+
+def tolerance_of(sizes: Mapping[str, float], share: float) -> Tolerance:
     """A case has one tolerance, and that of boxes in pixels would pass any score."""
-    sizes = list(filter(None, map(_size, outputs.values()))) or [0.0]
-    return Tolerance(share, float(f"{share * min(max(sizes), _MOST_APART * min(sizes)):.3g}"))
+    found = list(filter(None, sizes.values())) or [0.0]
+    return Tolerance(share, float(f"{share * min(max(found), _MOST_APART * min(found)):.3g}"))
 
 
-def reading_of(outputs: Mapping[str, Any], doubts: Mapping[str, Doubt], share: float) -> Reading | None:
+def reading_of(
+    outputs: Mapping[str, Any], doubts: Mapping[str, Doubt], sizes: Mapping[str, float], share: float
+) -> Reading | None:
     """What is allowed beyond the tolerance: answers near a tie, and the rounding of the larger outputs."""
     bounds: dict[int, tuple[Tensor, Tensor]] = {}
     labels: dict[str, list[Array]] = {}
-    allowed = tolerance_of(outputs, share).atol
+    allowed = tolerance_of(sizes, share).atol
     for at, (name, y) in enumerate(outputs.items()):
         doubt, ends = doubts.get(name), None
         if doubt and doubt.is_label:
             labels[name] = [*doubt.choices, *doubt.samples]
         elif doubt:
             ends = doubt.bounds(y)
-        if isinstance(y, np.ndarray) and (more := share * _size(y) - allowed) > allowed / 100:
+        if isinstance(y, np.ndarray) and (more := share * sizes[name] - allowed) > allowed / 100:
             low, high = map(widened, ends or (y, y))
             ends = rounded(low - more, dtype_of(y)), rounded(high + more, dtype_of(y))
         if ends:

@@ -72,7 +72,9 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
     else:
         path = folder / "model.onnx"
         path.write_bytes(case.model)
-    return Source(path), [data.inputs for data in case.data_sets], case.threads
+    source = Source(path)
+    data_sets = [data.inputs for data in case.data_sets]  # a case that is only loaded has none
+    return source, data_sets or [inputs_for(source.model, CutRequest(str(path)))], case.threads
 
 
 def _lost_in_stripping(slot: Slot, source: Source, inputs: dict[str, Value]) -> str | None:

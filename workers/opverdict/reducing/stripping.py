@@ -7,7 +7,9 @@ import onnx
 
 from opverdict.reducing.draft import messages_in
 
-PUBLIC_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.")  # how their names start
+# Not ai.onnx.contrib, where onnxruntime-extensions puts its users' own operators.
+_PUBLIC_DOMAINS = {"", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training"}
+_PUBLIC_DOMAINS |= {"com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"}
 _LOCAL = "local"  # the domain of every function
 _NOTES = {
     "doc_string",
@@ -20,7 +22,7 @@ _NOTES = {
 
 
 def is_public(domain: str) -> bool:
-    return not domain or domain.startswith(PUBLIC_DOMAINS)
+    return domain in _PUBLIC_DOMAINS
 
 
 class _Names:

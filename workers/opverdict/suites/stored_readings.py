@@ -25,8 +25,9 @@ def add_readings(readings: Readings, body: wire.Body) -> dict[str, Any]:
         }
         for one in readings.each
     ]
-    rare = {"allows_any": True} if readings.allows_any else {}  # left out, so that no other digest changes
-    return {"each": each, "may_refuse": readings.may_refuse, **rare}
+    rare = {"allows_any": readings.allows_any, "unknown": readings.unknown}
+    given = {name: value for name, value in rare.items() if value}  # so that no other digest changes
+    return {"each": each, "may_refuse": readings.may_refuse, **given}
 
 
 def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
@@ -41,7 +42,8 @@ def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
         )
         for one in header["each"]
     )
-    return Readings(tuple(each), bool(header["may_refuse"]), bool(header.get("allows_any")))
+    unknown = tuple(header.get("unknown", ()))
+    return Readings(tuple(each), bool(header["may_refuse"]), bool(header.get("allows_any")), unknown)
 
 
 def write_file(folder: Path, readings: Readings) -> None:
@@ -59,7 +61,8 @@ def read_file(folder: Path, outputs: int) -> Readings | None:
         content = content_of(file)
     try:
         readings = read_readings(*wire.decode(content))
-        if all(_is_sound(each, outputs) for each in readings.each):
+        are_outputs = all(type(at) is int and 0 <= at < outputs for at in readings.unknown)
+        if are_outputs and all(_is_sound(each, outputs) for each in readings.each):
             return readings
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error):
         pass

@@ -31,7 +31,8 @@ def answer_of(slot: Slot, case: Case) -> Answer:
     def keep(outputs: list[Value]) -> None:
         kept[:] = outputs
 
-    result = attempt(slot.ready(), slot.backend, case, slot.should_stop, on_answer=keep)
+    once = slot.backend.overridden({"is_checked": False})
+    result = attempt(slot.ready(), once, case, slot.should_stop, on_answer=keep)
     if not has_answer(result):
         slot.drop_executor()  # after a device error, every later model would fail too
         return Answer(result, None)

@@ -27,13 +27,14 @@ class ExactValues:
 
     @property
     def doubt(self) -> str | None:
-        """Why the outputs have no exact values. A model that is open only to rounding still has them."""
+        """Why some output has no exact values. One that is open only to rounding still has them."""
         is_random = self.record.is_open and any(node.is_open for node in self.record.nodes)
         return self.record.unvouched or (self.pack.infos[self._places[WHOLE]].disputed if is_random else None)
 
     @property
     def outputs(self) -> Values:
-        return {} if self.doubt else self.whole.data_sets[0].outputs
+        known = self.whole.data_sets[0].outputs
+        return {name: known[name] for name in self.record.settled} if self.doubt else known
 
     def at(self, stop: Stop) -> Values:
         case = self.cases.get(stop.position)
