@@ -34,6 +34,12 @@ def fault_in(model, folder):
         ("s = Shape(x) y = Reshape(v, s)", "Reshape 'y': it cannot take"),
         ("y = Transpose(x)", "it gives float32[3, 2], but the model declares 'y' as float32[2, 3]"),
         ("y = Cast<to = 7>(x)", "it gives int64[2, 3], but the model declares"),
+        ("k = Constant() y = Add(x, k)", "Constant 'k': it needs exactly one value"),
+        ("k = Constant<value = float {1}, value_float = 2.0>() y = Add(x, k)", "exactly one value"),
+        ("k = Constant<value = float {1}>(x) y = Add(x, k)", "has input size 1 not in range"),
+        ("y = Neg(x) = Constant<value = float {1}>()", "has zero input and zero output"),
+        ("y = Neg<value = float {1}>(x)", "Unrecognized attribute: value"),
+        ("y = If(c) <then_branch = a () => (t) { t = Neg(x) }>", "'else_branch' is missing"),
         ("y = Nonsense(x)", "opset 18 has no such operator"),
         ("y = vendor.Magic(x)", "imports no opset of its domain 'vendor'"),
         (
@@ -73,6 +79,48 @@ def test_a_weight_needs_all_its_data_though_large_ones_are_not_read(tmp_path, si
     found = fault_in(model, tmp_path)
 
     assert fault in found if fault else found is None
+
+
+def holding(tensor, place):
+    """A model with this tensor in such a place."""
+    model, make = parse("g (bool c) => (y) { y = Not(c) }"), onnx.helper
+    constant = make.make_node("Constant", [], ["w"], value=tensor)
+    if place == "initializer":
+        model.graph.initializer.append(tensor)
+    elif place == "constant":
+        model.graph.node.append(constant)
+    elif place == "function":
+        model.functions.append(make.make_function("local", "F", [], ["w"], [constant], model.opset_import))
+    else:
+        branch = make.make_graph([], "b", [], [onnx.ValueInfoProto(name="w")], [tensor])
+        model.graph.node.append(make.make_node("If", ["c"], ["z"], then_branch=branch, else_branch=branch))
+    return model
+
+
+@pytest.mark.parametrize("place", ["initializer", "constant", "function", "branch"])
+@pytest.mark.parametrize("size", [5, 5001])
+def test_a_short_weight_is_found_in_every_field_and_place(tmp_path, place, size):
+    for dtype in ("FLOAT", "DOUBLE", "COMPLEX64", "FLOAT16", "INT4", "INT32", "INT64", "UINT64", "STRING"):
+        values = {"STRING": b"word", "UINT64": 1 << 40}.get(dtype, -3)
+        tensor = onnx.helper.make_tensor("w", getattr(onnx.TensorProto, dtype), [size], [values] * size)
+        [entries] = [content for field, content in tensor.ListFields() if field.name.endswith("_data")]
+        assert "weight" not in (fault_in(holding(tensor, place), tmp_path) or ""), dtype
+        del entries[-1]
+        assert "but its shape needs" in fault_in(holding(tensor, place), tmp_path), dtype
+        del entries[:]
+        assert fault_in(holding(tensor, place), tmp_path) == "the weight 'w' has no data"
+
+
+@pytest.mark.parametrize(
+    ("head", "fault"),
+    [
+        ("(float x) => (y) <float w = {1}, float w = {2}>", "the weight 'w' is defined twice"),
+        ("(float x, float w, float x) => (y)", "the input 'x' is defined twice"),
+        ("(float x, float w) => (y) <float w = {1}>", None),
+    ],
+)
+def test_a_name_is_defined_once_though_a_weight_may_be_an_input_too(tmp_path, head, fault):
+    assert fault_in(parse(f"g {head} {{ y = Add(x, w) }}"), tmp_path) == fault
 
 
 def test_a_model_is_not_cut_unless_it_is_valid(tmp_path):

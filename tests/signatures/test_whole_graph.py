@@ -59,3 +59,37 @@ def test_weights_past_the_limit_are_not_made_up(graph_of):
     table.external_data.add(key="location", value="absent.bin")
 
     assert "exceed 1,024 MB" in graph_of(model)["obstacle"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_run"),
+    [
+        ("y = Div(x, w)", True),
+        ("y = Mod(x, w)", True),
+        ("k = Constant<value = int32[4] {1, 2, 3, 4}>() y = Div(x, k)", True),
+        ("k = Cast<to = 6>(f) y = Div(x, k)", True),
+        ("k = Gather(w, x) y = Mod(x, k)", True),
+        ("s = Shape(w) k = Cast<to = 6>(s) y = Div(x, k)", True),
+        ("k = Sub(w, v) y = Div(x, k)", False),
+        ("k = Mul(x, w) y = Div(x, k)", False),
+    ],
+)
+def test_no_integer_is_divided_by_a_made_up_zero(graph_of, tmp_path, nodes, is_run):
+    weights = "int32[4] w = {5, 6, 7, 8}, int32[4] v = {1, 1, 1, 1}, float[4] f = {2, 3, 4, 5}"
+    entry = graph_of(parse(f"g (int32[4] x) => (int32[4] y) <{weights}> {{ {nodes} }}"))
+    _, case = graph_case(entry["case"], entry["recipe"], Scratch(tmp_path))
+
+    assert (bool(case.data_sets), "divisor of zero" not in entry["description"]) == (is_run, is_run)
+    for data in case.data_sets:
+        onnxruntime.InferenceSession(case.model.path).run(None, {"x": to_numpy(data.inputs["x"])})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "size"),
+    [("y = Relu(x)", 999_999_999), ("t = Transpose(x) y = MatMul(x, t)", 5000), ("y = Shape(x)", 1 << 25)],
+)
+def test_a_graph_with_large_values_is_only_loaded(graph_of, tmp_path, nodes, size):
+    entry = graph_of(parse(f"g (float[n, 4] x) => (y) {{ {nodes} }}"), n=size)
+
+    assert "only loaded, since its values are too large" in entry["description"]
+    assert graph_case(entry["case"], entry["recipe"], Scratch(tmp_path))[1].data_sets == ()

@@ -42,8 +42,8 @@ def model_lines(name: str, check: ModelCheck) -> Iterator[str]:
     if check.changes is not None:
         yield from ("", *_change_lines(check))
     yield ""
-    if inventory.graph and inventory.graph.obstacle:
-        yield inventory.graph.obstacle
+    if inventory.graph_caveat:
+        yield inventory.graph_caveat
     yield _SCOPE
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 import sys
 import tempfile
 import time
@@ -10,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.text import shorten
+from opverdict.core.text import printable, shorten
 from opverdict.process.child import Stopped, describe_exit, environment_without_secrets, run_module
 from opverdict.signatures.terms import FORMAT
 from opverdict_app.base.service import Refused
@@ -47,6 +48,9 @@ def _inspect(model: Path, name: str, sizes: Mapping[str, int]) -> bytes:
         if ended.status:
             is_explained = ended.status > 0 and ended.output.startswith(("is ", "has ", "needs "))
             cause = f"cannot be read within {_MEMORY_MB:,} MB: its reader {describe_exit(ended.status)}"
+            last = ended.output.strip().rpartition("\n")[2]
+            if ended.status > 0 and "Traceback" in ended.output and not re.search("(?i)memory|alloc", last):
+                cause = f"cannot be read: {shorten(printable(last), 300)}"
             raise OpverdictError(f"{name} {ended.output if is_explained else cause}")
         if answer.stat().st_size > _MAX_INVENTORY_MB << 20:
             raise OpverdictError(f"{name} has more than {_MAX_INVENTORY_MB} MB of signatures and names")

@@ -10,11 +10,20 @@ from opverdict.core.text import printable, shorten
 from opverdict.inspection.known import Known
 from opverdict.inspection.nodes import TypedNode, domain_of
 from opverdict.inspection.walk import Walk, inlined
-from opverdict.inspection.wiring import weight_faults, wiring_faults
+from opverdict.inspection.weights import weight_faults
+from opverdict.inspection.wiring import wiring_faults
 from opverdict.suites.schemas import element_types
 
 # The checker would ask for a tensor's data, and for the names that a subgraph reads from outside.
-_NOT_ALONE = ("t", "tensors", "sparse_tensor", "sparse_tensors", "g", "graphs")
+_STUBS = {
+    "t": onnx.TensorProto(data_type=onnx.TensorProto.FLOAT, dims=[0]),
+    "sparse_tensor": onnx.SparseTensorProto(
+        values=onnx.helper.make_tensor("stub", onnx.TensorProto.FLOAT, [1], [0]),
+        indices=onnx.helper.make_tensor("", onnx.TensorProto.INT64, [1], [0]),
+        dims=[1],
+    ),
+    "g": onnx.GraphProto(name="stub"),
+}
 # onnxruntime defines these in ONNX's own domain, some of them at opsets before ONNX took them up.
 _OF_ONNXRUNTIME = {
     *("SimplifiedLayerNormalization", "LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"),
@@ -31,7 +40,7 @@ def fault_of(outline: onnx.ModelProto, path: Path) -> str | None:
 
 
 def _faults(outline: onnx.ModelProto, path: Path) -> Iterator[str]:
-    yield from weight_faults(outline, path)
+    yield from weight_faults(path)
     model = inlined(outline)
     yield from wiring_faults(model.graph)
     declared = {each.name: each.type for each in (*model.graph.value_info, *model.graph.output)}
@@ -65,10 +74,13 @@ def _of_operator(typed: TypedNode) -> str | None:
 
 
 def _of_form(typed: TypedNode) -> str | None:
-    node = typed.node
-    fields = {field.name for attribute in node.attribute for field, _ in attribute.ListFields()}
-    if node.domain == "ai.onnx" or not fields.isdisjoint(_NOT_ALONE):
-        return None
+    own = typed.node
+    if typed.operator == "Constant" and len(own.attribute) != 1:
+        return "it needs exactly one value"
+    node = onnx.NodeProto(op_type=own.op_type, domain=domain_of(own), input=own.input, output=own.output)
+    for attribute in own.attribute:
+        content = {field.name: _STUBS.get(field.name, value) for field, value in attribute.ListFields()}
+        node.attribute.add(**content)
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {node.domain: typed.opset or 0}
     try:

@@ -138,7 +138,7 @@ class _Progress:
         keeps_log = log and (outcome in FAILURES or self.keeps_every_log)
         evidence = Evidence(stage=stage, log=log if keeps_log else None)
         # An exception after every data set has been answered rightly can only come from a further call.
-        is_flaky = outcome is Outcome.ERROR and len(self.right) == len(self.case.data_sets)
+        is_flaky = outcome is Outcome.ERROR and 0 < len(self.right) == len(self.case.data_sets)
         if self.is_calling_again and self.right:
             calls = self.calls + 1
             evidence = evidence.updated(failing_share=round((self.wrong_calls + 1) / calls, 6), calls=calls)

@@ -22,7 +22,7 @@ from opverdict.inspection.nodes import Disagreement, TypedNode, domain_of, opset
 from opverdict.inspection.validity import fault_of
 from opverdict.inspection.walk import Walk, inlined
 from opverdict.signatures.cases import piece_of
-from opverdict.signatures.shrinking import elements_of, shrunk
+from opverdict.signatures.shrinking import MOST_ELEMENTS, MOST_IN_ALL, elements_of, shrunk
 from opverdict.signatures.signature import NoSignature, Signature, signature_of
 from opverdict.signatures.skeletons import call_signature, skeleton_of
 from opverdict.signatures.terms import FORMAT
@@ -31,10 +31,8 @@ from opverdict.suites.graphs import names_in, settings_of
 from opverdict.suites.models import read_outline
 
 MOST_SIGNATURES = 5000
-MOST_ELEMENTS = 1 << 24  # of one value of a case, if its sizes can give way
 _MOST_IF_FOLDED = 1 << 18  # such a node is run once, when the model is loaded, and its sizes matter little
 _MOST_UNSHRUNK = 1 << 26
-_MOST_IN_ALL = 1 << 28  # over all cases, beyond which each gets less
 _LONGEST_NAME = 200
 _NOT_A_MODEL = "is not an ONNX model, or is cut short"
 # What a protobuf message can start with if its first field is one of a model's.
@@ -112,7 +110,7 @@ def inventory_of(path: Path, dims: Mapping[str, int]) -> dict[str, Any]:
         usages.setdefault((typed.operator, typed.dtype or ""), usage)["signatures"].append(entry)
     forms = {_clean(name): str(each) for name, each in inputs.items()}
     if all(each.signature for each in groups):  # else it is untested anyway, and may lack a setting
-        found["graph"] = _graph_entry(model, nodes, dims)
+        found["graph"] = _graph_entry(model, nodes, inputs, dims)
     return {**found, "fault": None, "inputs": forms, "usages": [usages[key] for key in sorted(usages)]}
 
 
@@ -133,14 +131,15 @@ def _inputs(outline: onnx.ModelProto, dims: Mapping[str, int]) -> dict[str, Know
 
 
 def _graph_entry(
-    model: onnx.ModelProto, nodes: Sequence[TypedNode], dims: Mapping[str, int]
+    model: onnx.ModelProto, nodes: Sequence[TypedNode], inputs: Mapping[str, Known], dims: Mapping[str, int]
 ) -> dict[str, Any]:
     try:
-        recipe = recipe_of(model, nodes, dims)
+        recipe, unrun = recipe_of(model, nodes, inputs, dims)
     except NoSignature as error:
         return {"names": [], "obstacle": f"The graph was not loaded as a whole, since {error}."}
-    done = "Loaded and run" if recipe["is_run"] else "Loaded"
-    description = f"{done} with made-up weights; its answer is not looked at"
+    description = "Loaded and run with made-up weights; its answer is not looked at"
+    if unrun:
+        description = f"The whole graph is only loaded, since {unrun}"
     return {"names": [], "description": description, "case": name_of(recipe), "recipe": recipe}
 
 
@@ -204,7 +203,7 @@ def _affordable(groups: Sequence[_Group]) -> list[dict[str, Any]]:
     most = MOST_ELEMENTS
     while True:
         entries, elements = zip(*(_entry(group, most) for group in groups), strict=True)
-        if sum(elements) <= _MOST_IN_ALL or most <= _MOST_IF_FOLDED:
+        if sum(elements) <= MOST_IN_ALL or most <= _MOST_IF_FOLDED:
             return list(entries)
         most //= 4
 

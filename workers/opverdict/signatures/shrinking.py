@@ -8,6 +8,8 @@ import onnx
 from opverdict.inspection.nodes import Disagreement, inferred
 from opverdict.signatures.signature import Operand, Signature
 
+MOST_ELEMENTS = 1 << 24  # of one value of a case, if its sizes can give way
+MOST_IN_ALL = 1 << 28  # over all cases, beyond which each gets less
 _ALIGNMENT = 64  # a size keeps its remainder, so that the same tails of vectorised loops are run
 _LEAST = 4
 

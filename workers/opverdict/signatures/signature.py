@@ -11,18 +11,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import onnx
-from onnx import AttributeProto, helper
+from onnx import helper
 
 from opverdict.core.values import numpy_dtype
 from opverdict.generated.numbers import kind_of
-from opverdict.generated.sites import Data
 from opverdict.inspection.known import Known
-from opverdict.inspection.nodes import TypedNode, domain_of, opsets_of
+from opverdict.inspection.nodes import TypedNode, opsets_of
+from opverdict.signatures.attributes import LONGEST_NODE, LONGEST_SETTING, unlearnt
 from opverdict.suites.graphs import settings_of
 
 _RULES = 1  # raise it when a signature's case changes, so that results of the former case stop counting
-LONGEST_SETTING = 64  # elements
-_LONGEST_NODE = 1 << 16  # bytes
 # Their other inputs are learnt, even where they have one element.
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu", "RNN", "GRU", "LSTM")
 # Made-up weights need scales of their own, or every output would saturate.
@@ -116,10 +114,9 @@ def signature_of(typed: TypedNode, versions: onnx.ModelProto) -> Signature:
         if each and (name not in operands or operands[name].values is None):
             operands[name] = operand_of(names[name], each)._replace(values=_setting(typed, at, each))
     node = bare_node(typed, [names.get(name, "") for name in typed.node.input])
-    node.attribute.extend(
-        _unlearnt(typed, each) for each in sorted(typed.node.attribute, key=lambda a: a.name)
-    )
-    if node.ByteSize() > _LONGEST_NODE:
+    attributes = [unlearnt(typed, each) for each in sorted(typed.node.attribute, key=lambda a: a.name)]
+    node.attribute.extend(filter(None, attributes))
+    if len(node.attribute) < len(attributes) or node.ByteSize() > LONGEST_NODE:
         raise NoSignature("Its attributes hold its weights, which only --run reads")
     outputs = typed.outputs
     is_folded = any(each.is_fixed for each in outputs)
@@ -175,36 +172,3 @@ def _setting(typed: TypedNode, position: int, known: Known) -> list[Any] | None:
         return values if known.size <= LONGEST_SETTING else None
     is_learnt = typed.operator in (*_WEIGHTED, *REQUANTISING) or typed.operator.endswith("Normalization")
     return values if known.size == 1 and not is_learnt else None
-
-
-def _unlearnt(typed: TypedNode, attribute: AttributeProto) -> AttributeProto:
-    """With made-up numbers in place of the model's own, where an attribute holds data."""
-    made = AttributeProto()
-    made.CopyFrom(attribute)
-    made.ClearField("doc_string")
-    data = Data("float32", 0, attribute.name)
-    if typed.operator == "Constant":
-        return _small_constant(made, typed.outputs[0])
-    if made.HasField("t"):
-        stored = Known.stored(made.t)
-        if stored.dtype is None or stored.size > _LONGEST_NODE:
-            raise NoSignature("Its attributes hold its weights, which only --run reads")
-        is_kept = stored.value is not None and (stored.size == 1 or kind_of(stored.dtype) != "float")
-        value = stored.value if is_kept else data.uniform(stored.sizes, 0.25, 1, stored.dtype)
-        made.t.CopyFrom(onnx.numpy_helper.from_array(value))
-    elif made.floats and (domain_of(typed.node) == "ai.onnx.ml" or len(made.floats) > LONGEST_SETTING):
-        made.floats[:] = data.uniform([len(made.floats)], 0.25, 1).tolist()
-    return made
-
-
-def _small_constant(attribute: AttributeProto, output: Known) -> AttributeProto:
-    """Only the way in which it is stored matters, since the nodes that read it have its sizes."""
-    value = Data(output.dtype or "float32", 0, "Constant").uniform([2] if output.shape else [], 1, 4)
-    tensor = onnx.numpy_helper.from_array(value.reshape(-1))
-    forms = {
-        "value": onnx.numpy_helper.from_array(value),
-        "sparse_value": helper.make_sparse_tensor(
-            tensor, onnx.numpy_helper.from_array(np.arange(value.size, dtype=np.int64)), [4]
-        ),
-    }
-    return helper.make_attribute(attribute.name, forms.get(attribute.name, value.tolist()))

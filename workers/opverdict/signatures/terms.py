@@ -1,6 +1,6 @@
 """What the children that read signatures share with those who start them. Needs no onnx."""
 
-FORMAT = 2  # of an inventory
+FORMAT = 3  # of an inventory
 # Starts the dispute of a case whose answer cannot be judged, so that its acceptance proves nothing.
 UNDECIDED = "Nothing decides its answer"
 # Likewise, but the expected answer is known to be among the right ones.

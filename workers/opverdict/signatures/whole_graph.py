@@ -16,25 +16,37 @@ from opverdict.core.values import Tensor, from_numpy, numpy_dtype
 from opverdict.cutting.inputs import made_up_inputs
 from opverdict.cutting.model_files import files_of
 from opverdict.cutting.scratch import Scratch
+from opverdict.generated.numbers import kind_of
 from opverdict.inspection.known import Known
-from opverdict.inspection.nodes import TypedNode, domain_of
+from opverdict.inspection.nodes import OF_SHAPES, TypedNode, constant_of, opsets_of
 from opverdict.inspection.walk import subgraphs
-from opverdict.signatures.signature import LONGEST_SETTING, NoSignature
+from opverdict.signatures.attributes import LONGEST_SETTING, holds_data
+from opverdict.signatures.shrinking import MOST_ELEMENTS, MOST_IN_ALL
+from opverdict.signatures.signature import NoSignature
 from opverdict.suites import graphs, protos
 
 _MOST_WEIGHTS_MB = 1024
 _MOST_GRAPH_MB = 6
 _FILLING = 2.0**-6  # of floats, which may be scales. Integers may be indices or zero points, and are 0
+# Each element of their output is one of their first input's.
+_MOVING = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile", "Transpose"}
+_MOVING |= {"Slice", "Gather", "GatherElements", "GatherND"}
+_NOT_PLAIN = "it has weights that are sparse or stand in attributes"
 
 
-def recipe_of(model: onnx.ModelProto, nodes: Sequence[TypedNode], dims: Mapping[str, int]) -> dict[str, Any]:
-    """Of an inlined model, whose nodes these are. Keeps nothing that it has learnt. Raises NoSignature."""
+def recipe_of(
+    model: onnx.ModelProto, nodes: Sequence[TypedNode], inputs: Mapping[str, Known], dims: Mapping[str, int]
+) -> tuple[dict[str, Any], str | None]:
+    """With the reason, if it is only to be loaded.
+
+    Of an inlined model, whose nodes these are. Keeps nothing that it has learnt. Raises NoSignature.
+    """
     bare = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, graph=model.graph)
-    if any(map(_holds_weights, graphs.nodes_of(bare))) or any(
-        x.sparse_initializer for x in _graphs(bare.graph)
-    ):
-        raise NoSignature("it has weights that are sparse or stand in attributes")
-    settings, size = _settings(nodes), 0
+    for node in graphs.nodes_of(bare):
+        _move_to_tensor(TypedNode(node, opsets_of(bare), ()))
+    if any(each.sparse_initializer for each in _graphs(bare.graph)):
+        raise NoSignature(_NOT_PLAIN)
+    settings, made_up, size = _settings(nodes), set(), 0
     for name, tensor in _tensors(bare.graph):
         known = Known.stored(tensor)
         is_short = known.dtype in ("int64", "bool") and known.size <= LONGEST_SETTING
@@ -43,19 +55,69 @@ def recipe_of(model: onnx.ModelProto, nodes: Sequence[TypedNode], dims: Mapping[
                 raise NoSignature("it has a table of text")
             size += known.size * dtypes.BY_ONNX_TYPE[tensor.data_type].bits // 8
             tensor.CopyFrom(_without_data(tensor))
-    for graph in _graphs(bare.graph):
-        for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-            part.ClearField("doc_string")
-            part.ClearField("metadata_props")
+            made_up.add(name)
+    _clear_notes(bare)
     if size > _MOST_WEIGHTS_MB << 20 or bare.ByteSize() > _MOST_GRAPH_MB << 20:
         raise NoSignature(
             f"its weights exceed {_MOST_WEIGHTS_MB:,} MB, or the rest of it {_MOST_GRAPH_MB} MB"
         )
-    # Made-up weights may select nothing, or never end a loop.
-    is_steady = all(x.has_fixed_shape for each in nodes for x in each.outputs)
-    is_run = is_steady and not any(each.operator == "Loop" for each in nodes)
+    unrun = _why_not_run(model, nodes, inputs, made_up)
     content = base64.b64encode(bare.SerializeToString(deterministic=True)).decode()
-    return {"graph": content, "dims": dict(dims), "is_run": is_run}
+    ones = sorted(made_up & _in_divisors(nodes))
+    return {"graph": content, "dims": {} if unrun else dict(dims), "is_run": not unrun, "ones": ones}, unrun
+
+
+def _why_not_run(
+    model: onnx.ModelProto, nodes: Sequence[TypedNode], inputs: Mapping[str, Known], made_up: set[str]
+) -> str | None:
+    """A failure would then be the fault of the made-up values, or of the case's limits."""
+    outputs = [x for each in nodes for x in each.outputs]
+    if any(each.operator == "Loop" for each in nodes):
+        return "made-up weights may never end its Loop"
+    if not all(each.has_fixed_shape for each in outputs):
+        return "its sizes depend on data, and made-up weights may select nothing"
+    if any(x.name not in inputs and protos.kind_of(x.type) != "optional" for x in graphs.fed_inputs(model)):
+        return "it has an input that cannot be made up"
+    sizes = [each.size for each in (*inputs.values(), *outputs) if not each.is_fixed]
+    is_large = max(sizes, default=0) > MOST_ELEMENTS or sum(sizes) > MOST_IN_ALL
+    if is_large or any(each.size > MOST_IN_ALL for each in outputs):
+        return "its values are too large at these sizes"
+    if _may_divide_by_zero(nodes, made_up):
+        return "made-up values may give it an integer divisor of zero"
+    return None
+
+
+def _divisor_of(typed: TypedNode) -> str | None:
+    """Only of integers. A float that is divided by zero stops nothing."""
+    is_whole = typed.operator in ("Div", "Mod") and kind_of(typed.dtype or "int64") == "int"
+    return next(iter(typed.node.input[1:]), None) if is_whole else None
+
+
+def _in_divisors(nodes: Sequence[TypedNode]) -> set[str]:
+    """The integer divisors, and the constants that they are made from."""
+    found = set(filter(None, map(_divisor_of, nodes)))
+    for each in reversed(nodes):
+        if each.operator in OF_SHAPES or found.isdisjoint(each.node.output):
+            continue
+        if each.operator in _MOVING:
+            found.update(each.node.input[:1])
+        elif all(output.is_fixed for output in each.outputs):
+            found.update(name for at, name in enumerate(each.node.input) if not each.takes_indices(at))
+    return found
+
+
+def _may_divide_by_zero(nodes: Sequence[TypedNode], made_up: set[str]) -> bool:
+    """A divisor is safe if it has the model's own values, or those of a weight that is filled with ones."""
+    ones, changed = set(made_up), set(made_up)
+    for each in nodes:
+        divisor = _divisor_of(each)
+        if divisor and divisor not in ones and (divisor in changed or not each.given[-1].is_fixed):
+            return True
+        if each.operator not in OF_SHAPES and not changed.isdisjoint(each.node.input):
+            changed.update(each.node.output)
+        if each.operator in _MOVING and not ones.isdisjoint(each.node.input[:1]):
+            ones.update(each.node.output)
+    return False
 
 
 def name_of(recipe: Mapping[str, Any]) -> str:
@@ -65,19 +127,17 @@ def name_of(recipe: Mapping[str, Any]) -> str:
 def graph_case(name: str, recipe: Mapping[str, Any], scratch: Scratch) -> tuple[CaseInfo, Case]:
     """It expects no values, so it passes by running."""
     model = onnx.ModelProto.FromString(base64.b64decode(recipe["graph"]))
-    lacking = [each for _, each in _tensors(model.graph) if each == _without_data(each)]
-    counts = [(dtypes.BY_ONNX_TYPE[each.data_type], math.prod(each.dims)) for each in lacking]
-    # One block for each dtype, which its tensors share.
-    blocks = {
-        dtype: np.full(
-            most, _FILLING if dtype.kind == "float" else dtype.kind == "bool", numpy_dtype(dtype.name)
-        )
-        for dtype, most in dict(sorted(counts, key=lambda pair: pair[1])).items()
-    }
-    outer, weights = {each.name for each in model.graph.initializer}, {}
-    for tensor, (dtype, count) in zip(lacking, counts, strict=True):
-        filled = Tensor(dtype.name, tuple(tensor.dims), blocks[dtype][:count].view(np.uint8).data)
-        if tensor.name in outer and tensor.name not in weights:
+    lacking = [(name, each) for name, each in _tensors(model.graph) if each == _without_data(each)]
+    ones, blocks, weights = set(recipe["ones"]), dict[tuple[str, float], Any](), {}
+    outer = {each.name for each in model.graph.initializer}
+    # The largest first, since those of one dtype and filling share its block.
+    for value, tensor in sorted(lacking, key=lambda pair: -math.prod(pair[1].dims)):
+        dtype, count = dtypes.BY_ONNX_TYPE[tensor.data_type], math.prod(tensor.dims)
+        filling = 1 if value in ones or dtype.kind == "bool" else _FILLING if dtype.kind == "float" else 0
+        if (key := (dtype.name, filling)) not in blocks:
+            blocks[key] = np.full(count, filling, numpy_dtype(dtype.name))
+        filled = Tensor(dtype.name, tuple(tensor.dims), blocks[key][:count].view(np.uint8).data)
+        if value == tensor.name and value in outer and value not in weights:
             weights[tensor.name] = filled
         else:
             tensor.CopyFrom(protos.message_of(filled, onnx.TypeProto(), tensor.name))
@@ -96,19 +156,38 @@ def _settings(nodes: Sequence[TypedNode]) -> Collection[str]:
     """The values that say what some node does, and the constants that they are computed from."""
     found: set[str] = set()
     for each in reversed(nodes):
-        is_fixed = all(output.is_fixed for output in each.outputs) and each.operator not in ("Shape", "Size")
+        is_fixed = all(output.is_fixed for output in each.outputs) and each.operator not in OF_SHAPES
         feeds_one = is_fixed and not found.isdisjoint(each.node.output)
         found.update(name for at, name in enumerate(each.node.input) if feeds_one or each.takes_setting(at))
     return found
 
 
-def _holds_weights(node: onnx.NodeProto) -> bool:
-    return domain_of(node) == "ai.onnx.ml" or any(
-        each.HasField("sparse_tensor")
-        or each.tensors
-        or max(len(each.floats), len(each.ints)) > LONGEST_SETTING
-        for each in node.attribute
-    )
+def _move_to_tensor(typed: TypedNode) -> None:
+    """Leaves a node with no data but in tensors, which can be made up. Raises NoSignature."""
+    node = typed.node
+    if typed.operator != "Constant":
+        is_learnt = node.domain == "ai.onnx.ml"  # its tables and trees would not be valid if filled
+        if is_learnt or any(holds_data(typed, each) for each in node.attribute if not each.HasField("t")):
+            raise NoSignature(_NOT_PLAIN)
+    elif any(each.floats or each.ints or each.strings for each in node.attribute):
+        [listed] = node.attribute
+        dtype = constant_of(typed).dtype or "string"
+        values = onnx.helper.get_attribute_value(listed)
+        tensor = onnx.helper.make_tensor("", dtypes.BY_NAME[dtype].onnx_type, [len(values)], values)
+        listed.CopyFrom(onnx.helper.make_attribute("value", tensor))
+    elif any(each.HasField("sparse_tensor") for each in node.attribute):
+        raise NoSignature(_NOT_PLAIN)
+
+
+def _clear_notes(model: onnx.ModelProto) -> None:
+    parts: list[Any] = [tensor for _, tensor in _tensors(model.graph)]
+    for graph in _graphs(model.graph):
+        parts += [graph, *graph.node, *graph.input, *graph.output, *graph.value_info]
+        for attribute in (each for node in graph.node for each in node.attribute):
+            attribute.ClearField("doc_string")
+    for part in parts:
+        part.ClearField("doc_string")
+        part.ClearField("metadata_props")
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -123,4 +202,5 @@ def _tensors(outermost: onnx.GraphProto) -> Iterator[tuple[str, onnx.TensorProto
     for graph in _graphs(outermost):
         yield from ((each.name, each) for each in graph.initializer)
         for node in graph.node:
-            yield from ((node.output[0], each.t) for each in node.attribute if each.HasField("t"))
+            name = next(iter(node.output), "")
+            yield from ((name, each.t) for each in node.attribute if each.HasField("t"))

@@ -123,9 +123,14 @@ def _tensor_of(proto: onnx.TensorProto, external: ExternalData | None) -> Value:
     return Tensor(dtype.name, shape, unpack_bits(data, bits, count))
 
 
+def typed_field(dtype: dtypes.DType) -> tuple[str, str]:
+    """Where a tensor without raw_data has its numbers, and their dtype."""
+    return _TYPED_FIELDS.get(dtype.name, ("int32_data", f"uint{8 * dtype.itemsize}"))
+
+
 def _typed_data(proto: onnx.TensorProto, dtype: dtypes.DType) -> tuple[bytes, int]:
     """The bytes, and the bits that an element takes in them: 6-bit types are packed only in raw_data."""
-    field, stored = _TYPED_FIELDS.get(dtype.name, ("int32_data", f"uint{8 * dtype.itemsize}"))
+    field, stored = typed_field(dtype)
     widest = {"int32_data": "int32", "uint64_data": "uint64"}.get(field, stored)
     data = np.array(getattr(proto, field), widest).astype(stored).tobytes()
     return data, 8 if dtype.bits == 6 else dtype.bits

@@ -82,6 +82,13 @@ class Inventory:
         )
         return [*self.usages, *whole]
 
+    @property
+    def graph_caveat(self) -> str | None:
+        """Why the whole graph is not run, where its nodes do not show that."""
+        if self.graph is None or self.graph.recipe is None:
+            return self.graph.obstacle if self.graph else None
+        return None if self.graph.recipe["is_run"] else f"{self.graph.description}."
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Inventory":
         usages = [
