@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -7,8 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from opverdict.core.result import Outcome, Result
-from opverdict_app.models.api import upload_place
+from opverdict_app.models.api import checked, upload_place
 from opverdict_app.models.orders import fill_orders
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.lifecycle import claim_shard, complete_shard, start_run
 from opverdict_app.runs.store import list_runs
 from support.history import History
@@ -87,15 +89,63 @@ def test_results_serve_other_models_until_the_environment_changes(picky):
         parse("g (float[1, 3] u) => (w) { s = Shape(u) v = Reshape(u, s) w = Abs(v) }"), picky.cwd / "b.onnx"
     )
 
-    ran = [check(picky, name, "-e", "picky")[0] for name in ("net.onnx", "net.onnx", "b.onnx")]
+    ran = [check(picky, name)[0] for name in ("net.onnx", "net.onnx", "b.onnx")]
     with closing(sqlite3.connect(picky.home / "opverdict.sqlite3")) as database, database:
         totals = database.execute("select suite, total from runs order by id").fetchall()
-        database.execute("update runs set environment = json_set(environment, '$.onnx', '1.0')")
-    upgraded, _ = check(picky, "net.onnx", "-e", "picky")
+        database.execute("update runs set environment = json_set(environment, '$.onnxruntime', '1.0')")
+    upgraded, _ = check(picky, "net.onnx")
+    again, report = check(picky, "net.onnx", "--again")
+    picky.configure('[backends.cpu]\nenv = {KERNELS = "secret"}\n')
+    redefined, _ = check(picky, "net.onnx")
 
-    assert [each.returncode for each in ran] == [0, 0, 0]  # though it cannot return Shape's result
+    assert [each.returncode for each in ran] == [0, 0, 0]
+    assert [re.findall(r"(\d+) results? from earlier", each.stderr) for each in ran] == [[], ["3"], ["1"]]
     assert totals == [("model:signatures", 3)] * 2  # Abs and Neg, and then Shape and Reshape; and each graph
-    assert "Running 3 cases on picky" in upgraded.stderr
+    assert all("Running 3 cases on cpu" in each.stderr for each in (upgraded, again, redefined))
+    assert (report["backends"][0]["reused"], report["backends"][0]["runs"]) == (0, [4])
+
+
+@pytest.mark.slow
+def test_earlier_results_never_vouch_for_an_adapter_that_has_changed_or_is_broken_or_gone(picky):
+    onnx.save(
+        parse("g (float[3] u) => (w) { s = Shape(u) v = Reshape(u, s) w = Neg(v) }"), picky.cwd / "b.onnx"
+    )
+    (picky.cwd / "picky.py").write_text(PICKY.replace("len(y) == 7", "open('kernels').read() == 'bad'"))
+
+    (picky.cwd / "kernels").write_text("good")  # stands for a library that no digest covers
+    good, _ = check(picky, "b.onnx", "-e", "picky")
+    (picky.cwd / "kernels").write_text("bad")
+    rebuilt, _ = check(picky, "b.onnx", "-e", "picky")
+    (picky.cwd / "picky.py").write_text("raise ImportError('no such library')")
+    broken = picky("model", "b.onnx", "-e", "picky")
+    picky.configure("")
+    gone = picky("model", "b.onnx", "-e", "picky")
+
+    # The first passes though it cannot return Shape's result.
+    assert [each.returncode for each in (good, rebuilt, broken, gone)] == [0, 1, 2, 2]
+    assert "so no earlier result counts" in rebuilt.stderr
+    assert ("no such library" in broken.stderr, "there is no backend" in gone.stderr) == (True, True)
+
+
+@pytest.mark.slow
+def test_another_model_s_run_gives_no_caution(picky):
+    assert picky("model", "net.onnx", "--run", "-e", "picky", "--dim", "n=7").returncode == 1
+
+    process, report = check(picky, "net.onnx", "-e", "picky")
+
+    assert (process.returncode, [x for x in report["backends"][0]["nodes"] if x["cautions"]]) == (0, [])
+
+
+@pytest.mark.slow
+def test_a_graph_that_is_only_loaded_says_why_and_its_failure_is_not_flaky(picky):
+    onnx.save(parse("g (float[n] x) => (y) { a = Exp(x) y = Relu(a) }"), picky.cwd / "long.onnx")
+
+    process, report = check(picky, "long.onnx", "-e", "picky", "--dim", "n=999999999")
+    with closing(sqlite3.connect(picky.home / "opverdict.sqlite3")) as database:
+        flaky = database.execute("select count(*) from results where flaky").fetchone()
+
+    assert (process.returncode, report["backends"][0]["verdict"], flaky) == (1, "error", (0,))
+    assert "The whole graph is only loaded, since its values are too large" in process.stderr
 
 
 @pytest.mark.slow
@@ -228,6 +278,16 @@ def test_what_cannot_be_run_is_refused(house):
     }
     assert [run(valid["id"], "?backend=%00").status_code, run("0" * 32).status_code] == [404, 404]
     assert [upload(house, query=query).status_code for query in ("?dim=n", "?dim=m=2")] == [400, 400]
+
+
+def test_the_api_answers_with_all_that_the_command_writes(house):
+    model = parse("g (float[1, 2] x) => (y) { y = ai.onnx.ml.Scaler<scale = [2.0]>(x) }", domain="ai.onnx.ml")
+
+    answer = upload(house, model.SerializeToString()).json()
+    written = checked(house.service, Focus({}), answer["id"], ()).check.to_json()
+
+    assert "stand in attributes" in answer["unloaded"]
+    assert {name: answer[name] for name in written} == written
 
 
 def test_an_inventory_of_another_format_must_be_uploaded_again(house):

@@ -9,7 +9,7 @@ from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict_app.models.rules.cautions import CaseData, cautions_on
-from opverdict_app.models.rules.check import BackendRuns, BackendVerdict, ModelCheck
+from opverdict_app.models.rules.check import SUITE, BackendRuns, BackendVerdict, ModelCheck
 from opverdict_app.models.rules.inventory import Inventory, Signature, Usage
 from opverdict_app.models.rules.verdict import Measured, NodeVerdict, judge
 
@@ -82,6 +82,22 @@ def test_a_change_is_named_for_its_worst_step(base, head, kind):
     assert [each.kind for each in check_of(base, head).changes] == [kind]
 
 
+def signature_run(run_id, **environment):
+    return SimpleNamespace(
+        id=run_id, suite=SUITE, build={}, environment={"v": "1", "calls": "20", **environment}
+    )
+
+
+@pytest.mark.parametrize("name", ["options", "code_digest", "definition_digest"])
+def test_a_run_by_hand_does_not_revive_results_from_before_a_change(name):
+    runs = [signature_run(1), signature_run(2, **{name: "a"}), signature_run(3, **{name: "b"})]
+    other_release = signature_run(4, v="2", **{name: "c"})
+
+    today = BackendRuns((), {"v": "1"}).completed_by([*runs, other_release])
+
+    assert [run.id for run in runs if not today.why_outdated(run)] == [3]
+
+
 @pytest.mark.parametrize(
     ("today", "change"),
     [
@@ -92,7 +108,7 @@ def test_a_change_is_named_for_its_worst_step(base, head, kind):
     ],
 )
 def test_a_result_counts_until_the_runtime_or_its_options_change(today, change):
-    run = SimpleNamespace(id=1, build={}, environment={"v": "1", "calls": "20", "options": "level=1"})
+    run = signature_run(1, options="level=1")
 
     reason = BackendRuns((), today).why_outdated(run)
 

@@ -23,6 +23,9 @@ def model(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An ONNX model.", show_default=False)],
     backends: flag.Backends = None,
     json_file: JsonFile = None,
+    again: Annotated[
+        bool, flag.option("--again", help="Run every case, whatever results are stored.")
+    ] = False,
     run: model_run.Run = False,
     inputs: model_run.Inputs = None,
     dims: model_run.Dims = None,
@@ -33,7 +36,8 @@ def model(
 ) -> None:
     """Say whether each backend computes a model's nodes correctly, with their own sizes and attributes.
 
-    Exits with 1 if one does not, or if that cannot be told, and with 2 if the model is invalid.
+    Exits with 1 if one does not, or if that cannot be told, and with 2 if the model is invalid or a backend
+    is broken.
     """
     from opverdict_app.cli.model_lines import model_lines
 
@@ -42,7 +46,7 @@ def model(
         model_run.run_model(file, backends or ["cpu"], options, json_file)
     if options != model_run.RunOptions(dims=options.dims):
         raise OpverdictError("--inputs, --seed, --thin, --save and --only-failing need --run")
-    check = _check(file, backends or ["cpu"], options.sizes())
+    check = _check(file, backends or ["cpu"], options.sizes(), again)
     if fault := check.inventory.fault:
         write_json(json_file, check.to_json())
         raise OpverdictError(f"{file} is not valid ONNX: {fault}")
@@ -51,14 +55,14 @@ def model(
     raise typer.Exit(0 if check.is_right else EXIT_FAILURES)
 
 
-def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int]) -> "ModelCheck":
+def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int], again: bool) -> "ModelCheck":
     from opverdict.backends.catalog import find_backend
+    from opverdict.backends.definition import FOR_SIGNATURES
     from opverdict.backends.environments import Environments
     from opverdict.runner.pool import Pool, available_cores
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.model_lines import Announcer
-    from opverdict_app.models.checking import speaking_runs
     from opverdict_app.models.files import read_inventory
     from opverdict_app.models.missing_cases import ModelRunner, pack_of
     from opverdict_app.runs.focus import Focus
@@ -69,20 +73,10 @@ def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int]) -> "Model
     inventory = read_inventory(file, sizes)
     database = open_store(settings)
     focus = Focus(config.projects)
-    pools: dict[str, Pool | None] = {}
-    for name in names:
-        try:
-            backend = find_backend(name, config.backends)
-        except OpverdictError:
-            with database.read() as connection:
-                if name not in speaking_runs(connection, focus):  # else a worker elsewhere defines it
-                    raise
-            pools[name] = None
-        else:
-            # As on a worker, so that their results are alike.
-            backend = backend.for_models().overridden({"is_checked": True})
-            pool = Pool(backend, Environments(settings.home), available_cores())
-            pools[backend.name] = None if inventory.fault else pool
+    # As on a worker, so that their results are alike.
+    chosen = (find_backend(name, config.backends) for name in names)
+    backends = [each.for_models().overridden(FOR_SIGNATURES) for each in chosen]
+    pools = {each.name: Pool(each, Environments(settings.home), available_cores()) for each in backends}
 
     def build(signatures: list["Signature"]) -> "Pack":
         announce("Making cases of the signatures that have no results")
@@ -90,4 +84,4 @@ def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int]) -> "Model
             return pack_of(settings.home, signatures, on_progress=bar)
 
     runner = LocalRunner(database, settings.home, Announcer())
-    return ModelRunner(runner, printable(file.name), inventory, focus, build).check(pools)
+    return ModelRunner(runner, printable(file.name), inventory, focus, build, again).check(pools)

@@ -62,6 +62,9 @@ def _backend_lines(backend: BackendVerdict) -> Iterator[str]:
     yield f"{bold(backend.backend)}: {counts}" + (
         f", but the whole graph: {coloured(backend.answer)}" * is_unusable
     )
+    if backend.reused:
+        count = plural(backend.reused, "result")
+        yield one_line(f"{count} from earlier runs; --again runs every case", 2)
     yield from (one_line(f"warning: {warning}", 2) for warning in backend.warnings)
     for node in sorted(backend.nodes, key=lambda node: node.answer.rank):
         yield from _signature_lines(node)

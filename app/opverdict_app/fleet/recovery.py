@@ -100,9 +100,9 @@ def _is_stranded(connection: Connection, run: Run, workers: Sequence[LiveWorker]
         for offered in status.backends
         if offered.name == run.backend and not offered.fault and (offered.allow_builds or not has_build)
     ]
-    if not has_build:
+    if not has_build and not run.options.get("has_digests"):
         return bool(serving) and all(offered.environment != run.environment for _, offered in serving)
-    # Workers report no build's environment. But an idle one that could join the run would have done so.
+    # Workers report no such environment. But an idle one that could join the run would have done so.
     hosts = leases.hosts_of(connection, run.id)
     return bool(serving) and not any(offered.busy and host in hosts for host, offered in serving)
 

@@ -142,6 +142,7 @@ class ModelBackend(BaseModel):
     backend: str
     verdict: NodeAnswer
     missing: int = Field(description="How many signatures have a case, and no result yet.")
+    reused: int = Field(description="How many results are from earlier runs. Here all are.")
     warnings: list[str]
     runs: list[int]
     nodes: list[ModelNode]
@@ -163,6 +164,7 @@ class ModelReport(BaseModel):
     ir_version: int
     inputs: dict[str, str] = Field(description="The dtype and sizes that each was given.")
     fault: str | None = Field(description="The first thing that makes the model invalid.")
+    unloaded: str | None = Field(description="Why the whole graph has no case.")
     is_running: bool = Field(description="Cases that it lacks are being made or run.")
     failure: str | None = Field(description="Why the cases that were last asked for could not be made.")
     backends: list[ModelBackend]

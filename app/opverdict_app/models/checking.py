@@ -43,16 +43,28 @@ def speaking_runs(
 def check_model(
     connection: Connection, home: Path, inventory: Inventory, runs: Mapping[str, BackendRuns]
 ) -> ModelCheck:
-    return ModelCheck(inventory, [_on_backend(connection, home, inventory, *each) for each in runs.items()])
+    newest = newest_signature_runs(connection)
+    return ModelCheck(
+        inventory, [_on_backend(connection, home, inventory, *each, newest) for each in runs.items()]
+    )
 
 
 def _on_backend(
-    connection: Connection, home: Path, inventory: Inventory, backend: str, today: BackendRuns
+    connection: Connection,
+    home: Path,
+    inventory: Inventory,
+    backend: str,
+    today: BackendRuns,
+    newest: Sequence[Run],
 ) -> BackendVerdict:
     missing = {each.case for row in inventory.rows for each in row.signatures if each.case}
     measured: dict[str | None, Measured] = {}
     lost: dict[str | None, str] = {}
     used, candidates = [], runs_with_cases(connection, backend, missing)
+    candidates = [each for each in candidates if today.reuses or each[0].id in today.fresh]
+    today = today.completed_by(
+        run for run in [*newest, *(x for x, _ in candidates)] if run.backend == backend
+    )
     for run, positions in candidates:
         recorded = {at: name for name, at in positions.items() if at is not None and name in missing}
         if outdated := today.why_outdated(run):
@@ -76,7 +88,9 @@ def _on_backend(
         )
         for usage, own in zip(inventory.rows, cautions, strict=True)
     ]
-    return BackendVerdict(backend, nodes, [*used, *cited], warnings, [run for run in tried if run.is_active])
+    awaited = [run for run in tried if run.is_active]
+    reused = sum(each.run_id not in today.fresh for each in measured.values())
+    return BackendVerdict(backend, nodes, [*used, *cited], warnings, awaited, reused)
 
 
 def _suite_cautions(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from opverdict.backends.identity import unseen_code
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.process.child import never
 from opverdict.process.locks import locked
@@ -57,52 +58,57 @@ class ModelRunner:
     inventory: Inventory
     focus: Focus
     build: Callable[[list[Signature]], Pack]
+    is_again: bool = False  # no earlier result counts
 
-    def check(self, backends: Mapping[str, Pool | None]) -> ModelCheck:
-        """A backend without a pool is judged by its stored results alone."""
-        environments = {
-            name: found for name, pool in backends.items() if pool and (found := self._probe(pool))
-        }
-        known = self._judge(backends, environments)
-        lacking = [each for each in known.backends if each.backend in environments and each.missing]
-        if not lacking:
+    def check(self, pools: Mapping[str, Pool]) -> ModelCheck:
+        """Raises OpverdictError if a backend is broken, whatever results it has had."""
+        if self.inventory.fault:
+            return self._judge(dict.fromkeys(pools, BackendRuns()))
+        environments = {name: self._probe(pool) for name, pool in pools.items()}
+        with self.runner.database.read() as connection:
+            runs = speaking_runs(connection, self.focus, environments)
+        today = {name: runs[name]._replace(reuses=self._reuses(pool)) for name, pool in pools.items()}
+        known = self._judge(today)
+        if not (lacking := [each for each in known.backends if each.missing]):
             return known
         pack = self.build([signature for each in lacking for signature in each.missing])
         for problem in pack.problems:
             self.runner.watcher.announce(problem)
-        for backend in lacking:
-            if (pool := backends[backend.backend]) and (work := plan_for(backend, pack, self.name)):
-                self._run(pool, work)
-        return self._judge(backends, environments)
+        for each in lacking:
+            if work := plan_for(each, pack, self.name):
+                today[each.backend] = today[each.backend]._replace(fresh=self._run(pools[each.backend], work))
+        return self._judge(today)
 
-    def _judge(self, names: Iterable[str], environments: Mapping[str, Mapping[str, str]]) -> ModelCheck:
+    def _judge(self, today: Mapping[str, BackendRuns]) -> ModelCheck:
         with self.runner.database.read() as connection:
-            runs = speaking_runs(connection, self.focus, environments)
-            chosen = {name: runs.get(name, BackendRuns()) for name in names}
-            return check_model(connection, self.runner.home, self.inventory, chosen)
+            return check_model(connection, self.runner.home, self.inventory, today)
 
-    def _probe(self, pool: Pool) -> Mapping[str, str] | None:
+    def _reuses(self, pool: Pool) -> bool:
+        if self.is_again:
+            return False
+        if cause := unseen_code(pool.backend):
+            self.runner.watcher.announce(f"{pool.backend.name} uses {cause}, so no earlier result counts")
+        return cause is None
+
+    def _probe(self, pool: Pool) -> Mapping[str, str]:
         """The backend's environment, which tells whether stored results are still its own."""
-        name, announce = pool.backend.name, self.runner.watcher.announce
         if pool.needs_installing:
-            announce(f"Installing {' '.join((*pool.backend.npm_packages, *pool.backend.packages))}, once")
+            packages = (*pool.backend.npm_packages, *pool.backend.packages)
+            self.runner.watcher.announce(f"Installing {' '.join(packages)}, once")
         try:
             slot = pool.slots(never)[0]
             with shared_use(self.runner.home, slot.backend, never):
                 slot.ready()
             return dict(slot.environment)
         except BrokenBackend as error:
-            with self.runner.database.read() as connection:
-                if not speaking_runs(connection, self.focus).get(name, BackendRuns()).environment:
-                    raise OpverdictError(f"{name} has no results, and cannot run here: {error}") from error
-            announce(f"{name} cannot run here, so only its stored results count")
-            return None
+            raise OpverdictError(f"{pool.backend.name} cannot run here: {error}") from error
         finally:
             pool.close()
 
-    def _run(self, pool: Pool, work: RunPlan) -> None:
+    def _run(self, pool: Pool, work: RunPlan) -> list[int]:
         ids = self.runner.run([pool], [work])
         with self.runner.database.read() as connection:
             for run in get_runs(connection, ids).values():
                 if run.reason:
                     raise OpverdictError(f"run {run.id} on {run.backend} is {run.state}: {run.reason}")
+        return ids

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from opverdict.backends.catalog import find_backend
+from opverdict.backends.definition import FOR_SIGNATURES
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.locks import locked
@@ -120,7 +121,7 @@ def _queue_runs(service: Service, model_id: str, focus: Focus, backends: Sequenc
                     store_pack(connection, pack),
                     work.positions,
                     selection=work.selection,
-                    options={"constants": False, "gives_sizes": True},  # as `Backend.for_models`
+                    options=FOR_SIGNATURES,
                     build=today[each.backend].build,
                     slots=_SLOTS_TO_SHARD_FOR,
                 )

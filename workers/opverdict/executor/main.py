@@ -43,6 +43,7 @@ from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
+from opverdict.executor.imported import digest_of_code
 from opverdict.executor.spare import Spare
 from opverdict.executor.timing import TimedSession, peak_above, reset_peak
 from opverdict.executor.watch import Watch
@@ -122,6 +123,7 @@ def _start(channel: Channel) -> Adapter | None:
             raise BrokenBackend("this runtime's sessions cannot be run concurrently; leave out -c")
         environment = {"python": platform.python_version(), "numpy": numpy.__version__, **adapter.describe()}
         environment |= {name: os.environ[name] for name in _THREADS if os.environ.get(name, "1") != "1"}
+        code = digest_of_code() if request[0].get("has_digests") else None
     except BaseException as error:
         if not isinstance(error, (BrokenBackend, ImportError)):  # their messages say it all
             with contextlib.suppress(OSError, ValueError):  # stderr may be closed
@@ -130,9 +132,8 @@ def _start(channel: Channel) -> Adapter | None:
         return None
     gc.freeze()
     gc.enable()
-    channel.send(
-        {"event": "ready", "environment": environment, "pid": os.getpid(), "has_spare": _has_spare(adapter)}
-    )
+    ready = {"event": "ready", "environment": environment, "code": code}
+    channel.send({**ready, "pid": os.getpid(), "has_spare": _has_spare(adapter)})
     return adapter
 
 

@@ -54,7 +54,8 @@ class ComputeUnit:
         require_devices(backend)
         python = self._environments.provide(backend, should_stop)
         cached = self.slots.get(key)
-        if cached is None or cached.backend != backend:
+        # A slot's digests are of the files as they were when it started.
+        if cached is None or cached.backend != backend or backend.has_digests:
             self.close(lambda other: other is cached)
             cached = self.slots[key] = CachedSlot(backend, Slot(self._placed(backend), python), is_own)
         cached.used_at = time.monotonic()

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from opverdict.backends.definition import Backend, shown_option
+from opverdict.backends.definition import DIGESTS, Backend, shown_option
 from opverdict.backends.gpus import describe_gpus
 from opverdict.backends.host import describe_host
+from opverdict.backends.identity import digest_of_definition
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
@@ -37,6 +38,7 @@ class Slot:
         self.cases_run = 0  # cases that the present executor has been given
         self.oracles = OracleProcess(backend.memory_mb, lambda: self.should_stop())
         self._python = python
+        self._definition = digest_of_definition(backend) if backend.has_digests else None
         self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
         self._plain = backend.overridden(_ONCE)
         self._connection: Connection | None = None
@@ -62,6 +64,7 @@ class Slot:
                 "adapter": self.backend.adapter,
                 "options": {**self.backend.options, "verbose": self.backend.verbose},
                 "concurrency": self.backend.concurrency,
+                "has_digests": self.backend.has_digests,
             }
             self._connection.request(wire.encode(opening_request), self._patient.timeout)
         return self._connection
@@ -188,6 +191,8 @@ class Slot:
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
         environment |= _describe_judging(self.backend)
+        if self._definition:
+            environment.update(zip(DIGESTS, (self._definition, reply["code"]), strict=True))
         if self.environment and environment != self.environment:
             raise BrokenBackend("the runtime was replaced by another version while it was being tested")
         self.environment = environment

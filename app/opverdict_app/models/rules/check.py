@@ -1,10 +1,11 @@
 """A model's verdicts on each backend, and what changes between two of them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from opverdict.backends.definition import DIGESTS
 from opverdict_app.models.rules.inventory import Inventory, Signature
 from opverdict_app.models.rules.verdict import Measured, NodeAnswer, NodeVerdict, SignatureVerdict
 from opverdict_app.runs.rules.environments import differing
@@ -15,13 +16,12 @@ EVIDENCE_SHOWN = 12  # cases for each kind of node and backend
 _OF_CHECKS = ("calls", "options")  # in the environment of checks and signatures, and not of runs by hand
 
 
-def _comparable(environment: Mapping[str, str], other: Mapping[str, str]) -> dict[str, str]:
+def _comparable(environment: Mapping[str, str], left_out: Collection[str]) -> dict[str, str]:
     """Without `constants`, which changes a suite's cases and is never applied to signatures."""
     options = [
         each for each in environment.get("options", "").split(", ") if not each.startswith("constants=")
     ]
-    left_out = {"constants", *(() if "calls" in environment and "calls" in other else _OF_CHECKS)}
-    whole = {**environment, "options": ", ".join(options)}
+    whole = {**environment, "options": ", ".join(options), "constants": ""}
     return {name: value for name, value in whole.items() if value and name not in left_out}
 
 
@@ -31,16 +31,29 @@ class BackendRuns(NamedTuple):
     current: Sequence[Run] = ()
     environment: Mapping[str, str] = {}
     build: Mapping[str, list[str]] = {}
+    fresh: Collection[int] = ()  # the runs of signatures that were made for this very check
+    reuses: bool = True  # whether any others count
 
     def why_outdated(self, run: Run) -> str | None:
-        then = _comparable(run.environment, self.environment)
-        now = _comparable(self.environment, run.environment)
+        left_out = set() if "calls" in run.environment and "calls" in self.environment else {*_OF_CHECKS}
+        left_out.update(name for name in DIGESTS if run.suite != SUITE or name not in self.environment)
+        then, now = _comparable(run.environment, left_out), _comparable(self.environment, left_out)
         names = sorted(differing(then, now))
         changes = [f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}" for name in names]
         changes += ["another build"] if run.build != self.build else []
         if not changes:
             return None
         return f"Run {run.id} no longer counts, since the environment changed: {'; '.join(changes)}."
+
+    def completed_by(self, signature_runs: Iterable[Run]) -> "BackendRuns":
+        """What the latest run does not record is as in the newest run of signatures that agrees with it."""
+        alike = (run for run in signature_runs if run.environment and not self.why_outdated(run))
+        newest = max(alike, key=lambda run: run.id, default=None)
+        if newest is None:
+            return self
+        untold = (*DIGESTS, *(() if "calls" in self.environment else _OF_CHECKS))
+        told = {name: value for name, value in newest.environment.items() if name in untold}
+        return self._replace(environment={**told, **self.environment})
 
 
 def sort_runs(runs: Sequence[Run], environment: Mapping[str, str] | None = None) -> BackendRuns:
@@ -50,7 +63,7 @@ def sort_runs(runs: Sequence[Run], environment: Mapping[str, str] | None = None)
     today = BackendRuns((), environment or {})
     if newest and not environment:
         today = BackendRuns((), newest.environment, newest.build)
-    suites = (run for run in ordered if run.suite != SUITE)
+    suites = (run for run in ordered if not run.suite.startswith(MODEL_SUITES))
     return today._replace(current=[run for run in suites if run.check_id or not today.why_outdated(run)])
 
 
@@ -61,6 +74,7 @@ class BackendVerdict:
     runs: Sequence[Run] = ()
     warnings: Sequence[str] = ()  # why it lacks results
     awaited: Sequence[Run] = ()  # under way, with cases that it lacks
+    reused: int = 0  # results that are from earlier runs
 
     @property
     def counts(self) -> list[tuple[NodeAnswer, int]]:
@@ -138,6 +152,7 @@ class ModelCheck:
                     "backend": backend.backend,
                     "verdict": backend.answer.value,
                     "missing": len(backend.missing),
+                    "reused": backend.reused,
                     "warnings": list(backend.warnings),
                     "runs": [run.id for run in backend.runs],
                     "nodes": list(map(_node_json, backend.nodes)),
