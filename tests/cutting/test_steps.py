@@ -7,36 +7,11 @@ import pytest
 from onnx import helper, numpy_helper
 
 from opverdict.core.result import Outcome
-from opverdict.core.values import from_numpy, to_numpy
-from opverdict.cutting.build import Cut
-from opverdict.cutting.source import Source
-from opverdict.generated.families import load_families
+from opverdict.core.values import from_numpy
 from opverdict.runner.grading import Grader
-from support.text_models import parse
+from support.whole_models import ROUNDED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # as the cutter does
-# It gives its input back, but by arithmetic that may round.
-ROUNDED = "third = Constant<value = float {3}>()\n less = Div(x, third)\n a = Mul(less, third)\n"
-
-
-class Judged:
-    def __init__(self, path, model, inputs):
-        load_families()
-        onnx.save(parse(model) if isinstance(model, str) else model, path)
-        cut = Cut(Source(path), {name: from_numpy(value) for name, value in inputs.items()})
-        *self.nodes, (self.info, self.case) = cut.cases()
-        self.manifest = cut.manifest
-        self.expected = to_numpy(list(self.case.data_sets[0].outputs.values()))
-
-    def outcome(self, *outputs):
-        typed = [np.asarray(each, like.dtype) for each, like in zip(outputs, self.expected, strict=True)]
-        assert not self.manifest.is_open
-        return Grader(self.case, bool(self.info.disputed)).grade(0, from_numpy(typed)).outcome.value
-
-
-@pytest.fixture
-def judge(tmp_path):
-    return lambda model, x: Judged(tmp_path / "model.onnx", model, {"x": np.float32(x)})
 
 
 @pytest.mark.parametrize(("operator", "sign"), [("ArgMax", 1), ("ArgMin", -1)])
@@ -137,15 +112,6 @@ def test_a_shape_that_rounding_decides_leaves_the_model_open(judge):
     assert not judge(model, [0.4, 0.9]).manifest.is_open
 
 
-def test_a_small_output_is_not_excused_by_a_large_one(judge):
-    model = """g (float[2] x) => (float[2] boxes, float[2] scores) <float side = {640}> {
-        boxes = Mul(x, side)\n scores = Sqrt(x) }"""
-    whole = judge(model, [0, 1])
-
-    assert whole.outcome([0, 640], [0.1, 1]) == whole.outcome([2, 640], [0, 1]) == "wrong"
-    assert whole.outcome([0.5, 640], [0, 1]) == "acceptable"
-
-
 def quantised_layers(random, depth=4, width=48):
     nodes, weights, x = [], {"scale": np.float32(0.03), "zero": np.int8(0), "step": np.float32(0.003)}, "x"
     nodes.append(helper.make_node("Tanh", [x], [x := "start"]))
@@ -188,27 +154,3 @@ def test_a_bound_never_grows_as_large_as_the_answer(judge):
 
     assert whole.manifest.is_capped
     assert whole.outcome(whole.expected[0] + 0.2) == "wrong"
-
-
-TAIL = "low = Constant<value = float {-15}>()\n logit = Add(x, low)\n a = Sigmoid(logit)\n"
-
-
-@pytest.mark.parametrize("last", ["Identity(a)", "Relu(a)", "Mul(a, x)"])
-def test_the_tail_of_a_sigmoid_is_held_no_tighter_than_its_node(judge, last):
-    whole = judge(f"g (float[2] x) => (float[2] y) {{ {TAIL} y = {last} }}", [1, 2])
-
-    assert whole.outcome(whole.expected[0] + 1e-7) == "pass"
-    assert whole.outcome(whole.expected[0] + 1e-3) == "wrong"
-
-
-def test_a_label_among_scores_that_all_round_to_nothing_is_a_tie(judge):
-    whole = judge(f"g (float[2] x) => (int64[1] y) {{ {TAIL} y = ArgMax(a) }}", [-9, -8])
-    assert whole.outcome([0]) == "acceptable"
-
-
-def test_a_sum_that_cancels_may_be_off_by_the_rounding_of_its_terms(judge):
-    model = "g (float[1, 3] x) => (float[1, 1] y) <float[3, 1] w = {1, 1, -1}> { y = MatMul(x, w) }"
-    whole = judge(model, [[0.1, 0.2, 0.3]])
-
-    assert whole.outcome([[0]]) == "pass"
-    assert whole.outcome([[1e-5]]) == "wrong"

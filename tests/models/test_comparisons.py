@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import update
 
-from opverdict_app.models.rules.comparison import allowed_share, decide
+from opverdict_app.models.rules.comparison import GraphPoint, allowed_share, decide
 from opverdict_app.models.tables import comparisons
 from opverdict_app.upkeep.retention import cutoff_of, removals
 from support.checked import LONG_AGO
@@ -79,3 +79,12 @@ def test_old_ones_are_pruned(database, client, tmp_path):
         removal.remove()
 
     assert [each["id"] for each in client.get("/api/v1/comparisons").json()["comparisons"]] == [recent]
+
+
+def test_outputs_that_agree_do_not_approve_an_unvouched_head_that_parts_on_the_way():
+    [gap] = OTHER
+    node = {"position": 5, "name": "scores", "operator": "Sigmoid", "case": None, "failure": None}
+    parting = GraphPoint(**node, differs=True, gap=gap, base_error=None, head_error=None)
+
+    assert not decide(UNVOUCHED, UNVOUCHED, SAME, None, None, parting)[0]
+    assert decide(WRONG, RIGHT, SAME, None, None, parting)[0]

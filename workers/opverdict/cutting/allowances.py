@@ -1,36 +1,22 @@
 """What a node of a real model is allowed beyond a generated case."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from opverdict.core.case import Tolerance
 from opverdict.core.closeness import FILLS_APART, LEAST_FILL
 from opverdict.cutting.pieces import Piece
 from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
 from opverdict.generated.evaluation import arrays_in, largest_float
 from opverdict.generated.numbers import Array, dtype_of
 
-# No bound can be derived for a whole model. By the coarsest type in it, this share of each value and of its
-# tensor's size is allowed.
-_WHOLE_SHARES = {"bfloat16": 1e-1, "float16": 2e-2}
-_WHOLE_SHARE = 1e-3
-_NOT_ENLARGING = (
-    *("Cast", "CastLike", "Relu", "Clip", "Abs", "Neg", "Min", "Max", "TopK", "Resize", "Upsample"),
-    *("ReduceMin", "ReduceMax", "ReduceMean", "MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"),
-)
-
 
 def arrays_of(values: Mapping[str, Any]) -> list[Any]:
     found = [each for value in values.values() for each in arrays_in(value)]
     return [np.asarray(x) for each in found for x in (each.values() if isinstance(each, dict) else [each])]
-
-
-def share_of_whole(dtypes: Collection[str]) -> float:
-    return next((share for dtype, share in _WHOLE_SHARES.items() if dtype in dtypes), _WHOLE_SHARE)
 
 
 def size_of(x: Array) -> float:
@@ -59,27 +45,11 @@ def for_like_terms(allowance: Allowance, piece: Piece, outputs: Mapping[str, Any
     inputs, results = arrays_of(piece.values), arrays_of(outputs)
     if not inputs or not results or dtype_of(inputs[0]) not in ("float32", "float64"):
         return allowance
-    gain = math.sqrt(max(1, _terms(piece, results[0])))
+    gain = math.sqrt(max(1, terms_of(piece, results[0])))
     return replace(allowance, absolute_steps=allowance.absolute_steps * gain)
 
 
-def floor_of(piece: Piece, y: Array, own: Tolerance, floors: Mapping[str, float], is_moved: bool) -> float:
-    """What `y` may be off by however small it is, as where a sum cancels or in the tail of a Sigmoid.
-
-    `floors` are those of earlier values. They are followed only through nodes that keep a small value small.
-    """
-    operator = piece.node.op_type
-    inherited = []
-    if operator == "Mul":
-        factors = zip(piece.node.input, reversed(piece.node.input), strict=True)
-        inherited = [floors[one] * size_of(piece.values[other]) for one, other in factors if one in floors]
-    elif is_moved or operator in _NOT_ENLARGING:
-        inherited = [floors[name] for name in piece.values if name in floors]
-    # A node's own bound on a sum is for the worst order of its terms, which would excuse too much here.
-    return own.atol / math.sqrt(max(1, _terms(piece, y))) + max(inherited, default=0)
-
-
-def _terms(piece: Piece, y: Any) -> int:
+def terms_of(piece: Piece, y: Any) -> int:
     """Of the sum behind one element of `y`."""
     operator, inputs = piece.node.op_type, [piece.values.get(name) for name in piece.node.input]
     if piece.node.domain not in ("", "ai.onnx") or not y.size:

@@ -13,17 +13,19 @@ import numpy as np
 import onnx
 
 from opverdict.core.case import Case, CaseInfo, DataSet, Readings, operator_name
-from opverdict.core.values import Value, dtypes_in, from_numpy, to_numpy
-from opverdict.cutting.allowances import share_of_whole
+from opverdict.core.values import Value, from_numpy, to_numpy
+from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, expected_of
 from opverdict.cutting.inputs import in_words, inputs_for
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
+from opverdict.cutting.margins import Margins, is_float
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.scratch import Scratch
-from opverdict.cutting.source import Source, names_read
+from opverdict.cutting.source import OF_SHAPES, Source, names_read
 from opverdict.cutting.spread import Spread
 from opverdict.cutting.steps import Unbounded
-from opverdict.cutting.whole import reading_of, sizes_of, tolerance_of
+from opverdict.cutting.whole import reading_of, tolerance_of
+from opverdict.generated.accuracy import largest
 from opverdict.generated.families import load_families
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
@@ -31,12 +33,12 @@ from opverdict.suites.pack import write_pack
 from opverdict.suites.pack_cache import OnProgress, report_progress
 from opverdict.suites.user_files import Malformed
 
-_OF_SHAPES = ("Shape", "Size")
+_SELECTING = ("NonZero", "NonMaxSuppression", "Compress")
 _FROM_SETTINGS = ("ConstantOfShape", "Range")  # their inputs only describe the output
 _NEAR_TIES = (
     "rounding may move an element that is near a tie or a boundary by a step, and what follows from it"
 )
-_UNLIKE_SIZES = "each output may be off in proportion to its own size"
+_UNLIKE_SIZES = "each part of the outputs may be off in proportion to its own size"
 _LONGEST_NAME = 80
 
 
@@ -78,10 +80,11 @@ class Cut:
         self._lost: dict[str, int] = {}  # values that could not be computed, and the node that failed
         self._open: dict[str, str] = {}  # values that a right runtime may give in any way, and why
         self._borrowed: dict[str, str] = {}  # values that onnxruntime had a part in, and where
-        self._spread = Spread()
+        self._emptied: dict[str, str] = {}  # values that follow a node that selected nothing, and where
+        self._margins = Margins(self._inputs)
+        self._spread = Spread(self._margins)
         self._seen: dict[str, str] = {}  # cases by likeness
         self._origins = {"spec"}
-        self._dtypes = dtypes_in(list(self._inputs.values()))
 
     def cases(self) -> Iterator[tuple[CaseInfo, Case]]:
         for entry, piece, expected in self._walk(report_progress):
@@ -108,6 +111,7 @@ class Cut:
                 if self._last_reader.get(name, 0) <= position:
                     self._live.pop(name, None)
                     self._spread.forget(name)
+                    self._margins.forget(name)
         if self._nodes:
             on_progress(len(self._nodes), len(self._nodes))
 
@@ -160,49 +164,62 @@ class Cut:
     def _remember(self, entry: CutNode, piece: Piece, expected: Expected) -> None:
         self._live |= expected.values
         self._origins.add(expected.origin)
-        self._dtypes |= {str(getattr(value, "dtype", "")) for value in expected.values.values()}
         place = f"node {entry.position} ({entry.operator})"
         if expected.readings and expected.readings.may_refuse:
             self.manifest.bad_input = self.manifest.bad_input or f"{place}: {expected.disputed}"
-        is_of_shape = piece.node.domain in STANDARD and entry.operator in _OF_SHAPES
+        is_of_shape = piece.node.domain in STANDARD and entry.operator in OF_SHAPES
         is_fixed = is_of_shape or (self._fixed >= piece.values.keys() and entry.operator not in RANDOM)
         if is_fixed:
             self._fixed |= expected.values.keys()
-        self._spread.note_floors(piece, expected)
+        self._margins.follow(piece, expected, is_fixed)
         doubt = None if expected.is_near_tie else expected.disputed
         is_bounded = not doubt and not self._open.keys() & piece.values.keys()
         if is_bounded and (not is_fixed or expected.is_near_tie):
             try:
-                self._spread.follow(piece, expected, share_of_whole(self._dtypes))
+                self._spread.follow(piece, expected)
             except Unbounded as error:
                 doubt = str(error)
         borrowed = expected.disputed if expected.origin == "onnxruntime" else None
-        for reasons, own in ((self._open, doubt), (self._borrowed, borrowed)):
+        is_emptied = entry.operator in _SELECTING and not is_fixed and _is_empty(expected.values)
+        emptied = "it selects nothing" if is_emptied else None
+        for reasons, own in ((self._open, doubt), (self._borrowed, borrowed), (self._emptied, emptied)):
             inherited = (reasons[name] for name in piece.values if name in reasons)
             if reason := next(inherited, own and f"{place}: {own}"):
                 reasons |= dict.fromkeys(expected.values, reason)
 
     def _whole(self) -> tuple[CaseInfo, Case]:
         values = {name: self._value(name) for name in self._outputs if name not in self._lost}
-        doubts, share = self._spread.doubts, share_of_whole(self._dtypes)
+        doubts, tolerance = self._spread.doubts, tolerance_of(values, self._margins)
         lost = {name: f"nothing can compute node {at}" for name, at in self._lost.items()}
         reason = self._of_outputs(self._open)
         self.manifest.is_capped = any(doubts[name].is_capped for name in doubts.keys() & values)
-        self.manifest.unvouched = self._of_outputs(self._borrowed | lost)
+        self.manifest.unvouched = self._of_outputs(self._borrowed | lost) or self._blank(values)
+        self.manifest.share = max((self._margins[name].share for name in values), default=tolerance.rtol)
         self.manifest.is_open = bool(reason)
         self.manifest.settled = [name for name in values if name not in self._open]
         unknown = tuple(at for at, name in enumerate(values) if name in self._open)
-        sizes = sizes_of(values, self._spread.floors, share)
         readings = Readings(unknown=unknown) if reason else None
         if reason and not self.manifest.settled:
             readings = Readings(allows_any=True)
-        elif reading := reading_of(values, doubts, sizes, share):
+        elif reading := reading_of(values, doubts, self._margins, tolerance):
             reason = reason or (_NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES)
             readings = Readings((reading,), unknown=unknown)
         data = DataSet(self._inputs, _frozen(values), readings)
-        case = Case(self._source.whole, self._outputs, (data,), tolerance_of(sizes, share))
+        case = Case(self._source.whole, self._outputs, (data,), tolerance)
         info = graphs.describe(WHOLE, self._source.model, case)
         return info._replace(disputed=reason, origin=max(self._origins, key=list(ORIGINS).index)), case
+
+    def _blank(self, outputs: Mapping[str, Any]) -> str | None:
+        """A runtime that gets everything wrong may still give such an output."""
+        for name, y in outputs.items():
+            fault = None
+            if _is_empty({name: y}) and (name in self._emptied or _is_empty(outputs)):
+                fault = f"is empty ({self._emptied[name]})" if name in self._emptied else "is empty"
+            elif is_float(y) and y.size and not largest(y) and (y != y).all():
+                fault = "is all NaN"
+            if fault:
+                return f"the output {name!r} {fault}, which shows nothing; give other inputs with --inputs"
+        return None
 
     def _of_outputs(self, reasons: Mapping[str, str]) -> str | None:
         return next((reasons[name] for name in self._outputs if name in reasons), None)
@@ -214,6 +231,10 @@ def case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case
     case = Case(piece.stored(model), tuple(piece.outputs), (data,), expected.tolerance)
     info = graphs.describe(name, model, case)
     return info._replace(disputed=expected.disputed, origin=expected.origin), case
+
+
+def _is_empty(values: Mapping[str, Any]) -> bool:
+    return not any(each.size for each in arrays_of(values))
 
 
 def _frozen(values: Mapping[str, Any]) -> dict[str, Value]:

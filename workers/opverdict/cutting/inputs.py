@@ -20,7 +20,7 @@ from opverdict.suites import graphs, protos
 from opverdict.suites.data_sets import read_inputs
 from opverdict.suites.user_files import Malformed, reading
 
-_USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width": 224}
+_USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width|^[hw]$": 224}
 _OTHER_SIZE = 16
 _CACHE = re.compile("past|cache|(^|_)kv", re.IGNORECASE)
 _TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
@@ -67,7 +67,7 @@ def in_words(value: Value) -> str:
 def _read_npz(path: Path) -> dict[str, Value]:
     with reading(path), path.open("rb") as file:
         if not zipfile.is_zipfile(file):
-            raise ValueError("is neither an .npz file nor a folder such as test_data_set_0")
+            raise ValueError("is neither a whole .npz file nor a folder such as test_data_set_0")
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return {name: from_numpy(arrays[name]) for name in arrays}

@@ -40,7 +40,8 @@ class CutManifest:
     inputs: dict[str, str] = field(default_factory=dict)  # each in words
     nodes: list[CutNode] = field(default_factory=list)  # all but Constant, whose values count as weights
     # The rest is of the whole model.
-    unvouched: str | None = None  # why no oracle stands behind its expected values
+    unvouched: str | None = None  # why its expected values prove nothing
+    share: float = 0  # of its size, by which the coarsest output may be off
     is_open: bool = False  # its case accepts any value of some output, so only a pass vouches for it
     settled: list[str] = field(default_factory=list)  # the outputs whose values the oracles decide
     is_capped: bool = False  # rounding alone may make its case `wrong`

@@ -18,12 +18,11 @@ from opverdict.core.buffers import Buffer, chunks
 from opverdict.core.case import ModelFile, operator_name
 from opverdict.core.errors import OpverdictError
 from opverdict.cutting.inputs import dimensions_of
-from opverdict.cutting.source import names_read
+from opverdict.cutting.source import OF_SHAPES, names_read
 from opverdict.executor.channel import Channel
 from opverdict.suites import graphs, models
 from opverdict.suites.user_files import content_of, reading
 
-_OF_SHAPES = ("Shape", "Size")
 _GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
 _NODE = onnx.GraphProto.NODE_FIELD_NUMBER
 _WEIGHT = onnx.GraphProto.INITIALIZER_FIELD_NUMBER
@@ -68,7 +67,7 @@ class Prefixes:
         # Weights and shapes are left out: a runtime folds them away, and may be unable to return them.
         self._varying = {each.name for each in graphs.fed_inputs(self._outline)}
         for node, read in zip(graph.node, self._reads, strict=True):
-            if node.op_type not in _OF_SHAPES and not self._varying.isdisjoint(read):
+            if node.op_type not in OF_SHAPES and not self._varying.isdisjoint(read):
                 self._varying.update(filter(None, node.output))
         self._varying &= {*self._results, *(name for read in self._reads for name in read)}
 

@@ -1,6 +1,6 @@
 """How far a sound runtime's values may lie from the expected ones, once the graph has passed a step.
 
-Until then a float is only off by a share of its size. At a step that share decides which elements may take
+Until then a float is only off by its margin. At a step that margin decides which elements may take
 another answer. Those choices are followed through nodes that keep elements apart. Where a node mixes them,
 the choices cannot be listed, so the rest of the graph is computed a few more times, from inputs of the step
 that were disturbed as by rounding, and the spread of these samples is the bound.
@@ -14,8 +14,9 @@ import numpy as np
 
 from opverdict.core.case import Tolerance
 from opverdict.core.values import to_numpy
-from opverdict.cutting.allowances import arrays_of, floor_of, size_of
+from opverdict.cutting.allowances import arrays_of, size_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
+from opverdict.cutting.margins import Margins, is_float
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.steps import AMOUNTS, RANKING, Unbounded, has_steps, near_ranks
 from opverdict.generated.accuracy import MOST_LOST
@@ -26,13 +27,10 @@ _NOISE = 1 / 8  # of what a value may be off by; runtimes stay far below that
 _DEVIATIONS = 6  # so few samples tell the deviation only roughly
 _BEYOND_SAMPLES = 1.5  # times the largest move in any sample
 _WIDESPREAD = 0.1  # of the elements. If as many have moved, any other may move as far
-_AT_ONCE = 1 << 20  # elements
 _ELEMENTWISE = (
     *("Cast", "CastLike", "DequantizeLinear", "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "Clip"),
     *("Min", "Max", "Sigmoid", "Not", "And", "Or", "Xor"),
 )
-_TO_WHOLE_NUMBERS = ("Round", "Floor", "Ceil", "Sign", "Hardmax")
-_EXACT_ON_WHOLE_NUMBERS = ("Add", "Sub", "Mul", "Sum", "ReduceSum", "CumSum", "Cast")
 
 
 @dataclass(frozen=True)
@@ -52,31 +50,30 @@ class Doubt:
 
 
 class Spread:
-    def __init__(self) -> None:
+    def __init__(self, margins: Margins) -> None:
         self.doubts: dict[str, Doubt] = {}
-        self.floors: dict[str, float] = {}  # what a float may be off by, however small it is
-        self._rounded: set[str] = set()  # floats whose last bits may differ from runtime to runtime
+        self._margins = margins
         self._shares: dict[str, Tolerance] = {}  # of probabilities, which are off in proportion to their size
         self._random = np.random.default_rng(0)
 
-    def follow(self, piece: Piece, expected: Expected, share: float) -> None:
-        """`share` is what a float may be off by. Raises Unbounded."""
+    def follow(self, piece: Piece, expected: Expected) -> None:
+        """Raises Unbounded."""
         is_step = has_steps(piece, expected.values)
-        rounded_inputs = [name for name in piece.values if name in self._rounded]
-        self._note_rounding(piece, expected, bool(rounded_inputs), share)
-        disturbed = [name for name in rounded_inputs if is_step and _is_float(piece.values[name])]
+        if piece.node.op_type == "Softmax":
+            self._note_probabilities(piece, expected.tolerance)
+        disturbed = [name for name, x in piece.values.items() if is_step and self._is_rounded(name, x)]
         doubtful = [name for name in piece.values if name in self.doubts]
         ties = _ties(expected)
         if not (disturbed or doubtful or ties):
             return
-        radii = {name: self._radius(name, piece.values[name], share) for name in disturbed}
+        radii = {name: self._radius(name, piece.values[name]) for name in disturbed}
         samples = [self._outputs(piece, expected, each) for each in self._sampled(piece, doubtful, radii)]
         if not all(_is_like(each, expected.values) for each in samples):
             raise Unbounded("a rounding before it may change the shape of its answer")
         for at, sample in enumerate(samples if ties else ()):
             for name, y in expected.values.items():
                 sample[name] = np.where(sample[name] == y, ties[at % len(ties)][name], sample[name])
-        choices = self._choices(piece, expected, disturbed, doubtful, share)
+        choices = self._choices(piece, expected, disturbed, doubtful)
         for name, y in expected.values.items():
             listed = None if choices is None else [each[name] for each in (*choices, *ties)]
             own = [each[name] for each in samples]
@@ -91,35 +88,27 @@ class Spread:
             else:
                 self.doubts[name] = Doubt(own, own, True) if is_label else _by_samples(y, own)
 
-    def note_floors(self, piece: Piece, expected: Expected) -> None:
-        is_moved = moves_values(piece)
-        for name, y in expected.values.items():
-            if _is_float(y) and (floor := floor_of(piece, y, expected.tolerance, self.floors, is_moved)):
-                self.floors[name] = floor
-
     def forget(self, name: str) -> None:
         self.doubts.pop(name, None)
 
-    def _note_rounding(self, piece: Piece, expected: Expected, reads_rounded: bool, share: float) -> None:
-        operator, own = piece.node.op_type, expected.tolerance
-        if operator not in _TO_WHOLE_NUMBERS and (
-            reads_rounded or (own.rtol and not _is_exact(piece, expected))
-        ):
-            self._rounded |= expected.values.keys()
-        if operator == "Softmax":
-            growth = np.expm1(min(1.0, 4 * share * size_of(piece.values[piece.node.input[0]])))
-            self._shares[piece.node.output[0]] = Tolerance(own.rtol + growth, own.atol)
+    def _is_rounded(self, name: str, value: Any) -> bool:
+        return is_float(value) and self._margins[name].is_rounded
 
-    def _radius(self, name: str, x: Array, share: float) -> Array:
-        sizes = np.nan_to_num(np.abs(widened(x)), posinf=0)
-        radius = share * (sizes + size_of(x)) + self.floors.get(name, 0)
+    def _note_probabilities(self, piece: Piece, own: Tolerance) -> None:
+        name = piece.node.input[0]
+        growth = np.expm1(min(1.0, 4 * self._margins[name].absolute(piece.values[name]).max(initial=0)))
+        self._shares[piece.node.output[0]] = Tolerance(own.rtol + growth, own.atol)
+
+    def _radius(self, name: str, x: Array) -> Array:
+        margin, sizes = self._margins[name], np.nan_to_num(np.abs(widened(x)), posinf=0)
+        radius = margin.share * sizes + margin.absolute(x)
         if own := self._shares.get(name):
             radius = np.minimum(radius, own.atol + own.rtol * sizes)
         return np.asarray(radius)
 
-    def _reach(self, name: str, x: Array, share: float) -> Array:
+    def _reach(self, name: str, x: Array) -> Array:
         """Its radius, with what earlier steps add."""
-        radius = self._radius(name, x, share)
+        radius = self._radius(name, x)
         if doubt := self.doubts.get(name):
             low, high = (np.nan_to_num(np.abs(widened(end) - widened(x))) for end in doubt.bounds(x))
             radius = radius + np.maximum(low, high)
@@ -142,12 +131,11 @@ class Spread:
         expected: Expected,
         disturbed: Sequence[str],
         doubtful: Sequence[str],
-        share: float,
     ) -> list[dict[str, Any]] | None:
         """None where the node mixes elements that are in doubt."""
         operator = piece.node.op_type
         if disturbed:
-            reaches = {name: self._reach(name, piece.values[name], share) for name in disturbed}
+            reaches = {name: self._reach(name, piece.values[name]) for name in disturbed}
             # Opposite ways, so that two values that are compared come nearer in one of the two.
             signs = {name: -1 if at else 1 for at, name in enumerate(disturbed)}
             inputs = [
@@ -177,9 +165,7 @@ class Spread:
         kind, operator = kind_of(dtype_of(y)), piece.node.op_type
         if kind in ("bool", "string", "complex") or operator == "Hardmax":
             return True
-        if is_step and any(
-            _is_float(value) and name in self._rounded for name, value in piece.values.items()
-        ):
+        if is_step and any(self._is_rounded(*each) for each in piece.values.items()):
             return kind == "int" and operator not in AMOUNTS
         return bool(sources) and all(self.doubts[name].is_label for name in sources or ())
 
@@ -221,23 +207,10 @@ def _moved(x: Array, by: Array) -> Array:
     return rounded(inside if kind_of(dtype) == "int" else np.where(np.isfinite(wide), inside, wide), dtype)
 
 
-def _is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and kind_of(dtype_of(value)) == "float"
-
-
-def _is_exact(piece: Piece, expected: Expected) -> bool:
-    """As a mask is that was turned into floats."""
-    if piece.node.op_type not in _EXACT_ON_WHOLE_NUMBERS:
-        return False
-    floats = filter(_is_float, arrays_of({**piece.values, **expected.values}))
-    parts = (each.flat[at : at + _AT_ONCE] for each in floats for at in range(0, each.size, _AT_ONCE))
-    return all(np.array_equal(part, np.trunc(part)) for part in parts)
-
-
 def _is_like(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return [each.shape for each in arrays_of(one)] == [each.shape for each in arrays_of(other)]
 
 
 def _is_same(one: Any, other: Any) -> bool:
     pairs = zip(arrays_of({"": one}), arrays_of({"": other}), strict=True)
-    return one is other or all(np.array_equal(a, b, equal_nan=_is_float(a)) for a, b in pairs)
+    return one is other or all(np.array_equal(a, b, equal_nan=is_float(a)) for a, b in pairs)

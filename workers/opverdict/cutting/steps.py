@@ -7,14 +7,14 @@ import numpy as np
 
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.pieces import Piece
-from opverdict.cutting.source import nested
+from opverdict.cutting.source import OF_SHAPES, nested
 from opverdict.generated.numbers import Array, dtype_of, kind_of, widened
 
 # Their answers are amounts, so one between two allowed answers is allowed. Other steps give labels.
 AMOUNTS = ("Round", "Floor", "Ceil", "Sign", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear")
 RANKING = ("ArgMax", "ArgMin", "TopK")
 _OF_FLOATS = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", "QuantizeLinear", "DynamicQuantizeLinear")
-_BLIND_TO_ROUNDING = ("Shape", "Size", "IsNaN", "IsInf")
+_BLIND_TO_ROUNDING = (*OF_SHAPES, "IsNaN", "IsInf")
 _MOST_CHOICES = 1 << 22  # elements, over all the choices of one node
 
 

@@ -7,38 +7,34 @@ import numpy as np
 
 from opverdict.core.case import Reading, Tolerance
 from opverdict.core.values import Tensor, from_numpy
-from opverdict.cutting.allowances import arrays_of, size_of
+from opverdict.cutting.margins import MOST_APART, Margin, Margins, is_float
 from opverdict.cutting.spread import Doubt
-from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widened
-
-_MOST_APART = 8  # in size, for outputs to share one absolute tolerance
+from opverdict.generated.numbers import Array, dtype_of, rounded, widened
 
 
-def sizes_of(outputs: Mapping[str, Any], floors: Mapping[str, float], share: float) -> dict[str, float]:
-    """A share of its size is what an output may be off by, so a small one counts as large as its floor."""
-    return {name: _size(y) + floors.get(name, 0) / share for name, y in outputs.items()}
-
-
-def tolerance_of(sizes: Mapping[str, float], share: float) -> Tolerance:
+def tolerance_of(outputs: Mapping[str, Any], margins: Margins) -> Tolerance:
     """A case has one tolerance, and that of boxes in pixels would pass any score."""
-    found = list(filter(None, sizes.values())) or [0.0]
-    return Tolerance(share, float(f"{share * min(max(found), _MOST_APART * min(found)):.3g}"))
+    each = [(margins[name].share, margins[name].absolute(y)) for name, y in outputs.items()]
+    ends = [float(end) for _, x in each if x.any() for end in (x[x > 0].min(), x.max())] or [0.0]
+    share = min((share for share, x in each if x.any()), default=Margin().share)
+    # A sequence or a map can have no bounds of its own.
+    share = max([share, *(margins[name].share for name, y in outputs.items() if isinstance(y, list | dict))])
+    return Tolerance(share, float(f"{min(max(ends), MOST_APART * min(ends)):.3g}"))
 
 
 def reading_of(
-    outputs: Mapping[str, Any], doubts: Mapping[str, Doubt], sizes: Mapping[str, float], share: float
+    outputs: Mapping[str, Any], doubts: Mapping[str, Doubt], margins: Margins, tolerance: Tolerance
 ) -> Reading | None:
     """What is allowed beyond the tolerance: answers near a tie, and the rounding of the larger outputs."""
     bounds: dict[int, tuple[Tensor, Tensor]] = {}
     labels: dict[str, list[Array]] = {}
-    allowed = tolerance_of(sizes, share).atol
     for at, (name, y) in enumerate(outputs.items()):
         doubt, ends = doubts.get(name), None
         if doubt and doubt.is_label:
             labels[name] = [*doubt.choices, *doubt.samples]
         elif doubt:
             ends = doubt.bounds(y)
-        if isinstance(y, np.ndarray) and (more := share * sizes[name] - allowed) > allowed / 100:
+        if is_float(y) and (more := _beyond(tolerance, margins[name], y)) is not None:
             low, high = map(widened, ends or (y, y))
             ends = rounded(low - more, dtype_of(y)), rounded(high + more, dtype_of(y))
         if ends:
@@ -53,6 +49,8 @@ def reading_of(
     return Reading(tuple(choices), bounds=bounds)
 
 
-def _size(value: Any) -> float:
-    floats = (each for each in arrays_of({"": value}) if kind_of(dtype_of(each)) == "float")
-    return max(map(size_of, floats), default=0.0)
+def _beyond(tolerance: Tolerance, margin: Margin, y: Array) -> Array | None:
+    more = margin.absolute(y) - tolerance.atol
+    if margin.share > tolerance.rtol:
+        more = more + (margin.share - tolerance.rtol) * np.nan_to_num(np.abs(widened(y)), posinf=0)
+    return np.asarray(np.maximum(more, 0)) if (more > tolerance.atol / 100).any() else None

@@ -62,7 +62,7 @@ class Comparer:
         runs, exact = self._run_cases(work, record), ExactValues(work.pack, record)
         model = self.prefixes.open(Path(request.model), exact.whole)
         precisions = {slot.backend.precision for slot in self.slots}
-        share = allowed_share(exact.whole.tolerance.rtol, precisions)
+        share = allowed_share(record.share, precisions)
         threshold = allowed_share(share, {"quantised"}) if model.is_quantised else share
 
         self.runner.watcher.announce("Comparing values along the graph")
@@ -78,7 +78,8 @@ class Comparer:
         self.runner.watcher.announce("Timing")
         results, samples, speed = self._time(model.whole, answers)
         base, head = map(_side, runs, results, samples)
-        approved, reason = decide(base, head, outputs, speed, self.max_slowdown)
+        parting = found and _parting(found, survey.points[found.stop.position], runs)
+        approved, reason = decide(base, head, outputs, speed, self.max_slowdown, parting)
         return Comparison(
             model=printable(request.model),
             approved=approved,
@@ -91,7 +92,7 @@ class Comparer:
             nodes=model.size,
             threshold=threshold,
             points=[point for _, point in sorted(survey.points.items())],
-            parting=found and _parting(found, survey.points[found.stop.position], runs),
+            parting=parting,
             new_fallbacks=_new_fallbacks(*runs),
             speed=speed,
             max_slowdown=self.max_slowdown,

@@ -150,9 +150,10 @@ def decide(
     outputs: Sequence[ComparedOutput],
     speed: ComparedSpeed | None,
     max_slowdown: float | None,
+    parting: GraphPoint | None = None,
 ) -> tuple[bool, str]:
     """Whether the head is approved, and why."""
-    is_sound, reason = _decide_answers(base, head, outputs)
+    is_sound, reason = _decide_answers(base, head, outputs, parting)
     if not is_sound or max_slowdown is None:
         return is_sound, reason
     limit = f"the {(max_slowdown - 1) * 100:g}% of slowdown that is allowed"
@@ -166,7 +167,7 @@ def decide(
 
 
 def _decide_answers(
-    base: ComparedSide, head: ComparedSide, outputs: Sequence[ComparedOutput]
+    base: ComparedSide, head: ComparedSide, outputs: Sequence[ComparedOutput], parting: GraphPoint | None
 ) -> tuple[bool, str]:
     if head.standing == "faulty":
         also = " The base is faulty too." if base.standing == "faulty" else ""
@@ -179,6 +180,11 @@ def _decide_answers(
         return False, "No oracle vouches for the head, and the base gives no answer to compare it with."
     if not all(output.agrees for output in outputs):
         return False, "The head differs from the base, and no oracle says which is right."
+    if parting and parting.gap:  # outputs agree by their largest values, which may hide it
+        return (
+            False,
+            f"The head differs from the base at node {parting.position}, and nothing settles that.",
+        )
     if base.outcome is Outcome.WRONG:
         return False, "The head agrees with the base, which is wrong."
     return True, "No oracle vouches for the head, but it agrees with the base."

@@ -22,7 +22,7 @@ TIME_COLUMNS = ("load", "first call", "latency", "range", "peak memory")
 _SPEEDS = {
     "slower": "slower",
     "faster": "faster",
-    "same": "too small a change to count",
+    "same": f"too small a change to count, at under {INTERLEAVED.factor - 1:.0%} or {INTERLEAVED.gap_ms} ms",
     "inconclusive": f"too noisy, or too near a change of {INTERLEAVED.factor - 1:.0%}, to call",
 }
 

@@ -9,7 +9,7 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.values import Value, from_numpy
 from opverdict.cutting.answers import RANDOM
-from opverdict.cutting.source import names_read
+from opverdict.cutting.source import OF_SHAPES, names_read
 from opverdict.generated.sites import Data
 from opverdict.reducing.assembly import Assembly, type_of
 from opverdict.reducing.draft import Draft, Given, copy_of, messages_in
@@ -17,7 +17,6 @@ from opverdict.reducing.privacy import embedded_in
 from opverdict.reducing.search import Search
 from opverdict.suites import protos
 
-_OF_SHAPES = ("Shape", "Size")
 _MOST_MADE_UP = 1 << 26  # elements of a value that nothing could compute
 
 
@@ -127,9 +126,9 @@ def _fixed_and_own(draft: Draft) -> tuple[set[str], set[str]]:
     has_own_functions = any(embedded_in(draft, draft.header))
     for node in draft.nodes:
         read = names_read(node)
-        if node.op_type in _OF_SHAPES or (fixed.issuperset(read) and node.op_type not in RANDOM):
+        if node.op_type in OF_SHAPES or (fixed.issuperset(read) and node.op_type not in RANDOM):
             fixed.update(node.output)
-        reads_own = node.op_type not in _OF_SHAPES and not own.isdisjoint(read)
+        reads_own = node.op_type not in OF_SHAPES and not own.isdisjoint(read)
         if reads_own or has_own_functions or any(embedded_in(draft, node)):
             own.update(node.output)
     return fixed, own
