@@ -1,16 +1,16 @@
 """Whatever changes what is tested changes a digest, and nothing else does."""
 
-import sys
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from opverdict.backends.catalog import BUILT_IN
-from opverdict.backends.definition import DIGESTS, Backend, ListFile
+from opverdict.backends.definition import DIGESTS, FOR_SIGNATURES, Backend, ListFile
+from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import on_device
 from opverdict.backends.identity import digest_of_definition, unseen_code
-from opverdict.runner.slot import Slot
+from opverdict.fleet.compute_units import ComputeUnit
+from opverdict.process.child import never
 
 CPU = BUILT_IN["cpu"]
 ADAPTER = """
@@ -60,20 +60,23 @@ def test_the_devices_of_one_backend_agree():
         assert digest_of_definition(on_device(backend, 0)) == digest_of_definition(on_device(backend, 1))
 
 
-def test_the_code_counts_only_where_digests_are_asked_for(tmp_path):
-    def digests(kernels, adapter=ADAPTER, has_digests=True):
+def test_a_worker_tells_today_s_code_for_each_run_of_signatures_and_for_no_other(tmp_path):
+    unit, backend = ComputeUnit(Environments(tmp_path)), Backend("mine", str(tmp_path / "mine.py"))
+
+    def digests(kernels, adapter=ADAPTER, options=FOR_SIGNATURES):
         (tmp_path / "kernels.py").write_text(kernels)
         (tmp_path / "mine.py").write_text(adapter)
-        backend = Backend("mine", str(tmp_path / "mine.py"), has_digests=has_digests)
-        with closing(Slot(backend, sys.executable)) as slot:
-            slot.ready()
-            return tuple(slot.environment.get(name) for name in DIGESTS)
+        environment = unit.prove(backend.for_run(options), False, never).slot.environment
+        return tuple(map(environment.get, DIGESTS))
 
-    first = digests("A = 1")
+    try:
+        first, same, *edited = map(digests, ["A = 1", "A = 1", "A = 2"])
+        edited.append(digests("A = 1", f"{ADAPTER}B = 1"))
+        usual = digests("A = 1", options={})
+    finally:
+        unit.close(lambda _: True)
 
-    assert digests("A = 1") == first
-    assert len({first, digests("A = 2"), digests("A = 1", f"{ADAPTER}B = 1")}) == 3
-    assert digests("A = 1", has_digests=False) == (None, None)
+    assert (same, len({first, *edited}), usual) == (first, 3, (None, None))
 
 
 def test_only_a_runtime_that_opverdict_provides_is_seen_whole(monkeypatch):

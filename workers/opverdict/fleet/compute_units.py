@@ -54,8 +54,12 @@ class ComputeUnit:
         require_devices(backend)
         python = self._environments.provide(backend, should_stop)
         cached = self.slots.get(key)
-        # A slot's digests are of the files as they were when it started.
-        if cached is None or cached.backend != backend or backend.has_digests:
+        # A slot's digests are of the files as they were when it started, so it serves only one run's backend.
+        if (
+            cached is None
+            or cached.backend != backend
+            or (backend.has_digests and cached.backend is not backend)
+        ):
             self.close(lambda other: other is cached)
             cached = self.slots[key] = CachedSlot(backend, Slot(self._placed(backend), python), is_own)
         cached.used_at = time.monotonic()
