@@ -39,6 +39,7 @@ def test_the_head_must_be_right_or_agree_where_nothing_vouches(base, head, found
         (speed(1.1, 1.05, 1.15), True, "keeps within the 20%"),
         (speed(1.5, 0.9, 2.5), True, "too noisy"),
         (speed(1.1, 1.01, 1.3), True, "too noisy"),
+        (speed(1.5, 1.3, 1.7).model_copy(update={"base_ms": 0.01}), True, "under 0.02 ms more"),
         (None, True, "unchecked"),
     ],
 )

@@ -163,6 +163,8 @@ def decide(
         return False, f"{reason} But it is {speed.ratio - 1:.0%} slower, beyond {limit}."
     if speed.may_exceed(max_slowdown):
         return True, f"{reason} The times are too noisy to show that it keeps within {limit}."
+    if speed.ratio > max_slowdown:
+        return True, f"{reason} It is past {limit}, but a call takes under {INTERLEAVED.gap_ms} ms more."
     return True, f"{reason} Its time keeps within {limit}."
 
 
