@@ -1,6 +1,10 @@
 """`opverdict model --run` on real runtimes, and its runs on the dashboard."""
 
 import json
+import os
+import subprocess
+import sys
+import zipfile
 
 import httpx2
 import onnx
@@ -30,8 +34,35 @@ def test_tract_is_told_sizes_that_it_cannot_work_out(cli):
     model = parse(
         "g (float[?, ?] x) => (float[rows, columns] y) <float[rows, columns] a> { a = Neg(x)\n y = Exp(a) }"
     )
-    process, [tract] = run(cli, model, "-e", "tract", "--dim", "x:1=5")
+    process, [tract] = run(cli, model, "-e", "tract", "--dim", "x:1=5", "--save", "saved")
     assert (process.returncode, tract["whole"]["outcome"]) == (0, "pass")
+
+    saved = cli("run", "saved", "-e", "tract", "-n", "whole_model", "--json", "-")
+    [again] = json.loads(saved.stdout)["runs"]
+    assert [each["outcome"] for each in again["results"]] == ["pass"]
+
+    assert cli("reproduce", str(tract["run"]), "whole_model", "-o", "script.zip").returncode == 0
+    zipfile.ZipFile(cli.cwd / "script.zip").extractall(cli.cwd / "script")
+    [folder] = (cli.cwd / "script").iterdir()
+    assert "onnx" in (folder / "requirements.txt").read_text().split()
+    [packages] = (each.parent for each in cli.home.glob("environments/*/lib/*/site-packages/tract"))
+    environment = {**os.environ, "PYTHONPATH": str(packages)}
+    script = [sys.executable, folder / "reproduce.py"]
+    assert subprocess.run(script, env=environment, capture_output=True).stdout == b"The outputs are right.\n"
+
+
+def test_a_graph_that_is_only_loaded_is_given_its_sizes_too(cli):
+    body = "a = Neg(x)\n y = Exp(a)\n b = Abs(n)\n z = Div(n, b)"
+    model = parse(f"g (float[?, ?] x, int32[2] n) => (float[?, ?] y, int32[2] z) {{ {body} }}")
+    onnx.save(model, cli.cwd / "model.onnx")
+    process = cli("model", "model.onnx", "-e", "tract", "--json", "-", timeout=600)
+    graph = json.loads(process.stdout)["backends"][0]["nodes"][-1]
+
+    assert "only loaded" in process.stderr
+    assert (graph["operator"], graph["verdict"]) == ("whole graph", "pass")
+    [case] = graph["signatures"]
+    reduced = cli("reduce", str(case["run"]), case["case"], "-o", "out", timeout=600)
+    assert (reduced.returncode, "nothing to reduce" in reduced.stderr) == (2, True)
 
 
 def test_a_model_that_is_declined_does_not_run_correctly(cli):

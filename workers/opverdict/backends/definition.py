@@ -12,8 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
 DEFAULT_MEMORY_MB = 8192
-_FOR_MODELS = {"constants": False, "gives_sizes": True}
-FOR_SIGNATURES = {**_FOR_MODELS, "has_digests": True}  # a worker's backends are always checked
+FOR_SIGNATURES = {"constants": False, "has_digests": True}  # a worker's backends are always checked
 DIGESTS = ("definition_digest", "code_digest")  # names in the environment of a backend that `has_digests`
 
 
@@ -53,7 +52,6 @@ class Backend:
     tolerance: Mapping[str, float] | None = None  # rtol and atol, in place of the cases' and the lists'
     precision: str | None = None  # what it computes in, where that is coarser than its tensors
     constants: bool = False  # every tensor input but the first is given as an initializer
-    gives_sizes: bool = False  # the adapter learns the inputs' sizes when it loads a model
     has_digests: bool = False  # its results will be reused, so its environment tells more than versions
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
@@ -71,8 +69,8 @@ class Backend:
         return self.overridden({**changes, "run_options": changes})
 
     def for_models(self) -> Self:
-        """As a model is deployed: it says what is constant, its sizes are known, and it is called often."""
-        return self.overridden({**_FOR_MODELS, "is_checked": True})
+        """As a model is deployed: it says itself what is constant, and it is called more than once."""
+        return dataclasses.replace(self, constants=False, is_checked=True)
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """With settings changed. Those that are not fields go to the adapter."""

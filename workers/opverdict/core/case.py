@@ -79,6 +79,8 @@ class Case:
     # Only of a built-in case: what a sound implementation may lose. It is no part of the case's digest.
     rounding: Tolerance | None = None
     threads: int | None = None  # the fewest that it asks for, if it is meant to show a race between them
+    # Of inputs whose sizes a user's model leaves open. Some runtimes are told them as they load it.
+    sizes: Mapping[str, Sequence[int]] | None = None
 
 
 class CaseInfo(NamedTuple):

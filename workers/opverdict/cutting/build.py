@@ -205,7 +205,8 @@ class Cut:
             reason = reason or (_NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES)
             readings = Readings((reading,), unknown=unknown)
         data = DataSet(self._inputs, _frozen(values), readings)
-        case = Case(self._source.whole, self._outputs, (data,), tolerance)
+        sizes = graphs.open_sizes(self._source.model, self._inputs)
+        case = Case(self._source.whole, self._outputs, (data,), tolerance, sizes=sizes)
         info = graphs.describe(WHOLE, self._source.model, case)
         return info._replace(disputed=reason, origin=max(self._origins, key=list(ORIGINS).index)), case
 

@@ -22,6 +22,7 @@ from opverdict.reducing.privacy import remains_of
 from opverdict.reducing.search import Search
 from opverdict.reducing.trials import Finding, NoFailure, Trials
 from opverdict.runner.slot import Slot
+from opverdict.suites import graphs
 from opverdict.suites.constants import with_constants
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack, write_pack
@@ -40,9 +41,9 @@ def main(scratch: str) -> None:
     order = Order.read(folder)
     slot = Slot(order.backend.overridden({"constants": False}), order.python)
     slot.start()
-    source, data_sets, threads = _subject(order, folder)
+    source, data_sets, case = _subject(order, folder)
     are_inputs_own = order.pack is not None or order.inputs is not None
-    trials = Trials(slot, folder, threads)
+    trials = Trials(slot, folder, case.threads if case else None, is_sized=case is None or bool(case.sizes))
     reasons = []
     for inputs in data_sets:
         try:
@@ -58,8 +59,8 @@ def main(scratch: str) -> None:
     raise OpverdictError(reasons[0])
 
 
-def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]], int | None]:
-    """The model, the inputs of each data set, and the threads that a case asks for."""
+def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]], Case | None]:
+    """The model, the inputs of each data set, and the stored case if it is one."""
     if order.pack is None:
         assert order.model
         source = Source(Path(order.model))
@@ -74,12 +75,13 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
         path.write_bytes(case.model)
     source = Source(path)
     data_sets = [data.inputs for data in case.data_sets]  # a case that is only loaded has none
-    return source, data_sets or [inputs_for(source.model, CutRequest(str(path)))], case.threads
+    return source, data_sets or [inputs_for(source.model, CutRequest(str(path)))], case
 
 
 def _lost_in_stripping(slot: Slot, source: Source, inputs: dict[str, Value]) -> str | None:
     outputs = tuple(each.name for each in source.model.graph.output)
-    result = slot.attempt(Case(source.whole, outputs, (DataSet(inputs, {}),), NO_ERROR))
+    sizes = graphs.open_sizes(source.model, inputs)
+    result = slot.attempt(Case(source.whole, outputs, (DataSet(inputs, {}),), NO_ERROR, sizes=sizes))
     if result.outcome not in (Outcome.ERROR, Outcome.CRASH):
         return None
     return (

@@ -55,9 +55,10 @@ class Finding:
 
 
 class Trials:
-    def __init__(self, slot: Slot, scratch: Path, threads: int | None = None) -> None:
+    def __init__(self, slot: Slot, scratch: Path, threads: int | None = None, is_sized: bool = False) -> None:
         self._scratch = Scratch(scratch)
         self._slot, self._threads, self._backend = slot, threads, slot.backend
+        self._is_sized = is_sized  # the runtime is told the sizes that the model leaves open
         self._policy = Policy(slot.backend)
         self._oracles = Oracles(scratch, slot.backend.memory_mb, lambda: slot.should_stop())
         self._oracle_seconds = _FIRST_SECONDS
@@ -159,15 +160,16 @@ class Trials:
     def _case_of(self, stripped: Stripped, expected: Expectation | None) -> tuple[CaseInfo, Case]:
         """Without an answer from the oracles, no output is compared."""
         outputs = tuple(each.name for each in stripped.model.graph.output)
+        sizes = graphs.open_sizes(stripped.model, stripped.inputs) if self._is_sized else None
+        unjudged = (DataSet(stripped.inputs, {}),)
+        case = Case(stripped.content, outputs, unjudged, NO_ERROR, threads=self._threads, sizes=sizes)
         if expected is None or expected.whole is None:
-            case = Case(stripped.content, outputs, (DataSet(stripped.inputs, {}),), NO_ERROR)
-            case = dataclasses.replace(case, threads=self._threads)
             return graphs.describe(CASE, stripped.model, case), case
-        known, case = expected.whole
+        known, judged = expected.whole
         if self._is_strict and expected.alone and expected.alone[1].output_names == outputs:
-            known, case = expected.alone
-        data = dataclasses.replace(case.data_sets[0], inputs=stripped.inputs)
-        case = dataclasses.replace(case, model=stripped.content, data_sets=(data,), threads=self._threads)
+            known, judged = expected.alone
+        data = dataclasses.replace(judged.data_sets[0], inputs=stripped.inputs)
+        case = dataclasses.replace(case, data_sets=(data,), tolerance=judged.tolerance)
         info = graphs.describe(CASE, stripped.model, case)
         return info._replace(disputed=known.disputed, origin=known.origin), case
 

@@ -21,6 +21,7 @@ class CaseFiles:
     has_narrow_outputs: bool
     answered: int | None  # the data set whose actual outputs were written
     threads: int | None  # that the case asks for
+    sizes: dict[str, list[int]]  # of inputs, for a runtime that is told them as it loads the model
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

@@ -62,6 +62,7 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
         data_sets=data_sets,
         narrow=narrow,
         threads=case.threads,
+        sizes={name: list(shape) for name, shape in (case.sizes or {}).items()},
         array_count=speller.files,
         has_strings="string" in dtypes_in(values),
         has_containers=not all(isinstance(value, Tensor) for value in values),

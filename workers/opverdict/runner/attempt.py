@@ -16,7 +16,7 @@ from opverdict.core.kept_answer import keep_answer
 from opverdict.core.readings import may_refuse
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
-from opverdict.core.values import Tensor, Value
+from opverdict.core.values import Value
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.grading import Grade, Grader
 from opverdict.runner.oracle_process import OracleProcess
@@ -223,18 +223,10 @@ def _encode_request(
         "most_calls": most_calls if calls_again else 1,
         "calls_ms": calls_ms,
         "threads": threads,
-        "sizes": _sizes(case) if backend.gives_sizes else None,
+        "sizes": case.sizes,
         "patience": backend.timeout * _PATIENCE,
         "is_watched": is_under_test,
         "variation": variation,
         "hold": hold,
     }
     return wire.stream(header, body)
-
-
-def _sizes(case: Case) -> dict[str, tuple[int, ...]] | None:
-    found = [
-        {name: value.shape for name, value in data.inputs.items() if isinstance(value, Tensor)}
-        for data in case.data_sets
-    ]
-    return found[0] if found and all(each == found[0] for each in found) else None

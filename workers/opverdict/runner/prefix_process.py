@@ -52,7 +52,8 @@ class PrefixProcess:
         reply = self._ask({"position": stop.position})
         given = model.whole.data_sets[0].inputs
         inputs = {name: value for name, value in given.items() if name in reply["inputs"]}
-        return Case(ModelFile(Path(reply["path"])), tuple(reply["outputs"]), (DataSet(inputs, {}),), NO_ERROR)
+        file, outputs = ModelFile(Path(reply["path"])), tuple(reply["outputs"])
+        return Case(file, outputs, (DataSet(inputs, {}),), NO_ERROR, sizes=model.whole.sizes)
 
     def close(self) -> None:
         if self._connection:

@@ -12,6 +12,7 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.core.case import NO_ERROR, Case, CaseInfo, DataSet
+from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Tensor, from_numpy, numpy_dtype
 from opverdict.cutting.inputs import made_up_inputs
 from opverdict.cutting.model_files import files_of
@@ -141,10 +142,14 @@ def graph_case(name: str, recipe: Mapping[str, Any], scratch: Scratch) -> tuple[
             weights[tensor.name] = filled
         else:
             tensor.CopyFrom(protos.message_of(filled, onnx.TypeProto(), tensor.name))
-    inputs = made_up_inputs(model, recipe["dims"], seed=0) if recipe["is_run"] else None
-    data = () if inputs is None else (DataSet({key: from_numpy(x.make()) for key, x in inputs.items()}, {}),)
-    outputs = tuple(each.name for each in model.graph.output)
-    case = Case(scratch.model_file(files_of(model, weights)), outputs, data, NO_ERROR)
+    try:
+        inputs = made_up_inputs(model, recipe["dims"], seed=0)
+    except OpverdictError:  # one is no tensor of known rank, so the graph is only loaded
+        inputs = {}
+    fed = [{key: from_numpy(x.make()) for key, x in inputs.items()}] if recipe["is_run"] else []
+    data = tuple(DataSet(each, {}) for each in fed)
+    outputs, sizes = tuple(each.name for each in model.graph.output), graphs.open_sizes(model, inputs)
+    case = Case(scratch.model_file(files_of(model, weights)), outputs, data, NO_ERROR, sizes=sizes)
     return graphs.describe(name, model, case), case
 
 

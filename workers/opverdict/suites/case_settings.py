@@ -19,7 +19,7 @@ _LARGEST_MB = 1
 _CLAMP = "post_processing"
 _OURS = "opverdict"  # the key in data.json of what a data root has no other place for
 _INFO_TYPES = {"name": str, "disputed": str, "expanded": bool, "operators": list, "supporting": list}
-_TYPES = {**_INFO_TYPES, "basis": str, "platform_condition": str, "threads": int}
+_TYPES = {**_INFO_TYPES, "basis": str, "platform_condition": str, "threads": int, "sizes": dict}
 
 
 def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, Case]:
@@ -40,6 +40,7 @@ def apply_settings(folder: Path, info: CaseInfo, case: Case) -> tuple[CaseInfo, 
         tolerance=configured,
         platform_condition=ours.get("platform_condition"),
         threads=ours.get("threads"),
+        sizes=ours.get("sizes"),
     )
 
 
@@ -92,9 +93,14 @@ def _our_fields(section: object) -> dict[str, Any]:
             or (isinstance(value, list) and not all(isinstance(item, str) for item in value))
             or (key == "basis" and value not in ("case", "config", "runner", "web"))
             or (key == "threads" and (value is True or value not in range(1, MOST_THREADS + 1)))
+            or (isinstance(value, dict) and not all(map(_is_shape, value.values())))
         ):
             raise ValueError(f"{_OURS}.{key}: {json.dumps(value)} is not allowed here")
     return {key: tuple(value) if isinstance(value, list) else value for key, value in section.items()}
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, list) and all(type(size) is int and size >= 0 for size in value)
 
 
 def tolerance_number(value: Any, subject: str) -> float:
@@ -114,6 +120,7 @@ def write_settings(folder: Path, info: CaseInfo, case: Case) -> None:
         "basis": tolerance.basis,
         "platform_condition": case.platform_condition,
         "threads": case.threads,
+        "sizes": case.sizes,
     }
     ours = {key: value for key, value in ours.items() if value}
     if info.expanded:  # the graph does not say which function it is the body of

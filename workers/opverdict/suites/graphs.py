@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import onnx
 
@@ -39,6 +40,17 @@ def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     constants = {tensor.name for tensor in model.graph.initializer}
     constants.update(sparse.values.name for sparse in model.graph.sparse_initializer)
     return [value for value in model.graph.input if value.name not in constants]
+
+
+def open_sizes(model: onnx.ModelProto, inputs: Mapping[str, Any]) -> dict[str, list[int]] | None:
+    """The shapes of those inputs for which the model does not fix them."""
+    found = {}
+    for each in fed_inputs(model):
+        kind, shape = each.type.tensor_type, getattr(inputs.get(each.name), "shape", None)
+        is_fixed = kind.HasField("shape") and all(axis.dim_value > 0 for axis in kind.shape.dim)
+        if shape is not None and not is_fixed:
+            found[each.name] = list(shape)
+    return found or None
 
 
 def in_graph_order(model: onnx.ModelProto, inputs: Mapping[str, Value]) -> dict[str, Value]:

@@ -99,6 +99,7 @@ class Pack:
             header.get("platform_condition"),
             Tolerance(rounding[0], rounding[1]) if rounding else None,
             header.get("threads"),
+            header.get("sizes"),
         )
 
     def _damaged(self, cause: str) -> OpverdictError:
@@ -201,6 +202,8 @@ def _encode(case: Case, folder: Path) -> Iterator[Buffer]:
         header["platform_condition"] = case.platform_condition
     if case.threads:
         header["threads"] = case.threads
+    if case.sizes:
+        header["sizes"] = case.sizes
     return wire.stream(header, body)
 
 

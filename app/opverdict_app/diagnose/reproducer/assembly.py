@@ -57,7 +57,8 @@ def reproducer_of(home: Path, subject: Subject, stem: str | None = None) -> Iter
         files = _write_case(home, subject, folder)
         run, archive = subject.run, f"{folder.name}.zip"
         script = script_for(subject.backend, run.environment, files)
-        pinned = pins(subject.backend, run.environment, run.build.get("packages", ()))
+        own = ["onnx"] if files.sizes and script and "\nimport onnx\n" in script else []  # to give the sizes
+        pinned = pins(subject.backend, run.environment, [*own, *run.build.get("packages", ())])
         written = {
             "reproduce.py": script,
             "requirements.txt": texts.requirements(run.environment, pinned),
