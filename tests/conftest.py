@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import sqlite3
 import tempfile
 from contextlib import ExitStack, closing
@@ -24,6 +25,8 @@ SLOW_FIXTURES = {"browser", "postgres", "python_of", "real_home", "redis", "serv
 BROWSER_CONTEXTS = pytest.StashKey[ExitStack]()
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, suppress_health_check=[HealthCheck.too_slow]

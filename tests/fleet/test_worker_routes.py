@@ -77,9 +77,8 @@ def test_a_shard_takes_one_result_for_each_case(fleet, service, run_id):
 def test_results_that_no_database_takes_as_they_are_still_arrive(fleet, service, run_id):
     claim = service.claim(run_id, ENVIRONMENT, "a")
     details = {"stage": "run", "log": "x" * 10**6, "value": math.nan}
-    odd = Result(
-        Outcome.WRONG, "a\x00b\ud800c\t\\N", 1e300, math.nan, math.inf, False, Evidence.from_json(details)
-    )
+    figures = 1e300, math.nan, math.inf, math.inf, math.nan
+    odd = Result(Outcome.WRONG, "a\x00b\ud800c\t\\N", *figures, evidence=Evidence.from_json(details))
     assert service.complete(claim, dict.fromkeys(claim.positions, odd))
     stored = fleet.get(f"/runs/{run_id}/results")["results"][0]
     assert (stored["outcome"], stored["run_ms"], stored["details"]["stage"]) == ("wrong", None, "run")

@@ -16,15 +16,6 @@ SIGNALS = pytest.mark.parametrize(
 )
 
 
-def start(cli, *args):
-    # A shell starts a background job with Ctrl-C ignored, and children inherit that.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        return cli.start("run", *args)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
 def interrupt(cli, process, sent):
     assert len(processes_of(cli)) >= 3  # the parent, a keeper and a worker
     (os.killpg if sent == signal.SIGINT else os.kill)(process.pid, sent)  # a terminal signals the group
@@ -41,7 +32,9 @@ def states(cli):
 @SIGNALS
 def test_in_the_middle_of_a_case(cli, sent):
     cli.configure(faulty_section({"test_ceil": "daemonise_and_hang"}, cli.folder))
-    process = start(cli, "-e", "faulty", "-e", "cpu", "-j", 1, *only("test_abs", "test_ceil", "test_cos"))
+    process = cli.start(
+        "run", "-e", "faulty", "-e", "cpu", "-j", 1, *only("test_abs", "test_ceil", "test_cos")
+    )
     wait_until((cli.folder / "hanging").exists)
 
     interrupt(cli, process, sent)
@@ -52,7 +45,7 @@ def test_in_the_middle_of_a_case(cli, sent):
 @SIGNALS
 def test_while_the_runtime_is_imported(cli, sent):
     cli.configure(faulty_section({"import": "daemonise_and_hang"}, cli.folder))
-    process = start(cli, "-e", "faulty", *only("test_abs"))
+    process = cli.start("run", "-e", "faulty", *only("test_abs"))
     wait_until((cli.folder / "hanging").exists)
 
     interrupt(cli, process, sent)
@@ -63,7 +56,7 @@ def test_while_the_runtime_is_imported(cli, sent):
 @SIGNALS
 def test_while_a_pack_is_built(cli, sent):
     cli.unshare("packs")
-    process = start(cli, "onnx")
+    process = cli.start("run", "onnx")
     wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2)
 
     interrupt(cli, process, sent)

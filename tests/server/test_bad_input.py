@@ -114,7 +114,7 @@ def test_one_spoilt_value_in_a_good_body_gives_no_server_error(house):
 
     served = {"name": "cpu", "slots": 1, "devices": ["d"], "environment": {"a": "b"}, "fault": "f"}
     commit = {"parents": ["p"], "branch": "b", "pull_request": 1, "merge_base": "m", "history": {"p": ["q"]}}
-    row = [0, "wrong", "m", 1.0, 1.0, 1.0, False, {"log": "l", "n": 1}]
+    row = [0, "wrong", "m", 1.0, 1.0, 1.0, 1.0, 1.0, False, {"log": "l", "n": 1}]
     requests = [
         ("POST", lambda: "/checks", CHECK | commit),
         ("PUT", lambda: "/worker/status", {"id": "i", "host": "h", "version": "1", "backends": [served]}),

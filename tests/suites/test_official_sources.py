@@ -26,6 +26,8 @@ def test_the_export_runs_as_the_suite_does(exported):
         for run in exported.run_json("onnx", "root")[1]["runs"]
     )
     assert len(original) > 2000
+    for row in original.values():  # the tolerance of a user's own case is final
+        row[0] = "wrong" if row[0] == "inexact" else row[0]
     assert copy == original
 
 

@@ -52,7 +52,7 @@ def test_a_pass_is_judged_once_then_sampled_in_fresh_processes_that_cases_share(
 
 def test_only_cases_that_always_passed_have_a_time(timed):
     cli, process, _, results = timed
-    assert list(calls_by_process(cli, "test_add").values()) == [1]
+    assert set(calls_by_process(cli, "test_add").values()) == {1}  # a failure is tried afresh, and not timed
     late = results["test_ceil"]
     assert (late["outcome"], late["flaky"], process.returncode) == ("error", True, 1)
     assert "round 2 of timing" in late["message"]
