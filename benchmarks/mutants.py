@@ -378,6 +378,7 @@ class MutantSession(Session):
         x = [given[name] if name else None for name in self._node.input]
 
         def run(x):
+            x = [np.asarray(each) if isinstance(each, np.generic) else each for each in x]
             return list(
                 self._sound.run({name: each for name, each in zip(self._node.input, x, strict=True) if name})
             )

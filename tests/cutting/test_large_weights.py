@@ -51,7 +51,11 @@ def test_a_node_gets_its_weights_in_a_file_that_goes_with_the_case(tmp_path, for
     source = source_of(tmp_path, form)
     info, case = first_case(source)
     assert source.model.ByteSize() < 1000
-    assert (info.origin, info.dtype, case.model.external_data) == ("spec", "float32", ())
+    assert (info.origin, info.dtype, bool(case.model.external_data)) == (
+        "spec",
+        "float32",
+        form == "external",
+    )
     assert case.data_sets[0].outputs["y"] == from_numpy(X @ W + B) == from_numpy(answer_to(case))
     del case
     gc.collect()

@@ -65,3 +65,15 @@ def test_an_overflow_inside_a_graph_marks_the_values_that_it_reaches(precision, 
     _, bound = bounded("s = Mul(a, a) y = Div(s, a)", precision, a=a)
 
     assert np.broadcast_to(bound.overflows, a.shape).tolist() == [[False, expected]]
+
+
+def test_a_node_whose_first_output_is_left_out_has_a_bound():
+    load_families()
+    model = parse("""g (float[2, 1, 3] x, float[1, 2, 3] w, float[1, 2, 2] r) => (float[1, 1, 2] last) {
+        every, last = RNN<hidden_size = 2>(x, w, r) }""")
+    model.graph.node[0].output[0] = ""
+    shapes = {"x": (2, 1, 3), "w": (1, 2, 3), "r": (1, 2, 2)}
+    feeds = {name: np.full(shape, 0.3, np.float32) for name, shape in shapes.items()}
+    [[bound]] = bounds_of(OracleGraph.of(model), feeds, "float16")
+
+    assert ((bound.radius > 1e-4) & (bound.radius < 0.1)).all()

@@ -14,15 +14,17 @@ _LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tags
 _ALIGNMENT = 1 << 16  # of external data, so that a runtime can map it
 
 
-def files_of(outline: onnx.ModelProto, weights: Mapping[str, Tensor]) -> dict[str, list[Buffer]]:
+def files_of(
+    outline: onnx.ModelProto, weights: Mapping[str, Tensor], is_external: bool = False
+) -> dict[str, list[Buffer]]:
     """The parts of each file. `weights` are the data that initializers of the outline lack.
 
-    They are external only if they must be, since some runtimes cannot read such data.
+    Unless asked, they are external only if they must be, since some runtimes cannot read such data.
     """
     model = onnx.ModelProto()
     model.CopyFrom(outline)
     data = {name: raw_data_of(tensor) for name, tensor in weights.items()}
-    if model.ByteSize() + sum(map(len, data.values())) > _LARGEST_MESSAGE:
+    if is_external or model.ByteSize() + sum(map(len, data.values())) > _LARGEST_MESSAGE:
         return _with_external_data(model, data)
     tensors: list[Buffer] = []
     for tensor in model.graph.initializer:

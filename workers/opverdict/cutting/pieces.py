@@ -45,7 +45,8 @@ class Piece:
     def stored(self, outline: onnx.ModelProto) -> bytes | ModelFile:
         """What a runtime is given for `outline`. A file lasts as long as the object that names it."""
         if weights := self._large_weights():
-            return self.source.scratch.model_file(files_of(outline, weights))
+            # As in the model, where a runtime may map them and not hold them.
+            return self.source.scratch.model_file(files_of(outline, weights, self.source.has_external_data))
         return bytes(outline.SerializeToString())
 
     def _large_weights(self) -> dict[str, Tensor]:

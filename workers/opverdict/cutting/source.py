@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from opverdict.core.buffers import LARGE, Buffer, mapped
+from opverdict.core.case import ModelFile
 from opverdict.core.values import Tensor, to_numpy
 from opverdict.cutting.scratch import Scratch
 from opverdict.inspection.validity import fault_of
@@ -23,6 +24,7 @@ class Source:
     """Any tensor of `model` may have its data elsewhere: take it through `weight` or `self_contained`."""
 
     scratch = Scratch()  # for what is made from it
+    has_external_data = False
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() == ".ort":
@@ -37,6 +39,7 @@ class Source:
         if not all(isinstance(name, str) for name in graphs.names_in(outline)):
             raise Malformed(path, "is damaged: a name in it is not UTF-8 text")
         self.containers = _containers(outline)
+        self.has_external_data = isinstance(self.whole, ModelFile) and bool(self.whole.external_data)
         with reading(path):
             # Or its refusal would be stored as a failure of the operator, and count against other models.
             if fault := fault_of(outline, path):

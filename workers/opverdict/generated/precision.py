@@ -130,7 +130,8 @@ def _run(
         computes = found.allowance != EXACT
         computing_nodes += computes
         if found.allowance.absolute_steps and node.input:
-            largest_total = max(largest_total, _total(values[node.input[0]], found.values[node.output[0]]))
+            y = found.values.get(next(filter(None, node.output), ""))
+            largest_total = max(largest_total, _total(values.get(node.input[0]), y))
         tolerance = found.allowance.tolerance({*found.dtypes, precision})
         if not computes:  # it hands on the errors of its inputs
             earlier = [tolerances[name] for name in node.input if name] or [tolerance]
