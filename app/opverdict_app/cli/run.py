@@ -1,6 +1,7 @@
 """`opverdict run`."""
 
 import dataclasses
+import gc
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -303,10 +304,12 @@ def _execute(
 ) -> tuple[list["Report"], dict[int, "ExpectationReport"]]:
     try:
         pools[0].warm_up()  # the runtime is imported there while SQLAlchemy is imported here
+        gc.freeze()  # before and after, so that no collection walks the modules in vain
 
         from opverdict_app.cli.progress import TerminalWatcher
         from opverdict_app.runs.local import LocalRunner
 
+        gc.freeze()
         database = open_store(settings)
         with TerminalWatcher(
             database, to_stderr=to_stderr, detail="cases" if verbose else "causes", expectations=expectations

@@ -2,18 +2,20 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from opverdict.core.result import FAILURES, Outcome, diagnosis_line, is_counted, plain_message
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
-from opverdict_app.expectations.rules import ExpectationReport, MatchStatus
 from opverdict_app.runs.reports import Report
 from opverdict_app.runs.results import timing_of
 from opverdict_app.runs.rules.causes import Cause
 from opverdict_app.runs.rules.errors import error_in_words, gravest_causes, gravity, precision_advice
 from opverdict_app.runs.rules.run import Verdict
 from opverdict_app.runs.rules.scores import Tally
+
+if TYPE_CHECKING:
+    from opverdict_app.expectations.rules import ExpectationReport
 
 _FAILURE_CAUSES_SHOWN = 25
 _OTHER_CAUSES_SHOWN = 4  # of each outcome that is no failure
@@ -27,7 +29,7 @@ _ROW = "  {:>10} {:>7} {:>10} {:>10} {:>8}  {}"
 
 
 def summary_lines(
-    report: Report, detail: Detail = "causes", standing: ExpectationReport | None = None
+    report: Report, detail: Detail = "causes", standing: "ExpectationReport | None" = None
 ) -> Iterator[str]:
     run = report.run
     title = bold(f"Run {run.id}: {run.suite} on {run.label}")
@@ -39,7 +41,7 @@ def summary_lines(
     if detail == "cases":
         yield from _every_case(report.verdicts)
     if detail != "score":
-        expected = standing.having(MatchStatus.EXPECTED) if standing else {}
+        expected = standing.expected if standing else {}
         unexpected = [each for each in report.verdicts if each.case.name not in expected]
         yield from _causes(gravest_causes(unexpected))
         yield from _harmless(unexpected)
@@ -54,7 +56,9 @@ def summary_lines(
         yield from _standing(standing, None if detail == "cases" else _ENTRIES_SHOWN)
 
 
-def _standing(standing: ExpectationReport, shown: int | None) -> Iterator[str]:
+def _standing(standing: "ExpectationReport", shown: int | None) -> Iterator[str]:
+    from opverdict_app.expectations.rules import MatchStatus
+
     def cases(status: MatchStatus) -> list[str]:
         return [f"{name}: {match.with_note()}" for name, match in standing.having(status).items()]
 
@@ -70,7 +74,7 @@ def _standing(standing: ExpectationReport, shown: int | None) -> Iterator[str]:
             yield from (one_line(line, _INDENT) for line in lines[:shown])
         if shown and len(lines) > shown:
             yield one_line(f"and {len(lines) - shown:,} more; -v lists them", _INDENT)
-    expected, unexpected = len(standing.having(MatchStatus.EXPECTED)), len(standing.unexpected_failures)
+    expected, unexpected = len(standing.expected), len(standing.unexpected_failures)
     yield f"  {plural(expected, 'expected failure')}, {unexpected:,} unexpected"
 
 

@@ -134,6 +134,10 @@ class ExpectationReport:
         return {name: match for name, match in self.matches.items() if match.status in statuses}
 
     @property
+    def expected(self) -> dict[str, Match]:
+        return self.having(MatchStatus.EXPECTED)
+
+    @property
     def unexpected_failures(self) -> list[str]:
         refuted = self.having(MatchStatus.DIFFERENT, MatchStatus.EXPIRED).items()
         return [*self.unlisted, *(name for name, match in refuted if match.outcome is not Outcome.INEXACT)]

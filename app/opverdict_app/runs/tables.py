@@ -52,7 +52,9 @@ cases = Table(
     Column("attributes", Text),
     Column("origin", Text),
     Column("has_readings", Boolean, nullable=False, server_default=false()),
-    Index("ix_cases_name", "name", postgresql_using="hash"),  # a case's history; a hash takes any length
+    # For a case's history. Options for PostgreSQL, here a hash that takes any length, stand only in the
+    # migrations, since naming one would make every command import that dialect.
+    Index("ix_cases_name", "name"),
     sqlite_with_rowid=False,
 )
 
@@ -147,14 +149,7 @@ results = Table(
     Column("error_share", Double),
     Column("error_steps", Double),
     # A search for flaky results, which are few. Each condition is spelled as that database is asked for it.
-    Index(
-        "ix_results_flaky",
-        "run_id",
-        "position",
-        "flaky",
-        sqlite_where=text("flaky = 1"),
-        postgresql_where=text("flaky"),
-    ),
+    Index("ix_results_flaky", "run_id", "position", "flaky", sqlite_where=text("flaky = 1")),
     sqlite_with_rowid=False,
 )
 

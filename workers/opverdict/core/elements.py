@@ -56,6 +56,9 @@ def describe_differences(
     """The fields of a `compare.Difference`. The message names the worst element."""
     dtype = dtypes.BY_NAME[expected.dtype]
     got, wanted = Elements(actual, tolerance.clamp), Elements(expected)
+    is_plain = dtype.kind == "float" and dtype.name in dtypes.STEPS and tolerance.basis != "web"
+    if is_plain and 0 < got.size <= CHUNK and (near := _if_near(got[:], wanted[:], tolerance)):
+        return "", *_figures(*near, dtype, tolerance)
     count, worst, worst_distance = 0, 0, -1.0
     largest, share, size = -1.0, 0.0, 0.0
     for start in range(0, got.size, CHUNK):
@@ -83,6 +86,14 @@ def describe_differences(
     if np.isfinite(worst_distance):
         return message, *figures
     return message, largest if largest > 0 else None, None, None
+
+
+def _if_near(got: Array, wanted: Array, tolerance: Tolerance) -> tuple[float, float, float] | None:
+    """The largest error, share and size of a plain pass. Most answers are one, and need few of the steps."""
+    with np.errstate(all="ignore"):
+        distance, sizes = np.abs(np.subtract(got, wanted, dtype=np.float64)), np.abs(wanted, dtype=np.float64)
+        share = float((distance / (tolerance.atol + tolerance.rtol * sizes)).max())
+    return (float(distance.max()), share, float(sizes.max())) if share < 1 else None
 
 
 def _shares(distance: Array, wanted: Array, tolerance: Tolerance) -> tuple[float, float]:
