@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Model, Session
 from opverdict.runtimes.onnxruntime.adapter import OrtAdapter
 
@@ -384,7 +385,8 @@ class MutantSession(Session):
             )
 
         if not all(each is None or isinstance(each, np.ndarray) for each in x):  # a type that NumPy lacks
-            return self._sound.run(given)
+            constants = {name: self.feed(from_numpy(each)) for name, each in self._constants.items()}
+            return self._sound.run({**constants, **inputs})
         with np.errstate(all="ignore"):
             return self._call(Call(self._node, x, run, self._memory, self._shared, self._threads))
 
