@@ -44,9 +44,12 @@ def test_tract_is_told_sizes_that_it_cannot_work_out(cli):
     assert cli("reproduce", str(tract["run"]), "whole_model", "-o", "script.zip").returncode == 0
     zipfile.ZipFile(cli.cwd / "script.zip").extractall(cli.cwd / "script")
     [folder] = (cli.cwd / "script").iterdir()
-    assert "onnx" in (folder / "requirements.txt").read_text().split()
-    [packages] = (each.parent for each in cli.home.glob("environments/*/lib/*/site-packages/tract"))
-    environment = {**os.environ, "PYTHONPATH": str(packages)}
+    pins = (folder / "requirements.txt").read_text().split()
+    assert "onnx" in pins
+    # Other tests leave other environments with tract in this folder.
+    [release] = (pin.replace("==", "-") for pin in pins if pin.startswith("tract=="))
+    installed = min(cli.home.glob(f"environments/*/lib/*/site-packages/{release}.dist-info"))
+    environment = {**os.environ, "PYTHONPATH": str(installed.parent)}
     script = [sys.executable, folder / "reproduce.py"]
     assert subprocess.run(script, env=environment, capture_output=True).stdout == b"The outputs are right.\n"
 
