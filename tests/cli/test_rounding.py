@@ -136,6 +136,7 @@ def test_the_tolerance_of_a_users_case_is_final_unless_a_precision_is_declared(
     assert result("half", own_case(cli, SQUARE, x, x * x), precision=precision)["outcome"] == outcome
 
 
+@pytest.mark.slow
 def test_an_overflow_on_a_users_own_data_is_wrong_and_is_named(cli, result):
     x = np.float32([1, 300])
 
@@ -146,6 +147,7 @@ def test_an_overflow_on_a_users_own_data_is_wrong_and_is_named(cli, result):
 
 
 @pytest.mark.parametrize(("change", "precision"), [("negated", "bfloat16"), ("a tenth more", "float16")])
+@pytest.mark.slow
 def test_a_long_sum_that_cancels_excuses_no_large_error(cli, result, change, precision):
     x = np.random.RandomState(0).standard_normal(3000).astype(np.float32)
 
@@ -184,6 +186,7 @@ def test_an_unknown_precision_is_refused(cli):
 
 
 @pytest.mark.parametrize("precision", ["float16", "bfloat16", "tf32"])
+@pytest.mark.slow
 def test_a_disputed_case_that_fits_no_reading_is_wrong_in_any_precision(cli, result, precision):
     x = np.float32([1, 2])
     own_case(cli, SQUARE, x, x * x)

@@ -76,6 +76,7 @@ def test_a_slow_listener_hears_all_progress(tmp_path):
     assert heard == [(0, 2), (1, 2), (2, 2)]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(cli):
     ours, theirs = pty.openpty()
     arguments = ("suite", "corroborate", "--seed", 3, "-e", "cpu", "Abs", "Neg")

@@ -250,6 +250,7 @@ def run_exported(cli, drafts, *arguments):
         ("fail", ["error", "acceptable"]),
     ],
 )
+@pytest.mark.slow
 def test_a_backends_fault_on_a_disputed_case_fails_the_run(cli, fault, outcomes):
     cli.configure(faulty_section({"Log": fault, "Mod": fault}, cli.folder))
     drafts = {"log": KINDS["outside the domain"][0], "mod": made("Mod", 13, [i32([7]), i32([2])], fmod=1)}

@@ -114,6 +114,7 @@ def prepare(model, device):
 """
 
 
+@pytest.mark.slow
 def test_results_and_the_summary_show_them_however_much_else_was_written(cli, request):
     (cli.cwd / "compiler.py").write_text(RUNTIME)
     path = f".:{request.config.rootpath / 'tests'}"

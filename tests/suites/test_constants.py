@@ -132,6 +132,7 @@ BACKEND = 'adapter = "onnx-backend"\nmodule = "static"\nenv = {PYTHONPATH = "."}
 RESHAPE = ("onnx", "-n", "reshape_reordered_all_dims")
 
 
+@pytest.mark.slow
 def test_the_option_and_the_setting_reach_the_runtime_and_are_recorded(cli):
     (cli.cwd / "static.py").write_text(STATIC)
     cli.configure(f"[backends.fed]\n{BACKEND}[backends.held]\n{BACKEND}constants = true\n")

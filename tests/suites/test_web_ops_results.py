@@ -21,6 +21,7 @@ def outcomes_by_file(cli, *args):
     return outcomes
 
 
+@pytest.mark.slow
 def test_the_corpus_agrees_with_an_independent_runner(cli, shared):
     folder, names, problems = shared / "data" / "ort-web-ops", {}, []
     for file in folder.glob("*.jsonc"):
