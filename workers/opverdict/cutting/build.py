@@ -21,12 +21,13 @@ from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNod
 from opverdict.cutting.margins import Margins, is_float
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.scratch import Scratch
-from opverdict.cutting.source import OF_SHAPES, Source, names_read
+from opverdict.cutting.source import Source, names_read
 from opverdict.cutting.spread import Spread
 from opverdict.cutting.steps import Unbounded
 from opverdict.cutting.whole import reading_of, tolerance_of
 from opverdict.generated.accuracy import largest
 from opverdict.generated.families import load_families
+from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack

@@ -17,9 +17,9 @@ from opverdict.core.values import Value, dtypes_in
 from opverdict.cutting.allowances import arrays_of, size_of, terms_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
 from opverdict.cutting.pieces import Piece
-from opverdict.cutting.source import OF_SHAPES
 from opverdict.generated.accuracy import largest
 from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widened
+from opverdict.inspection.nodes import OF_SHAPES
 
 MOST_APART = 8  # in size, for values to count as alike
 _SHARES = {"bfloat16": 1e-1, "float16": 2e-2}  # by the coarsest type that a value has passed through

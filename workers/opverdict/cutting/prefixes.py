@@ -18,8 +18,9 @@ from opverdict.core.buffers import Buffer, chunks
 from opverdict.core.case import ModelFile, operator_name
 from opverdict.core.errors import OpverdictError
 from opverdict.cutting.inputs import dimensions_of
-from opverdict.cutting.source import OF_SHAPES, names_read
+from opverdict.cutting.source import names_read
 from opverdict.executor.channel import Channel
+from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs, models
 from opverdict.suites.user_files import content_of, reading
 

@@ -17,8 +17,6 @@ from opverdict.suites import graphs, models, protos
 from opverdict.suites.skimming import OWN_FILE, place_of
 from opverdict.suites.user_files import Malformed, reading
 
-OF_SHAPES = ("Shape", "Size")  # they read no value
-
 
 class Source:
     """Any tensor of `model` may have its data elsewhere: take it through `weight` or `self_contained`."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.pieces import Piece
-from opverdict.cutting.source import OF_SHAPES, nested
+from opverdict.cutting.source import nested
 from opverdict.generated.numbers import Array, dtype_of, kind_of, widened
+from opverdict.inspection.nodes import OF_SHAPES
 
 # Their answers are amounts, so one between two allowed answers is allowed. Other steps give labels.
 AMOUNTS = ("Round", "Floor", "Ceil", "Sign", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear")

@@ -9,8 +9,9 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.values import Value, from_numpy
 from opverdict.cutting.answers import RANDOM
-from opverdict.cutting.source import OF_SHAPES, names_read
+from opverdict.cutting.source import names_read
 from opverdict.generated.sites import Data
+from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.reducing.assembly import Assembly, type_of
 from opverdict.reducing.draft import Draft, Given, copy_of, messages_in
 from opverdict.reducing.privacy import embedded_in
