@@ -11,7 +11,7 @@ export ORT_DISABLE_TELEMETRY := 1
 # Without cached bytecode, each of the many processes that tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test test-slow lint format findings setup constraints check-python has-uv
+.PHONY: help run test test-slow lint format findings schemas setup constraints check-python has-uv
 
 help:
 	@echo "make run          start the dashboard and fill it with real runs (ARGS='--port 9000')"
@@ -20,6 +20,7 @@ help:
 	@echo "make lint         check style, types and the layers of imports"
 	@echo "make format       apply ruff's fixes and formatting"
 	@echo "make findings     rewrite docs/findings.md from the generated suite's reviews"
+	@echo "make schemas      rewrite the schemas of onnxruntime's own operators from the installed release"
 	@echo "make setup        only install the project and its development tools into .venv"
 	@echo "make constraints  rewrite the version pins (ARGS=--upgrade for the newest releases)"
 
@@ -41,6 +42,9 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix --exit-zero .
 	$(BIN)/ruff format .
+
+schemas: setup
+	$(BIN)/python -m opverdict.generated.schema_table > workers/opverdict/suites/contrib_schemas.json
 
 findings: setup
 	$(BIN)/python -m opverdict.generated.findings > docs/findings.md

@@ -22,7 +22,9 @@ FEW = ("Abs", "Gather", "ReduceSum", "Where")
 @pytest.fixture
 def few(monkeypatch, tmp_path):
     """A catalog whose generated suite has only FEW."""
-    monkeypatch.setattr(catalog, "generated_recipe", lambda seed=0: generated_recipe(seed, FEW))
+    monkeypatch.setattr(
+        catalog, "generated_recipe", lambda seed=0, suite="generated": generated_recipe(seed, FEW)
+    )
     return Catalog(tmp_path, {})
 
 
@@ -57,7 +59,7 @@ def test_a_seed_is_a_number(tmp_path, seed):
 
 def test_a_builders_error_is_shown_without_its_progress(tmp_path):
     with pytest.raises(OpverdictError) as raised:
-        PackCache(tmp_path).build(Recipe("opverdict.generated.build", ("0", "Abs", "Abs"), ()))
+        PackCache(tmp_path).build(Recipe("opverdict.generated.build", ("generated", "0", "Abs", "Abs"), ()))
 
     assert re.fullmatch("two cases are named 'Abs/[^']*'", str(raised.value))
 

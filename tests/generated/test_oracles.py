@@ -13,6 +13,7 @@ from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.oracles import ORACLES
 from opverdict.generated.reuse import example_at, examples_of
+from opverdict.generated.versions import operator_versions
 
 load_families()
 
@@ -39,7 +40,7 @@ def graphs_with(operator, official):
             yield example_at(official, position)
 
 
-@pytest.mark.parametrize("operator", sorted(ORACLES))
+@pytest.mark.parametrize("operator", sorted(ORACLES.keys() & operator_versions()))
 def test_an_oracle_reproduces_the_official_cases(official, operator):
     examples = list(examples_of(operator, official)) or list(graphs_with(operator, official))
     if operator in WITHOUT_OFFICIAL_CASE:

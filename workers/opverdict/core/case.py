@@ -28,6 +28,7 @@ class Tolerance:
 RUNNER_TOLERANCE = Tolerance(1e-3, 1e-3, "runner")
 NO_ERROR = Tolerance(0.0, 0.0)
 WEB_TOLERANCE = Tolerance(1e-6, 1e-4, "web")
+STANDARD = ("", "ai.onnx")  # both name the default domain
 MOST_THREADS = 1024  # that a case from outside may ask for
 
 
@@ -126,4 +127,4 @@ def infos_from_rows(rows: Iterable[Sequence[Any]]) -> list[CaseInfo]:
 
 
 def operator_name(domain: str, op_type: str) -> str:
-    return op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}"
+    return op_type if domain in STANDARD else f"{domain}.{op_type}"

@@ -11,7 +11,7 @@ import onnx
 import onnx.inliner
 
 from opverdict.core.buffers import release
-from opverdict.core.case import NO_ERROR, ModelFile, Reading, Readings, Tolerance
+from opverdict.core.case import NO_ERROR, STANDARD, ModelFile, Reading, Readings, Tolerance
 from opverdict.core.compare import compare_values
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
@@ -23,16 +23,13 @@ from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import nested
 from opverdict.generated.accuracy import EXACT
 from opverdict.generated.drafts import Draft
-from opverdict.generated.evaluation import Evaluation, evaluate
+from opverdict.generated.evaluation import Evaluation, evaluate, has_oracle
 from opverdict.generated.numbers import NearTie, Undefined, dtype_of, leaning
-from opverdict.generated.oracles import ORACLES
 from opverdict.generated.readings import readings_of
 from opverdict.generated.reference import only_moves_values
-from opverdict.generated.versions import operator_versions
 from opverdict.suites import graphs
 from opverdict.suites.schemas import schema_of
 
-STANDARD = ("", "ai.onnx")
 RANDOM = (
     "RandomNormal",
     "RandomNormalLike",
@@ -97,6 +94,7 @@ def _opset(piece: Piece) -> int:
 
 def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
     node, opset = piece.node, _opset(piece)
+    imports = {each.domain: each.version for each in piece.source.model.opset_import}
     if node.op_type == "Constant" and node.domain in STANDARD and node.attribute[0].name == "value":
         value = piece.source.array(node.attribute[0].t, node.output[0])  # it may be a weight of any size
         return Expected({node.output[0]: value}, NO_ERROR, "spec")
@@ -106,12 +104,12 @@ def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
     elif node.op_type in _WITH_SIDE_OUTPUT and piece.outputs == node.output[:1]:
         del nodes[0].output[1:]
     every = [inner for outer in nodes for inner in nested(outer)]
-    if not all(_has_oracle(each, opset) for each in every):
+    if not all(has_oracle(each, opset, imports) for each in every):
         return None
 
     def evaluated(side: int | None = None) -> Evaluation:
         with contextlib.nullcontext() if side is None else leaning(side):
-            return evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch))
+            return evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch), imports)
 
     try:
         found, tie = evaluated(), None
@@ -130,16 +128,10 @@ def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
         return replace(expected, readings=Readings((Reading(choices),)), is_near_tie=True)
     if not tie:
         with contextlib.suppress(Undefined):
-            draft = Draft("", opset, nodes, piece.values, piece.outputs)
+            draft = Draft("", opset, nodes, piece.values, piece.outputs, imports=imports)
             return replace(expected, readings=readings_of(draft, found))
     may_refuse = any(each.may_refuse for each in found.disputes.values())
     return replace(expected, readings=Readings(may_refuse=may_refuse, allows_any=True))
-
-
-def _has_oracle(node: onnx.NodeProto, opset: int) -> bool:
-    schema = schema_of(node.op_type, opset) if node.domain in STANDARD and node.op_type in ORACLES else None
-    versions = operator_versions().get(node.op_type, ())
-    return schema is not None and schema.since_version in [each.since_version for each in versions]
 
 
 def _by_runtimes(piece: Piece, undefined: str | None) -> Expected:

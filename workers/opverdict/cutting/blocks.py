@@ -24,7 +24,7 @@ class Blocks:
 
     def __call__(self, call: Call) -> Answer:
         call = replace(call, subgraph_oracle=self, may_use_blas=True)
-        oracle, rule = ORACLES[call.schema.name], RULES.get(call.schema.name)
+        oracle, rule = ORACLES[call.operator], RULES.get(call.operator)
         if rule is None or self._best_split(call, rule) is None:
             return oracle(call)
         outputs: list[Array] = []

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from opverdict.core.case import Case, CaseInfo, DataSet, Readings, operator_name
+from opverdict.core.case import STANDARD, Case, CaseInfo, DataSet, Readings, operator_name
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of
-from opverdict.cutting.answers import RANDOM, STANDARD, Expected, Unanswerable, expected_of
+from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
 from opverdict.cutting.inputs import in_words, inputs_for
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.margins import Margins, is_float

@@ -10,10 +10,10 @@ from opverdict.core import dtypes
 from opverdict.core.case import Case, CaseInfo, DataSet, Readings, Tolerance
 from opverdict.core.values import Value, from_numpy
 from opverdict.generated.drafts import Draft
-from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
+from opverdict.generated.evaluation import Evaluation, arrays_in
 from opverdict.generated.numbers import dtype_of
 from opverdict.generated.readings import readings_of
-from opverdict.generated.versions import lowest_ir_version
+from opverdict.generated.versions import ML, lowest_ir_version
 from opverdict.suites import graphs
 
 _THREADS = 4  # with fewer, some kernels do not divide their work
@@ -21,7 +21,7 @@ _THREADS = 4  # with fewer, some kernels do not divide their work
 
 def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
     """Raises Undefined."""
-    runs = [evaluate(draft.nodes, each, draft.opset, draft.oracle) for each in (draft.values, *draft.reruns)]
+    runs = [draft.evaluated(each) for each in (draft.values, *draft.reruns)]
     fed = [name for name in draft.values if name not in draft.constants]
     model = _model(draft, fed, runs[0])
     readings = [readings_of(draft, run) for run in runs]
@@ -64,8 +64,11 @@ def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelPro
     graph = helper.make_graph(
         draft.nodes, draft.name, list(map(declared, fed)), list(map(declared, draft.outputs)), constants
     )
-    model = onnx.ModelProto(ir_version=lowest_ir_version(draft.opset, bool(constants)), graph=graph)
+    ir_version = lowest_ir_version(draft.opset, bool(constants), draft.imports.get(ML, 1))
+    model = onnx.ModelProto(ir_version=ir_version, graph=graph)
     model.opset_import.add(domain="", version=draft.opset)
+    for domain in sorted({node.domain for node in graphs.nodes_of(model)} - {""}):
+        model.opset_import.add(domain=domain, version=draft.imports.get(domain, 1))
     return model
 
 

@@ -1,4 +1,4 @@
-"""Builds the pack `generated`."""
+"""Builds the packs `generated`, `contrib` and `ml`."""
 
 import functools
 import sys
@@ -12,23 +12,27 @@ from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import Undefined
+from opverdict.generated.oracles import ORACLES
 from opverdict.generated.reuse import gaps_of, reused_cases
 from opverdict.generated.samplers import COMPOSERS, OTHER_VALUES, sampled_drafts
-from opverdict.generated.versions import operator_versions
+from opverdict.generated.versions import ML, operator_versions, versions_of
 from opverdict.suites.catalog import recipe_for
+from opverdict.suites.contrib_schemas import CONTRIB
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack, write_pack
 from opverdict.suites.pack_cache import PackCache, report_progress
 
+_DOMAINS = {"contrib": CONTRIB, "ml": ML}
 
-def main(folder: str, seed: str, *topics: str) -> None:
+
+def main(folder: str, suite: str, seed: str, *topics: str) -> None:
     """`topics` are operators, or what composers are registered under. Without any, all."""
     warnings.simplefilter("ignore")  # oracles overflow and divide by zero on purpose
     sys.modules["PIL"] = None  # type: ignore[assignment]  # or the pack would depend on this host's codecs
     load_families()
-    known = sorted({*operator_versions(), *COMPOSERS})
+    known = topics_of(suite)
     if unknown := sorted({*topics} - {*known}):
-        raise OpverdictError(f"the generated suite has no operator {unknown[0]!r}")
+        raise OpverdictError(f"the suite {suite} has no operator {unknown[0]!r}")
     official = functools.cache(lambda: PackCache.of_draft(Path(folder)).build(recipe_for("onnx")))
 
     def cases(chosen: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:
@@ -38,6 +42,13 @@ def main(folder: str, seed: str, *topics: str) -> None:
         report_progress(len(chosen), len(chosen))
 
     write_pack(Path(folder), cases(topics or known), {**generator_versions(), "seed": seed})
+
+
+def topics_of(suite: str) -> list[str]:
+    if suite == "generated":
+        foreign = {*operator_versions(CONTRIB), *operator_versions(ML)}
+        return sorted({*operator_versions(), *COMPOSERS} - foreign)
+    return sorted(operator_versions(_DOMAINS[suite]).keys() & ORACLES)
 
 
 def cases_of(topic: str, seed: int, official: Callable[[], Pack]) -> Iterator[tuple[CaseInfo, Case]]:
@@ -59,7 +70,7 @@ def cases_of(topic: str, seed: int, official: Callable[[], Pack]) -> Iterator[tu
 
 
 def _drafts(topic: str, seed: int) -> Iterator[Draft]:
-    if topic in operator_versions():
+    if versions_of(topic):
         yield from sampled_drafts(topic, seed)
     for composer in COMPOSERS.get(topic, ()):
         yield from composer(seed)

@@ -1,14 +1,18 @@
 """A case before it has expected values."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import onnx
+from onnx.defs import OpSchema
 
+from opverdict.core.case import operator_name
 from opverdict.generated.disputes import Dispute
+from opverdict.generated.evaluation import Evaluation, evaluate
 from opverdict.generated.oracles import Oracle
+from opverdict.generated.versions import opset_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Draft:
     reruns: Sequence[Mapping[str, Any]] = ()  # like `values`, for further runs in the same session
     is_for_threads: bool = False  # it is run on several, and many times
     supporting: tuple[str, ...] = ()  # operators that only prepare the inputs of the one under test
+    imports: Mapping[str, int] = field(default_factory=dict)  # the opsets of other domains, unless they are 1
+
+    def evaluated(self, values: Mapping[str, Any] | None = None) -> Evaluation:
+        """Raises Undefined."""
+        given = self.values if values is None else values
+        return evaluate(self.nodes, given, self.opset, self.oracle, self.imports)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,10 @@ class Trial:
     has_dynamic_shapes: bool = False
     captured: Mapping[str, Any] = field(default_factory=dict)  # further feeds, which subgraphs read by name
     is_for_threads: bool = False
+
+    def draft_for(self, schema: OpSchema, name: str) -> Draft:
+        draft = self.draft(operator_name(schema.domain, schema.name), opset_of(schema), name)
+        return replace(draft, imports={schema.domain: schema.since_version}) if schema.domain else draft
 
     def draft(self, operator: str, opset: int, name: str) -> Draft:
         wanted = [True] * self.outputs if isinstance(self.outputs, int) else self.outputs
@@ -68,7 +82,8 @@ class Trial:
 def node(
     operator: str, inputs: Sequence[str], outputs: Sequence[str], /, **attributes: Any
 ) -> onnx.NodeProto:
-    made = onnx.NodeProto(op_type=operator, input=inputs, output=outputs)
+    domain, _, op_type = operator.rpartition(".")
+    made = onnx.NodeProto(op_type=op_type, domain=domain or None, input=inputs, output=outputs)
     for name, value in sorted(attributes.items()):
         if isinstance(value, np.ndarray):
             value = onnx.numpy_helper.from_array(value)

@@ -8,11 +8,14 @@ import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
+from opverdict.core.case import STANDARD, operator_name
 from opverdict.generated.accuracy import EXACT, Allowance, largest
 from opverdict.generated.disputes import Dispute
 from opverdict.generated.numbers import dtype_of, kind_of, rounded
 from opverdict.generated.oracles import ORACLES, Answer, Call, Oracle, attribute_value
-from opverdict.suites.schemas import element_types, schema_of
+from opverdict.generated.versions import versions_of
+from opverdict.suites.contrib_schemas import any_schema_of
+from opverdict.suites.schemas import element_types
 
 
 @dataclass
@@ -28,19 +31,25 @@ class Evaluation:
 
 
 def evaluate(
-    nodes: Sequence[onnx.NodeProto], values: Mapping[str, Any], opset: int, oracle: Oracle | None = None
+    nodes: Sequence[onnx.NodeProto],
+    values: Mapping[str, Any],
+    opset: int,
+    oracle: Oracle | None = None,
+    imports: Mapping[str, int] | None = None,
 ) -> Evaluation:
-    """Raises Undefined."""
-    found = Evaluation(dict(values))
+    """`opset` is the default domain's, and `imports` has the others that are not 1. Raises Undefined."""
+    found, imports = Evaluation(dict(values)), imports or {}
     for number, node in enumerate(nodes):
-        schema = schema_of(node.op_type, opset)
+        schema = schema_in(node, opset, imports)
         if schema is None:
             raise ValueError(f"opset {opset} has no {node.op_type}")
         attributes = {each.name: attribute_value(each) for each in node.attribute}
         inputs = [found.values[name] if name else None for name in node.input]
         omitted = [at for at, name in enumerate(node.output) if not name]
-        call = Call(schema, inputs, attributes, len(node.output), opset, found.values, omitted)
-        answer = (oracle or ORACLES[node.op_type])(call)
+        call = Call(
+            schema, inputs, attributes, len(node.output), opset, found.values, omitted, imports=imports
+        )
+        answer = (oracle or ORACLES[call.operator])(call)
         for position, name in enumerate(node.output):
             if name:
                 found.values[name] = typed_output(call, answer, position)
@@ -51,6 +60,20 @@ def evaluate(
         if answer.disputed:
             found.disputes[number] = answer.disputed
     return found
+
+
+def schema_in(node: onnx.NodeProto, opset: int, imports: Mapping[str, int]) -> OpSchema | None:
+    if node.domain in STANDARD:
+        return any_schema_of(node.op_type, opset)
+    return any_schema_of(node.op_type, imports.get(node.domain, 1), node.domain)
+
+
+def has_oracle(node: onnx.NodeProto, opset: int, imports: Mapping[str, int]) -> bool:
+    """For that version. Oracles are not written for those that were replaced before `FIRST_OPSET`."""
+    schema, operator = schema_in(node, opset, imports), operator_name(node.domain, node.op_type)
+    if schema is None or operator not in ORACLES:
+        return False
+    return schema.since_version in [each.since_version for each in versions_of(operator)]
 
 
 def typed_output(call: Call, answer: Answer, position: int) -> Any:

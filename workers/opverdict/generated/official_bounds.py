@@ -14,7 +14,7 @@ from opverdict.core.case import NO_ERROR, Case, ModelFile, Tolerance
 from opverdict.core.compare import measure_outputs
 from opverdict.core.values import dtypes_in, from_numpy, to_numpy
 from opverdict.generated.accuracy import MOST_LOST
-from opverdict.generated.evaluation import evaluate, largest_float
+from opverdict.generated.evaluation import largest_float
 from opverdict.generated.families import load_families
 from opverdict.generated.oracle_graph import OracleGraph
 from opverdict.suites.official import function_name
@@ -53,7 +53,7 @@ def rounding_of(case: Case) -> Tolerance:
 def _of_data_set(graph: OracleGraph, case: Case, number: int) -> Tolerance:
     data = case.data_sets[number]
     feeds = {name: to_numpy(value) for name, value in data.inputs.items()}
-    found = evaluate(graph.nodes, graph.constants | feeds, graph.opset)
+    found = graph.evaluated(graph.nodes, graph.constants | feeds)
     own = found.allowance.tolerance(found.dtypes)
     if own.atol > MOST_LOST * largest_float(found.values.values()):
         return NO_ERROR

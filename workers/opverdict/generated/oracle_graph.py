@@ -1,17 +1,17 @@
 """Any model, as the oracles see it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import onnx
 import onnx.inliner
 
+from opverdict.core.case import STANDARD, operator_name
+from opverdict.generated.evaluation import Evaluation, evaluate
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.oracles import ORACLES
 from opverdict.suites import graphs
-
-STANDARD = ("", "ai.onnx")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class OracleGraph:
     constants: dict[str, Any]
     outputs: Sequence[str]
     opset: int
+    imports: Mapping[str, int]
 
     @classmethod
     def of(cls, model: onnx.ModelProto) -> "OracleGraph":
@@ -27,7 +28,7 @@ class OracleGraph:
         if model.functions:
             model = onnx.inliner.inline_local_functions(model)
         for node in graphs.nodes_of(model):
-            if node.domain not in STANDARD or node.op_type not in ORACLES:
+            if operator_name(node.domain, node.op_type) not in ORACLES:
                 raise Undefined(f"{node.op_type} has no oracle")
         graph = model.graph
         return cls(
@@ -35,4 +36,8 @@ class OracleGraph:
             {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer},
             [output.name for output in graph.output],
             max((each.version for each in model.opset_import if each.domain in STANDARD), default=0),
+            {each.domain: each.version for each in model.opset_import},
         )
+
+    def evaluated(self, nodes: Sequence[onnx.NodeProto], values: Mapping[str, Any]) -> Evaluation:
+        return evaluate(nodes, values, self.opset, imports=self.imports)

@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 from onnx.defs import OpSchema
 
+from opverdict.core.case import operator_name
 from opverdict.generated.accuracy import EXACT, Allowance
 from opverdict.generated.disputes import Dispute
 from opverdict.generated.numbers import dtype_of, widened
@@ -25,6 +26,11 @@ class Call:
     omitted: Collection[int] = ()  # the positions of outputs that are left out before the last
     subgraph_oracle: "Oracle | None" = None  # answers their nodes in place of `ORACLES`
     may_use_blas: bool = False  # far quicker, but the last bit then depends on the host, as no digest may
+    imports: Mapping[str, int] = field(default_factory=dict)  # the opsets of other domains, for subgraphs
+
+    @property
+    def operator(self) -> str:
+        return operator_name(self.schema.domain, self.schema.name)
 
     @property
     def version(self) -> int:
@@ -69,7 +75,7 @@ class Answer:
 
 
 Oracle = Callable[[Call], Answer]
-ORACLES: dict[str, Oracle] = {}
+ORACLES: dict[str, Oracle] = {}  # by `operator_name`
 
 
 def oracle(*operators: str) -> Callable[[Oracle], Oracle]:

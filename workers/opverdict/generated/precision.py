@@ -12,7 +12,7 @@ import numpy as np
 
 from opverdict.core.case import Tolerance
 from opverdict.generated.accuracy import EXACT, MOST_LOST, largest
-from opverdict.generated.evaluation import arrays_in, evaluate, largest_float
+from opverdict.generated.evaluation import arrays_in, largest_float
 from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widened
 from opverdict.generated.oracle_graph import OracleGraph
 
@@ -126,7 +126,7 @@ def _run(
     tolerances = dict.fromkeys(values, Tolerance(0, 0))
     computing_nodes, largest_total = 0, 0.0
     for node in graph.nodes:
-        found = evaluate([node], values, graph.opset)
+        found = graph.evaluated([node], values)
         computes = found.allowance != EXACT
         computing_nodes += computes
         if found.allowance.absolute_steps and node.input:

@@ -40,7 +40,8 @@ def _reading(draft: Draft, run: Evaluation, position: int, alternative: Alternat
             for name, value in zip(names, choice, strict=False)
             if name
         }
-        outputs = _frozen(evaluate(later, run.values | changed, draft.opset).values, draft.outputs)
+        found = evaluate(later, run.values | changed, draft.opset, imports=draft.imports)
+        outputs = _frozen(found.values, draft.outputs)
         if outputs not in choices:
             choices.append(outputs)
 

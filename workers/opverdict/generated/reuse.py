@@ -14,7 +14,7 @@ from opverdict.core.compare import compare_outputs
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
-from opverdict.generated.evaluation import arrays_in, evaluate
+from opverdict.generated.evaluation import arrays_in
 from opverdict.generated.numbers import Undefined, dtype_of, kind_of, limits, rounded, widened
 from opverdict.generated.oracles import ORACLES, Oracle
 from opverdict.generated.reference import only_moves_values, reference_oracle
@@ -39,7 +39,7 @@ class Example:
     def difference(self, oracle: Oracle | None = None) -> str | None:
         """From the oracle's answer, past both sides' tolerances. Raises Undefined."""
         draft = self.draft
-        found = evaluate(draft.nodes, draft.values, draft.opset, oracle)
+        found = replace(draft, oracle=oracle).evaluated()
         own, official = found.allowance.tolerance(found.dtypes), self.tolerance
         both = replace(official, rtol=official.rtol + own.rtol, atol=official.atol + own.atol)
         answers = [from_numpy(found.values[name]) for name in draft.outputs]
@@ -51,10 +51,13 @@ def example_at(official: Pack, position: int) -> Example:
     info, case = official.infos[position], official.case(position)
     assert info.opset
     assert isinstance(case.model, bytes | bytearray | memoryview)
-    graph, data = onnx.load_from_string(bytes(case.model)).graph, case.data_sets[0]
+    model, data = onnx.load_from_string(bytes(case.model)), case.data_sets[0]
+    graph, imports = model.graph, {each.domain: each.version for each in model.opset_import if each.domain}
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     values = {**constants, **{name: to_numpy(value) for name, value in data.inputs.items()}}
-    draft = Draft(info.name, info.opset, list(graph.node), values, case.output_names, {*constants})
+    draft = Draft(
+        info.name, info.opset, list(graph.node), values, case.output_names, {*constants}, imports=imports
+    )
     return Example(draft, data.outputs, case.tolerance)
 
 

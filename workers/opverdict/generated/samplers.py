@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 import numpy as np
 from onnx.defs import OpSchema
 
-from opverdict.core.case import Tolerance
+from opverdict.core.case import Tolerance, operator_name
 from opverdict.core.compare import compare_outputs
 from opverdict.core.values import from_numpy
 from opverdict.generated.drafts import Draft, Trial
-from opverdict.generated.evaluation import Evaluation, arrays_in, evaluate
+from opverdict.generated.evaluation import Evaluation, arrays_in
 from opverdict.generated.numbers import Array, Undefined
 from opverdict.generated.sites import Site
-from opverdict.generated.versions import COMMON_DTYPES, operator_versions, opset_of
+from opverdict.generated.versions import COMMON_DTYPES, versions_of
 from opverdict.suites.schemas import main_types
 
 Sampler = Callable[[Site], Iterable[Trial]]
@@ -70,7 +70,7 @@ def _registering(
 
 
 def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
-    versions = operator_versions()[operator]
+    versions = versions_of(operator)
     loadable = [each for each in versions if each.since_version <= _WIDELY_LOADED_OPSET]
     home = loadable[-1] if loadable else versions[0]
     for at, schema in enumerate(versions):
@@ -92,9 +92,9 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
             else:
                 continue
             for trial in trials:
-                yield trial.draft(operator, opset_of(schema), case_name(schema, dtype, trial.label))
+                yield trial.draft_for(schema, case_name(schema, dtype, trial.label))
         if schema is home:
-            drafts = (each.draft(operator, opset_of(home), "") for each in _trials(FORMS, home, lead, seed))
+            drafts = (each.draft_for(home, "") for each in _trials(FORMS, home, lead, seed))
             if rerun := joined(drafts, case_name(home, lead, "rerun")):
                 yield rerun
             if refilled := _refilled(home, lead, seed):
@@ -102,11 +102,11 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
 
 
 def case_name(schema: OpSchema, dtype: str, label: str) -> str:
-    return f"{schema.name}/{schema.since_version}/{dtype}/{label}"
+    return f"{operator_name(schema.domain, schema.name)}/{schema.since_version}/{dtype}/{label}"
 
 
 def _trials(registry: dict[str, list[Sampler]], schema: OpSchema, dtype: str, seed: int) -> Iterator[Trial]:
-    for sampler in registry.get(schema.name, ()):
+    for sampler in registry.get(operator_name(schema.domain, schema.name), ()):
         yield from sampler(Site(schema, dtype, seed, sampler.__name__))
 
 
@@ -157,7 +157,7 @@ def _refilled(schema: OpSchema, dtype: str, seed: int) -> Draft | None:
     reshaped = None  # a pair whose outputs differ in shape. Fewer runtimes take its model.
     for registry, step in itertools.product((FORMS, VALUES), range(_OTHER_SEEDS + 1)):
         for trial in _trials(registry, schema, dtype, (seed + step) % 2**32):
-            draft = trial.draft(schema.name, opset_of(schema), name)
+            draft = trial.draft_for(schema, name)
             if not (found := _undisputed(draft)):
                 continue
             model = draft.nodes[0].SerializeToString(), _outline(draft.values, draft.values)
@@ -192,7 +192,7 @@ def _are_unlike(one: Evaluation, other: Evaluation, outputs: Sequence[str]) -> b
 
 def _undisputed(draft: Draft) -> Evaluation | None:
     try:
-        found = evaluate(draft.nodes, draft.values, draft.opset)
+        found = draft.evaluated()
     except Undefined:
         return None
     return None if draft.disputed or found.disputed else found

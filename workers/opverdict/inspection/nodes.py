@@ -169,7 +169,7 @@ def folded(typed: TypedNode, outputs: Sequence[Known]) -> list[Known]:
         return list(outputs)
     try:
         with np.errstate(all="ignore"):
-            found = evaluate([node], values, typed.opset or 0).values
+            found = evaluate([node], values, typed.opsets.get("", 0), imports=typed.opsets).values
     except Exception:  # the spec gives no answer, or the oracle was not written for this form
         return list(outputs)
     return [each.holding(found.get(name)) for name, each in zip(node.output, outputs, strict=True)]

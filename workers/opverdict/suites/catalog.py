@@ -38,6 +38,8 @@ BUILT_IN = {
     "onnx": "ONNX's official node and simple cases",
     "onnx-models": "ONNX's official light models",
     "generated": "Every operator version and dtype, with edge cases",
+    "contrib": "onnxruntime's own operators, of which optimised and quantised transformers are made",
+    "ml": "The operators of ai.onnx.ml: trees, linear models, support vectors and encoders",
     "timing": "Single operators at the sizes of real models, to be timed",
 }
 _OFFICIAL = "opverdict.suites.official"
@@ -45,14 +47,15 @@ _RELEASE = re.compile(r"onnx(-models)?@\d+\.\d+[\w.]*")
 _GENERATOR = "opverdict.generated.build"
 _BOUNDS = "opverdict.generated.official_bounds"
 _TIMING = "opverdict.timing_suite.build"
-_SEEDED = re.compile(r"generated@([0-9]{1,9})")
+GENERATED = ("generated", "contrib", "ml")
+_SEEDED = re.compile(rf"({'|'.join(GENERATED)})@([0-9]{{1,9}})")
 _LOGGED_PARTS = 4  # lines of progress for one pack
 _FIRST_FOR_NUMPY_2 = (1, 17)
 
 
 def recipe_for(built_in: str) -> Recipe:
-    if built_in == "generated":
-        return generated_recipe()
+    if built_in in GENERATED:
+        return generated_recipe(suite=built_in)
     if built_in == "timing":
         return timing_recipe()
     return _official_recipe(built_in, sys.executable)
@@ -63,8 +66,9 @@ def _official_recipe(suite: str, python: str, *depends_on: str) -> Recipe:
     return Recipe(_OFFICIAL, (suite,), (*depends_on, *ours), python, finisher=_BOUNDS)
 
 
-def generated_recipe(seed: int = 0, topics: Sequence[str] = ()) -> Recipe:
-    return Recipe(_GENERATOR, (str(seed), *topics), (_code_of("generated"), *generator_versions().values()))
+def generated_recipe(seed: int = 0, topics: Sequence[str] = (), suite: str = "generated") -> Recipe:
+    depends_on = _code_of("generated"), *generator_versions().values()
+    return Recipe(_GENERATOR, (suite, str(seed), *topics), depends_on)
 
 
 def timing_recipe(names: Sequence[str] = ()) -> Recipe:
@@ -136,14 +140,14 @@ class Catalog:
         if suite in BUILT_IN:
             return recipe_for(suite)
         if seeded := _SEEDED.fullmatch(suite):
-            return generated_recipe(int(seeded[1]))
+            return generated_recipe(int(seeded[2]), suite=seeded[1])
         if _RELEASE.fullmatch(suite):
             from opverdict.backends.environments import Environments
 
             python = Environments(self.home).find(_environment_of(suite))
             return _release_recipe(suite, python) if python else None
         if not os.path.exists(suite):
-            if suite.startswith("generated@"):
+            if "@" in suite and suite.partition("@")[0] in GENERATED:
                 raise OpverdictError(f"there is no suite {suite!r}; a seed is a number of up to 9 digits")
             names = [*BUILT_IN, *self.definitions]
             close = difflib.get_close_matches(suite, names, n=1)

@@ -11,7 +11,8 @@ import onnx
 from opverdict.core.case import Case, CaseInfo, DataSet, operator_name
 from opverdict.core.dtypes import BY_ONNX_TYPE
 from opverdict.core.values import Value, dtypes_in
-from opverdict.suites.schemas import main_place, schema_of
+from opverdict.suites.contrib_schemas import any_schema_of
+from opverdict.suites.schemas import main_place
 
 _GRADIENT = "ai.onnx.preview.training.Gradient"  # takes the rest of its graph as its subgraph
 _PLAIN_ATTRIBUTES = {
@@ -85,7 +86,7 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
         return info
     node = model.graph.node[0]
     domain = node.domain if node.domain != "ai.onnx" else ""
-    if (schema := schema_of(node.op_type, versions.get(domain, 0), domain)) is None:
+    if (schema := any_schema_of(node.op_type, versions.get(domain, 0), domain)) is None:
         return info
     dtype = _main_dtype(node, schema, model, case.data_sets[0])
     return info._replace(version=schema.since_version, dtype=dtype, attributes=settings_of(node))

@@ -38,7 +38,8 @@ class Recipe:
 
     def key(self) -> str:
         digest = hashlib.sha256(json.dumps([self.module, self.arguments, self.depends_on]).encode())
-        for source in sorted(Path(__file__).parent.rglob("*.py")):  # a mended reader rebuilds its packs
+        readers = Path(__file__).parent  # a mended one rebuilds its packs
+        for source in sorted([*readers.rglob("*.py"), *readers.glob("*.json")]):
             digest.update(source.read_bytes())
         return digest.hexdigest()
 

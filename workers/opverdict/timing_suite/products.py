@@ -31,7 +31,7 @@ def cancelling(terms: int) -> Oracle:
     """
 
     def answer(call: Call) -> Answer:
-        usual = ORACLES[call.schema.name](call)
+        usual = ORACLES[call.operator](call)
         if call.dtype != "float16":
             return usual
         return replace(usual, allowance=accumulated(usual.outputs[0], terms))

@@ -24,13 +24,13 @@ class _Body:
         self._scope = dict(call.scope) | {
             x.name: onnx.numpy_helper.to_array(x) for x in self.graph.initializer
         }
-        self._oracle = call.subgraph_oracle
+        self._oracle, self._imports = call.subgraph_oracle, call.imports
         self._disputed: str | None = None
         self._scanned_nothing = False
 
     def run(self, *inputs: Any) -> list[Any]:
         given = {declared.name: value for declared, value in zip(self.graph.input, inputs, strict=True)}
-        found = evaluate(self.graph.node, self._scope | given, self._opset, self._oracle)
+        found = evaluate(self.graph.node, self._scope | given, self._opset, self._oracle, self._imports)
         self._allowance += sum((Allowance(at_best=dtype) for dtype in found.dtypes), found.allowance)
         self._disputed = self._disputed or found.disputed
         return [found.values[declared.name] for declared in self.graph.output]

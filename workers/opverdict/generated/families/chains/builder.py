@@ -11,7 +11,8 @@ from opverdict.generated.drafts import node
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.numbers import Array, Undefined, dtype_of
 from opverdict.generated.sites import Data, Shape, ints
-from opverdict.suites.schemas import element_types, schema_of
+from opverdict.suites.contrib_schemas import any_schema_of
+from opverdict.suites.schemas import element_types
 
 # A tensor's name, or a constant: an array, a number of the chain's dtype, or a list of int64.
 Operand = str | Array | float | list[int] | None
@@ -67,7 +68,8 @@ class Chain(Data):
         self, operator: str, count: int, operands: Sequence[Operand], settings: dict[str, Any]
     ) -> list[str]:
         """Raises Undefined where the opset lacks the operator, a setting or the dtype."""
-        schema = schema_of(operator, self.opset)
+        domain, _, op_type = operator.rpartition(".")
+        schema = any_schema_of(op_type, 1 if domain else self.opset, domain)
         if schema is None:
             raise Undefined(f"opset {self.opset} has no {operator}")
         rest = {name: value for name, value in settings.items() if value is not None}
