@@ -34,7 +34,7 @@ def test_it_covers_nine_tenths_of_dtypes_and_versions(cli):
 
 def test_each_review_has_a_real_example(whole):
     names = {info.name for info in whole.infos}
-    reviews = load_reviews()
+    reviews = [each for each in load_reviews() if each.suite == "generated"]
 
     assert [each.example for each in reviews if each.example not in names] == []
     assert [each.example for each in reviews if not each.covers(each.backends[0], each.example)] == []

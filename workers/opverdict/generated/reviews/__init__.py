@@ -7,6 +7,13 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+# How the names of each suite's cases begin. All others are of `generated`.
+_BEGINNINGS = {
+    "contrib": ("com.microsoft.", "SimplifiedLayerNormalization/"),
+    "ml": ("ai.onnx.ml.",),
+    "graphs": ("graphs/",),
+}
+
 
 @dataclass(frozen=True)
 class Review:
@@ -15,6 +22,12 @@ class Review:
     cases: list[str]  # patterns
     example: str  # one case's name
     finding: str
+    report: str | None = None  # the URL of a public one
+
+    @property
+    def suite(self) -> str:
+        found = (suite for suite, words in _BEGINNINGS.items() if self.example.startswith(words))
+        return next(found, "generated")
 
     def covers(self, backend: str, case: str) -> bool:
         return backend in self.backends and bool(self._pattern.match(case))
