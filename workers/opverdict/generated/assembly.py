@@ -19,9 +19,9 @@ from opverdict.suites import graphs
 _THREADS = 4  # with fewer, some kernels do not divide their work
 
 
-def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
-    """Raises Undefined."""
-    runs = [draft.evaluated(each) for each in (draft.values, *draft.reruns)]
+def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, Case]:
+    """`runs` are its data sets, if they have been evaluated already. Raises Undefined."""
+    runs = runs or [draft.evaluated(each) for each in (draft.values, *draft.reruns)]
     fed = [name for name in draft.values if name not in draft.constants]
     model = _model(draft, fed, runs[0])
     readings = [readings_of(draft, run) for run in runs]
@@ -33,7 +33,7 @@ def assemble(draft: Draft) -> tuple[CaseInfo, Case]:
         for run, each in zip(runs, readings, strict=True)
     )
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
-    tolerance = Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
+    tolerance = draft.tolerance or Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
     case = Case(
         model.SerializeToString(),
         tuple(draft.outputs),
@@ -53,7 +53,7 @@ def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelPro
     optionals |= {node.input[0] for node in draft.nodes if node.op_type in _OF_OPTIONALS and node.input}
 
     def declared(name: str) -> onnx.ValueInfoProto:
-        kind = _type_of(found.values[name], draft)
+        kind = _type_of(found.values[name], draft, name in draft.values)
         return helper.make_value_info(
             name, helper.make_optional_type_proto(kind) if name in optionals else kind
         )
@@ -75,17 +75,18 @@ def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelPro
 _OF_OPTIONALS = ("OptionalGetElement", "OptionalHasElement")
 
 
-def _type_of(value: Any, draft: Draft) -> onnx.TypeProto:
+def _type_of(value: Any, draft: Draft, is_input: bool) -> onnx.TypeProto:
     """An empty sequence or optional is taken to be of the graph's first tensor's type."""
-    examples = [*arrays_in(value), *(array for each in draft.values.values() for array in arrays_in(each))]
-    element = dtypes.BY_NAME[dtype_of(examples[0]) if examples else "float32"].onnx_type
+    example = next((array for each in (value, *draft.values.values()) for array in arrays_in(each)), None)
+    element = dtypes.BY_NAME["float32" if example is None else dtype_of(example)].onnx_type
     if isinstance(value, list):
         return helper.make_sequence_type_proto(helper.make_tensor_type_proto(element, None))
     if value is None:
         return helper.make_tensor_type_proto(element, None)
-    return helper.make_tensor_type_proto(
-        element, [None] * value.ndim if draft.has_dynamic_shapes else value.shape
-    )
+    if draft.has_dynamic_shapes or (draft.named_sizes and not is_input):
+        return helper.make_tensor_type_proto(element, [None] * value.ndim)
+    shape = [f"n{size}" if size in draft.named_sizes else size for size in value.shape]
+    return helper.make_tensor_type_proto(element, shape)
 
 
 def _values(run: Evaluation, names: Iterable[str]) -> dict[str, Value]:

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from opverdict.core.case import operator_name
+from opverdict.core.case import Tolerance, operator_name
 from opverdict.generated.disputes import Dispute
 from opverdict.generated.evaluation import Evaluation, evaluate
 from opverdict.generated.oracles import Oracle
@@ -34,6 +34,8 @@ class Draft:
     is_for_threads: bool = False  # it is run on several, and many times
     supporting: tuple[str, ...] = ()  # operators that only prepare the inputs of the one under test
     imports: Mapping[str, int] = field(default_factory=dict)  # the opsets of other domains, unless they are 1
+    named_sizes: Collection[int] = ()  # inputs declare these by a name, and outputs then declare none
+    tolerance: Tolerance | None = None  # in place of the sum of its nodes' allowances
 
     def evaluated(self, values: Mapping[str, Any] | None = None) -> Evaluation:
         """Raises Undefined."""

@@ -40,6 +40,7 @@ BUILT_IN = {
     "generated": "Every operator version and dtype, with edge cases",
     "contrib": "onnxruntime's own operators, of which optimised and quantised transformers are made",
     "ml": "The operators of ai.onnx.ml: trees, linear models, support vectors and encoders",
+    "graphs": "Random graphs, and the patterns that optimisers rewrite with their near misses",
     "timing": "Single operators at the sizes of real models, to be timed",
 }
 _OFFICIAL = "opverdict.suites.official"
@@ -48,14 +49,18 @@ _GENERATOR = "opverdict.generated.build"
 _BOUNDS = "opverdict.generated.official_bounds"
 _TIMING = "opverdict.timing_suite.build"
 GENERATED = ("generated", "contrib", "ml")
-_SEEDED = re.compile(rf"({'|'.join(GENERATED)})@([0-9]{{1,9}})")
+_GRAPHS = "opverdict.graph_suite.build"
+_TAKE_A_SEED = (*GENERATED, "graphs")
+_SEEDED = re.compile(rf"({'|'.join(_TAKE_A_SEED)})@([0-9]{{1,9}})")
 _LOGGED_PARTS = 4  # lines of progress for one pack
 _FIRST_FOR_NUMPY_2 = (1, 17)
 
 
-def recipe_for(built_in: str) -> Recipe:
+def recipe_for(built_in: str, seed: int = 0) -> Recipe:
     if built_in in GENERATED:
-        return generated_recipe(suite=built_in)
+        return generated_recipe(seed, suite=built_in)
+    if built_in == "graphs":
+        return graphs_recipe(seed)
     if built_in == "timing":
         return timing_recipe()
     return _official_recipe(built_in, sys.executable)
@@ -69,6 +74,12 @@ def _official_recipe(suite: str, python: str, *depends_on: str) -> Recipe:
 def generated_recipe(seed: int = 0, topics: Sequence[str] = (), suite: str = "generated") -> Recipe:
     depends_on = _code_of("generated"), *generator_versions().values()
     return Recipe(_GENERATOR, (suite, str(seed), *topics), depends_on)
+
+
+def graphs_recipe(seed: int = 0, count: int | None = None) -> Recipe:
+    code = _code_of("graph_suite"), _code_of("generated")
+    arguments = (str(seed),) if count is None else (str(seed), str(count))
+    return Recipe(_GRAPHS, arguments, (*code, *generator_versions().values()))
 
 
 def timing_recipe(names: Sequence[str] = ()) -> Recipe:
@@ -118,7 +129,7 @@ class Catalog:
             recipe = _release_recipe(suite, python)
         if pack := pack_cache.find(recipe):
             return pack
-        if recipe.module in (_OFFICIAL, _GENERATOR, _TIMING):
+        if recipe.module in (_OFFICIAL, _GENERATOR, _GRAPHS, _TIMING):
             announce(f"Building the pack of {suite}, once")
         return pack_cache.build(recipe, should_stop, on_progress or _announcing(suite, announce))
 
@@ -140,14 +151,14 @@ class Catalog:
         if suite in BUILT_IN:
             return recipe_for(suite)
         if seeded := _SEEDED.fullmatch(suite):
-            return generated_recipe(int(seeded[2]), suite=seeded[1])
+            return recipe_for(seeded[1], int(seeded[2]))
         if _RELEASE.fullmatch(suite):
             from opverdict.backends.environments import Environments
 
             python = Environments(self.home).find(_environment_of(suite))
             return _release_recipe(suite, python) if python else None
         if not os.path.exists(suite):
-            if "@" in suite and suite.partition("@")[0] in GENERATED:
+            if "@" in suite and suite.partition("@")[0] in _TAKE_A_SEED:
                 raise OpverdictError(f"there is no suite {suite!r}; a seed is a number of up to 9 digits")
             names = [*BUILT_IN, *self.definitions]
             close = difflib.get_close_matches(suite, names, n=1)

@@ -25,15 +25,15 @@ def nodes_of(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
     """Every node, subgraphs included. A call of one of the model's own functions stands for its body."""
     functions = {(function.domain, function.name) for function in model.functions}
     for nodes in (model.graph.node, *(function.node for function in model.functions)):
-        yield from (node for node in _walk(nodes) if (node.domain, node.op_type) not in functions)
+        yield from (node for node in walk(nodes) if (node.domain, node.op_type) not in functions)
 
 
-def _walk(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+def walk(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     for node in nodes:
         yield node
         for attribute in node.attribute:
             for graph in (attribute.g, *attribute.graphs):
-                yield from _walk(graph.node)
+                yield from walk(graph.node)
 
 
 def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:

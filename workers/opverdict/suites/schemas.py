@@ -33,7 +33,12 @@ def schema_of(op_type: str, opset: int, domain: str = "") -> onnx.defs.OpSchema 
 
 def element_types(parameter: onnx.defs.OpSchema.FormalParameter) -> list[str]:
     """Of the tensors that it takes, alone or in a sequence or an optional, in ONNX's order of types."""
-    names = {name.upper() for text in parameter.types for name in _ELEMENT.findall(text)}
+    return [*_element_types(frozenset(parameter.types))]
+
+
+@functools.cache
+def _element_types(types: frozenset[str]) -> list[str]:
+    names = {name.upper() for text in types for name in _ELEMENT.findall(text)}
     numbers = sorted(onnx.TensorProto.DataType.Value(name) for name in names)
     return [dtypes.BY_ONNX_TYPE[number].name for number in numbers if number in dtypes.BY_ONNX_TYPE]
 

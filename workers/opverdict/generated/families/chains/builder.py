@@ -1,5 +1,6 @@
 """Builds a chain node by node, in the form that its opset asks for."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import onnx
 from onnx.defs import OpSchema
 
 from opverdict.generated.drafts import node
-from opverdict.generated.evaluation import evaluate
+from opverdict.generated.evaluation import arrays_in, evaluate
 from opverdict.generated.numbers import Array, Undefined, dtype_of
 from opverdict.generated.sites import Data, Shape, ints
 from opverdict.suites.contrib_schemas import any_schema_of
@@ -28,6 +29,7 @@ class Chain(Data):
         self.given: dict[str, Array] = {}
         self.constants: list[str] = []
         self.tensors: dict[str, Array] = {}  # given or computed
+        self._given_numbers, self._node_numbers = itertools.count(), itertools.count()
 
     def grid(self, shape: Shape, low: float = -2, high: float = 2) -> Array:
         """Quarters, whose short sums and products are exact in any order. Whole numbers for integers."""
@@ -39,7 +41,7 @@ class Chain(Data):
         return self.of(self.random.choice(sizes, tuple(shape)) * self.random.choice([-1, 1], tuple(shape)))
 
     def feed(self, value: Array) -> str:
-        name = f"x{len(self.given)}"
+        name = f"x{next(self._given_numbers)}"
         self.given[name] = self.tensors[name] = value
         return name
 
@@ -68,10 +70,7 @@ class Chain(Data):
         self, operator: str, count: int, operands: Sequence[Operand], settings: dict[str, Any]
     ) -> list[str]:
         """Raises Undefined where the opset lacks the operator, a setting or the dtype."""
-        domain, _, op_type = operator.rpartition(".")
-        schema = any_schema_of(op_type, 1 if domain else self.opset, domain)
-        if schema is None:
-            raise Undefined(f"opset {self.opset} has no {operator}")
+        schema = self.schema(operator)
         rest = {name: value for name, value in settings.items() if value is not None}
         attributes = {
             name: _attribute(schema, name, rest.pop(name)) for name in {*rest} & {*schema.attributes}
@@ -83,13 +82,29 @@ class Chain(Data):
         while inputs and not inputs[-1]:
             inputs.pop()
         for declared, name in zip(schema.inputs, inputs, strict=False):
-            if name and dtype_of(self.tensors[name]) not in element_types(declared):
+            if name and any(
+                dtype_of(x) not in element_types(declared) for x in arrays_in(self.tensors[name])
+            ):
                 raise Undefined(f"{operator} does not take this dtype in opset {self.opset}")
-        outputs = [f"t{len(self.nodes)}_{at}" for at in range(count)]
-        self.nodes.append(node(operator, inputs, outputs, **attributes))
-        known = {name: self.tensors[name] for name in inputs if name}
-        self.tensors |= evaluate(self.nodes[-1:], known, self.opset).values
+        outputs = self.new_names(count)
+        self.append(node(operator, inputs, outputs, **attributes))
         return outputs
+
+    def schema(self, operator: str) -> OpSchema:
+        domain, _, op_type = operator.rpartition(".")
+        schema = any_schema_of(op_type, 1 if domain else self.opset, domain)
+        if schema is None or schema.deprecated:
+            raise Undefined(f"opset {self.opset} has no {operator}")
+        return schema
+
+    def new_names(self, count: int = 1) -> list[str]:
+        number = next(self._node_numbers)
+        return [f"t{number}_{at}" for at in range(count)]
+
+    def append(self, made: onnx.NodeProto) -> None:
+        self.nodes.append(made)
+        known = {name: self.tensors[name] for name in made.input if name}
+        self.tensors |= evaluate([made], known, self.opset).values
 
 
 def _attribute(schema: OpSchema, name: str, value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Random graphs, for the suite `graphs` and for fuzzing."""

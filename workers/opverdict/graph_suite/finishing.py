@@ -1,0 +1,50 @@
+"""From a grown graph to a case."""
+
+from opverdict.core.case import Case, CaseInfo
+from opverdict.generated.assembly import assemble
+from opverdict.generated.drafts import Draft
+from opverdict.generated.evaluation import Evaluation
+from opverdict.generated.numbers import Undefined
+from opverdict.graph_suite.graph import Graph
+from opverdict.graph_suite.shadows import tolerance_of
+from opverdict.graph_suite.validity import check_model
+from opverdict.suites.graphs import walk
+
+MOST_NODES = 30  # those of subgraphs included
+
+
+def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
+    """Raises Undefined."""
+    nodes = [*walk(g.nodes)]
+    if not 2 <= len(nodes) <= MOST_NODES:
+        raise Undefined("it has too few nodes or too many")
+    read = {each for node in nodes for each in node.input}
+    values = {each: value for each, value in g.given.items() if each in read}
+    if not values.keys() - g.constants:
+        raise Undefined("it has no input")
+    twist = (
+        None
+        if g.is_plain
+        else g.pick(*[None] * 10, "exposed", "exposed", "dynamic", "named", "named", "twice")
+    )
+    computed = [each for node in g.nodes for each in node.output if each]
+    exposed = {*g.outputs, *[g.pick(*computed)] * (twist == "exposed")}
+    outputs = [each for each in computed if each in exposed or each not in read]
+    sizes = sorted({size for each in values.keys() - g.constants for size in values[each].shape} - {0})
+    draft = Draft(
+        name,
+        g.opset,
+        g.nodes,
+        values,
+        outputs,
+        g.constants,
+        has_dynamic_shapes=twist == "dynamic",
+        named_sizes={*g.named_sizes, *g.shuffled(sizes)[: 2 * (twist == "named")]},
+        reruns=[values] * (twist == "twice"),  # a runtime may plan its memory in the first run
+        tolerance=tolerance_of({each: g.tensors[each] for each in outputs}, g.movements),
+    )
+    info, case = assemble(draft, [Evaluation(g.tensors)] * (1 + len(draft.reruns)))
+    assert isinstance(case.model, bytes)
+    check_model(case.model, g.tensors)
+    # Any of its operators may be at fault, or none, so it speaks for none.
+    return info._replace(supporting=info.operators, version=None, dtype=None, attributes=None), case

@@ -1,0 +1,1 @@
+"""What optimisers match. Every module here is found without being listed."""

@@ -1,0 +1,1 @@
+"""The ways in which a graph grows from one of its tensors."""
