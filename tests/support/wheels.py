@@ -7,11 +7,12 @@ from pathlib import Path
 FAULTY = Path(__file__).with_name("faulty_backend.py")
 
 
-def toy_wheel(folder, version, *, then="", requires=(), source=FAULTY):
+def toy_wheel(folder, version, *, then="", requires=(), source=FAULTY, files=None):
     """`then` is Python that runs at the end of the module's import."""
     info = f"toy_runtime-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", "Name: toy-runtime", f"Version: {version}"]
     files = {
+        **(files or {}),
         "toy_runtime.py": f"{source.read_text()}\n__version__ = {version!r}\n{then}\n",
         f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {each}" for each in requires), ""]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
@@ -25,13 +26,14 @@ def toy_wheel(folder, version, *, then="", requires=(), source=FAULTY):
     return path
 
 
-def publish(index, file):
+def publish(index, file, day=None):
     """Returns the variable that puts `index` before uv's own, which is then never asked for toy-runtime."""
     folder = index / "toy-runtime"
     folder.mkdir(parents=True, exist_ok=True)
     file.rename(folder / file.name)
     with open(folder / "index.html", "a") as page:
-        print(f'<a href="{file.name}">{file.name}</a>', file=page)
+        time = f' data-upload-time="{day}T12:00:00Z"' if day else ""
+        print(f'<a href="{file.name}"{time}>{file.name}</a>', file=page)
     return {"UV_INDEX": index.as_uri()}
 
 

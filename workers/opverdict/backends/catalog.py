@@ -70,8 +70,6 @@ def at_version(backend: Backend, version: str) -> Backend:
         ) from None
     runtime = canonicalize_name(Requirement(package).name)
     others = [spec for spec in backend.packages if canonicalize_name(Requirement(spec).name) != runtime]
-    if runtime.startswith("onnxruntime") and "-ep-" not in runtime and release < Version("1.19"):
-        others.append("numpy<2")  # those wheels were built for NumPy 1, and do not say so
     if not backend.packages:
         others += runtime_of(backend).companions
     packages = (f"{package}=={release}", *others)

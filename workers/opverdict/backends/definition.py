@@ -97,6 +97,7 @@ class Runtime(NamedTuple):
     backends: tuple[Backend, ...] = ()
     package: str | None = None  # of a backend that names none; NAME@VERSION sets its version
     companions: tuple[str, ...] = ()  # what the adapter needs beside that package
+    oldest: Mapping[str, str] = {}  # by package, the first MAJOR.MINOR that the adapter knows
     needs_onnx: bool = False  # so onnx is added to a configured backend's packages
     required_option: str | None = None  # of a configured backend
     environment_key: str | None = None  # one that only this adapter puts in a run's environment

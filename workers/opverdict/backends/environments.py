@@ -9,14 +9,21 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+import tomllib
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
+from opverdict.backends import ages
 from opverdict.backends.definition import Backend
 from opverdict.core.errors import BrokenBackend
 from opverdict.process.child import never, run_program
 from opverdict.process.locks import locked
 
+NOTHING_FITS = "No solution found"
+# After a release's date, until there are wheels for this Python. What comes with it may be a day late.
+_LATER_DAYS = (1, 90, 180, 365, 730)
 _READY = "packages.json"  # written last, so that an interrupted build is started again
 
 # Run at each start of the environment's Python. Without a cache every restart after a crash compiles NumPy
@@ -60,7 +67,10 @@ class Environments:
 
 
 def _contents(backend: Backend) -> dict[str, list[str]]:
+    releases = filter(None, (*ages.pinned_releases(backend), ages.pinned_npm_release(backend)))
+    as_of = sorted(each.requirement for each in releases)
     return {
+        **({"as_of": as_of} if as_of else {}),
         "packages": sorted(backend.packages),
         "excluded_packages": sorted(backend.excluded_packages),
         "npm_packages": sorted(backend.npm_packages),
@@ -68,13 +78,14 @@ def _contents(backend: Backend) -> dict[str, list[str]]:
 
 
 def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
+    ages.require_known_release(backend)
     if backend.npm_packages and (lacking := [name for name in ("node", "npm") if not shutil.which(name)]):
         raise BrokenBackend(f"{backend.name} needs Node.js, and PATH has no {' or '.join(lacking)}")
     shutil.rmtree(folder, ignore_errors=True)
     try:
         _install_python_packages(folder, backend, should_stop)
         if backend.npm_packages:
-            _install_npm_packages(folder, backend.npm_packages, should_stop)
+            _install_npm_packages(folder, backend, should_stop)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -93,28 +104,83 @@ def _install_python_packages(folder: Path, backend: Backend, should_stop: Callab
         excluded = folder / "excluded.txt"
         excluded.write_text("\n".join(backend.excluded_packages))
         options += ["--excludes", excluded.as_uri()]  # uv would split a plain path at its spaces
-    _uv(task, ["pip", "install", *options, "--", "numpy", *backend.packages], should_stop)
+
+    def install(task: str, more: Sequence[str], numpy: str = "numpy") -> None:
+        _uv(task, ["pip", "install", *more, *options, "--", numpy, *backend.packages], should_stop)
+
+    wheels = [] if backend.wheels_only else ["--no-build"]
+    # What the backend names itself is not held back, only what those packages bring.
+    named = {*map(ages.name_in, backend.packages)} - {""}
+    if backend.wheels_only:  # a check's build, whose times compare with its baseline's only on one NumPy
+        named.add("numpy")
+    exempt = [f"--exclude-newer-package={name}=false" for name in sorted(named)]
+    for limit in _time_limits(_release_date(backend, should_stop)):
+        try:
+            install(task, [*wheels, "--prerelease=explicit", f"--exclude-newer={limit}", *exempt])
+            break
+        except BrokenBackend as error:
+            if NOTHING_FITS not in str(error):
+                raise
+    else:
+        install(task, [])
+    if old := ages.built_for_numpy_1(Path(site_packages), backend.packages):
+        install(f"install NumPy 1, which {old[0]} was built for", wheels, "numpy<2")
 
 
-def _install_npm_packages(folder: Path, packages: Sequence[str], should_stop: Callable[[], bool]) -> None:
+def _time_limits(released: datetime | None) -> list[str]:
+    return [(released + timedelta(days)).isoformat() for days in _LATER_DAYS] if released else []
+
+
+def _release_date(backend: Backend, should_stop: Callable[[], bool]) -> datetime | None:
+    """None for a wheel's address, which may be a build of today, and where the index tells no times."""
+    if any("@" in each or not ages.name_in(each) for each in backend.packages):
+        return None
+    dates = []
+    for release in ages.pinned_releases(backend):
+        try:
+            wheels = _resolved(release.requirement, should_stop).get("wheels", ())
+        except BrokenBackend as error:
+            if NOTHING_FITS not in str(error):
+                raise
+            return None  # it has only sources, or installing it will say what is wrong
+        times = [each["upload-time"] for each in wheels if "upload-time" in each]
+        if not times:
+            return None
+        dates.append(min(times))
+    return max(dates, default=None)
+
+
+def _install_npm_packages(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-    command = ["npm", "install", *options, "--prefix", str(folder), "--", *packages]
-    _run_installer(f"install {' '.join(packages)}", command, should_stop)
+    task = f"install {' '.join(backend.npm_packages)}"
+    # npm can exempt no package from a date, so it gets one only for a release that stands alone.
+    if len(backend.npm_packages) == 1 and (release := ages.pinned_npm_release(backend)):
+        command = ["npm", "view", "--json", *options, "--", release.requirement, "time"]
+        times = _run_installer(task, command, should_stop)
+        if found := re.search(rf'"{re.escape(release.version)}": "(.+?)"', times):
+            options.append(f"--before={_time_limits(datetime.fromisoformat(found[1]))[0]}")
+    command = ["npm", "install", *options, "--prefix", str(folder), "--", *backend.npm_packages]
+    _run_installer(task, command, should_stop)
 
 
 def newest_release(requirement: str, should_stop: Callable[[], bool] = never, *, final: bool = False) -> str:
     """The newest version that fits the requirement and has a wheel for this interpreter."""
+    return str(_resolved(requirement, should_stop, final).get("version", ""))
+
+
+def _resolved(requirement: str, should_stop: Callable[[], bool], final: bool = False) -> dict[str, Any]:
+    """Its entry in a lock file."""
     with tempfile.TemporaryDirectory() as folder:
-        wanted, pinned = Path(folder, "wanted.in"), Path(folder, "pinned.txt")
+        wanted, pinned = Path(folder, "wanted.in"), Path(folder, "pylock.toml")
         wanted.write_text(requirement)
-        options = ["--no-deps", "--no-header", "--no-annotate", "--no-build", "--python", sys.executable]
+        options = ["--no-deps", "--no-build", "--python", sys.executable]
         options += ["--prerelease=disallow"] if final else []
         _uv(
             f"look up {requirement}",
             ["pip", "compile", *options, *_refreshing([requirement]), str(wanted), "-o", str(pinned)],
             should_stop,
         )
-        return pinned.read_text().partition("==")[2].strip()
+        return next(iter(tomllib.loads(pinned.read_text(encoding="utf-8")).get("packages", ())), {})
 
 
 def _refreshing(requirements: Sequence[str]) -> list[str]:
@@ -131,7 +197,7 @@ def _uv(task: str, arguments: Sequence[str], should_stop: Callable[[], bool]) ->
     _run_installer(task, command, should_stop)
 
 
-def _run_installer(task: str, command: Sequence[str], should_stop: Callable[[], bool]) -> None:
+def _run_installer(task: str, command: Sequence[str], should_stop: Callable[[], bool]) -> str:
     # Installers keep the user's variables: they may hold the credentials of a private index. Those that pin
     # versions are meant for another environment.
     unwanted = ("OPVERDICT_", "UV_CONSTRAINT", "UV_OVERRIDE")
@@ -139,3 +205,4 @@ def _run_installer(task: str, command: Sequence[str], should_stop: Callable[[], 
     ended = run_program(command, environment, should_stop)
     if ended.status:
         raise BrokenBackend(f"could not {task}:\n{ended.output}")
+    return ended.output

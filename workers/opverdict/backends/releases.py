@@ -11,10 +11,9 @@ from packaging.version import InvalidVersion, Version
 
 from opverdict.backends.catalog import at_version, runtime_package
 from opverdict.backends.definition import Backend
-from opverdict.backends.environments import newest_release
+from opverdict.backends.environments import NOTHING_FITS, newest_release
 from opverdict.core.errors import BrokenBackend, OpverdictError
 
-_NOTHING_FITS = "No solution found"
 _NPM_SECONDS = 120
 
 
@@ -54,7 +53,7 @@ def _from_uv(name: str, low: Version, high: Version) -> set[Version]:
                 for release in _named_in(refusal, name) - found
                 if low < release < high and not (final and release.is_prerelease)
             }
-            if not more and _NOTHING_FITS not in refusal:
+            if not more and NOTHING_FITS not in refusal:
                 raise
         if more <= found:
             return found

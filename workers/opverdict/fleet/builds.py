@@ -17,7 +17,6 @@ from opverdict.process.child import never
 
 _ONNXRUNTIME = "onnxruntime"
 _ADD_ONS = ("-ep-", "-extensions", "-genai", "-tools")  # named like builds of onnxruntime, but used beside it
-_FIRST_FOR_NUMPY_2 = Version("1.19")
 
 
 def with_build(
@@ -36,36 +35,34 @@ def with_build(
     runtime = runtime_of(backend)
     implied = (runtime.package or "onnx", *runtime.companions)
     own = [Requirement(each) for each in backend.packages or implied]
-    for requirement, _ in given:
+    for requirement in given:
         requirement.extras = requirement.extras or _extras(own, requirement.name)
-    replaced = {_role(requirement.name) for requirement, _ in given}
-    packages = [str(requirement) for requirement, _ in given]
+    replaced = {_role(requirement.name) for requirement in given}
+    packages = list(map(str, given))
     packages += [str(each) for each in own if _role(each.name) not in replaced]
-    if any(_role(each.name) == _ONNXRUNTIME and release < _FIRST_FOR_NUMPY_2 for each, release in given):
-        packages.append("numpy<2")  # those wheels were built for NumPy 1, and do not say so
     return dataclasses.replace(backend, python=None, packages=tuple(packages), wheels_only=True)
 
 
-def _pinned(package: str, should_stop: Callable[[], bool]) -> tuple[Requirement, Version]:
+def _pinned(package: str, should_stop: Callable[[], bool]) -> Requirement:
     """A range is looked up each time: last week's newest must not pass for today's."""
     requirement = Requirement(package)
     clauses = list(requirement.specifier)
     if len(clauses) == 1 and clauses[0].operator == "==" and not clauses[0].version.endswith("*"):
-        return requirement, Version(clauses[0].version)
+        return requirement
     try:
         release = Version(newest_release(str(requirement), should_stop))
     except InvalidVersion:
         raise BrokenBackend(f"could not tell which release {package} stands for") from None
     requirement.specifier = type(requirement.specifier)(f"=={release}")
-    return requirement, release
+    return requirement
 
 
-def _from_wheel(path: Path) -> tuple[Requirement, Version]:
+def _from_wheel(path: Path) -> Requirement:
     try:
-        name, release, _, _ = parse_wheel_filename(path.name)
+        name = parse_wheel_filename(path.name)[0]
     except InvalidWheelFilename as error:
         raise BrokenBackend(f"could not install {path.name}: {error}") from None
-    return Requirement(f"{name} @ {path.absolute().as_uri()}"), release
+    return Requirement(f"{name} @ {path.absolute().as_uri()}")
 
 
 def _extras(own: Iterable[Requirement], name: str) -> set[str]:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from opverdict.backends.definition import Runtime
-from opverdict.runtimes.mxnet.definition import IMPORTING
+from opverdict.runtimes.mxnet import definition as mxnet
 
 _BACKEND = replace(
-    IMPORTING, name="gluon", adapter="gluon", description="MXNet, importing ONNX as a Gluon block"
+    mxnet.IMPORTING, name="gluon", adapter="gluon", description="MXNet, importing ONNX as a Gluon block"
 )
 
-RUNTIME = Runtime("gluon", backends=(_BACKEND,))
+RUNTIME = Runtime("gluon", backends=(_BACKEND,), oldest=mxnet.RUNTIME.oldest)

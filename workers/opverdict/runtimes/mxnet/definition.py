@@ -21,4 +21,4 @@ _EXPORTING = replace(
     description="MXNet, importing ONNX and exporting it again",
 )
 
-RUNTIME = Runtime("mxnet", backends=(IMPORTING, _EXPORTING))
+RUNTIME = Runtime("mxnet", backends=(IMPORTING, _EXPORTING), oldest={"mxnet": "1.9"})

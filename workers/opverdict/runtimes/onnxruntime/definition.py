@@ -48,6 +48,7 @@ RUNTIME = Runtime(
     "onnxruntime",
     backends=tuple(_BY_NAME.values()),
     package="onnxruntime",
+    oldest=dict.fromkeys(("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino"), "1.15"),
     environment_key="provider",
     pins={
         "onnxruntime": Pin("onnxruntime", r"onnxruntime(-(?!ep-|extensions|genai|tools).*)?|ort-nightly.*"),

@@ -14,6 +14,7 @@ _BACKEND = Backend(
 RUNTIME = Runtime(
     "opencv",
     backends=(_BACKEND,),
+    oldest={_PACKAGE: "4.5"},
     environment_key="opencv",
     pins={"opencv": Pin(_PACKAGE, r"opencv-.*", suffix=".*")},  # its wheels add a part to the version
 )

@@ -35,6 +35,8 @@ _TYPE_NAMES = {
 }
 _TYPES = {ours: getattr(ov.Type, name) for ours, name in _TYPE_NAMES.items() if hasattr(ov.Type, name)}
 _DTYPES = {element.get_type_name(): ours for ours, element in _TYPES.items()}
+# Strings came with release 2023.3.
+_UNCOPIED = {"share_outputs": True, **({"decode_strings": False} if "string" in _TYPES else {})}
 _THREADS = "INFERENCE_NUM_THREADS"
 _REFUSAL = re.compile(r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)")
 _THROWN_AT = re.compile(
@@ -65,16 +67,16 @@ class OpenVinoSession(Session):
     def snapshot(self, fed: Any) -> object:
         if not fed.size:
             return None
-        return super().snapshot(fed.str_data if fed.element_type == _TYPES["string"] else fed.data)
+        return super().snapshot(fed.str_data if fed.element_type == _TYPES.get("string") else fed.data)
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         request = self._request(inputs)
-        request.infer(share_outputs=True, decode_strings=False)
+        request.infer(**_UNCOPIED)
         return [_read(tensor) for tensor in request.output_tensors]
 
     def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
         request = self._request(inputs)
-        return lambda: request.infer(share_outputs=True, decode_strings=False)
+        return lambda: request.infer(**_UNCOPIED)
 
     def _request(self, inputs: dict[str, Any]) -> Any:
         request = self._compiled.create_infer_request()

@@ -14,6 +14,7 @@ _BACKEND = Backend(
 RUNTIME = Runtime(
     "openvino-native",
     backends=(_BACKEND,),
+    oldest={"openvino": "2023.1"},
     environment_key="openvino",
     pins={"openvino": Pin("openvino", "openvino")},
 )

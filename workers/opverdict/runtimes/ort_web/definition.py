@@ -11,4 +11,4 @@ _BACKEND = Backend(
     description="onnxruntime-web, as WebAssembly under Node",
 )
 
-RUNTIME = Runtime("ort-web", backends=(_BACKEND,))
+RUNTIME = Runtime("ort-web", backends=(_BACKEND,), oldest={"onnxruntime-web": "1.17"})

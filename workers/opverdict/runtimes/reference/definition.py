@@ -7,5 +7,6 @@ RUNTIME = Runtime(
     backends=(Backend("reference", "reference", description="ONNX's reference evaluator"),),
     package="onnx",
     companions=("pillow",),  # for ImageDecoder
+    oldest={"onnx": "1.13"},
     needs_onnx=True,
 )

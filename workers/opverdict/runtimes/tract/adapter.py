@@ -30,7 +30,9 @@ _REFUSAL = re.compile(
 class TractSession(Session):
     def __init__(self, parsed: Any) -> None:
         self._input_names = [parsed.input_name(number) for number in range(parsed.input_count())]
-        self._runnable = parsed.into_model().into_runnable()
+        # Before 0.23, a model was optimised only when asked.
+        typed = parsed.into_model() if hasattr(parsed, "into_model") else parsed.into_optimized()
+        self._runnable = typed.into_runnable()
 
     def feed(self, value: Value) -> Any:
         if not isinstance(value, Tensor):
@@ -57,7 +59,8 @@ class TractAdapter(Adapter):
         super().__init__(options)
         # With RUST_BACKTRACE=1 every error would capture a backtrace, and a run take ten times as long.
         os.environ.setdefault("RUST_LIB_BACKTRACE", "0")
-        self._parser = tract.onnx()
+        parser = tract.onnx()
+        self._parse = getattr(parser, "load", None) or parser.model_for_path  # its name before 0.23
 
     def describe(self) -> dict[str, str]:
         return {"tract": tract.version()}
@@ -70,7 +73,7 @@ class TractAdapter(Adapter):
         if any(facts[at] != fact for at, fact in sized.items()):
             del parsed
             with tempfile.TemporaryDirectory() as folder:
-                parsed = self._parser.load(without_value_info(model.source, Path(folder)))
+                parsed = self._parse(without_value_info(model.source, Path(folder)))
             for at, fact in sized.items():
                 parsed.set_input_fact(at, ",".join(fact))
             for at in range(parsed.output_count()):
@@ -79,11 +82,11 @@ class TractAdapter(Adapter):
 
     def _parsed(self, source: bytes | str) -> Any:
         if isinstance(source, str):
-            return self._parser.load(source)
+            return self._parse(source)
         with tempfile.TemporaryFile() as file:  # nameless, so that a crash leaves nothing behind
             file.write(source)
             file.seek(0)
-            return self._parser.load(f"/dev/fd/{file.fileno()}")
+            return self._parse(f"/dev/fd/{file.fileno()}")
 
     def is_refusal(self, error: BaseException) -> bool:
         return bool(_REFUSAL.search(str(error))) or reads_as_refusal(error)

@@ -14,6 +14,7 @@ _BACKEND = Backend(
 RUNTIME = Runtime(
     "tract",
     backends=(_BACKEND,),
+    oldest={"tract": "0.20"},
     environment_key="tract",
     pins={"tract": Pin("tract", "tract")},
     harmless_variables=("RUST_BACKTRACE",),
