@@ -173,5 +173,5 @@ def _verdict_lines(verdict: "Verdict", subject: str, indent: int) -> Iterator[st
     source = f" (expected values from {ORIGINS[case.origin]})" if case.origin not in (None, "spec") else ""
     yield f"{' ' * indent}{subject}: {coloured(result.outcome.value)}{source}"
     yield from (one_line(line, indent + 2) for line in result.message.splitlines()[:3])
-    if result.outcome is Outcome.ACCEPTABLE:
+    if result.outcome is Outcome.ACCEPTABLE and case.disputed:
         yield one_line(f"Disputed: {case.disputed}", indent + 2)

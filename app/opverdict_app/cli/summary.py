@@ -1,10 +1,11 @@
 """The text that follows a run: its score, then what went wrong, grouped by cause."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from opverdict.core.result import FAILURES, Outcome, diagnosis_line, is_counted, plain_message
+from opverdict.core.result import FAILURES, Outcome, diagnosis_line, is_counted, plain_message, redefinition
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.runs.reports import Report
@@ -133,7 +134,10 @@ def _harmless(verdicts: Sequence[Verdict]) -> Iterator[str]:
         yield one_line(f"within rounding; the largest is {case.name}, {error_in_words(result)}", _INDENT)
     if acceptable := [each for each in verdicts if each.result.outcome is Outcome.ACCEPTABLE]:
         yield _heading(Outcome.ACCEPTABLE, acceptable)
-        yield one_line("disputed cases, with another answer that the spec allows", _INDENT)
+        changes = Counter(redefinition(each.result) for each in acceptable)
+        if changes.pop(None, 0):
+            yield one_line("disputed cases, with another answer that the spec allows", _INDENT)
+        yield from (one_line(f"{count:,} because {change}", _INDENT) for change, count in changes.items())
 
 
 def _heading(outcome: Outcome, verdicts: Sequence[Verdict]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.core.case import ModelFile
-from opverdict.core.result import ANSWERED, FAILURES, Outcome
+from opverdict.core.result import ANSWERED, FAILURES, Outcome, redefinition
 from opverdict.core.text import printable
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.suites.export import export_pack
@@ -105,6 +105,9 @@ class ModelRun:
             return Standing.FAULTY, f"node {wrong[0].position} ({wrong[0].operator}) is wrong"
         if outcome is Outcome.WRONG:
             return Standing.UNVOUCHED, "it is far off, but rounding at the model's steps may do as much"
+        for node, verdict in self.nodes:
+            if change := redefinition(verdict.result):
+                return Standing.UNVOUCHED, f"at node {node.position} ({node.operator}) {change}"
         if record.is_open and _differs(whole):
             return (
                 Standing.UNVOUCHED,

@@ -45,12 +45,24 @@ class Reading:
 
 @dataclass(frozen=True)
 class Readings:
-    """What a disputed case allows beside its expected answer. An answer must fit one reading throughout."""
+    """What a case allows beside its expected answer. An answer must fit one reading throughout."""
 
     each: tuple[Reading, ...] = ()
     may_refuse: bool = False  # with an exception
     allows_any: bool = False  # values and shapes, where the readings are not known; the dtypes must be right
     unknown: tuple[int, ...] = ()  # the same, for only the outputs at these positions
+    # These two need no dispute.
+    unspecified: Mapping[int, Tensor] = field(default_factory=dict)  # by output: where any value passes
+    formers: tuple[Former, ...] = ()
+
+
+@dataclass(frozen=True)
+class Former:
+    """What onnxruntime defined before a release. Only its older releases may answer so."""
+
+    before: str
+    change: str  # how it was, in words
+    readings: Readings  # empty if these inputs do not show the change, though others would
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,6 +18,26 @@ if TYPE_CHECKING:
 
 _NO_READING = "no reading of the spec allows this"
 _WHOLE = 1 << 62  # stands for the faults of an output whose shape or kind is wrong
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """Its first three numbers, so that a nightly build counts as the release that it leads to."""
+    return (*map(int, re.findall(r"\d+", version)), 0, 0)[:3]
+
+
+def as_judged(case: Case, data_set: int, actual: Sequence[Value]) -> Sequence[Value]:
+    """The answer, with the expected values wherever the spec specifies none."""
+    data = case.data_sets[data_set]
+    if not data.readings or not data.readings.unspecified or len(actual) != len(case.output_names):
+        return actual
+    by_name, names = dict(zip(case.output_names, actual)), list(data.outputs)
+    for at, mask in data.readings.unspecified.items():
+        got, wanted = by_name[names[at]], data.outputs[names[at]]
+        if isinstance(got, Tensor) and isinstance(wanted, Tensor) and got[:2] == wanted[:2]:
+            items, where = _items(got).copy(), mask.numpy().reshape(-1)
+            items[where] = _items(wanted)[where]
+            by_name[names[at]] = got._replace(data=items.view("u1").data)
+    return [by_name[name] for name in case.output_names]
 
 
 def may_refuse(case: Case) -> bool:

@@ -35,6 +35,7 @@ ANSWERED = SOUND | {Outcome.FALLBACK}  # whoever computed it
 _RANKS = {**dict.fromkeys(SOUND, 2), Outcome.FALLBACK: 1}
 FEW_STEPS = 8  # of error, which another order of the same arithmetic may bring
 _GROWTH = 10
+REDEFINED = "the definition changed in onnxruntime"
 
 
 def rank(outcome: Outcome) -> int:
@@ -61,6 +62,12 @@ class Result(NamedTuple):
 def is_counted(case: CaseInfo, outcome: Outcome) -> bool:
     """In scores and exit statuses. A disputed case counts only if it fails under every reading."""
     return not case.disputed or (case.has_readings and outcome in FAILURES)
+
+
+def redefinition(result: Result) -> str | None:
+    """What changed, if an old release of onnxruntime was excused by what an operator meant in its day."""
+    _, found, rest = result.message.partition(REDEFINED)
+    return found + rest.partition("\n")[0] if found and result.outcome in ANSWERED else None
 
 
 def has_sound_answer(result: Result) -> bool:

@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import onnx
 import onnx.inliner
 
 from opverdict.core.buffers import release
-from opverdict.core.case import NO_ERROR, STANDARD, ModelFile, Reading, Readings, Tolerance
+from opverdict.core.case import NO_ERROR, STANDARD, Former, ModelFile, Reading, Readings, Tolerance
 from opverdict.core.compare import compare_values
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
@@ -25,7 +25,8 @@ from opverdict.generated.accuracy import EXACT
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, evaluate, has_oracle
 from opverdict.generated.numbers import NearTie, Undefined, dtype_of, leaning
-from opverdict.generated.readings import readings_of
+from opverdict.generated.readings import former_readings, readings_of, unspecified_in
+from opverdict.generated.redefinitions import formers_of, with_changes
 from opverdict.generated.reference import only_moves_values
 from opverdict.suites import graphs
 from opverdict.suites.schemas import schema_of
@@ -55,6 +56,15 @@ class Expected:
     disputed: str | None = None
     readings: Readings | None = None  # of a disputed node
     is_near_tie: bool = False  # which is all that is disputed; its one reading starts with the two sides
+    unspecified: Mapping[str, Any] = field(default_factory=dict)  # masks, by output
+    formers: tuple[Former, ...] = ()
+
+    def completed(self, readings: Readings | None) -> Readings | None:
+        """Those of its dispute, with what it allows without one."""
+        if not self.unspecified and not self.formers:
+            return readings
+        unspecified = unspecified_in(self.unspecified, list(self.values))
+        return replace(readings or Readings(), unspecified=unspecified, formers=self.formers)
 
 
 def expected_of(piece: Piece, is_sample: bool = False) -> Expected:
@@ -112,15 +122,21 @@ def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
             return evaluate(nodes, piece.values, opset, Blocks(piece.source.scratch), imports)
 
     try:
-        found, tie = evaluated(), None
+        (found, changes), tie = with_changes(evaluated), None
     except NearTie as error:
-        found, tie = evaluated(0), str(error)
+        (found, changes), tie = with_changes(lambda: evaluated(0)), str(error)
     values = {name: found.values[name] for name in piece.outputs}
     allowance = for_like_terms(found.allowance, piece, values)
     if len(every) > 1 and allowance != EXACT:  # later nodes may enlarge the errors of earlier ones
         allowance += for_unknown_arithmetic(piece, values)
     expected = Expected(values, allowance.tolerance(found.dtypes), "spec", found.disputed or tie)
-    if is_sample or not expected.disputed:
+    if is_sample:
+        return expected
+    draft = Draft("", opset, nodes, piece.values, piece.outputs, imports=imports)
+    formers = formers_of(changes, lambda: former_readings(draft, found, evaluated(0 if tie else None)))
+    masks = {name: mask for name, mask in found.unspecified.items() if name in values}
+    expected = replace(expected, unspecified=masks, formers=formers)
+    if not expected.disputed:
         return expected
     if tie and not found.disputes and len(every) == 1:
         sides = (evaluated(-1).values, evaluated(1).values, values)
@@ -128,7 +144,6 @@ def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
         return replace(expected, readings=Readings((Reading(choices),)), is_near_tie=True)
     if not tie:
         with contextlib.suppress(Undefined):
-            draft = Draft("", opset, nodes, piece.values, piece.outputs, imports=imports)
             return replace(expected, readings=readings_of(draft, found))
     may_refuse = any(each.may_refuse for each in found.disputes.values())
     return replace(expected, readings=Readings(may_refuse=may_refuse, allows_any=True))

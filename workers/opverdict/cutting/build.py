@@ -6,13 +6,14 @@ import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from opverdict.core.case import STANDARD, Case, CaseInfo, DataSet, Readings, operator_name
+from opverdict.core.case import STANDARD, Case, CaseInfo, DataSet, Former, Readings, operator_name
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
@@ -27,6 +28,7 @@ from opverdict.cutting.steps import Unbounded
 from opverdict.cutting.whole import reading_of, tolerance_of
 from opverdict.generated.accuracy import largest
 from opverdict.generated.families import load_families
+from opverdict.generated.readings import unspecified_in
 from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs
 from opverdict.suites.installed import generator_versions
@@ -82,6 +84,8 @@ class Cut:
         self._open: dict[str, str] = {}  # values that a right runtime may give in any way, and why
         self._borrowed: dict[str, str] = {}  # values that onnxruntime had a part in, and where
         self._emptied: dict[str, str] = {}  # values that follow a node that selected nothing, and where
+        self._unspecified: dict[str, Any] = {}  # masks of values
+        self._formers: dict[str, Former] = {}  # by release. Only the nodes' cases know their answers.
         self._margins = Margins(self._inputs)
         self._spread = Spread(self._margins)
         self._seen: dict[str, str] = {}  # cases by likeness
@@ -174,6 +178,12 @@ class Cut:
             self._fixed |= expected.values.keys()
         self._margins.follow(piece, expected, is_fixed)
         doubt = None if expected.is_near_tie else expected.disputed
+        if not is_of_shape and self._unspecified.keys() & piece.values.keys():
+            doubt = doubt or "it reads elements that are unspecified, such as padding"
+        self._unspecified |= expected.unspecified
+        for each in expected.formers:
+            if each.readings != Readings():
+                self._formers.setdefault(each.before, replace(each, readings=Readings(allows_any=True)))
         is_bounded = not doubt and not self._open.keys() & piece.values.keys()
         if is_bounded and (not is_fixed or expected.is_near_tie):
             try:
@@ -205,6 +215,9 @@ class Cut:
         elif reading := reading_of(values, doubts, self._margins, tolerance):
             reason = reason or (_NEAR_TIES if doubts.keys() & values else _UNLIKE_SIZES)
             readings = Readings((reading,), unknown=unknown)
+        unspecified, formers = unspecified_in(self._unspecified, list(values)), tuple(self._formers.values())
+        if unspecified or formers:
+            readings = replace(readings or Readings(), unspecified=unspecified, formers=formers)
         data = DataSet(self._inputs, _frozen(values), readings)
         sizes = graphs.open_sizes(self._source.model, self._inputs)
         case = Case(self._source.whole, self._outputs, (data,), tolerance, sizes=sizes)
@@ -229,7 +242,7 @@ class Cut:
 
 def case_of(name: str, piece: Piece, expected: Expected) -> tuple[CaseInfo, Case]:
     model = piece.outline(name, expected.values)
-    data = DataSet(_frozen(piece.feeds), _frozen(expected.values), expected.readings)
+    data = DataSet(_frozen(piece.feeds), _frozen(expected.values), expected.completed(expected.readings))
     case = Case(piece.stored(model), tuple(piece.outputs), (data,), expected.tolerance)
     info = graphs.describe(name, model, case)
     return info._replace(disputed=expected.disputed, origin=expected.origin), case

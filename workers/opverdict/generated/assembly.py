@@ -1,6 +1,8 @@
 """From a draft to a case."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import onnx
@@ -12,7 +14,8 @@ from opverdict.core.values import Value, from_numpy
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, arrays_in
 from opverdict.generated.numbers import dtype_of
-from opverdict.generated.readings import readings_of
+from opverdict.generated.readings import former_readings, readings_of, unspecified_in
+from opverdict.generated.redefinitions import Changes, formers_of, with_changes
 from opverdict.generated.versions import ML, lowest_ir_version
 from opverdict.suites import graphs
 
@@ -20,17 +23,25 @@ _THREADS = 4  # with fewer, some kernels do not divide their work
 
 
 def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, Case]:
-    """`runs` are its data sets, if they have been evaluated already. Raises Undefined."""
-    runs = runs or [draft.evaluated(each) for each in (draft.values, *draft.reruns)]
+    """`runs` are its data sets, if they have been evaluated already, by today's definitions alone.
+
+    Raises Undefined.
+    """
+    given = (draft.values, *draft.reruns)
+    known = [(run, Changes()) for run in runs]
+    asked = known or [with_changes(partial(draft.evaluated, each)) for each in given]
+    runs, changes = zip(*asked, strict=True)
     fed = [name for name in draft.values if name not in draft.constants]
     model = _model(draft, fed, runs[0])
     readings = [readings_of(draft, run) for run in runs]
     # Where every reading gives the expected answer, there is nothing to dispute.
     reasons = (run.disputed for run, each in zip(runs, readings, strict=True) if each != Readings())
     disputed = draft.disputed.reason if draft.disputed else next(reasons, None)
+    readings = list(map(partial(_completed, draft), readings, given, runs, changes))
+    kept = [each if disputed or each != Readings() else None for each in readings]
     data_sets = tuple(
-        DataSet(_values(run, fed), _values(run, draft.outputs), each if disputed else None)
-        for run, each in zip(runs, readings, strict=True)
+        DataSet(_values(run, fed), _values(run, draft.outputs), each)
+        for run, each in zip(runs, kept, strict=True)
     )
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = draft.tolerance or Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
@@ -46,6 +57,17 @@ def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, C
     return info._replace(
         disputed=disputed, origin=draft.origin, supporting=draft.supporting or info.supporting
     ), case
+
+
+def _completed(
+    draft: Draft, readings: Readings, given: Mapping[str, Any], run: Evaluation, changes: Changes
+) -> Readings:
+    formers = formers_of(changes, lambda: former_readings(draft, run, draft.evaluated(given)))
+    return replace(
+        readings,
+        unspecified=unspecified_in(run.unspecified, draft.outputs),
+        formers=tuple(each for each in formers if each.readings != Readings()),
+    )
 
 
 def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelProto:

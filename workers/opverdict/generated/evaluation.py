@@ -11,7 +11,7 @@ from onnx.defs import OpSchema
 from opverdict.core.case import STANDARD, operator_name
 from opverdict.generated.accuracy import EXACT, Allowance, largest
 from opverdict.generated.disputes import Dispute
-from opverdict.generated.numbers import dtype_of, kind_of, rounded
+from opverdict.generated.numbers import Undefined, dtype_of, kind_of, rounded
 from opverdict.generated.oracles import ORACLES, Answer, Call, Oracle, attribute_value
 from opverdict.generated.versions import versions_of
 from opverdict.suites.contrib_schemas import any_schema_of
@@ -24,6 +24,7 @@ class Evaluation:
     allowance: Allowance = EXACT
     disputes: dict[int, Dispute] = field(default_factory=dict)  # by the position of the node
     dtypes: set[str] = field(default_factory=set)  # that the arithmetic may pass through
+    unspecified: dict[str, Any] = field(default_factory=dict)  # masks, by the tensor's name
 
     @property
     def disputed(self) -> str | None:
@@ -44,6 +45,8 @@ def evaluate(
         if schema is None:
             raise ValueError(f"opset {opset} has no {node.op_type}")
         attributes = {each.name: attribute_value(each) for each in node.attribute}
+        if not found.unspecified.keys().isdisjoint(node.input):
+            raise Undefined("a node reads elements that are unspecified")
         inputs = [found.values[name] if name else None for name in node.input]
         omitted = [at for at, name in enumerate(node.output) if not name]
         call = Call(
@@ -53,6 +56,8 @@ def evaluate(
         for position, name in enumerate(node.output):
             if name:
                 found.values[name] = typed_output(call, answer, position)
+                if np.any(mask := answer.unspecified.get(position, False)):
+                    found.unspecified[name] = np.broadcast_to(mask, found.values[name].shape)
         outputs = [found.values[name] for name in node.output if name]
         passed = outputs if answer.is_in_output_type else [*inputs, *outputs]
         found.dtypes.update(dtype_of(array) for value in passed for array in arrays_in(value))

@@ -72,6 +72,8 @@ class Answer:
     allowance: Allowance = EXACT
     disputed: Dispute | None = None  # if the spec can be read otherwise for these inputs
     is_in_output_type: bool = False  # a coarser input is widened first, and so loosens nothing
+    # By output, masks of what the spec says is unused, such as padding. Any value there passes.
+    unspecified: Mapping[int, Any] = field(default_factory=dict)
 
 
 Oracle = Callable[[Call], Answer]

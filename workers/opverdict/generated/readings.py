@@ -1,7 +1,8 @@
 """From a dispute about one node to the readings of a case's outputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,6 +28,20 @@ def readings_of(draft: Draft, run: Evaluation) -> Readings:
         if reading != expected and reading not in found:
             found.append(reading)
     return Readings(tuple(found), dispute.may_refuse)
+
+
+def unspecified_in(masks: Mapping[str, Any], outputs: Sequence[str]) -> dict[int, Tensor]:
+    return {
+        at: cast(Tensor, from_numpy(masks[name].copy())) for at, name in enumerate(outputs) if name in masks
+    }
+
+
+def former_readings(draft: Draft, today: Evaluation, then: Evaluation) -> Readings:
+    """What an evaluation by earlier definitions allows. Empty if that is only today's answer."""
+    readings, answer = readings_of(draft, then), _frozen(then.values, draft.outputs)
+    if answer == _frozen(today.values, draft.outputs) and readings == readings_of(draft, today):
+        return Readings()
+    return replace(readings, each=(Reading((answer,)), *readings.each))
 
 
 def _reading(draft: Draft, run: Evaluation, position: int, alternative: Alternative) -> Reading:

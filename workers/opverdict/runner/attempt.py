@@ -132,6 +132,8 @@ class _Progress:
             outcome is Outcome.ERROR and not self.calls and self.grader.is_disputed and may_refuse(self.case)
         ):
             outcome, message = Outcome.ACCEPTABLE, f"refused, as the spec allows: {message}"
+        elif outcome is Outcome.ERROR and not self.calls and (change := self.grader.former_refusal()):
+            outcome, message = Outcome.ACCEPTABLE, f"{change}\nrefused: {message}"
         stage = "load" if self.load_ms is None else "run"
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"
@@ -171,7 +173,7 @@ def attempt(
     oracles: OracleProcess | None = None,
     on_answer: Callable[[list[Value]], None] | None = None,  # may keep the outputs of each call
 ) -> Result:
-    grader = Grader(case, bool(info and info.disputed), backend.precision, oracles)
+    grader = Grader(case, bool(info and info.disputed), backend.precision, oracles, connection.release)
     progress = _Progress(grader, backend.verbose, on_answer)
     seconds = backend.timeout * backend.repeats * backend.concurrency
     connection.request(_encode_request(backend, case, info, variation, hold), seconds)

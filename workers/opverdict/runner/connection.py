@@ -51,6 +51,7 @@ class Connection:
         self._later: Iterator[Buffer] = iter(())  # the chunks that follow it
         self._allowed = self._remaining = self._unwatched = 0.0
         self.worker_pid: int | None = None
+        self.release: str | None = None  # of onnxruntime, if that is the runtime
         self.is_alive = True
 
     def request(self, frame: bytes | Iterator[Buffer], seconds: float) -> None:

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opverdict.core.case import Case
+from opverdict.core.case import Case, Former, Readings, Tolerance
 from opverdict.core.compare import Difference, compare_outputs, measure_outputs
 from opverdict.core.dtypes import STEPS
-from opverdict.core.readings import objection
-from opverdict.core.result import Outcome
+from opverdict.core.readings import as_judged, objection, release_of
+from opverdict.core.result import REDEFINED, Outcome
 from opverdict.core.values import Value, dtypes_in
 from opverdict.runner.oracle_process import NoBound, OracleProcess, megabytes_of
 
@@ -37,15 +37,21 @@ class Grader:
     is_disputed: bool = False
     precision: str | None = None
     oracles: OracleProcess | None = None
+    release: str | None = None  # of onnxruntime, if that is the runtime
     _bounds: dict[tuple[int, str], Any] = dataclasses.field(default_factory=dict)
 
     def grade(self, data_set: int, actual: Sequence[Value]) -> Grade:
-        case = self.case
+        case, actual = self.case, as_judged(self.case, data_set, actual)
         found = measure_outputs(case.output_names, actual, case.data_sets[data_set].outputs, case.tolerance)
         if not found.message:
+            if unshown := [each for each in self._formers(data_set) if each.readings == Readings()]:
+                message = f"{_in_words(unshown[0])}; these inputs do not show it, but others would"
+                return Grade(Outcome.ACCEPTABLE, found._replace(message=message))
             return Grade(Outcome.PASS, found)
         if found.steps is not None and self._is_rounding(data_set, actual):
             return Grade(Outcome.INEXACT, found)
+        if change := self._former_answer(data_set, actual, case.tolerance):
+            return Grade(Outcome.ACCEPTABLE, found._replace(message=f"{change}\n{found.message}"))
         if self.is_disputed:
             reason = objection(case, data_set, actual)
             if reason is None:
@@ -65,6 +71,25 @@ class Grader:
             and self._in_precision(precision, data_set, actual, wrong).outcome is Outcome.INEXACT
         )
         return wrong._replace(fits_precision=next(fitting, None))
+
+    def former_refusal(self) -> str | None:
+        """What changed, if the case was invalid by this release's definitions."""
+        formers = (each for at in range(len(self.case.data_sets)) for each in self._formers(at))
+        return next((_in_words(each) for each in formers if each.readings.may_refuse), None)
+
+    def _formers(self, data_set: int) -> list[Former]:
+        readings = self.case.data_sets[data_set].readings
+        if not readings or not self.release:
+            return []
+        return [each for each in readings.formers if release_of(self.release) < release_of(each.before)]
+
+    def _former_answer(self, data_set: int, actual: Sequence[Value], tolerance: Tolerance) -> str | None:
+        """What changed, if that explains the answer."""
+        for former in self._formers(data_set):
+            data = dataclasses.replace(self.case.data_sets[data_set], readings=former.readings)
+            if objection(dataclasses.replace(self.case, data_sets=(data,)), 0, actual, tolerance) is None:
+                return _in_words(former)
+        return None
 
     def _is_rounding(self, data_set: int, actual: Sequence[Value]) -> bool:
         case, own, rounding = self.case, self.case.tolerance, self.case.rounding
@@ -89,9 +114,11 @@ class Grader:
         fit = fit_of(self.case, data_set, actual, bounds)
         if fit is Fit.WITHIN:
             return wrong._replace(outcome=Outcome.INEXACT).noting(f"within what {precision} may lose")
-        if fit is Fit.BEYOND and self.is_disputed:
+        if fit is Fit.BEYOND and (self.is_disputed or self._formers(data_set)):
             tolerance = widened(self.case.tolerance, precision, bounds)
-            if objection(self.case, data_set, actual, tolerance) is None:
+            if change := self._former_answer(data_set, actual, tolerance):
+                return Grade(Outcome.ACCEPTABLE, Difference(change))
+            if self.is_disputed and objection(self.case, data_set, actual, tolerance) is None:
                 return Grade(
                     Outcome.ACCEPTABLE, Difference(f"another reading, within what {precision} may lose")
                 )
@@ -110,3 +137,7 @@ class Grader:
             except NoBound as error:
                 self._bounds[data_set, precision] = error
         return self._bounds[data_set, precision]
+
+
+def _in_words(former: Former) -> str:
+    return f"{REDEFINED} {former.before}; before it, {former.change}"

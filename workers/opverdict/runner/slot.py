@@ -25,6 +25,7 @@ from opverdict.suites.constants import Edited, with_constants
 
 _START_SECONDS = 120  # to import a runtime and wake its device, however short the deadline of a case
 _ONCE = {"repeats": 1, "concurrency": 1, "is_checked": False}  # a canary tests the host, not these
+_RELEASE_KEYS = ("onnxruntime", "onnxruntime-web")
 _NAMING_OPTIONS = {"provider", "module", "function", "device_id"}  # say what is run, and not how
 
 
@@ -188,6 +189,7 @@ class Slot:
         if reply["event"] != "ready":
             raise BrokenBackend(f"the runtime did not start: {reply['message']}\n{log}".strip())
         connection.worker_pid, self._has_spare = reply["pid"], reply["has_spare"]
+        connection.release = next(filter(None, map(reply["environment"].get, _RELEASE_KEYS)), None)
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
         environment |= _describe_judging(self.backend)

@@ -80,6 +80,7 @@ def case_of(name: str, signature: Signature) -> tuple[CaseInfo, Case]:
     try:
         expected = expected_of(piece)
         disputed, readings = _dispute(signature, expected)
+        readings = expected.completed(readings)
     except Unanswerable as error:  # a refusal or a crash still tells something
         expected, readings = Expected({}, NO_ERROR, ""), Readings(may_refuse=True, allows_any=True)
         disputed = shorten(f"{UNDECIDED}: nothing could compute it on made-up values ({error})", 500)

@@ -26,7 +26,7 @@ def read_data_set(folder: Path, model: onnx.ModelProto) -> DataSet:
     outputs = _bind(folder, "output", model.graph.output, model.graph.output)
     if not outputs:
         raise Malformed(folder, "the data set has no expected outputs, such as output_0.pb")
-    readings = stored_readings.read_file(folder, len(outputs))
+    readings = stored_readings.read_file(folder, list(outputs.values()))
     try:
         return DataSet(graphs.in_graph_order(model, inputs), outputs, readings)
     except ValueError as error:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from opverdict.core import dtypes, wire
-from opverdict.core.case import Reading, Readings
+from opverdict.core.case import Former, Reading, Readings
 from opverdict.core.values import Tensor, Value
 from opverdict.suites.user_files import Malformed, content_of, reading
 
@@ -25,7 +26,12 @@ def add_readings(readings: Readings, body: wire.Body) -> dict[str, Any]:
         }
         for one in readings.each
     ]
-    rare = {"allows_any": readings.allows_any, "unknown": readings.unknown}
+    rare = {
+        "allows_any": readings.allows_any,
+        "unknown": readings.unknown,
+        "unspecified": [[at, body.add_value(mask)] for at, mask in readings.unspecified.items()],
+        "formers": [[one.before, one.change, add_readings(one.readings, body)] for one in readings.formers],
+    }
     given = {name: value for name, value in rare.items() if value}  # so that no other digest changes
     return {"each": each, "may_refuse": readings.may_refuse, **given}
 
@@ -42,8 +48,17 @@ def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
         )
         for one in header["each"]
     )
-    unknown = tuple(header.get("unknown", ()))
-    return Readings(tuple(each), bool(header["may_refuse"]), bool(header.get("allows_any")), unknown)
+    return Readings(
+        tuple(each),
+        bool(header["may_refuse"]),
+        bool(header.get("allows_any")),
+        tuple(header.get("unknown", ())),
+        {at: read(mask) for at, mask in header.get("unspecified", ())},
+        tuple(
+            Former(str(before), str(change), read_readings(allowed, body))
+            for before, change, allowed in header.get("formers", ())
+        ),
+    )
 
 
 def write_file(folder: Path, readings: Readings) -> None:
@@ -53,7 +68,7 @@ def write_file(folder: Path, readings: Readings) -> None:
         file.writelines(wire.stream(header, body))
 
 
-def read_file(folder: Path, outputs: int) -> Readings | None:
+def read_file(folder: Path, outputs: Sequence[Value]) -> Readings | None:
     file = folder / FILE
     if not file.exists():
         return None
@@ -61,12 +76,20 @@ def read_file(folder: Path, outputs: int) -> Readings | None:
         content = content_of(file)
     try:
         readings = read_readings(*wire.decode(content))
-        are_outputs = all(type(at) is int and 0 <= at < outputs for at in readings.unknown)
-        if are_outputs and all(_is_sound(each, outputs) for each in readings.each):
+        if _are_sound(readings, outputs):
             return readings
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error):
         pass
     raise Malformed(file, "is damaged, or is not for these outputs; export the case again")
+
+
+def _are_sound(readings: Readings, outputs: Sequence[Value]) -> bool:
+    return (
+        all(type(at) is int and 0 <= at < len(outputs) for at in (*readings.unknown, *readings.unspecified))
+        and all(_kind(mask) == ("bool", _kind(outputs[at])[1]) for at, mask in readings.unspecified.items())
+        and all(_is_sound(each, len(outputs)) for each in readings.each)
+        and all(_are_sound(each.readings, outputs) for each in readings.formers)
+    )
 
 
 def _is_sound(one: Reading, outputs: int) -> bool:

@@ -100,7 +100,7 @@ def _may_be_one_answer(better: Verdict, worse: Verdict, differing_rules: Collect
         return True
     if wrong.outcome is not Outcome.WRONG:
         return False
-    if excused.outcome is Outcome.ACCEPTABLE and not worse.case.disputed:
+    if excused.outcome is Outcome.ACCEPTABLE and better.case.disputed and not worse.case.disputed:
         return True  # the dispute was settled in between
     # An inexact answer from a node that fell back is `fallback`.
     is_off = excused.outcome in (Outcome.INEXACT, Outcome.ACCEPTABLE) or (excused.error_share or 0) > 1

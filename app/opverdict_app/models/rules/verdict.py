@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import ANSWERED, Outcome, Result
+from opverdict.core.result import ANSWERED, Outcome, Result, redefinition
 from opverdict.core.text import plural
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict_app.models.rules.inventory import Signature, Usage
@@ -75,6 +75,8 @@ def judge(signature: Signature, measured: Measured | None, why_missing: str = NO
     if is_unjudged and outcome in ANSWERED | {Outcome.WRONG}:
         seen = "" if outcome is Outcome.PASS else f" Compared, without blame: {message}"
         return SignatureVerdict(signature, NodeAnswer.UNTESTED, f"{dispute}.{seen}", measured)
+    if change := redefinition(measured.result):
+        return SignatureVerdict(signature, NodeAnswer.UNTESTED, f"This release is older: {change}.", measured)
     reasons = {
         Outcome.ACCEPTABLE: f"The spec allows this answer: {dispute}.",
         Outcome.SKIPPED: f"Skipped: {message}",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +25,14 @@ _TRIVIAL = one_node_model("Relu", ["x"], "y", (1, 1, 2, 2))
 _LOG_INFO = 1
 
 HOST = ("cpu", 0)
+
+
+@functools.cache
+def _own_operators() -> set[str]:
+    """The names of those in its own domain."""
+    state = importlib.import_module("onnxruntime.capi._pybind_state")
+    schemas = state.get_all_operator_schema() if hasattr(state, "get_all_operator_schema") else ()
+    return {each.name for each in schemas if each.domain == "com.microsoft"}
 
 
 def can_bind(session: Any, inputs: Mapping[str, Any]) -> bool:
@@ -155,7 +165,10 @@ class OrtAdapter(Adapter):
         return session
 
     def is_refusal(self, error: BaseException) -> bool:
-        return messages.is_refusal(error)
+        if messages.is_refusal(error):
+            return True
+        named = messages.unknown_form(error)
+        return bool(named) and named <= _own_operators()
 
     def missing_from_host(self, error: BaseException) -> str | None:
         locale = messages.missing_locale(error)

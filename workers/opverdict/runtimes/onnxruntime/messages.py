@@ -11,6 +11,13 @@ _REFUSAL = re.compile(
     r"|Provider type for .* is not set|Unrecognized attribute|fallback to CPU EP has been explicitly disabled"
     r"|is not currently registered or supported"
 )
+# onnxruntime's own operators gain inputs, outputs and types without a new version, so an older release
+# takes a valid node for an invalid one. ONNX's operators have versions for that, and are not meant here.
+_OUTSIDE_SCHEMA = re.compile(
+    r"(?:input|output) size \d+ not in range|Type Error: Type '[^']*' of input parameter"
+    r"|is marked single but has an empty string|Type Error: Type parameter \(\w+\) of Optype"
+)
+_OPERATOR = re.compile(r'of operator \((\w+)\)|of Optype \((\w+)\)|In Node, \("[^"]*", (\w+),')
 _MISSING_LOCALE = re.compile(r"Failed to construct locale with name:([^:]+):")
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : (\w+) : ")
 # A path on the build machine, a line, and the signature of the C++ function that threw.
@@ -22,6 +29,12 @@ _THROWN_AT = re.compile(
 
 def is_refusal(error: BaseException) -> bool:
     return lacks_kernel(error) or reads_as_refusal(error)
+
+
+def unknown_form(error: BaseException) -> set[str]:
+    """The operator, if the runtime's schema of it does not allow the node."""
+    text = str(error)
+    return {"".join(names) for names in _OPERATOR.findall(text)} if _OUTSIDE_SCHEMA.search(text) else set()
 
 
 def lacks_kernel(error: BaseException) -> bool:
