@@ -82,7 +82,8 @@ def sampled_drafts(operator: str, seed: int) -> Iterator[Draft]:
             is_novel = neighbour is None or dtype not in main_types(neighbour)
             is_rewritten = neighbour is not None and definition(neighbour) != definition(schema)
             if is_novel and dtype in COMMON_DTYPES:
-                trials = _deep(schema, dtype, seed, is_whole=dtype in (lead, *_LEADING_DTYPES))
+                is_quantised = bool(schema.domain) and dtype == "uint8"  # as most of onnxruntime's own are
+                trials = _deep(schema, dtype, seed, is_quantised or dtype in (lead, *_LEADING_DTYPES))
             elif dtype in (lead, *_LEADING_DTYPES) and is_rewritten:
                 trials = _trials(FORMS, schema, dtype, seed)
             elif is_novel or dtype == "int64":  # which kernels of any age are apt to round through a float

@@ -9,7 +9,7 @@ from opverdict.executor.adapter import reads_as_refusal
 _REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|only \*guarantees\* support"
     r"|Provider type for .* is not set|Unrecognized attribute|fallback to CPU EP has been explicitly disabled"
-    r"|is not currently registered or supported"
+    r"|is not currently registered or supported|parameter out of computation range"
 )
 # onnxruntime's own operators gain inputs, outputs and types without a new version, so an older release
 # takes a valid node for an invalid one. ONNX's operators have versions for that, and are not meant here.
