@@ -144,6 +144,11 @@ def learn_optimisers(create_session: Callable[[], object]) -> dict[str, list[str
 
     These are the names that `disabled_optimizers` takes. A release ignores those that it does not know.
     """
+    names = _APPLIED.findall(log_of(create_session))
+    return {name: list(_RULES) if name.endswith(_HOLDER_OF_RULES) else [] for name in names}
+
+
+def log_of(create_session: Callable[[], object]) -> str:
     with tempfile.TemporaryFile() as log:
         original = os.dup(_STDERR)
         os.dup2(log.fileno(), _STDERR)
@@ -153,5 +158,4 @@ def learn_optimisers(create_session: Callable[[], object]) -> dict[str, list[str
             os.dup2(original, _STDERR)
             os.close(original)
         log.seek(0)
-        names = _APPLIED.findall(log.read().decode(errors="replace"))
-    return {name: list(_RULES) if name.endswith(_HOLDER_OF_RULES) else [] for name in names}
+        return log.read().decode(errors="replace")
