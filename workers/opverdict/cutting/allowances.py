@@ -15,8 +15,7 @@ from opverdict.generated.numbers import Array, dtype_of
 
 
 def arrays_of(values: Mapping[str, Any]) -> list[Any]:
-    found = [each for value in values.values() for each in arrays_in(value)]
-    return [np.asarray(x) for each in found for x in (each.values() if isinstance(each, dict) else [each])]
+    return [np.asarray(each) for value in values.values() for each in arrays_in(value)]
 
 
 def size_of(x: Array) -> float:

@@ -101,6 +101,11 @@ def _type_of(value: Any, draft: Draft, is_input: bool) -> onnx.TypeProto:
     """An empty sequence or optional is taken to be of the graph's first tensor's type."""
     example = next((array for each in (value, *draft.values.values()) for array in arrays_in(each)), None)
     element = dtypes.BY_NAME["float32" if example is None else dtype_of(example)].onnx_type
+    if isinstance(value, dict):
+        key = onnx.TensorProto.STRING if isinstance(next(iter(value)), str) else onnx.TensorProto.INT64
+        return helper.make_map_type_proto(key, helper.make_tensor_type_proto(element, []))
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return helper.make_sequence_type_proto(_type_of(value[0], draft, is_input))
     if isinstance(value, list):
         return helper.make_sequence_type_proto(helper.make_tensor_type_proto(element, None))
     if value is None:

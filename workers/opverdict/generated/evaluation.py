@@ -86,8 +86,10 @@ def typed_output(call: Call, answer: Answer, position: int) -> Any:
 
 
 def arrays_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, list):
-        yield from value
+    if isinstance(value, dict):
+        yield from map(np.asarray, value.values())
+    elif isinstance(value, list):
+        yield from (array for item in value for array in arrays_in(item))
     elif value is not None:
         yield value
 
@@ -110,6 +112,6 @@ def _bound_dtype(schema: OpSchema, position: int, inputs: Sequence[Any]) -> str 
 def _typed(value: Any, dtype: str | None) -> Any:
     if isinstance(value, list):
         return [_typed(item, dtype) for item in value]
-    if value is None:
-        return None
+    if value is None or isinstance(value, dict):
+        return value
     return rounded(value, dtype) if dtype else np.asarray(value)

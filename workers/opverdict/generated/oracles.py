@@ -15,7 +15,7 @@ from opverdict.generated.numbers import dtype_of, widened
 
 @dataclass(frozen=True)
 class Call:
-    """One node with its inputs: arrays, lists for sequences, and None for what is left out or empty."""
+    """One node with its inputs: arrays, lists for sequences, dicts for maps, and None for what is absent."""
 
     schema: OpSchema
     typed: Sequence[Any]  # in their own dtypes

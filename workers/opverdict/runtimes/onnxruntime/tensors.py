@@ -29,6 +29,8 @@ def is_beyond_numpy(ort_type: str) -> bool:
 
 def to_feed(value: Value) -> Any:
     """For `run`, which takes arrays, lists and OrtValues alike."""
+    if isinstance(value, dict) and (others := dtypes_in(value) - {"float32"}):
+        raise _cannot_carry(f"a map of {min(others)}")
     if all(dtypes.BY_NAME[name].in_numpy for name in dtypes_in(value)):
         return to_numpy(value)
     return to_ort_value(value)
