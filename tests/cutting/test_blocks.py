@@ -1,5 +1,7 @@
 """An answer in blocks is the whole answer, on the forms of each operator that the generated suite draws."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from onnx import helper
@@ -65,6 +67,25 @@ def test_blocks_give_the_whole_answer(calls, operator):
             got, wanted = from_numpy(found.values[name]), from_numpy(whole.values[name])
             assert not compare_values(got, wanted, Tolerance(ours.rtol / 2, ours.atol / 8)), draft.name
     assert divided
+
+
+@pytest.mark.parametrize("operator", ["MatMulNBits", "GatherBlockQuantized"])
+def test_a_quantised_weight_is_never_widened_whole(calls, operator):
+    n, k = 2000, 256
+    codes, scales = np.full((n, k // 32, 16), 0x9A, np.uint8), np.ones((n, k // 32), np.float32)
+    if operator == "MatMulNBits":
+        given, sizes = [np.ones((1, k), np.float32), codes, scales.ravel()], {"K": k, "N": n}
+    else:
+        given, sizes = [codes.reshape(n, -1), np.arange(8), scales], {}
+    node = helper.make_node(operator, "abc", "y", domain="com.microsoft", block_size=32, **sizes)
+
+    tracemalloc.start()
+    y = evaluate([node], dict(zip("abc", given, strict=True)), 17, Blocks(Scratch(), 20_000)).values["y"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert y.sum() == 1.5 * k * (n if sizes else 8)
+    assert peak < n * k * 8 / 2
 
 
 def test_a_subgraph_is_answered_in_blocks_too(calls):

@@ -37,6 +37,7 @@ _ELEMENTWISE = """
     HardSwish IsInf IsNaN LeakyRelu Less LessOrEqual Log Log1p Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow
     Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum SwiGLU Swish Tan
     Tanh ThresholdedRelu Where Xor
+    com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QuickGelu
 """
 # Positions of inputs: the left factor and its parameters, the right one and its own, and those of the output.
 _FACTORS = {
@@ -123,6 +124,21 @@ def _matrix_product(call: Call) -> Layout:
     axes |= dict.fromkeys(right, (*range(len(batch)), None, columns))
     axes |= {at: [rows] for at, parameter in _given(call, left[1:]).items() if parameter.ndim == 1}
     return _layout(call, axes, math.prod(shape))
+
+
+@_rule("com.microsoft.MatMulNBits")
+def _block_product(call: Call) -> Layout:
+    a, b, n = call.typed[0], call.typed[1], call.attribute("N")
+
+    def of_features(start: int, stop: int) -> Call:
+        typed = list(call.typed)
+        for at, each in _given(call, (1, 2, 3, 5)).items():
+            typed[at] = (each if at == 5 else each.reshape(n, -1))[start:stop]  # older models' are flat
+        return replace(call, typed=typed, attributes={**call.attributes, "N": stop - start})
+
+    made = n * (a.shape[-1] + math.prod(a.shape[:-1]))  # the dequantised weight, and the output
+    others = [Split(a.ndim - 1, n, of_features)] if b.size else []
+    return _layout(call, {0: _all_but(a.ndim, [-1])}, made, others)
 
 
 @_rule("Gemm")
@@ -224,10 +240,13 @@ def _normalisation(call: Call) -> Layout:
     return _layout(call, {0: _all_but(x.ndim, whole)}, x.size)
 
 
-@_rule("LayerNormalization", "RMSNormalization")
+@_rule(
+    *("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"),
+    *("com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"),
+)
 def _layer_normalisation(call: Call) -> Layout:
     x = call.typed[0]
-    axes = _all_but(x.ndim, range(call.attribute("axis") % x.ndim, x.ndim))
+    axes = _all_but(x.ndim, range(call.attribute("axis", -1) % x.ndim, x.ndim))
     return _layout(call, dict.fromkeys(_given(call), axes), x.size)
 
 
@@ -252,10 +271,11 @@ def _filling(call: Call) -> Layout:
     return Layout(math.prod(shape), splits)
 
 
-@_rule("Gather")
+@_rule("Gather", "com.microsoft.GatherBlockQuantized")
 def _gather(call: Call) -> Layout:
     """The table is only indexed, and so does not count."""
-    table, indices = call.typed
-    axis = call.attribute("axis") % table.ndim
+    table, indices = call.typed[:2]
+    axis = call.attribute("axis", call.attribute("gather_axis")) % table.ndim
     held = indices.size * math.prod(table.shape[:axis] + table.shape[axis + 1 :])
+    held *= 8 // call.attribute("bits", 8)  # codes in a byte, at most
     return Layout(held, _splits(call, {1: range(axis, axis + indices.ndim)}))

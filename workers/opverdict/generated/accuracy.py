@@ -41,19 +41,20 @@ class Allowance:
     relative_approximations: float = 0
     absolute_approximations: float = 0
     at_best: str | None = None  # the dtype that the spec computes in, where that is coarser than the tensors
+    fixed: float = 0  # an absolute error that is the same in every dtype, as that of quantising is
 
     def __add__(self, other: "Allowance") -> "Allowance":
         a, b, c, d = (ours + theirs for ours, theirs in zip(self._amounts, other._amounts, strict=True))
-        return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}))
+        return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}), self.fixed + other.fixed)
 
     def __or__(self, other: "Allowance") -> "Allowance":
         """Enough for either."""
         a, b, c, d = map(max, self._amounts, other._amounts)
-        return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}))
+        return Allowance(a, b, c, d, _coarsest({self.at_best, other.at_best}), max(self.fixed, other.fixed))
 
     def __mul__(self, gain: float) -> "Allowance":
         a, b, c, d = (amount * gain for amount in self._amounts)
-        return Allowance(a, b, c, d, self.at_best)
+        return Allowance(a, b, c, d, self.at_best, self.fixed * gain)
 
     @property
     def _amounts(self) -> tuple[float, float, float, float]:
@@ -64,11 +65,11 @@ class Allowance:
         """By the coarsest float type that the computation passes through."""
         dtype = _coarsest({*dtypes, self.at_best})
         if dtype is None or not any(self._amounts):
-            return Tolerance(0.0, 0.0)
+            return Tolerance(0.0, _short(self.fixed))
         step, steps = _STEPS[dtype], _APPROXIMATION_STEPS[dtype]
         rtol = step * (self.relative_steps + steps * self.relative_approximations)
         atol = step * (self.absolute_steps + steps * self.absolute_approximations) + _SMALLEST[dtype]
-        return Tolerance(_short(rtol), _short(atol))
+        return Tolerance(_short(rtol), _short(atol + self.fixed))
 
 
 EXACT = Allowance()  # moving, choosing and comparing

@@ -20,6 +20,7 @@ from opverdict.generated.versions import ML, lowest_ir_version
 from opverdict.suites import graphs
 
 _THREADS = 4  # with fewer, some kernels do not divide their work
+_FIRST_IR = {"float8": 9, "int4": 10, "uint4": 10, "float4": 11}  # another domain's opset does not imply it
 
 
 def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, Case]:
@@ -86,7 +87,9 @@ def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelPro
     graph = helper.make_graph(
         draft.nodes, draft.name, list(map(declared, fed)), list(map(declared, draft.outputs)), constants
     )
+    given = {dtype_of(array) for value in draft.values.values() for array in arrays_in(value)}
     ir_version = lowest_ir_version(draft.opset, bool(constants), draft.imports.get(ML, 1))
+    ir_version = max([ir_version, *(_FIRST_IR.get(dtype.partition("_")[0], 0) for dtype in given)])
     model = onnx.ModelProto(ir_version=ir_version, graph=graph)
     model.opset_import.add(domain="", version=draft.opset)
     for domain in sorted({node.domain for node in graphs.nodes_of(model)} - {""}):

@@ -56,6 +56,7 @@ class Trial:
     has_dynamic_shapes: bool = False
     captured: Mapping[str, Any] = field(default_factory=dict)  # further feeds, which subgraphs read by name
     is_for_threads: bool = False
+    reruns: Sequence[Mapping[int, Any]] = ()  # further runs in the same session: the feeds that change
 
     def draft_for(self, schema: OpSchema, name: str) -> Draft:
         draft = self.draft(operator_name(schema.domain, schema.name), opset_of(schema), name)
@@ -67,16 +68,18 @@ class Trial:
         outputs = [f"y{at}" if is_wanted else "" for at, is_wanted in enumerate(wanted)]
         while inputs and not inputs[-1]:
             inputs.pop()
+        values = {name: value for name, value in zip(inputs, self.inputs, strict=False) if name}
+        values |= self.captured
         return Draft(
             name,
             opset,
             [node(operator, inputs, outputs, **self.attributes)],
-            {name: value for name, value in zip(inputs, self.inputs, strict=False) if name}
-            | dict(self.captured),
+            values,
             [name for name in outputs if name],
             {f"x{at}" for at in self.constants},
             self.disputed,
             has_dynamic_shapes=self.has_dynamic_shapes,
+            reruns=[values | {inputs[at]: value for at, value in run.items()} for run in self.reruns],
             is_for_threads=self.is_for_threads,
         )
 

@@ -16,7 +16,7 @@ _EPSILONS = [None, 0.5]  # large enough to show where it is added
 _STANDARDISING = [f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")]
 
 
-def _affine(site: Site, shape: Shape, dtype: str | None = None) -> list[Array]:
+def affine(site: Site, shape: Shape, dtype: str | None = None) -> list[Array]:
     """A scale, of either sign, and a bias."""
     scale = site.random.uniform(0.5, 2, shape) * site.random.choice([1, 1, -1], shape)
     return [site.of(scale, dtype), site.uniform(shape, -1, 1, dtype)]
@@ -44,28 +44,28 @@ def batches(site: Site) -> Iterator[Trial]:
     shapes = [(2, 3, 4, 5), (3, 17), (2, 4, 9), (1, 16, 1, 1), (2, 1, 2, 3, 2), (0, 3, 2)]
     for chosen in pairwise(shape=shapes, epsilon=_EPSILONS, fed=[False, True]):
         channels = chosen["shape"][1:2]
-        inputs = [site.uniform(chosen["shape"]), *_affine(site, channels), *_statistics(site, channels)]
+        inputs = [site.uniform(chosen["shape"]), *affine(site, channels), *_statistics(site, channels)]
         constants = () if chosen["fed"] else range(1, 5)
         yield Trial(label(**chosen), inputs, _picked(chosen, "epsilon"), constants=constants)
     x = site.uniform((2, 3, 4))
     if site.has_attribute("spatial"):
-        yield Trial("spatial=0", [x, *_affine(site, (3, 4)), *_statistics(site, (3, 4))], {"spatial": 0})
+        yield Trial("spatial=0", [x, *affine(site, (3, 4)), *_statistics(site, (3, 4))], {"spatial": 0})
     else:
-        yield Trial("vector", [site.uniform([5]), *_affine(site, [1]), *_statistics(site, [1])])
+        yield Trial("vector", [site.uniform([5]), *affine(site, [1]), *_statistics(site, [1])])
     if site.version >= 14:
-        yield Trial("mixed_statistics", [x, *_affine(site, [3]), *_statistics(site, [3], _other_float(site))])
+        yield Trial("mixed_statistics", [x, *affine(site, [3]), *_statistics(site, [3], _other_float(site))])
         for chosen in pairwise(shape=[(2, 3, 2, 3), (9, 3)], momentum=[None, 0.25, 0.0], epsilon=_EPSILONS):
-            inputs = [site.uniform(chosen["shape"]), *_affine(site, [3]), *_statistics(site, [3])]
+            inputs = [site.uniform(chosen["shape"]), *affine(site, [3]), *_statistics(site, [3])]
             attributes = {"training_mode": 1, **_picked(chosen, "momentum", "epsilon")}
             yield Trial(label("training", **chosen), inputs, attributes, 3)
     if site.version >= 15:
         other = _other_float(site)
-        yield Trial("mixed_parameters", [x, *_affine(site, [3], other), *_statistics(site, [3], other)])
+        yield Trial("mixed_parameters", [x, *affine(site, [3], other), *_statistics(site, [3], other)])
 
 
 @values("BatchNormalization")
 def given_variances(site: Site) -> Iterator[Trial]:
-    start = [site.uniform((2, 3, 5), -0.1, 0.1), *_affine(site, [3]), site.of([0, 0.01, -0.01])]
+    start = [site.uniform((2, 3, 5), -0.1, 0.1), *affine(site, [3]), site.of([0, 0.01, -0.01])]
     yield Trial("zero_variance", [*start, site.of([0, 0, 0])], {"epsilon": 1e-3}, constants=range(1, 5))
 
 
@@ -73,11 +73,11 @@ def given_variances(site: Site) -> Iterator[Trial]:
 def instances(site: Site) -> Iterator[Trial]:
     shapes = [(2, 3, 4, 5), (2, 4, 17), (1, 17, 3, 3), (2, 1, 2, 3, 2), (1, 2, 129), (0, 3, 4)]
     for chosen in pairwise(shape=shapes, epsilon=_EPSILONS, fed=[False, True]):
-        inputs = [site.uniform(chosen["shape"]), *_affine(site, chosen["shape"][1:2])]
+        inputs = [site.uniform(chosen["shape"]), *affine(site, chosen["shape"][1:2])]
         yield Trial(
             label(**chosen), inputs, _picked(chosen, "epsilon"), constants=() if chosen["fed"] else (1, 2)
         )
-    yield Trial("one_pixel", [site.uniform((2, 3, 1, 1), -0.5, 0.5), *_affine(site, [3])], {"epsilon": 0.5})
+    yield Trial("one_pixel", [site.uniform((2, 3, 1, 1), -0.5, 0.5), *affine(site, [3])], {"epsilon": 0.5})
 
 
 @forms("GroupNormalization")
@@ -89,7 +89,7 @@ def groups(site: Site) -> Iterator[Trial]:
         stash_type=[None, onnx_type("float64")],
         fed=[False, True],
     ):
-        inputs = [site.uniform(chosen["shape"]), *_affine(site, chosen["shape"][1:2])]
+        inputs = [site.uniform(chosen["shape"]), *affine(site, chosen["shape"][1:2])]
         attributes = _picked(chosen, "num_groups", "epsilon", "stash_type")
         yield Trial(label(**chosen), inputs, attributes, constants=() if chosen["fed"] else (1, 2))
 
@@ -107,25 +107,25 @@ def layers(site: Site) -> Iterator[Trial]:
         fed=[False, True],
     ):
         shape = chosen["shape"]
-        affine = _affine(site, shape[-1 if chosen["axis"] is None else chosen["axis"] :])
-        inputs = [site.uniform(shape), *affine[: 1 + chosen["bias"]]]
+        weights = affine(site, shape[-1 if chosen["axis"] is None else chosen["axis"] :])
+        inputs = [site.uniform(shape), *weights[: 1 + chosen["bias"]]]
         attributes, constants = _picked(chosen, "axis", "epsilon"), () if chosen["fed"] else (1, 2)
         yield Trial(label(**chosen), inputs, attributes, chosen["outputs"], constants)
     for shape in ((1,), (33,), (2, 65), (2, 129), (0, 4)):
-        inputs = [site.uniform(shape), *_affine(site, shape[-1:])[:parameters]]
+        inputs = [site.uniform(shape), *affine(site, shape[-1:])[:parameters]]
         yield Trial(label(shape=shape), inputs, {"epsilon": 0.5})
     x = site.uniform((2, 3, 4))
     broadcasts = [((), 2), ((1,), 2), ((4,), 1), ((3, 1), 1), ((1, 1, 4), 2), ((3, 4), 2), ((2, 1, 4), 2)]
     for shape, axis in broadcasts:
-        yield Trial(label(scale=shape, axis=axis), [x, *_affine(site, shape)[:parameters]], {"axis": axis})
-    scale = _affine(site, [4])[0]
+        yield Trial(label(scale=shape, axis=axis), [x, *affine(site, shape)[:parameters]], {"axis": axis})
+    scale = affine(site, [4])[0]
     if is_layer:
         yield Trial("bias_unlike_scale", [x, scale, site.uniform((2, 3, 1))])
         yield Trial("without_mean", [x, scale], outputs=[True, False, True])
         yield Trial("stash=bfloat16", [x, scale], {"stash_type": onnx_type("bfloat16")}, 3)
     else:
         yield Trial("stash=float64", [x, scale], {"stash_type": onnx_type("float64")})
-        yield Trial("mixed_scale", [x, _affine(site, [4], _other_float(site))[0]])
+        yield Trial("mixed_scale", [x, affine(site, [4], _other_float(site))[0]])
 
 
 @forms("MeanVarianceNormalization")
@@ -154,10 +154,8 @@ def mean_variance_axes(site: Site) -> Iterator[Trial]:
             yield Trial("far_from_zero", [site.uniform((4, 19), 2998, 3002)], {"axes": [1]})
 
 
-@values(*_STANDARDISING, "MeanVarianceNormalization")
-def spreads(site: Site) -> Iterator[Trial]:
-    if _is_refused_by_checker(site):
-        return
+def spread_rows(site: Site) -> dict[str, Array]:
+    """Whose statistics are hard to take."""
     shape, offset = (4, 19), 30 if site.dtype == "float16" else 3000
     kinds = {
         "zeros": site.of(np.zeros(shape)),
@@ -171,8 +169,14 @@ def spreads(site: Site) -> Iterator[Trial]:
         del kinds["constant"]  # the last bit of the mean, over an epsilon of 1e-9, would be the answer
     if site.dtype == "bfloat16":  # too coarse: the allowance would let almost anything pass
         del kinds["constant"], kinds["offset"]
-    for name, rows in kinds.items():
-        yield _of_rows(site, name, rows)
+    return kinds
+
+
+@values(*_STANDARDISING, "MeanVarianceNormalization")
+def spreads(site: Site) -> Iterator[Trial]:
+    if not _is_refused_by_checker(site):
+        for name, rows in spread_rows(site).items():
+            yield _of_rows(site, name, rows)
 
 
 def _of_rows(site: Site, name: str, rows: Array) -> Trial:
@@ -180,15 +184,15 @@ def _of_rows(site: Site, name: str, rows: Array) -> Trial:
     count, width = rows.shape
     match site.operator:
         case "BatchNormalization":
-            inputs = [rows[None], *_affine(site, [count]), *_statistics(site, [count])]
+            inputs = [rows[None], *affine(site, [count]), *_statistics(site, [count])]
             return Trial(name, inputs, {"training_mode": 1}, 3) if site.version >= 14 else Trial(name, inputs)
         case "InstanceNormalization":
-            return Trial(name, [rows[None], *_affine(site, [count])])
+            return Trial(name, [rows[None], *affine(site, [count])])
         case "GroupNormalization":
-            return Trial(name, [rows[None], *_affine(site, [count])], {"num_groups": count})
+            return Trial(name, [rows[None], *affine(site, [count])], {"num_groups": count})
         case "MeanVarianceNormalization":
             return Trial(name, [rows], {"axes": [1]})
-    return Trial(name, [rows, *_affine(site, [width])][: len(site.schema.inputs)])
+    return Trial(name, [rows, *affine(site, [width])][: len(site.schema.inputs)])
 
 
 @forms("LpNormalization")
