@@ -157,7 +157,7 @@ def _sorted_cases(
         info = work.pack.infos[position]
         entry: dict[str, Any] = {
             "case": info.name,
-            "operators": list(info.subjects),
+            "operators": list(info.implicated),
             "disputed": info.disputed,
         }
         if comparison.ratio is None:

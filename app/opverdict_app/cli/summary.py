@@ -141,14 +141,15 @@ def _harmless(verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 
 def _heading(outcome: Outcome, verdicts: Sequence[Verdict]) -> str:
-    operators = list(dict.fromkeys(name for case, _ in verdicts for name in case.subjects))
+    operators = list(dict.fromkeys(name for case, _ in verdicts for name in case.implicated))
     return f"  {coloured(outcome, f'{len(verdicts):,} {outcome}')}: {one_line(some_of(operators, 6))}"
 
 
 def _cause(cause: Cause) -> Iterator[str]:
     flaky = sum(verdict.result.flaky for verdict in cause.verdicts)
     count = coloured(cause.outcome, f"{len(cause.verdicts):,} {cause.outcome}")
-    yield f"  {count}{f' ({flaky} flaky)' if flaky else ''}: {one_line(some_of(cause.operators, 6))}"
+    where = f"the optimiser {cause.optimiser}, in " * bool(cause.optimiser) + some_of(cause.operators, 6)
+    yield f"  {count}{f' ({flaky} flaky)' if flaky else ''}: {one_line(where)}"
     yield one_line(plain_message(cause.verdicts[0].result), _INDENT)
     if cause.outcome in FAILURES:
         yield one_line(some_of([verdict.case.name for verdict in cause.verdicts], 2), _INDENT)

@@ -45,7 +45,7 @@ class CaseView:
 
     @property
     def specifications(self) -> dict[str, str]:
-        addresses = {name: _specification_address(name, self.case.version) for name in self.case.subjects}
+        addresses = {name: _specification_address(name, self.case.version) for name in self.case.implicated}
         return {name: address for name, address in addresses.items() if address}
 
 

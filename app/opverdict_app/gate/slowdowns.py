@@ -273,7 +273,7 @@ class _Judge:
                 base_run=base_id,
                 base_commit=doubt.base_commit,
                 base_build=base_build,
-                operators=list(infos[at].subjects),
+                operators=list(infos[at].implicated),
                 level_ms=median(doubt.before),
                 confirmed_by="interleaved" if at in ratios else "rerun",
                 is_drift=doubt.is_drift,

@@ -119,6 +119,16 @@ class CaseInfo(NamedTuple):
             return self.operators
         return tuple(operator for operator in self.operators if operator not in self.supporting)
 
+    @property
+    def is_graph(self) -> bool:
+        """It tests its operators together, and so counts for none of them."""
+        return bool(self.supporting) and not self.subjects
+
+    @property
+    def implicated(self) -> tuple[str, ...]:
+        """The operators by which it is selected, and which its failure names."""
+        return self.subjects or self.operators
+
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> CaseInfo:
         """From the fields in order, as JSON gives them back."""

@@ -95,8 +95,15 @@ def normalise(message: str, terms: frozenset[str] = frozenset()) -> str:
     return line
 
 
-def cause_of(outcome: Outcome, operators: Sequence[str], message: str) -> CauseKey:
+def optimiser_in(message: str) -> str:
+    """The optimiser that it blames, if any."""
+    return found[1] if (found := _OPTIMISER.search(message)) else ""
+
+
+def cause_of(outcome: Outcome, operators: Sequence[str], message: str, is_graph: bool = False) -> CauseKey:
     """What a group's example says should be true of all its members, but for names and numbers."""
+    if is_graph and outcome in FAILURES and (optimiser := optimiser_in(message)):
+        return CauseKey(outcome, (), optimiser)  # the other operators are there by chance
     if outcome is Outcome.INEXACT:
         return CauseKey(outcome)  # rounding
     if outcome is Outcome.WRONG:
@@ -125,7 +132,7 @@ def _is_vague(gist: str) -> bool:
 def _cause_of_wrong(operators: tuple[str, ...], message: str) -> CauseKey:
     first = message.partition("\n")[0]
     differing = _VALUES_DIFFER.match(_CIRCUMSTANCES.sub("", first))
-    optimiser = found[1] if len(operators) > 1 and (found := _OPTIMISER.search(message)) else ""
+    optimiser = optimiser_in(message) if len(operators) > 1 else ""
     if not differing:
         gist = normalise(message)
         return CauseKey(

@@ -125,7 +125,7 @@ def _by_pattern(value: Any, field: str) -> Test:
 
 def _by_operator(value: Any, field: str) -> Test:
     operator = expect(value, str, field).lower()
-    return lambda name, info: operator in map(str.lower, info.subjects)
+    return lambda name, info: operator in map(str.lower, info.implicated)
 
 
 def _by_dtype(value: Any, field: str) -> Test:

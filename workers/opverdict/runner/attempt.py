@@ -215,7 +215,7 @@ def _encode_request(
     header = {
         "model": str(case.model.path) if isinstance(case.model, ModelFile) else body.add_bytes(case.model),
         "outputs": case.output_names,
-        "subjects": info.subjects if info else (),
+        "subjects": info.implicated if info else (),
         "is_expanded": bool(info and info.expanded),
         "data_sets": [
             [[name, body.add_value(value)] for name, value in data.inputs.items()] for data in case.data_sets

@@ -123,7 +123,7 @@ def write_settings(folder: Path, info: CaseInfo, case: Case) -> None:
         "sizes": case.sizes,
     }
     ours = {key: value for key, value in ours.items() if value}
-    if info.expanded:  # the graph does not say which function it is the body of
+    if info.expanded or info.is_graph:  # the model does not say which operators it counts for
         ours.update(operators=info.operators, supporting=info.supporting)
     document = {"rtol": tolerance.rtol, "atol": tolerance.atol, _OURS: ours}
     (folder / DATA).write_text(json.dumps(document, indent=2) + "\n")

@@ -21,6 +21,7 @@ from opverdict_app.checks.rules.findings import (
 CASES_LISTED = 100
 
 _CASES_MEASURED = 3
+_OPERATORS_OF_A_GRAPH = 30
 _STILL_OPEN = "Still open from an earlier check. Fix it, or accept it on the check's page."
 LAPSES = {
     "dropped": "Its entry was taken out of the expectations file.",
@@ -159,10 +160,14 @@ def reproduce(subject: CheckReport, group: FindingGroup | Sequence[Slowdown]) ->
 def _entry(group: FindingGroup) -> NoticeEntry:
     example, cases = group.example, group.cases
     tense = "still" if example.is_lasting else "now"
-    operators = f": {some(group.operators)}" if group.operators else ""
+    blamed = f"the optimiser {code(group.optimiser)}, in " if group.optimiser else ""
+    operators = f": {blamed}{some(group.operators)}" if group.operators else ""
+    remarks = [f"Cases: {some(cases)}"]
+    if example.is_graph:
+        remarks.append(f"Operators of {code(example.case)}: {some(example.operators, _OPERATORS_OF_A_GRAPH)}")
     return NoticeEntry(
         headline=f"{len(cases):,} {tense} {example.head} on {some(group.backends)}{operators}",
-        remarks=[f"Cases: {some(cases)}"],
+        remarks=remarks,
         cases=[flat(case) for case in cases[:CASES_LISTED]],
         case_count=len(cases),
         backends=group.backends,

@@ -8,11 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from opverdict.core.causes import cause_of
+from opverdict.core.causes import CauseKey, cause_of, optimiser_in
 from opverdict.core.result import Outcome
 from opverdict.core.spans import Spans
 from opverdict_app.checks.rules.check import Conclusion
-from opverdict_app.runs.rules.causes import SEVERITY
+from opverdict_app.runs.rules.causes import SEVERITY, operators_of
 from opverdict_app.runs.rules.grades import Standard
 
 Blame = Literal["commit", "environment", "unknown"]
@@ -63,6 +63,7 @@ class Finding(_Fault):
     base: Outcome | None = Field(description="Null for a case that the baseline lacks.")
     head: Outcome
     message: str
+    is_graph: bool = Field(default=False, description="Any of its `operators` may be at fault, or none.")
     standard: Outcome = Field(default=Outcome.PASS, description="It is over once the case does this well.")
     is_strict: bool = Field(default=False, description="Whether `inexact` is a failure.")
     base_error: float | None = Field(
@@ -90,6 +91,10 @@ class Finding(_Fault):
     expectation: Literal["dropped", "expired", "different"] | None = Field(
         default=None, description="What became of the entry that listed it."
     )
+
+    @property
+    def cause(self) -> CauseKey:
+        return cause_of(self.head, self.operators, self.message, self.is_graph)
 
     @property
     def held_to(self) -> Standard:
@@ -214,15 +219,19 @@ class FindingGroup:
 
     @property
     def operators(self) -> list[str]:
-        return sorted({operator for finding in self.findings for operator in finding.operators})
+        return operators_of((finding.operators for finding in self.findings), self.example.is_graph)
+
+    @property
+    def optimiser(self) -> str:
+        """The one that its graphs blame."""
+        return optimiser_in(self.example.message) if self.example.is_graph else ""
 
 
 def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
     """The gravest outcome first, and then the largest group."""
     groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for each in findings:
-        cause = cause_of(each.head, each.operators, each.message)
-        groups[cause, each.blame, each.first_bad, each.expectation, each.base_error is None].append(each)
+        groups[each.cause, each.blame, each.first_bad, each.expectation, each.base_error is None].append(each)
     ordered = sorted(groups.values(), key=lambda g: (SEVERITY.index(g[0].head), -len(g), g[0].case))
     return [FindingGroup(members) for members in ordered]
 

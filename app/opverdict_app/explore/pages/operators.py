@@ -30,7 +30,7 @@ from opverdict_app.web.rendering import published_runs, render
 router = APIRouter()
 
 _PAGE_SIZE = 100
-_KINDS = ("direct", "expanded", "disputed", "supporting")
+_KINDS = ("direct", "expanded", "disputed", "supporting", "graph")
 
 Shown = Annotated[Outcome | Literal["failing", "disputed", "unplaced"] | None, Query(), BlankIsNone]
 
@@ -60,7 +60,7 @@ class CaseRow:
     @property
     def kind(self) -> str:
         if self.is_supporting:
-            return "supporting"
+            return "graph" if self.case.is_graph else "supporting"
         if self.case.disputed and not self.is_failing:
             return "disputed"
         return "expanded" if self.case.expanded else "direct"

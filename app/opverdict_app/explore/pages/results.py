@@ -8,8 +8,10 @@ from opverdict_app.explore.lookups import matrix_of
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
+from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import outcomes_of, timing_of, verdicts_by_position
 from opverdict_app.runs.rules.errors import gravest_causes, gravity, precision_advice
+from opverdict_app.runs.rules.scores import operator_order
 from opverdict_app.runs.store import previous_run
 from opverdict_app.web.paging import Page, PageNumber, paginate
 from opverdict_app.web.parameters import TheService
@@ -34,6 +36,7 @@ def run_page(
         wrong = [at for at, (_, r) in unpassed.items() if r.outcome is Outcome.WRONG and not run.is_active]
         detailed = verdicts_by_position(connection, run, {*positions.items, *wrong}, with_details=True)
         shown = [detailed[at] for at in positions.items if at in detailed]
+        cases = cases_of(connection, run.pack_digest)
         previous = previous_run(connection, Focus(service.config.projects), run)
     return render(
         request,
@@ -42,7 +45,9 @@ def run_page(
         run=run,
         previous=previous,
         total=matrix.columns[0].total,
-        operators=[row.operator for row in matrix.rows],
+        operators=[row.operator for row in matrix.rows]
+        or sorted({name for case in cases for name in case.implicated}, key=operator_order),
+        has_rows=bool(matrix.rows),
         causes=gravest_causes(unpassed.values()),
         advice=precision_advice(run, (detailed[at] for at in wrong if at in detailed)),
         timings={case.name: timing for case, result in shown if (timing := timing_of(result))},

@@ -101,7 +101,9 @@ class Matcher:
     def _operators(self, is_wanted: Callable[[str], bool], anywhere: bool) -> Mask:
         return self.grid.where(
             lambda _, pack: pack.mask(
-                at for name, at in (pack.operators if anywhere else pack.subjects).items() if is_wanted(name)
+                at
+                for name, at in (pack.operators if anywhere else pack.implicated).items()
+                if is_wanted(name)
             )
         )
 

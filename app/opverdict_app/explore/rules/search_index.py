@@ -50,6 +50,10 @@ class Catalogue:
         return self._by(lambda case: case.subjects)
 
     @cached_property
+    def implicated(self) -> dict[str, Positions]:
+        return self._by(lambda case: case.implicated)
+
+    @cached_property
     def operators(self) -> dict[str, Positions]:
         return self._by(lambda case: case.operators)
 

@@ -21,7 +21,6 @@ from sqlalchemy import (
     update,
 )
 
-from opverdict.core.causes import cause_of
 from opverdict_app.base.database import MAX_ID, is_among
 from opverdict_app.checks.rules.findings import Finding, Findings, Slowdown
 from opverdict_app.gate.rules.standing import Kind, Record, Resolution, kind_of
@@ -171,7 +170,7 @@ def _cause(record: Record) -> object:
     found, place = record.finding, (record.project, record.line, record.commit, record.closed_by)
     if isinstance(found, Slowdown):
         return place, found.group
-    return place, found.blame, cause_of(found.head, found.operators, found.message)
+    return place, found.blame, found.cause
 
 
 def by_cause(found: Iterable[Record]) -> list[list[Record]]:

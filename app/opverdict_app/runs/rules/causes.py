@@ -1,10 +1,10 @@
 """Groups results by cause, so that two hundred failures from one bug read as one line."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from opverdict.core.causes import CauseKey, cause_of
+from opverdict.core.causes import CauseKey, cause_of, optimiser_in
 from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict_app.runs.rules.run import Verdict
 
@@ -34,7 +34,19 @@ class Cause:
 
     @property
     def operators(self) -> list[str]:
-        return sorted({operator for verdict in self.verdicts for operator in verdict.case.subjects})
+        cases = [verdict.case for verdict in self.verdicts]
+        return operators_of([case.implicated for case in cases], cases[0].is_graph)
+
+    @property
+    def optimiser(self) -> str:
+        """The one that its graphs blame. Other cases are grouped by more than that."""
+        return optimiser_in(self.message) if self.verdicts[0].case.is_graph else ""
+
+
+def operators_of(members: Iterable[Sequence[str]], are_graphs: bool) -> list[str]:
+    """Of a group. Graphs have most of theirs by chance, so those that most of them share come first."""
+    counts = Counter(operator for operators in members for operator in operators)
+    return sorted(counts, key=lambda name: (-counts[name] * are_graphs, name))
 
 
 def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
@@ -43,8 +55,8 @@ def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
     for verdict in verdicts:
         case, result = verdict
         if result.outcome is not Outcome.PASS and is_counted(case, result.outcome):
-            operators = case.subjects if result.outcome in FAILURES else case.operators
-            groups[cause_of(result.outcome, operators, result.message)].append(verdict)
+            operators = case.implicated if result.outcome in FAILURES else case.operators
+            groups[cause_of(result.outcome, operators, result.message, case.is_graph)].append(verdict)
     causes = [Cause(key.outcome, members) for key, members in groups.items()]
     return sorted(
         causes, key=lambda c: (SEVERITY.index(c.outcome), -len(c.verdicts), c.verdicts[0].case.name)

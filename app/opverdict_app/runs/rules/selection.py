@@ -30,7 +30,7 @@ class Selection:
             for position, info in enumerate(infos)
             if (not names or _bare(info.name) in names)
             and (not patterns or any(pattern.search(info.name) for pattern in patterns))
-            and (not operators or operators.intersection(map(str.lower, info.subjects)))
+            and (not operators or operators.intersection(map(str.lower, info.implicated)))
             and (not dtypes or dtypes.intersection(info.dtypes))
         ]
 

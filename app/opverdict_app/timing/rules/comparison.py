@@ -88,7 +88,7 @@ class Pair:
     def to_json(self) -> dict[str, Any]:
         return {
             "case": self.case.name,
-            "operators": list(self.case.subjects),
+            "operators": list(self.case.implicated),
             **{name: getattr(self, name) for name in ("ratio", "low", "high", "lean")},
             "base_ms": self.base.steady_ms,
             "head_ms": self.head.steady_ms,
@@ -159,7 +159,7 @@ class SpeedDiff:
         """Each case once, under all its operators together. The slowest group and case come first."""
         groups = defaultdict(list)
         for pair in self.pairs:
-            groups[pair.case.subjects].append(pair)
+            groups[pair.case.implicated].append(pair)
         found = [
             OperatorTimes(names, mean, pairs) for names, pairs in groups.items() if (mean := Mean.of(pairs))
         ]
