@@ -34,6 +34,11 @@ def calls(monkeypatch):
     return made
 
 
+def of(operator, calls):
+    """An oracle may call others."""
+    return [call for call in calls if call.operator == operator]
+
+
 def drafts_of(operator):
     """One for each form, whatever its dtype."""
     forms = {}
@@ -56,10 +61,10 @@ def test_blocks_give_the_whole_answer(calls, operator):
             whole = evaluate(draft.nodes, draft.values, draft.opset)
         except Undefined:
             continue
-        blocks = Blocks(Scratch(), RULES[operator](calls[-1]).held // PARTS)
+        blocks = Blocks(Scratch(), RULES[operator](of(operator, calls)[-1]).held // PARTS)
         calls.clear()
         found = evaluate(draft.nodes, draft.values, draft.opset, blocks)
-        divided += len(calls) > 1
+        divided += len(of(operator, calls)) > 1
         ours, theirs = (each.allowance.tolerance(each.dtypes) for each in (found, whole))
         assert (bool(found.disputed), ours.rtol) == (bool(whole.disputed), theirs.rtol), draft.name
         assert theirs.atol / 2 <= ours.atol <= theirs.atol, draft.name

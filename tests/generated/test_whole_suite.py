@@ -1,17 +1,20 @@
 """The whole pack is built once, and every command here finds it built."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pytest
 
 from opverdict.core.compare import compare_values
-from opverdict.core.values import Tensor, from_numpy
-from opverdict.generated.numbers import rounded
-from opverdict.generated.reviews import load_reviews
+from opverdict.core.values import from_numpy
 from opverdict.suites.catalog import recipe_for
-from support.spoilt_answers import excused_faults
+from support.whole_suites import (
+    PLAIN_ERRORS,
+    amnesties,
+    mostly_accepted,
+    reviews_without_example,
+    scaled_answers,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -33,30 +36,15 @@ def test_it_covers_nine_tenths_of_dtypes_and_versions(cli):
 
 
 def test_each_review_has_a_real_example(whole):
-    names = {info.name for info in whole.infos}
-    reviews = [each for each in load_reviews() if each.suite == "generated"]
-
-    assert [each.example for each in reviews if each.example not in names] == []
-    assert [each.example for each in reviews if not each.covers(each.backends[0], each.example)] == []
+    assert reviews_without_example(whole, "generated") == []
 
 
-@pytest.mark.parametrize(("dtype", "factor"), [("float32", 1.01), ("float16", 1.1), ("bfloat16", 1.2)])
+@pytest.mark.parametrize(("dtype", "factor"), PLAIN_ERRORS.items())
 def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
-    """Single cases may be: what is left after a cancellation has no right digits."""
-    positions = [at for at, info in enumerate(whole.infos) if info.dtype == dtype and not info.disputed]
-    tried, accepted = Counter(), Counter()
-    for position, case in zip(positions, whole.read(positions), strict=True):
-        expected = case.data_sets[0].outputs[case.output_names[0]]
-        if isinstance(expected, Tensor) and expected.dtype == dtype:
-            right = expected.numpy().astype(np.float64)
-            if np.any(np.isfinite(right) & (np.abs(right) > 1e-3)):
-                wrong = from_numpy(rounded(np.where(np.isfinite(right), right * factor, right), dtype))
-                operator = whole.infos[position].subjects[0]
-                tried[operator] += 1
-                accepted[operator] += not compare_values(wrong, expected, case.tolerance)
+    tried, accepted = scaled_answers(whole, dtype, factor)
 
     assert len(tried) > 100
-    assert {name: (count, tried[name]) for name, count in accepted.items() if count > tried[name] / 2} == {}
+    assert mostly_accepted(tried, accepted) == {}
     assert accepted.total() < 0.02 * tried.total()
 
 
@@ -84,11 +72,8 @@ def test_same_padding_that_could_crop_is_disputed(whole):
 
 
 def test_no_dispute_is_an_amnesty(whole):
-    positions = [at for at, info in enumerate(whole.infos) if info.disputed]
-    cases = zip((whole.infos[at] for at in positions), whole.read(positions), strict=True)
-
-    assert len(positions) > 800
-    assert [(info.name, fault) for info, case in cases for fault in excused_faults(case)] == []
+    assert sum(bool(info.disputed) for info in whole.infos) > 800
+    assert amnesties(whole) == []
 
 
 def test_a_rerun_changes_the_shapes_and_returns_to_the_first(whole):

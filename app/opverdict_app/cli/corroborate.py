@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -19,14 +19,18 @@ def corroborate(
         list[str] | None, typer.Argument(metavar="[OPERATOR]...", help="Build and check only their cases.")
     ] = None,
     backends: Annotated[
-        list[str] | None, typer.Option("-e", "--backend", help="A witness. Default: cpu and reference.")
+        list[str] | None,
+        typer.Option("-e", "--backend", help="A witness. Default: cpu and, but for contrib, reference."),
     ] = None,
+    suite: Annotated[
+        Literal["generated", "contrib", "ml"], typer.Option(help="The suite to check.")
+    ] = "generated",
     seed: Annotated[int, typer.Option(min=0, max=999_999_999, help="Of the suite.")] = 0,
     verbose: Annotated[
         bool, typer.Option("-v", "--verbose", help="List every group of disagreement.")
     ] = False,
 ) -> None:
-    """Check the generated suite's models with ONNX's checker, and its expected values with runtimes."""
+    """Check a generated suite's models with ONNX's checker, and its expected values with runtimes."""
     from opverdict.backends.catalog import find_backend
     from opverdict.generated.reviews import load_reviews
     from opverdict.suites.catalog import generated_recipe
@@ -37,8 +41,9 @@ def corroborate(
     from opverdict_app.runs.rules.run import Verdict
 
     settings = Settings.from_environment()
-    witnesses = [find_backend(name, load_config(settings).backends) for name in backends or _WITNESSES]
-    recipe = generated_recipe(seed, sorted({*(operators or ())}))
+    names = backends or (["cpu"] if suite == "contrib" else _WITNESSES)  # the other has only ONNX's operators
+    witnesses = [find_backend(name, load_config(settings).backends) for name in names]
+    recipe = generated_recipe(seed, sorted({*(operators or ())}), suite)
     with terminal.pack_bar() as on_progress:
         pack = PackCache(settings.home).build(recipe, on_progress=on_progress)
     invalid = list(invalid_models(pack))

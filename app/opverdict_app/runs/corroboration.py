@@ -1,4 +1,4 @@
-"""Puts the generated suite's expected values to independent implementations."""
+"""Puts a generated suite's expected values to independent implementations."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -31,14 +31,12 @@ class Corroboration:
 
 
 def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
-    import onnx
+    from opverdict.generated.validity import fault_of
 
     for info, case in zip(pack.infos, pack.read(range(len(pack.infos))), strict=True):
         assert isinstance(case.model, bytes | bytearray | memoryview)
-        try:
-            onnx.checker.check_model(bytes(case.model), full_check=True)
-        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            yield info.name, str(error)
+        if fault := fault_of(bytes(case.model)):
+            yield info.name, fault
 
 
 def answers_of(backend: Backend, pack: Pack, home: Path) -> dict[int, Result]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -150,3 +150,9 @@ def infos_from_rows(rows: Iterable[Sequence[Any]]) -> list[CaseInfo]:
 
 def operator_name(domain: str, op_type: str) -> str:
     return op_type if domain in STANDARD else f"{domain}.{op_type}"
+
+
+def operators_named(name: str, known: Collection[str]) -> list[str]:
+    """In any letter case. The domain may be left out where the bare name means nothing else."""
+    exact = [each for each in known if each.lower() == name.lower()]
+    return exact or [each for each in known if each.rpartition(".")[2].lower() == name.lower()]

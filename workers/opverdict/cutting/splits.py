@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opverdict.generated.families import windows
+from opverdict.generated.families.contrib.composition import contrib, is_channels_last
+from opverdict.generated.families.contrib.fused import operand
 from opverdict.generated.families.reductions import REDUCERS, reduced_axes
 from opverdict.generated.oracles import Call
 
@@ -44,6 +46,9 @@ _FACTORS = {
     "MatMul": ((0,), (1,), ()),
     "MatMulInteger": ((0, 2), (1, 3), ()),
     "QLinearMatMul": ((0, 1, 2), (3, 4, 5), (6, 7)),
+    **dict.fromkeys(contrib("MatMulInteger16", "FusedMatMul", "TransposeMatMul"), ((0,), (1,), ())),
+    "com.microsoft.MatMulIntegerToFloat": ((0,), (1, 3, 5), (6,)),
+    "com.microsoft.DynamicQuantizeMatMul": ((0,), (1, 2, 3), (4,)),
 }
 # The weights, and then whatever may have a value for each feature.
 _FILTERS = {"Conv": (1, 2), "ConvInteger": (1, 3), "QLinearConv": (3, 4, 5, 8)}
@@ -98,12 +103,13 @@ def _all_but(rank: int, whole: Iterable[int], is_kept: bool = True) -> Axes:
 
 
 @_rule(*_ELEMENTWISE.split())
+@_rule(*contrib("QLinearAdd", "QLinearMul", "QLinearLeakyRelu", "QLinearSigmoid", "QLinearWhere"))
 def _elementwise(call: Call) -> Layout:
     shape = np.broadcast_shapes(*(x.shape for x in _given(call).values()))
     return _layout(call, dict.fromkeys(_given(call), range(len(shape))), math.prod(shape))
 
 
-@_rule("QuantizeLinear", "DequantizeLinear")
+@_rule("QuantizeLinear", "DequantizeLinear", *contrib("QuantizeLinear", "DequantizeLinear"))
 def _quantisation(call: Call) -> Layout:
     x, axis = call.typed[0], call.attribute("axis", 1)
     if call.attribute("block_size"):
@@ -114,7 +120,10 @@ def _quantisation(call: Call) -> Layout:
 
 @_rule(*_FACTORS)
 def _matrix_product(call: Call) -> Layout:
-    left, right, of_output = _FACTORS[call.schema.name]
+    left, right, of_output = _FACTORS[call.operator]
+    if "transA" in call.schema.attributes:
+        plain = {name: each for name, each in call.attributes.items() if not name.startswith("trans")}
+        call = replace(call, typed=[operand(call, "A"), operand(call, "B")], attributes=plain)
     a, b = call.typed[left[0]], call.typed[right[0]]
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
@@ -123,6 +132,8 @@ def _matrix_product(call: Call) -> Layout:
     axes |= dict.fromkeys(left, (*range(len(batch)), rows, None))
     axes |= dict.fromkeys(right, (*range(len(batch)), None, columns))
     axes |= {at: [rows] for at, parameter in _given(call, left[1:]).items() if parameter.ndim == 1}
+    if call.schema.name == "DynamicQuantizeMatMul":  # whose range is that of all of A
+        axes = {at: [each if each == columns else None for each in own] for at, own in axes.items()}
     return _layout(call, axes, math.prod(shape))
 
 
@@ -141,14 +152,16 @@ def _block_product(call: Call) -> Layout:
     return _layout(call, {0: _all_but(a.ndim, [-1])}, made, others)
 
 
-@_rule("Gemm")
+@_rule("Gemm", *contrib("FusedGemm", "QGemm"))
 def _gemm(call: Call) -> Layout:
-    a, b = call.typed[:2]
+    weights, *others = (3, 4, 5, 6) if call.schema.name == "QGemm" else (1, 2)
+    a, b = call.typed[0], call.typed[weights]
     if a.ndim != 2:
         return _layout(call, {}, 0)
     left = (None, 0) if call.attribute("transA") else (0, None)
     right = (1, None) if call.attribute("transB") else (None, 1)
-    return _layout(call, {0: left, 1: right, 2: (0, 1)}, a.shape[left.index(0)] * b.shape[right.index(1)])
+    axes: dict[int, Axes] = {0: left, weights: right, **dict.fromkeys(others, (0, 1))}
+    return _layout(call, axes, a.shape[left.index(0)] * b.shape[right.index(1)])
 
 
 @_rule("Einsum")
@@ -165,7 +178,7 @@ def _einsum(call: Call) -> Layout:
 
 @_rule(*_FILTERS)
 def _convolution(call: Call) -> Layout:
-    filters, groups = _FILTERS[call.schema.name], call.attribute("group")
+    filters, groups = _FILTERS[call.schema.name.removeprefix("Fused")], call.attribute("group")
     x, w = call.typed[0], call.typed[filters[0]]
     slid = windows.slide(x.shape[2:], w.shape[2:], call.attributes)
     made = len(x) * math.prod(windows.counts(slid)) * (x.shape[1] * math.prod(w.shape[2:]) + len(w))
@@ -221,6 +234,35 @@ def _pool(call: Call) -> Layout:
     x, taps = call.typed[0], math.prod(call.attribute("kernel_shape", [1]))
     axes = {0: _all_but(x.ndim, range(2, x.ndim))} if call.output_count == 1 else {}  # indices span them all
     return _layout(call, axes, x.size * taps // math.prod(call.attribute("strides", [1])))
+
+
+@_rule(*contrib("QLinearConv", "NhwcMaxPool", "QLinearAveragePool", "QLinearGlobalAveragePool"))
+def _in_either_layout(call: Call) -> Layout:
+    rule, last = _pool if "Pool" in call.schema.name else _convolution, call.typed[0].ndim - 1
+    if not is_channels_last(call):
+        return rule(call)
+
+    def moved(call: Call, source: int, target: int) -> Call:
+        return replace(call, typed=[np.moveaxis(call.typed[0], source, target), *call.typed[1:]])
+
+    def turned(split: Split) -> Split:
+        axis = [0, last, *range(1, last)][split.axis]
+        return split._replace(axis=axis, part=lambda start, stop: moved(split.part(start, stop), 1, last))
+
+    held, splits = rule(moved(call, last, 1))
+    return Layout(held, list(map(turned, splits)))
+
+
+@_rule(*contrib("FusedConv"))
+def _fused_convolution(call: Call) -> Layout:
+    places = list(_given(call, [3]))  # of Z, which has the output's shape
+
+    def with_z(split: Split) -> Split:
+        along = [(at, split.axis) for at in places]
+        return split._replace(part=lambda start, stop: _sliced(split.part(start, stop), along, start, stop))
+
+    held, splits = _convolution(call)
+    return Layout(held, list(map(with_z, splits)))
 
 
 @_rule("BatchNormalization", "InstanceNormalization")

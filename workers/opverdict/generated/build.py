@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from opverdict.core.case import Case, CaseInfo
+from opverdict.core.case import Case, CaseInfo, operators_named
 from opverdict.core.errors import OpverdictError
 from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
@@ -31,8 +31,9 @@ def main(folder: str, suite: str, seed: str, *topics: str) -> None:
     sys.modules["PIL"] = None  # type: ignore[assignment]  # or the pack would depend on this host's codecs
     load_families()
     known = topics_of(suite)
-    if unknown := sorted({*topics} - {*known}):
+    if unknown := sorted(name for name in topics if not operators_named(name, known)):
         raise OpverdictError(f"the suite {suite} has no operator {unknown[0]!r}")
+    topics = tuple(dict.fromkeys(each for name in topics for each in operators_named(name, known)))
     official = functools.cache(lambda: PackCache.of_draft(Path(folder)).build(recipe_for("onnx")))
 
     def cases(chosen: Sequence[str]) -> Iterator[tuple[CaseInfo, Case]]:

@@ -1,14 +1,15 @@
-"""Which dtypes and versions of the default domain's operators a suite tests on their own."""
+"""Which dtypes and versions of a domain's operators a suite tests on their own."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import onnx
 
 from opverdict.core.case import CaseInfo
-from opverdict.generated.versions import COMMON_DTYPES, operator_versions
-from opverdict.suites.schemas import Place, element_types, main_place, schema_of
+from opverdict.generated.versions import COMMON_DTYPES, ML, operator_versions
+from opverdict.suites.contrib_schemas import CONTRIB, any_schema_of
+from opverdict.suites.schemas import Place, element_types, main_place
 
 Detail = TypeVar("Detail")
 
@@ -27,33 +28,47 @@ class Coverage(Generic[Detail]):
         return len(self.due) - len(self.left)
 
 
-def dtype_coverage(infos: Iterable[CaseInfo]) -> Coverage[str]:
+def dtype_coverage(infos: Sequence[CaseInfo]) -> Coverage[str]:
     """Of the common dtypes that the first input of an operator's newest version takes as a tensor."""
     due = []
-    for operator in operator_versions():
-        schema = onnx.defs.get_schema(operator)
-        if schema.inputs and not schema.deprecated:
+    for operator, schemas in operator_versions(_domain_of(infos)).items():
+        if schemas and (schema := schemas[-1]).inputs and not _is_deprecated(schema):
             tensors = [text for text in schema.inputs[0].types if text.startswith("tensor(")]
             due += [(operator, dtype) for dtype in COMMON_DTYPES if _spelt(dtype) in tensors]
     return Coverage(due, {(info.subjects[0], _first_dtype(info)) for info in _of_one_node(infos)})
 
 
-def version_coverage(infos: Iterable[CaseInfo]) -> Coverage[int]:
-    due = [(name, each.since_version) for name, schemas in operator_versions().items() for each in schemas]
+def version_coverage(infos: Sequence[CaseInfo]) -> Coverage[int]:
+    known = operator_versions(_domain_of(infos))
+    due = [(name, each.since_version) for name, schemas in known.items() for each in schemas]
     return Coverage(due, {(info.subjects[0], info.version or 0) for info in _of_one_node(infos)})
 
 
-def _of_one_node(infos: Iterable[CaseInfo]) -> list[CaseInfo]:
+def _domain_of(infos: Sequence[CaseInfo]) -> str:
+    """The one that most single-node cases are of."""
+    subjects = [info.subjects[0] for info in _of_one_node(infos)]
+    return max(("", CONTRIB, ML), key=lambda each: sum(map(operator_versions(each).__contains__, subjects)))
+
+
+def _is_deprecated(schema: onnx.defs.OpSchema) -> bool:
+    return (
+        onnx.defs.has(schema.name, schema.domain)
+        and onnx.defs.get_schema(schema.name, schema.domain).deprecated
+    )
+
+
+def _of_one_node(infos: Sequence[CaseInfo]) -> list[CaseInfo]:
     return [info for info in infos if info.version and not info.disputed]
 
 
 def _first_dtype(info: CaseInfo) -> str:
-    schema = schema_of(info.subjects[0], info.version)
+    domain, _, op_type = info.subjects[0].rpartition(".")
+    schema = any_schema_of(op_type, info.version or 0, domain)
     if schema is None or not schema.inputs:
         return ""
     if main_place(schema) == Place(True, 0):
         return info.dtype or ""
-    return element_types(schema.inputs[0])[0]  # it has no other, as with Where's condition
+    return next(iter(element_types(schema.inputs[0])), "")  # it has no other, as with Where's condition
 
 
 def _spelt(dtype: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opverdict.core.case import CaseInfo
+from opverdict.core.case import CaseInfo, operators_named
 from opverdict.core.spans import Spans, spans_of
 
 _SHARDS_PER_SLOT = 8  # enough that no slot idles long at the end, few enough that commits cost little
@@ -24,7 +24,11 @@ class Selection:
     def positions(self, infos: Sequence[CaseInfo]) -> list[int]:
         names = set(map(_bare, self.names))
         patterns = [re.compile(pattern) for pattern in self.patterns]
-        operators, dtypes = set(map(str.lower, self.operators)), set(map(str.lower, self.dtypes))
+        known = {name for info in infos for name in info.operators} if self.operators else set()
+        operators = {
+            each.lower() for name in self.operators for each in operators_named(name, known) or [name]
+        }
+        dtypes = set(map(str.lower, self.dtypes))
         return [
             position
             for position, info in enumerate(infos)

@@ -36,17 +36,17 @@ def _centred(call: Call, x: Array, zero: int) -> Array:
     return np.asarray(x - _parameter(call, zero, x.shape[-1]))
 
 
-def _scaled(product: Answer, scale: Array, bias: Array | float = 0.0) -> Answer:
-    allowance = product.allowance * largest(scale) + accumulated(bias, 1)
-    return replace(mapped(product, lambda y: y * scale + bias), allowance=allowance)
+def _product(a: Array, b: Array, scale: Array, bias: Array | float) -> Answer:
+    magnitude = np.abs(a) @ np.abs(b) * np.abs(scale) + np.abs(bias)
+    return Answer([np.asarray(a @ b * scale + bias)], accumulated(magnitude, a.shape[-1] + 2))
 
 
 @modelling("QGemm", 9, "alpha transA transB")
 def quantised_gemm(call: Call) -> Answer:
-    a, b = call.input(0), call.input(3).T if call.attribute("transB") else call.input(3)
-    operands = [a - _parameter(call, 2), _centred(call, b, 5), _widened(call.input(6, np.array(0)))]
+    a = call.input(0).T if call.attribute("transA") else call.input(0)
+    b = call.input(3).T if call.attribute("transB") else call.input(3)
     scale = call.attribute("alpha") * _parameter(call, 1) * _parameter(call, 4, b.shape[1])
-    real = _scaled(standard(call, "Gemm", operands, alpha=None, transB=None), scale)
+    real = _product(a - _parameter(call, 2), _centred(call, b, 5), scale, call.input(6, 0) * scale)
     if call.input(7) is None and call.input(8) is None:
         return mapped(real, lambda y: rounded(y, "float32"))
     if call.input(7) is None or call.input(8) is None:
@@ -73,8 +73,8 @@ def matmul_integer_to_float(call: Call) -> Answer:
     a_scale, b_scale = _parameter(call, 2, a.shape[-1]), _parameter(call, 3, b.shape[-1])
     bias = call.input(6, 0.0)
     if not a_scale.ndim:
-        return _scaled(standard(call, "MatMul", [a, b]), a_scale * b_scale, bias)
-    answer = _scaled(standard(call, "MatMul", [a * a_scale, b]), b_scale, bias)
+        return _product(a, b, a_scale * b_scale, bias)
+    answer = _product(a * a_scale, b, b_scale, bias)
     reason = "the docs give A a scale for each column, but optimisers write that form for B's columns"
     fits = a_scale.shape == b.shape[-1:]
     disputed = one_of(reason, lambda: [a @ b * a_scale * b_scale + bias] if fits else [], may_refuse=True)
@@ -87,11 +87,11 @@ def dynamic_quantize_matmul(call: Call) -> Answer:
     a, b = call.input(0), _centred(call, call.input(1), 3)
     b_scale, bias = _parameter(call, 2, b.shape[-1]), call.input(4, 0.0)
     if not a.size:
-        return _scaled(standard(call, "MatMul", [a, b]), b_scale, bias)
+        return _product(a, b, b_scale, bias)
     with leaning(0):  # whatever is near a tie is disputed below
         stored, scale, zero = standard(call, "DynamicQuantizeLinear", [a]).outputs
     steps = _widened(stored) - zero
-    answer = _scaled(standard(call, "MatMul", [steps, b]), scale * b_scale, bias)
+    answer = _product(steps, b, scale * b_scale, bias)
     has_one_range = all(np.ptp(end(a, axis=-1)) == 0 for end in (np.min, np.max))
     if has_one_range and np.array_equal(steps * scale, a):
         return answer
