@@ -86,7 +86,7 @@ def _free(order: Order, key: str) -> Graph:
 def _around(pattern: Pattern, order: Order, key: str) -> Graph:
     """A pattern's first graph is the plain one that its optimiser expects."""
     g, is_plain = _graph_for(pattern, order.seed, key, is_plain=not order.number), not order.number
-    points = _probe(pattern.title)[0]
+    points, g.is_plain = _probe(pattern.title)[0], is_plain
     if not is_plain:
         g.is_embedded = g.chance(0.5)
         weighted = [at for at, is_own in enumerate(points) for _ in range(2 if is_own else 1)]
@@ -110,7 +110,6 @@ def _around(pattern: Pattern, order: Order, key: str) -> Graph:
                     tip,
                     axis=0 if g.type(tip) != g.dtype else None,
                 )
-        g.is_plain = True
     else:
         grow_to(g, min(MOST_NODES, len(g.nodes) + g.pick(0, 0, 1, 1, 1, 2, 3)), tips)
     return g

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx.defs import OpSchema
 
 from opverdict.generated.families.chains.builder import Operand
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of
+from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits
+from opverdict.generated.oracles import attribute_value
 from opverdict.generated.sites import onnx_type
 from opverdict.graph_suite.graph import Graph, Option
 from opverdict.graph_suite.growth import broadcast_form, computed
@@ -74,6 +76,15 @@ class PatternGraph(Graph):
         """What the optimiser expects, or in a near miss one of the others."""
         return self.pick(*others) if self._deviates(is_own=True) else usual
 
+    def varied(self, plain: Option, *others: Option) -> Option:
+        """Among forms of which only the first is sure to match."""
+        return plain if self.is_plain else self.pick(plain, *others)
+
+    def repeated(self, made: onnx.NodeProto, inputs: Sequence[str]) -> list[str]:
+        """Another node like this one."""
+        settings = {each.name: attribute_value(each) for each in made.attribute}
+        return self.several(made.op_type, len(made.output), [name or None for name in inputs], settings)
+
     def source(self, value: Array) -> str:
         """An input of the pattern: the graph's own, or the output of a node."""
         return (
@@ -125,14 +136,15 @@ class _Node:
     def constant(self) -> tuple[int, Array]:
         """The position and the value of an operand that is a constant."""
         g = self.g
+        for formal in g.schema(self.operator).inputs[len(self.operands) :]:
+            self.operands.append(self.settings.pop(formal.name, None))
         fixed = (x in g.constants if isinstance(x, str) else x is not None for x in self.operands)
         at = g.pick(*(at for at, is_constant in enumerate(fixed) if is_constant))
         x = self.operands[at]
         if isinstance(x, str | np.ndarray):
             return at, g.tensors[x] if isinstance(x, str) else x
         like = next((g.type(each) for each in self.operands[::-1] if isinstance(each, str)), g.dtype)
-        is_broadcast = self.operator in _BROADCASTING and like != "bool"
-        return at, g.of(x, "int64" if isinstance(x, list) else like if is_broadcast else g.dtype)
+        return at, g.of(x, "int64" if isinstance(x, list) else g.dtype if like == "bool" else like)
 
 
 # Each changes a node before it is added, and may give what is to be done with its output.
@@ -186,6 +198,16 @@ def _not_constant(n: _Node) -> None:
     n.operands[at] = (
         g.feed(x) if way == "fed" else g.op("Constant", value=x) if way == "node" else g.op("Identity", x)
     )
+
+
+def _narrow_indices(n: _Node) -> None:
+    if n.operator not in ("Gather", "Slice"):
+        raise Undefined("it has no indices")
+    g, _ = n.g, n.constant()
+    for at, x in enumerate(n.operands[1:], 1):
+        if x is not None:
+            wide = g.tensors[x] if isinstance(x, str) else x
+            n.operands[at] = g.of(np.clip(wide, *limits("int32")), "int32")
 
 
 def _shared_constant(n: _Node) -> None:
@@ -266,4 +288,5 @@ def _read_twice(n: _Node) -> Callable[[str], object]:
 _MISSES: list[Miss] = [
     *(_swapped, _sibling, _not_constant, _shared_constant, _other_source, _between, _exposed, _read_twice),
     *(_other_value, _other_shape, _other_setting) * 3,
+    _narrow_indices,
 ]

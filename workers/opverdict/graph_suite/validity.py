@@ -21,6 +21,8 @@ def check_node(call: Call) -> None:
         for x in arrays_in(value):
             if formal.is_homogeneous and bound.setdefault(formal.type_str, dtype_of(x)) != dtype_of(x):
                 raise Undefined("its inputs differ in type")
+    if not _has_valid_axes(call):
+        raise Undefined("its axes repeat or are out of range")
     if (rule := _RULES.get(call.operator)) and not rule(call):
         raise Undefined(f"{call.operator} does not take these shapes")
 
@@ -50,6 +52,45 @@ def check_model(model: bytes, tensors: Mapping[str, Any]) -> None:
 
 def _later(call: Call, start: int = 1) -> list[Array]:
     return [x for x in call.typed[start:] if x is not None]
+
+
+def _listed(call: Call, name: str) -> list[int]:
+    """An attribute, or the input of that name."""
+    names = [each.name for each in call.schema.inputs]
+    found = call.input(names.index(name)) if name in names else call.attributes.get(name)
+    return [] if found is None else [*np.ravel(found)]
+
+
+def _has_valid_axes(call: Call) -> bool:
+    axes, x = [*_listed(call, "axes"), *_listed(call, "axis")], next(iter(call.typed), None)
+    if not axes or not isinstance(x, np.ndarray) or call.schema.domain or "Linear" in call.operator:
+        return True
+    rank = x.ndim + len(axes) * (call.operator in ("Unsqueeze", "OneHot"))
+    lowest, highest = -rank * (call.opset >= 11), rank - (call.operator != "Flatten")
+    return all(lowest <= at <= highest for at in axes) and len({at % (rank or 1) for at in axes}) == len(axes)
+
+
+def _has_lists(call: Call) -> bool:
+    return all(each.ndim == 1 for each in _later(call))
+
+
+def _reshape(call: Call) -> bool:
+    shape = _listed(call, "shape")
+    is_ambiguous = call.attribute("allowzero") and {0, -1} <= {*shape}
+    return _has_lists(call) and min(shape, default=0) >= -1 and not is_ambiguous
+
+
+def _split(call: Call) -> bool:
+    lengths, size = _listed(call, "split"), call.typed[0].shape[call.attribute("axis")]
+    if not lengths:
+        return bool(size and not size % call.output_count)
+    return min(lengths) >= 0 and sum(lengths) == size and len(lengths) == call.output_count
+
+
+def _gather(call: Call) -> bool:
+    x, indices = call.typed
+    size = x.shape[call.attribute("axis")]
+    return bool(((-size * (call.version >= 11) <= indices) & (indices < size)).all())
 
 
 def _fit_into(shape: Sequence[int], others: Sequence[Array]) -> bool:
@@ -146,6 +187,12 @@ _RULES: dict[str, Callable[[Call], bool]] = {
     **dict.fromkeys(("Clip", "Dropout"), lambda call: not any(each.ndim for each in _later(call))),
     "PRelu": lambda call: _fit_into(call.typed[0].shape, _later(call)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
+    **dict.fromkeys(("Expand", "Slice", "Squeeze", "Unsqueeze", "ConstantOfShape"), _has_lists),
+    "Tile": lambda call: call.typed[1].shape == (call.typed[0].ndim,) and (call.typed[1] >= 0).all(),
+    "Resize": lambda call: all(each > 0 for each in (*_listed(call, "scales"), *_listed(call, "sizes"))),
+    "Reshape": _reshape,
+    "Split": _split,
+    "Gather": _gather,
     "Gemm": _gemm,
     "Pad": _pad,
     "Range": lambda call: not any(each.ndim for each in call.typed),

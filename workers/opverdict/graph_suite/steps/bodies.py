@@ -17,14 +17,18 @@ Build = Callable[..., Sequence[str]]  # takes the names of the body's inputs, an
 _MOST_STEPS = 4  # of a Scan, whose errors grow with each
 
 
-def body(g: Graph, examples: Sequence[np.ndarray], build: Build) -> onnx.GraphProto:
-    """`examples` are the values of its inputs in the first run."""
+def body(
+    g: Graph, examples: Sequence[np.ndarray], build: Build, carried: slice = slice(0)
+) -> onnx.GraphProto:
+    """`examples` are the values of its inputs in the first run. Its first outputs replace the `carried`."""
     mark = g.mark()
     inputs = [g.alias(each) for each in examples]
     outputs: list[str] = []
     for name in build(*inputs):  # each must be a node's own
         is_own = name not in mark.names and name not in (*inputs, *outputs, *g.given)
         outputs.append(name if is_own else g.op("Identity", name))
+    for old, new in zip(inputs[carried], outputs, strict=False):
+        need((g.shape(old), g.type(old)) == (g.shape(new), g.type(new)))
     has_shapes = g.chance(0.7)
 
     def declared(name: str) -> onnx.ValueInfoProto:
@@ -100,7 +104,7 @@ def loop(g: Graph, operator: str, x: str) -> str:
         condition = g.op("Less", count, ints(1)) if stops_early else goes_on
         return [condition, *changed, *(_grown(g, g.pick(*changed, *carried), False) for _ in range(scanned))]
 
-    made = body(g, [ints(0), np.array(True), *(g.tensors[name] for name in states)], build)
+    made = body(g, [ints(0), np.array(True), *(g.tensors[name] for name in states)], build, slice(1, None))
     condition = given(g, np.array(True)) if stops_early or g.chance(0.7) else None
     outputs = g.several(
         operator, len(states) + scanned, [given(g, ints(trips)), condition, *states], {"body": made}
@@ -127,7 +131,7 @@ def scan(g: Graph, operator: str, x: str) -> str:
 
     rows = [np.asarray(g.tensors[name].take(0, at)) for name, at in zip(sources, axes, strict=True)]
     settings = {
-        "body": body(g, [*(g.tensors[name] for name in states), *rows], build),
+        "body": body(g, [*(g.tensors[name] for name in states), *rows], build, slice(len(states))),
         "num_scan_inputs": len(sources),
         "scan_input_axes": axes if axis else None,
         "scan_input_directions": [g.pick(0, 1) for _ in sources] if g.chance(0.3) else None,

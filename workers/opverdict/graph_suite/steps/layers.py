@@ -123,7 +123,7 @@ def along_an_axis(g: Graph, operator: str, x: str) -> str:
 
 
 @grows("Softmax", weight=3, kinds=FLOAT)
-@grows("LogSoftmax", kinds=FLOAT)
+@grows("LogSoftmax", "Hardmax", kinds=FLOAT)
 def softmax(g: Graph, operator: str, x: str) -> str:
     return g.op(operator, x, axis=g.pick(-1, g.axis(g.rank(x))))
 
