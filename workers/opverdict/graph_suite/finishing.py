@@ -1,10 +1,13 @@
 """From a grown graph to a case."""
 
+from dataclasses import replace
+
 from opverdict.core.case import Case, CaseInfo
 from opverdict.generated.assembly import assemble
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation
 from opverdict.generated.numbers import Undefined
+from opverdict.graph_suite.functions import with_functions
 from opverdict.graph_suite.graph import Graph
 from opverdict.graph_suite.shadows import tolerance_of
 from opverdict.graph_suite.validity import check_model
@@ -39,6 +42,7 @@ def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
         outputs,
         g.constants,
         has_dynamic_shapes=twist == "dynamic",
+        imports=g.imports,
         named_sizes={*g.named_sizes, *g.shuffled(sizes)[: 2 * (twist == "named")]},
         reruns=[values] * (twist == "twice"),  # a runtime may plan its memory in the first run
         tolerance=tolerance_of({each: g.tensors[each] for each in outputs}, g.movements),
@@ -46,5 +50,7 @@ def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
     info, case = assemble(draft, [Evaluation(g.tensors)] * (1 + len(draft.reruns)))
     assert isinstance(case.model, bytes)
     check_model(case.model, g.tensors)
+    if g.in_functions:
+        case = replace(case, model=with_functions(case.model, g.in_functions))
     # Any of its operators may be at fault, or none, so it speaks for none.
     return info._replace(supporting=info.operators, version=None, dtype=None, attributes=None), case

@@ -46,6 +46,7 @@ class Graph(Chain):
         self.movements: dict[str, float] = {}  # of the tensors that have shadows
         self.outputs: list[str] = []  # besides the tensors that nothing reads
         self.named_sizes: set[int] = set()
+        self.in_functions: set[str] = set()  # operators that are called through functions of the model's own
         self.is_plain = False  # it is to become a case just as it is
         self._is_on_grid = self.chance(0.3)  # which brings ties and exact zeros
         self._has_halves = False
@@ -143,7 +144,7 @@ class Graph(Chain):
             dict(self.tensors) if is_control else {name: self.tensors[name] for name in made.input if name}
         )
         try:
-            found = evaluate([made], known, self.opset, _checking)
+            found = evaluate([made], known, self.opset, _checking, self.imports)
             outputs = {name: found.values[name] for name in made.output if name}
             self._check_range(outputs.values(), known.values())
             if found.disputed:
@@ -161,7 +162,9 @@ class Graph(Chain):
         offset, runs = self.number(0, 1 << 16), []
         for at, side in enumerate(shadows.SIDES):
             values = known | {name: self.shadows[name][at] for name in known if name in self.shadows}
-            runs.append(evaluate([made], values, self.opset, shadows.Disturbing(side, offset)).values)
+            runs.append(
+                evaluate([made], values, self.opset, shadows.Disturbing(side, offset), self.imports).values
+            )
         for name, y in outputs.items():
             own = [run[name] for run in runs]
             if moved := shadows.movement(y, own):

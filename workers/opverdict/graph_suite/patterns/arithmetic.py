@@ -14,6 +14,7 @@ from opverdict.graph_suite.patterns.pieces import (
     commuted,
     either,
     linear,
+    produced,
     sizes,
     tensor,
 )
@@ -25,7 +26,7 @@ _COMPARISONS = ("Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual")
 @pattern("neutral", ALL_NUMBERS, ALL_OPSETS, weight=3)
 def neutral(g: PatternGraph) -> str:
     x = tensor(g, g.varied(1, 0))
-    x = g.op("Abs" if g.chance(0.2) else "Identity", x) if g.varied(True, False) else x
+    x = produced(g, x) if g.varied(True, True, True, False) else x
     removed = g.pick(("Add", 0), ("Sub", 0), ("Mul", 1), ("Div", 1))
     operator, value = g.varied(removed, removed, ("Mul", 0), ("Mul", -1), ("Pow", 1), ("Max", 0))
     form = g.varied([], [1], [1] * g.rank(x), broadcast_form(g, g.shape(x)))

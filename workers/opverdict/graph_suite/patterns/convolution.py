@@ -94,13 +94,16 @@ def conv_activation(g: PatternGraph) -> str:
 
 @pattern("Conv-residual", _DTYPES, weight=2)
 def conv_residual(g: PatternGraph) -> str:
-    x = _image(g, g.varied(1, 1, 2, 2, 3))
+    x, group = (
+        _image(g, g.varied(2, 2, 2, 1, 3), 4),
+        g.varied(2, 2, 1, 4),
+    )  # small groups are not put in blocks
     way = g.varied("fed", "fed", "own input", "Conv", "itself")
-    y = conv(g, x) if way == "fed" else conv(g, x, maps=g.shape(x)[1], kernel=1, group=1)
+    y = conv(g, x, group=group) if way == "fed" else conv(g, x, maps=4, kernel=1, group=group)
     if way == "fed":
         other = g.input(*g.usually([*g.shape(y)], broadcast_form(g, g.shape(y)), [2, *g.shape(y)]))
     else:
-        other = conv(g, x, maps=g.shape(x)[1], kernel=1, group=1) if way == "Conv" else x
+        other = conv(g, x, maps=4, kernel=1, group=group) if way == "Conv" else x
     y = activation(g, y) if g.usually(False, True) else y
     y = commuted(g, "Add", y, y if way == "itself" else other)
     return activation(g, y) if g.varied(True, True, False) else y

@@ -2,7 +2,8 @@
 
 from opverdict.generated.numbers import Undefined, kind_of
 from opverdict.generated.sites import ints
-from opverdict.graph_suite.growth import grow_from
+from opverdict.generated.versions import ML
+from opverdict.graph_suite.growth import STEPS, grow_from
 from opverdict.graph_suite.misses import PatternGraph
 from opverdict.graph_suite.patterns.pieces import (
     ALL_NUMBERS,
@@ -12,12 +13,14 @@ from opverdict.graph_suite.patterns.pieces import (
     cast,
     commuted,
     either,
+    produced,
     sizes,
     tensor,
 )
 from opverdict.graph_suite.registry import NUMBERS, pattern
 
 _CASTS = ("float32", "float64", "float16", "int64", "int32", "int16", "int8", "uint8", "uint32", "bool")
+_LABELS: dict[str, type] = {"int64": int, "float": float, "string": str}
 
 
 def _used(g: PatternGraph, y: str) -> str:
@@ -102,7 +105,7 @@ def casts(g: PatternGraph) -> list[str]:
 
 @pattern("Cast-Shape", ALL_TYPES)
 def cast_shape(g: PatternGraph) -> list[str]:
-    x = g.op("Identity", tensor(g))
+    x = produced(g, tensor(g))
     g.named_sizes |= {*g.shape(x)}
     y = cast(g, x, g.pick("float64", "bool"))
     return [g.op(g.varied("Shape", "Shape", "Size"), y) for _ in range(g.pick(1, 2))]
@@ -129,6 +132,29 @@ def functions(g: PatternGraph) -> str:
     )
     for _ in range(2):
         y = grow_from(g, y if kind_of(g.type(y)) == "float" else cast(g, y, g.dtype), operator)
+    return y
+
+
+@pattern("local-functions", NUMBERS, weight=2)
+def local_functions(g: PatternGraph) -> list[str]:
+    """One function is called twice, with other attributes and shapes, or without some."""
+    x, operator = tensor(g, 2), g.pick(*STEPS).operator
+    ys = [y := grow_from(g, x, operator), grow_from(g, g.pick(x, y, grow_from(g, y)), operator)]
+    g.in_functions = {operator, g.pick(*g.nodes).op_type}
+    return ys
+
+
+@pattern("LabelEncoder-LabelEncoder", ("int64", "float32"), (17, 19, 21))
+def label_encoders(g: PatternGraph) -> str:
+    """The merged table must also send the first one's default through the second."""
+    g.imports[ML] = g.pick(2, 4)
+    y = g.source(g.of(g.uniform(sizes(g, 1, 2), -1, 4, "int64")))
+    old = "int64" if g.is_integer else "float"
+    for left in reversed(range(g.pick(2, 2, 3))):
+        new = g.varied("int64", "float", *["string"] * bool(left))
+        keys, items = ([_LABELS[kind](each) for each in g.shuffled(range(-1, 5))[:4]] for kind in (old, new))
+        table = {f"keys_{old}s": keys, f"values_{new}s": items, f"default_{new}": g.usually(items[0], None)}
+        y, old = g.op(f"{ML}.LabelEncoder", y, **table), new
     return y
 
 

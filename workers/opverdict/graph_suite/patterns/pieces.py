@@ -30,6 +30,12 @@ def tensor(g: PatternGraph, lowest_rank: int = 1, highest_rank: int = 4, reach: 
     return g.source(g.data(sizes(g, lowest_rank, highest_rank), -reach, reach))
 
 
+def produced(g: PatternGraph, x: str) -> str:
+    """Some rewrites leave alone a node that reads an input of the graph."""
+    operator = "Not" if g.dtype == "bool" else "Neg" if g.is_signed else "Abs"
+    return g.aside(lambda: g.op(operator, x))
+
+
 def beside(g: PatternGraph, x: str, values: Callable[[Shape], Array] | None = None) -> Array:
     """A constant that broadcasts to the shape of `x`."""
     return (values or g.data)(broadcast_form(g, g.shape(x), must_fit=True))

@@ -8,7 +8,16 @@ from opverdict.generated.families.chains.builder import Operand
 from opverdict.generated.sites import ints
 from opverdict.graph_suite.growth import grow_from
 from opverdict.graph_suite.misses import PatternGraph
-from opverdict.graph_suite.patterns.pieces import ALL_OPSETS, ALL_TYPES, END, cast, cut, sizes, tensor
+from opverdict.graph_suite.patterns.pieces import (
+    ALL_OPSETS,
+    ALL_TYPES,
+    END,
+    cast,
+    cut,
+    produced,
+    sizes,
+    tensor,
+)
 from opverdict.graph_suite.registry import NUMBERS, pattern
 from opverdict.graph_suite.steps.movement import regrouped
 
@@ -110,7 +119,7 @@ def shape_arithmetic(g: PatternGraph) -> str:
 @pattern("Expand", ALL_TYPES, weight=2)
 def expand(g: PatternGraph) -> str:
     """It changes nothing, or is followed by another."""
-    y = g.op("Identity", g.input(*g.shuffled([1, *sizes(g, 0, 3)])))
+    y = produced(g, g.input(*g.shuffled([1, *sizes(g, 0, 3)])))
     for _ in range(g.varied(1, 1, 2)):
         shape = [g.pick(1, size) for size in g.shape(y)]
         others = [1, *shape], *([other if size == 1 else size for size in g.shape(y)] for other in (0, 2))
@@ -153,7 +162,7 @@ def no_change(g: PatternGraph) -> str:
 
 @pattern("Slice-of-all", ALL_TYPES, ALL_OPSETS)
 def whole_slice(g: PatternGraph) -> str:
-    x = g.op("Identity", tensor(g))
+    x = produced(g, tensor(g))
     axis = g.number(0, g.rank(x) - 1)
     size = g.shape(x)[axis]
     start, end, step = g.usually(

@@ -19,7 +19,7 @@ from opverdict.graph_suite.registry import FLOATS, NUMBERS, pattern
 def _turned(g: PatternGraph, x: str) -> tuple[str, list[int]]:
     axes = [*range(g.rank(x))]
     last, first = [*axes[:1], *axes[2:], *axes[1:2]], [*axes[:1], *axes[:0:-1][:1], *axes[1:-1]]
-    order = g.varied([*axes[1:], *axes[:1]], g.shuffled(axes), g.shuffled(axes), last, first)
+    order = g.varied(first if len(axes) > 2 else axes[::-1], g.shuffled(axes), g.shuffled(axes), last)
     return g.op("Transpose", x, perm=order), order
 
 
@@ -50,9 +50,9 @@ _through("Pad", ("Pad", "Pad", "Tile", "Expand"), NUMBERS, 2)
 _through("Reshape", ("Unsqueeze", "Squeeze", "Reshape", "Flatten", "Shape"), ALL_TYPES, 2)
 _through(
     "window",
-    ("Resize", "Resize", "MaxPool", "AveragePool", "BatchNormalization", "SpaceToDepth"),
-    FLOATS,
-    1,
+    ("Resize", "Resize", "MaxPool", "AveragePool", "BatchNormalization"),
+    (*FLOATS, "int8", "uint8"),
+    2,
     4,
 )
 

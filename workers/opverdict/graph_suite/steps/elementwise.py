@@ -40,7 +40,8 @@ def of_positive(g: Graph, operator: str, x: str) -> str:
 @grows("Clip", weight=4)
 def clip(g: Graph, operator: str, x: str) -> str:
     low, high = (np.asarray(each) for each in np.sort(g.data([2], dtype=g.type(x))))
-    return g.op(operator, x, min=g.pick(None, 0, given(g, low)), max=g.pick(None, 6, given(g, high)))
+    least, most = (given(g, each) if g.opset >= 11 else each for each in (low, high))
+    return g.op(operator, x, min=g.pick(None, 0, least), max=g.pick(None, 6, most))
 
 
 @grows("Add", "Mul", weight=12)

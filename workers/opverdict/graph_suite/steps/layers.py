@@ -7,6 +7,7 @@ from opverdict.generated.families.chains.builder import Operand
 from opverdict.generated.sites import ints
 from opverdict.graph_suite.graph import Graph, need
 from opverdict.graph_suite.growth import FLOAT, alike, broadcast_form, given, grows
+from opverdict.graph_suite.shadows import is_float
 
 
 def _shape(g: Graph, x: str, lowest_rank: int, highest_rank: int = 6) -> tuple[int, ...]:
@@ -71,7 +72,7 @@ def convolution(g: Graph, operator: str, x: str) -> str:
     return g.op(operator, x, g.feed(w) if g.chance(0.1) else w, bias, group=group, **window(g, len(space)))
 
 
-@grows("MaxPool", "AveragePool", weight=4, kinds=FLOAT)
+@grows("MaxPool", "AveragePool", weight=4)
 def pool(g: Graph, operator: str, x: str) -> str:
     space = _shape(g, x, 3, 5)[2:]
     settings = window(g, len(space), operator == "MaxPool" or g.opset >= 19)
@@ -86,16 +87,19 @@ def global_pool(g: Graph, operator: str, x: str) -> str:
     return g.op(operator, x)
 
 
-@grows("Resize", weight=3, kinds=FLOAT)
+@grows("Resize", weight=3)
 def resize(g: Graph, operator: str, x: str) -> str:
-    shape, mode = _shape(g, x, 4, 4), g.pick("nearest", "linear")
+    shape, mode = _shape(g, x, 4, 4), g.pick("nearest", "linear") if is_float(g.tensors[x]) else "nearest"
     need(math.prod(shape))
     scales = [1, 1, g.pick(1, 2, 2, 3), g.pick(1, 2, 2)]
     target: dict[str, Operand] = {"scales": g.of(scales, "float32")}
     if g.opset < 13:
         target["roi"] = g.of([], "float32")
-    elif g.chance(0.4):
-        target = {"sizes": [size * scale for size, scale in zip(shape, scales, strict=True)]}
+    else:
+        axes = g.pick([2, 3], [-1, -2], g.shuffled(range(4))) if g.opset >= 18 and g.chance(0.4) else None
+        target = {"scales": g.of([scales[at] for at in axes or range(4)], "float32"), "axes": axes}
+        if g.chance(0.4):
+            target |= {"scales": None, "sizes": [shape[at] * scales[at] for at in axes or range(4)]}
     coordinates = g.pick(None, "asymmetric", "align_corners")
     rounding = g.pick(None, "floor") if mode == "nearest" else None
     return g.op(

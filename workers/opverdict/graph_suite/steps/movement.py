@@ -13,7 +13,7 @@ _END = 2**63 - 1
 
 
 def _setting(g: Graph, values: list[int]) -> Operand:
-    return g.feed(ints(values)) if g.chance(0.05) else values
+    return g.feed(ints(values)) if g.chance(0.05) and not g.is_plain else values
 
 
 @grows("Transpose", weight=10, kinds=ANY)

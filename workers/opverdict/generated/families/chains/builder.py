@@ -23,6 +23,7 @@ class Chain(Data):
     def __init__(self, opset: int, dtype: str, seed: int, name: str) -> None:
         super().__init__(dtype, seed, name)
         self.opset = opset
+        self.imports: dict[str, int] = {}  # the opsets of other domains, unless they are 1
         self.gain = 1.0
         self.has_dynamic_shapes = False
         self.nodes: list[onnx.NodeProto] = []
@@ -92,7 +93,7 @@ class Chain(Data):
 
     def schema(self, operator: str) -> OpSchema:
         domain, _, op_type = operator.rpartition(".")
-        schema = any_schema_of(op_type, 1 if domain else self.opset, domain)
+        schema = any_schema_of(op_type, self.imports.get(domain, 1) if domain else self.opset, domain)
         if schema is None or schema.deprecated:
             raise Undefined(f"opset {self.opset} has no {operator}")
         return schema
