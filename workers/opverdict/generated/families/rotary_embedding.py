@@ -4,27 +4,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opverdict.generated.accuracy import accumulated, largest
+from opverdict.generated.accuracy import Allowance, accumulated, largest
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.attention import by_head, joined
+from opverdict.generated.numbers import Array
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms
 from opverdict.generated.sites import Site
 
 
-@oracle("RotaryEmbedding")
-def rotary_embedding(call: Call) -> Answer:
-    """Each pair of features is a complex number, multiplied by cos + i sin."""
-    x = by_head(call.input(0), call.attribute("num_heads")).copy()
-    turns = (call.input(1) + 1j * call.input(2))[call.input(3, ...)][:, None]
-    pairs = np.arange((call.attribute("rotary_embedding_dim") or x.shape[3]) // 2)
-    real, imaginary = (
-        (2 * pairs, 2 * pairs + 1) if call.attribute("interleaved") else (pairs, pairs + len(pairs))
-    )
+def rotated(x: Array, turns: Array, width: int, is_interleaved: bool) -> tuple[Array, Allowance]:
+    """Each pair of the first `width` features is a complex number, multiplied by cos + i sin."""
+    x, pairs = x.copy(), np.arange(width // 2)
+    real, imaginary = (2 * pairs, 2 * pairs + 1) if is_interleaved else (pairs, pairs + len(pairs))
     turned = (x[..., real] + 1j * x[..., imaginary]) * turns
     x[..., real], x[..., imaginary] = turned.real, turned.imag
-    return Answer([joined(x) if call.typed[0].ndim == 3 else x], accumulated(largest(np.abs(turned)), 2))
+    return x, accumulated(largest(np.abs(turned)), 2)
+
+
+@oracle("RotaryEmbedding")
+def rotary_embedding(call: Call) -> Answer:
+    x = by_head(call.input(0), call.attribute("num_heads"))
+    turns = (call.input(1) + 1j * call.input(2))[call.input(3, ...)][:, None]
+    width = call.attribute("rotary_embedding_dim") or x.shape[3]
+    y, allowance = rotated(x, turns, width, call.attribute("interleaved"))
+    return Answer([joined(y) if call.typed[0].ndim == 3 else y], allowance)
 
 
 @forms("RotaryEmbedding")

@@ -13,6 +13,8 @@ _REFUSAL = re.compile(
     r"|Only \db (and \db )?quantization is supported|does not yet support|currently requires CUDA"
     r"|requires a shared layout|'expert_weight_bits' must be|quantize_axis must be the last dimension"
     r"|data tensor must have rank > 1|dimensions and dimension size is known"
+    r"|head_size (\(\d+\) )?(must|shall) be a multiple of \d|cannot have both past and \w+_bias"
+    r"|'query' and 'key' shall have same dim 1"
 )
 # onnxruntime's own operators gain inputs, outputs and types without a new version, so an older release
 # takes a valid node for an invalid one. ONNX's operators have versions for that, and are not meant here.
