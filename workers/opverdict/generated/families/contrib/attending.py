@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ def product(a: Array, b: Array, may_use_blas: bool) -> Array:
 
 def scale_of(call: Call, head_size: int) -> float:
     return float(call.attribute("scale") or 1 / math.sqrt(head_size))
+
+
+def absolute(error: Allowance) -> Allowance:
+    """What is left of an intermediate value's error in a sum of many such values."""
+    return replace(error, relative_steps=0)
 
 
 class Attended(NamedTuple):
@@ -56,15 +61,16 @@ class Scoring:
             scored, sizes = self._scores(q[part], k[shared].swapaxes(1, 2), bias[part])
             weighed = self._softmax(np.where(seen, scored, -np.inf), part[0])
             y[part] = product(weighed, v[shared], self.may_use_blas)
-            # An error in a score moves its weight by the same fraction.
+            # An error in a score shifts weight between its value and the others, which lie on either side.
             reach = np.abs(v[shared]).max(axis=2, initial=0)[:, None]
-            of_scores = max(of_scores, largest(np.where(weighed > 0, weighed * sizes * reach, 0).sum(axis=2)))
+            moved = np.where(weighed > 0, weighed * (1 - weighed) * sizes * reach, 0)
+            of_scores = max(of_scores, largest(np.sqrt((moved * moved).sum(axis=2))) * 2)
             of_values = max(of_values, largest((weighed * reach).sum(axis=2)))
             if self.keeps_scores:
                 scores[part], weights[part] = scored, weighed
                 of_scores = max(of_scores, largest(np.where(weighed > 0, sizes, 0)))
         terms = int(is_seen.sum(axis=1).max(initial=1))
-        allowance = accumulated(of_scores, size) + accumulated(of_values, terms)
+        allowance = absolute(accumulated(of_scores, size)) + accumulated(of_values, terms)
         return Attended(y, scores, weights, allowance + approximated(max(self.cap, 1) * of_values / 4))
 
     def _scores(self, q: Array, k: Array, bias: Array) -> tuple[Array, Array]:

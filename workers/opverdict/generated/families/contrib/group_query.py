@@ -9,7 +9,7 @@ import numpy as np
 from opverdict.generated.accuracy import EXACT, Allowance, accumulated, approximated
 from opverdict.generated.disputes import Dispute, whole
 from opverdict.generated.families.attention import by_head, joined
-from opverdict.generated.families.contrib.attending import Scoring, is_given, scale_of
+from opverdict.generated.families.contrib.attending import Scoring, absolute, is_given, scale_of
 from opverdict.generated.families.contrib.caches import Coding, resident
 from opverdict.generated.families.contrib.rotary import rotated_at
 from opverdict.generated.families.contrib.weights import require_modelled
@@ -201,7 +201,7 @@ class _Step:
             if is_given(call, BIAS):
                 bias = widened(call.typed[BIAS][at % len(call.typed[BIAS]), :, :count, first : entry.end])
             found = scoring.attend(q, k, v, is_seen, bias)
-            y[at, :, :count], allowance = found.y, allowance | (found.allowance + (of_q | of_k))
+            y[at, :, :count], allowance = found.y, allowance | (found.allowance + absolute(of_q | of_k))
             is_padding[at, :count] = is_spare[at, :, :kept] = False
             if scoring.keeps_scores:
                 is_before_softmax = call.attribute("qk_output") == 1

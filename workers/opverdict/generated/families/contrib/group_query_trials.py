@@ -147,6 +147,8 @@ def layouts(site: Site) -> Iterator[Trial]:
 @forms(gqa.OPERATOR)
 def long_sequences(site: Site) -> Iterator[Trial]:
     """Kernels take these in tiles, and share them among threads."""
+    if site.dtype == "bfloat16":  # a sum of hundreds may lose all its digits there
+        return
     for chosen in pairwise(step=list(_LONG_STEPS), window=[None, 20], bias=[None, (True, True)]):
         is_decoding = "decode" in chosen["step"]
         trial = _named(site, heads=(2, 1), size=128 if is_decoding else 16, **chosen)
@@ -234,13 +236,14 @@ def _quantised(site: Site, cache: str, mode: str, jitter: float | None = None, *
 @forms(gqa.OPERATOR)
 def quantised_caches(site: Site) -> Iterator[Trial]:
     codings: dict[str, Any] = {"cache": ["int8", "int4"], "mode": ["PER_TENSOR", "PER_CHANNEL"]}
+    long_steps = ["chunk"] if site.dtype == "bfloat16" else list(_LONG_STEPS)[1:]
     extras = [{}, {"softcap": 1.0}, {"sink": True}, {"bias": (True, True)}, {"qk_output": 2}]
     for chosen in (
         *pairwise(
             step=_MAIN_STEPS, size=[16, 8, 24, 40, 64], room=[2, None], packed=[False, True], **codings
         ),
         *pairwise(step=_MAIN_STEPS[:4], extra=extras, window=[None, 3], rotary=_ROTARY, room=[1], **codings),
-        *pairwise(step=list(_LONG_STEPS)[1:], heads=[(2, 1)], window=[None, 20], room=[0], **codings),
+        *pairwise(step=long_steps, heads=[(2, 1)], window=[None, 20], room=[0], **codings),
         *pairwise(step=["padded-chunks", "decode"], capacity=[None, 4], window=[3], size=[32], **codings),
         *pairwise(step=_MAIN_STEPS[:2], jitter=[0.25], room=[1], fixed=["weights", None], **codings),
         *pairwise(step=_MAIN_STEPS[:2], cache=["float8_e4m3fn"], mode=codings["mode"], room=[1]),

@@ -9,7 +9,7 @@ import numpy as np
 from opverdict.generated.accuracy import EXACT, Allowance, accumulated, largest
 from opverdict.generated.disputes import Dispute, one_of, whole
 from opverdict.generated.families.attention import by_head, joined
-from opverdict.generated.families.contrib.attending import Scoring, is_given, product, scale_of
+from opverdict.generated.families.contrib.attending import Scoring, absolute, is_given, product, scale_of
 from opverdict.generated.families.contrib.weights import require_modelled
 from opverdict.generated.numbers import Array, Undefined, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
@@ -64,8 +64,7 @@ def _attended(
         allowance |= found[-1].allowance
     # The errors of a query's features meet a key like a random walk, and the other way round.
     lengths = sum(largest(np.sqrt((x * x).sum(axis=3))) for x in (q, k))
-    gain = 1 + abs(scoring.scale) * lengths * largest(v) / 2
-    allowance += replace(error, absolute_steps=error.absolute_steps * gain)
+    allowance += absolute(error) * max(1, abs(scoring.scale) * lengths * largest(v) / 2)
     y, scores, weights = map(np.stack, zip(*(each[:3] for each in found), strict=True))
     outputs, disputed = [joined(y), k, v], None
     if scoring.keeps_scores:

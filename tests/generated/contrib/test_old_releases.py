@@ -1,0 +1,65 @@
+"""A window's earlier definition, through the commands."""
+
+import numpy as np
+import pytest
+
+from opverdict.generated.assembly import assemble
+from opverdict.generated.drafts import Trial
+from opverdict.generated.families import load_families
+from opverdict.runtimes.onnxruntime.messages import unknown_form
+from opverdict.suites.root_writer import write_case
+from support import old_release
+
+load_families()
+
+CHANGE = "the definition changed in onnxruntime 1.24.0"
+BACKENDS = {"old": ("1.23.2", 1), "stale": ("1.24.1", 1), "broken": ("1.23.2", 2), "current": ("1.24.1", 0)}
+
+
+def windowed(size):
+    qkv = np.float32(np.random.RandomState(0).uniform(-1, 1, (1, 6, 24)))
+    inputs = [qkv, None, None, None, None, np.int32([5]), np.array(6, np.int32)]
+    trial = Trial("", inputs, {"num_heads": 1, "kv_num_heads": 1, "local_window_size": size}, 3, (5, 6))
+    return assemble(trial.draft("com.microsoft.GroupQueryAttention", 17, "window"))
+
+
+@pytest.fixture
+def releases(cli):
+    cli.configure(
+        "".join(
+            f"[backends.{name}]\nadapter = '{old_release.__file__}'\noptions.provider = 'cpu'\n"
+            f"env.RELEASE = '{release}'\nenv.EXTRA = '{extra}'\n"
+            for name, (release, extra) in BACKENDS.items()
+        )
+    )
+    return cli
+
+
+@pytest.mark.slow
+def test_only_an_old_release_may_give_the_old_answer(releases):
+    write_case(releases.cwd / "root" / "window", *windowed(3))
+    _, report = releases.run_json("./root", *(part for name in BACKENDS for part in ("-e", name)))
+    results = [run["results"][0] for run in report["runs"]]
+
+    assert [each["outcome"] for each in results] == ["acceptable", "wrong", "wrong", "pass"]
+    assert results[0]["message"].startswith(CHANGE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "options"), [(3, ["--run"]), (4096, ["--run"]), (4096, [])])
+def test_a_model_with_a_window_is_not_vouched_for_on_an_old_release(releases, size, options):
+    (releases.cwd / "model.onnx").write_bytes(windowed(size)[1].model)
+    old, current = (releases("model", "model.onnx", "-e", name, *options) for name in ("old", "current"))
+
+    assert old.returncode != 0
+    assert CHANGE in " ".join(old.stdout.split())
+    assert current.returncode == 0, current.stdout
+
+
+def test_a_node_beyond_the_releases_schema_is_named():
+    refusal = (
+        'In Node, ("", GroupQueryAttention, "com.microsoft", -1) : has input size 11 not in range [min=7'
+    )
+
+    assert unknown_form(Exception(refusal)) == {"GroupQueryAttention"}
+    assert not unknown_form(Exception('In Node, ("", Attention, "com.microsoft", -1) : Missing Input: x'))
