@@ -16,6 +16,7 @@ from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, lim
 from opverdict.generated.oracles import ORACLES, Answer, Call
 from opverdict.generated.sites import Shape
 from opverdict.graph_suite import shadows
+from opverdict.graph_suite.trades import check_trades
 from opverdict.graph_suite.validity import check_node, formal_of
 
 Option = TypeVar("Option")
@@ -149,6 +150,7 @@ class Graph(Chain):
             self._check_range(outputs.values(), known.values())
             if found.disputed:
                 raise Undefined(found.disputed)
+            check_trades(made, self.nodes, self.tensors, self.constants)
             self._has_halves |= shadows.has_halves(outputs.values())
             is_inexact = found.allowance != EXACT or is_control or made.op_type in shadows.CASTS
             if is_inexact or not self.shadows.keys().isdisjoint(known):

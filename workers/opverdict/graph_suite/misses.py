@@ -96,6 +96,11 @@ class PatternGraph(Graph):
     def input(self, *shape: int) -> str:
         return self.source(self.data(shape))
 
+    def often(self, usual: Option, *others: Option) -> Option:
+        """Like `usually`, for what matters too much to wait for its turn among many points."""
+        choice = self.usually(usual, *others)
+        return self.pick(*others) if self.deviations and self.chance(0.25) else choice
+
     def aside(self, build: Callable[[], Option]) -> Option:
         """For nodes that are no part of the pattern."""
         was_open, self.is_open = self.is_open, False

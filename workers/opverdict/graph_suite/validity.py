@@ -142,7 +142,11 @@ def _window(call: Call, kernel: Sequence[int], is_transposed: bool = False) -> b
 
 def _quantisation(call: Call) -> bool:
     x, scale, axis = *call.typed[:2], call.attribute("axis", 1)
-    if any(each.shape != scale.shape for each in _later(call, 2)):
+    if not scale.all() or any(each.shape != scale.shape for each in _later(call, 2)):
+        return False
+    if x.dtype == np.int32 and any(each.dtype == np.int32 and each.any() for each in _later(call, 2)):
+        return False
+    if call.schema.domain and ("axis" in call.attributes) != bool(scale.ndim):
         return False
     if block := call.attribute("block_size"):
         return bool(
@@ -184,6 +188,7 @@ _RULES: dict[str, Callable[[Call], bool]] = {
         ("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"), lambda call: 2 < call.typed[0].ndim < 6
     ),
     **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), _quantisation),
+    **dict.fromkeys(("com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"), _quantisation),
     **dict.fromkeys(("Clip", "Dropout"), lambda call: not any(each.ndim for each in _later(call))),
     "PRelu": lambda call: _fit_into(call.typed[0].shape, _later(call)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
