@@ -11,7 +11,9 @@ import pytest
 from opverdict.backends.definition import Backend
 from opverdict.core.values import from_numpy
 from opverdict.cutting.source import Source
+from opverdict.process.child import never
 from opverdict.reducing.draft import Draft
+from opverdict.reducing.expected import Oracles
 from opverdict.reducing.search import Search
 from opverdict.reducing.trials import Trials
 from opverdict.runner.slot import Slot
@@ -36,7 +38,8 @@ def search_of(tmp_path):
         def search_of(draft, faults, **settings):
             backend = Backend("planted", str(PLANTED), {"faults": faults}, **settings)
             slot = stack.enter_context(closing(Slot(backend, sys.executable)))
-            return Search(stack.enter_context(closing(Trials(slot, tmp_path))), draft)
+            oracles = stack.enter_context(closing(Oracles(tmp_path, slot.backend.memory_mb, never)))
+            return Search(stack.enter_context(closing(Trials(slot, tmp_path, oracles))), draft)
 
         yield search_of
 

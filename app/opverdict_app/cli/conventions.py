@@ -32,6 +32,15 @@ def writable(path: Path | None) -> Path | None:
     return path
 
 
+def require_new_folder(path: Path) -> None:
+    from opverdict.suites.export import require_vacant
+
+    require_vacant(path)
+    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OpverdictError(f"cannot write {path}: {nearest} is no folder, or may not be written")
+
+
 JsonFile = Annotated[
     Path | None,
     typer.Option("--json", metavar="FILE", callback=writable, help="Write JSON here; - is standard output."),

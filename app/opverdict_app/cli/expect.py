@@ -119,12 +119,13 @@ def _latest(connection: "Connection") -> int:
 
 def _evidence(connection: "Connection", known: "Expectations", run_id: int) -> "RunResults":
     from opverdict_app.runs.reports import load_report
+    from opverdict_app.runs.rules.run import FUZZ_SUITE
 
     report = load_report(connection, run_id)
     run = report.run
     if not report.is_finished:
         raise OpverdictError(f"run {run.id} is {run.state}; only a finished run shows what fails")
-    if not known.catalog.is_name(run.suite) and not os.path.exists(run.suite):
+    if run.suite != FUZZ_SUITE and not known.catalog.is_name(run.suite) and not os.path.exists(run.suite):
         raise OpverdictError(f"run {run.id} is of {run.suite}, which is not here; go where it was started")
     return known.evidence(connection, report)
 

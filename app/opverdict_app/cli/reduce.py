@@ -1,7 +1,5 @@
 """`opverdict reduce`."""
 
-import math
-import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +10,15 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
-from opverdict_app.cli.conventions import EXIT_NOT_DONE, STDOUT, JsonFile, open_store, write_json
+from opverdict_app.cli import run_options as flag
+from opverdict_app.cli.conventions import (
+    EXIT_NOT_DONE,
+    STDOUT,
+    JsonFile,
+    open_store,
+    require_new_folder,
+    write_json,
+)
 from opverdict_app.cli.model_run import RunOptions
 from opverdict_app.cli.run_options import Timeout, option
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
@@ -24,7 +30,6 @@ if TYPE_CHECKING:
     from opverdict_app.base.settings import Settings
     from opverdict_app.diagnose.reproducer.subject import Subject
 
-_MOST_MINUTES = 24 * 60
 _SHOWN = 8  # operators, and values that remain
 
 
@@ -44,7 +49,9 @@ def reduce(
     dims: Annotated[
         list[str] | None, option("--dim", metavar="NAME=N", help="The size of a symbolic dimension.")
     ] = None,
-    minutes: Annotated[float, option("--minutes", metavar="N", help="For the search. Default: 10.")] = 10,
+    minutes: Annotated[
+        float, option("--minutes", metavar="N", callback=flag.minutes, help="For the search. Default: 10.")
+    ] = 10,
     timeout: Timeout = None,
     json_file: JsonFile = None,
 ) -> None:
@@ -54,23 +61,18 @@ def reduce(
     """
     from opverdict.backends.catalog import find_backend
     from opverdict.reducing.order import Order
-    from opverdict.suites.export import export_pack, require_vacant
+    from opverdict.suites.export import export_pack
     from opverdict.suites.pack_cache import PackCache
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.diagnose import reduction
     from opverdict_app.runs.rules.run import MODEL_SUITES
 
-    if math.isnan(minutes) or not 0 < minutes <= _MOST_MINUTES:
-        raise typer.BadParameter(f"must be above 0 and at most {_MOST_MINUTES}", param_hint="--minutes")
     if (inputs or dims) and case is not None:
         raise OpverdictError("a case has its own inputs; leave out --inputs and --dim")
     if inputs and dims:
         raise OpverdictError("--inputs already sets every size; leave out --dim")
-    require_vacant(output)
-    nearest = next(each for each in (output, *output.absolute().parents) if each.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise OpverdictError(f"cannot write {output}: {nearest} is no folder, or may not be written")
+    require_new_folder(output)
     settings = Settings.from_environment()
     backends, packs = load_config(settings).backends, PackCache(settings.home)
     source: dict[str, Any]
@@ -89,7 +91,8 @@ def reduce(
     chosen = chosen.overridden({"lists": (), **({"timeout": timeout} if timeout else {})})
     packs.folder.mkdir(parents=True, exist_ok=True)
 
-    order = Order(*_installed(settings, chosen), **source)
+    [placed, *_], python = installed(settings, chosen)
+    order = Order(placed, python, **source)
     with tempfile.TemporaryDirectory(
         prefix="reducing-", dir=settings.home, ignore_cleanup_errors=True
     ) as scratch:
@@ -125,8 +128,8 @@ def _stored_case(
     return subject
 
 
-def _installed(settings: "Settings", backend: "Backend") -> tuple["Backend", str]:
-    """On its first device, and its interpreter."""
+def installed(settings: "Settings", backend: "Backend", count: int = 1) -> tuple[list["Backend"], str]:
+    """The backend on each of its devices, or else `count` times, and its interpreter."""
     from opverdict.backends.environments import Environments
     from opverdict.backends.gpus import devices_of, on_device, require_devices
     from opverdict.process.child import never
@@ -136,7 +139,9 @@ def _installed(settings: "Settings", backend: "Backend") -> tuple["Backend", str
     if environments.find(backend) is None:
         announce(f"Installing {' '.join((*backend.npm_packages, *backend.packages))}, once")
     python = environments.provide(backend, never)
-    return on_device(backend, devices_of(backend)[0]) if backend.devices else backend, python
+    return [on_device(backend, each) for each in devices_of(backend)] if backend.devices else [
+        backend
+    ] * count, python
 
 
 def _run_once(settings: "Settings", backend: "Backend", pack: "Pack") -> "Subject":

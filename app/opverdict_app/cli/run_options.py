@@ -13,6 +13,7 @@ from opverdict_app.cli.conventions import writable
 _MOST_AT_ONCE = 1024
 _MOST_REPEATS = 100_000
 _LONGEST_TIMEOUT = 86_400  # seconds
+_MOST_MINUTES = 24 * 60
 _OTHER_TOLERANCE = 1e-5  # what -t sets -a to, and the reverse
 
 
@@ -61,6 +62,7 @@ def option(*names: str, metavar: str | None = None, help: str, **more: Any) -> A
 
 _size = _must("a finite number, 0 or more", lambda value: 0 <= value < math.inf)
 _seconds = _must(f"above 0 and at most {_LONGEST_TIMEOUT}", lambda value: 0 < value <= _LONGEST_TIMEOUT)
+minutes = _must(f"above 0 and at most {_MOST_MINUTES}", lambda value: 0 < value <= _MOST_MINUTES)
 _level = _must("0, 1, 2, 3 or 99", lambda value: 0 <= value <= 3 or value >= 99)
 
 Suites = Annotated[

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import regex
 
@@ -71,6 +71,12 @@ class RunResults:
     cases: Sequence[str]  # all of the suite's, selected or not
     verdicts: Sequence[Verdict]
     lacks_cases: bool = False  # some of the suite's input was malformed, so an absence proves nothing
+
+    @classmethod
+    def of_fuzzing(cls, backend: str, verdicts: Sequence[Verdict]) -> Self:
+        """A search may miss a cause that is still there, and finds each with another size of error."""
+        unsized = [Verdict(case, result._replace(max_error=None)) for case, result in verdicts]
+        return cls(backend, ["fuzz"], [case.name for case, _ in verdicts], unsized, lacks_cases=True)
 
     def concerns(self, entry: Expectation) -> bool:
         is_backend = _fits(self.backend.lower(), entry.backend.lower())

@@ -12,6 +12,7 @@ from opverdict_app.base.config import Config
 from opverdict_app.base.toml import read_text
 from opverdict_app.expectations.reading import LARGEST_MB, read_expectations
 from opverdict_app.expectations.rules import Expectation, ExpectationReport, RunResults, judge
+from opverdict_app.runs.rules.run import FUZZ_SUITE
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -39,6 +40,8 @@ class Expectations:
         from opverdict_app.runs.packs import cases_of  # `run` reads the file before it imports SQLAlchemy
 
         run = report.run
+        if run.suite == FUZZ_SUITE:
+            return RunResults.of_fuzzing(run.backend, report.verdicts)
         cases = [case.name for case in cases_of(connection, run.pack_digest)]
         return RunResults(
             run.backend, self.suite_names(run.suite), cases, report.verdicts, bool(run.problems)

@@ -56,6 +56,13 @@ class Backend:
     verbose: bool = False
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """From what `dataclasses.asdict` gave."""
+        lists = tuple(ListFile(each["path"], tuple(each["sections"])) for each in fields["lists"])
+        tuples = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        return cls(**{**fields, **tuples, "lists": lists})
+
     def threads_for(self, asked: int | None) -> int | None:
         """For a case that asks for so many. None leaves it to the adapter, and a setting of 1 is final."""
         own = self.options.get("threads")

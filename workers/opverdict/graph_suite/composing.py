@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from opverdict.core.case import Case, CaseInfo, operator_name
 from opverdict.generated.numbers import Undefined
+from opverdict.generated.samplers import FORMS
 from opverdict.graph_suite.borrowing import borrowed, can_borrow, standard_operators
 from opverdict.graph_suite.finishing import MOST_NODES, finished
 from opverdict.graph_suite.graph import MISFITS, Graph
@@ -50,6 +51,12 @@ def orders(seed: int, operator: str | None = None) -> Iterator[Order]:
         for each in dict.fromkeys([*[FREE] * can_grow, title]):
             yield Order(each, seed, numbers[each], operator)
             numbers[each] += 1
+
+
+def known_operators() -> set[str]:
+    """Those that an order may ask for."""
+    in_patterns = (operator for title in PATTERNS for operator in _probe(title)[1])
+    return {*filter(can_borrow, FORMS), *(each.operator for each in STEPS), *in_patterns}
 
 
 def compose(order: Order) -> tuple[CaseInfo, Case] | None:

@@ -11,7 +11,7 @@ from opverdict.graph_suite.functions import with_functions
 from opverdict.graph_suite.graph import Graph
 from opverdict.graph_suite.shadows import tolerance_of
 from opverdict.graph_suite.validity import check_model
-from opverdict.suites.graphs import walk
+from opverdict.suites.graphs import speaking_for_none, walk
 
 MOST_NODES = 30  # those of subgraphs included
 
@@ -52,5 +52,6 @@ def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
     check_model(case.model, g.tensors)
     if g.in_functions:
         case = replace(case, model=with_functions(case.model, g.in_functions))
-    # Any of its operators may be at fault, or none, so it speaks for none.
-    return info._replace(supporting=info.operators, version=None, dtype=None, attributes=None), case
+    if draft.has_dynamic_shapes or draft.named_sizes:  # for runtimes that must be told them
+        case = replace(case, sizes={name: [*values[name].shape] for name in case.data_sets[0].inputs})
+    return speaking_for_none(info), case

@@ -14,8 +14,9 @@ from opverdict.core.values import Tensor, Value
 from opverdict.cutting.inputs import inputs_for
 from opverdict.cutting.manifest import CutRequest
 from opverdict.cutting.source import Source
+from opverdict.process.child import never
 from opverdict.reducing.draft import Draft
-from opverdict.reducing.expected import Doubt, Invalid
+from opverdict.reducing.expected import Doubt, Invalid, Oracles
 from opverdict.reducing.order import Order, Progress
 from opverdict.reducing.passes.every import PASSES
 from opverdict.reducing.privacy import remains_of
@@ -43,7 +44,10 @@ def main(scratch: str) -> None:
     slot.start()
     source, data_sets, case = _subject(order, folder)
     are_inputs_own = order.pack is not None or order.inputs is not None
-    trials = Trials(slot, folder, case.threads if case else None, is_sized=case is None or bool(case.sizes))
+    oracles = Oracles(folder, slot.backend.memory_mb, never)
+    trials = Trials(
+        slot, folder, oracles, case.threads if case else None, is_sized=case is None or bool(case.sizes)
+    )
     reasons = []
     for inputs in data_sets:
         try:

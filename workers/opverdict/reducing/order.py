@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from opverdict.backends.definition import Backend, ListFile
+from opverdict.backends.definition import Backend
 
 CASE = "reduced"
 _ORDER, _PROGRESS = "order.json", "progress.json"
@@ -30,10 +30,7 @@ class Order:
     @classmethod
     def read(cls, folder: Path) -> Self:
         document: dict[str, Any] = json.loads((folder / _ORDER).read_text())
-        backend = document.pop("backend")
-        lists = tuple(ListFile(each["path"], tuple(each["sections"])) for each in backend.pop("lists"))
-        backend |= {name: tuple(value) for name, value in backend.items() if isinstance(value, list)}
-        return cls(Backend(**backend, lists=lists), **document)
+        return cls(Backend.from_json(document.pop("backend")), **document)
 
 
 @dataclass(frozen=True)

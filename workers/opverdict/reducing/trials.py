@@ -55,12 +55,14 @@ class Finding:
 
 
 class Trials:
-    def __init__(self, slot: Slot, scratch: Path, threads: int | None = None, is_sized: bool = False) -> None:
+    def __init__(
+        self, slot: Slot, scratch: Path, oracles: Oracles, threads: int | None = None, is_sized: bool = False
+    ) -> None:
         self._scratch = Scratch(scratch)
         self._slot, self._threads, self._backend = slot, threads, slot.backend
         self._is_sized = is_sized  # the runtime is told the sizes that the model leaves open
         self._policy = Policy(slot.backend)
-        self._oracles = Oracles(scratch, slot.backend.memory_mb, lambda: slot.should_stop())
+        self._oracles = oracles
         self._oracle_seconds = _FIRST_SECONDS
         self._tried: set[bytes] = set()
         self._first: Finding | None = None
@@ -139,7 +141,6 @@ class Trials:
 
     def close(self) -> None:
         self._slot.backend = self._backend
-        self._oracles.close()
 
     def _attempt(self, info: CaseInfo, case: Case, variation: Mapping[str, int] | None = None) -> Result:
         result = self._slot.attempt(self._policy.adjust(info, case), info, variation)

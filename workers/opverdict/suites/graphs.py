@@ -92,6 +92,11 @@ def describe(name: str, model: onnx.ModelProto, case: Case) -> CaseInfo:
     return info._replace(version=schema.since_version, dtype=dtype, attributes=settings_of(node))
 
 
+def speaking_for_none(info: CaseInfo) -> CaseInfo:
+    """For a graph in which any operator may be at fault, or none."""
+    return info._replace(supporting=info.operators, version=None, dtype=None, attributes=None)
+
+
 def settings_of(node: onnx.NodeProto) -> str:
     """The attributes that are short enough to compare and to show, as JSON."""
     settings: dict[str, object] = {}

@@ -25,6 +25,7 @@ class RunState(enum.StrEnum):
 
 
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)
+FUZZ_SUITE = "fuzz:causes"  # has one case for each cause that a search found
 MODEL_SUITES = "model:"  # starts the names of suites that are made from users' models
 
 

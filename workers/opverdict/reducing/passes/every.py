@@ -2,7 +2,7 @@
 
 from opverdict.reducing.passes import attributes, bodies, nodes, sizes, values
 
-PASSES = (
+STRUCTURE = (
     nodes.drop_extras,
     nodes.hoist_constants,
     nodes.drop_outputs,
@@ -10,6 +10,9 @@ PASSES = (
     bodies.open_bodies,
     nodes.bypass_nodes,
     attributes.drop_operands,
+)
+PASSES = (
+    *STRUCTURE,
     attributes.drop_attributes,
     sizes.shrink_sizes,
     attributes.lower_settings,

@@ -1,0 +1,70 @@
+"""One of the child processes of a search. It may be killed at any time, so it writes down each step."""
+
+import difflib
+import itertools
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from opverdict.core.case import Case, CaseInfo
+from opverdict.core.errors import OpverdictError
+from opverdict.core.result import FAILURES, is_counted
+from opverdict.fuzzing.order import Order, Tally
+from opverdict.fuzzing.triage import Triage
+from opverdict.graph_suite.composing import compose, known_operators, orders
+from opverdict.graph_suite.registry import load
+from opverdict.runner.host_locks import shared_use
+from opverdict.runner.slot import Slot
+from opverdict.suites.constants import with_constants
+
+_FIRST_BATCH, _LARGEST_BATCH = 8, 200  # graphs. A batch with a failure costs a fresh process.
+_BATCH_SECONDS = 5
+
+
+def main(scratch: str, lane: str) -> None:
+    warnings.simplefilter("ignore")
+    folder, number = Path(scratch), int(lane)
+    order, tally, own = Order.read(folder), Tally(), folder / f"lane-{lane}"
+    backend = order.backends[number]
+    slot = Slot(backend.overridden({"constants": False}), order.python)
+    slot.start()
+    load()
+    own.mkdir()
+    fresh, triage = _graphs(order, number), Triage(slot, folder, own, tally)
+    slot.ready()
+    size, deadline = _FIRST_BATCH, time.monotonic() + order.seconds
+    while (started := time.monotonic()) < deadline:
+        with shared_use(Path(order.home), backend):
+            batch = [each for each in itertools.islice(fresh, size) if each]
+            results = triage.judged(batch)
+            for (info, case), result in zip(batch, results, strict=True):
+                if result.outcome in FAILURES and is_counted(info, result.outcome):
+                    if time.monotonic() > deadline and tally.failures:
+                        break  # the rest of the batch counts as not tried
+                    triage.explain(info, case, result)
+                    tally.write(folder, number)
+                tally.outcomes[result.outcome.value] += 1
+        tally.write(folder, number)
+        pace = size / (time.monotonic() - started)
+        size = max(_FIRST_BATCH, min(_LARGEST_BATCH, 2 * size, round(pace * _BATCH_SECONDS)))
+    triage.close()
+    slot.close()
+
+
+def _graphs(order: Order, lane: int) -> Iterator[tuple[CaseInfo, Case] | None]:
+    operator = order.operator and _operator_named(order.operator)
+    for each in itertools.islice(orders(order.seed, operator), lane, None, len(order.backends)):
+        made = compose(each)
+        yield (made[0], with_constants(made[1]).case) if made and order.backends[lane].constants else made
+
+
+def _operator_named(name: str) -> str:
+    """In any letter case, and with or without its domain."""
+    operators = sorted(known_operators(), key=lambda each: "." not in each)
+    known = {form.lower(): each for each in operators for form in (each, each.rpartition(".")[2])}
+    if name.lower() not in known:
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        advice = f"; did you mean {known[close[0]]}?" if close else ""
+        raise OpverdictError(f"no graph can be made with an operator {name!r}{advice}")
+    return known[name.lower()]
