@@ -1,9 +1,7 @@
 """A backend with planted faults, and ways to reduce a model on it."""
 
-import json
 import sys
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import onnx
 import pytest
@@ -17,8 +15,7 @@ from opverdict.reducing.expected import Oracles
 from opverdict.reducing.search import Search
 from opverdict.reducing.trials import Trials
 from opverdict.runner.slot import Slot
-
-PLANTED = Path(__file__).parents[1] / "support" / "planted_adapter.py"
+from support.planted import PLANTED, planting
 
 
 @pytest.fixture
@@ -36,7 +33,7 @@ def search_of(tmp_path):
     with ExitStack() as stack:
 
         def search_of(draft, faults, **settings):
-            backend = Backend("planted", str(PLANTED), {"faults": faults}, **settings)
+            backend = Backend("planted", PLANTED, {"faults": faults}, **settings)
             slot = stack.enter_context(closing(Slot(backend, sys.executable)))
             oracles = stack.enter_context(closing(Oracles(tmp_path, slot.backend.memory_mb, never)))
             return Search(stack.enter_context(closing(Trials(slot, tmp_path, oracles))), draft)
@@ -47,9 +44,4 @@ def search_of(tmp_path):
 @pytest.fixture
 def plant(cli):
     """Defines the backend `planted` for the command."""
-
-    def plant(faults):
-        table = ", ".join(f"{json.dumps(pattern)} = {json.dumps(fault)}" for pattern, fault in faults.items())
-        cli.configure(f'[backends.planted]\nadapter = "{PLANTED}"\noptions.faults = {{{table}}}\n')
-
-    return plant
+    return planting(cli)

@@ -12,7 +12,7 @@ import onnx
 import onnx.inliner
 import onnxruntime
 
-from opverdict.executor.adapter import Adapter, Session
+from opverdict.executor.adapter import Adapter, Session, Unsupported
 
 
 def _then(graph, node, operator):
@@ -33,6 +33,17 @@ def error(graph, node):
 
 def other_error(graph, node):
     raise RuntimeError("the first layer of a graph must not be an activation")
+
+
+def error_between(graph, node):
+    """As a rewrite that leaves the graph's inputs and outputs alone."""
+    ends = {each.name for each in (*graph.input, *graph.initializer, *graph.output)}
+    if ends.isdisjoint([*node.input, *node.output]):
+        raise RuntimeError("it failed")
+
+
+def decline(graph, node):
+    raise Unsupported(f"there is no {node.op_type}")
 
 
 def segfault(graph, node):
