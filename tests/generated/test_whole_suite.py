@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 from opverdict.core.compare import compare_values
@@ -94,6 +95,10 @@ def test_a_rerun_changes_the_shapes_and_returns_to_the_first(whole):
         ("cpu@1.23.2", "^Mod/13/int(32|64)/", "crash", "reference"),
         ("cpu@1.26.0", "^chains/.*Pad.*MaxPool", "wrong", "cpu"),
         ("cpu@1.26.0", "^LayerNormalization/17/float32/offset$", "wrong", "cpu"),
+        ("cpu@1.15.1", "^SequenceMap/17/float32/body,.*constant=folded,last=passed", "error", "cpu"),
+        ("opencv@4.9.0.80", r"^ReduceSum/11/float32/shape=(\dx){4}\d,axes=0,", "wrong", "cpu"),
+        ("cpu", "^ScatterND/18/float32/contended$", "wrong", "reference"),
+        ("cpu", r"^chains/spelt-LayerNorm/.*\+overridden", "wrong", "reference"),
         ("reference", "^Softmax/11/float32/", "wrong", "cpu"),
     ],
 )
@@ -104,6 +109,30 @@ def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
     found = [each for each in accused.values() if each["outcome"] == outcome and not each["disputed"]]
     assert any(sound[each["case"]]["outcome"] == "pass" for each in found)
     assert {each["origin"] for each in found} == {"spec"}
+
+
+def test_a_sample_that_rounding_moves_to_the_pixel_before_is_acceptable(cli):
+    _, report = cli.run_json("generated", "-e", "cpu", "-k", "/borders,.*asymmetric,nearest_mode=floor")
+
+    results = report["runs"][0]["results"]
+    assert {each["outcome"] for each in results} == {"acceptable"}
+    assert all("border of two pixels" in each["disputed"] for each in results)
+
+
+def test_an_initializer_is_overridden_and_then_left_to_its_default(whole):
+    for info, case in _matching(whole, r"^chains/(Neg-.*|Conv-BatchNormalization)/.*\+overridden"):
+        graph, (first, second) = onnx.load_from_string(bytes(case.model)).graph, case.data_sets
+        [name] = first.inputs.keys() - second.inputs.keys()
+
+        assert name in {each.name for each in graph.input} & {each.name for each in graph.initializer}
+        assert first.outputs != second.outputs, info.name
+
+
+def test_a_tail_that_is_cut_off_at_minus_eleven_is_noticed(whole):
+    for _, case in _matching(whole, "^(Sigmoid|Softplus)/.*/float32/lower_tail$"):
+        [x], [y] = case.data_sets[0].inputs.values(), case.data_sets[0].outputs.values()
+
+        assert compare_values(from_numpy(y.numpy() * (x.numpy() > -11)), y, case.tolerance)
 
 
 def test_every_model_is_valid_and_no_expectation_is_contradicted(cli):

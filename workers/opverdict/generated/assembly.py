@@ -33,6 +33,7 @@ def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, C
     asked = known or [with_changes(partial(draft.evaluated, each)) for each in given]
     runs, changes = zip(*asked, strict=True)
     fed = [name for name in draft.values if name not in draft.constants]
+    fed.sort(key=draft.defaults.__contains__)  # those that may be left out come last
     model = _model(draft, fed, runs[0])
     readings = [readings_of(draft, run) for run in runs]
     # Where every reading gives the expected answer, there is nothing to dispute.
@@ -41,8 +42,8 @@ def assemble(draft: Draft, runs: Sequence[Evaluation] = ()) -> tuple[CaseInfo, C
     readings = list(map(partial(_completed, draft), readings, given, runs, changes))
     kept = [each if disputed or each != Readings() else None for each in readings]
     data_sets = tuple(
-        DataSet(_values(run, fed), _values(run, draft.outputs), each)
-        for run, each in zip(runs, kept, strict=True)
+        DataSet(_values(run, filter(values.__contains__, fed)), _values(run, draft.outputs), each)
+        for values, run, each in zip(given, runs, kept, strict=True)
     )
     each = [(run.allowance * draft.gain).tolerance(run.dtypes) for run in runs]
     tolerance = draft.tolerance or Tolerance(max(one.rtol for one in each), max(one.atol for one in each))
@@ -81,9 +82,8 @@ def _model(draft: Draft, fed: Sequence[str], found: Evaluation) -> onnx.ModelPro
             name, helper.make_optional_type_proto(kind) if name in optionals else kind
         )
 
-    constants = [
-        onnx.numpy_helper.from_array(value, name) for name, value in draft.values.items() if name not in fed
-    ]
+    held = {name: value for name, value in draft.values.items() if name not in fed} | dict(draft.defaults)
+    constants = [onnx.numpy_helper.from_array(value, name) for name, value in held.items()]
     graph = helper.make_graph(
         draft.nodes, draft.name, list(map(declared, fed)), list(map(declared, draft.outputs)), constants
     )

@@ -36,11 +36,20 @@ class Draft:
     imports: Mapping[str, int] = field(default_factory=dict)  # the opsets of other domains, unless they are 1
     named_sizes: Collection[int] = ()  # inputs declare these by a name, and outputs then declare none
     tolerance: Tolerance | None = None  # in place of the sum of its nodes' allowances
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # initializers that are inputs too
 
     def evaluated(self, values: Mapping[str, Any] | None = None) -> Evaluation:
         """Raises Undefined."""
         given = self.values if values is None else values
-        return evaluate(self.nodes, given, self.opset, self.oracle, self.imports)
+        return evaluate(self.nodes, {**self.defaults, **given}, self.opset, self.oracle, self.imports)
+
+    def overriding(self, defaults: Mapping[str, Any]) -> "Draft":
+        """Its values override these initializers. A second run does without them. Raises Undefined."""
+        rest = {name: value for name, value in self.values.items() if name not in defaults}
+        constants = [name for name in self.constants if name not in defaults]
+        draft = replace(self, constants=constants, defaults=defaults, reruns=[rest])
+        shapes = [[np.shape(draft.evaluated(run).values[y]) for y in self.outputs] for run in (None, rest)]
+        return replace(draft, has_dynamic_shapes=self.has_dynamic_shapes or shapes[0] != shapes[1])
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.disputes import Alternative, Dispute
-from opverdict.generated.drafts import Trial
+from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.families.edge_rows import WIDTH, non_finite_rows, ordered_rows, planted
 from opverdict.generated.families.reductions import REDUCERS, reduced_axes
 from opverdict.generated.numbers import Array, Undefined, exact, limits
 from opverdict.generated.pairwise import label
-from opverdict.generated.samplers import forms, values
+from opverdict.generated.samplers import case_name, composes, forms, values
 from opverdict.generated.sites import Shape, Site, ints
+from opverdict.suites.schemas import schema_of
 
 _COMPARING = ("ReduceMax", "ReduceMin")
 _ARITHMETIC = [operator for operator in REDUCERS if operator not in _COMPARING]
@@ -41,6 +42,11 @@ _LAYOUTS: list[tuple[Shape, list[int] | None]] = [
     ((1,), None),
     ((2, 3, 8), [-1]),
     ((2, 3, 4), [-3, 1]),
+]
+# Some kernels keep a stride for each of at most four axes, or count the kept ones with nested loops.
+_DEEP_LAYOUTS: list[tuple[Shape, list[int]]] = [
+    *(((2, 3, 2, 4, 3), axes) for axes in ([0], [1], [2], [3], [4], [0, 1], [1, 3], [0, 1, 3, 4])),
+    *(((3, 2, 2, 3, 2, 2), axes) for axes in ([0], [2], [-1], [1, 4], [0, 2, 4], [1, 2, 3, 4, 5])),
 ]
 _EMPTY: list[tuple[Shape, list[int] | None, int]] = [
     ((2, 0, 3), [1], 1),
@@ -138,6 +144,29 @@ def axes_as_input(site: Site) -> Iterator[Trial]:
     yield replace(_sample(site, (2, 3, 4), [-1, 0], keepdims=0), label="fed_axes", constants=())
     yield replace(_sample(site, (2, 3), []), label="fed_empty_axes", constants=())
     yield replace(_sample(site, (3, 4), [0]), label="constant_data", constants=(0, 1))
+
+
+def _register_deep(operator: str) -> None:
+    @composes(operator)
+    def deep(seed: int) -> Iterator[Draft]:
+        for turn, opset in enumerate((11, 18)):  # with the axes as an attribute, and as an input
+            schema = schema_of(operator, opset)
+            assert schema
+            site = Site(schema, "float32", seed, "deep")
+            for number, (shape, axes) in enumerate(_DEEP_LAYOUTS, turn):
+                keepdims = number % 2
+                if operator in REDUCERS:
+                    trial = _sample(site, shape, axes, keepdims=keepdims)
+                elif len(axes) == 1:
+                    attributes = {"axis": axes[0], "keepdims": keepdims}
+                    trial = Trial(label(shape=shape, **attributes), [site.distinct(shape)], attributes)
+                else:
+                    continue
+                yield trial.draft_for(schema, case_name(schema, site.dtype, trial.label))
+
+
+for _operator in (*REDUCERS, "ArgMax", "ArgMin"):
+    _register_deep(_operator)
 
 
 def _both_ways(site: Site, name: str, rows: Array) -> Iterator[Trial]:

@@ -19,6 +19,11 @@ _CORNERS = ("align_corners", "tf_crop_and_resize")
 _BY_DIRECTION = "by_direction"  # down when enlarging, and up when shrinking
 _OLD_WAYS = ("asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners")
 _OLD_RULES = ("floor", "round_prefer_floor", "round_prefer_ceil", _BY_DIRECTION)
+_ON_A_BORDER = "a sample lies on the border of two pixels, and the spec sets no precision for its place"
+
+
+class _BetweenPixels(Undefined):
+    pass
 
 
 @dataclass(frozen=True)
@@ -59,9 +64,14 @@ def resize(call: Call) -> Answer:
     if mode != "nearest" and kind_of(call.dtype) not in ("float", "int"):
         raise Undefined(f"{call.dtype} cannot be interpolated")
     stretches = _stretches(call, x.shape, how)
-    y, gain, terms = _resampled(call, x, stretches, how, call.attribute("nearest_mode", "floor"))
+    rule, disputed = call.attribute("nearest_mode", "floor"), _dispute(call, stretches, how)
+    try:
+        y, gain, terms = _resampled(call, x, stretches, how, rule)
+    except _BetweenPixels:
+        y, gain, terms = _resampled(call, x, stretches, how, rule, [0] * len(stretches))
+        disputed = disputed or Dispute(_ON_A_BORDER, lambda: [_alternative(call, stretches, how, rule)])
     allowance = accumulated(gain * largest(x), terms) + coordinate_error(x, call.dtype) if terms else EXACT
-    return Answer([y], allowance if kind_of(call.dtype) == "float" else EXACT, _dispute(call, stretches, how))
+    return Answer([y], allowance if kind_of(call.dtype) == "float" else EXACT, disputed)
 
 
 def _resampled(
@@ -74,13 +84,15 @@ def _resampled(
         if np.array_equal(at, np.arange(stretch.size)) or (stretch.size, stretch.resized) == (1, 1):
             continue
         if how == "tf_crop_and_resize":
-            _refuse_near(np.minimum(np.abs(at), np.abs(at - stretch.size + 1)), is_exact)
+            if _is_near(np.minimum(np.abs(at), np.abs(at - stretch.size + 1)), is_exact):
+                raise Undefined("float32 could round a coordinate across the image's edge")
             beyond = (at < 0) | (at > stretch.size - 1)
             outside = outside | beyond.reshape(-1, *[1] * (x.ndim - stretch.axis - 1))
             at = np.where(beyond, 0, at)
         if call.attribute("mode") == "nearest":
             if nudges and not is_exact:
-                at = at + nudges[number] * (at != 0)
+                halves = np.rint(2 * at) / 2  # where float64 itself just misses one
+                at = np.where(np.abs(at - halves) < 1e-11, halves, at) + nudges[number] * (at != 0)
             own = ("ceil" if stretch.scale < 1 else "floor") if rule == _BY_DIRECTION else rule
             y = np.take(y, _nearest(own, at, stretch.size, is_exact, is_nudged=bool(nudges)), stretch.axis)
             continue
@@ -146,17 +158,17 @@ def _fits_float32(number: float) -> bool:
     return float(np.float32(number)) == number
 
 
-def _refuse_near(distance: Array, is_exact: bool | Array) -> None:
-    if np.any((distance < _NEAR) & ~((distance == 0) & is_exact)):
-        raise Undefined("float32 could round a coordinate across a tie")
+def _is_near(distance: Array, is_exact: bool | Array) -> bool:
+    return bool(np.any((distance < _NEAR) & ~((distance == 0) & is_exact)))
 
 
 def _nearest(rule: str, at: Array, size: int, is_exact: bool, is_nudged: bool) -> Array:
     shifted = at + {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rule, 0)
     whole = np.floor if rule in ("floor", "round_prefer_ceil") else np.ceil
     below, chosen, above = (np.clip(whole(shifted + by), 0, size - 1) for by in (-_NEAR, 0, _NEAR))
-    if not is_nudged:
-        _refuse_near(np.where(below == above, 1, np.abs(shifted - np.rint(shifted))), is_exact | (at == 0))
+    distance = np.where(below == above, 1, np.abs(shifted - np.rint(shifted)))
+    if not is_nudged and _is_near(distance, is_exact | (at == 0)):
+        raise _BetweenPixels(_ON_A_BORDER)
     return np.asarray(chosen, np.int64)
 
 

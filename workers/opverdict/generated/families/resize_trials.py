@@ -1,15 +1,18 @@
 """The cases for Resize and Upsample."""
 
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from opverdict.generated.drafts import Trial
+from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.numbers import Array
 from opverdict.generated.pairwise import label, pairwise
-from opverdict.generated.samplers import forms, values
+from opverdict.generated.samplers import case_name, composes, forms, values
 from opverdict.generated.sites import Shape, Site, ints
+from opverdict.suites.schemas import schema_of
 
 # Input and output shapes. Every ratio is exact in float32, so it can be given as a scale and can tie.
 _EXACT = {
@@ -33,6 +36,7 @@ _LAYOUTS = {
     "wide_rows": ((1, 1, 2, 17), (1, 1, 4, 34)),
     "empty_batch": ((0, 2, 2, 2), (0, 2, 4, 4)),
 }
+_LONGEST = 64
 _ROUNDINGS = (None, "round_prefer_ceil", "floor", "ceil")
 
 
@@ -113,6 +117,37 @@ def nearest(site: Site) -> Iterator[Trial]:
             name, shape = label(coordinates=way, **chosen), shapes[chosen.pop("shape")]
             by = "sizes" if way == "align_corners" or chosen["nearest_mode"] in _ROUNDINGS[::2] else "scales"
             yield _between(site, name, shape, by, coordinates=way, **chosen)
+
+
+@composes("Resize")
+def borders(seed: int) -> Iterator[Draft]:
+    """Ratios that no float holds, with samples exactly on the border between two pixels."""
+    for opset in (11, 19):
+        schema = schema_of("Resize", opset)
+        assert schema
+        site = Site(schema, "float32", seed, "borders")
+        ways = [way for way in _transformations(site) if way != "tf_half_pixel_for_nn"]
+        for way, rule, grows in itertools.product(ways, _ROUNDINGS, (True, False)):
+            pairs = [pair for pair in _lengths_at_risk(way, rule) if (pair[0] < pair[1]) == grows]
+            before, after = pairs[site.random.randint(len(pairs))]
+            turn = 1 if site.random.randint(2) else -1
+            x, sizes = site.distinct((1, 1, *(2, before)[::turn])), (1, 1, *(2, after)[::turn])
+            words = label("borders", "up" if grows else "down", coordinates=way, nearest_mode=rule)
+            trial = _trial(site, words, x, sizes=sizes, coordinates=way, nearest_mode=rule)
+            yield trial.draft_for(schema, case_name(schema, site.dtype, words))
+
+
+@functools.cache
+def _lengths_at_risk(way: str | None, rule: str | None) -> list[tuple[int, int]]:
+    """Before and after, where dividing by the scale in float32 takes a sample across a border."""
+    ends, centre = int(way == "align_corners"), 0 if way in ("asymmetric", "align_corners") else 0.5
+    shift = centre + (0 if rule in ("floor", "ceil") else 0.5)
+    whole = np.floor if rule in ("floor", "round_prefer_ceil") else np.ceil
+    before, after, at = np.ogrid[2:_LONGEST, 2:_LONGEST, 0:_LONGEST]
+    exact = (at + centre) * before / after - shift
+    near = (at + centre).astype(np.float32) / (after / before).astype(np.float32) - np.float32(shift)
+    crosses = (whole(exact) != whole(near)) & (exact >= 0) & (exact < before - 1)
+    return [(a + 2 + ends, b + 2 + ends) for a, b in np.argwhere(crosses.any(axis=2)).tolist()]
 
 
 @forms("Resize")

@@ -1,18 +1,24 @@
 """Trials of the functions and activations of one tensor, and of the gated ones."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from opverdict.core.values import numpy_dtype
-from opverdict.generated.drafts import Trial
+from opverdict.generated.accuracy import Allowance, approximated
+from opverdict.generated.disputes import Alternative, Dispute
+from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.numbers import Array, limits
+from opverdict.generated.oracles import ORACLES, Answer, Call
 from opverdict.generated.pairwise import label
-from opverdict.generated.samplers import forms, values
+from opverdict.generated.samplers import case_name, composes, forms, values
 from opverdict.generated.sites import Shape, Site
+from opverdict.generated.versions import versions_of
 
 _ROUNDING = ("Ceil", "Floor", "Round")
 _EXACT = (*_ROUNDING, "Abs", "IsInf", "IsNaN", "Neg", "Relu", "Shrink", "Sign", "ThresholdedRelu")
@@ -49,6 +55,7 @@ _SETTINGS: dict[str, list[dict[str, Any]]] = {
     "Swish": _SLOPES,
     "ThresholdedRelu": _SLOPES,
 }
+_BESIDE_ONE = Allowance(absolute_steps=32)  # lost by adding 1, and by a fast logarithm or quotient near 1
 _SPAN = 37  # so that an edge falls both in whole vectors and in the tail
 
 
@@ -127,6 +134,40 @@ def tails(site: Site) -> Iterator[Trial]:
         yield from _edges(site, "tails", _mirrored(*np.linspace(4, min(40, overflow - 1), 18).tolist()))
         yield from _edges(site, "below_exp_overflow", _mirrored(overflow - 0.3, overflow / 2 + 0.5))
         yield from _edges(site, "past_exp_overflow", _mirrored(overflow + 0.3, overflow + 2, 2 * overflow))
+
+
+def _finely(call: Call) -> Answer:
+    return replace(ORACLES[call.operator](call), allowance=approximated() + _BESIDE_ONE)
+
+
+def _relatively(call: Call) -> Answer:
+    usual = ORACLES[call.operator](call)
+    [y], lost = usual.outputs, usual.allowance.tolerance([call.dtype]).atol
+    reason = "the spec sets no accuracy, and a formula that adds 1 keeps nothing of so small a result"
+    return Answer(
+        [y], approximated(), Dispute(reason, lambda: [Alternative(bounds={0: (y - lost, y + lost)})])
+    )
+
+
+def _register_tails(operator: str) -> None:
+    @composes(operator)
+    def fine_tails(seed: int) -> Iterator[Draft]:
+        """The usual allowance is as large as these functions are at -10, and hides a tail that is cut off."""
+        for schema, dtype in itertools.product(versions_of(operator), ("float32", "float64")):
+            site = Site(schema, dtype, seed, "fine_tails")
+            underflow = -math.log(limits(dtype)[1]) + 2
+            for name, low, high, oracle in [
+                ("lower_tail", -17, -4, _finely),
+                ("upper_tail", 4, 17, _finely),
+                ("lower_tail,relative", -30, -10, _relatively),
+                ("far_lower_tail,relative", underflow, -30, _relatively),
+            ]:
+                trial = Trial(name, [site.uniform([2 * _SPAN], low, high)])
+                yield replace(trial.draft_for(schema, case_name(schema, dtype, name)), oracle=oracle)
+
+
+_register_tails("Sigmoid")
+_register_tails("Softplus")
 
 
 @values(*_DOMAINS)

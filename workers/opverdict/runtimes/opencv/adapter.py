@@ -12,8 +12,8 @@ import numpy as np
 from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 
-# -213 is "not implemented" and -210 "unsupported format". An input with an initialiser "is not found".
-_REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:|is not found in function 'setMainGraphInput'")
+# -213 is "not implemented" and -210 "unsupported format". An input with an initialiser is "not found".
+_REFUSAL = re.compile(r"Can't create layer|\(-213:|\(-210:|not found in function 'set(MainGraph)?Input'")
 _BUILD_PATH = re.compile(r"OpenCV\([^)]*\) \S*/")
 _DEFAULT_THREADS = cv2.getNumThreads()  # the setting is the whole process's
 # It stands before a cause of several lines, each of which begins with ">".

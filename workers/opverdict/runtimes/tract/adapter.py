@@ -16,6 +16,7 @@ from opverdict.core.values import Tensor, Value
 from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
 from opverdict.runtimes.tract.sized import without_value_info
 
+_TENSOR = getattr(tract, "Tensor", None) or tract.Value  # its name in older releases
 _REFUSAL = re.compile(
     # Types that it lacks; a sequence or an optional "has no type value".
     r"Unknown DatumType|unknown ONNX TensorProto.DataType|^graph input .* has no type value"
@@ -40,7 +41,10 @@ class TractSession(Session):
         dtype = dtypes.BY_NAME[value.dtype]
         if not dtype.in_numpy or dtype.kind in ("string", "complex"):
             raise Unsupported(f"tract's API has no {value.dtype} tensors")
-        return super().feed(value)
+        array = super().feed(value)
+        if not value.shape and _TENSOR.from_numpy(array).to_numpy().ndim:
+            raise Unsupported("this release of tract's API turns a scalar into a vector")
+        return array
 
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         if extra := [name for name in inputs if name not in self._input_names]:
@@ -49,8 +53,7 @@ class TractSession(Session):
         return [output.to_numpy() for output in outputs]
 
     def repeater(self, inputs: dict[str, Any]) -> Callable[[], object]:
-        own = getattr(tract, "Tensor", None) or tract.Value  # its name in older releases
-        tensors = [own.from_numpy(inputs[name]) for name in self._input_names]
+        tensors = [_TENSOR.from_numpy(inputs[name]) for name in self._input_names]
         return lambda: self._runnable.run(tensors)
 
 

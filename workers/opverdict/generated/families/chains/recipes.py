@@ -1,5 +1,6 @@
 """A recipe makes one chain for each combination of its factors. Some are then repeated with a twist."""
 
+import contextlib
 import dataclasses
 import itertools
 import zlib
@@ -61,6 +62,8 @@ def recipe(
                 for dtype, twist in [(dtypes[0], ""), *extra]:
                     if draft := _draft(function, choice, name, opsets, dtype, twist, seed):
                         yield draft
+                        if not number and (dtype, twist) == (dtypes[0], ""):
+                            yield from _overridden(draft)
 
         return function
 
@@ -116,6 +119,19 @@ def _twisted(plain: Draft, twist: str, chain: Chain) -> Draft | None:
     else:
         reader = node("Flatten", [chosen], ["side"], axis=0)
     return dataclasses.replace(draft, nodes=[*draft.nodes, reader], outputs=[*draft.outputs, "side"])
+
+
+def _overridden(plain: Draft) -> Iterator[Draft]:
+    """One weight at a time: a rewrite that checks another would hide that it forgot this one."""
+    for name in plain.constants:
+        default = plain.values[name]
+        if dtype_of(default) in FLOATS:
+            fed = {name: np.where(default == 0, 0.5, default * 2).astype(default.dtype)}
+            draft = dataclasses.replace(
+                plain, name=f"{plain.name}+overridden={name}", values={**plain.values, **fed}
+            )
+            with contextlib.suppress(Undefined):
+                yield draft.overriding({name: default})
 
 
 def _reading_branches(name: str, value: Array) -> dict[str, onnx.GraphProto]:
