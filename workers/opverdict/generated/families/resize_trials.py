@@ -139,13 +139,14 @@ def borders(seed: int) -> Iterator[Draft]:
 
 @functools.cache
 def _lengths_at_risk(way: str | None, rule: str | None) -> list[tuple[int, int]]:
-    """Before and after, where dividing by the scale in float32 takes a sample across a border."""
+    """Before and after, where float32 takes a sample across a border."""
     ends, centre = int(way == "align_corners"), 0 if way in ("asymmetric", "align_corners") else 0.5
     shift = centre + (0 if rule in ("floor", "ceil") else 0.5)
     whole = np.floor if rule in ("floor", "round_prefer_ceil") else np.ceil
     before, after, at = np.ogrid[2:_LONGEST, 2:_LONGEST, 0:_LONGEST]
     exact = (at + centre) * before / after - shift
-    near = (at + centre).astype(np.float32) / (after / before).astype(np.float32) - np.float32(shift)
+    at, scale, step = (each.astype(np.float32) for each in (at + centre, after / before, before / after))
+    near = (at * step if ends else at / scale) - np.float32(shift)
     crosses = (whole(exact) != whole(near)) & (exact >= 0) & (exact < before - 1)
     return [(a + 2 + ends, b + 2 + ends) for a, b in np.argwhere(crosses.any(axis=2)).tolist()]
 
