@@ -298,3 +298,15 @@ def test_it_gives_the_answer_of_a_reported_case():
     given |= {each.name: feed for each, feed in zip(graph.input, feeds, strict=True)}
 
     assert np.array_equal(evaluate(graph.node, given, 17).values["y"], expected)
+
+
+@pytest.mark.slow
+def test_the_suite_finds_a_constant_gamma_that_an_old_release_loses(cli):
+    cases = "SkipSimplifiedLayerNormalization/1/float16/.*constant=gamma"
+    _, report = cli.run_json("contrib", "-e", "cpu@1.20.0", "-e", "cpu", "-k", cases, timeout=600)
+
+    old, new = (run["results"] for run in report["runs"])
+    assert {(each["outcome"], "Missing Input" in each["message"], each["disputed"]) for each in old} == {
+        ("error", True, None)
+    }
+    assert {each["outcome"] for each in new} == {"pass"}

@@ -10,21 +10,22 @@ import numpy as np
 from opverdict.core.values import numpy_dtype
 from opverdict.generated.accuracy import ROUNDED
 from opverdict.generated.drafts import Trial
-from opverdict.generated.families.contrib.weights import MUST_BE_CONSTANT, require_modelled, unpacked
+from opverdict.generated.families.contrib.composition import modelling
+from opverdict.generated.families.contrib.weights import MUST_BE_CONSTANT, unpacked
 from opverdict.generated.families.movement import resized
-from opverdict.generated.numbers import Array, limits
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.numbers import Array, Undefined, limits
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.pairwise import label, pairwise
+from opverdict.generated.redefinitions import is_before
 from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Shape, Site
 
 _GATHER = "com.microsoft.GatherBlockQuantized"
 
 
-@oracle(_GATHER)
+@modelling("GatherBlockQuantized", 4, "bits block_size gather_axis quantize_axis")
 def gather_block_quantized(call: Call) -> Answer:
     """Only the slices that are gathered are dequantised."""
-    require_modelled(call)
     (data, indices, scales), zeros = call.typed[:3], call.typed[3] if len(call.typed) > 3 else None
     axis, blocked = (call.attribute(name) % data.ndim for name in ("gather_axis", "quantize_axis"))
     bits = call.attribute("bits") if call.dtype == "uint8" else 8
@@ -32,6 +33,10 @@ def gather_block_quantized(call: Call) -> Answer:
         raise NotImplementedError("the docs do not say how this layout is packed")
     size, wanted = data.shape[axis], indices.astype(np.int64).ravel()
     is_inside = (wanted >= -size) & (wanted < size)
+    if not is_inside.all() and is_before("1.31.0", "an index out of range was an error"):
+        raise Undefined("an index is out of range")
+    if bits == 2 and is_before("1.27.0", "codes had 4 or 8 bits"):
+        raise Undefined("codes have 2 bits")
     picked = np.where(is_inside, wanted % size, 0)
     before = (slice(None),) * axis
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from opverdict.generated.accuracy import Allowance, largest
 from opverdict.generated.disputes import left_open
-from opverdict.generated.families.contrib.weights import require_modelled, unpacked
+from opverdict.generated.families.contrib.composition import modelling
+from opverdict.generated.families.contrib.weights import unpacked
 from opverdict.generated.families.matrix_products import summed_products
 from opverdict.generated.numbers import Array, Undefined, limits, rounded, widened
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
+from opverdict.generated.redefinitions import is_before
 
 INT8_LEVEL = 4
 _DOWNCASTS = {2: ("float16", 2.0**-10), 3: ("bfloat16", 2.0**-7)}  # by accuracy level, with their steps
@@ -69,12 +71,17 @@ def _multiplied(call: Call, a: Array, w: Array, bias: Array | float = 0) -> Answ
     return summed_products(product(call, a, w) + bias, magnitude, a.shape[-1] + 2, call.dtype)
 
 
-@oracle("com.microsoft.MatMulNBits")
+@modelling("MatMulNBits", 6, "K N accuracy_level bits block_size weight_prepacked")
 def matmul_n_bits(call: Call) -> Answer:
-    require_modelled(call, "weight_prepacked")
+    if call.attribute("weight_prepacked"):
+        raise NotImplementedError("the weights are in a provider's own layout")
+    if "bits" not in call.attributes and is_before("1.23.0", "bits had no default"):
+        raise Undefined("an attribute is missing")
     n, block, level = map(call.attribute, ("N", "block_size", "accuracy_level"))
     a, bias = call.input(0), call.input(5, 0.0)
-    if not call.typed[1].size:  # an omitted projection
+    if not call.typed[1].size:
+        if is_before("1.32.0", "an empty B did not stand for an omitted projection"):
+            raise Undefined("B has the wrong shape")
         return Answer([np.zeros((*a.shape[:-1], n)) + bias])
     w = _weight(call)
     answer = _multiplied(call, a, w, bias)
@@ -106,9 +113,8 @@ def _weight(call: Call) -> Array:
     return dequantised(codes, zeros, call.input(2).reshape(n, blocks), groups)  # older models' are flat
 
 
-@oracle("com.microsoft.MatMulBnb4")
+@modelling("MatMulBnb4", 3, "K N block_size quant_type training_mode transB")
 def matmul_bnb4(call: Call) -> Answer:
-    require_modelled(call)  # training_mode changes no value
     k, n, block = map(call.attribute, ("K", "N", "block_size"))
     codes = unpacked(call.typed[1].reshape(-1, 1), 4)[:, ::-1].reshape(-1)[: n * k]  # the high bits first
     w = _CODE_BOOKS[call.attribute("quant_type")][codes] * np.repeat(call.input(2), block)[: n * k]

@@ -8,7 +8,7 @@ import numpy as np
 
 from opverdict.generated.numbers import Array
 from opverdict.generated.oracles import ORACLES, Answer, Call, Oracle, oracle
-from opverdict.suites.contrib_schemas import CONTRIB
+from opverdict.suites.contrib_schemas import CONTRIB, IN_DEFAULT_DOMAIN
 from opverdict.suites.schemas import schema_of
 
 WINDOW = "auto_pad kernel_shape pads strides"
@@ -16,7 +16,7 @@ _OPSET = 21
 
 
 def contrib(*names: str) -> list[str]:
-    return [f"{CONTRIB}.{name}" for name in names]
+    return [name if name in IN_DEFAULT_DOMAIN else f"{CONTRIB}.{name}" for name in names]
 
 
 def modelling(name: str, inputs: int | None, attributes: str = "") -> Callable[[Oracle], Oracle]:

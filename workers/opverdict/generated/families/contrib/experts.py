@@ -15,10 +15,20 @@ from opverdict.generated.accuracy import ROUNDED, Allowance, largest
 from opverdict.generated.disputes import OVERFLOW, Alternative, Dispute
 from opverdict.generated.families import unary
 from opverdict.generated.families.contrib.block_products import INT8_LEVEL, coarsening, dequantised, product
-from opverdict.generated.families.contrib.weights import require_modelled, unpacked
-from opverdict.generated.numbers import Array, limits
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.families.contrib.composition import modelling
+from opverdict.generated.families.contrib.weights import unpacked
+from opverdict.generated.numbers import Array, Undefined, limits
+from opverdict.generated.oracles import Answer, Call
+from opverdict.generated.redefinitions import is_before
 
+_ATTRIBUTES = """
+    activation_alpha activation_beta activation_type k normalize_routing_weights swiglu_fusion swiglu_limit
+    swiglu_limit_after_activation use_sparse_mixer
+"""
+_OF_QUANTISED = """
+    accuracy_level block_size expert_weight_bits fc1_expert_weight_bits fc2_expert_weight_bits
+    fc3_expert_weight_bits quant_type weights_prepacked
+"""
 _STEEPEST = 1.13  # of the slopes of Gelu and Swish
 _NEAREST_LOGITS = 2.0**-20  # that a softmax in float32 still tells apart
 _OWN_LAYOUT = "unless weights_prepacked is 0, each provider may have its own layout of the weights"
@@ -164,9 +174,13 @@ def _mixed(call: Call, gelu: str) -> tuple[Bounded, Array]:
     return total, overflows
 
 
-@oracle("com.microsoft.MoE", "com.microsoft.QMoE")
+@modelling("MoE", 8, _ATTRIBUTES)
+@modelling("QMoE", 17, _ATTRIBUTES + _OF_QUANTISED)
 def mixture_of_experts(call: Call) -> Answer:
-    require_modelled(call, "use_sparse_mixer")
+    if call.attribute("use_sparse_mixer"):
+        raise NotImplementedError("the docs do not define the sparse mixer")
+    if is_before("1.23.0", "the weights' last two axes were the other way round"):
+        raise Undefined("the weights have the wrong shape")
     is_integer = call.attribute("quant_type") == "int"
     if is_integer and call.attribute("weights_prepacked") == 1:
         raise NotImplementedError("the weights are in a provider's own layout")

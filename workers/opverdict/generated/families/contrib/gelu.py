@@ -8,8 +8,8 @@ import numpy as np
 from opverdict.generated.accuracy import Allowance
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families import unary, unary_trials
-from opverdict.generated.families.contrib.weights import require_modelled
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.families.contrib.composition import modelling
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Site
@@ -17,9 +17,10 @@ from opverdict.generated.sites import Site
 _GELU, _FAST, _BIASED, _QUICK = (f"com.microsoft.{kind}Gelu" for kind in ("", "Fast", "Bias", "Quick"))
 
 
-@oracle(_GELU, _FAST, _BIASED)
+@modelling("Gelu", 1)
+@modelling("FastGelu", 2)
+@modelling("BiasGelu", 2)
 def gelu(call: Call) -> Answer:
-    require_modelled(call)
     x = np.asarray(call.input(0) + call.input(1, 0.0))
     if call.operator != _FAST:
         return unary.gelu(replace(call, typed=[x]))
@@ -28,12 +29,7 @@ def gelu(call: Call) -> Answer:
     return replace(answer, allowance=answer.allowance + Allowance(at_best="float32"))
 
 
-@oracle(_QUICK)
-def quick_gelu(call: Call) -> Answer:
-    require_modelled(call)
-    return unary.swish(call)
-
-
+modelling("QuickGelu", 1, "alpha")(unary.swish)
 forms(_GELU, _QUICK)(unary_trials.shapes)
 values(_GELU, _FAST, _BIASED, _QUICK)(unary_trials.float_edges)
 values(_GELU, _FAST, _BIASED, _QUICK)(unary_trials.tails)

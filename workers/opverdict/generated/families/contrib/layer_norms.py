@@ -8,19 +8,19 @@ import numpy as np
 
 from opverdict.generated.accuracy import Allowance, largest
 from opverdict.generated.disputes import OVERFLOW, Alternative, Dispute, left_open
-from opverdict.generated.families.contrib.weights import is_wanted, require_modelled
+from opverdict.generated.families.contrib.composition import modelling
+from opverdict.generated.families.contrib.weights import is_wanted
 from opverdict.generated.families.normalisation import Moments, layer_normalisation
 from opverdict.generated.numbers import Array, Undefined, dtype_of, limits
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
 
 
 def _for_inverse_deviation(terms: int) -> Allowance:
     return Allowance(relative_steps=1 + math.sqrt(terms) / 2)
 
 
-@oracle("SimplifiedLayerNormalization")
+@modelling("SimplifiedLayerNormalization", 2, "axis epsilon stash_type")
 def simplified_layer_normalisation(call: Call) -> Answer:
-    require_modelled(call)
     answer = layer_normalisation(call)
     y, _, inverse = answer.outputs
     if is_wanted(call, 1):
@@ -50,9 +50,9 @@ def _normalised_sum(
     )
 
 
-@oracle("com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization")
+@modelling("SkipLayerNormalization", 5, "epsilon")
+@modelling("SkipSimplifiedLayerNormalization", 4, "epsilon")
 def skip_layer_normalisation(call: Call) -> Answer:
-    require_modelled(call)
     is_simplified = "Simplified" in call.operator
     x, skip, gamma = call.inputs[:3]
     beta, bias = (0.0, call.input(3)) if is_simplified else (call.input(3, 0.0), call.input(4))
@@ -69,9 +69,9 @@ def skip_layer_normalisation(call: Call) -> Answer:
     return Answer(answer.outputs, allowance, disputed)
 
 
-@oracle("com.microsoft.EmbedLayerNormalization", "com.microsoft.QEmbedLayerNormalization")
+@modelling("EmbedLayerNormalization", 9, "epsilon mask_index_type")
+@modelling("QEmbedLayerNormalization", 18, "epsilon")
 def embed_layer_normalisation(call: Call) -> Answer:
-    require_modelled(call)
     is_quantised, words, segments = call.schema.name.startswith("Q"), call.input(0), call.input(1)
 
     def weight(position: int, ids: Array | None = None) -> Array:
