@@ -1,6 +1,7 @@
 """Prints docs/findings.md."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -11,32 +12,46 @@ _INTRODUCTION = """\
 
 <!-- Written by `make findings` from workers/opverdict/generated/reviews/. -->
 
-Wrong answers and crashes that the [generated suite](suites.md#the-generated-suite) finds in the runtimes that
-`constraints.txt` pins. Each was checked against the operator's spec. The reviews are model-labelled: no
-person has confirmed them. To see one:
+These are faults that the built-in suites find in the runtimes that `constraints.txt` pins, one for each
+cause. Each was checked against the operator's spec or docs. The reviews are model-labelled: no person has
+confirmed them.
 
-```sh
-opverdict run generated -e cpu -n ReduceSum/13/int64/extremes
-```"""
-_SECTIONS = {
+Each comes with a command that repeats it. [`opverdict reproduce`](debugging.md#writing-a-reproducer) then
+turns the run into a bug report. "No public report found" means that a search of a stored copy of the
+runtime's issues found none, so look again before you file one."""
+_RUNTIMES = {
     "cpu": "## onnxruntime on the CPU",
     "reference": "## ONNX's reference evaluator\n\n"
     "Not a full list: its failures are reviewed only where no other runtime gives the expected answer.",
 }
+_SUITES = {
+    "graphs": "In random graphs",
+    "contrib": "In onnxruntime's own operators",
+    "ml": "In the operators of `ai.onnx.ml`",
+    "generated": "In ONNX's operators, and short chains of them",
+}
 
 
 def findings_page(reviews: Sequence[Review]) -> str:
-    backends = dict.fromkeys([*_SECTIONS, *sorted(name for review in reviews for name in review.backends)])
-    sections = ["\n".join(_section(backend, reviews)) for backend in backends]
-    return "\n\n".join([_INTRODUCTION, *sections]) + "\n"
+    backends = dict.fromkeys([*_RUNTIMES, *sorted(name for review in reviews for name in review.backends)])
+    return (
+        "\n\n".join([_INTRODUCTION, *(part for each in backends for part in _section(each, reviews))]) + "\n"
+    )
 
 
 def _section(backend: str, reviews: Sequence[Review]) -> Iterator[str]:
-    yield from (_SECTIONS.get(backend, f"## {backend}"), "", "| Case | Finding |", "|---|---|")
-    for review in sorted(reviews, key=lambda review: review.example):
-        if backend in review.backends:
-            finding = re.sub(r"[|*]|<(?=\w)", r"\\\g<0>", " ".join(review.finding.split()))
-            yield f"| `{review.example}` | {finding} |"
+    yield _RUNTIMES.get(backend, f"## {backend}")
+    for suite, title in _SUITES.items():
+        if own := [each for each in reviews if backend in each.backends and each.suite == suite]:
+            yield f"### {title}"
+            yield "\n".join(_entry(backend, each) for each in sorted(own, key=lambda each: each.example))
+
+
+def _entry(backend: str, review: Review) -> str:
+    finding = re.sub(r"\*|<(?=\w)", r"\\\g<0>", " ".join(review.finding.split()))
+    report = f"[Public report]({review.report})." if review.report else "No public report found."
+    command = shlex.join(["opverdict", "run", review.suite, "-e", backend, "-n", review.example])
+    return f"- {finding} {report}\\\n  `{command}`"
 
 
 if __name__ == "__main__":
