@@ -55,6 +55,7 @@ _FLAGS = (
     *("exclusive", "reverse", "select_last_index", "largest", "upper", "fmod"),
 )
 _TRIES = 8
+_RANKED = 0.2  # the share of nodes whose numbers become tensors
 
 
 class PatternGraph(Graph):
@@ -112,6 +113,8 @@ class PatternGraph(Graph):
     def several(
         self, operator: str, count: int, operands: Sequence[Operand], settings: dict[str, Any]
     ) -> list[str]:
+        if self.is_open and not self.is_plain and operator in _BROADCASTING:
+            operands = self._with_ranks(operands)
         if operator in CONTROL_FLOW or not self._deviates(is_own=False):
             return super().several(operator, count, operands, settings)
 
@@ -124,6 +127,16 @@ class PatternGraph(Graph):
             return outputs
 
         return self.aside(lambda: self.attempt(missed, _TRIES))
+
+    def _with_ranks(self, operands: Sequence[Operand]) -> Sequence[Operand]:
+        """Matchers take any constant of one element for a number, though its rank can raise the result's."""
+        like = next((self.tensors[x] for x in reversed(operands) if isinstance(x, str)), None)
+        if like is None or like.dtype == bool or not self.chance(_RANKED):
+            return operands
+        shape = [1] * self.pick(1, like.ndim, like.ndim + 1)
+        return [
+            self.of(np.full(shape, x), dtype_of(like)) if isinstance(x, int | float) else x for x in operands
+        ]
 
 
 @dataclass

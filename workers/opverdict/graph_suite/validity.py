@@ -16,8 +16,12 @@ from opverdict.generated.sites import onnx_type
 def check_node(call: Call) -> None:
     """What ONNX's checker overlooks or finds only in a whole model. Raises Undefined."""
     bound: dict[str, str] = {}
+    if len(call.typed) < call.schema.min_input:
+        raise Undefined("an input is missing")
     for at, value in enumerate(call.typed):
         formal = formal_of(call.schema, at)
+        if isinstance(value, list) and not any(each.startswith("seq") for each in formal.types):
+            raise Undefined("it takes no sequence")
         for x in arrays_in(value):
             if formal.is_homogeneous and bound.setdefault(formal.type_str, dtype_of(x)) != dtype_of(x):
                 raise Undefined("its inputs differ in type")
@@ -195,6 +199,11 @@ _RULES: dict[str, Callable[[Call], bool]] = {
     **dict.fromkeys(("Expand", "Slice", "Squeeze", "Unsqueeze", "ConstantOfShape"), _has_lists),
     "Tile": lambda call: call.typed[1].shape == (call.typed[0].ndim,) and (call.typed[1] >= 0).all(),
     "Resize": lambda call: all(each > 0 for each in (*_listed(call, "scales"), *_listed(call, "sizes"))),
+    **dict.fromkeys(
+        ("Max", "Min", "Sum", "Mean"),
+        lambda call: call.version >= 8 or len({x.shape for x in call.typed}) == 1,
+    ),
+    **dict.fromkeys(("Div", "Mod"), lambda call: call.typed[1].dtype.kind not in "iu" or call.typed[1].all()),
     "Reshape": _reshape,
     "Split": _split,
     "Gather": _gather,

@@ -30,7 +30,7 @@ def neutral(g: PatternGraph) -> str:
     removed = g.pick(("Add", 0), ("Sub", 0), ("Mul", 1), ("Div", 1))
     operator, value = g.varied(removed, removed, ("Mul", 0), ("Mul", -1), ("Pow", 1), ("Max", 0))
     form = g.varied([], [1], [1] * g.rank(x), broadcast_form(g, g.shape(x)))
-    form = g.usually(form, [1] * (g.rank(x) + 1), [0], [2, *[1] * g.rank(x)])
+    form = g.often(form, [1] * (g.rank(x) + 1), [0], [2, *[1] * g.rank(x)])
     return commuted(g, operator, x, g.of(np.full(form, value)))
 
 
@@ -54,10 +54,10 @@ def linear_chain(g: PatternGraph) -> str:
     return y
 
 
-@pattern("Div-Mul", NUMBERS, ALL_OPSETS, weight=2)
+@pattern("Div-Mul", (*NUMBERS, "int32", "int64"), ALL_OPSETS, weight=2)
 def div_mul(g: PatternGraph) -> str:
-    x, way = g.source(g.factors(sizes(g))), g.varied("Div", "Div", "Div", "Reciprocal", "Pow")
-    one = g.of(np.ones(g.pick([], [1])))
+    x, way = g.source(g.factors(sizes(g))), g.varied(*["Div"] * 6, "Reciprocal", "Pow")
+    one = g.of(np.ones([1] * g.varied(0, 1, g.rank(x) + 1)))
     y = g.op(way, one, x) if way == "Div" else g.op(way, x, *[-1] * (way == "Pow"))
     return commuted(g, "Mul", y, g.usually(g.input(*broadcast_form(g, g.shape(x))), x, y))
 
@@ -96,7 +96,7 @@ def signs(g: PatternGraph) -> str:
     return negated(y) if g.chance(0.4) else y
 
 
-@pattern("Relu-Clip", ("float32", "float32", "float64", "float64", "float16", "int32", "int8"), ALL_OPSETS, 3)
+@pattern("Relu-Clip", (*("float32", "float64") * 3, "float16", "int32", "int8"), ALL_OPSETS, 3)
 def relu_clip(g: PatternGraph) -> str:
     low, high = g.pick(None, -1, -1, 0, 1), g.usually(g.pick(None, 1, 6), 0, -1)
     return g.op("Clip", g.op("Relu", tensor(g, 0, reach=8)), min=low, max=high)

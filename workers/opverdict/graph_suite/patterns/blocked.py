@@ -54,8 +54,13 @@ def pools(g: PatternGraph) -> str:
 @pattern("blocked-Resize", FLOAT32, weight=2)
 def resize(g: PatternGraph) -> str:
     y, mode = _blocked(g, _image(g, 3)), g.pick("nearest", "linear")
-    scales = [1, g.usually(1, 2), g.pick(1, 2, 3), g.usually(g.pick(1, 2), 1.5, 0.5)]
-    axes = g.usually(None, [0, 1, 3, 2], [2, 3]) if g.opset >= 18 else None
+    scales = [
+        1,
+        g.usually(1, 2) if mode == "nearest" else 1,
+        g.pick(1, 2, 3),
+        g.usually(g.pick(1, 2), 1.5, 0.5),
+    ]
+    axes = g.varied(None, [0, 1, 3, 2], [2, 3]) if g.opset >= 18 else None
     scales, lengths = ([each[at] for at in axes or range(4)] for each in (scales, g.shape(y)))
     has_sizes = g.opset >= 13 and g.chance(0.4)
     usual = "asymmetric" if mode == "nearest" else g.pick("asymmetric", "align_corners", None)

@@ -47,7 +47,7 @@ def conv(
 def _by_channel(g: PatternGraph, x: str) -> list[int]:
     batch, channels, *space = g.shape(x)
     own = [channels, *[1] * len(space)]
-    return g.usually(g.pick(own, [1, *own]), [], [1], space[-1:], [batch, *own], [batch, 1, *own[1:]])
+    return g.often(g.pick(own, [1, *own]), [], [1], space[-1:], [batch, *own], [batch, 1, *own[1:]])
 
 
 @pattern("Conv-BatchNormalization", _DTYPES, ALL_OPSETS, weight=2)
@@ -123,9 +123,9 @@ def shared_weights(g: PatternGraph) -> list[str]:
 
 def _padded(g: PatternGraph, x: str) -> str:
     space = [g.pick(0, 1, 1, g.varied(1, 2)) for _ in range(2 * g.rank(x) - 4)]
-    space[0], leading = g.usually(1, -1), g.usually([0, 0], [0, 1], [1, 0])
+    space[0], leading = g.often(1, -1), g.usually([0, 0], [0, 1], [1, 0])
     pads = [*leading, *space[: len(space) // 2], 0, 0, *space[len(space) // 2 :]]
-    value = {"constant_value" if g.opset >= 11 else "value": g.usually(g.pick(None, 0), 1, -1)}
+    value = {"constant_value" if g.opset >= 11 else "value": g.often(g.pick(None, 0), 1, -1)}
     if g.opset >= 18 and g.varied(False, False, True):  # as many amounts as without axes, or fewer
         axes = g.pick([*range(2, g.rank(x))], g.shuffled(range(g.rank(x))))
         y = g.op(

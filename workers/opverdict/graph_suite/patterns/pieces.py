@@ -14,7 +14,7 @@ from opverdict.graph_suite.misses import PatternGraph
 from opverdict.graph_suite.registry import FLOATS, NUMBERS, OPSETS
 
 END = 2**63 - 1
-ALL_OPSETS = (7, 9, 10, *OPSETS)
+ALL_OPSETS = (7, 9, 10, *OPSETS, 18, 19, 22)
 ALL_NUMBERS = (*FLOATS, "float64", "int32", "int32", "int64", "int8", "uint8")
 ALL_TYPES = (*NUMBERS, "int8", "uint8", "bool")
 

@@ -25,7 +25,7 @@ from opverdict.graph_suite.registry import NUMBERS, pattern
 def _weights(g: PatternGraph, x: str, columns: int = 0) -> Operand:
     inner = g.shape(x)[-1]
     matrix = [inner, columns or g.pick(inner, *g.sizes(2))]
-    return g.weights(g.usually(matrix, [inner], [1, *matrix], [2, *matrix]), inner)
+    return g.weights(g.often(matrix, [inner], [1, *matrix], [2, *matrix]), inner)
 
 
 def _gemm(g: PatternGraph, a: str, has_bias: bool) -> str:
@@ -96,16 +96,18 @@ def gemm_activation(g: PatternGraph) -> str:
 
 @pattern("Transpose-MatMul", NUMBERS, weight=3)
 def transpose_matmul(g: PatternGraph) -> str:
-    *batch, rows, inner, columns = sizes(g, g.varied(4, 3), 5)
-    places, to = g.pick("a", "b", "ab"), g.varied(None, None, None, "float32", "float64")
+    *batch, rows, inner, columns = sizes(g, g.varied(4, 3, 3), g.varied(4, 4, 5))
+    places, to = g.pick("a", "a", "b", "b", "ab"), g.varied(*[None] * 5, "float32", "float64")
 
     def operand(place: str, shape: list[int]) -> str:
         if place not in places:
-            x = g.input(*g.usually(shape, shape[-2:], [inner], [1, *shape]))
+            x = g.input(*g.varied(shape, shape[-2:], [inner], [inner], [g.pick(1, 2), *shape]))
         else:
             *others, a, b = range(len(shape))
             rolled = [*range(1, b), 0, b], [*range(1, b), b, 0]  # which move the batch as well
-            order = g.usually(g.varied([*others, b, a], *rolled), g.shuffled(range(len(shape))))
+            order = g.usually(
+                g.varied(*[[*others, b, a]] * 2, *rolled if batch else ()), g.shuffled(range(len(shape)))
+            )
             x = g.op("Transpose", g.input(*(shape[order.index(at)] for at in range(len(shape)))), perm=order)
         return cast(g, x, to) if to else x
 
@@ -122,7 +124,7 @@ def matmul_scale(g: PatternGraph) -> str:
         return scaled(g, x, g.pick(2, 4, -0.5, 3)) if g.is_float else g.op(g.pick("Mul", "Div"), x, 2)
 
     places, a = g.pick("a", "b", "y", "y", "ab", "ay", "aby", "yz"), tensor(g, g.varied(2, 1))
-    b = g.source(g.data([g.shape(a)[-1], *g.sizes(g.usually(1, 0))]))
+    b = g.source(g.data([g.shape(a)[-1], *g.sizes(g.often(1, 0))]))
     a = at("a", a)
     return at("z", at("y", g.op("MatMul", a, g.usually(at("b", b), a))))
 

@@ -123,7 +123,7 @@ def expand(g: PatternGraph) -> str:
     for _ in range(g.varied(1, 1, 2)):
         shape = [g.pick(1, size) for size in g.shape(y)]
         others = [1, *shape], *([other if size == 1 else size for size in g.shape(y)] for other in (0, 2))
-        y = g.op("Expand", y, g.usually(shape[g.number(0, len(shape) - 1) :], *others))
+        y = g.op("Expand", y, g.varied(shape[g.number(0, len(shape) - 1) :], shape, *others))
     return y
 
 

@@ -59,7 +59,7 @@ def range_gather(g: PatternGraph) -> str:
     usual = g.number(0, size // 2), size, g.pick(1, 1, 2)
     start, end, step = (
         g.of(each, dtype)
-        for each in g.usually(usual, (-size, 0, 1), (size - 1, -1, -1), (-1, size, 1), (1, 0, 1))
+        for each in g.often(usual, (-size, 0, 1), (size - 1, -1, -1), (-1, size, 1), (1, 0, 1))
     )
     return g.op("Gather", x, g.op("Range", given(g, start), g.feed(end), step), axis=axis)
 

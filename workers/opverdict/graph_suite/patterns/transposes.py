@@ -46,7 +46,8 @@ _through("broadcast", ("Add", "Mul", "Sub", "Div", "Pow", "Max", "Sum", "PRelu",
 _through("Reduce", (*REDUCTIONS, "ArgMax", "ArgMin", "ArgMax"), NUMBERS, 2)
 _through("Softmax", ("Softmax", "LogSoftmax", "Hardmax", "LayerNormalization"), FLOATS, 1)
 _through("Slice", ("Slice", "Slice", "Gather", "Gather", "GatherElements"), ALL_TYPES, 2)
-_through("Pad", ("Pad", "Pad", "Tile", "Expand"), NUMBERS, 2)
+_through("Pad", ("Pad",), NUMBERS, 2)
+_through("Tile", ("Tile", "Tile", "Expand"), NUMBERS, 1)
 _through("Reshape", ("Unsqueeze", "Squeeze", "Reshape", "Flatten", "Shape"), ALL_TYPES, 2)
 _through(
     "window",

@@ -135,7 +135,7 @@ def sliced(g: Graph, operator: str, x: str) -> str:
 def pad(g: Graph, operator: str, x: str) -> str:
     need(g.rank(x))
     mode = g.pick(None, None, None, "reflect", "edge", "wrap" if g.opset >= 19 else "constant")
-    axes = g.axes(g.rank(x)) if g.opset >= 18 and g.chance(0.3) else None
+    axes = g.axes(g.rank(x)) if g.opset >= 18 and g.chance(0.5) else None
     untouched = 0 if axes or g.chance(0.4) else min(2, g.rank(x) - 1)
     amounts = (0, 0, 1, 1, 2, -1) if mode is None else (0, 0, 1, 1, 2)
     count = len(axes) if axes else g.rank(x)
