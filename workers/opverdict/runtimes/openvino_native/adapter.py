@@ -38,7 +38,10 @@ _DTYPES = {element.get_type_name(): ours for ours, element in _TYPES.items()}
 # Strings came with release 2023.3.
 _UNCOPIED = {"share_outputs": True, **({"decode_strings": False} if "string" in _TYPES else {})}
 _THREADS = "INFERENCE_NUM_THREADS"
-_REFUSAL = re.compile(r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)")
+_REFUSAL = re.compile(
+    r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)"
+    r"|accepting only a constant|must be a multiple of block_size|'quantize_axis' must (be the last|differ)"
+)
 _THROWN_AT = re.compile(
     r"(Exception from|Check '(false|0)' failed at) \S+:\d+:\s*|FrontEnd API failed with \w+:\s*"
 )

@@ -23,6 +23,7 @@ _REFUSAL = re.compile(
     # Shapes, axes and the like that it takes only as constants.
     r"|\b(expect|need|must|only if)[^:\n]* (const|known|determined)|are not const|shape input is variable"
     r"|Source node without a determined fact"  # an input with dimensions that have neither size nor name
+    r"|only bits=[^(]* supported|only the last axis can be"  # of quantised weights
     r"|can not be typed|Neither sizes nor scales makes sense.*scale: None, sizes: None",
     re.IGNORECASE,
 )
