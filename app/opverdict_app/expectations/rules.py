@@ -15,7 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, Outcome, Result, how_wrong, is_counted
 from opverdict.core.text import printable, shorten
 from opverdict_app.runs.rules.grades import can_fail, is_far_more_wrong
-from opverdict_app.runs.rules.run import Verdict
+from opverdict_app.runs.rules.run import Verdict, plain_suite
 
 _MATCH_SECONDS = 2
 _LONGEST_REASON = 160  # characters of a runtime's message, where the user gives no reason
@@ -80,7 +80,9 @@ class RunResults:
 
     def concerns(self, entry: Expectation) -> bool:
         is_backend = _fits(self.backend.lower(), entry.backend.lower())
-        return is_backend and any(_fits(s, entry.suite) for s in self.suite_names)
+        return is_backend and any(
+            _fits(name, entry.suite) or entry.suite == plain_suite(name) for name in self.suite_names
+        )
 
     def owns(self, entry: Expectation) -> bool:
         """One run cannot speak for the other backends and suites of a wildcard."""

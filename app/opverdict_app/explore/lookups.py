@@ -19,13 +19,23 @@ from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_position
 from opverdict_app.runs.rules.outcome_index import IndexedRun
-from opverdict_app.runs.rules.run import MODEL_SUITES, Run, RunState, column_order
+from opverdict_app.runs.rules.run import (
+    FRESH_GRAPHS,
+    GRAPHS,
+    MODEL_SUITES,
+    Run,
+    RunState,
+    column_order,
+    is_fresh,
+    plain_suite,
+)
 from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of
 from opverdict_app.web.parameters import BlankIsNone
 
 DEFAULT_SUITE = "onnx"
 
 MAX_OPSET = 999
+_UNLISTED = (MODEL_SUITES, FRESH_GRAPHS)
 
 
 @dataclass(frozen=True)
@@ -36,9 +46,9 @@ class Columns:
 
     @property
     def suites(self) -> list[str]:
-        """A model has a tab only while it is shown."""
-        is_model = self.suite and self.suite.startswith(MODEL_SUITES)
-        return [*self.choices.suites, self.suite] if self.suite and is_model else self.choices.suites
+        """A model or an earlier seed has a tab only while it is shown."""
+        shown = [self.suite] if self.suite and self.suite.startswith(_UNLISTED) else []
+        return list(dict.fromkeys([*self.choices.suites, *shown]))
 
 
 def choose_columns(connection: Connection, focus: Focus, suite: str, ids: Sequence[int]) -> Columns:
@@ -47,14 +57,15 @@ def choose_columns(connection: Connection, focus: Focus, suite: str, ids: Sequen
     if ids:
         runs = require_runs(connection, list(dict.fromkeys(ids)))
         return Columns(runs[0].suite, choices, runs)
-    if suite.startswith(MODEL_SUITES) and (runs := default_columns(connection, focus, suite)):
+    if suite.startswith(_UNLISTED) and (runs := default_columns(connection, focus, suite)):
         return Columns(suite, choices, sorted(runs, key=column_order))
     if suite and suite not in suites:
         known = f" These have runs: {', '.join(sorted(suites))}." if suites else ""
         raise HTTPException(404, f"The suite {suite} has no runs.{known}")
     if not suites:
         return Columns(None, choices, [])
-    usual = choices.followed or suites
+    # Graphs fill no rows, so any other suite makes a better front page.
+    usual = sorted(choices.followed or suites, key=lambda name: (plain_suite(name) == GRAPHS, is_fresh(name)))
     suite = suite or (DEFAULT_SUITE if DEFAULT_SUITE in usual else usual[0])
     return Columns(suite, choices, sorted(default_columns(connection, focus, suite), key=column_order))
 
@@ -78,6 +89,9 @@ def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
         large_errors(connection, [base.id, head.id]),
     )
     in_base, in_head = unlike_positions(old, new, old_steps, new_steps)
+    if is_fresh(head.suite) and base.suite == GRAPHS:  # it adds to those cases, and removes none
+        names = {case.name for case in new.index.cases}
+        in_base = {at for at in in_base if old.index.cases[at].name in names}
     rules = rules_differing(base.environment, head.environment)
     before, after = (
         verdicts_by_position(connection, base, in_base),

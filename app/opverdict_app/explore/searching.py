@@ -144,7 +144,7 @@ def search_matrix(
 def _names_operators(connection: Connection, runs: Sequence[Run], text: str, asked: SliceRequest) -> bool:
     packs = {catalogue_of(index_of(connection, run.pack_digest)) for run in runs}
     names = {name for pack in packs for name in pack.subjects}.union(
-        specification().operators if asked else ()
+        specification().beside(()) if asked else ()
     )
     listed = " ".join(names).casefold()
     return all(word in listed for word in text.casefold().replace(",", " ").split())

@@ -18,6 +18,7 @@ from opverdict_app.checks.rules.findings import Breakage, Findings
 from opverdict_app.checks.store import ancestry_of, end_check, lock_intake, open_checks, update_open_check
 from opverdict_app.gate.probes import Pending, Prober
 from opverdict_app.gate.rules.baseline import Branches, CheckPosition
+from opverdict_app.gate.seeds import follow_seeds
 from opverdict_app.gate.slowdowns import examine_speed
 from opverdict_app.gate.store.flaky import track_flaky
 from opverdict_app.gate.store.history import checked_runs_like
@@ -73,6 +74,9 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
         if not is_overdue and any(probe.is_active for probe in probes):
             return
         ancestry = ancestry_of(connection, check.project)
+    branches = Branches(project.main_branches, project.release_branches)
+    if follow_seeds(service, check, runs, ancestry, branches):
+        return
     examined, is_pending = [], False
     for run in runs:
         try:

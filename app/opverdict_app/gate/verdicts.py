@@ -86,7 +86,8 @@ def examine_verdicts(prober: Prober, position: CheckPosition, project: ProjectOp
     suspects = (
         find_suspects([*references.values()], verdicts, run.environment, strict) if references else Suspects()
     )
-    comparison.fixed, comparison.vanished = suspects.fixed, [] if run.selection else suspects.vanished
+    is_partial = bool(run.selection) or any(each.run.suite != run.suite for each in baselines.values())
+    comparison.fixed, comparison.vanished = suspects.fixed, [] if is_partial else suspects.vanished
     comparison.unjudged = suspects.unjudged
     known = {each.case for each in records}
     doubtful = [
@@ -154,6 +155,7 @@ def _comparison(
 ) -> Comparison:
     failures = sum(is_failure(case, result.outcome, strict) for case, result in verdicts.values())
     comparison = Comparison(backend=run.backend, suite=run.suite, run=run.id, failures=failures)
+    comparison.is_followed = run.suite not in position.check.suites
     for checked, relation in position.baselines[:1]:
         if base := get_run(connection, checked.run_id or 0):
             comparison.base_run, comparison.base_check = base.id, checked.check_id

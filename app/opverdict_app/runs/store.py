@@ -14,6 +14,7 @@ from sqlalchemy import (
     func,
     null,
     select,
+    true,
     union_all,
 )
 
@@ -22,7 +23,7 @@ from opverdict.core.spans import positions_in
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.rules.run import ACTIVE, MODEL_SUITES, Run, RunState
+from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, Run, RunState, is_fresh
 from opverdict_app.runs.rules.scores import Summary, summarise
 from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, packs, results, runs, shards, tested_branches
 
@@ -103,7 +104,8 @@ def count_runs(connection: Connection, **wanted: str | None) -> int:
 
 def record_branch(connection: Connection, run: Run) -> None:
     """Call when a run has ended."""
-    if run.branch and run.is_whole and run.state is RunState.FINISHED and not (run.pull_request or run.probe):
+    is_one_off = run.pull_request or run.probe or is_fresh(run.suite)
+    if run.branch and run.is_whole and run.state is RunState.FINISHED and not is_one_off:
         key = {name: getattr(run, name) for name in ("branch", "project", "suite", "backend")}
         insert_missing(connection, tested_branches, [{**key, "since": run.finished_at}])
 
@@ -111,7 +113,7 @@ def record_branch(connection: Connection, run: Run) -> None:
 class Choices(NamedTuple):
     """What a page can be asked to show."""
 
-    suites: list[str]  # the one that was run last comes first; models are not offered
+    suites: list[str]  # the one that was run last comes first; no models, and one seed of `graphs`
     followed: list[str]  # those in focus: of checks, the oldest first, and then those that were run by hand
     branches: dict[str, list[str]]  # by project: the newest side branches
     tested: list[tuple[str, str, str]]  # the suites, backends and projects in focus, the oldest first
@@ -136,17 +138,20 @@ def choices_of(connection: Connection, focus: Focus) -> Choices:
     )
     names = ("suite", "backend", "project", "branch")
     branches = select(*tested[names], tested.since, null().cast(runs.c.id.type).label("run"))
-    branches = branches.add_columns(false().label("is_run_by_hand"))
+    branches = branches.add_columns(false().label("is_run_by_hand"), true().label("is_standard"))
     query = union_all(
         branches.where(Focus(focus.projects).includes_rows(tested_branches)),
         *([branches.where(focus.includes_rows(tested_branches))] if focus.branch else []),
         select(branches.order_by(tested.since.desc()).limit(_NEWEST_TESTED).subquery()),
-        select(*runs.c[names], runs.c.created_at, runs.c.id, is_run_by_hand).where(
+        select(*runs.c[names], runs.c.created_at, runs.c.id, is_run_by_hand, runs.c.is_standard).where(
             runs.c.id.in_(newest_ids(None))
         ),
     )
     rows = [row for row in connection.execute(query) if not row.suite.startswith(MODEL_SUITES)]
     newest = sorted((row for row in rows if row.run), key=lambda row: -row.run)
+    seeded = [row for row in newest if is_fresh(row.suite)]
+    seeded.sort(key=lambda row: not (row.is_standard and focus.includes(row.project, row.branch)))
+    newest = [row for row in newest if not is_fresh(row.suite) or row.suite == seeded[0].suite]
     lines = sorted({row for row in rows if not row.run}, key=lambda row: (row.since, row.project))
     in_focus = [row for row in lines if focus.includes(row.project, row.branch)]
     lately = [
@@ -169,7 +174,7 @@ def choices_of(connection: Connection, focus: Focus) -> Choices:
 def default_columns(connection: Connection, focus: Focus, suite: str | None = None) -> list[Run]:
     """Each backend's latest finished whole run in focus or, until it has one, the one that is under way.
 
-    Without a suite, that of every suite.
+    Without a suite, that of every suite but the seeds of `graphs`, which come and go.
     """
     is_followed = focus.follows(_PAIRS.c.backend, suite)
     finished = newest_ids(suite, runs.c.is_standard, runs.c.state == RunState.FINISHED, is_followed)
@@ -177,6 +182,8 @@ def default_columns(connection: Connection, focus: Focus, suite: str | None = No
         runs.c.state.in_(ACTIVE), runs.c.is_standard, focus.follows(runs.c.backend, suite)
     )
     query = _RUNS.where(runs.c.id.in_(finished.union_all(active))).order_by(runs.c.id)
+    if suite is None:
+        query = query.where(~runs.c.suite.startswith(FRESH_GRAPHS))
     preference = [RunState.QUEUED, RunState.RUNNING, RunState.FINISHED]
     found = [run for run in _fetch(connection, query) if suite in (None, run.suite)]
     found.sort(key=lambda run: preference.index(run.state))

@@ -15,6 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
 from opverdict.process.locks import is_held, locked
 from opverdict.suites.catalog import BUILT_IN, recipe_for
+from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
@@ -67,8 +68,11 @@ def prune_in_background(service: Service) -> None:
 
 
 def removals(home: Path, database: Database | None, cutoff: datetime) -> Iterable[Removal]:
-    """Without a database, as on a worker's host, packs stay: nothing there tells which are in use."""
-    stored = _stored(home, database, cutoff) if database else _wheels(home, cutoff, needed=set())
+    """Without a database, as on a worker's host, most packs stay: nothing there tells which are in use."""
+    if database:
+        stored: Iterable[Removal] = _stored(home, database, cutoff)
+    else:
+        stored = chain(_packs_of_seeds(home, cutoff), _wheels(home, cutoff, needed=set()))
     return chain(stored, _environments(home, cutoff), _owner_locks(home, cutoff))
 
 
@@ -139,6 +143,17 @@ def _packs(
     if unwanted := (old | uncached) - needed:
         unwanted -= {pack.digest for name in BUILT_IN if (pack := pack_cache.find(recipe_for(name)))}
     yield from (Removal("pack", digest[:12], partial(remove, digest)) for digest in sorted(unwanted))
+
+
+def _packs_of_seeds(home: Path, cutoff: datetime) -> Iterator[Removal]:
+    """Each night brings another, and a worker fetches again what it lacks."""
+    for folder in _old_by_digest(PackCache(home).folder, cutoff):
+        try:
+            pack = Pack(folder)
+        except OpverdictError:
+            continue
+        if pack.built_with.get("seed", "0") != "0" and all(info.is_graph for info in pack.infos):
+            yield Removal("pack", folder.name[:12], partial(_discard, folder))
 
 
 def _wheels(home: Path, cutoff: datetime, needed: set[str]) -> Iterator[Removal]:

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, except_, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, except_, exists, func, or_, select, update
 
 from opverdict_app.checks.rules.check import OPEN
 from opverdict_app.checks.store import lock_intake
 from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites
 from opverdict_app.fleet.tables import workers
 from opverdict_app.gate.tables import regressions
-from opverdict_app.runs.rules.run import ACTIVE, MODEL_SUITES, RunState
+from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, RunState
 from opverdict_app.runs.tables import packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
@@ -26,7 +26,8 @@ class Expired(NamedTuple):
 def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     """Every reason to keep a run. Add to it whatever else comes to depend on an old one."""
     newest = select(func.max(runs.c.id)).where(runs.c.state == RunState.FINISHED, runs.c.probe.is_(None))
-    kind = (runs.c.backend, runs.c.suite)
+    # Only the last seed of `graphs` is kept, or every night's would be.
+    kind = (runs.c.backend, case((runs.c.suite.startswith(FRESH_GRAPHS), FRESH_GRAPHS), else_=runs.c.suite))
     recent = select(runs.c.id).where(or_(runs.c.state.in_(ACTIVE), runs.c.finished_at >= cutoff))
     is_of_model = runs.c.suite.startswith(MODEL_SUITES)  # each model has its own suite, with its weights
     default_columns = newest.where(runs.c.is_standard, ~is_of_model).group_by(

@@ -58,6 +58,8 @@ def main_types(schema: onnx.defs.OpSchema) -> list[str]:
 
 def main(path: str) -> None:
     """Writes down every operator's versions and dtypes, for processes that do not import onnx."""
+    from opverdict.suites.contrib_schemas import contrib_schema, contrib_table  # which imports this module
+
     histories: defaultdict[tuple[str, str], list[onnx.defs.OpSchema]] = defaultdict(list)
     latest = {"": onnx.defs.onnx_opset_version()}
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda each: each.since_version):
@@ -72,4 +74,9 @@ def main(path: str) -> None:
             for schema, end in zip(schemas, ends)
             if not schema.deprecated
         ]
-    Path(path).write_text(json.dumps({"latest_opset": latest[""], "operators": operators}))
+    contributed = sorted(contrib_table().keys() - operators.keys())
+    for name in contributed:
+        if added := contrib_schema(name):
+            operators[name] = [(1, latest.get(added.domain, 1), main_types(added))]
+    document = {"latest_opset": latest[""], "operators": operators, "contributed": contributed}
+    Path(path).write_text(json.dumps(document))

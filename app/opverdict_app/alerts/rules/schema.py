@@ -22,7 +22,7 @@ class NoticeEntry(BaseModel):
     backends: list[str] = []
     blame: Blame | None = None
     first_bad: str | None = None
-    url: str | None = Field(default=None, description="The diff, or the run.")
+    url: str | None = Field(default=None, description="The diff, the run or the case.")
     reproduce: str | None = Field(default=None, description="A command, quoted for a POSIX shell.")
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from opverdict.core.result import Outcome
 from opverdict.core.text import plural
@@ -171,10 +172,16 @@ def _entry(group: FindingGroup) -> NoticeEntry:
         cases=[flat(case) for case in cases[:CASES_LISTED]],
         case_count=len(cases),
         backends=group.backends,
-        url=f"/diff?base={example.base_run}&head={example.run}"
-        if example.base_run
-        else f"/runs/{example.run}",
+        url=_address(example),
     )
+
+
+def _address(finding: Finding) -> str:
+    if finding.has_diff:
+        return f"/diff?base={finding.base_run}&head={finding.run}"
+    if finding.is_graph:
+        return f"/case?{urlencode({'run': finding.run, 'name': finding.case})}"
+    return f"/runs/{finding.run}"
 
 
 def _blame(subject: CheckReport, group: FindingGroup) -> Iterator[str]:

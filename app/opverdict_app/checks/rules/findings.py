@@ -14,6 +14,7 @@ from opverdict.core.spans import Spans
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.runs.rules.causes import SEVERITY, operators_of
 from opverdict_app.runs.rules.grades import Standard
+from opverdict_app.runs.rules.run import is_fresh
 
 Blame = Literal["commit", "environment", "unknown"]
 
@@ -97,6 +98,11 @@ class Finding(_Fault):
         return cause_of(self.head, self.operators, self.message, self.is_graph)
 
     @property
+    def has_diff(self) -> bool:
+        """A fresh graph has no result in its baseline."""
+        return bool(self.base_run) and not is_fresh(self.suite)
+
+    @property
     def held_to(self) -> Standard:
         return Standard(self.standard, self.is_strict, self.base_error)
 
@@ -149,6 +155,9 @@ class Comparison(BaseModel):
     relation: Relation | None = None
     environment: list[Difference] = Field(default=[], description="What differs, options included.")
     failures: int | None = Field(default=None, description="All the run's failures, old ones too.")
+    is_followed: bool = Field(
+        default=False, description="The gate added the run, for the graphs of a seed that had regressed."
+    )
     fixed: int = 0
     vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
     unjudged: list[str] = Field(

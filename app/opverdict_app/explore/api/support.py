@@ -97,7 +97,7 @@ def _find(
     if operator:
         names = {require_operator(operator, evidence)}
     else:
-        names = set(wanted.specification.operators).union(*(each.index.groups for each in evidence.indexed))
+        names = wanted.specification.beside(each.index.groups for each in evidence.indexed)
     # One table at a time: those of all operators would take as much memory as the rest of the process.
     return (
         (name, support, cell)

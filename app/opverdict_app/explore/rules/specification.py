@@ -1,6 +1,6 @@
 """What ONNX allows: each operator's versions, the opsets they are in force for, and their dtypes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -27,6 +27,11 @@ class Version(NamedTuple):
 class Specification:
     latest_opset: int
     operators: Mapping[str, Sequence[Version]]  # the oldest version first, without deprecated ones
+    contributed: Collection[str] = ()  # those that onnxruntime defines, and ONNX does not
+
+    def beside(self, tested: Iterable[Iterable[str]]) -> set[str]:
+        """The tested operators, and those that would be missed. No runtime owes onnxruntime's own."""
+        return self.operators.keys() - set(self.contributed) | set[str]().union(*tested)
 
     def in_force(self, operator: str, opset: int) -> Version | None:
         """`opset` is that of the operator's own domain."""
@@ -43,7 +48,7 @@ class Specification:
             name: [Version(since, until, frozenset(dtypes)) for since, until, dtypes in versions]
             for name, versions in data["operators"].items()
         }
-        return cls(data["latest_opset"], operators)
+        return cls(data["latest_opset"], operators, frozenset(data["contributed"]))
 
 
 def in_dtype_order(dtypes: Iterable[str]) -> list[str]:

@@ -137,7 +137,7 @@ def slice_matrix(runs: Sequence[IndexedRun], wanted: Slice) -> Matrix:
     """A row for each operator that the slice has cases of, or that ONNX allows in it."""
     sliced = {index: _slice_pack(index, wanted) for index in {indexed.index for indexed in runs}}
     rows = []
-    for name in sorted(set(wanted.specification.operators).union(*sliced.values()), key=operator_order):
+    for name in sorted(wanted.specification.beside(sliced.values()), key=operator_order):
         if wanted.opset and "." in name:
             continue  # the opset is that of the default domain
         groups = [sliced[indexed.index].get(name) for indexed in runs]

@@ -11,7 +11,7 @@ from opverdict_app.checks.tables import checks
 from opverdict_app.gate.rules.baseline import CheckedRun
 from opverdict_app.gate.rules.timeline import Span
 from opverdict_app.gate.tables import regressions
-from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
+from opverdict_app.runs.rules.run import ACTIVE, Run, RunState, plain_suite
 from opverdict_app.runs.tables import runs
 
 _CHECK = (checks.c.id, checks.c.commit, checks.c.branch, checks.c.pull_request)
@@ -55,10 +55,22 @@ def spans_of(connection: Connection, line: Branch) -> list[Span]:
 def checked_runs_like(connection: Connection, project: str, run: Run) -> list[CheckedRun]:
     """On the same backend, of the whole suite or of the same part of it.
 
-    A run that the gate has not judged must not be a baseline, or what it shows would pass for old news.
+    A seed's graphs have the runs of `graphs` too, at each commit that lacks one of that seed.
+    """
+    own = _checked_runs(connection, project, run, run.suite)
+    if (plain := plain_suite(run.suite)) == run.suite:
+        return own
+    taken = {(each.commit, each.line) for each in own}
+    others = _checked_runs(connection, project, run, plain)
+    return own + [each for each in others if (each.commit, each.line) not in taken]
+
+
+def _checked_runs(connection: Connection, project: str, run: Run, suite: str) -> list[CheckedRun]:
+    """A run that the gate has not judged must not be a baseline, or what it shows would pass for old news.
+
     So those of cancelled checks are left out, and those whose check may yet wait long for another backend.
     """
-    backend, suite, sibling = run.backend, run.suite, runs.alias()
+    backend, sibling = run.backend, runs.alias()
     is_testing = exists().where(
         sibling.c.check_id == checks.c.id, sibling.c.probe.is_(None), sibling.c.state.in_(ACTIVE)
     )

@@ -25,6 +25,7 @@ from opverdict_app.base.database import MAX_ID, is_among
 from opverdict_app.checks.rules.findings import Finding, Findings, Slowdown
 from opverdict_app.gate.rules.standing import Kind, Record, Resolution, kind_of
 from opverdict_app.gate.tables import flaky_cases, regressions
+from opverdict_app.runs.rules.run import FRESH_GRAPHS
 
 _RECORDS = select(*(regressions.c[each.name] for each in dataclasses.fields(Record)), regressions.c.kind)
 _NUMBER = func.coalesce(regressions.c.former_id, regressions.c.id)
@@ -43,6 +44,13 @@ def _fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Reco
 
 def records_of(connection: Connection, project: str, backend: str, suite: str) -> list[Record]:
     query = _RECORDS.filter_by(project=project, backend=backend, suite=suite)
+    return _fetch(connection, query.order_by(regressions.c.id))
+
+
+def records_of_seeds(connection: Connection, project: str, backend: str) -> list[Record]:
+    """The regressions among fresh graphs."""
+    query = _RECORDS.filter_by(project=project, backend=backend, kind="regression")
+    query = query.where(regressions.c.suite.startswith(FRESH_GRAPHS))
     return _fetch(connection, query.order_by(regressions.c.id))
 
 

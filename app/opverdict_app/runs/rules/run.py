@@ -27,6 +27,17 @@ class RunState(enum.StrEnum):
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)
 FUZZ_SUITE = "fuzz:causes"  # has one case for each cause that a search found
 MODEL_SUITES = "model:"  # starts the names of suites that are made from users' models
+GRAPHS = "graphs"
+FRESH_GRAPHS = f"{GRAPHS}@"  # starts the name of each seed's suite
+
+
+def is_fresh(suite: str) -> bool:
+    return suite.startswith(FRESH_GRAPHS)
+
+
+def plain_suite(suite: str) -> str:
+    """A seed's graphs are taken as added cases of `graphs`. The other seeded suites repeat their names."""
+    return GRAPHS if is_fresh(suite) else suite
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,10 @@ class Run:
     def label(self) -> str:
         """Its backend, with its marks: `npu (constants, float16)`."""
         return f"{self.backend} ({', '.join(self.marks)})" if self.marks else self.backend
+
+    @property
+    def plain_suite(self) -> str:
+        return plain_suite(self.suite)
 
     @property
     def grades_errors(self) -> bool:
