@@ -10,6 +10,7 @@ _REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|only \*guarantees\* support"
     r"|Provider type for .* is not set|Unrecognized attribute|fallback to CPU EP has been explicitly disabled"
     r"|is not currently registered or supported|parameter out of computation range"
+    r"|zero point of per-channel filter must be same"
     r"|Only \db (and \db )?quantization is supported|does not yet support|currently requires CUDA"
     r"|requires a shared layout|'expert_weight_bits' must be|quantize_axis must be the last dimension"
     r"|data tensor must have rank > 1|dimensions and dimension size is known"
