@@ -140,7 +140,10 @@ def _multiplies_freely(past: _Past, product: NodeProto) -> bool:
     if not b or "Conv" in product.op_type or not past.is_constant(product.input[1]):
         return True
     if a and a.output[0] == product.input[0] and past.type(b.input[0]) in ("uint8", "int8"):
-        return True
+        # Becoming a Gemm may put a Reshape between them, which only a single constant scale passes.
+        passes = past.grid(a)[0].size == 1 and all(map(past.is_constant, a.input[1:]))
+        if passes or past.tensors[product.input[0]].ndim == 2:
+            return True
     is_turned = any(each.name == "transA" and each.i for each in product.attribute)
     x = past.tensors[product.input[0]].astype(np.float64)
     return _fits_int8(x.T if is_turned else x)

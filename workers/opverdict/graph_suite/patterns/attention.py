@@ -29,7 +29,7 @@ def _padding_mask(g: PatternGraph, rows: int, length: int) -> str:
     return g.op("Mul", g.op("Sub", 1, mask), g.often(_MASKED, -100, -2))
 
 
-@pattern("spelt-attention_padded", dtypes=FLOAT32, opsets=(17, 17, 18, 21), weight=2)
+@pattern("spelt-attention_padded", dtypes=FLOAT32, opsets=(17, 17, 18, 21))
 def bert(g: PatternGraph) -> str:
     rows, length, heads, size = g.pick(1, 2), g.number(2, 3), g.pick(1, 2, 2), g.pick(2, 4)
     hidden = heads * size

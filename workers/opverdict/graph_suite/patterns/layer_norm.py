@@ -143,6 +143,7 @@ def biased_skip_norm(g: PatternGraph) -> str:
     size = shape[-1]
     x = g.op("MatMul", g.source(_spread(g, shape)), g.of(np.eye(size) + g.weights([size, size], 100)))
     x = commuted(g, "Add", x, g.data(g.often([size], [1], [shape[1], 1]), -0.25, 0.25))
+    need(g.rank(x) == 3 and g.shape(x)[-1] == size)
     skip, scale, shift = g.source(g.data(g.shape(x), -0.25, 0.25)), g.factors([size]), g.data([size])
     operands = *g.shuffled([x, skip]), scale, g.usually(shift, None), g.usually(None, g.data([size]))
     # No near miss may change the shapes that the operator asks for.
@@ -188,7 +189,7 @@ def embedding(g: PatternGraph) -> list[str]:
     [y] = _normalised(g, y)
     if g.varied(False, False, False, True):
         return [y]
-    need(g.rank(y) == 3)
+    need(g.rank(y) == 3 and g.shape(y)[-1] == size)
     weights, bias = g.weights([size, 3 * size], 64), g.data([3 * size], -0.5, 0.5)
     # It is fused only before this operator, whose inputs must keep their shapes.
     return [g.aside(lambda: g.op("com.microsoft.Attention", y, weights, bias, num_heads=1))]

@@ -143,13 +143,12 @@ def two_pairs(g: PatternGraph) -> list[str]:
 
 @quantised("DQ-Q")
 def undone(g: PatternGraph) -> list[str]:
-    """Unless its result is an output of the graph, an earlier optimiser takes the pair."""
+    """Unless the pair is the whole graph, an earlier optimiser takes it."""
     shape = g.sizes(g.number(0, 3))
-    grid = grid_for(g, shape, stored_type(g))
-    x = quantised_data(g, shape, grid, reach=200)
+    grid = grid_for(g, shape, g.varied("uint8", *BYTES, "uint16", "int16"))
+    x = dequantise(g, g.source(codes(g, shape, grid, reach=200)), grid)
     ends = [quantise(g, x, _nearly(g, grid)) for _ in range(g.usually(1, 2))]
-    g.outputs += ends[: g.varied(1, 0) * ("4" not in grid.dtype)]
-    return [dequantise(g, y, grid) for y in ends]
+    return g.varied([], ends, ends)
 
 
 @quantised("Q-DQ_signed")
