@@ -36,9 +36,10 @@ def chain(g: PatternGraph) -> str:
 def empty_chain(g: PatternGraph) -> str:
     """A zero in a shape copies a size or is one, by `allowzero`, and the merged node must mean the same."""
     y = g.input(*g.shuffled([0, *g.sizes(g.number(1, 2))]))
-    for _ in range(g.pick(2, 2, 3)):
-        way = g.pick("zero", "zero", "zero", "open", "other")
-        shape = g.shuffled([0 if way == "zero" else -1, *(g.pick(1, 2, 3, 5) for _ in range(g.number(1, 2)))])
+    ways = g.shuffled(("zero", "open", "other"))[: g.pick(1, 1, 2)]
+    for way in (*ways, g.usually("zero", "open", "other")):
+        shape = [0 if way == "zero" else -1, *(g.pick(1, 2, 3, 5) for _ in range(g.number(1, 2)))]
+        shape = g.shuffled([*shape, *[0] * (way == "zero" and g.chance(0.4))])
         if way == "other":
             y = grow_from(g, y, g.pick(*_RESHAPES))
         else:
