@@ -31,7 +31,7 @@ def check_trades(
     """Of a node that is about to follow the others. Raises Undefined."""
     if made.op_type not in (Q, DQ, *_PRODUCTS):
         return
-    past = _Past({name: each for each in nodes for name in each.output}, tensors, constants)
+    past = _Past({name: each for each in nodes for name in each.output if name}, tensors, constants)
     if made.op_type == DQ:
         keeps_all = _merges_freely(past, made)
     elif made.op_type == Q:
