@@ -125,6 +125,18 @@ def test_the_multi_head_operators_are_a_projection_and_the_standard_attention():
     assert_close(answers("com.microsoft.Attention", [x, w, added, ends, past, bias], 2, **own), [y, present])
 
 
+def test_a_beam_attends_to_the_rows_that_it_came_from():
+    q, k, v, keys, values = drawn(*[(2, 1, 8)] * 3, *[(2, 2, 4, 4)] * 2)
+    sources = i32([[[1, 0, 0, 0], [1, 1, 0, 0]]])
+    given = [q, k, v, None, None, keys, values, i32([2]), i32([2]), sources]
+    got = answers(
+        "com.microsoft.DecoderMaskedMultiHeadAttention", given, num_heads=2, past_present_share_buffer=1
+    )
+    past = [np.stack([x[[1, 1], :, 0], x[:, :, 1]], axis=2) for x in (keys, values)]
+
+    assert_close(got, answers("Attention", [q, k, v, None, *past], 3, q_num_heads=2, kv_num_heads=2)[:1])
+
+
 def test_qattention_is_attention_of_what_is_dequantised():
     x, w, added, scales = drawn((2, 3, 5), (5, 12), (12,), (12,))
     x, w, scales, zeros = np.uint8(x * 99 + 99), np.int8(w * 99), scales / 99, np.arange(12, dtype=np.int8)

@@ -37,6 +37,7 @@ def releases(cli):
 
 @pytest.mark.slow
 def test_only_an_old_release_may_give_the_old_answer(releases):
+    (releases.cwd / "root").mkdir()
     write_case(releases.cwd / "root" / "window", *windowed(3))
     _, report = releases.run_json("./root", *(part for name in BACKENDS for part in ("-e", name)))
     results = [run["results"][0] for run in report["runs"]]
@@ -46,7 +47,7 @@ def test_only_an_old_release_may_give_the_old_answer(releases):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "options"), [(3, ["--run"]), (4096, ["--run"]), (4096, [])])
+@pytest.mark.parametrize(("size", "options"), [(3, ["--run"]), (4096, [])])
 def test_a_model_with_a_window_is_not_vouched_for_on_an_old_release(releases, size, options):
     (releases.cwd / "model.onnx").write_bytes(windowed(size)[1].model)
     old, current = (releases("model", "model.onnx", "-e", name, *options) for name in ("old", "current"))

@@ -45,7 +45,7 @@ class Grader:
         found = measure_outputs(case.output_names, actual, case.data_sets[data_set].outputs, case.tolerance)
         if not found.message:
             if unshown := [each for each in self._formers(data_set) if each.readings == Readings()]:
-                message = f"{_in_words(unshown[0])}; these inputs do not show it, but others would"
+                message = f"{_in_words(unshown[0])}\nthese inputs do not show it, but others would"
                 return Grade(Outcome.ACCEPTABLE, found._replace(message=message))
             return Grade(Outcome.PASS, found)
         if found.steps is not None and self._is_rounding(data_set, actual):

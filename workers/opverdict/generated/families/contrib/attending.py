@@ -12,6 +12,7 @@ from opverdict.generated.numbers import Array
 from opverdict.generated.oracles import Call
 
 _MOST_SCORES = 1 << 19  # held at a time
+_MOST_TERMS = 64  # longer rows are summed in tiles or in 32 bits, or a bound would pass any answer in 16
 
 
 def is_given(call: Call, position: int) -> bool:
@@ -65,11 +66,11 @@ class Scoring:
             reach = np.abs(v[shared]).max(axis=2, initial=0)[:, None]
             moved = np.where(weighed > 0, weighed * (1 - weighed) * sizes * reach, 0)
             of_scores = max(of_scores, largest(np.sqrt((moved * moved).sum(axis=2))) * 2)
-            of_values = max(of_values, largest((weighed * reach).sum(axis=2)))
+            of_values = max(of_values, largest(product(weighed, np.abs(v[shared]), self.may_use_blas)))
             if self.keeps_scores:
                 scores[part], weights[part] = scored, weighed
                 of_scores = max(of_scores, largest(np.where(weighed > 0, sizes, 0)))
-        terms = int(is_seen.sum(axis=1).max(initial=1))
+        terms = min(_MOST_TERMS, int(is_seen.sum(axis=1).max(initial=1)))
         allowance = absolute(accumulated(of_scores, size)) + accumulated(of_values, terms)
         return Attended(y, scores, weights, allowance + approximated(max(self.cap, 1) * of_values / 4))
 

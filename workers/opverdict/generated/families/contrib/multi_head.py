@@ -40,7 +40,7 @@ def _is_kept(mask: Array | None, batch: int, queries: int, keys: int) -> Array:
     return np.broadcast_to(is_kept, (batch, queries, keys))
 
 
-def _attended(
+def attended(
     call: Call, qkv: list[Array], past: Any, mask: Array | None, bias: Array, error: Allowance
 ) -> Answer:
     """Its outputs are the result, all keys, all values and the scores. `error` is that of `qkv`."""
@@ -73,7 +73,19 @@ def _attended(
     return Answer([*outputs, scores], allowance, disputed, unspecified=unspecified)
 
 
-_NO_BIAS = np.zeros((1, 1, 1, 1))
+NO_BIAS = np.zeros((1, 1, 1, 1))
+
+
+def with_biases(qkv: list[Array], added: Array | None, is_cached: bool) -> tuple[list[Array], Allowance]:
+    """Those of the projection. `is_cached` says that the keys and values have been through it before."""
+    if added is None:
+        return qkv, EXACT
+    _, heads, _, size = qkv[0].shape
+    biases = np.split(added, [heads * size, 2 * heads * size])
+    if is_cached and (biases[1].any() or biases[2].any()):
+        raise Undefined("the docs do not say whether cached keys and values get the bias again")
+    qkv = [x + bias.reshape(heads, 1, -1) for x, bias in zip(qkv, biases, strict=True)]
+    return qkv, Allowance(absolute_steps=max(map(largest, qkv)))
 
 
 @oracle(MULTI_HEAD)
@@ -85,18 +97,12 @@ def multi_head_attention(call: Call) -> Answer:
     for x in call.inputs[:3]:
         if x is not None:
             qkv += list(x.transpose(3, 0, 2, 1, 4)) if x.ndim == 5 else [by_head(x, heads)]
-    error, is_projected = EXACT, is_given(call, 1) and call.typed[1].ndim == 4
-    if is_given(call, 3):
-        biases = np.split(call.input(3), np.array([1, 2]) * heads * qkv[0].shape[3])
-        if is_projected and (biases[1].any() or biases[2].any()):
-            raise Undefined("the docs do not say whether cached keys and values get the bias again")
-        qkv = [x + bias.reshape(heads, 1, -1) for x, bias in zip(qkv, biases, strict=True)]
-        error = Allowance(absolute_steps=max(map(largest, qkv)))
+    qkv, error = with_biases(qkv, call.input(3), is_given(call, 1) and call.typed[1].ndim == 4)
     past = (call.input(6), call.input(7)) if is_given(call, 6) else None
-    attended = partial(_attended, call, qkv, mask=call.input(4), bias=call.input(5, _NO_BIAS), error=error)
-    answer = attended(past)
+    given = partial(attended, call, qkv, mask=call.input(4), bias=call.input(5, NO_BIAS), error=error)
+    answer = given(past)
     if past and call.output_count == 1:
-        answer = replace(answer, disputed=one_of(_UNUSED_PAST, lambda: attended(None).outputs[:1], True))
+        answer = replace(answer, disputed=one_of(_UNUSED_PAST, lambda: given(None).outputs[:1], True))
     y, k, v, scores = answer.outputs
     # The schema leaves the type of the scores free, and they follow the query.
     return replace(answer, outputs=[y, k, v, rounded(scores, call.dtype)])
@@ -109,7 +115,7 @@ def _projected(call: Call, x: Array, w: Array, mask: Array | None, past: Array |
     sizes = call.attribute("qkv_hidden_sizes") or [w.shape[1] // 3] * 3
     parts = np.split(product(x, w, call.may_use_blas) + added, np.cumsum(sizes[:2]), axis=2)
     error = accumulated(product(np.abs(x), np.abs(w), call.may_use_blas) + np.abs(added), len(w))
-    answer = _attended(
+    answer = attended(
         call, [by_head(each, call.attribute("num_heads")) for each in parts], past, mask, bias, error
     )
     return replace(
@@ -120,11 +126,11 @@ def _projected(call: Call, x: Array, w: Array, mask: Array | None, past: Array |
 @oracle(PROJECTING)
 def attention(call: Call) -> Answer:
     return _projected(
-        call, call.input(0), call.input(1), call.input(3), call.input(4), call.input(5, _NO_BIAS)
+        call, call.input(0), call.input(1), call.input(3), call.input(4), call.input(5, NO_BIAS)
     )
 
 
 @oracle(QUANTISED)
 def quantised_attention(call: Call) -> Answer:
     x, w = ((call.typed[at].astype(np.float64) - call.input(6 + at, 0)) * call.input(3 + at) for at in (0, 1))
-    return _projected(call, x, w, call.input(5), call.input(8), _NO_BIAS)
+    return _projected(call, x, w, call.input(5), call.input(8), NO_BIAS)
