@@ -6,6 +6,7 @@ import pytest
 
 from opverdict.generated.reviews import load_reviews
 from opverdict.suites.catalog import recipe_for
+from opverdict.suites.contrib_schemas import contrib_table
 from opverdict_app.runs.corroboration import invalid_models
 from support.whole_suites import (
     PLAIN_ERRORS,
@@ -16,6 +17,9 @@ from support.whole_suites import (
 )
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+# Shares of the cases. Some operators' docs permit int8 activations, and bfloat16 fades in long formulas.
+MOST_ACCEPTED = {"float32": 0.03, "float16": 0.03, "bfloat16": 0.15}
+TOO_COARSE = {"bfloat16": {"com.microsoft.QMoE"}}  # as docs/suites.md says
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,8 +40,8 @@ def test_no_operators_tolerance_is_vacuous(whole, dtype, factor):
     tried, accepted = scaled_answers(whole, dtype, factor)
 
     assert len(tried) > 1
-    assert mostly_accepted(tried, accepted) == {}
-    assert accepted.total() <= 0.02 * tried.total()
+    assert mostly_accepted(tried, accepted).keys() <= TOO_COARSE.get(dtype, set())
+    assert accepted.total() <= MOST_ACCEPTED[dtype] * tried.total()
 
 
 def test_no_dispute_is_an_amnesty(whole):
@@ -56,10 +60,11 @@ def test_every_failure_on_the_cpu_has_a_review(cli):
 
 def test_its_coverage_is_of_onnxruntimes_own_operators(cli, whole):
     lines = cli("suite", "coverage", "contrib").stdout.splitlines()
-    tested = {info.subjects[0] for info in whole.infos if info.version}
+    untested = {line.split(":")[0].strip() for line in lines if line.endswith(": 1")}
+    tested = {info.subjects[0] for info in whole.infos if info.version and not info.disputed}
 
     assert re.fullmatch(rf"{len(tested)} of 15\d operator versions .*", lines[-1])
-    assert "  com.microsoft.DynamicQuantizeLSTM: float32" in lines
+    assert untested == contrib_table().keys() - tested
     assert not any("com.microsoft.QGemm" in line for line in lines)
 
 
