@@ -238,5 +238,5 @@ def test_a_classifier_that_ends_in_a_map_is_cut(cut):
     )
     model.opset_import.add(domain="ai.onnx.ml", version=1)
     info, case = cut(model)[WHOLE]
-    assert info.disputed
+    assert (info.disputed, info.origin) == (None, "spec")
     assert case.data_sets[0].outputs["y"][0].keys() == {3, 4}

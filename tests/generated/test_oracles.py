@@ -31,6 +31,10 @@ WITHOUT_OFFICIAL_CASE = {
     **dict.fromkeys(_RANDOM.split(), "the operator is random, and no official case has a certain answer"),
     "MaxRoiPool": "ONNX has no case of this operator",
 }
+# The rest of that domain is held against scikit-learn.
+ML_WITH_OFFICIAL_CASE = {
+    f"ai.onnx.ml.{name}" for name in ("ArrayFeatureExtractor", "Binarizer", "LabelEncoder", "TreeEnsemble")
+}
 
 
 def graphs_with(operator, official):
@@ -40,7 +44,7 @@ def graphs_with(operator, official):
             yield example_at(official, position)
 
 
-@pytest.mark.parametrize("operator", sorted(ORACLES.keys() & operator_versions()))
+@pytest.mark.parametrize("operator", sorted(ORACLES.keys() & operator_versions() | ML_WITH_OFFICIAL_CASE))
 def test_an_oracle_reproduces_the_official_cases(official, operator):
     examples = list(examples_of(operator, official)) or list(graphs_with(operator, official))
     if operator in WITHOUT_OFFICIAL_CASE:

@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import onnx
 
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import nested
 from opverdict.generated.numbers import Array, dtype_of, kind_of, widened
+from opverdict.generated.versions import ML
 from opverdict.inspection.nodes import OF_SHAPES
 
 # Their answers are amounts, so one between two allowed answers is allowed. Other steps give labels.
 AMOUNTS = ("Round", "Floor", "Ceil", "Sign", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear")
 RANKING = ("ArgMax", "ArgMin", "TopK")
 _OF_FLOATS = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", "QuantizeLinear", "DynamicQuantizeLinear")
+_DECIDING = ("TreeEnsemble", "Classifier", "Encoder", "Binarizer")
 _BLIND_TO_ROUNDING = (*OF_SHAPES, "IsNaN", "IsInf")
 _MOST_CHOICES = 1 << 22  # elements, over all the choices of one node
 
@@ -26,7 +29,13 @@ class Unbounded(Exception):
 def has_steps(piece: Piece, outputs: Mapping[str, Any]) -> bool:
     is_discrete = any(kind_of(dtype_of(array)) in ("int", "bool") for array in arrays_of(outputs))
     is_named = any(node.op_type in (*_OF_FLOATS, *RANKING) for node in nested(piece.node))
-    return is_named or (is_discrete and piece.node.op_type not in _BLIND_TO_ROUNDING)
+    return is_named or _decides(piece.node) or (is_discrete and piece.node.op_type not in _BLIND_TO_ROUNDING)
+
+
+def _decides(node: onnx.NodeProto) -> bool:
+    """Trees, thresholds, tables and classifiers, whose answers may be floats or strings."""
+    is_one_class = any(each.name == "one_class" and each.i for each in node.attribute)
+    return node.domain == ML and (is_one_class or any(word in node.op_type for word in _DECIDING))
 
 
 def near_ranks(piece: Piece, indices: Array, radius: Array) -> list[Array]:

@@ -18,9 +18,10 @@ from opverdict.generated.numbers import kind_of
 from opverdict.inspection.known import Known
 from opverdict.inspection.nodes import TypedNode, opsets_of
 from opverdict.signatures.attributes import LONGEST_NODE, LONGEST_SETTING, unlearnt
+from opverdict.signatures.learnt import stand_in
 from opverdict.suites.graphs import settings_of
 
-_RULES = 1  # raise it when a signature's case changes, so that results of the former case stop counting
+_RULES = 2  # raise it when a signature's case changes, so that results of the former case stop counting
 # Their other inputs are learnt, even where they have one element.
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu", "RNN", "GRU", "LSTM")
 # Made-up weights need scales of their own, or every output would saturate.
@@ -114,7 +115,9 @@ def signature_of(typed: TypedNode, versions: onnx.ModelProto) -> Signature:
         if each and (name not in operands or operands[name].values is None):
             operands[name] = operand_of(names[name], each)._replace(values=_setting(typed, at, each))
     node = bare_node(typed, [names.get(name, "") for name in typed.node.input])
-    attributes = [unlearnt(typed, each) for each in sorted(typed.node.attribute, key=lambda a: a.name)]
+    attributes = stand_in(typed.node) or [
+        unlearnt(typed, each) for each in sorted(typed.node.attribute, key=lambda a: a.name)
+    ]
     node.attribute.extend(filter(None, attributes))
     if len(node.attribute) < len(attributes) or node.ByteSize() > LONGEST_NODE:
         raise NoSignature("Its attributes hold its weights, which only --run reads")

@@ -9,6 +9,7 @@ import numpy as np
 from opverdict.generated.numbers import Array, kind_of, limits
 from opverdict.generated.sites import Data
 from opverdict.inspection.nodes import TypedNode
+from opverdict.signatures.learnt import suitable_input
 from opverdict.signatures.signature import REQUANTISING, Operand, Signature
 
 _POSITIVE = (0.25, 4.0)
@@ -72,6 +73,8 @@ class _Slot:
 
     def filled(self) -> Array:
         typed, data = self._typed, self._data
+        if not self._at and (suitable := suitable_input(typed.node, data, self._shape)) is not None:
+            return np.asarray(suitable)
         if kind_of(data.dtype) in ("string", "complex") or not math.prod(self._shape):
             return data.uniform(self._shape)
         if typed.takes_indices(self._at):

@@ -17,6 +17,7 @@ from opverdict.generated.sites import Data
 from opverdict.reducing.draft import Draft, copy_of
 from opverdict.reducing.privacy import Embedded, embedded_in, own_data
 from opverdict.reducing.search import Search
+from opverdict.signatures.learnt import stand_in
 from opverdict.suites import protos
 
 _RANGES = ((-4, 4), (1, 4), (-4, -1), (0, 1))
@@ -115,10 +116,23 @@ def _words(count: int) -> Any:
 def replace_embedded(search: Search) -> None:
     """Those in attributes, subgraphs and functions."""
     for position in range(len(search.draft.nodes) + 1):
+        if position < len(search.draft.nodes):
+            _replace_learnt(search, position)
         number = 0
         while number < len(list(embedded_in(search.draft, _holder(search.draft, position)))):
             if not _replace_one(search, position, number):
                 number += 1
+
+
+def _replace_learnt(search: Search, position: int) -> None:
+    """A tree's attributes are valid only together."""
+    draft, node = search.draft, copy_of(search.draft.nodes[position])
+    if not any(embedded_in(draft, node)) or not (attributes := stand_in(node)):
+        return
+    del node.attribute[:]
+    node.attribute.extend(attributes)
+    made_up = draft.made_up | {each.content for each in embedded_in(draft, node)}
+    search.offer(replace(draft.with_node(position, node), made_up=made_up).loosened())
 
 
 def _holder(draft: Draft, position: int) -> Any:

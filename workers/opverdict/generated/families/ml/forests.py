@@ -42,6 +42,7 @@ class Forest:
     features: int = 4
     targets: int = 1
     # Each leaf votes for `all` targets, `some`, `any` (maybe none), `twice` for all, or for its `tree`'s.
+    # Two votes that are `opposed` add up to zero.
     votes: str = "all"
     numbering: str = "depth_first"  # or `breadth_first`, `shuffled`, or `with_gaps` between the ids
     aggregate: str | None = None
@@ -54,18 +55,17 @@ class Forest:
     has_categories: bool = False  # in place of thresholds that are fractions
 
     def inputs(self, rows: int, missing: float = 0) -> Array:
-        """A third each are on a threshold, next to one, and anywhere."""
+        """On a threshold, next to one, or anywhere. Categories are whole numbers."""
         data, shape = self.data, (rows, self.features)
         marks = data.random.choice(self._marks, shape)
-        if data.is_integer:
-            return data.of(
-                np.rint(marks) + data.random.randint(-1, 2, shape) * data.random.randint(0, 2, shape)
-            )
-        on, sides = data.of(marks), data.of(data.random.choice([-np.inf, np.inf], shape))
-        beside = np.where(on == 0, -on, np.nextafter(on, sides))  # not subnormal, which may count as zero
-        anywhere = data.of(marks + data.random.uniform(-1, 1, shape))
-        x = np.choose(data.random.randint(0, 3, shape), [on, beside, anywhere])
-        return np.where(data.random.uniform(size=shape) < missing, data.of(np.nan), x)
+        if data.is_integer or self.has_categories:
+            x = data.of(np.rint(marks) + data.random.randint(-1, 2, shape) * data.random.randint(0, 2, shape))
+        else:
+            on, sides = data.of(marks), data.of(data.random.choice([-np.inf, np.inf], shape))
+            beside = np.where(on == 0, -on, np.nextafter(on, sides))  # not subnormal, which may count as zero
+            anywhere = data.of(marks + data.random.uniform(-1, 1, shape))
+            x = np.choose(data.random.randint(0, 3, shape), [on, beside, anywhere])
+        return np.where(data.random.uniform(size=shape) < missing, data.of(np.nan), x) if missing else x
 
     def regressor(self) -> dict[str, Any]:
         own = {"n_targets": self.targets, "aggregate_function": self.aggregate}
@@ -176,7 +176,8 @@ class Forest:
             targets *= 2
         is_sum = self.aggregate in (None, "SUM")
         low, high = (-1, 1) if self.is_signed else np.array([0.1, 0.9]) / (self.trees if is_sum else 1)
-        return [(target, random.uniform(low, high)) for target in targets]
+        weights = random.uniform(low, high, len(targets)).tolist()
+        return [*zip(targets, [-weights[1], weights[1]] if self.votes == "opposed" else weights, strict=True)]
 
     def _ordered(self, root: _Node) -> list[_Node]:
         if self.numbering != "breadth_first":

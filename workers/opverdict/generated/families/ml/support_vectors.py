@@ -141,7 +141,9 @@ def _probabilities(call: Call, decisions: Scores, pairs: Array, classes: int) ->
     return Scores(p, np.broadcast_to(steps[:, None], p.shape))
 
 
-def _machine(data: Data, kernel: str | None, vectors: int, features: int, degree: int = 3) -> dict[str, Any]:
+def some_machine(
+    data: Data, kernel: str | None, vectors: int, features: int, degree: int = 3
+) -> dict[str, Any]:
     gamma, offset = some_floats(data, 1, 0.1, 0.3)[0] / features, some_floats(data, 1)[0]
     return {
         "kernel_type": kernel,
@@ -164,7 +166,7 @@ def _regression(
     **more: Any,
 ) -> Trial:
     own = {"coefficients": some_floats(site, vectors or shape[1]), "rho": some_floats(site, 1)}
-    machine = _machine(site, kernel, vectors, shape[1], degree)
+    machine = some_machine(site, kernel, vectors, shape[1], degree)
     return Trial(name, [site.uniform(shape)], machine | own | {"n_supports": vectors} | more)
 
 
@@ -201,7 +203,7 @@ def _classification(
         "prob_b": some_floats(site, pairs, -0.3, 0.3) if has_chances else None,
         "post_transform": transform,
     }
-    machine = _machine(site, kernel, sum(counts), shape[1])
+    machine = some_machine(site, kernel, sum(counts), shape[1])
     return Trial(name, [site.uniform(shape)], machine | own | some_labels(site, labels, classes), 2)
 
 
@@ -226,5 +228,5 @@ def classifications(site: Site) -> Iterator[Trial]:
             "rho": some_floats(site, 1),
             "post_transform": transform,
         }
-        own |= _machine(site, "LINEAR", 0, 4) | some_labels(site, "scattered", 3)
+        own |= some_machine(site, "LINEAR", 0, 4) | some_labels(site, "scattered", 3)
         yield Trial(label("no_vectors", transform=transform), [site.uniform((9, 4))], own, 2)

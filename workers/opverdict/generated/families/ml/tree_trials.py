@@ -94,6 +94,7 @@ def classes(site: Site) -> Iterator[Trial]:
             yield _trial(site, label("binary_boosted", labels, **chosen), labels=labels, targets=1, **chosen)
     for chosen in pairwise(transform=("LOGISTIC", "PROBIT"), has_base=(False, True)):
         yield _trial(site, label("binary_positive", **chosen), targets=1, is_signed=False, **chosen)
+    yield _trial(site, "binary_opposed", targets=2, votes="opposed", transform="LOGISTIC")
     yield _trial(site, "binary_softmax", targets=1, transform="SOFTMAX")
     for chosen in pairwise(transform=TRANSFORMS[:3], labels=_LABELS, has_base=(False, True)):
         yield _trial(site, label("two_scores", **chosen), targets=2, **chosen)
@@ -122,6 +123,7 @@ def comparisons(site: Site) -> Iterator[Trial]:
     """Runtimes have a loop for each mode where all nodes share it, and another for a mixture."""
     for name, modes in {**{_short(each): [each] for each in MODES[:6]}, "mixed": MODES[:6]}.items():
         yield _trial(site, label(mode=name), 48, modes=modes)
+        modes = modes[:5]  # NaN meets NEQ only where it is alone, since its comparison is true then
         for tracks in (False, True) if site.is_float else ():
             yield _trial(
                 site, label("nan", mode=name, tracks=tracks), 48, 0.3, modes=modes, tracks_missing=tracks
@@ -146,4 +148,6 @@ def categories(site: Site) -> Iterator[Trial]:
     sets: dict[str, Any] = {"modes": MODES[6:], "depth": 2, "trees": 3}
     yield _trial(site, "sets_of_fractions", 64, **sets)
     if site.is_float:
+        trial = _trial(site, "sets_meet_fractions", 64, has_categories=True, **sets)
+        yield replace(trial, inputs=[trial.inputs[0] + site.uniform(trial.inputs[0].shape, -0.9, 0.9)])
         yield _trial(site, "sets_and_nan", 64, 0.3, has_categories=True, tracks_missing=True, **sets)
