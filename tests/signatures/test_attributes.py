@@ -24,12 +24,19 @@ ML, TEXT, INT, FLOAT = "ai.onnx.ml", onnx.TensorProto.STRING, onnx.TensorProto.I
 GRAMS = {"mode": "TFIDF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
 GRAMS |= {"ngram_counts": [0], "ngram_indexes": [1, 0], "weights": FLOATS}
 TENSORS = {"keys_tensor": from_array(np.array(WORDS, object)), "values_tensor": from_array(np.array(WHOLE))}
+STUMP = {"nodes_treeids": [0] * 3, "nodes_nodeids": [0, 1, 2], "nodes_featureids": [1, 0, 0]}
+STUMP |= {"nodes_modes": ["BRANCH_LT", "LEAF", "LEAF"], "nodes_values": [FLOATS[0], 0.0, 0.0]}
+STUMP |= {"nodes_truenodeids": [1, 0, 0], "nodes_falsenodeids": [2, 0, 0], "classlabels_strings": WORDS}
+STUMP |= {"class_treeids": [0, 0], "class_nodeids": [1, 2], "class_ids": [0, 0], "class_weights": FLOATS}
+MACHINE = {"n_supports": 1, "support_vectors": FLOATS, "coefficients": FLOATS[:1], "rho": FLOATS[:1]}
+MACHINE |= {"kernel_type": "POLY", "kernel_params": [*FLOATS, 3.0]}
 
 
 def kept_of(folder, domain, operator, dtype, attributes):
     """The node's entry, and all that an upload would keep."""
     inputs = [helper.make_tensor_value_info("x", dtype, [1, 2])] if dtype else []
-    node = helper.make_node(operator, ["x"] * len(inputs), ["y"], domain=domain, **attributes)
+    outputs = ["y", "scores"] if operator.endswith("Classifier") else ["y"]
+    node = helper.make_node(operator, ["x"] * len(inputs), outputs, domain=domain, **attributes)
     graph = helper.make_graph([node], "g", inputs, [onnx.ValueInfoProto(name="y")])
     opsets = [helper.make_opsetid(*each) for each in {"": 18, ML: 4, "vendor": 1}.items()]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), folder / "m.onnx")
@@ -52,7 +59,9 @@ def kept_of(folder, domain, operator, dtype, attributes):
         ),
         (ML, "LabelEncoder", TEXT, {**TENSORS, "default_tensor": from_array(np.array(WHOLE[:1]))}),
         (ML, "CategoryMapper", TEXT, {"cats_strings": WORDS, "cats_int64s": WHOLE}),
-        (ML, "OneHotEncoder", INT, {"cats_int64s": WHOLE}),
+        (ML, "OneHotEncoder", INT, {"cats_int64s": WHOLE, "zeros": 0}),
+        (ML, "TreeEnsembleClassifier", FLOAT, STUMP),
+        (ML, "SVMRegressor", FLOAT, MACHINE),
         (ML, "Imputer", INT, {"imputed_value_int64s": WHOLE}),
         ("", "TfIdfVectorizer", TEXT, {**GRAMS, "pool_strings": WORDS}),
         ("", "TfIdfVectorizer", INT, {**GRAMS, "pool_int64s": WHOLE}),

@@ -29,11 +29,11 @@ def thresholds(cli):
 
 
 def test_a_pipeline_is_right_by_the_oracles_alone(cli, pipeline):
-    process = cli("model", "m.onnx", "--run", "-e", "cpu", "--save", "saved", "--json", "-", timeout=300)
+    process = cli("model", "m.onnx", "--run", "-e", "cpu", "--json", "-", timeout=300)
     [found] = json.loads(process.stdout)["backends"]
 
     assert (process.returncode, found["verdict"]) == (0, "right"), process.stderr
-    assert found["counts"].keys() <= {"pass", "acceptable"}
+    assert "12 nodes in 12 cases; expected values: 12 from the spec" in process.stderr
 
 
 def test_each_node_of_a_pipeline_has_a_signature_that_passes(cli, pipeline):

@@ -101,6 +101,8 @@ def settings_of(node: onnx.NodeProto) -> str:
     """The attributes that are short enough to compare and to show, as JSON."""
     settings: dict[str, object] = {}
     for attribute in node.attribute:
+        if node.domain == "ai.onnx.ml" and (attribute.ints or attribute.floats or attribute.strings):
+            continue  # what a model has learnt, and no setting
         if attribute.type in _PLAIN_ATTRIBUTES and not attribute.ref_attr_name:
             value = onnx.helper.get_attribute_value(attribute)
             if not isinstance(value, (list, bytes)) or len(value) <= _LONGEST_ATTRIBUTE:
