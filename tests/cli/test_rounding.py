@@ -165,10 +165,13 @@ def test_an_overflow_of_a_running_total_is_named(cli, result):
 
 
 def test_a_declared_precision_excuses_nothing_that_no_oracle_can_bound(cli, result):
-    graph = "own (float[N] x) => (float[N] y) { y = ai.onnx.ml.Scaler <offset = [0.0], scale = [1.0]> (x) }"
+    graph = """own (float[N] x) => (float[N] y) <float rate = {0}, int64 step = {0}> {
+        y, v = ai.onnx.preview.training.Momentum
+            <alpha = 0.0, beta = 1.0, mode = "standard", norm_coefficient = 0.0> (rate, step, x, x, x)
+    }"""
     x = np.linspace(1, 2, 11, dtype=np.float32)
     own_case(cli, SQUARE, x, x)
-    onnx.save(parse(graph, domain="ai.onnx.ml"), cli.cwd / "cases/test_own/model.onnx")
+    onnx.save(parse(graph, domain="ai.onnx.preview.training"), cli.cwd / "cases/test_own/model.onnx")
 
     found = result("half and biased", "cases", precision="float16")
 

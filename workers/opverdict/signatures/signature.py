@@ -115,9 +115,9 @@ def signature_of(typed: TypedNode, versions: onnx.ModelProto) -> Signature:
         if each and (name not in operands or operands[name].values is None):
             operands[name] = operand_of(names[name], each)._replace(values=_setting(typed, at, each))
     node = bare_node(typed, [names.get(name, "") for name in typed.node.input])
-    attributes = stand_in(typed.node) or [
-        unlearnt(typed, each) for each in sorted(typed.node.attribute, key=lambda a: a.name)
-    ]
+    own = sorted(typed.node.attribute, key=lambda each: each.name)
+    attributes: Sequence[onnx.AttributeProto | None] | None = stand_in(typed.node)
+    attributes = attributes or [unlearnt(typed, each) for each in own]
     node.attribute.extend(filter(None, attributes))
     if len(node.attribute) < len(attributes) or node.ByteSize() > LONGEST_NODE:
         raise NoSignature("Its attributes hold its weights, which only --run reads")

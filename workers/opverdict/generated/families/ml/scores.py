@@ -130,7 +130,7 @@ def top_of(scores: Scores) -> Array:
     if not is_rival.any() or not (side := side_of_tie("two classes have nearly the same score")):
         return np.asarray(best)
     rival = is_rival.argmax(1) if side < 0 else is_rival.shape[1] - 1 - is_rival[:, ::-1].argmax(1)
-    return np.where(is_rival.any(1), rival, best)
+    return np.asarray(np.where(is_rival.any(1), rival, best))
 
 
 def is_positive(scores: Scores) -> Array:

@@ -110,12 +110,12 @@ def ballots(site: Site) -> Iterator[Trial]:
 def crowds(site: Site) -> Iterator[Trial]:
     """Runtimes divide the trees among threads, or the rows, by how many there are of each."""
     kinds = (None,) if site.operator == "TreeEnsembleClassifier" else AGGREGATES
-    for trees, rows in ((100, 1), (100, 30), (100, 140), (3, 300)):
-        for chosen in pairwise(aggregate=kinds, targets=(1, 3)):
-            name = label("many", trees=trees, rows=rows, **chosen)
-            votes = "tree" if site.operator == "TreeEnsemble" else "all"
-            trial = _trial(site, name, rows, trees=trees, depth=2, votes=votes, has_base=True, **chosen)
-            yield replace(trial, is_for_threads=True)
+    votes = "tree" if site.operator == "TreeEnsemble" else "all"
+    has_threads = site.dtype == "float32" and site.version > 1  # such a case is called many times
+    for chosen in pairwise(size=[(100, 1), (100, 30), (100, 140), (3, 300)], aggregate=kinds, targets=(1, 3)):
+        name, (trees, rows) = label("many", **chosen), chosen.pop("size")
+        trial = _trial(site, name, rows, trees=trees, depth=2, votes=votes, has_base=True, **chosen)
+        yield replace(trial, is_for_threads=has_threads)
 
 
 @values(*_ALL)
