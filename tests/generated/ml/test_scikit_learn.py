@@ -83,9 +83,7 @@ def test_raw_scores(classifier, count):
     labels, scores = answers(converted(fitted, X, options=options), FRESH)
 
     assert labels.tolist() == fitted.predict(FRESH).tolist()
-    # skl2onnx leaves a binary SVC's score in the first column.
-    column = int(not isinstance(fitted, svm.SVC)) if count == 2 else slice(None)
-    assert_close(scores[:, column], fitted.decision_function(FRESH))
+    assert_close(scores[:, 1] if count == 2 else scores, fitted.decision_function(FRESH))
 
 
 @pytest.mark.parametrize(

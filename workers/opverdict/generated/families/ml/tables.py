@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from opverdict.generated.disputes import Alternative, Dispute
-from opverdict.generated.drafts import Trial
+from opverdict.generated.drafts import Draft, Trial
 from opverdict.generated.families.ml.scores import labels_of, some_labels
 from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, rounded
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
-from opverdict.generated.samplers import forms, values
+from opverdict.generated.samplers import case_name, composes, forms, values
 from opverdict.generated.sites import Site
+from opverdict.generated.versions import versions_of
+from opverdict.suites.schemas import main_types
 
 _LISTED = {"string": "string", "int64": "int64", "float32": "float"}  # dtypes, as attributes' names have them
 _DEFAULTS = {"string": "_Unused", "int": -1, "float": -0.0}
@@ -92,10 +94,8 @@ def _drawn(site: Site, items: Array, shape: Sequence[int]) -> Array:
     return np.resize(items[site.random.permutation(len(items))], shape)
 
 
-@values("ai.onnx.ml.CategoryMapper", "ai.onnx.ml.LabelEncoder")
+@values("ai.onnx.ml.CategoryMapper")
 def strings_and_integers(site: Site) -> Iterator[Trial]:
-    if site.version > 1:
-        return
     name, own = ("default_int64", 77) if site.dtype == "string" else ("default_string", "none")
     for chosen in pairwise(shape=_SHAPES, count=(6, 1)):
         words, count = _distinct(site, "string"), chosen["count"]
@@ -148,10 +148,14 @@ def _encodings(site: Site) -> Iterator[Trial]:
         yield trial("signed_zeros", site.of([0.0, -0.0]), site.of([0.0, 1]), "string")
 
 
-@values("ai.onnx.ml.LabelEncoder")
-def encodings(site: Site) -> Iterator[Trial]:
-    if site.version > 1:
-        yield from _encodings(site)
+@composes("ai.onnx.ml.LabelEncoder")
+def encodings(seed: int) -> Iterator[Draft]:
+    """No version is thinned out, since each has rules of its own."""
+    for schema in versions_of("ai.onnx.ml.LabelEncoder"):
+        sampler = _encodings if schema.since_version > 1 else strings_and_integers
+        for dtype in main_types(schema):
+            for trial in sampler(Site(schema, dtype, seed, "encodings")):
+                yield trial.draft_for(schema, case_name(schema, dtype, trial.label))
 
 
 @oracle("ai.onnx.ml.OneHotEncoder")

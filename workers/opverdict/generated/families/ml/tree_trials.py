@@ -137,6 +137,14 @@ def comparisons(site: Site) -> Iterator[Trial]:
     yield replace(trial, inputs=[x])
 
 
+@forms("ai.onnx.ml.TreeEnsembleRegressor", _CLASSIFIER)
+def first_version(site: Site) -> Iterator[Trial]:
+    """Converters still write it, and an older version would get only forms."""
+    if site.version == 1:
+        yield from comparisons(site)
+        yield from categories(site)
+
+
 @values(*_ALL)
 def categories(site: Site) -> Iterator[Trial]:
     kinds = {"sets": MODES[6:], "sets_and_order": (MODES[6], MODES[0]), "equal": MODES[4:5]}
