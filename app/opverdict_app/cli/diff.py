@@ -39,9 +39,8 @@ def diff(
             raise OpverdictError(
                 f"run {report.run.id} is {report.run.state}; only finished runs can be compared"
             )
-    found = diff_verdicts(
-        base.verdicts, head.verdicts, rules_differing(base.run.environment, head.run.environment)
-    )
+    rules = rules_differing(base.run.environment, head.run.environment)
+    found = diff_verdicts(base.verdicts, head.verdicts, rules, only_adds=head.run.adds_to(base.run))
     environment = diff_environments(base.run.environment, head.run.environment)
 
     title = " → ".join(f"run {r.id} ({r.suite} on {r.label})" for r in (base.run, head.run))

@@ -26,6 +26,7 @@ _ONNX_PAGES = {
     "ai.onnx.preview.training": "onnx_aionnxpreviewtraining_",
 }
 _CONTRIBUTED = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
+_UNDOCUMENTED = ("SimplifiedLayerNormalization",)  # onnxruntime's own, in the default domain
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class CaseView:
 
 def _specification_address(operator: str, version: int | None) -> str | None:
     domain, _, name = operator.rpartition(".")
-    if not (name.isascii() and name.isalnum()):
+    if not (name.isascii() and name.isalnum()) or operator in _UNDOCUMENTED:
         return None
     if domain in _ONNX_PAGES:
         anchor = f"#{name}-{version}-{domain}".lower().replace(".", "-").rstrip("-") if version else ""

@@ -89,15 +89,13 @@ def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
         large_errors(connection, [base.id, head.id]),
     )
     in_base, in_head = unlike_positions(old, new, old_steps, new_steps)
-    if is_fresh(head.suite) and base.suite == GRAPHS:  # it adds to those cases, and removes none
-        names = {case.name for case in new.index.cases}
-        in_base = {at for at in in_base if old.index.cases[at].name in names}
     rules = rules_differing(base.environment, head.environment)
     before, after = (
         verdicts_by_position(connection, base, in_base),
         verdicts_by_position(connection, head, in_head),
     )
-    return diff_verdicts(before.values(), after.values(), rules, unchanged=head.done - len(after))
+    unchanged, only_adds = head.done - len(after), head.adds_to(base)
+    return diff_verdicts(before.values(), after.values(), rules, unchanged=unchanged, only_adds=only_adds)
 
 
 def _known_dtype(text: str) -> str:

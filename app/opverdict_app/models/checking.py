@@ -20,7 +20,7 @@ from opverdict_app.runs.results import indexed_runs, results_of
 from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.runs.store import default_columns, narrowed_runs
 
-_NARROWED_SUITES = ("generated", "onnx")
+_NARROWED_SUITES = ("generated", "contrib", "ml", "onnx")
 _NARROWED_RUNS = 120  # the newest, over all backends
 
 

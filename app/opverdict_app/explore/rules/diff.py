@@ -156,6 +156,7 @@ def diff_verdicts(
     differing_rules: Collection[str] = (),
     *,
     unchanged: int = 0,
+    only_adds: bool = False,
 ) -> Diff:
     """`unchanged` counts the cases that were left out of both for being the same."""
     changes: dict[Kind, list[CaseChange]] = {kind: [] for kind in KINDS}
@@ -167,7 +168,8 @@ def diff_verdicts(
             unchanged += 1
         else:
             changes[kind].append(CaseChange(verdict.case, before.result if before else None, verdict.result))
-    changes["removed"] = [CaseChange(verdict.case, verdict.result, None) for verdict in unmatched.values()]
+    if not only_adds:
+        changes["removed"] = [CaseChange(each.case, each.result, None) for each in unmatched.values()]
     for listed in changes.values():
         listed.sort(key=lambda change: change.case.name)
     changes["less_accurate"].sort(key=lambda change: -((change.head and change.head.error_share) or 0))

@@ -93,6 +93,10 @@ class Run:
     def plain_suite(self) -> str:
         return plain_suite(self.suite)
 
+    def adds_to(self, base: "Run") -> bool:
+        """Whether it has fresh graphs, which remove none of that run's cases."""
+        return is_fresh(self.suite) and base.suite == GRAPHS
+
     @property
     def grades_errors(self) -> bool:
         """Under the first rules no result kept its share, so the lack of one says nothing."""
