@@ -169,12 +169,8 @@ def either(reason: str, first: Answer, *others: Answer) -> Answer:
 
 def one_score(call: Call, pairs: Sequence[Scores]) -> Answer:
     """Each pair is a reading of a binary classifier's scores. The label may follow another than they do."""
-    tops, answers = [top_of(each) for each in pairs], []
-    for pair in pairs:
-        is_valid = transform_of(call) != "PROBIT" or ((pair.values > 0) & (pair.values < 1)).all()
-        answers += [classified(call, pair, top) for top in (top_of(pair), *tops) if is_valid]
-    if not answers:
-        raise Undefined("PROBIT is given a score that is no probability")
+    tops = [top_of(each) for each in pairs]
+    answers = (classified(call, pair, top) for pair in pairs for top in tops)
     return either(_ONE_SCORE, *answers)
 
 

@@ -92,7 +92,7 @@ def classes(site: Site) -> Iterator[Trial]:
         yield _trial(site, label("binary_forest", labels), labels=labels, targets=1, is_signed=False)
         for chosen in pairwise(transform=("LOGISTIC", "NONE"), has_base=(False, True)):
             yield _trial(site, label("binary_boosted", labels, **chosen), labels=labels, targets=1, **chosen)
-    for chosen in pairwise(transform=("LOGISTIC", "PROBIT"), has_base=(False, True)):
+    for chosen in pairwise(transform=["LOGISTIC"], has_base=(False, True)):
         yield _trial(site, label("binary_positive", **chosen), targets=1, is_signed=False, **chosen)
     yield _trial(site, "binary_opposed", targets=2, votes="opposed", transform="LOGISTIC")
     yield _trial(site, "binary_softmax", targets=1, transform="SOFTMAX")
