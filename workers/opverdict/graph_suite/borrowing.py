@@ -70,4 +70,4 @@ def _trials(operator: str, version: int, dtype: str) -> list[Trial]:
 def _is_plain(trial: Trial) -> bool:
     given = [x for x in trial.inputs if x is not None]
     is_small = all(isinstance(x, np.ndarray) and x.size <= _MOST_ELEMENTS for x in given)
-    return bool(given) and is_small and not (trial.disputed or trial.captured)
+    return bool(given) and is_small and given[0].size > 0 and not (trial.disputed or trial.captured)

@@ -84,6 +84,12 @@ def _reshape(call: Call) -> bool:
     return _has_lists(call) and min(shape, default=0) >= -1 and not is_ambiguous
 
 
+def _slice(call: Call) -> bool:
+    """Axes that are left out are all the axes, though runtimes take the first few."""
+    count = len(_listed(call, "axes")) or call.typed[0].ndim
+    return _has_lists(call) and len(_listed(call, "starts")) == count
+
+
 def _split(call: Call) -> bool:
     lengths, size = _listed(call, "split"), call.typed[0].shape[call.attribute("axis")]
     if not lengths:
@@ -166,7 +172,9 @@ def _pad(call: Call) -> bool:
     pads = np.reshape(call.input(1, call.attribute("pads")), (2, -1))
     sizes = np.array(call.typed[0].shape)[call.input(3, slice(None))]
     left = sizes + np.minimum(pads, 0).sum(axis=0)
-    return bool((left >= 0).all() if call.attribute("mode") == "constant" else (pads < left).all())
+    return bool(
+        (left >= 0).all() if call.attribute("mode") == "constant" else (np.maximum(pads, 0) < left).all()
+    )
 
 
 def _blocks(call: Call) -> bool:
@@ -196,7 +204,7 @@ _RULES: dict[str, Callable[[Call], bool]] = {
     **dict.fromkeys(("Clip", "Dropout"), lambda call: not any(each.ndim for each in _later(call))),
     "PRelu": lambda call: _fit_into(call.typed[0].shape, _later(call)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
-    **dict.fromkeys(("Expand", "Slice", "Squeeze", "Unsqueeze", "ConstantOfShape"), _has_lists),
+    **dict.fromkeys(("Expand", "Squeeze", "Unsqueeze", "ConstantOfShape"), _has_lists),
     "Tile": lambda call: call.typed[1].shape == (call.typed[0].ndim,) and (call.typed[1] >= 0).all(),
     "Resize": lambda call: all(each > 0 for each in (*_listed(call, "scales"), *_listed(call, "sizes"))),
     **dict.fromkeys(
@@ -204,6 +212,7 @@ _RULES: dict[str, Callable[[Call], bool]] = {
         lambda call: call.version >= 8 or len({x.shape for x in call.typed}) == 1,
     ),
     **dict.fromkeys(("Div", "Mod"), lambda call: call.typed[1].dtype.kind not in "iu" or call.typed[1].all()),
+    "Slice": _slice,
     "Reshape": _reshape,
     "Split": _split,
     "Gather": _gather,

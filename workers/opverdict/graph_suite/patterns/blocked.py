@@ -51,7 +51,7 @@ def pools(g: PatternGraph) -> str:
     return grow_from(g, y, g.pick(*("MaxPool", "AveragePool") * 3, "GlobalMaxPool", "GlobalAveragePool"))
 
 
-@pattern("blocked-Resize", FLOAT32, weight=2)
+@pattern("blocked-Resize", FLOAT32, (11, 13, 18, 19, 21), weight=2)
 def resize(g: PatternGraph) -> str:
     y, mode = _blocked(g, _image(g, 3)), g.pick("nearest", "linear")
     scales = [

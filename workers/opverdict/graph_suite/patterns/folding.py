@@ -153,7 +153,8 @@ def label_encoders(g: PatternGraph) -> str:
     for left in reversed(range(g.pick(2, 2, 3))):
         new = g.varied("int64", "float", *["string"] * bool(left))
         keys, items = ([_LABELS[kind](each) for each in g.shuffled(range(-1, 5))[:4]] for kind in (old, new))
-        table = {f"keys_{old}s": keys, f"values_{new}s": items, f"default_{new}": g.usually(items[0], None)}
+        default = g.usually(items[0], 7.0 if new == "float" else None)  # else -0.0, which may or may not be 0
+        table = {f"keys_{old}s": keys, f"values_{new}s": items, f"default_{new}": default}
         y, old = g.op(f"{ML}.LabelEncoder", y, **table), new
     return y
 

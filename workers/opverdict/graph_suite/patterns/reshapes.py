@@ -15,6 +15,7 @@ from opverdict.graph_suite.patterns.pieces import (
     cast,
     cut,
     produced,
+    resized,
     sizes,
     tensor,
 )
@@ -161,15 +162,19 @@ def no_change(g: PatternGraph) -> str:
     return grow_from(g, g.pick(*forms)())
 
 
-@pattern("Slice-of-all", ALL_TYPES, ALL_OPSETS)
+@pattern("Slice-of-all", ALL_TYPES, ALL_OPSETS, weight=2)
 def whole_slice(g: PatternGraph) -> str:
     x = produced(g, tensor(g))
     axis = g.number(0, g.rank(x) - 1)
     size = g.shape(x)[axis]
-    start, end, step = g.usually(
+    start, end, step = g.often(
         (0, g.varied(END, END, size, 2**31 - 1), None), (0, END, 2), (-1, -END, -1), (0, -1, 1)
     )
-    return g.op("Slice", x, starts=[start], ends=[end], axes=g.varied([axis], None), steps=step and [step])
+    if g.varied(True, False):
+        return cut(g, x, axis, start, end, step)
+    rank = g.rank(x)
+    starts, ends, steps = (resized([a] * rank, axis, b) for a, b in ((0, start), (END, end), (1, step or 1)))
+    return g.op("Slice", x, starts=starts, ends=ends, steps=steps if step else None)
 
 
 @pattern("spelt-blocks", NUMBERS, weight=2)

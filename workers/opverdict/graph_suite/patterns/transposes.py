@@ -49,11 +49,12 @@ _through("Slice", ("Slice", "Slice", "Gather", "Gather", "GatherElements"), ALL_
 _through("Pad", ("Pad",), NUMBERS, 2)
 _through("Tile", ("Tile", "Tile", "Expand"), NUMBERS, 1)
 _through("Reshape", ("Unsqueeze", "Squeeze", "Reshape", "Flatten", "Shape"), ALL_TYPES, 2)
+_through("Resize", ("Resize",), (*FLOATS, "uint8"), 2, 4)
 _through(
     "window",
-    ("Resize", "Resize", "MaxPool", "AveragePool", "BatchNormalization"),
+    ("MaxPool", "MaxPool", "AveragePool", "BatchNormalization"),
     (*FLOATS, "int8", "uint8"),
-    2,
+    1,
     4,
 )
 
