@@ -51,7 +51,9 @@ def _entry(backend: str, review: Review) -> str:
     finding = re.sub(r"\*|<(?=\w)", r"\\\g<0>", " ".join(review.finding.split()))
     report = f"[Public report]({review.report})." if review.report else "No public report found."
     command = shlex.join(["opverdict", "run", review.suite, "-e", backend, "-n", review.example])
-    return f"- {finding} {report}\\\n  `{command}`"
+    topic = review.example.partition("/")[0]
+    operator = "" if topic in ("chains", "graphs") else f"**{topic.rpartition('.')[2]}.** "
+    return f"- {operator}{finding} {report}\\\n  `{command}`"
 
 
 if __name__ == "__main__":
