@@ -131,7 +131,7 @@ class PatternGraph(Graph):
     def _with_ranks(self, operands: Sequence[Operand]) -> Sequence[Operand]:
         """Matchers take any constant of one element for a number, though its rank can raise the result's."""
         like = next((self.tensors[x] for x in reversed(operands) if isinstance(x, str)), None)
-        if like is None or like.dtype == bool or not self.chance(_RANKED):
+        if like is None or like.dtype == bool or not self.chance(_RANKED) or not self.deviations:
             return operands
         shape = [1] * self.pick(1, like.ndim, like.ndim + 1)
         return [
