@@ -51,7 +51,8 @@ def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
     assert isinstance(case.model, bytes)
     check_model(case.model, g.tensors)
     if g.in_functions:
-        case = replace(case, model=with_functions(case.model, g.in_functions))
+        check_model(model := with_functions(case.model, g.in_functions), g.tensors)
+        case = replace(case, model=model)
     if draft.has_dynamic_shapes or draft.named_sizes:  # for runtimes that must be told them
         case = replace(case, sizes={name: [*values[name].shape] for name in case.data_sets[0].inputs})
     return speaking_for_none(info), case

@@ -25,7 +25,7 @@ def body(
     inputs = [g.alias(each) for each in examples]
     outputs: list[str] = []
     for name in build(*inputs):  # each must be a node's own
-        need(isinstance(g.tensors[name], np.ndarray))
+        need(isinstance(g.tensors[name], np.ndarray) and g.type(name) != "string")
         is_own = name not in mark.names and name not in (*inputs, *outputs, *g.given)
         outputs.append(name if is_own else g.op("Identity", name))
     for old, new in zip(inputs[carried], outputs, strict=False):
