@@ -8,7 +8,7 @@ from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result, is_counted, is_less_accurate, rank
+from opverdict.core.result import Outcome, Result, is_counted, is_less_accurate, rank, redefinition
 from opverdict_app.runs.rules.errors import error_json
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Verdict
@@ -100,7 +100,7 @@ def _may_be_one_answer(better: Verdict, worse: Verdict, differing_rules: Collect
         return True
     if wrong.outcome is not Outcome.WRONG:
         return False
-    if excused.outcome is Outcome.ACCEPTABLE and better.case.disputed and not worse.case.disputed:
+    if excused.outcome is Outcome.ACCEPTABLE and not worse.case.disputed and not redefinition(excused):
         return True  # the dispute was settled in between
     # An inexact answer from a node that fell back is `fallback`.
     is_off = excused.outcome in (Outcome.INEXACT, Outcome.ACCEPTABLE) or (excused.error_share or 0) > 1

@@ -20,12 +20,20 @@ def contrib(*names: str) -> list[str]:
 
 
 def modelling(name: str, inputs: int | None, attributes: str = "") -> Callable[[Oracle], Oracle]:
-    """Registers an oracle that knows so many inputs and these attributes. A later release may add others."""
+    """Registers an oracle that knows so many inputs and these attributes. A later release may add others.
+
+    Any other attribute must be at its default, which for a switch is off.
+    """
 
     def register(function: Oracle) -> Oracle:
         @oracle(*contrib(name))
         def guarded(call: Call) -> Answer:
-            if unknown := call.attributes.keys() - attributes.split():
+            others, plain = call.attributes.keys() - attributes.split(), replace(call, attributes={})
+            if unknown := [
+                x
+                for x in others
+                if x not in call.schema.attributes or call.attributes[x] != plain.attribute(x, 0)
+            ]:
                 raise NotImplementedError(f"{name} with {min(unknown)}")
             if inputs and any(each is not None for each in call.typed[inputs:]):
                 raise NotImplementedError(f"{name} with more than {inputs} inputs")

@@ -9,10 +9,10 @@ from opverdict.generated.disputes import Dispute, whole
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.attention import by_head
 from opverdict.generated.families.contrib.attending import is_given
+from opverdict.generated.families.contrib.composition import modelling
 from opverdict.generated.families.contrib.multi_head import NO_BIAS, attended, with_biases
-from opverdict.generated.families.contrib.weights import require_modelled
 from opverdict.generated.numbers import Array, Undefined
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms
 from opverdict.generated.sites import Site
@@ -21,9 +21,10 @@ _OPERATOR = "com.microsoft.DecoderMaskedMultiHeadAttention"
 _REORDERED = "the docs keep cached keys in strips of 16 bytes, which only the kernels for GPUs do"
 
 
-@oracle(_OPERATOR)
+@modelling(
+    "DecoderMaskedMultiHeadAttention", 11, "mask_filter_value num_heads past_present_share_buffer scale"
+)
 def decoder_attention(call: Call) -> Answer:
-    require_modelled(call, "output_qk")
     if call.output_count > 3 or (is_given(call, 5) and not call.attribute("past_present_share_buffer")):
         raise NotImplementedError("the oracle models neither the scores nor a cache that grows")
     strip, size = 16 // call.typed[0].itemsize, _parts(call)[0].shape[3]

@@ -11,10 +11,10 @@ from opverdict.generated.disputes import Dispute, whole
 from opverdict.generated.families.attention import by_head, joined
 from opverdict.generated.families.contrib.attending import Scoring, absolute, is_given, scale_of
 from opverdict.generated.families.contrib.caches import Coding, resident
+from opverdict.generated.families.contrib.composition import modelling
 from opverdict.generated.families.contrib.rotary import rotated_at
-from opverdict.generated.families.contrib.weights import require_modelled
 from opverdict.generated.numbers import Array, Undefined, dtype_of, widened
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.redefinitions import is_before
 
 OPERATOR = "com.microsoft.GroupQueryAttention"
@@ -31,9 +31,14 @@ _DOUBTS = {
 }
 
 
-@oracle(OPERATOR)
+@modelling(
+    "GroupQueryAttention",
+    17,
+    "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads local_window_size "
+    "num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache "
+    "smooth_softmax softcap v_quant_type",
+)
 def group_query_attention(call: Call) -> Answer:
-    require_modelled(call)
     step = _Step(call)
     answer, doubts = step.answer()
     if not doubts:

@@ -10,10 +10,11 @@ from opverdict.generated.accuracy import EXACT, Allowance, accumulated, largest
 from opverdict.generated.disputes import Dispute, one_of, whole
 from opverdict.generated.families.attention import by_head, joined
 from opverdict.generated.families.contrib.attending import Scoring, absolute, is_given, product, scale_of
-from opverdict.generated.families.contrib.weights import require_modelled
+from opverdict.generated.families.contrib.composition import modelling
 from opverdict.generated.numbers import Array, Undefined, rounded
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
 
+_ATTRIBUTES = "mask_filter_value num_heads scale unidirectional"
 MULTI_HEAD, PROJECTING, QUANTISED = (
     f"com.microsoft.{name}" for name in ("MultiHeadAttention", "Attention", "QAttention")
 )
@@ -88,9 +89,8 @@ def with_biases(qkv: list[Array], added: Array | None, is_cached: bool) -> tuple
     return qkv, Allowance(absolute_steps=max(map(largest, qkv)))
 
 
-@oracle(MULTI_HEAD)
+@modelling("MultiHeadAttention", 10, _ATTRIBUTES)
 def multi_head_attention(call: Call) -> Answer:
-    require_modelled(call)
     if is_given(call, 8) or is_given(call, 9):
         raise NotImplementedError("the oracle does not model a cache that the caller binds to an output")
     heads, qkv = call.attribute("num_heads"), []
@@ -109,8 +109,6 @@ def multi_head_attention(call: Call) -> Answer:
 
 
 def _projected(call: Call, x: Array, w: Array, mask: Array | None, past: Array | None, bias: Array) -> Answer:
-    # Rotation has no frequencies in the docs, and a shared buffer is one that the caller binds to an output.
-    require_modelled(call, "do_rotary", "past_present_share_buffer")
     added = call.input(2, 0.0)
     sizes = call.attribute("qkv_hidden_sizes") or [w.shape[1] // 3] * 3
     parts = np.split(product(x, w, call.may_use_blas) + added, np.cumsum(sizes[:2]), axis=2)
@@ -123,14 +121,15 @@ def _projected(call: Call, x: Array, w: Array, mask: Array | None, past: Array |
     )
 
 
-@oracle(PROJECTING)
+# Rotation has no frequencies in the docs, and a shared buffer is one that the caller binds to an output.
+@modelling("Attention", 7, f"{_ATTRIBUTES} qkv_hidden_sizes rotary_embedding_dim")
 def attention(call: Call) -> Answer:
     return _projected(
         call, call.input(0), call.input(1), call.input(3), call.input(4), call.input(5, NO_BIAS)
     )
 
 
-@oracle(QUANTISED)
+@modelling("QAttention", 9, _ATTRIBUTES)
 def quantised_attention(call: Call) -> Answer:
     x, w = ((call.typed[at].astype(np.float64) - call.input(6 + at, 0)) * call.input(3 + at) for at in (0, 1))
     return _projected(call, x, w, call.input(5), call.input(8), NO_BIAS)

@@ -7,10 +7,10 @@ import numpy as np
 from opverdict.generated.accuracy import Allowance
 from opverdict.generated.drafts import Trial
 from opverdict.generated.families.attention import by_head, joined
-from opverdict.generated.families.contrib.weights import require_modelled
+from opverdict.generated.families.contrib.composition import modelling
 from opverdict.generated.families.rotary_embedding import rotated
 from opverdict.generated.numbers import Array, Undefined, widened
-from opverdict.generated.oracles import Answer, Call, oracle
+from opverdict.generated.oracles import Answer, Call
 from opverdict.generated.pairwise import label, pairwise
 from opverdict.generated.samplers import forms
 from opverdict.generated.sites import Data, Site, ints
@@ -33,9 +33,8 @@ def tables(data: Data, rows: int, width: int) -> list[Array]:
     return [data.of(np.cos(angles)), data.of(np.sin(angles))]
 
 
-@oracle(_OPERATOR)
+@modelling("RotaryEmbedding", 4, "interleaved num_heads rotary_embedding_dim scale")
 def rotary_embedding(call: Call) -> Answer:
-    require_modelled(call, "is_packed_batching")
     if call.attribute("scale", 1) != 1:
         raise NotImplementedError("the docs do not say what is scaled")
     x, positions, (cos, sin) = call.input(0), call.input(1), call.typed[2:]

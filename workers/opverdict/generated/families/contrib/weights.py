@@ -11,19 +11,6 @@ from opverdict.generated.oracles import Call
 MUST_BE_CONSTANT = Dispute("the docs call the weights constant, and here they are fed", may_refuse=True)
 
 
-def require_modelled(call: Call, *switches: str) -> None:
-    """These operators grow without a new version. `switches` are attributes that must not be turned on."""
-    unknown = [name for name, value in call.attributes.items() if name in switches and value]
-    unknown += sorted(call.attributes.keys() - call.schema.attributes.keys())
-    unknown += [
-        f"input {at}"
-        for at, each in enumerate(call.typed)
-        if at >= len(call.schema.inputs) and each is not None
-    ]
-    if unknown:
-        raise NotImplementedError(f"the oracle of {call.operator} does not model {unknown[0]}")
-
-
 def is_wanted(call: Call, output: int) -> bool:
     return output < call.output_count and output not in call.omitted
 
