@@ -11,12 +11,23 @@ import numpy as np
 REFERENCE_OPSET = 19  # the evaluator lacks the older DequantizeLinear, and misreads the older Softmax
 
 
-def with_onnxruntime(model: str, inputs: dict, names: list[str], optimise: bool = True) -> list:
+def in_floats(model: str) -> bytes:
+    import onnx
+
+    loaded = onnx.load(model)
+    for attribute in (each for node in loaded.graph.node for each in node.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 0
+    return loaded.SerializeToString()
+
+
+def with_onnxruntime(model: str | bytes, inputs: dict, names: list[str], optimise: bool = True) -> list:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        model = in_floats(model)
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return session.run(names, inputs)
 

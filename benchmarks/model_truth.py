@@ -4,7 +4,8 @@ The right answer is that of ONNX's reference evaluator. Where the evaluator fail
 contradicted by onnxruntime without optimisation, it is the latter's. A model works if it runs and each
 output has the right shape and dtype, and is near enough: no element may be further off than a share of the
 output's largest magnitude. That is 0.1%, or 2% with float16 inside, or 10% if the model is quantised,
-where one rounding moves a value by a whole step and later layers spread that.
+where one rounding moves a value by a whole step and later layers spread that. Without optimisation,
+MatMulNBits computes in floats whatever its accuracy level.
 
 A model with symbolic sizes that fails as it is gets a second try, with the inputs' sizes written into it.
 """
@@ -25,8 +26,10 @@ DIRECT_RUN = Path(__file__).with_name("direct_run.py")
 MOST_SECONDS = 300
 REFERENCE_SECONDS = 90
 FLOAT32_SHARE, FLOAT16_SHARE, QUANTISED_SHARE = 0.001, 0.02, 0.1
-QUANTISERS = {"QuantizeLinear", "DynamicQuantizeLinear"}
+QUANTISERS = {"QuantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}
 SIZES = {"batch": 1, "past": 8, "sequence": 16, "channel": 3, "height": 224, "width": 224}
+# GroupQueryAttention gets a prompt without padding: on a random cache, rounding changes the whole answer.
+PROMPT = {"past_sequence_length": 0, "kv_cache_dim": 64}
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ class DidNotRun(Exception):
     pass
 
 
-def size_of(axis: str) -> int:
+def size_of(axis: str, own: dict[str, int]) -> int:
     """An axis named `a + b` is a sum, as is that of the mask over a cache."""
+    if axis in own:
+        return own[axis]
     sizes = []
     for term in axis.lower().split("+"):
         known = [size for word, size in SIZES.items() if word in term]
@@ -56,12 +61,13 @@ def seeded_inputs(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
     weights = {tensor.name for tensor in graph.initializer}
     fed = {each.name: each.type.tensor_type for each in graph.input if each.name not in weights}
     cached = SIZES["past"] if any("past" in name for name in fed) else 0
+    own = PROMPT if any(node.op_type == "GroupQueryAttention" for node in graph.node) else {}
     inputs = {}
     for name, kind in fed.items():
-        shape = [axis.dim_value or size_of(axis.dim_param) for axis in kind.shape.dim]
+        shape = [x.dim_value or size_of(x.dim_param, own) for x in kind.shape.dim]
         if "mask" in name:
             values = np.ones(shape)
-            values[..., -2:] = 0  # padding
+            values[..., -2:] = bool(own)  # padding
         elif "position" in name:
             values = np.broadcast_to(cached + np.arange(shape[-1]), shape)
         elif "type_ids" in name:

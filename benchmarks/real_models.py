@@ -1,8 +1,8 @@
-"""Makes the real models that `models.py` measures, in the folders `tuned` and `held-out` of FOLDER.
+"""Makes the real models that `models.py` measures, in the folders `tuned`, `held-out` and `contrib` of FOLDER.
 
 It downloads weights from Hugging Face, and needs an environment of its own:
 
-    pip install torch transformers onnx onnxscript onnxruntime scikit-image
+    pip install torch transformers onnx onnxscript onnxruntime onnxruntime-genai scikit-image
     python benchmarks/real_models.py FOLDER
 
 The model check was developed on `tuned`, and not on `held-out`. A file that exists is left as it is.
@@ -11,6 +11,8 @@ The model check was developed on `tuned`, and not on `held-out`. A file that exi
 import argparse
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -21,8 +23,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnx
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from onnxruntime import quantization
+from onnxruntime.transformers import optimizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from safetensors.torch import load_file
@@ -166,6 +169,21 @@ def reranker_float16(path: Path) -> None:
     onnx.save(converted.model, path)
 
 
+def decoder_4_bit(path: Path) -> None:
+    """As onnxruntime-genai's model builder makes it for a CPU, but in one file."""
+    weights = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"])
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["-i", weights, "-o", folder, "-c", f"{folder}/cache", "-p", "int4", "-e", "cpu"]
+        subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True)
+        onnx.save(onnx.load(Path(folder, "model.onnx")), path)
+
+
+def minilm_fused(path: Path) -> None:
+    """From onnxruntime's optimiser for transformers."""
+    fused = optimizer.optimize_model(hf_hub_download(MINILM, "onnx/model.onnx"), "bert", 12, 384, opt_level=0)
+    fused.save_model_to_file(str(path))
+
+
 MODELS: dict[str, Callable[[Path], object]] = {
     **{
         f"tuned/{file.stem.removeprefix('light_')}": partial(shutil.copyfile, file)
@@ -179,6 +197,8 @@ MODELS: dict[str, Callable[[Path], object]] = {
     "held-out/whisper-tiny-encoder": whisper_encoder,
     "held-out/ms-marco-MiniLM-float16": reranker_float16,
     "held-out/dinov2-small": dinov2,
+    "contrib/SmolLM2-135M-int4": decoder_4_bit,
+    "contrib/all-MiniLM-L6-v2-fused": minilm_fused,
 }
 
 
@@ -192,7 +212,8 @@ def main() -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             unfinished = path.with_suffix(".part")
             make(unfinished)
-            onnx.checker.check_model(unfinished, full_check=True)
+            if make is not decoder_4_bit:  # the checker refuses SimplifiedLayerNormalization
+                onnx.checker.check_model(unfinished, full_check=True)
             unfinished.rename(path)
         print(f"{path}: {path.stat().st_size / 1e6:.1f} MB", flush=True)
 

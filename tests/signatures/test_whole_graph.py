@@ -48,8 +48,9 @@ def test_the_graph_keeps_its_settings_and_no_weight_and_runs(graph_of, tmp_path)
 
 
 def test_a_graph_whose_sizes_depend_on_data_is_only_loaded(graph_of, tmp_path):
-    entry = graph_of(parse("g (float[4] x) => (int64[1, ?] y) { y = NonZero(x) }"))
-    assert graph_case(entry["case"], entry["recipe"], Scratch(tmp_path))[1].data_sets == ()
+    entry = graph_of(parse("g (float[n] x) => (int64[1, ?] y) { y = NonZero(x) }"), n=7)
+    _, case = graph_case(entry["case"], entry["recipe"], Scratch(tmp_path))
+    assert (case.data_sets, case.sizes) == ((), {"x": [7]})
 
 
 def test_weights_past_the_limit_are_not_made_up(graph_of):

@@ -69,7 +69,7 @@ def test_weights_are_initializers(built):
 
 def test_names_are_unique_and_most_opsets_are_old():
     assert len(WORKLOADS) == len(all_workloads()) >= 100
-    assert all(re.fullmatch(r"\w+/(float32|float16|uint8)/[\w.-]+\dx\d[\w-]*", name) for name in WORKLOADS)
+    assert all(re.fullmatch(r"[\w.]+/(float32|float16|uint8)/[\w.-]+\dx\d[\w-]*", name) for name in WORKLOADS)
     assert Counter(each.operator for each in WORKLOADS.values() if each.opset > 21) == {
         "Attention": 7,
         "RMSNormalization": 2,

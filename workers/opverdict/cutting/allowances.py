@@ -11,7 +11,17 @@ from opverdict.core.closeness import FILLS_APART, LEAST_FILL
 from opverdict.cutting.pieces import Piece
 from opverdict.generated.accuracy import Allowance, accumulated, approximated, largest
 from opverdict.generated.evaluation import arrays_in, largest_float
+from opverdict.generated.families.contrib.composition import contrib
 from opverdict.generated.numbers import Array, dtype_of
+
+# onnxruntime's operators, and the standard one whose sums are as long.
+_SUMMING_ALIKE = {
+    **dict.fromkeys(contrib("MatMulNBits", "MatMulBnb4", "FusedMatMul"), "MatMul"),
+    **dict.fromkeys(contrib("SimplifiedLayerNormalization", "SkipLayerNormalization"), "LayerNormalization"),
+    "com.microsoft.SkipSimplifiedLayerNormalization": "LayerNormalization",
+    "com.microsoft.FusedConv": "Conv",
+    "com.microsoft.FusedGemm": "Gemm",
+}
 
 
 def arrays_of(values: Mapping[str, Any]) -> list[Any]:
@@ -50,8 +60,9 @@ def for_like_terms(allowance: Allowance, piece: Piece, outputs: Mapping[str, Any
 
 def terms_of(piece: Piece, y: Any) -> int:
     """Of the sum behind one element of `y`."""
-    operator, inputs = piece.node.op_type, [piece.values.get(name) for name in piece.node.input]
-    if piece.node.domain not in ("", "ai.onnx") or not y.size:
+    operator, inputs = piece.operator, [piece.values.get(name) for name in piece.node.input]
+    operator = _SUMMING_ALIKE.get(operator, operator)
+    if "." in operator or not y.size:
         return 1
     if operator in ("Conv", "ConvTranspose"):
         w = np.asarray(inputs[1])

@@ -17,10 +17,12 @@ from opverdict.core.case import STANDARD, Case, CaseInfo, DataSet, Former, Readi
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
-from opverdict.cutting.inputs import in_words, inputs_for
+from opverdict.cutting.coarsening import ALWAYS_COARSENING
+from opverdict.cutting.inputs import in_words
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.margins import Margins, is_float
 from opverdict.cutting.pieces import Piece
+from opverdict.cutting.priming import primed_inputs
 from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source, names_read
 from opverdict.cutting.spread import Spread
@@ -51,7 +53,7 @@ def main(folder: str, request_json: str) -> None:
     request = CutRequest(**json.loads(request_json))
     np.random.seed(request.seed)
     source = Source(Path(request.model))
-    cut = Cut(source, inputs_for(source.model, request), request.is_thinned)
+    cut = Cut(source, primed_inputs(source, request), request.is_thinned)
     built_with = generator_versions().copy()
 
     def cases() -> Iterator[tuple[CaseInfo, Case]]:
@@ -177,7 +179,8 @@ class Cut:
         if is_fixed:
             self._fixed |= expected.values.keys()
         self._margins.follow(piece, expected, is_fixed)
-        doubt = None if expected.is_near_tie else expected.disputed
+        is_step = expected.is_near_tie or (entry.operator == ALWAYS_COARSENING and expected.origin == "spec")
+        doubt = None if is_step else expected.disputed
         if not is_of_shape and self._unspecified.keys() & piece.values.keys():
             doubt = doubt or "it reads elements that are unspecified, such as padding"
         self._unspecified |= expected.unspecified
@@ -185,7 +188,7 @@ class Cut:
             if each.readings != Readings():
                 self._formers.setdefault(each.before, replace(each, readings=Readings(allows_any=True)))
         is_bounded = not doubt and not self._open.keys() & piece.values.keys()
-        if is_bounded and (not is_fixed or expected.is_near_tie):
+        if is_bounded and (not is_fixed or is_step):
             try:
                 self._spread.follow(piece, expected)
             except Unbounded as error:

@@ -26,8 +26,10 @@ _USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width|^[hw]$": 224}
 _OTHER_SIZE = 16
 _ROWS = 64  # of a table of features, since one row takes only one path through a tree
 _CACHE = re.compile("past|cache|(^|_)kv", re.IGNORECASE)
-_TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
+TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
+_LOOKUPS = {"Gather": "axis", "GatherBlockQuantized": "gather_axis"}
 _MOST_ELEMENTS = 1 << 28
+_MOST_BETWEEN = 4  # nodes from a projection to its attention, such as a bias or a cast
 _SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
 
 
@@ -50,12 +52,12 @@ def inputs_for(model: onnx.ModelProto, request: CutRequest) -> dict[str, Value]:
 
 def dimensions_of(model: onnx.ModelProto) -> list[str]:
     """The names that `--dim` may set."""
-    names = [label for each in graphs.fed_inputs(model) for label in _labels(each.name, each.type) if label]
+    names = [label for each in graphs.fed_inputs(model) for label in labels_of(each.name, each.type) if label]
     terms = [term.strip() for name in names for term in name.split("+")]
     return list(dict.fromkeys([*names, *(term for term in terms if not term.isdecimal())]))
 
 
-def _labels(name: str, kind: onnx.TypeProto) -> list[str | None]:
+def labels_of(name: str, kind: onnx.TypeProto) -> list[str | None]:
     """Of each axis that is symbolic."""
     axes = enumerate(kind.tensor_type.shape.dim)
     return [None if axis.dim_value > 0 else str(axis.dim_param or f"{name}:{at}") for at, axis in axes]
@@ -124,7 +126,8 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
 
     shapes: dict[str, list[int]] = {}
     declared = {each.name: each.type for each in graphs.fed_inputs(model)}
-    labels = {name: _labels(name, kind) for name, kind in declared.items()}
+    labels = {name: labels_of(name, kind) for name, kind in declared.items()}
+    dims = {**_head_sizes(model.graph, labels), **dims}
     for name, kind in declared.items():
         if protos.kind_of(kind) == "optional":
             continue
@@ -133,20 +136,52 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
         axes = enumerate(zip(labels[name], kind.tensor_type.shape.dim, strict=True))
         shapes[name] = [size_of(label, at) if label else axis.dim_value for at, (label, axis) in axes]
     cached = _fit_to_cache(shapes, labels, dims)
-    values = {}
+    values, lengths = {}, _lengths(model.graph, shapes, cached or 0)
     for name, shape in shapes.items():
         data = Data(dtypes.BY_ONNX_TYPE[declared[name].tensor_type.elem_type].name, seed, name)
-        values[name] = MadeUp(data.dtype, shape, partial(_typical, name, shape, data, model.graph, cached))
+        make = partial(_typical, name, shape, data, model.graph, cached)
+        if name in lengths:
+            make = partial(data.uniform, shape, lengths[name], lengths[name])
+        values[name] = MadeUp(data.dtype, shape, make)
     if unknown := sorted(dims.keys() - sizes.keys()):
         choices = f"choose from {', '.join(sizes)}" if sizes else "all its sizes are fixed"
         raise OpverdictError(f"--dim: the model's inputs have no dimension {unknown[0]!r}; {choices}")
     return values
 
 
+def _head_sizes(graph: onnx.GraphProto, labels: Mapping[str, list[str | None]]) -> dict[str, int]:
+    """By label, for a cache that leaves open how wide its heads are. The projection before it tells."""
+    makers = {name: node for node in graph.node for name in node.output}
+    widths = {each.name: each.dims[-1] for each in graph.initializer if each.dims}
+
+    def setting(node: onnx.NodeProto, name: str) -> int:
+        return next((int(each.i) for each in node.attribute if each.name == name), 0)
+
+    def width_of(name: str) -> int:
+        for _ in range(_MOST_BETWEEN):
+            if (node := makers.get(name)) is None or not node.input:
+                break
+            if found := setting(node, "N") or (node.op_type == "MatMul" and widths.get(node.input[-1])):
+                return int(found)
+            name = node.input[node.input[0] in widths and len(node.input) > 1]
+        return 0
+
+    sizes = {}
+    for node in graph.node:
+        is_cached = node.op_type == "GroupQueryAttention" and len(node.input) > 4
+        if is_cached and (label := (labels.get(node.input[4]) or [None])[-1]):
+            heads = setting(node, "kv_num_heads")
+            heads = heads if node.input[2] else 2 * heads + setting(node, "num_heads")
+            to_a_byte = 2 if setting(node, "kv_cache_bit_width") == 4 else 1
+            if size := width_of(node.input[2] or node.input[0]) // max(1, heads) // to_a_byte:
+                sizes[label] = size
+    return sizes
+
+
 def _fit_to_cache(
     shapes: Mapping[str, list[int]], labels: Mapping[str, list[str | None]], dims: Mapping[str, int]
-) -> int:
-    """Makes a decoder's mask cover its cache and its new tokens, and returns the cache's length."""
+) -> int | None:
+    """Makes a decoder's mask cover its cache and its new tokens. Returns the length of any cache."""
     own = {name: shape for name, shape in shapes.items() if "encoder" not in name.lower()}
     lengths = (
         size
@@ -155,25 +190,36 @@ def _fit_to_cache(
         for size, label in zip(shape[1:], labels[name][1:], strict=True)
         if label and "batch" not in label.lower()
     )
-    cached = next(lengths, 0)
-    tokens = next((shape[1] for name, shape in own.items() if _TOKENS.search(name) and shape[1:]), None)
+    cached = next(lengths, None)
+    tokens = next((shape[1] for name, shape in own.items() if TOKENS.search(name) and shape[1:]), None)
     for name, shape in own.items():
         label = labels[name][-1] if "mask" in name.lower() and shape[1:] else None
         is_free = (
             label
             and label not in dims
-            and not any(label in labels[each] for each in own if _TOKENS.search(each))
+            and not any(label in labels[each] for each in own if TOKENS.search(each))
         )
-        if cached and tokens and is_free:
+        if cached is not None and tokens and is_free:
             shape[-1] = cached + tokens
     return cached
 
 
-def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto, cached: int) -> Any:
+def _lengths(graph: onnx.GraphProto, shapes: Mapping[str, list[int]], cached: int) -> dict[str, int]:
+    """For a decoder that is fed the position of its last token and the number of all, in place of a mask."""
+    found: dict[str, int] = {}
+    for node in graph.node:
+        if node.op_type == "GroupQueryAttention":
+            names = (*node.input[:1], *filter(TOKENS.search, shapes))
+            if new := next((shapes[name][1] for name in names if shapes.get(name, [])[1:]), 0):
+                found.update(zip(node.input[5:], (cached + new - 1, cached + new), strict=False))
+    return found
+
+
+def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto, cached: int | None) -> Any:
     word = name.lower()
     if "mask" in word:
         mask = np.ones(shape, np.int64)
-        if len(shape) == 2 and not cached:  # attention kernels take a cache's length from its mask
+        if len(shape) == 2 and cached is None:  # attention kernels take a cache's length from its mask
             mask[:, shape[1] - shape[1] // 4 :] = 0  # padding, so that the mask has an effect
         return data.of(mask)
     if "use_cache" in word:
@@ -183,10 +229,10 @@ def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto, ca
     if re.search("type_id|segment", word):
         return data.of(np.zeros(shape))
     if "position" in word and shape:
-        return data.of(np.broadcast_to(cached + np.arange(shape[-1]), shape))
+        return data.of(np.broadcast_to((cached or 0) + np.arange(shape[-1]), shape))
     tables = {tensor.name: tensor.dims for tensor in graph.initializer if tensor.dims}
-    lookups = (node for node in graph.node if node.op_type == "Gather" and node.input[1:] == [name])
-    by_row = (node for node in lookups if not any(axis.i for axis in node.attribute))
+    lookups = (node for node in graph.node if node.op_type in _LOOKUPS and node.input[1:2] == [name])
+    by_row = (node for node in lookups if not any(x.i for x in node.attribute if x.name in _LOOKUPS.values()))
     if rows := [tables[node.input[0]][0] for node in by_row if node.input[0] in tables]:
         return data.uniform(shape, 0, max(min(rows), 1) - 1)
     if re.search("ids|token", word):

@@ -67,11 +67,11 @@ class Margins:
         reads_rounded = any(self[name].is_rounded for name in piece.values)
         is_rounded = (
             not is_fixed
-            and piece.node.op_type not in _TO_WHOLE_NUMBERS
+            and piece.operator not in _TO_WHOLE_NUMBERS
             and (reads_rounded or (bool(expected.tolerance.rtol) and not _is_exact(piece, expected)))
         )
         dtypes = {dtype_of(each) for each in arrays_of(expected.values)}
-        read = () if piece.node.op_type in OF_SHAPES else piece.values
+        read = () if piece.operator in OF_SHAPES else piece.values
         share = max([_share_of(dtypes), *(self[name].share for name in read)])
         self._known |= dict.fromkeys(expected.values, Margin(share, is_rounded))
         floats = {name: y for name, y in expected.values.items() if is_rounded and is_float(y)}
@@ -92,14 +92,14 @@ class Margins:
 
     def _floor(self, piece: Piece, name: str, expected: Expected) -> Array:
         """Of an input. A sum may cancel, and leave only the last bits of its terms."""
-        is_term = piece.node.op_type in _SUMS and is_float(piece.values[name])
+        is_term = piece.operator in _SUMS and is_float(piece.values[name])
         lost = expected.tolerance.rtol * self._size(piece, name) if is_term else 0
         return np.asarray(self[name].floor + lost)
 
     def _unlike_sizes(self, piece: Piece, outputs: Mapping[str, Array]) -> dict[str, Array]:
         floats = {name: x for name, x in piece.values.items() if is_float(x)}
         is_moved = moves_values(piece)
-        if not is_moved and piece.node.op_type not in (*_SAME_SIZE, *_SUMS, "Mul", "Div"):
+        if not is_moved and piece.operator not in (*_SAME_SIZE, *_SUMS, "Mul", "Div"):
             return {}
         if not all(0 < each.size <= _MOST_SIZED for each in outputs.values()):
             return {}
@@ -117,7 +117,7 @@ class Margins:
 
     def _carried(self, piece: Piece, amounts: Mapping[str, Array]) -> dict[str, Array]:
         """By output: what becomes of an amount of each input, where a node keeps elements apart."""
-        operator, read = piece.node.op_type, [name for name in piece.node.input if name]
+        operator, read = piece.operator, [name for name in piece.node.input if name]
         if moves_values(piece):
             return _moved(piece, amounts)
         # An exact term, such as a mask, adds no error.
@@ -153,7 +153,7 @@ def _moved(piece: Piece, amounts: Mapping[str, Array]) -> dict[str, Array]:
 
 def _largest_floor(piece: Piece, floors: Mapping[str, Array]) -> float:
     """An input's floor is followed only through nodes that tell by how much they enlarge it."""
-    operator, most = piece.node.op_type, {name: largest(each) for name, each in floors.items()}
+    operator, most = piece.operator, {name: largest(each) for name, each in floors.items()}
     if operator == "Mul":
         factors = zip(piece.node.input, reversed(piece.node.input), strict=True)
         return max((most[one] * size_of(piece.values[by]) for one, by in factors if one in most), default=0)
@@ -170,7 +170,7 @@ def _share_of(dtypes: set[str]) -> float:
 
 def _is_exact(piece: Piece, expected: Expected) -> bool:
     """As a mask is that was turned into floats."""
-    if piece.node.op_type not in _EXACT_ON_WHOLE_NUMBERS:
+    if piece.operator not in _EXACT_ON_WHOLE_NUMBERS:
         return False
     floats = filter(is_float, arrays_of({**piece.values, **expected.values}))
     parts = (each.flat[at : at + _AT_ONCE] for each in floats for at in range(0, each.size, _AT_ONCE))

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper
 
 from opverdict.core import dtypes
-from opverdict.core.case import ModelFile
+from opverdict.core.case import ModelFile, operator_name
 from opverdict.core.values import Tensor, from_numpy
 from opverdict.cutting.model_files import files_of
 from opverdict.cutting.source import Source, nested
@@ -29,6 +29,10 @@ class Piece:
     values: Mapping[str, Any]  # all that it reads
     constants: Collection[str]  # those of `values` that are initializers
     outputs: list[str]
+
+    @property
+    def operator(self) -> str:
+        return operator_name(self.node.domain, self.node.op_type)
 
     @property
     def feeds(self) -> dict[str, Any]:

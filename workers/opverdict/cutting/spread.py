@@ -3,9 +3,11 @@
 Until then a float is only off by its margin. At a step that margin decides which elements may take
 another answer. Those choices are followed through nodes that keep elements apart. Where a node mixes them,
 the choices cannot be listed, so the rest of the graph is computed a few more times, from inputs of the step
-that were disturbed as by rounding, and the spread of these samples is the bound.
+that were disturbed as by rounding, and the spread of these samples is the bound. So it is after a node
+that may itself round its input to a few bits.
 """
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +18,7 @@ from opverdict.core.case import Tolerance
 from opverdict.core.values import to_numpy
 from opverdict.cutting.allowances import arrays_of, size_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
+from opverdict.cutting.coarsening import half_steps
 from opverdict.cutting.margins import Margins, is_float
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.steps import AMOUNTS, RANKING, Unbounded, has_steps, near_ranks
@@ -29,7 +32,7 @@ _BEYOND_SAMPLES = 1.5  # times the largest move in any sample
 _WIDESPREAD = 0.1  # of the elements. If as many have moved, any other may move as far
 _ELEMENTWISE = (
     *("Cast", "CastLike", "DequantizeLinear", "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "Clip"),
-    *("Min", "Max", "Sigmoid", "Not", "And", "Or", "Xor"),
+    *("Min", "Max", "Sigmoid", "Not", "And", "Or", "Xor", "com.microsoft.DequantizeLinear"),
 )
 
 
@@ -59,21 +62,24 @@ class Spread:
     def follow(self, piece: Piece, expected: Expected) -> None:
         """Raises Unbounded."""
         is_step = has_steps(piece, expected.values)
-        if piece.node.op_type == "Softmax":
+        if piece.operator == "Softmax":
             self._note_probabilities(piece, expected.tolerance)
         disturbed = [name for name, x in piece.values.items() if is_step and self._is_rounded(name, x)]
         doubtful = [name for name in piece.values if name in self.doubts]
-        ties = _ties(expected)
-        if not (disturbed or doubtful or ties):
+        ties, coarsened = _ties(expected), half_steps(piece)
+        if not (disturbed or doubtful or ties or coarsened):
             return
         radii = {name: self._radius(name, piece.values[name]) for name in disturbed}
-        samples = [self._outputs(piece, expected, each) for each in self._sampled(piece, doubtful, radii)]
+        sampled = self._sampled(piece, doubtful, radii)
+        for each, (name, reach) in itertools.product(sampled, coarsened.items()):
+            each[name] = _moved(each.get(name, piece.values[name]), self._random.uniform(-reach, reach))
+        samples = [self._outputs(piece, expected, each) for each in sampled]
         if not all(_is_like(each, expected.values) for each in samples):
             raise Unbounded("a rounding before it may change the shape of its answer")
         for at, sample in enumerate(samples if ties else ()):
             for name, y in expected.values.items():
                 sample[name] = np.where(sample[name] == y, ties[at % len(ties)][name], sample[name])
-        choices = self._choices(piece, expected, disturbed, doubtful)
+        choices = None if coarsened else self._choices(piece, expected, disturbed, doubtful)
         for name, y in expected.values.items():
             listed = None if choices is None else [each[name] for each in (*choices, *ties)]
             own = [each[name] for each in samples]
@@ -133,7 +139,7 @@ class Spread:
         doubtful: Sequence[str],
     ) -> list[dict[str, Any]] | None:
         """None where the node mixes elements that are in doubt."""
-        operator = piece.node.op_type
+        operator = piece.operator
         if disturbed:
             reaches = {name: self._reach(name, piece.values[name]) for name in disturbed}
             # Opposite ways, so that two values that are compared come nearer in one of the two.
@@ -162,7 +168,7 @@ class Spread:
 
     def _is_label(self, piece: Piece, y: Array, is_step: bool, sources: Collection[str] | None) -> bool:
         """`sources` are the inputs whose choices it follows, if it does."""
-        kind, operator = kind_of(dtype_of(y)), piece.node.op_type
+        kind, operator = kind_of(dtype_of(y)), piece.operator
         if kind in ("bool", "string", "complex") or operator == "Hardmax":
             return True
         if is_step and any(self._is_rounded(*each) for each in piece.values.items()):

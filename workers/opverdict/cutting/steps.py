@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from opverdict.core.case import operator_name
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import nested
@@ -13,10 +14,11 @@ from opverdict.generated.numbers import Array, dtype_of, kind_of, widened
 from opverdict.generated.versions import ML
 from opverdict.inspection.nodes import OF_SHAPES
 
+_QUANTISING = ("QuantizeLinear", "DynamicQuantizeLinear", "com.microsoft.QuantizeLinear")
 # Their answers are amounts, so one between two allowed answers is allowed. Other steps give labels.
-AMOUNTS = ("Round", "Floor", "Ceil", "Sign", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear")
+AMOUNTS = ("Round", "Floor", "Ceil", "Sign", "Cast", "CastLike", *_QUANTISING)
 RANKING = ("ArgMax", "ArgMin", "TopK")
-_OF_FLOATS = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", "QuantizeLinear", "DynamicQuantizeLinear")
+_OF_FLOATS = ("Round", "Floor", "Ceil", "Sign", "Hardmax", "Mod", *_QUANTISING)
 _DECIDING = ("TreeEnsemble", "Classifier", "Encoder", "Binarizer")
 _BLIND_TO_ROUNDING = (*OF_SHAPES, "IsNaN", "IsInf")
 _MOST_CHOICES = 1 << 22  # elements, over all the choices of one node
@@ -28,8 +30,8 @@ class Unbounded(Exception):
 
 def has_steps(piece: Piece, outputs: Mapping[str, Any]) -> bool:
     is_discrete = any(kind_of(dtype_of(array)) in ("int", "bool") for array in arrays_of(outputs))
-    is_named = any(node.op_type in (*_OF_FLOATS, *RANKING) for node in nested(piece.node))
-    return is_named or _decides(piece.node) or (is_discrete and piece.node.op_type not in _BLIND_TO_ROUNDING)
+    is_named = any(operator_name(x.domain, x.op_type) in (*_OF_FLOATS, *RANKING) for x in nested(piece.node))
+    return is_named or _decides(piece.node) or (is_discrete and piece.operator not in _BLIND_TO_ROUNDING)
 
 
 def _decides(node: onnx.NodeProto) -> bool:
@@ -41,9 +43,9 @@ def _decides(node: onnx.NodeProto) -> bool:
 def near_ranks(piece: Piece, indices: Array, radius: Array) -> list[Array]:
     """The other answers of a ranking node: in each place, an element that rounding could bring there."""
     settings = {each.name: each.i for each in piece.node.attribute}
-    is_top = piece.node.op_type == "TopK"
+    is_top = piece.operator == "TopK"
     axis = settings.get("axis", -1 if is_top else 0)
-    is_falling = settings.get("largest", 1) if is_top else piece.node.op_type == "ArgMax"
+    is_falling = settings.get("largest", 1) if is_top else piece.operator == "ArgMax"
     x, radius = (np.moveaxis(each, axis, -1) for each in (widened(piece.values[piece.node.input[0]]), radius))
     own = np.moveaxis(indices, axis, -1) if indices.ndim == x.ndim else indices[..., None]
     order = np.argsort(-x if is_falling else x, -1, kind="stable")

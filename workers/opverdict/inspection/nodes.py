@@ -13,8 +13,10 @@ from opverdict.core.case import operator_name
 from opverdict.core.values import from_numpy
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.oracles import ORACLES, attribute_value
+from opverdict.inspection.contrib_forms import contrib_forms
 from opverdict.inspection.known import Known
 from opverdict.suites import protos
+from opverdict.suites.contrib_schemas import contrib_schema
 from opverdict.suites.schemas import element_types, main_place, schema_of
 
 ONNX_FAULTS = (RuntimeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -62,12 +64,17 @@ class TypedNode:
         return schema_of(self.node.op_type, self.opset or 0, domain_of(self.node))
 
     @property
+    def any_schema(self) -> OpSchema | None:
+        """ONNX's, or else onnxruntime's, by which no node is called invalid."""
+        return self.schema or contrib_schema(self.operator)
+
+    @property
     def given(self) -> list[Known]:
         return [each for each in self.inputs if each is not None]
 
     @property
     def dtype(self) -> str | None:
-        is_input, position = main_place(self.schema) if self.schema else (bool(self.inputs), 0)
+        is_input, position = main_place(self.any_schema) if self.any_schema else (bool(self.inputs), 0)
         main = next(iter((self.inputs if is_input else self.outputs)[position:]), None)
         return main.dtype if main else None
 
@@ -75,7 +82,7 @@ class TypedNode:
         return next((attribute_value(each) for each in self.node.attribute if each.name == name), default)
 
     def formal(self, position: int) -> OpSchema.FormalParameter | None:
-        formals = self.schema.inputs if self.schema else ()
+        formals = self.any_schema.inputs if self.any_schema else ()
         return formals[min(position, len(formals) - 1)] if formals else None
 
     def role(self, position: int) -> str:
@@ -88,7 +95,7 @@ class TypedNode:
 
     def takes_setting(self, position: int) -> bool:
         """Such as axes, a shape or pads, which say what the node does and are not its data."""
-        if (formal := self.formal(position)) is None or self.takes_indices(position):
+        if not self.schema or (formal := self.formal(position)) is None or self.takes_indices(position):
             return False
         if self.operator == "Range" or formal.name in _FLOAT_SETTINGS.get(self.operator, ()):
             return True
@@ -96,9 +103,12 @@ class TypedNode:
 
 
 def inferred(typed: TypedNode, *, trusts_examples: bool = True) -> list[Known]:
-    """The forms of the outputs, as far as ONNX can tell them. Raises Disagreement."""
+    """The forms of the outputs, as far as they can be told. Raises Disagreement."""
     node, schema = typed.node, typed.schema
-    if schema is None or not all(each.is_typed for each in typed.given):
+    if schema is None:
+        found = contrib_forms(typed.operator, typed.inputs, typed.attribute)
+        return [*found, *[Known()] * len(node.output)][: len(node.output)]
+    if not all(each.is_typed for each in typed.given):
         return [Known() for _ in node.output]
     named = [(name, each) for name, each in zip(node.input, typed.inputs, strict=True) if each]
     data = {

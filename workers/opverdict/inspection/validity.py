@@ -44,12 +44,13 @@ def _faults(outline: onnx.ModelProto, path: Path) -> Iterator[str]:
     model = inlined(outline)
     yield from wiring_faults(model.graph)
     declared = {each.name: each.type for each in (*model.graph.value_info, *model.graph.output)}
+    outputs = {each.name for each in model.graph.output}
     for typed in Walk(model):
         fault = _of_operator(typed)
         if fault is None and _is_judged(typed):
             fault = _of_form(typed) or _of_types(typed)
             if not typed.is_nested:  # a branch may be meant for other sizes, and never be taken
-                fault = fault or _of_shapes(typed) or _of_declarations(typed, declared)
+                fault = fault or _of_shapes(typed) or _of_declarations(typed, declared, outputs)
         if fault:
             yield f"{typed.node.op_type} {typed.label!r}: {fault}"
 
@@ -115,9 +116,12 @@ def _of_shapes(typed: TypedNode) -> str | None:
     return typed.disagreement and f"it cannot take {', '.join(map(str, typed.given))}: {typed.disagreement}"
 
 
-def _of_declarations(typed: TypedNode, declared: dict[str, onnx.TypeProto]) -> str | None:
+def _of_declarations(typed: TypedNode, declared: dict[str, onnx.TypeProto], outputs: set[str]) -> str | None:
     for name, found in zip(typed.node.output, typed.outputs, strict=True):
-        if name in declared and _differ(told := Known.declared(declared[name]), found):
+        # onnxruntime-genai's model builder declares every Constant a scalar, and runtimes go by its value.
+        is_loose = typed.operator == "Constant" and name not in outputs
+        known = Known(found.dtype) if is_loose else found
+        if name in declared and _differ(told := Known.declared(declared[name]), known):
             return f"it gives {found}, but the model declares {name!r} as {told}"
     return None
 

@@ -13,6 +13,7 @@ from opverdict.core.result import ANSWERED, Outcome
 from opverdict.core.values import Tensor, Value
 from opverdict.cutting.inputs import inputs_for
 from opverdict.cutting.manifest import CutRequest
+from opverdict.cutting.priming import primed_inputs
 from opverdict.cutting.source import Source
 from opverdict.process.child import never
 from opverdict.reducing.draft import Draft
@@ -68,7 +69,7 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
     if order.pack is None:
         assert order.model
         source = Source(Path(order.model))
-        return source, [inputs_for(source.model, CutRequest(order.model, order.inputs, order.dims))], None
+        return source, [primed_inputs(source, CutRequest(order.model, order.inputs, order.dims))], None
     case = Pack(Path(order.pack)).case(order.position)
     if order.backend.constants:
         case = with_constants(case).case

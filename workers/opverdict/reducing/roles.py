@@ -7,7 +7,7 @@ import onnx
 
 from opverdict.core.values import Tensor
 from opverdict.reducing.draft import Draft
-from opverdict.suites.schemas import schema_of
+from opverdict.suites.contrib_schemas import any_schema_of
 
 _SETTINGS = {"axes", "axis", "shape", "pads", "starts", "ends", "steps", "split", "repeats", "sizes", "size"}
 _SETTINGS |= {"K", "k", "depth", "image_shape", "block_shape", "dft_length", "frame_step", "frame_length"}
@@ -18,7 +18,7 @@ _LONGEST_SETTING = 16  # elements
 def schema_for(draft: Draft, node: onnx.NodeProto) -> onnx.defs.OpSchema | None:
     domains = ("", "ai.onnx") if node.domain in ("", "ai.onnx") else (node.domain,)
     opset = max((each.version for each in draft.header.opset_import if each.domain in domains), default=0)
-    return schema_of(node.op_type, opset, domains[0])
+    return any_schema_of(node.op_type, opset, domains[0])
 
 
 def _uses(draft: Draft) -> dict[str, set[str]]:

@@ -102,9 +102,9 @@ def inventory_of(path: Path, dims: Mapping[str, int]) -> dict[str, Any]:
         usage: dict[str, Any] = {
             "operator": _clean(typed.operator),
             "opset": typed.opset,
-            "version": typed.schema.since_version if typed.schema else None,
+            "version": typed.any_schema.since_version if typed.any_schema else None,
             "dtype": typed.dtype,
-            "defaults": _defaults(typed.schema),
+            "defaults": _defaults(typed.any_schema),
             "signatures": [],
         }
         usages.setdefault((typed.operator, typed.dtype or ""), usage)["signatures"].append(entry)

@@ -1,10 +1,12 @@
 """Smaller sizes for a signature whose case would take too much time or memory."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import onnx
 
+from opverdict.generated.families.contrib.composition import contrib
 from opverdict.inspection.nodes import Disagreement, inferred
 from opverdict.signatures.signature import Operand, Signature
 
@@ -12,6 +14,17 @@ MOST_ELEMENTS = 1 << 24  # of one value of a case, if its sizes can give way
 MOST_IN_ALL = 1 << 28  # over all cases, beyond which each gets less
 _ALIGNMENT = 64  # a size keeps its remainder, so that the same tails of vectorised loops are run
 _LEAST = 4
+# The sizes of onnxruntime's operators that can give way: by the position of an input, its axis of that size.
+_ROWS = {
+    **{name: {0: -2} for name in contrib("MatMulNBits", "DynamicQuantizeMatMul", "MatMulIntegerToFloat")},
+    **{name: {0: -2} for name in contrib("Gelu", "FastGelu", "BiasGelu", "QuickGelu")},
+    **{x: {0: -2, 1: -2} for x in contrib("SkipLayerNormalization", "SkipSimplifiedLayerNormalization")},
+}
+_WEIGHT_ROWS = {
+    "com.microsoft.MatMulNBits": {1: 0, 2: 0, 3: 0, 5: 0},
+    "com.microsoft.GatherBlockQuantized": {0: 0, 2: 0, 3: 0},
+    "com.microsoft.EmbedLayerNormalization": {2: 0},
+}
 
 
 def elements_of(signature: Signature) -> list[int]:
@@ -23,8 +36,8 @@ def elements_of(signature: Signature) -> list[int]:
 
 def shrunk(signature: Signature, most: int) -> Signature:
     """Until no value has more than `most` elements, or no size can give way."""
-    if signature.typed.schema is None:  # nothing would tell whether its new sizes agree
-        return signature
+    if signature.typed.schema is None:  # no inference would tell whether its new sizes agree
+        return _along_free_axes(signature, most)
     counts = elements_of(signature)
     while max(counts, default=0) > most:
         outputs = [each.sizes for each in inferred(signature.typed)]
@@ -42,6 +55,43 @@ def shrunk(signature: Signature, most: int) -> Signature:
         else:
             break
     return signature
+
+
+def _along_free_axes(signature: Signature, most: int) -> Signature:
+    operator = signature.typed.operator
+    ways = [_ROWS[operator]] if operator in _ROWS else []
+    if operator in _WEIGHT_ROWS and not signature.typed.attribute("gather_axis"):
+        ways += [_WEIGHT_ROWS[operator]] if signature.typed.attribute("quantize_axis", 1) else []
+    while max(counts := elements_of(signature), default=0) > most:
+        halved = (_with_halved_axes(signature, axes) for axes in ways)
+        smaller = min(halved, key=lambda each: sum(elements_of(each)), default=signature)
+        if max(elements_of(smaller)) >= max(counts) and sum(elements_of(smaller)) > sum(counts) * 0.9:
+            break
+        signature = smaller
+    return signature
+
+
+def _with_halved_axes(signature: Signature, axes: Mapping[int, int]) -> Signature:
+    typed, frame = signature.typed, onnx.ModelProto()
+    frame.CopyFrom(signature.frame)
+    shapes = {each.name: list(each.shape) for each in signature.operands}
+    places = {name: axes[at] for at, name in enumerate(typed.node.input) if name and at in axes}
+    sizes = [shapes[name][axis] if len(shapes[name]) >= max(1, -axis) else 0 for name, axis in places.items()]
+    features = [each for each in frame.graph.node[0].attribute if each.name == "N" and 0 not in axes]
+    old = features[0].i if features else min(sizes, default=0)
+    if old < _LEAST or any(not size or size % old for size in sizes):
+        return signature
+    for name, axis in places.items():
+        shapes[name][axis] = shapes[name][axis] // old * _halved(old)  # a flat one has several to a row
+    for attribute in features:
+        attribute.i = _halved(old)
+    # Indices into a table that has shrunk are made up anew.
+    stale = {name for at, name in enumerate(typed.node.input) if typed.role(at) in ("indices", "input_ids")}
+    operands = [
+        each._replace(shape=tuple(shapes[each.name]), values=None if each.name in stale else each.values)
+        for each in signature.operands
+    ]
+    return replace(signature, frame=frame, operands=operands)
 
 
 def _halved(size: int) -> int:

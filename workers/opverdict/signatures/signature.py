@@ -24,6 +24,7 @@ from opverdict.suites.graphs import settings_of
 _RULES = 2  # raise it when a signature's case changes, so that results of the former case stop counting
 # Their other inputs are learnt, even where they have one element.
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu", "RNN", "GRU", "LSTM")
+_LENGTHS = ("seqlens_k", "total_sequence_length", "past_sequence_length")
 # Made-up weights need scales of their own, or every output would saturate.
 REQUANTISING = ("QLinearConv", "QLinearMatMul")
 
@@ -174,4 +175,6 @@ def _setting(typed: TypedNode, position: int, known: Known) -> list[Any] | None:
     if typed.takes_indices(position) or (typed.schema is None and known.dtype == "int64"):
         return values if known.size <= LONGEST_SETTING else None
     is_learnt = typed.operator in (*_WEIGHTED, *REQUANTISING) or typed.operator.endswith("Normalization")
+    if typed.any_schema and not typed.schema and role not in _LENGTHS:
+        is_learnt = not role.endswith("_scale") or "Linear" not in typed.operator or "Conv" in typed.operator
     return values if known.size == 1 and not is_learnt else None

@@ -9,6 +9,7 @@ import numpy as np
 from opverdict.generated.numbers import Array, kind_of, limits
 from opverdict.generated.sites import Data
 from opverdict.inspection.nodes import TypedNode
+from opverdict.signatures.contrib_values import fitting
 from opverdict.signatures.learnt import suitable_input
 from opverdict.signatures.signature import REQUANTISING, Operand, Signature
 
@@ -77,6 +78,8 @@ class _Slot:
             return np.asarray(suitable)
         if kind_of(data.dtype) in ("string", "complex") or not math.prod(self._shape):
             return data.uniform(self._shape)
+        if typed.any_schema and not typed.schema and (fit := fitting(typed, self._at, data)) is not None:
+            return data.of(fit)
         if typed.takes_indices(self._at):
             return data.of(self._indices())
         if typed.takes_setting(self._at):
@@ -142,7 +145,7 @@ class _Slot:
             return steps.reshape(self._shape) * _SCALE
         if role.endswith("_scale"):
             return self._between(0.75, 1.25) * _SCALE
-        if (self._operator, self._at) != ("QuantizeLinear", 0):
+        if (self._operator.removeprefix("com.microsoft."), self._at) != ("QuantizeLinear", 0):
             return None
         # Clear of the ties between two steps, where the last bit of a division decides.
         steps = data.random.randint(-140, 141, self._shape) + self._between(-0.2, 0.2)

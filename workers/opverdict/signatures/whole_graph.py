@@ -65,7 +65,7 @@ def recipe_of(
     unrun = _why_not_run(model, nodes, inputs, made_up)
     content = base64.b64encode(bare.SerializeToString(deterministic=True)).decode()
     ones = sorted(made_up & _in_divisors(nodes))
-    return {"graph": content, "dims": {} if unrun else dict(dims), "is_run": not unrun, "ones": ones}, unrun
+    return {"graph": content, "dims": dict(dims), "is_run": not unrun, "ones": ones}, unrun
 
 
 def _why_not_run(

@@ -10,13 +10,14 @@ from opverdict.generated.families import load_families
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
 from opverdict.suites.pack_cache import report_progress
+from opverdict.timing_suite.decoders import decoders
 from opverdict.timing_suite.layers import layers
 from opverdict.timing_suite.products import products
 from opverdict.timing_suite.workloads import Workload
 
 
 def all_workloads() -> list[Workload]:
-    return [*products(), *layers()]
+    return [*products(), *layers(), *decoders()]
 
 
 def main(folder: str, *names: str) -> None:

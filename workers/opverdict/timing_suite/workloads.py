@@ -49,6 +49,7 @@ class Workload:
     attributes: dict[str, Any]
     opset: int
     oracle: Oracle | None
+    outputs: int | Sequence[bool]
 
     @property
     def name(self) -> str:
@@ -61,7 +62,7 @@ class Workload:
             for each in self.inputs
         ]
         constants = [at for at, each in enumerate(self.inputs) if type(each) is not Fed]
-        trial = Trial(self.label, values, self.attributes, constants=constants)
+        trial = Trial(self.label, values, self.attributes, self.outputs, constants)
         return replace(trial.draft(self.operator, self.opset, self.name), oracle=self.oracle)
 
 
@@ -72,10 +73,11 @@ def workloads(
     *inputs: Input,
     opset: int = 13,
     oracle: Oracle | None = None,
+    outputs: int | Sequence[bool] = 1,
     **attributes: Any,
 ) -> Iterator[Workload]:
     for dtype in dtypes:
-        yield Workload(operator, dtype, label, inputs, attributes, opset, oracle)
+        yield Workload(operator, dtype, label, inputs, attributes, opset, oracle, outputs)
 
 
 def sized(label: str, *sizes: int) -> str:

@@ -39,16 +39,21 @@ def product(call: Call, a: Array, w: Array) -> Array:
     return np.asarray(a @ w.T if call.may_use_blas else np.einsum("...k,nk->...n", a, w))
 
 
+def rounding_steps(a: Array, level: int, block: int) -> Array:
+    """Between the values that the accuracy level lets each element of A be rounded to."""
+    if level != INT8_LEVEL or not a.size:
+        return np.abs(a) * (_DOWNCASTS[level][1] if level in _DOWNCASTS else 0)
+    peaks = np.maximum.reduceat(np.abs(a), range(0, a.shape[-1], block), axis=-1)
+    return np.asarray(np.repeat(peaks / 127, block, axis=-1)[..., : a.shape[-1]])
+
+
 def coarsening(call: Call, a: Array, w: Array, level: int, block: int) -> Array:
     """How far each element of the product may move if A is first rounded as the accuracy level permits."""
+    steps = rounding_steps(a, level, block)
     if level == INT8_LEVEL:
-        peaks = np.maximum.reduceat(np.abs(a), range(0, a.shape[-1], block), axis=-1)
-        steps = np.repeat(peaks / 127, block, axis=-1)[..., : a.shape[-1]]
         usual = np.rint(a / np.where(steps, steps, 1)) * steps
     elif level in _DOWNCASTS:
-        dtype, step = _DOWNCASTS[level]
-        steps = step * np.abs(a)
-        usual = widened(rounded(a, dtype))
+        usual = widened(rounded(a, _DOWNCASTS[level][0]))
     else:
         return np.zeros(())
     roundings = 2 if level in _DOWNCASTS else 1  # a product in a float type rounds the weight too
