@@ -1,4 +1,4 @@
-"""Makes the real models that `models.py` measures, in the folders `tuned`, `held-out` and `contrib` of FOLDER.
+"""Makes the real models that `models.py` measures, in `tuned`, `held-out` and `contrib` within FOLDER.
 
 It downloads weights from Hugging Face, and needs an environment of its own:
 
@@ -171,7 +171,9 @@ def reranker_float16(path: Path) -> None:
 
 def decoder_4_bit(path: Path) -> None:
     """As onnxruntime-genai's model builder makes it for a CPU, but in one file."""
-    weights = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"])
+    weights = snapshot_download(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]
+    )
     with tempfile.TemporaryDirectory() as folder:
         options = ["-i", weights, "-o", folder, "-c", f"{folder}/cache", "-p", "int4", "-e", "cpu"]
         subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True)

@@ -5,12 +5,14 @@ from collections import Counter
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.values import to_numpy
+from opverdict.core.values import from_numpy, to_numpy
 from opverdict.generated.assembly import assemble
 from opverdict.generated.families import load_families
+from opverdict.runner.grading import Grader
 from opverdict.suites import catalog
 from opverdict.suites.catalog import Catalog, timing_recipe
 from opverdict.suites.export import export_pack
@@ -126,3 +128,16 @@ def test_float16_attention_may_be_rounded_but_not_scaled_wrongly():
     assert share_within(product_in_float16(weights(1 / 8), v)) == 1
     assert share_within(weights(1 / 7).astype(float) @ v.astype(float)) < 0.9
     assert share_within(0) < 0.25
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in WORKLOADS if re.search("microsoft.*decode.*(4|x64)$", name)]
+)
+def test_a_step_of_decoding_passes_on_onnxruntime_and_not_with_an_error_of_a_tenth(name):
+    load_families()
+    _, case = assemble(WORKLOADS[name].draft())
+    feeds = {key: to_numpy(value) for key, value in case.data_sets[0].inputs.items()}
+    y, *caches = onnxruntime.InferenceSession(case.model).run(None, feeds)
+    answers = (from_numpy([each, *caches]) for each in (y, y * np.float32(1.1)))
+
+    assert [Grader(case, False).grade(0, each).outcome.value for each in answers] == ["pass", "wrong"]

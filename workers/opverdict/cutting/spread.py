@@ -196,11 +196,17 @@ def _by_samples(y: Array, samples: Sequence[Array]) -> Doubt:
     exact = y.astype(np.float64)
     moved = np.nan_to_num(np.abs([each.astype(np.float64) - exact for each in samples]), posinf=0)
     reach, is_capped = 2 * moved.max(axis=0), False
-    if moved.any(axis=0).mean() > _WIDESPREAD:
+    has_moved = moved.any(axis=0)
+    is_widespread = has_moved.mean() > _WIDESPREAD
+    # The same elements in every sample, as the newest rows of a cache, however few they are.
+    is_steady = 2 * moved.all(axis=0).sum() > has_moved.sum()
+    if is_widespread or is_steady:
         squares, cap = np.square(moved).mean(axis=0), MOST_LOST * size_of(y)
         # Flips set off further flips, so the largest errors are far larger than their deviation suggests.
-        anywhere = max(_DEVIATIONS * np.sqrt(squares.mean()), _BEYOND_SAMPLES * moved.max())
+        typical = squares[has_moved].mean() if is_steady else squares.mean()
+        anywhere = max(_DEVIATIONS * np.sqrt(typical), _BEYOND_SAMPLES * moved.max())
         reach, is_capped = np.clip(_DEVIATIONS * np.sqrt(squares), min(anywhere, cap), cap), anywhere > cap
+        reach = np.where(has_moved | is_widespread, reach, 0)
     return Doubt(samples, [_moved(y, side * reach) for side in (-1, 1)], False, bool(is_capped))
 
 
