@@ -120,16 +120,19 @@ def test_no_dispute_excuses_a_whole_model_that_raises(cut, body, is_bad):
 
 
 def test_an_answer_that_differs_from_onnxruntimes_accuses_nobody_and_vouches_for_nothing(cut):
-    cases = cut(parse("g (float[4] x) => (float[4] y) { y = com.microsoft.Gelu(x) }", domain="com.microsoft"))
+    model = "g (float[2, 2] x) => (float[2, 2] y) { y = com.microsoft.Inverse(x) }"
+    cases = cut(parse(model, domain="com.microsoft"))
     for info, case in cases.values():
         assert (info.origin, may_refuse(case)) == ("onnxruntime", False)
         assert "no oracle" in info.disputed
         assert objection(case, 0, [from_numpy(np.float32([7, 8, 9, 10]))]) is None
-    assert "node 0 (com.microsoft.Gelu)" in cut.last.manifest.unvouched
+    assert "node 0 (com.microsoft.Inverse)" in cut.last.manifest.unvouched
 
 
 def test_an_output_without_an_oracle_excuses_no_other(cut):
-    model = "g (float[4] x) => (float[4] z, float[4] y) { z = com.microsoft.Gelu(x)\n y = Neg(x) }"
+    model = (
+        "g (float[2, 2] x) => (float[2, 2] z, float[2, 2] y) { z = com.microsoft.Inverse(x)\n y = Neg(x) }"
+    )
     _, case = cut(parse(model, domain="com.microsoft"))[WHOLE]
     y, other = case.data_sets[0].outputs["y"], from_numpy(np.float32([7, 8, 9, 10]))
 

@@ -59,6 +59,15 @@ def test_only_a_decoder_that_may_compute_in_bytes_gets_their_margin(tmp_path, le
     assert found.outcome(logits * refused, *caches) == "wrong"
 
 
+def test_the_one_new_row_of_a_long_cache_has_a_margin_and_the_old_rows_have_none(tmp_path):
+    found, _ = judged(tmp_path, decoder(), past=40, length=1)
+    logits, keys, values = found.expected
+    moved = np.abs(values[:, :, -1]).max() / 100 * (np.arange(41)[:, None] == 40)
+
+    assert found.outcome(logits, keys, values + moved) == "acceptable"
+    assert found.outcome(logits, keys, values + 10 * np.roll(moved, 1)) == "wrong"
+
+
 def test_the_step_within_a_product_is_followed_to_the_outputs(tmp_path):
     product = "com.microsoft.DynamicQuantizeMatMul"
     body = f"a = {product}(x, w, scale)\n b = Tanh(a)\n y = {product}(b, w, scale)"

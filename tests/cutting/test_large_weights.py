@@ -76,5 +76,8 @@ def test_a_weight_that_was_left_in_place_can_be_had_whole(tmp_path):
 
 
 def test_a_vendors_node_with_a_large_weight_is_answered_too(tmp_path):
-    info, case = first_case(source_of(tmp_path, "inline", "y = com.microsoft.FusedMatMul(x, w)"))
-    assert (info.origin, case.data_sets[0].outputs["y"]) == ("onnxruntime", from_numpy(X @ W))
+    info, case = first_case(
+        source_of(tmp_path, "inline", 'y = com.microsoft.CDist<metric = "sqeuclidean">(x, w)')
+    )
+    distances = np.square(X[:, None] - W).sum(axis=2)
+    assert (info.origin, case.data_sets[0].outputs["y"]) == ("onnxruntime", from_numpy(distances))

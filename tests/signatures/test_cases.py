@@ -112,9 +112,9 @@ def test_a_folded_node_meets_the_data_as_in_its_model_and_has_the_model_s_versio
     assert_sound(info, case)
 
 
-@pytest.mark.parametrize(("domain", "operator"), [("local", "Magic"), ("com.microsoft", "FastGelu")])
+@pytest.mark.parametrize(("domain", "operator"), [("local", "Magic"), ("com.microsoft", "Inverse")])
 def test_without_an_oracle_no_answer_is_called_wrong(tmp_path, domain, operator):
-    model = parse(f"g (float[4] x) => (float[4] y) {{ y = {domain}.{operator}(x) }}", domain=domain)
+    model = parse(f"g (float[4, 4] x) => (float[4, 4] y) {{ y = {domain}.{operator}(x) }}", domain=domain)
 
     [(info, case)] = cases_of(tmp_path, model)
 

@@ -49,8 +49,12 @@ def embedded_in(draft: Draft, holder: onnx.NodeProto | onnx.ModelProto) -> Itera
             found = [Embedded(each, "an attribute of a function") for each in defaults]
         elif isinstance(message, onnx.NodeProto):
             schema = schema_for(draft, message)
+            public = schema.attributes if schema else {}
             found = [
-                Embedded(each, f"{schema.name}'s attribute {each.name}" if schema else "an attribute")
+                Embedded(
+                    each,
+                    f"{message.op_type}'s attribute {each.name}" if each.name in public else "an attribute",
+                )
                 for each in message.attribute
                 if _has_plain_value(each) and not _is_setting(message, each, schema)
             ]
