@@ -11,6 +11,7 @@ import onnx
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.result import Result
 from opverdict.cutting.source import Source
+from opverdict.fuzzing.admission import is_admitted
 from opverdict.fuzzing.essence import essential_operators
 from opverdict.fuzzing.order import Cause, Tally
 from opverdict.fuzzing.signature import is_located, optimisers_of, signature_of
@@ -67,7 +68,8 @@ class Triage:
         path.write_bytes(case.model)
         trials = Trials(self._slot, self._own, self._oracles, is_sized=True)
         with self._limited(), contextlib.closing(trials), contextlib.suppress(NoFailure, Invalid, Stopped):
-            search = Search(trials, Draft.of(Source(path), case.data_sets[0].inputs, are_inputs_own=False))
+            draft = Draft.of(Source(path), case.data_sets[0].inputs, are_inputs_own=False)
+            search = Search(trials, draft, admits=is_admitted)
             operators = essential_operators(search)
             best, shown = search.best, self._confirmed(search.best)
             if shown.outcome is not result.outcome:

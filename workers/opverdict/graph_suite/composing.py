@@ -62,13 +62,19 @@ def known_operators() -> set[str]:
 def compose(order: Order) -> tuple[CaseInfo, Case] | None:
     """None if no try gave a graph that can be judged."""
     for turn in range(_TRIES):
-        with contextlib.suppress(Undefined):
-            key = f"{order.name}/{turn}"
-            g = _free(order, key) if order.title == FREE else _around(PATTERNS[order.title], order, key)
-            info, case = finished(g, order.name)
+        # Among millions, some try meets a corner that its step did not foresee. That must not end a run.
+        with contextlib.suppress(Exception):
+            info, case = tried(order, turn)
             if not order.operator or order.operator in info.operators:
                 return info, case
     return None
+
+
+def tried(order: Order, turn: int) -> tuple[CaseInfo, Case]:
+    """Raises Undefined."""
+    key = f"{order.name}/{turn}"
+    g = _free(order, key) if order.title == FREE else _around(PATTERNS[order.title], order, key)
+    return finished(g, order.name)
 
 
 def _free(order: Order, key: str) -> Graph:
@@ -112,11 +118,7 @@ def _around(pattern: Pattern, order: Order, key: str) -> Graph:
     if is_plain:
         for tip in tips[: MOST_NODES - len(g.nodes)]:
             with contextlib.suppress(Undefined):
-                g.op(
-                    "Flatten" if g.type(tip) != g.dtype else "Neg",
-                    tip,
-                    axis=0 if g.type(tip) != g.dtype else None,
-                )
+                g.op("Neg", tip) if g.type(tip) == g.dtype else g.op("Flatten", tip, axis=0)
     else:
         grow_to(g, min(MOST_NODES, len(g.nodes) + g.pick(0, 0, 1, 1, 1, 2, 3)), tips)
     return g

@@ -117,9 +117,9 @@ def tolerance_of(outputs: Mapping[str, Any], movements: Mapping[str, float]) -> 
     """Raises Unstable if it would excuse an error of 1% in an output, or of 10% in one of 16 bits."""
     floats = [(name, y) for name, value in outputs.items() for y in arrays_in(value) if is_float(y)]
     bounds = [
-        max(_SAFETY[dtype_of(y) in HALVES] * movements[name], _LEAST_SHARE * largest(y))
+        max(_SAFETY[dtype_of(y) in HALVES] * movements.get(name, 0), _LEAST_SHARE * largest(y))
         for name, y in floats
-        if name in movements
+        if name in movements or dtype_of(y) == "float64"
     ]
     if not any(bounds):
         return NO_ERROR
