@@ -8,6 +8,7 @@ With titles of patterns, such as 'Conv-*', it makes their first graphs and lists
 import argparse
 import contextlib
 import fnmatch
+import os
 import re
 import sys
 import tempfile
@@ -79,8 +80,8 @@ def measure(models: Iterable[tuple[str, bytes]], is_listing: bool) -> tuple[set[
 
 
 def _of_pack(suite: str) -> Iterator[tuple[str, bytes]]:
-    with tempfile.TemporaryDirectory() as home:
-        pack = Catalog(Path(home), {}).provide(suite, print)
+    with tempfile.TemporaryDirectory() as scratch:
+        pack = Catalog(Path(os.environ.get("OPVERDICT_HOME", scratch)), {}).provide(suite, print)
         for info, case in zip(pack.infos, pack.read(range(len(pack.infos))), strict=True):
             assert isinstance(case.model, bytes)
             yield info.name, case.model
