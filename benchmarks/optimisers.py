@@ -1,7 +1,8 @@
 """Counts the optimisers of onnxruntime's CPU provider that change at least one case of `graphs`.
 
-It counts every transformer and rewrite rule that a default session registers, whether or not it is meant for
-the CPU. The log says which transformers changed a graph. A rule did if the result differs without it.
+It gives the share of all the transformers and rewrite rules that a default session registers, and of
+those that can act in it. The log says which transformers changed a graph. A rule did if the optimised graph
+differs without it.
 With titles of patterns, such as 'Conv-*', it makes their first graphs and lists what changes each.
 """
 
@@ -21,6 +22,7 @@ from pathlib import Path
 import onnx
 import onnxruntime as ort
 
+from opverdict.core.case import ModelFile
 from opverdict.graph_suite.composing import Order, compose
 from opverdict.graph_suite.registry import PATTERNS, load
 from opverdict.runtimes.onnxruntime.options import learn_optimisers, log_of
@@ -29,6 +31,17 @@ from opverdict.suites.graphs import nodes_of
 
 TARGET = 0.9
 _NOT_REGISTERED = {"CastChainElimination"}  # unless a setting asks for it
+_CANNOT_ACT = {
+    **dict.fromkeys(
+        ("BiasDropoutFusion", "BiasSoftmaxFusion", "MatMulActivationFusion", "SwiGluFusion"),
+        "the operator that it makes has no kernel for the CPU",
+    ),
+    **dict.fromkeys(
+        ("GroupQueryAttentionFusion", "GroupQueryAttentionPreNormFusion"), "it takes only a GPU's nodes"
+    ),
+    "MemcpyTransformer": "it copies between devices",
+    "FreeDimensionOverrideTransformer": "it applies a setting that a default session lacks",
+}
 _CHANGED = re.compile(r"GraphTransformer (\S+) modified: 1")
 _TRIVIAL = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
 _LOG_INFO = 1
@@ -39,7 +52,7 @@ def _create(model: bytes, without: Collection[str] = (), path: str = "") -> None
     settings.intra_op_num_threads, settings.log_severity_level = 1, _LOG_INFO
     settings.optimized_model_filepath = path
     with contextlib.suppress(Exception):  # what ran until then is in the log
-        ort.InferenceSession(model, settings, ["CPUExecutionProvider"], disabled_optimizers=set(without))
+        ort.InferenceSession(model, settings, ["CPUExecutionProvider"], disabled_optimizers=set(without), enable_fallback=0)
 
 
 def _optimised(model: bytes, *without: str) -> list[tuple[str, ...]] | None:
@@ -83,8 +96,8 @@ def _of_pack(suite: str) -> Iterator[tuple[str, bytes]]:
     with tempfile.TemporaryDirectory() as scratch:
         pack = Catalog(Path(os.environ.get("OPVERDICT_HOME", scratch)), {}).provide(suite, print)
         for info, case in zip(pack.infos, pack.read(range(len(pack.infos))), strict=True):
-            assert isinstance(case.model, bytes)
-            yield info.name, case.model
+            assert not isinstance(case.model, ModelFile)
+            yield info.name, bytes(case.model)
 
 
 def _of_titles(titles: list[str], seed: int, count: int) -> Iterator[tuple[str, bytes]]:
@@ -110,12 +123,15 @@ def main() -> int:
         else _of_pack(f"graphs@{asked.seed}")
     )
     known, fired = measure(models, is_listing=bool(asked.titles))
-    share = len(fired) / len(known)
-    print(
-        f"{len(fired)} of {len(known)} fire on {ort.__version__}: {share:.0%} (target at least {TARGET:.0%})"
-    )
-    print("the rest:", ", ".join(sorted(known - fired)) or "none")
-    return int(share < TARGET and not asked.titles)
+    if asked.titles:
+        return 0
+    able = known - _CANNOT_ACT.keys() | fired
+    share = len(fired) / len(able)
+    print(f"{len(fired)} of the {len(known)} that {ort.__version__} registers fire: {len(fired) / len(known):.0%}")
+    print(f"of the {len(able)} that can act on the CPU: {share:.0%} (target at least {TARGET:.0%})")
+    for name in sorted(known - fired):
+        print(f"  {name}: {_CANNOT_ACT.get(name, 'no case reaches it')}")
+    return int(share < TARGET)
 
 
 if __name__ == "__main__":
