@@ -52,7 +52,9 @@ def _create(model: bytes, without: Collection[str] = (), path: str = "") -> None
     settings.intra_op_num_threads, settings.log_severity_level = 1, _LOG_INFO
     settings.optimized_model_filepath = path
     with contextlib.suppress(Exception):  # what ran until then is in the log
-        ort.InferenceSession(model, settings, ["CPUExecutionProvider"], disabled_optimizers=set(without), enable_fallback=0)
+        ort.InferenceSession(
+            model, settings, ["CPUExecutionProvider"], disabled_optimizers=set(without), enable_fallback=0
+        )
 
 
 def _optimised(model: bytes, *without: str) -> list[tuple[str, ...]] | None:
@@ -127,7 +129,7 @@ def main() -> int:
         return 0
     able = known - _CANNOT_ACT.keys() | fired
     share = len(fired) / len(able)
-    print(f"{len(fired)} of the {len(known)} that {ort.__version__} registers fire: {len(fired) / len(known):.0%}")
+    print(f"{len(fired)} of all {len(known)} fire on {ort.__version__}: {len(fired) / len(known):.0%}")
     print(f"of the {len(able)} that can act on the CPU: {share:.0%} (target at least {TARGET:.0%})")
     for name in sorted(known - fired):
         print(f"  {name}: {_CANNOT_ACT.get(name, 'no case reaches it')}")

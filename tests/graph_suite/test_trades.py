@@ -11,7 +11,6 @@ from opverdict.graph_suite.finishing import finished
 from opverdict.graph_suite.graph import Graph
 from opverdict.graph_suite.registry import load
 
-
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 

@@ -50,7 +50,9 @@ def _section(backend: str, reviews: Sequence[Review]) -> Iterator[str]:
 def _entry(backend: str, review: Review) -> str:
     finding = re.sub(r"\*|<(?=\w)", r"\\\g<0>", " ".join(review.finding.split()))
     report = f"[Public report]({review.report})." if review.report else "No public report found."
-    command = shlex.join(["opverdict", "run", review.suite, "-e", backend, "-n", review.example])
+    seed = re.fullmatch(r"graphs/.*/([1-9]\d*)-\d+", review.example)
+    suite = f"graphs@{seed[1]}" if seed else review.suite
+    command = shlex.join(["opverdict", "run", suite, "-e", backend, "-n", review.example])
     topic = review.example.partition("/")[0]
     operator = "" if topic in ("chains", "graphs") else f"**{topic.rpartition('.')[2]}.** "
     return f"- {operator}{finding} {report}\\\n  `{command}`"
