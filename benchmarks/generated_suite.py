@@ -1,4 +1,4 @@
-"""Builds and runs `generated` beside `onnx` on the CPU, and prints the ratios.
+"""Builds and runs the generated suites beside `onnx` on the CPU, and prints the ratios.
 
 Each is a whole command, from a new data folder. The official pack is built first, so the time of the
 generated one does not include it. Memory is that of the command's own process, without the runtime's.
@@ -21,14 +21,19 @@ def measure(suite: str, environment: dict[str, str]) -> tuple[float, float, floa
     assert listed
     cases, run = int(listed[1].replace(",", "")), [OPVERDICT, "run", suite, "-e", "cpu"]
     memory = peak_megabytes(run, environment)  # first, since it also warms the caches
-    rate = cases / timed(run, environment)[0]
-    print(f"{suite}: {cases:,} cases, built in {build:.1f} s, {rate:,.0f} cases/s, peak {memory:.0f} MB")
-    return build, rate, memory
+    seconds = timed(run, environment)[0]
+    print(f"{suite}: {cases:,} cases, built in {build:.1f} s, run in {seconds:.1f} s, peak {memory:.0f} MB")
+    return build, cases / seconds, memory
 
 
 def main() -> int:
     with scratch_environment() as environment:
         official, generated = measure("onnx", environment), measure("generated", environment)
+        for suite in ("contrib", "ml", "graphs"):
+            ratios = (
+                ours / theirs for ours, theirs in zip(measure(suite, environment), official, strict=True)
+            )
+            print("  build time {:.1f}×, cases per second {:.2f}×, peak memory {:.2f}×".format(*ratios))
     build, rate, memory = (ours / theirs for ours, theirs in zip(generated, official, strict=True))
     print(f"build time: {build:.1f}× (target under {SLOWEST_BUILD}×)")
     print(f"cases per second: {rate:.2f}× (target at least {LEAST_RATE}×)")
