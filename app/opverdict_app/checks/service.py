@@ -164,7 +164,9 @@ def _create_runs(connection: Connection, check: Check, packs: Mapping[str, Pack]
 
 def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
     catalog = Catalog(service.settings.home, service.config.suites)
-    if catalog.is_name(suite):  # never a path: one that ends in .py would be executed
+    # A suite keeps the name under which it was pushed, if a later release builds one in under that name.
+    is_pushed = suite in pushed and suite not in service.config.suites
+    if catalog.is_name(suite) and not is_pushed:  # never a path: one that ends in .py would be executed
         pack: Pack | None = catalog.provide(suite, _log.info, service.stopping.is_set)
     else:
         pack = PackCache(service.settings.home).get(pushed[suite]) if suite in pushed else None

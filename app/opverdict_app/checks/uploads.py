@@ -22,7 +22,7 @@ from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.service import expectations_in, identify, repeated
-from opverdict_app.checks.store import get_check, insert_check, name_pack
+from opverdict_app.checks.store import get_check, insert_check, name_pack, pushed_digests
 from opverdict_app.expectations.rules import Expectation, RunResults
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.packs import store_pack
@@ -79,7 +79,9 @@ def uploaded_pack(service: Service, digest: str) -> Pack:
 
 
 def push_suite(service: Service, suite: PushedSuite) -> None:
-    if Catalog(service.settings.home, service.config.suites).is_name(suite.name):
+    with service.database.read() as connection:
+        is_kept = suite.name in pushed_digests(connection) and suite.name not in service.config.suites
+    if not is_kept and Catalog(service.settings.home, service.config.suites).is_name(suite.name):
         raise Refused(409, f"{suite.name} is a built-in or configured suite; choose another name")
     pack = uploaded_pack(service, suite.pack)
     with service.database.write() as connection:

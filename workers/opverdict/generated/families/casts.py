@@ -88,9 +88,14 @@ def _to_float(call: Call, x: Array, target: str) -> Answer:
 def _to_float8(call: Call, x: Array, target: str) -> Answer:
     if not call.attribute("saturate"):
         return Answer([rounded(x, target)])
-    if target.endswith("fnuz") and call.version < 24:
-        x = np.where(np.isinf(x), np.nan, x)
-    return Answer([rounded(np.clip(x, *limits(target)), target)])
+    saturated = np.clip(x, *limits(target))
+    if not target.endswith("fnuz") or call.version >= 24:
+        return Answer([rounded(saturated, target)])
+    y, reason = (
+        np.where(np.isinf(x), np.nan, saturated),
+        "version 24 corrects the table that makes infinity NaN",
+    )
+    return Answer([rounded(y, target)], EXACT, each_of(reason, y, np.isinf(x), saturated))
 
 
 def _to_narrower_float(call: Call, x: Array, target: str) -> Answer:
