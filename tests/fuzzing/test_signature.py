@@ -12,6 +12,9 @@ from opverdict.core.values import from_numpy
 from opverdict.fuzzing.order import Cause, Tally
 from opverdict.fuzzing.signature import signature_of
 from opverdict.fuzzing.triage import Triage
+from opverdict.graph_suite.finishing import finished
+from opverdict.graph_suite.graph import Graph
+from opverdict.graph_suite.registry import load
 from opverdict.runner.slot import Slot
 from opverdict.suites.graphs import describe
 from support.planted import PLANTED
@@ -37,16 +40,20 @@ def test_a_wrong_shape_is_another_cause_than_a_wrong_value():
     assert len({signature_of(Result(Outcome.WRONG, each), ["Pad"]) for each in messages}) == 2
 
 
+def test_one_that_could_not_be_shrunk_hides_no_graph_of_other_operators():
+    hang = Result(Outcome.TIMEOUT, "while running: no answer within 60 s")
+
+    assert signature_of(hang, ["Loop", "Add"], False) != signature_of(hang, ["Conv", "Add"], False)
+
+
 @pytest.mark.slow
 def test_neighbours_that_could_be_any_operator_are_no_part_of_it(tmp_path):
     tally, x = Tally(), np.array([[1, 2], [3, 4]], np.float32)
     (tmp_path / "own").mkdir()
-    with (
-        closing(
-            Slot(Backend("planted", PLANTED, {"faults": {"Abs": "error_between"}}), sys.executable)
-        ) as slot,
-        closing(Triage(slot, tmp_path, tmp_path / "own", tally)) as triage,
-    ):
+    with closing(
+        Slot(Backend("planted", PLANTED, {"faults": {"Abs": "error_between"}}), sys.executable)
+    ) as slot:
+        triage = Triage(slot, tmp_path, tmp_path / "own", tally)
         for before, after in [("Exp", "Sqrt"), ("Transpose", "Neg"), ("Neg", "Tanh")]:
             model = onnx.parser.parse_model(
                 '<ir_version: 8, opset_import: ["" : 17]> g (float[2, 2] x) => (float[2, 2] y) '
@@ -58,3 +65,19 @@ def test_neighbours_that_could_be_any_operator_are_no_part_of_it(tmp_path):
 
     [cause] = Cause.all_in(tmp_path).values()
     assert (cause.operators, cause.nodes, dict(tally.failures)) == (["Abs"], 3, {cause.signature: 3})
+
+
+@pytest.mark.slow
+def test_a_small_error_is_shrunk_and_saved_with_the_graphs_own_bound(tmp_path):
+    load()
+    g, tally = Graph(17, "float32", 0, "test"), Tally()
+    g.is_plain = True
+    g.op("Relu", g.op("Abs", g.op("Transpose", g.input(3, 4))))
+    (tmp_path / "own").mkdir()
+    with closing(Slot(Backend("planted", PLANTED, {"faults": {"Abs": "drift"}}), sys.executable)) as slot:
+        triage, graph = Triage(slot, tmp_path, tmp_path / "own", tally), finished(g, "graph")
+        triage.explain(*graph, triage.judged([graph])[0])
+
+    assert [(each.signature, each.nodes) for each in Cause.all_in(tmp_path).values()] == [
+        ("wrong/Abs/values differ", 1)
+    ]

@@ -1,5 +1,6 @@
 """What a random graph takes, and what it is then held to."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from opverdict.core.compare import compare_values
 from opverdict.core.values import Tensor, from_numpy
 from opverdict.generated.numbers import Undefined
+from opverdict.generated.oracle_graph import OracleGraph
+from opverdict.generated.redefinitions import with_changes
 from opverdict.graph_suite.composing import FREE, Order, compose, orders
 from opverdict.graph_suite.finishing import finished
 from opverdict.graph_suite.graph import Graph
@@ -60,6 +63,13 @@ def test_a_graph_is_discarded_if_one_outputs_bound_would_excuse_anothers_error(g
         finished(g, "test")
 
 
+def test_one_large_element_does_not_excuse_the_errors_of_the_others(g):
+    g.op("Neg", g.op("Add", g.feed(g.of([1.1, 0.7, -1.3, 0.2])), g.of([0, 0, 0, -9000])))
+
+    with pytest.raises(Undefined, match="excuse"):
+        finished(g, "test")
+
+
 def test_moves_alone_are_held_to_their_exact_values(g):
     g.op("Relu", g.op("Transpose", g.input(2, 3)))
 
@@ -103,6 +113,19 @@ def test_every_graph_is_valid_and_notices_an_error_of_one_percent():
                 noticed += 1
 
     assert noticed > 50
+
+
+@pytest.mark.slow
+def test_no_graph_has_an_answer_that_is_unspecified_or_depends_on_the_release():
+    load()
+    made = [*filter(None, map(compose, itertools.islice(orders(1, "com.microsoft.GroupQueryAttention"), 25)))]
+    for _, case in made:
+        graph = OracleGraph.of(onnx.load_from_string(case.model))
+        values = graph.constants | {name: x.numpy() for name, x in case.data_sets[0].inputs.items()}
+        found, changes = with_changes(functools.partial(graph.evaluated, graph.nodes, values))
+        assert (found.unspecified, changes) == ({}, {})
+
+    assert len(made) > 10
 
 
 @pytest.mark.slow

@@ -27,6 +27,15 @@ def negate(graph, node):
     _then(graph, node, "Neg")
 
 
+def drift(graph, node):
+    """By far less than a whole model is allowed."""
+    result, node.output[0] = node.output[0], f"{node.output[0]} before"
+    factor = onnx.helper.make_node("Constant", [], [f"{result} factor"], value_float=1.0005)
+    product = onnx.helper.make_node("Mul", [node.output[0], factor.output[0]], [result])
+    for each in (product, factor):
+        graph.node.insert(list(graph.node).index(node) + 1, each)
+
+
 def error(graph, node):
     raise RuntimeError(f"the planner has no slot for '{node.name}' after {len(graph.node)} nodes")
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import ANSWERED, FAILURES, Outcome
+from opverdict.core.result import SOUND, Outcome
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import (
@@ -120,9 +120,10 @@ def fuzz(
     write_json(json_file, _document(found))
     if cut_short:
         raise cut_short
-    if not causes and not any(tally.outcomes[each.value] for each in ANSWERED - {Outcome.FALLBACK}):
+    if found.standing.unexpected_failures:
+        raise typer.Exit(EXIT_FAILURES)
+    if not any(tally.outcomes[each.value] for each in (*SOUND, Outcome.WRONG)):
         raise OpverdictError(f"{chosen.name} answered no graph itself, so nothing was tested")
-    raise typer.Exit(EXIT_FAILURES if found.standing.unexpected_failures else 0)
 
 
 @contextmanager
@@ -177,14 +178,11 @@ def _lines(found: _Found, save: Path | None) -> Iterator[str]:
                 f"Listed: {match.entry.note}" if cause.signature not in unlisted else match.with_note(), 2
             )
     yield ""
-    failed = sum(tally.outcomes[each.value] for each in FAILURES)
     yield bold(
         f"{plural(len(found.causes), 'cause')}, {len(unlisted):,} not listed"
         if found.causes
         else "No failure"
     )
-    if presumed := tally.presumed.total():
-        yield f"{presumed:,} of {failed:,} failures were put down to a known cause without being shrunk."
     if save and found.causes:
         yield one_line(
             f"To run the saved cases: {shlex.join(['opverdict', 'run', str(save), '-e', backend])}"

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from opverdict.core.case import Case, CaseInfo
+from opverdict.core.case import Case, CaseInfo, operators_named
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, is_counted
 from opverdict.fuzzing.order import Order, Tally
@@ -40,15 +40,12 @@ def main(scratch: str, lane: str) -> None:
             results = triage.judged(batch)
             for (info, case), result in zip(batch, results, strict=True):
                 if result.outcome in FAILURES and is_counted(info, result.outcome):
-                    if time.monotonic() > deadline and tally.failures:
-                        break  # the rest of the batch counts as not tried
                     triage.explain(info, case, result)
                     tally.write(folder, number)
                 tally.outcomes[result.outcome.value] += 1
         tally.write(folder, number)
         pace = size / (time.monotonic() - started)
         size = max(_FIRST_BATCH, min(_LARGEST_BATCH, 2 * size, round(pace * _BATCH_SECONDS)))
-    triage.close()
     slot.close()
 
 
@@ -60,11 +57,10 @@ def _graphs(order: Order, lane: int) -> Iterator[tuple[CaseInfo, Case] | None]:
 
 
 def _operator_named(name: str) -> str:
-    """In any letter case, and with or without its domain."""
-    operators = sorted(known_operators(), key=lambda each: "." not in each)
-    known = {form.lower(): each for each in operators for form in (each, each.rpartition(".")[2])}
-    if name.lower() not in known:
-        close = difflib.get_close_matches(name.lower(), known, n=1)
-        advice = f"; did you mean {known[close[0]]}?" if close else ""
-        raise OpverdictError(f"no graph can be made with an operator {name!r}{advice}")
-    return known[name.lower()]
+    known = sorted(known_operators())
+    if found := operators_named(name, known):
+        return found[0]
+    close = difflib.get_close_matches(name, known, n=1)
+    raise OpverdictError(
+        f"no graph can be made with an operator {name!r}" + (f"; did you mean {close[0]}?" if close else "")
+    )

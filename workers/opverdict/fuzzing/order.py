@@ -67,7 +67,6 @@ class Cause:
 class Tally:
     outcomes: Counter[str] = field(default_factory=Counter)  # of the graphs
     failures: Counter[str] = field(default_factory=Counter)  # by signature
-    presumed: Counter[str] = field(default_factory=Counter)  # those of them that were not shrunk to make sure
 
     def write(self, scratch: Path, lane: int) -> None:
         draft = scratch / f"tally-{lane}.new"

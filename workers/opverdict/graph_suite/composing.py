@@ -63,7 +63,7 @@ def compose(order: Order) -> tuple[CaseInfo, Case] | None:
     """None if no try gave a graph that can be judged."""
     for turn in range(_TRIES):
         # Among millions, some try meets a corner that its step did not foresee. That must not end a run.
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Undefined, NotImplementedError, *MISFITS):
             info, case = tried(order, turn)
             if not order.operator or order.operator in info.operators:
                 return info, case

@@ -14,6 +14,7 @@ from opverdict.generated.evaluation import arrays_in, evaluate
 from opverdict.generated.families.chains.builder import Chain, Operand
 from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits
 from opverdict.generated.oracles import ORACLES, Answer, Call
+from opverdict.generated.redefinitions import with_changes
 from opverdict.generated.sites import Shape
 from opverdict.graph_suite import shadows
 from opverdict.graph_suite.trades import check_trades
@@ -145,11 +146,13 @@ class Graph(Chain):
             dict(self.tensors) if is_control else {name: self.tensors[name] for name in made.input if name}
         )
         try:
-            found = evaluate([made], known, self.opset, _checking, self.imports)
+            found, changes = with_changes(
+                lambda: evaluate([made], known, self.opset, _checking, self.imports)
+            )
             outputs = {name: found.values[name] for name in made.output if name}
             self._check_range(outputs.values(), known.values())
-            if found.disputed:
-                raise Undefined(found.disputed)
+            if found.disputed or found.unspecified or changes:
+                raise Undefined("its answer is disputed, partly unspecified, or depends on the release")
             check_trades(made, self.nodes, self.tensors, self.constants)
             self._has_halves |= shadows.has_halves(outputs.values())
             is_inexact = found.allowance != EXACT or is_control or made.op_type in shadows.CASTS

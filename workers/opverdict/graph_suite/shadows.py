@@ -132,7 +132,7 @@ def tolerance_of(outputs: Mapping[str, Any], movements: Mapping[str, float]) -> 
 def _typical(y: Array) -> float:
     sizes = np.abs(y.astype(np.float64))
     counted = sizes[(sizes > 0) & np.isfinite(sizes)]
-    return float(counted.mean()) if counted.size else 0.1
+    return float(np.median(counted)) if counted.size else 0.1
 
 
 def has_halves(values: Iterable[Any]) -> bool:

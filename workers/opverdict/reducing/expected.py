@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
@@ -47,6 +48,14 @@ class Expectation:
     noise: float = 0.0  # an error that rounding the largest float within the model could hardly bring
 
 
+class Answering(Protocol):
+    def expect(self, model: bytes | ModelFile, inputs: Mapping[str, Value], seconds: float) -> Expectation:
+        """Raises Invalid."""
+
+    def values(self, seconds: float) -> dict[str, Value]:
+        """All that could be computed within the last model."""
+
+
 class Oracles:
     def __init__(self, scratch: Path, memory_mb: int, should_stop: Callable[[], bool]) -> None:
         self._model, self._pack = scratch / "candidate.onnx", scratch / "expected"
@@ -55,7 +64,6 @@ class Oracles:
         self._connection = Connection(sys.executable, self._limits, _MODULE)
 
     def expect(self, model: bytes | ModelFile, inputs: Mapping[str, Value], seconds: float) -> Expectation:
-        """Raises Invalid."""
         if not self._connection.is_alive:
             self._connection = Connection(sys.executable, self._limits, _MODULE)
         path = model.path if isinstance(model, ModelFile) else self._model
@@ -81,7 +89,6 @@ class Oracles:
         return Expectation(doubts, whole, alone[0] if alone else None, reply["noise"])
 
     def values(self, seconds: float) -> dict[str, Value]:
-        """All that they could compute within the last model."""
         if not self._connection.is_alive:
             return {}
         self._connection.request(wire.encode({}), seconds)

@@ -53,13 +53,13 @@ def main(descriptor: str) -> None:
 
 def _answer(cut: Cut, values: dict[str, Value], folder: Path) -> dict[str, Any]:
     """Packs the whole model's case, and then its node's if it has only one. Fills `values`."""
-    doubts: dict[str, str | None] = {}
+    doubts: dict[Doubt, str | None] = {}
     noise, manifest = 0.0, cut.manifest
     kept: list[tuple[CaseInfo, Case]] = []
     for info, case in cut.cases():
         [data] = case.data_sets
         values |= data.outputs
-        doubts |= _oddities({**data.inputs, **data.outputs})
+        doubts |= oddities({**data.inputs, **data.outputs})
         noise = max([noise, *map(_noise_of, (*data.inputs.values(), *data.outputs.values()))])
         if info.disputed and info.name != WHOLE:
             doubts.setdefault(Doubt.DISPUTED, info.disputed)
@@ -83,8 +83,8 @@ def _noise_of(value: Value) -> float:
     return float(sizes.max(initial=0, where=np.isfinite(sizes))) * share
 
 
-def _oddities(values: Mapping[str, Value]) -> dict[str, str]:
-    found: dict[str, str] = {}
+def oddities(values: Mapping[str, Value]) -> dict[Doubt, str]:
+    found: dict[Doubt, str] = {}
     for value in values.values():
         if not isinstance(value, Tensor):
             continue

@@ -16,7 +16,7 @@ def is_same_failure(first: Result, other: Result, operators: Sequence[str]) -> b
     if other.outcome is not first.outcome:
         return False
     if first.outcome is Outcome.WRONG:
-        return _kind_of_wrong(other) == _kind_of_wrong(first) and _is_as_gross(first, other)
+        return kind_of_wrong(other) == kind_of_wrong(first) and _is_as_gross(first, other)
     if first.outcome is Outcome.CRASH and other.evidence.stage != first.evidence.stage:
         return False  # a signal's name tells little else
     causes = [cause_of(each.outcome, operators, each.message) for each in (first, other)]
@@ -41,10 +41,10 @@ def _over_noise(result: Result, noise: float) -> float | None:
     return (result.max_error or 0) / noise if is_of_floats and noise else None
 
 
-def _kind_of_wrong(result: Result) -> str:
+def kind_of_wrong(result: Result) -> str:
     """A runtime may give an intermediate value another dtype or rank, which is a fault of its own."""
     line = result.message.partition("\n")[0]
-    return _VALUES_DIFFER if _VALUES_DIFFER in line else normalise(line)
+    return _VALUES_DIFFER if _VALUES_DIFFER in line else normalise(line.partition("; ")[0])
 
 
 def _is_as_gross(first: Result, other: Result) -> bool:

@@ -10,18 +10,13 @@ from opverdict.reducing.trials import Finding, Trials
 class Search:
     """`best` shows the failure at all times, so a search that is called off has lost nothing.
 
-    Once the best is one that `admits` takes, so must every later one be. Raises what `Trials.begin` does.
+    Raises what `Trials.begin` does.
     """
 
     def __init__(
-        self,
-        trials: Trials,
-        draft: Draft,
-        on_better: Callable[[Finding], None] = lambda _: None,
-        admits: Callable[[Draft], bool] = lambda _: True,
+        self, trials: Trials, draft: Draft, on_better: Callable[[Finding], None] = lambda _: None
     ) -> None:
         self._trials, self._on_better = trials, on_better
-        self._admits, self._is_admitted = admits, admits(draft)
         self.best = trials.begin(draft)
         on_better(self.best)
 
@@ -31,10 +26,9 @@ class Search:
 
     def offer(self, draft: Draft | None) -> bool:
         """Whether it has become the best."""
-        if draft is None or (not (is_admitted := self._admits(draft)) and self._is_admitted):
-            return False
-        if finding := self._trials.judge(draft, self.best):
-            self.best, self._is_admitted = finding, is_admitted
+        finding = draft and self._trials.judge(draft, self.best)
+        if finding:
+            self.best = finding
             self._on_better(finding)
         return bool(finding)
 

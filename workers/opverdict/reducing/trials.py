@@ -17,10 +17,10 @@ from opverdict.core.values import Value, from_numpy, numpy_dtype
 from opverdict.cutting.scratch import Scratch
 from opverdict.reducing.assembly import Assembly, Stripped, fits
 from opverdict.reducing.draft import Draft
-from opverdict.reducing.expected import Doubt, Expectation, Invalid, Oracles
+from opverdict.reducing.expected import Answering, Doubt, Expectation, Invalid
 from opverdict.reducing.order import CASE
 from opverdict.reducing.sameness import REDUCIBLE, is_above_noise, is_same_failure, least_error
-from opverdict.runner.diagnosis import is_worth_diagnosing
+from opverdict.runner.diagnosis import UNOPTIMISED, is_worth_diagnosing
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
 from opverdict.suites import graphs
@@ -30,7 +30,6 @@ _PATIENCE = 10  # times as long as the first model took, after which a candidate
 _LEAST_SECONDS = 5.0
 _LEAST_ORACLE_SECONDS = 30.0  # they may have to start again
 _SLOW_SECONDS = 0.2  # about what it takes to start an executor again
-_UNOPTIMISED = {"optimization": 0}
 _PLACEHOLDERS = "no oracle could compute the outputs, so the expected ones are placeholders"
 
 
@@ -56,7 +55,12 @@ class Finding:
 
 class Trials:
     def __init__(
-        self, slot: Slot, scratch: Path, oracles: Oracles, threads: int | None = None, is_sized: bool = False
+        self,
+        slot: Slot,
+        scratch: Path,
+        oracles: Answering,
+        threads: int | None = None,
+        is_sized: bool = False,
     ) -> None:
         self._scratch = Scratch(scratch)
         self._slot, self._threads, self._backend = slot, threads, slot.backend
@@ -156,7 +160,7 @@ class Trials:
         return result if is_same_failure(self._first.result, result, self._first.info.operators) else None
 
     def _passes_unoptimised(self, info: CaseInfo, case: Case) -> bool:
-        return self._attempt(info, case, _UNOPTIMISED).outcome in SOUND
+        return self._attempt(info, case, UNOPTIMISED).outcome in SOUND
 
     def _case_of(self, stripped: Stripped, expected: Expectation | None) -> tuple[CaseInfo, Case]:
         """Without an answer from the oracles, no output is compared."""

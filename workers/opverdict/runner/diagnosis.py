@@ -16,6 +16,7 @@ from opverdict.core.result import SOUND, Outcome, Result, is_counted
 _OFF, _ALL = 0, 99
 _LEVELS = {1: "basic", 2: "extended", 3: "layout", _ALL: "all"}
 _DIAGNOSED = (Outcome.WRONG, Outcome.ERROR, Outcome.CRASH)
+UNOPTIMISED = {"optimization": _OFF}
 _MOST_SESSIONS = 80  # about four optimisers' worth of halving
 
 
@@ -34,9 +35,13 @@ def is_worth_diagnosing(backend: Backend, info: CaseInfo, result: Result) -> boo
         and not result.flaky
         and not result.evidence.harmed
         and is_counted(info, result.outcome)
-        and (backend.adapter, backend.direction) == ("onnxruntime", "import")
-        and _level_of(backend) != _OFF
+        and optimises(backend)
     )
+
+
+def optimises(backend: Backend) -> bool:
+    """Whether it is onnxruntime, with optimisation that could be turned off."""
+    return (backend.adapter, backend.direction) == ("onnxruntime", "import") and _level_of(backend) != _OFF
 
 
 class Diagnosis:

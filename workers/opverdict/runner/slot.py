@@ -13,13 +13,14 @@ from opverdict.backends.identity import digest_of_definition
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Result
+from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Result, has_sound_answer
 from opverdict.core.text import shorten
 from opverdict.process.child import never
 from opverdict.runner.attempt import MOST_CALLS, attempt
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
+from opverdict.runner.diagnosis import UNOPTIMISED, optimises
 from opverdict.runner.oracle_process import OracleProcess
 from opverdict.suites.constants import Edited, with_constants
 
@@ -90,9 +91,21 @@ class Slot:
         self.cases_run += 1
         case, obstacle = self.as_given(case)
         result = self._attempt(connection, case, info, variation)
+        if result.outcome is Outcome.UNSUPPORTED and self._runs_unoptimised(case, info, variation):
+            message = f"it declines what its own optimiser made: {result.message}"
+            result = result._replace(outcome=Outcome.ERROR, message=message)
         if not obstacle:
             return result
         return result._replace(message=f"{result.message}\nno input was made a constant: {obstacle}".strip())
+
+    def _runs_unoptimised(
+        self, case: Case, info: CaseInfo | None, variation: Mapping[str, Any] | None
+    ) -> bool:
+        """Only of several nodes, which a fusion may turn into one that has no kernel."""
+        plain = {**(variation or {}), **UNOPTIMISED}
+        if info is None or info.version or plain == variation or not optimises(self.backend):
+            return False
+        return has_sound_answer(self._attempt(self.ready(), case, info, plain))
 
     def as_given(self, case: Case) -> Edited:
         """In the form in which the runtime gets it."""

@@ -150,12 +150,14 @@ def _is_judged_alike(one: Mapping[str, str], other: Mapping[str, str], result: R
 
 
 def _is_plain(suspect: Suspect, environment: Mapping[str, str]) -> bool:
-    """The second rules add to the first only faults of state, of which no distance tells."""
+    """The second rules add to the first only faults of state, and refusals of what an optimiser made."""
     case, result = suspect.verdict
     before = suspect.reference.verdicts.get(case.name)
     if (rules_of(suspect.reference.environment), rules_of(environment)) != ("1", "2") or before is None:
         return False
     if before.case.digest != case.digest or not can_fail(before.case) or before.result.flaky or result.flaky:
+        return False
+    if before.result.outcome is Outcome.UNSUPPORTED and result.evidence.optimization:
         return False
     is_worse_now = is_worse(result.outcome, before.result.outcome, suspect.is_strict)
     return is_worse_now and (result.outcome is not Outcome.WRONG or how_wrong(result) is not None)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +12,7 @@ from opverdict.core.errors import BrokenBackend
 from opverdict.core.providers import CPU, CUDA, DML, TENSORRT
 from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value
-from opverdict.executor.adapter import Adapter, Model, Placement, Session
+from opverdict.executor.adapter import Adapter, Model, Placement, Session, Unsupported
 from opverdict.runtimes.onnxruntime import messages, tensors
 from opverdict.runtimes.onnxruntime.options import SessionRecipe, check, learn_optimisers, log_level
 from opverdict.runtimes.onnxruntime.placement import judge_placement
@@ -25,14 +23,6 @@ _TRIVIAL = one_node_model("Relu", ["x"], "y", (1, 1, 2, 2))
 _LOG_INFO = 1
 
 HOST = ("cpu", 0)
-
-
-@functools.cache
-def _own_operators() -> set[str]:
-    """The names of those in its own domain."""
-    state = importlib.import_module("onnxruntime.capi._pybind_state")
-    schemas = state.get_all_operator_schema() if hasattr(state, "get_all_operator_schema") else ()
-    return {each.name for each in schemas if each.domain == "com.microsoft"}
 
 
 def can_bind(session: Any, inputs: Mapping[str, Any]) -> bool:
@@ -140,10 +130,15 @@ class OrtAdapter(Adapter):
         settings = recipe.settings()
         if model.threads:
             settings.intra_op_num_threads = model.threads
-        if provider == CPU:
-            return OrtSession(self._create(model.source, settings, recipe))
-        profile = Profile(settings)
-        return ProfiledSession(self._create(model.source, settings, recipe), profile, provider, model)
+        profile = None if provider == CPU else Profile(settings)
+        try:
+            session = self._create(model.source, settings, recipe)
+        except Exception as error:
+            named = {f"com.microsoft.{each}" for each in messages.unknown_form(error)}
+            if named and named <= {*model.subjects}:
+                raise Unsupported(self.explain(error)) from error
+            raise
+        return ProfiledSession(session, profile, provider, model) if profile else OrtSession(session)
 
     def optimisers(self) -> dict[str, list[str]]:
         settings = self._recipe.settings()
@@ -165,10 +160,7 @@ class OrtAdapter(Adapter):
         return session
 
     def is_refusal(self, error: BaseException) -> bool:
-        if messages.is_refusal(error):
-            return True
-        named = messages.unknown_form(error)
-        return bool(named) and named <= _own_operators()
+        return messages.is_refusal(error)
 
     def missing_from_host(self, error: BaseException) -> str | None:
         locale = messages.missing_locale(error)
