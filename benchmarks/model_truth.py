@@ -28,7 +28,9 @@ REFERENCE_SECONDS = 90
 FLOAT32_SHARE, FLOAT16_SHARE, QUANTISED_SHARE = 0.001, 0.02, 0.1
 QUANTISERS = {"QuantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}
 SIZES = {"batch": 1, "past": 8, "sequence": 16, "channel": 3, "height": 224, "width": 224}
-# GroupQueryAttention gets a prompt without padding: on a random cache, rounding changes the whole answer.
+# A 4-bit decoder gets an English prompt. On random tokens or a random cache, the rounding that its accuracy
+# level allows moves its outputs by more than a tenth.
+SENTENCE = [504, 3575, 282, 4649, 314, 7042, 28, 284, 260, 3575, 282, 4521, 314, 260, 2240, 282]
 PROMPT = {"past_sequence_length": 0, "kv_cache_dim": 64}
 
 
@@ -72,6 +74,8 @@ def seeded_inputs(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
             values = np.broadcast_to(cached + np.arange(shape[-1]), shape)
         elif "type_ids" in name:
             values = np.zeros(shape)
+        elif "ids" in name and own:
+            values = np.reshape(SENTENCE, shape)
         elif "ids" in name:
             values = random.integers(1000, 20000, shape)
         else:
