@@ -95,6 +95,7 @@ def test_the_examples_of_the_findings_fail(tmp_path):
     ("backend", "kind", "outcome", "optimiser"),
     [
         ("cpu", "Relu-Clip", "error", "FuseReluClip"),
+        ("cpu", "Transpose-Resize", "error", "it declines what its own optimiser made"),
         ("cpu@1.26.0", "empty-Reshape", "wrong", "ReshapeFusion"),
         ("cpu@1.26.0", "DQ-Conv-Q", "wrong", "QDQSelectorActionTransformer"),
         ("cpu@1.26.0", "Pad-pool", "wrong", "Pad_Fusion"),
