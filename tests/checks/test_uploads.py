@@ -9,6 +9,10 @@ import pytest
 from checks.things import CASES, WHEEL_NAME, wheel
 from opverdict.fleet.transfer import pack_to_tar
 from opverdict.suites.catalog import Catalog
+from opverdict_app.checks.service import plan_checks
+from opverdict_app.checks.store import name_pack
+from opverdict_app.runs.packs import store_pack
+from opverdict_app.runs.store import runs_of_checks
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +72,30 @@ def test_only_the_pack_that_the_digest_names_is_kept(api, pack, tmp_path):
     assert api.post("/uploads/suites", json=suite).status_code == 200
     request = {"project": "p", "commit": "c", "backends": ["cpu"], "suites": ["nine"]}
     assert "mine" in api.post("/checks", json=request).json()["detail"]
+
+
+def test_a_suite_keeps_its_name_when_a_release_builds_one_in_under_it(api, service, pack, tmp_path):
+    def push(name, pack):
+        return api.post("/uploads/suites", json={"name": name, "pack": pack.digest}).status_code
+
+    def checked(commit):
+        request = {"project": "p", "commit": commit, "backends": ["cpu"], "suites": ["ml"]}
+        number = api.post("/checks", json=request).raise_for_status().json()["id"]
+        plan_checks(service)
+        with service.database.read() as connection:
+            return [run.pack_digest for run in runs_of_checks(connection, [number])[number]]
+
+    (tmp_path / "edited.py").write_text(CASES.replace("Relu", "Abs"))
+    edited = Catalog(tmp_path / "elsewhere", {}).provide(str(tmp_path / "edited.py"), print)
+    for each in (pack, edited):
+        put_pack(api, each).raise_for_status()
+    assert push("ml", pack) == 409
+    with service.database.write() as connection:  # as an earlier release did
+        name_pack(connection, "ml", store_pack(connection, pack))
+
+    assert checked("a") == [pack.digest]
+    assert (push("ml", edited), push("graphs", edited)) == (200, 409)
+    assert checked("b") == [edited.digest] != [pack.digest]
 
 
 def test_a_submission_is_recorded_whole_and_once_or_not_at_all(api, pack):

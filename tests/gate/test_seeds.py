@@ -53,6 +53,27 @@ def test_a_seeds_regression_is_followed_by_other_seeds_and_by_plain_checks_until
     assert (len(before_it["runs"]), len(after["runs"]), project.listed()) == (1, 1, [])
 
 
+def test_a_seed_answers_for_every_commit_since_the_last_seed_of_its_branch(project, check):
+    old = {"graphs/free/2-1": "wrong", "graphs/free/3-1": "wrong"}
+    bad = old | {"graphs/free/2-0": "wrong", "graphs/free/3-0": "wrong", "graphs/free/4-0": "wrong"}
+    check(0, "A", "", old)
+    first = check(1, "B", "A", old)
+    check(0, "C", "B", old)
+    check(0, "D", "C", bad)
+    check(5, "S", "D", bad, branch="side")
+    check(0, "E", "D S", bad)
+    request = check(4, "P", "E", bad, branch="topic", pull_request=7, merge_base="E")
+    nightly, second = check(2, "E", "D S"), check(3, "E", "D S")
+    diff = {"base": nightly["baselines"][0]["base_run"], "head": nightly["runs"][0]["id"]}
+
+    assert (base_of(first), base_of(nightly)) == (("A", "ancestor"), ("B", "ancestor"))
+    assert (base_of(request), news(request)) == (("E", "merge base"), {})
+    assert (news(nightly), nightly["new_failures"]) == ({"regressions": ["graphs/free/2-0"]}, [])
+    assert [nightly["regressions"][0][key] for key in ("last_good", "first_bad")] == ["C", "D"]
+    assert news(second) == {"regressions": ["graphs/free/3-0"]}
+    assert project.api.get("/diff", params=diff).json()["removed"] == []
+
+
 def test_a_seed_leaves_the_regressions_of_plain_graphs_open(project, check):
     first = check(1, "A", "", BAD)
     check(0, "B", "A")

@@ -1,7 +1,7 @@
 """Concludes a check once its runs have ended and every doubt about them is settled."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -17,16 +17,16 @@ from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.rules.findings import Breakage, Findings
 from opverdict_app.checks.store import ancestry_of, end_check, lock_intake, open_checks, update_open_check
 from opverdict_app.gate.probes import Pending, Prober
-from opverdict_app.gate.rules.baseline import Branches, CheckPosition
+from opverdict_app.gate.rules.baseline import Branches, CheckedRun, CheckPosition
 from opverdict_app.gate.seeds import follow_seeds
 from opverdict_app.gate.slowdowns import examine_speed
 from opverdict_app.gate.store.flaky import track_flaky
-from opverdict_app.gate.store.history import checked_runs_like
+from opverdict_app.gate.store.history import checked_runs_like, checked_seeds_like
 from opverdict_app.gate.tracking import mark_repeated, track
 from opverdict_app.gate.verdicts import Examined, examine_verdicts
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.results import replace_results
-from opverdict_app.runs.rules.run import Run, RunState
+from opverdict_app.runs.rules.run import Run, RunState, is_fresh
 from opverdict_app.runs.store import probes_of, runs_of_checks
 
 _log = logging.getLogger(__name__)
@@ -100,12 +100,8 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
 def _examine(
     prober: Prober, project: ProjectOptions, ancestry: Ancestry, *, waits: bool
 ) -> tuple[CheckPosition, Examined]:
-    with prober.service.database.read() as connection:
-        checked = checked_runs_like(connection, prober.check.project, prober.run)
-    if not waits:
-        checked = [each for each in checked if not each.is_pending]
     branches = Branches(project.main_branches, project.release_branches)
-    position = CheckPosition(prober.check, checked, ancestry, branches)
+    position = _position_of(prober, ancestry, branches, waits=waits)
     if any(each.checked.is_pending for each in position.baselines):
         raise Pending
     examined = examine_verdicts(prober, position, project)
@@ -114,6 +110,23 @@ def _examine(
     if is_in_doubt and position.witness and position.witness.is_pending:
         raise Pending
     return position, examined
+
+
+def _position_of(prober: Prober, ancestry: Ancestry, branches: Branches, *, waits: bool) -> CheckPosition:
+    """Fresh graphs answer for every commit since the branch's last seed, which plain `graphs` may not."""
+    check, run = prober.check, prober.run
+
+    def among(checked: Iterable[CheckedRun]) -> CheckPosition:
+        usable = [each for each in checked if waits or not each.is_pending]
+        return CheckPosition(check, usable, ancestry, branches)
+
+    with prober.service.database.read() as connection:
+        if is_fresh(run.suite) and run.suite in check.suites and not check.pull_request:
+            seeds = checked_seeds_like(connection, check.project, run)
+            position = among(each for each in seeds if each.line == check.line)
+            if any(each.checked.commit != check.commit for each in position.baselines):
+                return position
+        return among(checked_runs_like(connection, check.project, run))
 
 
 def _conclude(

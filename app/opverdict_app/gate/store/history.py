@@ -11,7 +11,7 @@ from opverdict_app.checks.tables import checks
 from opverdict_app.gate.rules.baseline import CheckedRun
 from opverdict_app.gate.rules.timeline import Span
 from opverdict_app.gate.tables import regressions
-from opverdict_app.runs.rules.run import ACTIVE, Run, RunState, plain_suite
+from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, Run, RunState, is_fresh, plain_suite
 from opverdict_app.runs.tables import runs
 
 _CHECK = (checks.c.id, checks.c.commit, checks.c.branch, checks.c.pull_request)
@@ -57,11 +57,20 @@ def checked_runs_like(connection: Connection, project: str, run: Run) -> list[Ch
 
     A seed's graphs have the runs of `graphs` too, at each commit that lacks one of that seed.
     """
+    return _own_before(connection, project, run, plain_suite(run.suite))
+
+
+def checked_seeds_like(connection: Connection, project: str, run: Run) -> list[CheckedRun]:
+    """As `checked_runs_like`, with the runs of every other seed in place of those of `graphs`."""
+    return _own_before(connection, project, run, FRESH_GRAPHS)
+
+
+def _own_before(connection: Connection, project: str, run: Run, suite: str) -> list[CheckedRun]:
     own = _checked_runs(connection, project, run, run.suite)
-    if (plain := plain_suite(run.suite)) == run.suite:
+    if suite == run.suite:
         return own
     taken = {(each.commit, each.line) for each in own}
-    others = _checked_runs(connection, project, run, plain)
+    others = _checked_runs(connection, project, run, suite)
     return own + [each for each in others if (each.commit, each.line) not in taken]
 
 
@@ -70,7 +79,8 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
 
     So those of cancelled checks are left out, and those whose check may yet wait long for another backend.
     """
-    backend, sibling = run.backend, runs.alias()
+    backend, sibling, is_any_seed = run.backend, runs.alias(), suite == FRESH_GRAPHS
+    is_of_suite = runs.c.suite.startswith(suite) if is_any_seed else runs.c.suite == suite
     is_testing = exists().where(
         sibling.c.check_id == checks.c.id, sibling.c.probe.is_(None), sibling.c.state.in_(ACTIVE)
     )
@@ -83,7 +93,7 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
             *(runs.c.environment[name].as_string().label(f"its_{name}") for name in ("calls", "options"))
         )
         .join_from(checks, runs)
-        .where(checks.c.project == project, runs.c.backend == backend, runs.c.suite == suite)
+        .where(checks.c.project == project, runs.c.backend == backend, is_of_suite)
         .where(runs.c.probe.is_(None), runs.c.state.in_([*ACTIVE, RunState.FINISHED]))
         .where(is_pending | (checks.c.state == CheckState.FINISHED))
     )
@@ -101,6 +111,6 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
         checks.c.state.in_(OPEN), checks.c.project == project, ~checks.c.is_planned
     )
     for row in connection.execute(unplanned):
-        if backend in row.backends and suite in row.suites:
+        if backend in row.backends and (any(map(is_fresh, row.suites)) if is_any_seed else suite in row.suites):
             found.append(CheckedRun._make((*row[:4], None, None, run.is_whole)))
     return found

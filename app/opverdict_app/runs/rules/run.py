@@ -95,7 +95,7 @@ class Run:
 
     def adds_to(self, base: "Run") -> bool:
         """Whether it has fresh graphs, which remove none of that run's cases."""
-        return is_fresh(self.suite) and base.suite == GRAPHS
+        return is_fresh(self.suite) and base.plain_suite == GRAPHS and base.suite != self.suite
 
     @property
     def grades_errors(self) -> bool:
