@@ -1,6 +1,6 @@
 """The runs, dtype and opset that a request asks about, for pages and the API alike."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +8,7 @@ from fastapi import Depends, HTTPException, Query
 from pydantic import AfterValidator
 from sqlalchemy import Connection
 
+from opverdict.core.result import Outcome
 from opverdict.core.text import printable
 from opverdict_app.explore.rules.diff import Diff, diff_verdicts, rules_differing, unlike_positions
 from opverdict_app.explore.rules.matrix import Matrix, build_matrix
@@ -25,6 +26,7 @@ from opverdict_app.runs.rules.run import (
     MODEL_SUITES,
     Run,
     RunState,
+    Verdict,
     column_order,
     is_fresh,
     plain_suite,
@@ -90,12 +92,16 @@ def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
     )
     in_base, in_head = unlike_positions(old, new, old_steps, new_steps)
     rules = rules_differing(base.environment, head.environment)
-    before, after = (
-        verdicts_by_position(connection, base, in_base),
-        verdicts_by_position(connection, head, in_head),
-    )
+    before, after = _with_excuses(connection, base, in_base), _with_excuses(connection, head, in_head)
     unchanged, only_adds = head.done - len(after), head.adds_to(base)
     return diff_verdicts(before.values(), after.values(), rules, unchanged=unchanged, only_adds=only_adds)
+
+
+def _with_excuses(connection: Connection, run: Run, positions: Collection[int]) -> dict[int, Verdict]:
+    """Only the evidence says that an answer is acceptable by an earlier definition."""
+    verdicts = verdicts_by_position(connection, run, positions)
+    excused = [at for at, each in verdicts.items() if each.result.outcome is Outcome.ACCEPTABLE]
+    return verdicts | verdicts_by_position(connection, run, excused, with_details=True)
 
 
 def _known_dtype(text: str) -> str:

@@ -72,7 +72,7 @@ def _on_backend(
         elif recorded:
             used.append(run)
             infos = cases_of(connection, run.pack_digest)
-            for at, result in results_of(connection, run.id, recorded).items():
+            for at, result in results_of(connection, run.id, recorded, with_details=True).items():
                 measured[recorded[at]] = Measured(run.id, infos[at], result)
             missing -= set(recorded.values())
     tried = [run for run, positions in candidates if any(positions.get(name, 0) is None for name in missing)]

@@ -108,6 +108,8 @@ class ModelRun:
         for node, verdict in self.nodes:
             if change := redefinition(verdict.result):
                 return Standing.UNVOUCHED, f"at node {node.position} ({node.operator}) {change}"
+        if change := redefinition(whole.result):  # of a node that gave no answer alone
+            return Standing.UNVOUCHED, f"at one of its nodes {change}"
         if record.is_open and _differs(whole):
             return (
                 Standing.UNVOUCHED,

@@ -51,9 +51,11 @@ class Readings:
     may_refuse: bool = False  # with an exception
     allows_any: bool = False  # values and shapes, where the readings are not known; the dtypes must be right
     unknown: tuple[int, ...] = ()  # the same, for only the outputs at these positions
-    # These two need no dispute.
+    # These three need no dispute.
     unspecified: Mapping[int, Tensor] = field(default_factory=dict)  # by output: where any value passes
     formers: tuple[Former, ...] = ()
+    # By output: the share of the absolute tolerance that each row gets, as float32 with a last size of 1.
+    row_shares: Mapping[int, Tensor] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,7 @@ class Evidence:
     harmed: str | None = _field(_only(str))  # the case that fails after this one, which is charged for it
     optimization: Optimization | None = _field(_read_optimization)  # also the message's last line
     fits_precision: str | None = _field(_only(str))  # an undeclared one that would explain a wrong answer
+    redefinition: str | None = _field(_only(str))  # how this release defined one of the case's nodes
     timing: Timing | None = _field(_read_timing)
     ratio: Ratio | None = _field(_read_ratio)
 

@@ -32,12 +32,17 @@ def as_judged(case: Case, data_set: int, actual: Sequence[Value]) -> Sequence[Va
         return actual
     by_name, names = dict(zip(case.output_names, actual)), list(data.outputs)
     for at, mask in data.readings.unspecified.items():
-        got, wanted = by_name[names[at]], data.outputs[names[at]]
-        if isinstance(got, Tensor) and isinstance(wanted, Tensor) and got[:2] == wanted[:2]:
-            items, where = _items(got).copy(), mask.numpy().reshape(-1)
-            items[where] = _items(wanted)[where]
-            by_name[names[at]] = got._replace(data=items.view("u1").data)
+        by_name[names[at]] = with_expected(by_name[names[at]], data.outputs[names[at]], mask.numpy())
     return [by_name[name] for name in case.output_names]
+
+
+def with_expected(got: Value, wanted: Value, mask: NDArray[Any]) -> Value:
+    """With the wanted elements where the mask is set, if it has their dtype and shape."""
+    if not (isinstance(got, Tensor) and isinstance(wanted, Tensor) and got[:2] == wanted[:2]):
+        return got
+    items, where = _items(got).copy(), mask.reshape(-1)
+    items[where] = _items(wanted)[where]
+    return got._replace(data=items.view("u1").data)
 
 
 def may_refuse(case: Case) -> bool:

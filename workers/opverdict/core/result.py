@@ -35,7 +35,6 @@ ANSWERED = SOUND | {Outcome.FALLBACK}  # whoever computed it
 _RANKS = {**dict.fromkeys(SOUND, 2), Outcome.FALLBACK: 1}
 FEW_STEPS = 8  # of error, which another order of the same arithmetic may bring
 _GROWTH = 10
-REDEFINED = "the definition changed in onnxruntime"
 
 
 def rank(outcome: Outcome) -> int:
@@ -65,9 +64,8 @@ def is_counted(case: CaseInfo, outcome: Outcome) -> bool:
 
 
 def redefinition(result: Result) -> str | None:
-    """What changed, if an old release of onnxruntime was excused by what an operator meant in its day."""
-    _, found, rest = result.message.partition(REDEFINED)
-    return found + rest.partition("\n")[0] if found and result.outcome in ANSWERED else None
+    """What has changed since this old release of onnxruntime, whether or not its sound answer shows it."""
+    return result.evidence.redefinition if result.outcome in ANSWERED else None
 
 
 def has_sound_answer(result: Result) -> bool:

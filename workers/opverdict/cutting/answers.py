@@ -15,7 +15,7 @@ from opverdict.core.case import NO_ERROR, STANDARD, Former, ModelFile, Reading, 
 from opverdict.core.compare import compare_values
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import shorten
-from opverdict.core.values import from_numpy, to_numpy
+from opverdict.core.values import Tensor, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of, for_like_terms, for_unknown_arithmetic
 from opverdict.cutting.blocks import Blocks
 from opverdict.cutting.manifest import ORIGINS
@@ -25,7 +25,7 @@ from opverdict.generated.accuracy import EXACT
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, evaluate, has_oracle
 from opverdict.generated.numbers import NearTie, Undefined, dtype_of, leaning
-from opverdict.generated.readings import former_readings, readings_of, unspecified_in
+from opverdict.generated.readings import former_readings, readings_of, row_shares_in, unspecified_in
 from opverdict.generated.redefinitions import formers_of, with_changes
 from opverdict.generated.reference import only_moves_values
 from opverdict.suites import graphs
@@ -58,13 +58,16 @@ class Expected:
     is_near_tie: bool = False  # which is all that is disputed; its one reading starts with the two sides
     unspecified: Mapping[str, Any] = field(default_factory=dict)  # masks, by output
     formers: tuple[Former, ...] = ()
+    row_shares: Mapping[int, Tensor] = field(default_factory=dict)
 
     def completed(self, readings: Readings | None) -> Readings | None:
         """Those of its dispute, with what it allows without one."""
-        if not self.unspecified and not self.formers:
+        if not (self.unspecified or self.formers or self.row_shares):
             return readings
         unspecified = unspecified_in(self.unspecified, list(self.values))
-        return replace(readings or Readings(), unspecified=unspecified, formers=self.formers)
+        return replace(
+            readings or Readings(), unspecified=unspecified, formers=self.formers, row_shares=self.row_shares
+        )
 
 
 def expected_of(piece: Piece, is_sample: bool = False) -> Expected:
@@ -135,7 +138,8 @@ def _by_spec(piece: Piece, is_sample: bool) -> Expected | None:
     draft = Draft("", opset, nodes, piece.values, piece.outputs, imports=imports)
     formers = formers_of(changes, lambda: former_readings(draft, found, evaluated(0 if tie else None)))
     masks = {name: mask for name, mask in found.unspecified.items() if name in values}
-    expected = replace(expected, unspecified=masks, formers=formers)
+    shares = row_shares_in(found, allowance, piece.outputs)
+    expected = replace(expected, unspecified=masks, formers=formers, row_shares=shares)
     if not expected.disputed:
         return expected
     if tie and not found.disputes and len(every) == 1:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from opverdict.core.buffers import release
 from opverdict.cutting.scratch import Scratch, copy_into, loaded
 from opverdict.cutting.splits import RULES, Rule, Split
@@ -39,6 +41,8 @@ class Blocks:
                 starts = [place.get(axis, 0) for axis in range(block.ndim)]
                 region = (slice(start, start + size) for start, size in zip(starts, block.shape, strict=True))
                 copy_into(block, outputs[position][tuple(region)])
+            if answer.rows is not None:
+                total = replace(total, rows=_with_rows(total, place, answer.rows))
             total = _joined(total, answer)
             for array in call.typed:
                 release(array)
@@ -72,13 +76,23 @@ def _middle(split: Split) -> int:
     return split.size // split.step // 2 * split.step
 
 
+def _with_rows(total: Answer, place: Mapping[int, int], block: Array) -> Array:
+    """Blocks that lie side by side share their rows."""
+    rows = np.zeros((len(block), *total.outputs[0].shape[:-1], 1)) if total.rows is None else total.rows
+    starts = [(place.get(axis, 0), size) for axis, size in enumerate(block.shape[1:-1])]
+    region = rows[:, *(slice(start, start + size) for start, size in starts)]
+    np.maximum(region, block, out=region)
+    return rows
+
+
 def _joined(total: Answer, block: Answer) -> Answer:
-    """The outputs are those of `total`."""
+    """The outputs and rows are those of `total`."""
     disputed = total.disputed
     if block.disputed:
         first = disputed or block.disputed
         disputed = Dispute(first.reason, _unknown, first.may_refuse or block.disputed.may_refuse)
-    return Answer(total.outputs, total.allowance | block.allowance, disputed, block.is_in_output_type)
+    allowance = total.allowance | block.allowance
+    return Answer(total.outputs, allowance, disputed, block.is_in_output_type, rows=total.rows)
 
 
 def _unknown() -> list[Alternative]:

@@ -185,8 +185,9 @@ class Cut:
             doubt = doubt or "it reads elements that are unspecified, such as padding"
         self._unspecified |= expected.unspecified
         for each in expected.formers:
-            if each.readings != Readings():
-                self._formers.setdefault(each.before, replace(each, readings=Readings(allows_any=True)))
+            self._formers.setdefault(each.before, replace(each, readings=Readings()))
+            if each.readings != Readings() and not self._formers[each.before].readings.allows_any:
+                self._formers[each.before] = replace(each, readings=Readings(allows_any=True))
         is_bounded = not doubt and not self._open.keys() & piece.values.keys()
         if is_bounded and (not is_fixed or is_step):
             try:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from opverdict.core.buffers import release
 from opverdict.core.case import Tolerance
@@ -88,6 +89,24 @@ def accumulated(magnitude: ArrayLike, terms: int) -> Allowance:
 def approximated(scale: ArrayLike = 0.0) -> Allowance:
     """For an elementary function. `scale` is the size of what it subtracts, where common formulas cancel."""
     return Allowance(relative_approximations=1, absolute_approximations=largest(scale))
+
+
+def by_row(*errors: ArrayLike) -> NDArray[Any]:
+    """For `Answer.rows`: the largest finite magnitude along the last axis of each."""
+    sizes = np.broadcast_arrays(*(np.abs(each) for each in errors))
+    return np.stack([each.max(axis=-1, keepdims=True, initial=0, where=np.isfinite(each)) for each in sizes])
+
+
+def row_shares(allowance: Allowance, dtypes: Collection[str], rows: NDArray[Any]) -> NDArray[Any]:
+    """Of the absolute tolerance. Powers of two, so that no host's last bit changes a case's digest."""
+    least, unfixed, whole = (
+        replace(allowance, **left_out).tolerance(dtypes).atol
+        for left_out in ({"absolute_steps": 0, "fixed": 0}, {"fixed": 0}, dict[str, Any]())
+    )
+    steps, fixed = (each / (largest(each) or 1) for each in rows)
+    own = least + (unfixed - least) * steps + (whole - unfixed) * fixed
+    shares = np.clip(own / whole if whole else np.ones_like(own), _SMALLEST["float32"], 1)
+    return np.asarray(np.exp2(np.ceil(np.log2(shares))), np.float32)
 
 
 def largest(values: ArrayLike) -> float:

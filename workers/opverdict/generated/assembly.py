@@ -14,7 +14,7 @@ from opverdict.core.values import Value, from_numpy
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, arrays_in
 from opverdict.generated.numbers import dtype_of
-from opverdict.generated.readings import former_readings, readings_of, unspecified_in
+from opverdict.generated.readings import former_readings, readings_of, row_shares_in, unspecified_in
 from opverdict.generated.redefinitions import Changes, formers_of, with_changes
 from opverdict.generated.versions import ML, lowest_ir_version
 from opverdict.suites import graphs
@@ -69,6 +69,7 @@ def _completed(
         readings,
         unspecified=unspecified_in(run.unspecified, draft.outputs),
         formers=tuple(each for each in formers if each.readings != Readings()),
+        row_shares={} if draft.tolerance else row_shares_in(run, run.allowance * draft.gain, draft.outputs),
     )
 
 

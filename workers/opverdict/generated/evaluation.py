@@ -25,6 +25,7 @@ class Evaluation:
     disputes: dict[int, Dispute] = field(default_factory=dict)  # by the position of the node
     dtypes: set[str] = field(default_factory=set)  # that the arithmetic may pass through
     unspecified: dict[str, Any] = field(default_factory=dict)  # masks, by the tensor's name
+    rows: dict[str, Any] = field(default_factory=dict)  # `Answer.rows`, if the graph is that one node
 
     @property
     def disputed(self) -> str | None:
@@ -62,6 +63,8 @@ def evaluate(
         passed = outputs if answer.is_in_output_type else [*inputs, *outputs]
         found.dtypes.update(dtype_of(array) for value in passed for array in arrays_in(value))
         found.allowance += answer.allowance
+        if answer.rows is not None and len(nodes) == 1:
+            found.rows[node.output[0]] = answer.rows
         if answer.disputed:
             found.disputes[number] = answer.disputed
     return found

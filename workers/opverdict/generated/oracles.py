@@ -74,6 +74,9 @@ class Answer:
     is_in_output_type: bool = False  # a coarser input is widened first, and so loosens nothing
     # By output, masks of what the spec says is unused, such as padding. Any value there passes.
     unspecified: Mapping[int, Any] = field(default_factory=dict)
+    # If the rows of the one output are computed apart: `by_row` of what the allowance's `absolute_steps` and
+    # its `fixed` are in proportion to.
+    rows: Any = None
 
 
 Oracle = Callable[[Call], Answer]

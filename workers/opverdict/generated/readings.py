@@ -8,6 +8,7 @@ import numpy as np
 
 from opverdict.core.case import Reading, Readings
 from opverdict.core.values import Tensor, Value, from_numpy
+from opverdict.generated.accuracy import Allowance, row_shares
 from opverdict.generated.disputes import Alternative
 from opverdict.generated.drafts import Draft
 from opverdict.generated.evaluation import Evaluation, evaluate
@@ -34,6 +35,14 @@ def unspecified_in(masks: Mapping[str, Any], outputs: Sequence[str]) -> dict[int
     return {
         at: cast(Tensor, from_numpy(masks[name].copy())) for at, name in enumerate(outputs) if name in masks
     }
+
+
+def row_shares_in(run: Evaluation, allowance: Allowance, outputs: Sequence[str]) -> dict[int, Tensor]:
+    """`allowance` is the run's, as the case has it."""
+    shares = {
+        at: row_shares(allowance, run.dtypes, run.rows[x]) for at, x in enumerate(outputs) if x in run.rows
+    }
+    return {at: cast(Tensor, from_numpy(each)) for at, each in shares.items() if (each < 1).any()}
 
 
 def former_readings(draft: Draft, today: Evaluation, then: Evaluation) -> Readings:

@@ -50,6 +50,7 @@ class _Progress:
     gravest: Grade | None = None  # of the answers that were not wrong, and no pass either
     error: Difference = field(default_factory=Difference)  # the largest of all
     answer: dict[str, Any] | None = None  # what is kept of the first answer with the gravest outcome
+    redefinition: str | None = None
 
     @property
     def case(self) -> Case:
@@ -78,6 +79,7 @@ class _Progress:
             self.wrong.setdefault(number, grade)
             return
         self.right.add(number)
+        self.redefinition = self.redefinition or grade.redefinition
         if _GRAVITY.index(grade.outcome) > _GRAVITY.index(
             self.gravest.outcome if self.gravest else Outcome.PASS
         ):
@@ -102,6 +104,7 @@ class _Progress:
             log=log if log and (self.wrong or self.keeps_every_log) else None,
             answer=self.answer,
             calls=self.calls if self.was_called_again else None,
+            redefinition=self.redefinition,
         )
         if not self.wrong:
             outcome, message = (
@@ -133,12 +136,12 @@ class _Progress:
         ):
             outcome, message = Outcome.ACCEPTABLE, f"refused, as the spec allows: {message}"
         elif outcome is Outcome.ERROR and not self.calls and (change := self.grader.former_refusal()):
-            outcome, message = Outcome.ACCEPTABLE, f"{change}\nrefused: {message}"
+            outcome, message, self.redefinition = Outcome.ACCEPTABLE, f"{change}\nrefused: {message}", change
         stage = "load" if self.load_ms is None else "run"
         if outcome in FAILURES:
             message = f"{_STAGE_WORDS[stage]}: {message}"
         keeps_log = log and (outcome in FAILURES or self.keeps_every_log)
-        evidence = Evidence(stage=stage, log=log if keeps_log else None)
+        evidence = Evidence(stage=stage, log=log if keeps_log else None, redefinition=self.redefinition)
         # An exception after every data set has been answered rightly can only come from a further call.
         is_flaky = outcome is Outcome.ERROR and 0 < len(self.right) == len(self.case.data_sets)
         if self.is_calling_again and self.right:

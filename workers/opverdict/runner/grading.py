@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from opverdict.core.case import Case, Former, Readings, Tolerance
-from opverdict.core.compare import Difference, compare_outputs, measure_outputs
+from opverdict.core.compare import Difference, compare_outputs, measure_outputs, worst_of
 from opverdict.core.dtypes import STEPS
 from opverdict.core.readings import as_judged, objection, release_of
-from opverdict.core.result import REDEFINED, Outcome
+from opverdict.core.result import SOUND, Outcome
+from opverdict.core.rows import smaller_rows
 from opverdict.core.values import Value, dtypes_in
 from opverdict.runner.oracle_process import NoBound, OracleProcess, megabytes_of
 
@@ -16,12 +17,14 @@ from opverdict.runner.oracle_process import NoBound, OracleProcess, megabytes_of
 _MOST_STEPS = 16
 _MOST_MB = 32  # of such a case, since they need many times that, and the outcome stays the same
 _UNDECLARED = ("float16", "bfloat16")
+_BEST_FIRST = (Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE, Outcome.WRONG)
 
 
 class Grade(NamedTuple):
     outcome: Outcome
     difference: Difference
     fits_precision: str | None = None
+    redefinition: str | None = None  # the one that excuses it, or else the latest since this release
 
     def noting(self, line: str) -> "Grade":
         return self._replace(
@@ -41,7 +44,17 @@ class Grader:
     _bounds: dict[tuple[int, str], Any] = dataclasses.field(default_factory=dict)
 
     def grade(self, data_set: int, actual: Sequence[Value]) -> Grade:
-        case, actual = self.case, as_judged(self.case, data_set, actual)
+        actual = as_judged(self.case, data_set, actual)
+        grade = self._graded(data_set, actual)
+        if grade.outcome in SOUND and not self.precision:  # whose bounds are those of whole tensors
+            for case, answer in smaller_rows(self.case, data_set, actual):
+                part = Grader(case, self.is_disputed, release=self.release)._graded(0, answer)
+                grade = _graver(grade, part)
+        latest = next(map(_in_words, self._formers(data_set)), None)
+        return grade._replace(redefinition=grade.redefinition or latest)
+
+    def _graded(self, data_set: int, actual: Sequence[Value]) -> Grade:
+        case = self.case
         found = measure_outputs(case.output_names, actual, case.data_sets[data_set].outputs, case.tolerance)
         if not found.message:
             if unshown := [each for each in self._formers(data_set) if each.readings == Readings()]:
@@ -51,7 +64,9 @@ class Grader:
         if found.steps is not None and self._is_rounding(data_set, actual):
             return Grade(Outcome.INEXACT, found)
         if change := self._former_answer(data_set, actual, case.tolerance):
-            return Grade(Outcome.ACCEPTABLE, found._replace(message=f"{change}\n{found.message}"))
+            return Grade(
+                Outcome.ACCEPTABLE, found._replace(message=f"{change}\n{found.message}"), redefinition=change
+            )
         if self.is_disputed:
             reason = objection(case, data_set, actual)
             if reason is None:
@@ -117,7 +132,7 @@ class Grader:
         if fit is Fit.BEYOND and (self.is_disputed or self._formers(data_set)):
             tolerance = widened(self.case.tolerance, precision, bounds)
             if change := self._former_answer(data_set, actual, tolerance):
-                return Grade(Outcome.ACCEPTABLE, Difference(change))
+                return Grade(Outcome.ACCEPTABLE, Difference(change), redefinition=change)
             if self.is_disputed and objection(self.case, data_set, actual, tolerance) is None:
                 return Grade(
                     Outcome.ACCEPTABLE, Difference(f"another reading, within what {precision} may lose")
@@ -139,5 +154,11 @@ class Grader:
         return self._bounds[data_set, precision]
 
 
+def _graver(one: Grade, other: Grade) -> Grade:
+    if one.outcome is other.outcome is Outcome.PASS:
+        return one._replace(difference=worst_of([one.difference, other.difference]))
+    return max(one, other, key=lambda each: (_BEST_FIRST.index(each.outcome), each.difference.share or 0))
+
+
 def _in_words(former: Former) -> str:
-    return f"{REDEFINED} {former.before}; before it, {former.change}"
+    return f"the definition changed in onnxruntime {former.before}; before it, {former.change}"

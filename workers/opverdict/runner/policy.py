@@ -6,6 +6,7 @@ from opverdict.backends.definition import Backend
 from opverdict.backends.host import unmet_condition
 from opverdict.core.case import NO_ERROR, Case, CaseInfo, Tolerance
 from opverdict.core.providers import provider_name
+from opverdict.core.rows import with_equal_rows
 from opverdict.lists.loading import load_lists
 
 _WEB_TOLERANCE_ON_GPU = Tolerance(1e-5, 1e-3, "web")
@@ -24,9 +25,10 @@ class Policy:
         tolerance = self._tolerance(info, case.tolerance)
         if tolerance is case.tolerance:
             return case
+        # It is final.
         return dataclasses.replace(
-            case, tolerance=tolerance, rounding=case.rounding and NO_ERROR
-        )  # it is final
+            with_equal_rows(case), tolerance=tolerance, rounding=case.rounding and NO_ERROR
+        )
 
     def _tolerance(self, info: CaseInfo, own: Tolerance) -> Tolerance:
         """In onnx_test_runner's order: config.txt, the command line, the lists, the case's own."""

@@ -31,6 +31,7 @@ def add_readings(readings: Readings, body: wire.Body) -> dict[str, Any]:
         "unknown": readings.unknown,
         "unspecified": [[at, body.add_value(mask)] for at, mask in readings.unspecified.items()],
         "formers": [[one.before, one.change, add_readings(one.readings, body)] for one in readings.formers],
+        "row_shares": [[at, body.add_value(shares)] for at, shares in readings.row_shares.items()],
     }
     given = {name: value for name, value in rare.items() if value}  # so that no other digest changes
     return {"each": each, "may_refuse": readings.may_refuse, **given}
@@ -58,6 +59,7 @@ def read_readings(header: dict[str, Any], body: memoryview) -> Readings:
             Former(str(before), str(change), read_readings(allowed, body))
             for before, change, allowed in header.get("formers", ())
         ),
+        {at: read(shares) for at, shares in header.get("row_shares", ())},
     )
 
 
@@ -87,9 +89,15 @@ def _are_sound(readings: Readings, outputs: Sequence[Value]) -> bool:
     return (
         all(type(at) is int and 0 <= at < len(outputs) for at in (*readings.unknown, *readings.unspecified))
         and all(_kind(mask) == ("bool", _kind(outputs[at])[1]) for at, mask in readings.unspecified.items())
+        and all(_are_shares(each, outputs, at) for at, each in readings.row_shares.items())
         and all(_is_sound(each, len(outputs)) for each in readings.each)
         and all(_are_sound(each.readings, outputs) for each in readings.formers)
     )
+
+
+def _are_shares(shares: Tensor, outputs: Sequence[Value], at: int) -> bool:
+    shape = _kind(outputs[at])[1]
+    return at >= 0 and bool(shape) and _kind(shares) == ("float32", (*shape[:-1], 1))
 
 
 def _is_sound(one: Reading, outputs: int) -> bool:

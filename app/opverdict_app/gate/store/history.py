@@ -111,6 +111,8 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
         checks.c.state.in_(OPEN), checks.c.project == project, ~checks.c.is_planned
     )
     for row in connection.execute(unplanned):
-        if backend in row.backends and (any(map(is_fresh, row.suites)) if is_any_seed else suite in row.suites):
+        if backend in row.backends and (
+            any(map(is_fresh, row.suites)) if is_any_seed else suite in row.suites
+        ):
             found.append(CheckedRun._make((*row[:4], None, None, run.is_whole)))
     return found

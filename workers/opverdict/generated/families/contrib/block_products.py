@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opverdict.generated.accuracy import Allowance, largest
+from opverdict.generated.accuracy import Allowance, by_row, largest
 from opverdict.generated.disputes import left_open
 from opverdict.generated.families.contrib.composition import modelling
 from opverdict.generated.families.contrib.weights import unpacked
@@ -71,9 +71,12 @@ def dequantised(codes: Array, zeros: Array | int, scales: Array, groups: Array) 
     return w
 
 
-def _multiplied(call: Call, a: Array, w: Array, bias: Array | float = 0) -> Answer:
+def _multiplied(call: Call, a: Array, w: Array, bias: Array | float = 0, lost: Array | float = 0) -> Answer:
+    """`lost` is what each element may lose beyond the rounding of its sum."""
     magnitude = product(call, np.abs(a), np.abs(w)) + np.abs(bias)
-    return summed_products(product(call, a, w) + bias, magnitude, a.shape[-1] + 2, call.dtype)
+    answer = summed_products(product(call, a, w) + bias, magnitude, a.shape[-1] + 2, call.dtype)
+    allowance = answer.allowance + Allowance(fixed=largest(lost))
+    return replace(answer, allowance=allowance, rows=by_row(magnitude, lost))
 
 
 @modelling("MatMulNBits", 6, "K N accuracy_level bits block_size weight_prepacked")
@@ -89,15 +92,14 @@ def matmul_n_bits(call: Call) -> Answer:
             raise Undefined("B has the wrong shape")
         return Answer([np.zeros((*a.shape[:-1], n)) + bias])
     w = _weight(call)
-    answer = _multiplied(call, a, w, bias)
-    allowance = answer.allowance + Allowance(fixed=largest(coarsening(call, a, w, level, block)))
+    answer = _multiplied(call, a, w, bias, coarsening(call, a, w, level, block))
     is_unfit = np.zeros(a.shape, bool)
     if level == INT8_LEVEL:
         is_unfit = ~np.isfinite(a)
     elif level in _DOWNCASTS:
         is_unfit = np.isfinite(a) & (np.abs(a) > limits(_DOWNCASTS[level][0])[1])
     disputed = left_open(_UNFIT, is_unfit.any(axis=-1, keepdims=True)) or answer.disputed
-    return replace(answer, allowance=allowance, disputed=disputed)
+    return replace(answer, disputed=disputed)
 
 
 def _weight(call: Call) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opverdict.generated.accuracy import ROUNDED, Allowance, largest
+from opverdict.generated.accuracy import ROUNDED, Allowance, by_row, largest
 from opverdict.generated.disputes import OVERFLOW, Alternative, Dispute
 from opverdict.generated.families import unary
 from opverdict.generated.families.contrib.block_products import INT8_LEVEL, coarsening, dequantised, product
@@ -189,12 +189,13 @@ def mixture_of_experts(call: Call) -> Answer:
     is_gelu = call.attribute("activation_type") == "gelu"
     # The docs give 8-bit blocks int8 activations at every level, and are silent about 2-bit ones.
     is_lossy = call.attribute("accuracy_level") == INT8_LEVEL or 8 in map(partial(_bits, call), (1, 2, 3))
-    permitted, doubted = (largest(error[1]), 0.0) if is_lossy else (0.0, largest(error[1]))
+    rounding, lost = by_row(*error.reshape(2, *shape))
+    permitted, doubted = (lost, 0 * lost) if is_lossy else (0 * lost, lost)
     doubts = {
         _OWN_LAYOUT: has_own_layout,
         "the docs do not say which of two experts with equal scores is taken": is_tied.any(),
         OVERFLOW: overflows.any(),
-        "the docs do not say how accurate the products of 2-bit blocks are": doubted > 0,
+        "the docs do not say how accurate the products of 2-bit blocks are": doubted.any(),
         "the docs do not say whether gelu is the exact one": is_gelu,
     }
     is_open = {0: (is_tied | overflows | has_own_layout).reshape(*shape[:-1], 1)}
@@ -202,11 +203,13 @@ def mixture_of_experts(call: Call) -> Answer:
     def alternatives() -> list[Alternative]:
         answers = [y, _mixed(call, "none")[0].value] if is_gelu else [y]
         return [
-            Alternative([[each]], is_open, {0: (each - doubted, each + doubted)} if doubted else {})
+            Alternative([[each]], is_open, {0: (each - doubted, each + doubted)} if doubted.any() else {})
             for each in np.reshape(answers, (len(answers), *shape))
         ]
 
-    allowance = ROUNDED + Allowance(absolute_steps=largest(error[0]), fixed=permitted)
+    allowance = ROUNDED + Allowance(absolute_steps=largest(rounding), fixed=largest(permitted))
     allowance += Allowance(relative_approximations=1)  # the softmax
     disputed = next((Dispute(reason, alternatives) for reason, holds in doubts.items() if holds), None)
-    return Answer([y.reshape(shape)], allowance, disputed, is_in_output_type=True)
+    return Answer(
+        [y.reshape(shape)], allowance, disputed, is_in_output_type=True, rows=by_row(rounding, permitted)
+    )

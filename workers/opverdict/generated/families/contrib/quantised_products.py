@@ -22,6 +22,9 @@ from opverdict.generated.sites import Shape, Site
 _BYTES = ("uint8", "int8")
 _TO_FLOAT = contrib("MatMulIntegerToFloat", "DynamicQuantizeMatMul")
 _DEVIATIONS = 8  # of a sum of rounding errors, which none of a real model's elements goes past
+_DWARFED = 8  # times smaller than its tensor's largest value, is the largest of such a row
+_HIGHEST_CODES = (127, 127.5, 128)  # that symmetric quantisers give the largest value
+_NEAR_TIE = 1e-4  # of a step
 
 
 def _parameter(call: Call, position: int, columns: int = 1) -> Array:
@@ -97,11 +100,22 @@ def dynamic_quantize_matmul(call: Call) -> Answer:
         return answer
 
     def within_rounding() -> Iterator[Alternative]:
-        ones, half_step = np.ones_like(a), largest(a) / 254 * np.abs(b_scale)
-        unrounded = a @ b * b_scale + bias
-        likely = np.abs(answer.outputs[0] - unrounded) + _DEVIATIONS * half_step * np.sqrt(ones @ b**2 / 3)
-        error = np.minimum(half_step * (ones @ np.abs(b)), likely)
+        """Half of the tensor's step would excuse anything in a far smaller row. So such rows are rounded
+        to steps of their own, or else all to one of the usual steps of the tensor.
+        """
+        peaks = np.broadcast_to(np.abs(a).max(axis=-1, keepdims=True), a.shape)
+        is_small, unrounded = _DWARFED * peaks < largest(a), a @ b * b_scale + bias
+        half_steps = np.where(is_small, peaks, largest(a)) / 254
+        spread = _DEVIATIONS * np.sqrt(half_steps**2 @ b**2 / 3) * np.abs(b_scale)
+        likely = np.abs(answer.outputs[0] - unrounded) + spread
+        error = np.minimum(half_steps @ np.abs(b) * np.abs(b_scale), likely)
         yield Alternative(bounds={0: (unrounded - error, unrounded + error)})
+        in_small_row = is_small @ np.ones_like(b) > 0
+        for step in (scale, *(largest(a) / each for each in _HIGHEST_CODES)) if is_small.any() else ():
+            is_near_tie = np.abs(a / step % 1 - 0.5) < _NEAR_TIE
+            centre = np.where(in_small_row, np.rint(a / step) @ b * step * b_scale + bias, unrounded)
+            reach = np.where(in_small_row, is_near_tie @ np.abs(b) * step * np.abs(b_scale), error)
+            yield Alternative(bounds={0: (centre - reach, centre + reach)})
 
     return replace(answer, disputed=Dispute("the docs do not say how A is quantised", within_rounding))
 
