@@ -87,6 +87,14 @@ def test_nor_is_it_if_the_node_gives_no_answer_alone(tmp_path, size, release, st
     assert ModelRun(None, found.manifest, verdicts).standing == standing
 
 
+def test_an_old_answer_within_the_tolerance_passes_but_is_marked():
+    case = windowed(3, spread=1e-6)[1]
+    [former] = case.data_sets[0].readings.formers
+    grade = Grader(case, release="1.23.2").grade(0, former.readings.each[0].choices[0])
+
+    assert (grade.outcome, grade.redefinition.startswith(CHANGE)) == (Outcome.PASS, True)
+
+
 def test_a_message_excuses_nothing():
     assert redefinition(Result(Outcome.FALLBACK, f"node {CHANGE!r} fell back")) is None
 

@@ -49,7 +49,7 @@ def experts(width, **more):
 
 
 def dynamic_product():
-    inputs = [tokens(first=20), codes(K, N).view(np.int8) // 2, np.array(0.01, "float32")]
+    inputs = [tokens(first=100), codes(K, N).view(np.int8) // 2, np.array(0.01, "float32")]
     return Trial("", inputs, constants=(1, 2)).draft("com.microsoft.DynamicQuantizeMatMul", 17, "case")
 
 
