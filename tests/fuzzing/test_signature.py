@@ -81,3 +81,18 @@ def test_a_small_error_is_shrunk_and_saved_with_the_graphs_own_bound(tmp_path):
     assert [(each.signature, each.nodes) for each in Cause.all_in(tmp_path).values()] == [
         ("wrong/Abs/values differ", 1)
     ]
+
+
+@pytest.mark.slow
+def test_an_error_that_follows_from_a_wrong_shape_has_the_signature_of_that(tmp_path):
+    load()
+    g, tally = Graph(17, "float32", 0, "test"), Tally()
+    g.is_plain = True
+    g.op("MatMul", g.op("Abs", g.input(3, 4)), g.data([4, 2]))
+    (tmp_path / "own").mkdir()
+    with closing(Slot(Backend("planted", PLANTED, {"faults": {"Abs": "turn"}}), sys.executable)) as slot:
+        triage, graph = Triage(slot, tmp_path, tmp_path / "own", tally), finished(g, "graph")
+        [result] = triage.judged([graph])
+        triage.explain(*graph, result)
+
+    assert (result.outcome, [*Cause.all_in(tmp_path)]) == ("error", ["wrong/Abs/got shape expected"])

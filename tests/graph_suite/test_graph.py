@@ -84,6 +84,8 @@ def test_moves_alone_are_held_to_their_exact_values(g):
         lambda g: g.op("Add", g.input(2), g.data([2], dtype="float64")),
         lambda g: g.op("Clip", g.input(2), g.data([2])),
         lambda g: g.op("DepthToSpace", g.input(1, 2, 2, 2), blocksize=2),
+        lambda g: g.op("Dropout", g.input(2), -0.5),
+        lambda g: g.op("ReduceLogSumExp", g.feed(g.of([1, 10], "int64"))),
         lambda g: g.op("Log", g.feed(g.of([-1, 1]))),
         lambda g: g.op("Pad", g.input(2), [2, 0], mode="reflect"),
     ],

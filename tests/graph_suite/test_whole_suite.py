@@ -12,7 +12,8 @@ from opverdict.backends.catalog import BUILT_IN
 from opverdict.core.result import FAILURES
 from opverdict.generated.numbers import Undefined
 from opverdict.generated.reviews import load_reviews
-from opverdict.graph_suite.composing import Order, compose, orders, tried
+from opverdict.graph_suite.build import COUNT
+from opverdict.graph_suite.composing import compose, orders, tried
 from opverdict.graph_suite.registry import load
 from opverdict.runner.judge import Judge
 from opverdict.runner.slot import Slot
@@ -40,6 +41,19 @@ def test_its_size_and_its_halves(whole):
     assert 0.48 < len(free) / len(whole.infos) < 0.52
     assert (min(sizes), max(sizes)) == (2, 30)
     assert all(sum(operator in info.operators for info in free) > 20 for operator in ("If", "Loop", "Scan"))
+
+
+def test_it_has_overridden_initializers_and_branches_that_repeat_names(whole):
+    overridden = repeating = 0
+    for case in whole.read(range(len(whole.infos))):
+        graph = onnx.load_from_string(bytes(case.model)).graph
+        overridden += any(each.name in case.data_sets[0].inputs for each in graph.initializer)
+        for node in (each for each in graph.node if each.op_type == "If"):
+            one, other = ({name for inner in each.g.node for name in inner.output} for each in node.attribute)
+            repeating += bool(one & other)
+
+    assert overridden > 10
+    assert repeating > 100
 
 
 def test_a_seed_gives_one_pack_and_another_seed_other_graphs(tmp_path, monkeypatch, whole):
@@ -82,8 +96,9 @@ def test_the_examples_of_the_findings_fail(tmp_path):
     """A change to the generators renames graphs. `opverdict run graphs -k KIND` finds new examples."""
     load()
     examples = sorted({each.example for each in load_reviews() if each.suite == "graphs"})
-    parts = (name.split("/")[1:] for name in examples)
-    write_pack(tmp_path, (compose(Order(title, *map(int, key.split("-")))) for title, key in parts), {})
+    seeds = {int(name.rpartition("/")[2].partition("-")[0]) for name in examples}
+    known = {each.name: each for seed in seeds for each in itertools.islice(orders(seed), COUNT)}
+    write_pack(tmp_path, (compose(known[name]) for name in examples), {})
     with contextlib.closing(Slot(BUILT_IN["cpu"], sys.executable)) as slot:
         results = Judge(slot, Pack(tmp_path)).run(range(len(examples)), lambda: None)
     sound = [examples[at] for at, result in results.items() if result.outcome not in FAILURES]

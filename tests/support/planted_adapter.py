@@ -27,6 +27,10 @@ def negate(graph, node):
     _then(graph, node, "Neg")
 
 
+def turn(graph, node):
+    _then(graph, node, "Transpose")
+
+
 def drift(graph, node):
     """By far less than a whole model is allowed."""
     result, node.output[0] = node.output[0], f"{node.output[0]} before"

@@ -49,9 +49,10 @@ class _Found:
 
 
 def fuzz(
-    backend: Annotated[
-        str, flag.option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION. Default: cpu.")
-    ] = "cpu",
+    backends: Annotated[
+        list[str] | None,
+        flag.option("-e", "--backend", metavar="BACKEND", help="NAME or NAME@VERSION. Default: cpu."),
+    ] = None,
     minutes: Annotated[
         float,
         flag.option("--minutes", metavar="N", callback=flag.minutes, help="For the search. Default: 5."),
@@ -85,6 +86,9 @@ def fuzz(
     from opverdict_app.cli.reduce import installed
     from opverdict_app.diagnose import fuzzing
 
+    [backend, *others] = backends or ["cpu"]
+    if others:
+        raise typer.BadParameter("one backend is searched at a time", param_hint="-e")
     if save:
         require_new_folder(save)
     settings = Settings.from_environment()

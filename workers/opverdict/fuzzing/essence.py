@@ -35,6 +35,20 @@ def essential_operators(search: Search) -> set[str]:
     }
 
 
+def with_plain_ends(best: Finding) -> Iterator[Draft]:
+    """A wrong shape or value may make a later node fail. With a plain node in its place, it shows itself."""
+    nodes = best.draft.nodes
+    computed = {name for each in nodes for name in each.output}
+    for last in nodes if len(nodes) > 1 else ():
+        if last.output[0] in best.draft.outputs:
+            drafts = _with_stand_ins(best, last.output[0])
+            yield from (
+                each
+                for each in drafts
+                if each.nodes[-1].op_type == "Neg" and each.nodes[-1].input[0] in computed
+            )
+
+
 def _with_stand_ins(best: Finding, name: str) -> Iterator[Draft]:
     """As a reader of each of its inputs, and as the maker of its output."""
     draft = best.draft.loosened()

@@ -9,9 +9,9 @@ from pathlib import Path
 import onnx
 
 from opverdict.core.case import Case, CaseInfo, ModelFile
-from opverdict.core.result import Result
+from opverdict.core.result import Outcome, Result
 from opverdict.cutting.source import Source
-from opverdict.fuzzing.essence import essential_operators
+from opverdict.fuzzing.essence import essential_operators, with_plain_ends
 from opverdict.fuzzing.oracles import GraphOracles
 from opverdict.fuzzing.order import Cause, Tally
 from opverdict.fuzzing.signature import is_located, optimisers_of, signature_of
@@ -58,23 +58,39 @@ class Triage:
         path.unlink(missing_ok=True)  # the last one may still be mapped
         path.write_bytes(case.model)
         draft = Draft.of(Source(path), case.data_sets[0].inputs, are_inputs_own=False)
-        trials = Trials(self._slot, self._own, GraphOracles(), is_sized=True)
-        with contextlib.closing(trials), contextlib.suppress(NoFailure, Invalid, Stopped):
+        with contextlib.suppress(NoFailure, Invalid, Stopped):
+            return self._reduced(info.name, draft, result.outcome)
+        return None
+
+    def _reduced(self, graph: str, draft: Draft, outcome: Outcome) -> str | None:
+        with contextlib.closing(self._trials()) as trials:
             with self._limited(_STRUCTURE_SECONDS):
                 search = Search(trials, draft)
                 operators = essential_operators(search)
             best, shown = search.best, self._confirmed(search.best)
-            if shown.outcome is not result.outcome:
+            if shown.outcome is not outcome:
                 return None
-            signature = signature_of(shown, operators)
-            if signature in Cause.all_in(self._scratch):
+            if (signature := signature_of(shown, operators)) in Cause.all_in(self._scratch):
                 return signature
-            with self._limited(_POLISH_SECONDS), contextlib.suppress(Stopped):
-                search.run(PASSES)
-            if signature_of(again := self._confirmed(search.best), operators) == signature:
-                best, shown = search.best, again
-            return self._publish(info.name, best.info, best.case, shown, operators)
+            if not (earlier := self._earlier_wrong(best)):
+                with self._limited(_POLISH_SECONDS), contextlib.suppress(Stopped):
+                    search.run(PASSES)
+                again = self._confirmed(search.best)
+                if signature_of(again, operators) == signature:
+                    best, shown = search.best, again
+                    operators &= {*best.info.operators}  # smaller sizes may have made a node needless
+                return self._publish(graph, best.info, best.case, shown, operators)
+        return self._reduced(graph, earlier, Outcome.WRONG)
+
+    def _earlier_wrong(self, best: Finding) -> Draft | None:
+        for draft in with_plain_ends(best) if best.result.outcome is Outcome.ERROR else ():
+            with contextlib.closing(self._trials()) as trials, contextlib.suppress(NoFailure, Invalid):
+                if trials.begin(draft).result.outcome is Outcome.WRONG:
+                    return draft
         return None
+
+    def _trials(self) -> Trials:
+        return Trials(self._slot, self._own, GraphOracles(), is_sized=True)
 
     @contextlib.contextmanager
     def _limited(self, seconds: float) -> Iterator[None]:

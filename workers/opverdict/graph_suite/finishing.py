@@ -9,6 +9,7 @@ from opverdict.generated.evaluation import Evaluation
 from opverdict.generated.numbers import Undefined
 from opverdict.graph_suite.functions import with_functions
 from opverdict.graph_suite.graph import Graph
+from opverdict.graph_suite.scopes import with_repeated_names
 from opverdict.graph_suite.shadows import tolerance_of
 from opverdict.graph_suite.validity import check_model
 from opverdict.suites.graphs import speaking_for_none, walk
@@ -43,16 +44,19 @@ def finished(g: Graph, name: str) -> tuple[CaseInfo, Case]:
         g.constants,
         has_dynamic_shapes=twist == "dynamic",
         imports=g.imports,
+        defaults={name: value for name, value in g.defaults.items() if name in values},
         named_sizes={*g.named_sizes, *g.shuffled(sizes)[: 2 * (twist == "named")]},
         reruns=[values] * (twist == "twice"),  # a runtime may plan its memory in the first run
         tolerance=tolerance_of({each: g.tensors[each] for each in outputs}, g.movements),
     )
     info, case = assemble(draft, [Evaluation(g.tensors)] * (1 + len(draft.reruns)))
     assert isinstance(case.model, bytes)
-    check_model(case.model, g.tensors)
+    check_model(model := case.model, g.tensors)
     if g.in_functions:
-        check_model(model := with_functions(case.model, g.in_functions), g.tensors)
-        case = replace(case, model=model)
+        check_model(model := with_functions(model, g.in_functions), g.tensors)
+    elif len(nodes) > len(g.nodes) and g.chance(0.5):
+        model = with_repeated_names(model)
+    case = replace(case, model=model)
     if draft.has_dynamic_shapes or draft.named_sizes:  # for runtimes that must be told them
         case = replace(case, sizes={name: [*values[name].shape] for name in case.data_sets[0].inputs})
     return speaking_for_none(info), case

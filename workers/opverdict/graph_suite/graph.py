@@ -47,6 +47,7 @@ class Graph(Chain):
         self.shadows: dict[str, Sequence[Any]] = {}
         self.movements: dict[str, float] = {}  # of the tensors that have shadows
         self.outputs: list[str] = []  # besides the tensors that nothing reads
+        self.defaults: dict[str, Array] = {}  # of inputs, which are fed other values
         self.named_sizes: set[int] = set()
         self.in_functions: set[str] = set()  # operators that are called through functions of the model's own
         self.is_plain = False  # it is to become a case just as it is

@@ -201,7 +201,10 @@ _RULES: dict[str, Callable[[Call], bool]] = {
     ),
     **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), _quantisation),
     **dict.fromkeys(("com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"), _quantisation),
-    **dict.fromkeys(("Clip", "Dropout"), lambda call: not any(each.ndim for each in _later(call))),
+    "Clip": lambda call: not any(each.ndim for each in _later(call)),
+    "Dropout": lambda call: (
+        not any(x.ndim for x in _later(call)) and all(0 <= x < 1 for x in _listed(call, "ratio"))
+    ),
     "PRelu": lambda call: _fit_into(call.typed[0].shape, _later(call)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
     **dict.fromkeys(("Expand", "Squeeze", "Unsqueeze", "ConstantOfShape"), _has_lists),
@@ -212,6 +215,8 @@ _RULES: dict[str, Callable[[Call], bool]] = {
         lambda call: call.version >= 8 or len({x.shape for x in call.typed}) == 1,
     ),
     **dict.fromkeys(("Div", "Mod"), lambda call: call.typed[1].dtype.kind not in "iu" or call.typed[1].all()),
+    # The spec defines no logarithm of integers, and has since dropped them.
+    **dict.fromkeys(("ReduceLogSum", "ReduceLogSumExp"), lambda call: call.typed[0].dtype.kind not in "iu"),
     "Slice": _slice,
     "Reshape": _reshape,
     "Split": _split,
