@@ -58,3 +58,24 @@ def overridden(g: PatternGraph) -> str:
     g.defaults[fed] = np.full_like(g.tensors[fed], _NEUTRAL.get(operator, 0))
     y = g.op(operator, x, g.op(g.pick("Identity", "Abs"), fed) if g.chance(0.3) else fed)
     return grow_from(g, y, g.pick("Relu", "Add", "Mul"))
+
+
+@pattern("DQ-mixing-Q", FLOAT32, weight=2)
+def one_grid(g: PatternGraph) -> str:
+    """Both ends agree, as around a move, but the node mixes values. Wide steps keep its means off ties."""
+    to, operator = (
+        g.pick("uint8", "int8"),
+        g.pick(*["Resize"] * 3, "AveragePool", "ReduceMean", "Pad", "Clip"),
+    )
+    codes = 16 * g.uniform([1, 2, 2, g.pick(2, 4)], 0, 7, "int64") - 64 * (to == "int8")
+    grid = g.constant(g.pick(0.125, 0.25)), g.constant(g.of(g.pick(0, 16), to))
+    y = grow_from(g, g.op("DequantizeLinear", g.source(g.of(codes, to)), *grid), operator)
+    return g.op("QuantizeLinear", y, *grid)
+
+
+@pattern("DQ_wide-moves", FLOAT32)
+def wide_codes(g: PatternGraph) -> str:
+    """DequantizeLinear takes types that QuantizeLinear cannot give."""
+    codes = g.source(g.uniform(g.sizes(g.number(2, 4)), -500, 500, g.pick("int32", "int32", "int16")))
+    y = g.op("DequantizeLinear", codes, 0.125, g.pick(None, g.of(0, g.type(codes))))
+    return grow_from(g, y, g.pick("Reshape", "Transpose", "Unsqueeze", "Slice"))
