@@ -14,8 +14,8 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Tensor, Value, from_numpy
-from opverdict.cutting.categories import with_categories
 from opverdict.cutting.manifest import CutRequest
+from opverdict.cutting.tables import fitted_to_nodes
 from opverdict.generated.sites import Data
 from opverdict.generated.versions import ML
 from opverdict.suites import graphs, protos
@@ -24,7 +24,7 @@ from opverdict.suites.user_files import Malformed, reading
 
 _USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width|^[hw]$": 224}
 _OTHER_SIZE = 16
-_ROWS = 64  # of a table of features, since one row takes only one path through a tree
+TABLE_ROWS = 64  # of a table of features, since one row takes only one path through a tree
 _CACHE = re.compile("past|cache|(^|_)kv", re.IGNORECASE)
 TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
 _LOOKUPS = {"Gather": "axis", "GatherBlockQuantized": "gather_axis"}
@@ -107,7 +107,7 @@ def _seeded(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[
         if math.prod(shape) > _MOST_ELEMENTS:
             raise OpverdictError(f"the input {name!r} of {shape} exceeds {_MOST_ELEMENTS:,} elements")
         values[name] = from_numpy(make())
-    return with_categories(model, values, seed)
+    return fitted_to_nodes(model, values, seed)
 
 
 def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -> dict[str, MadeUp]:
@@ -120,7 +120,7 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
             terms = [term.strip() for term in name.split("+")]
             return sum(int(term) if term.isdecimal() else size_of(term, position) for term in terms)
         if is_tabular and not position:
-            return sizes.setdefault(name, dims.get(name, _ROWS))
+            return sizes.setdefault(name, dims.get(name, TABLE_ROWS))
         usual = (size for pattern, size in _USUAL_SIZES.items() if re.search(pattern, name, re.IGNORECASE))
         return sizes.setdefault(name, dims.get(name, next(usual, _OTHER_SIZE if position else 1)))
 

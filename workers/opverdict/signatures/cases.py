@@ -1,6 +1,8 @@
 """Builds the pack of some signatures."""
 
+import contextlib
 import json
+import math
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -15,9 +17,11 @@ from opverdict.core.case import NO_ERROR, Case, CaseInfo, DataSet, Readings, Tol
 from opverdict.core.text import shorten
 from opverdict.core.values import from_numpy
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
+from opverdict.cutting.inputs import TABLE_ROWS
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.scratch import Scratch
 from opverdict.cutting.source import Source
+from opverdict.cutting.thresholds import is_ensemble
 from opverdict.generated.families import load_families
 from opverdict.generated.numbers import dtype_of, kind_of
 from opverdict.signatures.signature import Signature
@@ -67,10 +71,10 @@ class _Frame(Source):
         self.containers = {each.name: each.type for each in outputs if protos.kind_of(each.type) != "tensor"}
 
 
-def piece_of(signature: Signature) -> Piece:
+def piece_of(signature: Signature, seed: int = 0) -> Piece:
     constants = [each.name for each in signature.operands if each.is_constant]
     outputs = [each.name for each in signature.frame.graph.output]
-    return Piece(_Frame(signature.frame), signature.node, made_up(signature), constants, outputs)
+    return Piece(_Frame(signature.frame), signature.node, made_up(signature, seed), constants, outputs)
 
 
 def case_of(name: str, signature: Signature) -> tuple[CaseInfo, Case]:
@@ -98,14 +102,28 @@ def case_of(name: str, signature: Signature) -> tuple[CaseInfo, Case]:
         tolerance = Tolerance(tolerance.rtol and tolerance.rtol + _FLOAT32_STEP, tolerance.atol)
     if computed := [each.name for each in signature.operands if each.is_from_sizes]:
         feeds = {**feeds, **_compute_from_sizes(model, computed)}
-    data = DataSet(_frozen(feeds), _frozen(outputs), readings)
+    data = [DataSet(_frozen(feeds), _frozen(outputs), readings)]
+    if is_ensemble(signature.node) and outputs and not signature.is_folded:
+        for other, found in _further_rows(signature):
+            data.append(DataSet(_frozen(other.feeds), _frozen(found.values), found.completed(None)))
+            own = found.tolerance
+            tolerance = Tolerance(max(tolerance.rtol, own.rtol), max(tolerance.atol, own.atol))
     case = Case(
-        model.SerializeToString(), tuple(each.name for each in model.graph.output), (data,), tolerance
+        model.SerializeToString(), tuple(each.name for each in model.graph.output), tuple(data), tolerance
     )
     info = graphs.describe(name, model, case)
     if is_enclosed or computed:
         info = info._replace(supporting=tuple(x for x in info.operators if x != signature.typed.operator))
     return info._replace(disputed=disputed, origin=expected.origin or None), case
+
+
+def _further_rows(signature: Signature) -> Iterator[tuple[Piece, Expected]]:
+    """A row takes one path through each tree, so a node that takes few rows is called with others too."""
+    rows = math.prod(signature.operands[0].shape[:-1])
+    for seed in range(1, TABLE_ROWS // rows if rows else 0):
+        with contextlib.suppress(Unanswerable):
+            if not (found := expected_of(piece := piece_of(signature, seed))).disputed:
+                yield piece, found
 
 
 def _dispute(signature: Signature, expected: Expected) -> tuple[str | None, Readings | None]:

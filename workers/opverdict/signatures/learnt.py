@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from opverdict.cutting.categories import categories_of
+from opverdict.cutting.tables import categories_of
+from opverdict.cutting.thresholds import is_ensemble, rows_for
 from opverdict.generated.drafts import node as node_of
 from opverdict.generated.families.ml.forests import Forest
 from opverdict.generated.families.ml.scores import TRANSFORMS, some_floats, some_labels
@@ -21,6 +22,7 @@ from opverdict.generated.versions import ML
 _MOST_FEATURES = 4
 _MANY_TARGETS = 32  # beyond which a tree has only two leaves, to stay small
 _MOST_TARGETS = 1000
+_TRACKS = "nodes_missing_value_tracks_true"
 _VECTORS = 2  # of each class
 
 
@@ -47,7 +49,7 @@ def _trees(operator: str, own: Mapping[str, Any]) -> dict[str, Any]:
     if not 0 < targets <= _MOST_TARGETS:
         raise ValueError("too many targets")
     is_opposed = classes == 2 and not has_one_score and np.array_equal(weights[ids == 0], -weights[ids == 1])
-    modes = {MODES[each] for each in own["nodes_modes"]} if is_newest else {*own["nodes_modes"]}
+    modes = {*_modes(own)}
     has_tensors = not is_newest and isinstance(own["nodes_values"], np.ndarray)
     transform, aggregate = (
         _word(own, "post_transform", TRANSFORMS),
@@ -66,14 +68,24 @@ def _trees(operator: str, own: Mapping[str, Any]) -> dict[str, Any]:
         transform=transform,
         is_signed=bool((weights < 0).any()) and transform != "PROBIT",
         has_base=bool(np.any(own.get("base_values", 0))),
-        tracks_missing=any(own.get("nodes_missing_value_tracks_true", ())),
+        tracks_missing=any(own.get(_TRACKS, ())),
         has_tensors=has_tensors,
         has_categories=not modes.isdisjoint(MODES[4:]),
     )
-    if not classes:
-        return forest.ensemble() if is_newest else forest.regressor()
-    made = forest.classifier(_kind_of_labels(own), classes)
-    return made | ({"class_ids": [int(ids[0])] * len(made["class_ids"])} if has_one_score else {})
+    if classes:
+        made = forest.classifier(_kind_of_labels(own), classes)
+        made |= {"class_ids": [int(ids[0])] * len(made["class_ids"])} if has_one_score else {}
+    else:
+        made = forest.ensemble() if is_newest else forest.regressor()
+    if forest.tracks_missing:  # a mode sends NaN only where one of the model's own nodes of that mode does
+        known = {*zip(_modes(own), map(bool, own[_TRACKS]), strict=True)}
+        pairs = zip(_modes(made), map(bool, made[_TRACKS]), strict=True)
+        made[_TRACKS] = [int(way if (mode, way) in known else not way) for mode, way in pairs]
+    return made
+
+
+def _modes(attributes: Mapping[str, Any]) -> list[str]:
+    return [each if isinstance(each, str) else MODES[each] for each in attributes["nodes_modes"]]
 
 
 def _vectors(operator: str, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,9 +128,9 @@ def _kind_of_labels(own: Mapping[str, Any]) -> str:
 
 
 def suitable_input(node: onnx.NodeProto, data: Data, shape: Shape) -> Any:
-    """For a node that looks its first input up in a table or a set. None for any other."""
+    """For a node that compares its first input with keys or thresholds. None for any other."""
     if len(categories := categories_of(node)):
         return data.of(categories[data.random.randint(len(categories), size=shape)])
-    if node.domain == ML and any(each.name == "membership_values" for each in node.attribute):
-        return data.of(data.random.randint(-1, 6, shape))
-    return None
+    if not is_ensemble(node):
+        return None
+    return rows_for(node, data.uniform(shape, -2, 2), data.random, may_miss=True)

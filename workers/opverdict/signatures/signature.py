@@ -21,7 +21,7 @@ from opverdict.signatures.attributes import LONGEST_NODE, LONGEST_SETTING, unlea
 from opverdict.signatures.learnt import stand_in
 from opverdict.suites.graphs import settings_of
 
-_RULES = 2  # raise it when a signature's case changes, so that results of the former case stop counting
+_RULES = 3  # raise it when a signature's case changes, so that results of the former case stop counting
 # Their other inputs are learnt, even where they have one element.
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu", "RNN", "GRU", "LSTM")
 _LENGTHS = ("seqlens_k", "total_sequence_length", "past_sequence_length")

@@ -44,12 +44,12 @@ _OUTPUT_STEPS = 24  # the deviation of a requantised output
 _HUGE = 1e4
 
 
-def made_up(signature: Signature) -> dict[str, Any]:
+def made_up(signature: Signature, seed: int = 0) -> dict[str, Any]:
     """By operand."""
     typed, values = signature.typed, {}
     places = {name: at for at, name in reversed(list(enumerate(signature.node.input)))}
     for operand in reversed(signature.operands):  # scales and zero points before what they apply to
-        data = Data(operand.dtype, 0, f"{typed.operator}/{operand.name}")
+        data = Data(operand.dtype, seed, f"{typed.operator}/{operand.name}")
         if operand.values is not None:
             values[operand.name] = operand.value
         elif operand.items is not None:

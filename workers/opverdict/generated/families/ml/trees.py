@@ -40,7 +40,7 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class _Ensemble:
+class Ensemble:
     """Nodes by their position. A reference below zero is the complement of a leaf's number."""
 
     roots: Array
@@ -55,23 +55,33 @@ class _Ensemble:
     targets: Array
     weights: Array
 
+    def after(self, nodes: Array, values: Array) -> Array:
+        """Where each of these nodes sends its value."""
+        modes, holds = self.modes[nodes], np.zeros(len(nodes), bool)
+        for mode in np.flatnonzero(np.bincount(modes)):
+            if mode == _MEMBER:
+                holds |= np.isin(_paired(nodes, values), self.members)
+            else:
+                holds |= (modes == mode) & _TESTS[mode](values, self.thresholds[nodes])
+        holds = np.where(np.isnan(values), self.is_missing_true[nodes], holds)
+        return np.where(holds, self.if_true[nodes], self.if_false[nodes])
+
+    def marks(self) -> tuple[Array, Array]:
+        """Each threshold and each member of a set, after the position of its node."""
+        ordering = np.flatnonzero(self.modes < _MEMBER)
+        return np.r_[ordering, self.members.real.astype(np.int64)], np.r_[
+            self.thresholds[ordering], self.members.imag
+        ]
+
     def leaves(self, x: Array) -> Array:
         """[row * tree]"""
         at, rows = np.tile(self.roots, len(x)), np.arange(len(x)).repeat(len(self.roots))
-        walking, used = np.flatnonzero(at >= 0), np.unique(self.modes[self.modes != _LEAF])
+        walking = np.flatnonzero(at >= 0)
         for _ in range(len(self.modes) + 1):
             if not walking.size:
                 return ~at
             nodes = at[walking]
-            values, modes = x[rows[walking], self.features[nodes]], self.modes[nodes]
-            holds = np.zeros(len(nodes), bool)
-            for mode in used:
-                if mode == _MEMBER:
-                    holds |= np.isin(_paired(nodes, values), self.members)
-                else:
-                    holds |= (modes == mode) & _TESTS[mode](values, self.thresholds[nodes])
-            holds = np.where(np.isnan(values), self.is_missing_true[nodes], holds)
-            at[walking] = np.where(holds, self.if_true[nodes], self.if_false[nodes])
+            at[walking] = self.after(nodes, x[rows[walking], self.features[nodes]])
             walking = walking[at[walking] >= 0]
         raise Undefined("a tree has a cycle")
 
@@ -119,7 +129,7 @@ def _missing_tracks(call: Call, count: int) -> Array:
     return given != 0 if len(given) else np.zeros(count, bool)
 
 
-def _by_ids(call: Call, prefix: str) -> _Ensemble:
+def _by_ids(call: Call, prefix: str) -> Ensemble:
     """The older operators name a node by its tree's id and its own. A leaf's number is its position."""
     trees, numbers = (
         _ints(call, "nodes_treeids"),
@@ -141,7 +151,7 @@ def _by_ids(call: Call, prefix: str) -> _Ensemble:
     if any(np.isin(roots, side[~is_leaf]).any() for side in sides):
         raise Undefined("the first node of a tree is not its root")
     roots, if_true, if_false = (np.where(is_leaf[each], ~each, each) for each in (roots, *sides))
-    return _Ensemble(
+    return Ensemble(
         *(roots, modes, _ints(call, "nodes_featureids"), floats_of(call, "nodes_values"), if_true, if_false),
         *(_missing_tracks(call, len(modes)), np.zeros(0, complex)),
         positions(_ints(call, f"{prefix}_treeids"), f"{prefix}_nodeids"),
@@ -149,17 +159,23 @@ def _by_ids(call: Call, prefix: str) -> _Ensemble:
     )
 
 
-def _by_positions(call: Call) -> _Ensemble:
+def _by_positions(call: Call) -> Ensemble:
     modes, listed = _ints(call, "nodes_modes"), floats_of(call, "membership_values")
     is_end, targets = np.isnan(listed), _ints(call, "leaf_targetids")
     members = _paired(np.flatnonzero(modes == _MEMBER)[is_end.cumsum()[~is_end]], listed[~is_end])
     branches = ((_ints(call, f"nodes_{x}leafs"), _ints(call, f"nodes_{x}nodeids")) for x in ("true", "false"))
     if_true, if_false = (np.where(is_leaf, ~at, at) for is_leaf, at in branches)
-    return _Ensemble(
+    return Ensemble(
         *(_ints(call, "tree_roots"), modes, _ints(call, "nodes_featureids"), floats_of(call, "nodes_splits")),
         *(if_true, if_false, _missing_tracks(call, len(modes)), members),
         *(np.arange(len(targets)), targets, floats_of(call, "leaf_weights")),
     )
+
+
+def ensemble_of(call: Call) -> Ensemble:
+    if call.schema.name == "TreeEnsemble":
+        return _by_positions(call)
+    return _by_ids(call, "class" if call.schema.name == "TreeEnsembleClassifier" else "target")
 
 
 def _summed(call: Call, tally: _Tally) -> Scores:
@@ -180,11 +196,11 @@ def _inputs(call: Call) -> list[Array]:
 
 @oracle("ai.onnx.ml.TreeEnsemble", "ai.onnx.ml.TreeEnsembleRegressor")
 def regressor(call: Call) -> Answer:
-    ensemble = _by_positions(call) if call.schema.name == "TreeEnsemble" else _by_ids(call, "target")
+    ensemble = ensemble_of(call)
     return either(_WIDE_INTEGERS, *(_regressed(call, ensemble, x) for x in _inputs(call)))
 
 
-def _regressed(call: Call, ensemble: _Ensemble, x: Array) -> Answer:
+def _regressed(call: Call, ensemble: Ensemble, x: Array) -> Answer:
     if (width := call.attribute("n_targets")) is None:
         raise Undefined("n_targets is not set")
     given, base = call.attribute("aggregate_function"), offsets_of(call, "base_values", width)
@@ -211,14 +227,14 @@ def _regressed(call: Call, ensemble: _Ensemble, x: Array) -> Answer:
 
 @oracle("ai.onnx.ml.TreeEnsembleClassifier")
 def classifier(call: Call) -> Answer:
-    ensemble, width = _by_ids(call, "class"), len(labels_of(call))
+    ensemble, width = ensemble_of(call), len(labels_of(call))
     if width < 2:
         raise Undefined("there is only one class")
     judge = _binary if width == 2 and len(np.unique(ensemble.targets)) == 1 else _by_class
     return either(_WIDE_INTEGERS, *(judge(call, ensemble, ensemble.tally(x, width)) for x in _inputs(call)))
 
 
-def _by_class(call: Call, ensemble: _Ensemble, tally: _Tally) -> Answer:
+def _by_class(call: Call, ensemble: Ensemble, tally: _Tally) -> Answer:
     scores = _summed(call, tally).plus(offsets_of(call, "base_values", tally.total.shape[1]))
     is_absent = (tally.count == 0) & tally.count.any(1, keepdims=True)
     if len(floats_of(call, "base_values")) or not is_absent.any():
@@ -228,7 +244,7 @@ def _by_class(call: Call, ensemble: _Ensemble, tally: _Tally) -> Answer:
     return either(reason, classified(call, scores), classified(call, scores, top_of(voted)))
 
 
-def _binary(call: Call, ensemble: _Ensemble, tally: _Tally) -> Answer:
+def _binary(call: Call, ensemble: Ensemble, tally: _Tally) -> Answer:
     """Converters put the second class's score under the id 0: as a probability, or else as a margin."""
     voted, base, transform = ensemble.targets[0], offsets_of(call, "base_values", 1), transform_of(call)
     both = _summed(call, tally)
