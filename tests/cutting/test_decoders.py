@@ -81,3 +81,29 @@ def test_the_step_within_a_product_is_followed_to_the_outputs(tmp_path):
     assert found.outcome(*on_onnxruntime(model.SerializeToString(), inputs)) in RIGHT
     assert found.outcome(np.tanh(inputs["x"] @ weights * 0.004) @ weights * 0.004) in RIGHT
     assert found.outcome(found.expected[0] * 1.2) == "wrong"
+
+
+@pytest.mark.parametrize("dims", [{}, {"past": 0, "length": 5}, {"past": 7, "length": 1}])
+@pytest.mark.parametrize(
+    ("inputs", "lengths"),
+    [
+        ("int32[1] last, int32 all", ""),
+        ("int64[1] a, int64 b", "last = Cast<to = 6>(a)\n all = Cast<to = 6>(b)"),
+        (
+            "int32[1, total] mask",
+            "one = Constant<value = int32 {1}>()\n all = ReduceSum<keepdims = 0>(mask)\n"
+            "less = Sub(all, one)\n axes = Constant<value = int64[1] {0}>()\n last = Unsqueeze(less, axes)",
+        ),
+    ],
+)
+def test_lengths_and_masks_cover_the_cache_and_the_new_tokens_by_any_name(tmp_path, inputs, lengths, dims):
+    attention = "com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>"
+    body = f"{lengths}\n q = Tanh(x)\n y, keys, values = {attention}(q, , , k, v, last, all)"
+    given = f"{inputs}, float[1, 1, past, 16] k, float[1, 1, past, 16] v, float[1, length, 64] x"
+    outputs = "float[1, length, 32] y, float[1, 1, n, 16] keys, float[1, 1, n, 16] values"
+    model = parse(f"g ({given}) => ({outputs}) {{ {body} }}", 18, "com.microsoft")
+    found, feeds = judged(tmp_path, model, **dims)
+    answer = on_onnxruntime(model.SerializeToString(), feeds)
+
+    assert answer[1].shape[2] == dims.get("past", 16) + dims.get("length", 16)
+    assert found.outcome(*answer) == "pass"

@@ -15,6 +15,7 @@ from opverdict.core import dtypes
 from opverdict.core.errors import OpverdictError
 from opverdict.core.values import Tensor, Value, from_numpy
 from opverdict.cutting.manifest import CutRequest
+from opverdict.cutting.source import sources_of
 from opverdict.cutting.tables import fitted_to_nodes
 from opverdict.generated.sites import Data
 from opverdict.generated.versions import ML
@@ -22,12 +23,15 @@ from opverdict.suites import graphs, protos
 from opverdict.suites.data_sets import read_inputs
 from opverdict.suites.user_files import Malformed, reading
 
+Labels = Mapping[str, list[str | None]]  # by input
+
 _USUAL_SIZES = {"batch|^n$": 1, "channel": 3, "height|width|^[hw]$": 224}
 _OTHER_SIZE = 16
 TABLE_ROWS = 64  # of a table of features, since one row takes only one path through a tree
 _CACHE = re.compile("past|cache|(^|_)kv", re.IGNORECASE)
-TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
+_TOKENS = re.compile("input_ids|tokens|inputs?_embeds", re.IGNORECASE)
 _LOOKUPS = {"Gather": "axis", "GatherBlockQuantized": "gather_axis"}
+_PASSING = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 _MOST_ELEMENTS = 1 << 28
 _MOST_BETWEEN = 4  # nodes from a projection to its attention, such as a bias or a cast
 _SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
@@ -135,8 +139,8 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
             raise OpverdictError(f"the input {name!r} is no tensor of known rank; give it with --inputs")
         axes = enumerate(zip(labels[name], kind.tensor_type.shape.dim, strict=True))
         shapes[name] = [size_of(label, at) if label else axis.dim_value for at, (label, axis) in axes]
-    cached = _fit_to_cache(shapes, labels, dims)
-    values, lengths = {}, _lengths(model.graph, shapes, cached or 0)
+    cached, lengths = _fit_to_cache(model.graph, shapes, {name: labels[name] for name in shapes}, dims)
+    values = {}
     for name, shape in shapes.items():
         data = Data(dtypes.BY_ONNX_TYPE[declared[name].tensor_type.elem_type].name, seed, name)
         make = partial(_typical, name, shape, data, model.graph, cached)
@@ -149,7 +153,7 @@ def made_up_inputs(model: onnx.ModelProto, dims: Mapping[str, int], seed: int) -
     return values
 
 
-def _head_sizes(graph: onnx.GraphProto, labels: Mapping[str, list[str | None]]) -> dict[str, int]:
+def _head_sizes(graph: onnx.GraphProto, labels: Labels) -> dict[str, int]:
     """By label, for a cache that leaves open how wide its heads are. The projection before it tells."""
     makers = {name: node for node in graph.node for name in node.output}
     widths = {each.name: each.dims[-1] for each in graph.initializer if each.dims}
@@ -178,41 +182,68 @@ def _head_sizes(graph: onnx.GraphProto, labels: Mapping[str, list[str | None]]) 
     return sizes
 
 
+def token_inputs(graph: onnx.GraphProto, labels: Labels) -> list[str]:
+    """Those whose second axis counts a decoder's new tokens: by their names, or else by what reads them."""
+    rows = [name for name, axes in labels.items() if axes[1:] and "encoder" not in name.lower()]
+    if named := [name for name in rows if _TOKENS.search(name)]:
+        return named
+    queries = sources_of(graph, (node.input[0] for node in _attentions(graph)))
+    others = {*_caches(graph, labels), *_masks(graph, labels)}
+    return [name for name in rows if name not in others and (name in queries or not queries)]
+
+
+def _attentions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    return [node for node in graph.node if node.op_type == "GroupQueryAttention" and node.input]
+
+
+def _fed_to(graph: onnx.GraphProto, position: int) -> list[str]:
+    """What becomes this input of each GroupQueryAttention, with at most another type or rank."""
+    passed = {
+        y: node.input[0]
+        for node in graph.node
+        if node.op_type in _PASSING and node.input
+        for y in node.output
+    }
+    names = [name for node in _attentions(graph) for name in node.input[position : position + 1]]
+    for _ in range(_MOST_BETWEEN):
+        names = [passed.get(name, name) for name in names]
+    return names
+
+
+def _caches(graph: onnx.GraphProto, labels: Labels) -> list[str]:
+    known = {*_fed_to(graph, 3), *_fed_to(graph, 4)}
+    own = (name for name, axes in labels.items() if axes[2:] and "encoder" not in name.lower())
+    return [name for name in own if name in known or _CACHE.search(name)]
+
+
+def _masks(graph: onnx.GraphProto, labels: Labels) -> list[str]:
+    biases = _fed_to(graph, 10)
+    own = (name for name, axes in labels.items() if axes[1:] and "encoder" not in name.lower())
+    return [name for name in own if name in biases or "mask" in name.lower()]
+
+
 def _fit_to_cache(
-    shapes: Mapping[str, list[int]], labels: Mapping[str, list[str | None]], dims: Mapping[str, int]
-) -> int | None:
-    """Makes a decoder's mask cover its cache and its new tokens. Returns the length of any cache."""
-    own = {name: shape for name, shape in shapes.items() if "encoder" not in name.lower()}
+    graph: onnx.GraphProto, shapes: Mapping[str, list[int]], labels: Labels, dims: Mapping[str, int]
+) -> tuple[int | None, dict[str, int]]:
+    """Makes a decoder's masks cover its cache and its new tokens.
+
+    Returns the length of any cache, and the inputs that hold the last token's position or the number of all.
+    """
     lengths = (
         size
-        for name, shape in own.items()
-        if _CACHE.search(name) and len(shape) > 2
-        for size, label in zip(shape[1:], labels[name][1:], strict=True)
+        for name in _caches(graph, labels)
+        for size, label in zip(shapes[name][1:], labels[name][1:], strict=True)
         if label and "batch" not in label.lower()
     )
-    cached = next(lengths, None)
-    tokens = next((shape[1] for name, shape in own.items() if TOKENS.search(name) and shape[1:]), None)
-    for name, shape in own.items():
-        label = labels[name][-1] if "mask" in name.lower() and shape[1:] else None
-        is_free = (
-            label
-            and label not in dims
-            and not any(label in labels[each] for each in own if TOKENS.search(each))
-        )
-        if cached is not None and tokens and is_free:
-            shape[-1] = cached + tokens
-    return cached
-
-
-def _lengths(graph: onnx.GraphProto, shapes: Mapping[str, list[int]], cached: int) -> dict[str, int]:
-    """For a decoder that is fed the position of its last token and the number of all, in place of a mask."""
-    found: dict[str, int] = {}
-    for node in graph.node:
-        if node.op_type == "GroupQueryAttention":
-            names = (*node.input[:1], *filter(TOKENS.search, shapes))
-            if new := next((shapes[name][1] for name in names if shapes.get(name, [])[1:]), 0):
-                found.update(zip(node.input[5:], (cached + new - 1, cached + new), strict=False))
-    return found
+    cached, tokens = next(lengths, None), token_inputs(graph, labels)
+    if not tokens:
+        return cached, {}
+    total = (cached or 0) + shapes[tokens[0]][1]
+    for name in _masks(graph, labels) if cached is not None else ():
+        label = labels[name][-1]
+        if label and label not in dims and not any(label in labels[each] for each in tokens):
+            shapes[name][-1] = total
+    return cached, dict.fromkeys(_fed_to(graph, 5), total - 1) | dict.fromkeys(_fed_to(graph, 6), total)
 
 
 def _typical(name: str, shape: list[int], data: Data, graph: onnx.GraphProto, cached: int | None) -> Any:

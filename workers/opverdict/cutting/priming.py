@@ -11,7 +11,7 @@ import numpy as np
 
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.answers import Unanswerable, expected_of
-from opverdict.cutting.inputs import TOKENS, inputs_for, labels_of
+from opverdict.cutting.inputs import inputs_for, labels_of, token_inputs
 from opverdict.cutting.manifest import CutRequest
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.source import Source, names_read
@@ -32,7 +32,7 @@ def primed_inputs(source: Source, request: CutRequest) -> dict[str, Value]:
         for past, present in zip(node.input[3:5], node.output[1:3], strict=False)
         if present and len(labels.get(past, ())) == 4 and labels[past][2]
     }
-    fresh = [str(own[1]) for name, own in labels.items() if TOKENS.search(name) and own[1:] and own[1]]
+    fresh = [label for name in token_inputs(graph, labels) if (label := labels[name][1])]
     if request.inputs or not presents or not fresh:
         return inputs
     caches = {name: to_numpy(inputs[name]) for name in presents}

@@ -1,7 +1,7 @@
 """The model that is being cut. Its large weights stay in their files, and are read only where needed."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -120,3 +120,11 @@ def names_read(node: onnx.NodeProto) -> list[str]:
         read = [name for inner in graph.node for name in names_read(inner)]
         names += [name for name in (*read, *(each.name for each in graph.output)) if name not in own]
     return list(dict.fromkeys(filter(None, names)))
+
+
+def sources_of(graph: onnx.GraphProto, names: Iterable[str]) -> set[str]:
+    """These values, and all that they are computed from."""
+    found = set(names)
+    for node in reversed(graph.node):
+        found.update(names_read(node) if found.intersection(node.output) else ())
+    return found

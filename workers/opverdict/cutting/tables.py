@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from opverdict.core.values import Tensor, Value, from_numpy
-from opverdict.cutting.source import names_read
+from opverdict.cutting.source import names_read, sources_of
 from opverdict.cutting.thresholds import is_ensemble, rows_for, tracks_missing
 from opverdict.generated.evaluation import evaluate
 from opverdict.generated.families import load_families
@@ -58,9 +58,7 @@ def fitted_to_nodes(model: onnx.ModelProto, inputs: Mapping[str, Value], seed: i
 
 def _widen(graph: onnx.GraphProto, arrays: Mapping[str, Array], random: np.random.RandomState) -> None:
     """Spreads the floats that trees depend on over several powers of ten."""
-    before = {name for node in graph.node if is_ensemble(node) for name in node.input}
-    for node in reversed(graph.node):
-        before.update(names_read(node) if before.intersection(node.output) else ())
+    before = sources_of(graph, (name for node in graph.node if is_ensemble(node) for name in node.input))
     for name, x in arrays.items():
         if name not in before or kind_of(dtype_of(x)) != "float":
             continue
