@@ -41,6 +41,9 @@ def run_of(whole, *outcomes, node=None, evidence=None, **record):
         (run_of("wrong", "pass", is_capped=True), "unvouched"),
         (run_of("wrong", "wrong", is_capped=True), "faulty"),
         (run_of("skipped", "pass"), "unvouched"),
+        (run_of("skipped", "wrong"), "faulty"),
+        (run_of("error", "wrong", evidence={"stage": "run"}, bad_input="a zero"), "faulty"),
+        (run_of("error", "wrong", evidence={"stage": "run"}, node={"uncut": "no sizes"}), "faulty"),
     ],
 )
 def test_a_model_is_right_only_if_the_whole_of_it_is_shown_to_be(run, standing):

@@ -91,18 +91,25 @@ class ModelRun:
     def _judgement(self) -> tuple[Standing, str | None]:
         """A node that only fails to run alone is no fault: the runtime folds or fuses it in the whole."""
         whole, record = self.whole, self.record
+        wrong = [node for node, _ in self.having({Outcome.WRONG}) if not node.is_foldable]
+        fault = (
+            (Standing.FAULTY, f"node {wrong[0].position} ({wrong[0].operator}) is wrong") if wrong else None
+        )
         if whole is None or whole.result.outcome is Outcome.SKIPPED:
-            return Standing.UNVOUCHED, "the whole model was not run"
+            return fault or (Standing.UNVOUCHED, "the whole model was not run")
         outcome, stage = whole.result.outcome, whole.result.evidence.stage
         lost = next(
             (f"nothing can compute node {node.position}" for node in record.nodes if node.uncut), None
         )
         if outcome is Outcome.ERROR and stage == "run" and (doubt := record.bad_input or lost):
-            return Standing.UNVOUCHED, f"it raises an error, but the inputs may be invalid: {doubt}"
+            return fault or (
+                Standing.UNVOUCHED,
+                f"it raises an error, but the inputs may be invalid: {doubt}",
+            )
         if outcome not in ANSWERED and not (outcome is Outcome.WRONG and record.is_capped):
             return Standing.FAULTY, f"the whole model {_FAULTS[outcome]}"
-        if wrong := [node for node, _ in self.having({Outcome.WRONG}) if not node.is_foldable]:
-            return Standing.FAULTY, f"node {wrong[0].position} ({wrong[0].operator}) is wrong"
+        if fault:
+            return fault
         if outcome is Outcome.WRONG:
             return Standing.UNVOUCHED, "it is far off, but rounding at the model's steps may do as much"
         for node, verdict in self.nodes:
