@@ -175,6 +175,18 @@ def awkward_factors(site: Site) -> Iterator[Trial]:
             yield trial
 
 
+@values(_N_BITS)
+def real_sizes(site: Site) -> Iterator[Trial]:
+    """Kernels cut the layers of a real decoder into panels, along K and along N."""
+    sizes = [(1, 4096, 40, 32), (5, 11008, 17, 128), (9, 64, 4104, 32)]
+    if site.dtype == "float32":
+        sizes.append((2, 2048, 2056, 64))
+    for level, (m, k, n, block) in itertools.product((None, INT8_LEVEL), sizes):
+        for bits in (4, 8) if n < 100 else (4,):
+            zeros = "packed" if m % 2 else None
+            yield _product(site, "large", bits=bits, level=level, m=(m,), k=k, n=n, block=block, zeros=zeros)
+
+
 @forms("com.microsoft.MatMulBnb4")
 def code_books(site: Site) -> Iterator[Trial]:
     for chosen in pairwise(

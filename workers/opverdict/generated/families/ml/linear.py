@@ -93,3 +93,19 @@ def models(site: Site) -> Iterator[Trial]:
 def large_scores(site: Site) -> Iterator[Trial]:
     for transform in TRANSFORMS[:4]:
         yield _trial(site, label("large", transform=transform), transform=transform, size=300)
+
+
+@values(_REGRESSOR, _CLASSIFIER)
+def zero_scores(site: Site) -> Iterator[Trial]:
+    """Only they tell SOFTMAX_ZERO from SOFTMAX."""
+    for transform in ("SOFTMAX_ZERO", "SOFTMAX"):
+        trial = _trial(site, label("zero_weights", transform=transform), 4, transform=transform)
+        trial.attributes["coefficients"][5:10], trial.attributes["intercepts"][1] = [0.0] * 5, 0.0
+        yield trial
+
+
+@values(_REGRESSOR, _CLASSIFIER)
+def large_counts(site: Site) -> Iterator[Trial]:
+    if site.dtype == "float32":
+        yield _trial(site, label("large", targets=400), 400, (32, 8))
+        yield _trial(site, label("large", features=700), shape=(7, 700))

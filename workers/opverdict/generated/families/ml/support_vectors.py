@@ -29,7 +29,7 @@ from opverdict.generated.families.ml.scores import (
 from opverdict.generated.numbers import Array, Undefined, side_of_tie
 from opverdict.generated.oracles import Answer, Call, oracle
 from opverdict.generated.pairwise import label, pairwise
-from opverdict.generated.samplers import forms
+from opverdict.generated.samplers import forms, values
 from opverdict.generated.sites import Data, Site
 
 _REGRESSOR, _CLASSIFIER = "ai.onnx.ml.SVMRegressor", "ai.onnx.ml.SVMClassifier"
@@ -230,3 +230,12 @@ def classifications(site: Site) -> Iterator[Trial]:
         }
         own |= some_machine(site, "LINEAR", 0, 4) | some_labels(site, "scattered", 3)
         yield Trial(label("no_vectors", transform=transform), [site.uniform((9, 4))], own, 2)
+
+
+@values(_CLASSIFIER)
+def zero_scores(site: Site) -> Iterator[Trial]:
+    """Only they tell SOFTMAX_ZERO from SOFTMAX."""
+    for transform in ("SOFTMAX_ZERO", "SOFTMAX"):
+        own = {"coefficients": [0.0] * 4 + some_floats(site, 8), "rho": [0.0], "post_transform": transform}
+        own |= some_machine(site, "LINEAR", 0, 4) | some_labels(site, "scattered", 3)
+        yield Trial(label("zero_weights", transform=transform), [site.uniform((9, 4))], own, 2)

@@ -159,3 +159,31 @@ def categories(site: Site) -> Iterator[Trial]:
         trial = _trial(site, "sets_meet_fractions", 64, has_categories=True, **sets)
         yield replace(trial, inputs=[trial.inputs[0] + site.uniform(trial.inputs[0].shape, -0.9, 0.9)])
         yield _trial(site, "sets_and_nan", 64, 0.3, has_categories=True, tracks_missing=True, **sets)
+
+
+@values(*_ALL)
+def zero_scores(site: Site) -> Iterator[Trial]:
+    """Only they tell SOFTMAX_ZERO from SOFTMAX. A score is zero for want of votes, or by its weights."""
+    prefix = {"TreeEnsemble": "leaf", "TreeEnsembleRegressor": "target"}.get(site.operator, "class")
+    for transform in ("SOFTMAX_ZERO", "SOFTMAX") if site.is_float else ():
+        plan: dict[str, Any] = {"transform": transform, "targets": 4, "votes": "tree", "is_signed": False}
+        yield _trial(site, label("zero_unvoted", transform=transform), trees=3, **plan)
+        trial = _trial(site, label("zero_weights", transform=transform), trees=4, **plan)
+        weights = trial.attributes[f"{prefix}_weights"]
+        for at in np.flatnonzero(
+            site.random.uniform(size=len(weights) * 3 // 4) < 0.5
+        ):  # not the last tree's
+            weights[at] = 0.0
+        yield trial
+
+
+@values(*_ALL)
+def large_counts(site: Site) -> Iterator[Trial]:
+    """More of each than a byte can number, and more features than two can."""
+    if site.dtype != "float32":
+        return
+    for features, rows in ((700, 16), (100_000, 3)):
+        yield _trial(site, label("large", features=features), rows, features=features, trees=12)
+    yield _trial(site, label("large", trees=600), trees=600, depth=1)
+    yield _trial(site, label("large", targets=400), 32, targets=400, trees=400, depth=1, votes="tree")
+    yield _trial(site, label("large", depth=9), 64, trees=1, depth=9, growth="full", features=12)
