@@ -9,12 +9,14 @@ from opverdict.backends.definition import Backend
 from opverdict.core.case import NO_ERROR, Case, DataSet
 from opverdict.core.result import Outcome, Result
 from opverdict.core.values import from_numpy
+from opverdict.fuzzing.oracles import GraphOracles
 from opverdict.fuzzing.order import Cause, Tally
 from opverdict.fuzzing.signature import signature_of
 from opverdict.fuzzing.triage import Triage
 from opverdict.graph_suite.finishing import finished
 from opverdict.graph_suite.graph import Graph
 from opverdict.graph_suite.registry import load
+from opverdict.reducing.expected import Invalid
 from opverdict.runner.slot import Slot
 from opverdict.suites.graphs import describe
 from support.planted import PLANTED
@@ -96,3 +98,22 @@ def test_an_error_that_follows_from_a_wrong_shape_has_the_signature_of_that(tmp_
         triage.explain(*graph, result)
 
     assert (result.outcome, [*Cause.all_in(tmp_path)]) == ("error", ["wrong/Abs/got shape expected"])
+
+
+def test_shrinking_keeps_the_shapes_that_no_checker_knows():
+    load()
+    oracles = GraphOracles()
+
+    def expect(width):
+        model = onnx.parser.parse_model(
+            '<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]> '
+            f"g (float[2, 3] x, float[{width}] b) => (float[2, 3] y) {{ y = com.microsoft.BiasGelu(x, b) }}"
+        )
+        inputs = {"x": np.ones((2, 3), np.float32), "b": np.ones(width, np.float32)}
+        return oracles.expect(
+            model.SerializeToString(), {name: from_numpy(x) for name, x in inputs.items()}, 1
+        )
+
+    assert expect(3).whole
+    with pytest.raises(Invalid, match="cannot be checked"):
+        expect(1)

@@ -95,7 +95,9 @@ def test_nearly_all_pass_on_the_cpu_and_few_fail_without_an_optimiser_to_blame(c
 def test_the_examples_of_the_findings_fail(tmp_path):
     """A change to the generators renames graphs. `opverdict run graphs -k KIND` finds new examples."""
     load()
-    examples = sorted({each.example for each in load_reviews() if each.suite == "graphs"})
+    examples = sorted(
+        {each.example for each in load_reviews() if each.suite == "graphs" and "cpu" in each.backends}
+    )
     seeds = {int(name.rpartition("/")[2].partition("-")[0]) for name in examples}
     known = {each.name: each for seed in seeds for each in itertools.islice(orders(seed), COUNT)}
     write_pack(tmp_path, (compose(known[name]) for name in examples), {})

@@ -37,6 +37,7 @@ _TYPES = {ours: getattr(ov.Type, name) for ours, name in _TYPE_NAMES.items() if 
 _DTYPES = {element.get_type_name(): ours for ours, element in _TYPES.items()}
 # Strings came with release 2023.3.
 _UNCOPIED = {"share_outputs": True, **({"decode_strings": False} if "string" in _TYPES else {})}
+_ROUNDING = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
 _THREADS = "INFERENCE_NUM_THREADS"
 _REFUSAL = re.compile(
     r"No conversion rule found|(isn't|only) supported|(must|should) be (a )?(const|static)"
@@ -117,6 +118,9 @@ class OpenVinoAdapter(Adapter):
         self._properties = {"INFERENCE_PRECISION_HINT": "f32", **options.get("properties", {})}
         try:
             self._device_name = self._core.get_property(self._device, "FULL_DEVICE_NAME")
+            # It would also round activations to int8 beside quantised weights.
+            if _ROUNDING in self._core.get_property(self._device, "SUPPORTED_PROPERTIES"):
+                self._properties.setdefault(_ROUNDING, "0")
         except RuntimeError as error:
             raise BrokenBackend(
                 f"OpenVINO cannot use the device {self._device}: {self.explain(error)}"
