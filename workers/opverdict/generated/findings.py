@@ -12,17 +12,20 @@ _INTRODUCTION = """\
 
 <!-- Written by `make findings` from workers/opverdict/generated/reviews/. -->
 
-These are faults that the built-in suites find in the runtimes that `constraints.txt` pins, one for each
-cause. Each was checked against the operator's spec or docs. The reviews are model-labelled: no person has
-confirmed them.
+These are faults that the built-in suites find in runtimes, one for each cause. The versions are those that
+`constraints.txt` pins, unless a heading names one. Each fault was checked against the operator's spec or
+docs. The reviews are model-labelled: no person has confirmed them.
 
 Each comes with a command that repeats it. [`opverdict reproduce`](debugging.md#writing-a-reproducer) then
 turns the run into a bug report. "No public report found" means that a search of a stored copy of the
 runtime's issues found none, so look again before you file one."""
+_ONE_SEARCH = "Not a full list: these are the causes from one ten-minute search with `opverdict fuzz`."
 _RUNTIMES = {
     "cpu": "## onnxruntime on the CPU",
     "reference": "## ONNX's reference evaluator\n\n"
     "Not a full list: its failures are reviewed only where no other runtime gives the expected answer.",
+    "tract": f"## tract 0.23.9\n\n{_ONE_SEARCH}",
+    "openvino-native": f"## OpenVINO 2026.5.1 on the CPU\n\n{_ONE_SEARCH}",
 }
 _SUITES = {
     "graphs": "In random graphs",
