@@ -17,6 +17,7 @@ from opverdict.suites.pack_cache import PackCache, Recipe
 from support.faults import wait_until
 
 FEW = ("Abs", "Gather", "ReduceSum", "Where")
+TIMED = "Relu/float16/resnet50-1x256x56x56"
 
 
 @pytest.fixture
@@ -59,9 +60,9 @@ def test_a_seed_is_a_number(tmp_path, seed):
 
 def test_a_builders_error_is_shown_without_its_progress(tmp_path):
     with pytest.raises(OpverdictError) as raised:
-        PackCache(tmp_path).build(Recipe("opverdict.generated.build", ("generated", "0", "Abs", "Abs"), ()))
+        PackCache(tmp_path).build(Recipe("opverdict.timing_suite.build", (TIMED, TIMED), ()))
 
-    assert re.fullmatch("two cases are named 'Abs/[^']*'", str(raised.value))
+    assert str(raised.value) == f"two cases are named {TIMED!r}"
 
 
 def test_a_slow_listener_hears_all_progress(tmp_path):

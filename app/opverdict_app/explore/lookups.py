@@ -101,7 +101,9 @@ def _with_excuses(connection: Connection, run: Run, positions: Collection[int]) 
     """Only the evidence says that an answer is acceptable by an earlier definition."""
     verdicts = verdicts_by_position(connection, run, positions)
     excused = [at for at, each in verdicts.items() if each.result.outcome is Outcome.ACCEPTABLE]
-    return verdicts | verdicts_by_position(connection, run, excused, with_details=True)
+    return (
+        verdicts | verdicts_by_position(connection, run, excused, with_details=True) if excused else verdicts
+    )
 
 
 def _known_dtype(text: str) -> str:
