@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -131,6 +131,9 @@ class Slowdown(_Fault):
         description="`rerun`: the base's build could not be had, and `low` and `high` are single processes."
     )
     is_drift: bool = Field(default=False, description="The base is the start of the level, further back.")
+    # The pages link to it as they do to a finding.
+    is_graph: ClassVar[bool] = False
+    has_diff: ClassVar[bool] = True
 
     @property
     def group(self) -> tuple[object, ...]:
