@@ -151,7 +151,9 @@ def test_a_graph_that_is_only_loaded_says_why_and_its_failure_is_not_flaky(picky
 @pytest.mark.slow
 def test_what_is_declined_or_cannot_be_vouched_for_exits_with_1(picky):
     model = parse(
-        "g (float[2, 4] x, float[4] g) => (y) { a = SimplifiedLayerNormalization(x, g) y = Abs(a) }", 19
+        "g (float[4, 4] x) => (y) <float[4, 4] a> { a = com.microsoft.Inverse(x) y = Abs(a) }",
+        19,
+        "com.microsoft",
     )
     onnx.save(model, picky.cwd / "new.onnx")
 
@@ -159,8 +161,8 @@ def test_what_is_declined_or_cannot_be_vouched_for_exits_with_1(picky):
 
     assert (process.returncode, report["fault"]) == (1, None)
     assert verdicts(report) == {
-        "cpu": {"Abs": "pass", "SimplifiedLayerNormalization": "untested"},
-        "picky": {"Abs": "unsupported", "SimplifiedLayerNormalization": "unsupported"},
+        "cpu": {"Abs": "pass", "com.microsoft.Inverse": "untested"},
+        "picky": {"Abs": "unsupported", "com.microsoft.Inverse": "unsupported"},
     }
 
 
