@@ -140,3 +140,11 @@ def test_the_web_application_imports_no_runtime():
     ).stdout
 
     assert {"fastapi", "onnx", "onnxruntime"} & set(modules.split()) == {"fastapi"}
+
+
+def test_the_causes_that_fuzzing_found_have_no_tab_and_are_never_the_front_page(client, history):
+    history.finished("cpu", suite="mine", add="pass")
+    history.finished("cpu", suite="fuzz:causes", add="wrong")
+
+    assert "fuzz:causes" not in client.get("/").text
+    assert client.get("/?suite=fuzz:causes").status_code == 200

@@ -22,6 +22,7 @@ from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_p
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import (
     FRESH_GRAPHS,
+    FUZZ_SUITE,
     GRAPHS,
     MODEL_SUITES,
     Run,
@@ -37,7 +38,7 @@ from opverdict_app.web.parameters import BlankIsNone
 DEFAULT_SUITE = "onnx"
 
 MAX_OPSET = 999
-_UNLISTED = (MODEL_SUITES, FRESH_GRAPHS)
+_UNLISTED = (MODEL_SUITES, FUZZ_SUITE, FRESH_GRAPHS)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Columns:
 
     @property
     def suites(self) -> list[str]:
-        """A model or an earlier seed has a tab only while it is shown."""
+        """A model, a search or an earlier seed has a tab only while it is shown."""
         shown = [self.suite] if self.suite and self.suite.startswith(_UNLISTED) else []
         return list(dict.fromkeys([*self.choices.suites, *shown]))
 

@@ -23,7 +23,15 @@ from opverdict.core.spans import positions_in
 from opverdict_app.base.database import MAX_ID, insert_missing
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, Run, RunState, is_fresh
+from opverdict_app.runs.rules.run import (
+    ACTIVE,
+    FRESH_GRAPHS,
+    FUZZ_SUITE,
+    MODEL_SUITES,
+    Run,
+    RunState,
+    is_fresh,
+)
 from opverdict_app.runs.rules.scores import Summary, summarise
 from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, packs, results, runs, shards, tested_branches
 
@@ -147,7 +155,7 @@ def choices_of(connection: Connection, focus: Focus) -> Choices:
             runs.c.id.in_(newest_ids(None))
         ),
     )
-    rows = [row for row in connection.execute(query) if not row.suite.startswith(MODEL_SUITES)]
+    rows = [row for row in connection.execute(query) if not row.suite.startswith((MODEL_SUITES, FUZZ_SUITE))]
     newest = sorted((row for row in rows if row.run), key=lambda row: -row.run)
     seeded = [row for row in newest if is_fresh(row.suite)]
     seeded.sort(key=lambda row: not (row.is_standard and focus.includes(row.project, row.branch)))
