@@ -147,7 +147,10 @@ def pad_conv(g: PatternGraph) -> str:
 @pattern("Pad-pool", opsets=ALL_OPSETS, weight=2)
 def pad_pool(g: PatternGraph) -> str:
     """A pool's own padding is not zeros: MaxPool skips it, and AveragePool may not count it."""
-    y, operator = _padded(g, _image(g)), g.varied("AveragePool", "AveragePool", "MaxPool", "MaxPool")
+    operator, x = g.varied("AveragePool", "AveragePool", "MaxPool", "MaxPool", "MaxPool"), _image(g)
+    if operator == "MaxPool":  # a zero shows only where it is the largest
+        x = g.source(g.data(g.shape(x), -2, -0.25))
+    y = _padded(g, x)
     rank, is_mean = g.rank(y) - 2, operator == "AveragePool"
     settings = window(g, rank, not is_mean) if g.varied(False, True) else {}
     settings |= {"count_include_pad": g.varied(1, None) if is_mean else None}
