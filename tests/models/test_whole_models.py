@@ -74,7 +74,9 @@ def test_a_model_that_is_declined_does_not_run_correctly(cli):
 
 
 def test_onnxruntime_does_not_vouch_for_itself(cli):
-    model = parse("g (float[4] x) => (float[4] y) { y = com.microsoft.Gelu(x) }", domain="com.microsoft")
+    model = parse(
+        "g (float[2, 2] x) => (float[2, 2] y) { y = com.microsoft.Inverse(x) }", domain="com.microsoft"
+    )
     process, [cpu] = run(cli, model)
     assert (process.returncode, cpu["verdict"], cpu["whole"]["outcome"]) == (1, "unvouched", "pass")
 

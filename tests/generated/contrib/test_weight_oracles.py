@@ -181,7 +181,9 @@ COMPOSITIONS = {
 def drafts_of(operator, step=1):
     name = operator if operator.startswith("Simplified") else f"com.microsoft.{operator}"
     drafts = itertools.takewhile(lambda draft: "/float16/" not in draft.name, sampled_drafts(name, 0))
-    return itertools.islice(drafts, None, None, step)
+    # The compositions go element by element.
+    small = (each for each in drafts if all(np.size(x) < 20_000 for x in each.values.values()))
+    return itertools.islice(small, None, None, step)
 
 
 @pytest.mark.parametrize(
