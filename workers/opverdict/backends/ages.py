@@ -11,6 +11,7 @@ from typing import NamedTuple
 from opverdict.backends.catalog import runtime_of, runtime_package
 from opverdict.backends.definition import Backend
 from opverdict.core.errors import BrokenBackend
+from opverdict.core.readings import release_of
 
 # Patterns, because `packaging` is slow to import and every run comes here.
 _NAME = re.compile(r"\s*([\w.-]+)")
@@ -54,15 +55,11 @@ def require_known_release(backend: Backend) -> None:
     """Raises BrokenBackend. A pre-release counts as the release that it leads to."""
     for release in filter(None, (*pinned_releases(backend), pinned_npm_release(backend))):
         oldest = runtime_of(backend).oldest.get(release.package)
-        if oldest and _numbers(release.version) < _numbers(oldest):
+        if oldest and release_of(release.version)[:2] < release_of(oldest)[:2]:
             raise BrokenBackend(
                 f"{release.package} {release.version} is too old: "
                 f"the oldest release that the adapter {backend.adapter} knows is {oldest}"
             )
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(each) for each in re.findall(r"\d+", version)[:2]]
 
 
 def built_for_numpy_1(site_packages: Path, requirements: Sequence[str]) -> list[str]:

@@ -20,7 +20,7 @@ from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_o
 from opverdict.cutting.coarsening import ALWAYS_COARSENING
 from opverdict.cutting.inputs import in_words
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
-from opverdict.cutting.margins import Margins, is_float
+from opverdict.cutting.margins import Margins
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.priming import primed_inputs
 from opverdict.cutting.scratch import Scratch
@@ -30,6 +30,7 @@ from opverdict.cutting.steps import Unbounded
 from opverdict.cutting.whole import reading_of, tolerance_of
 from opverdict.generated.accuracy import largest
 from opverdict.generated.families import load_families
+from opverdict.generated.numbers import is_float
 from opverdict.generated.readings import unspecified_in
 from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs

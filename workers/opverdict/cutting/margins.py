@@ -18,7 +18,7 @@ from opverdict.cutting.allowances import arrays_of, size_of, terms_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
 from opverdict.cutting.pieces import Piece
 from opverdict.generated.accuracy import largest
-from opverdict.generated.numbers import Array, dtype_of, kind_of, rounded, widened
+from opverdict.generated.numbers import Array, dtype_of, is_float, rounded, widened
 from opverdict.inspection.nodes import OF_SHAPES
 
 MOST_APART = 8  # in size, for values to count as alike
@@ -158,10 +158,6 @@ def _largest_floor(piece: Piece, floors: Mapping[str, Array]) -> float:
         factors = zip(piece.node.input, reversed(piece.node.input), strict=True)
         return max((most[one] * size_of(piece.values[by]) for one, by in factors if one in most), default=0)
     return max(most.values(), default=0) if operator in _NOT_ENLARGING or moves_values(piece) else 0
-
-
-def is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and kind_of(dtype_of(value)) == "float"
 
 
 def _share_of(dtypes: set[str]) -> float:

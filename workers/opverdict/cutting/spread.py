@@ -19,11 +19,11 @@ from opverdict.core.values import to_numpy
 from opverdict.cutting.allowances import arrays_of, size_of
 from opverdict.cutting.answers import Expected, Unanswerable, expected_of, moves_values
 from opverdict.cutting.coarsening import half_steps
-from opverdict.cutting.margins import Margins, is_float
+from opverdict.cutting.margins import Margins
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.steps import AMOUNTS, RANKING, Unbounded, has_steps, near_ranks
 from opverdict.generated.accuracy import MOST_LOST
-from opverdict.generated.numbers import Array, dtype_of, kind_of, limits, rounded, widened
+from opverdict.generated.numbers import Array, dtype_of, is_float, kind_of, limits, rounded, widened
 
 _SAMPLES = 4  # in pairs of opposite noise, so that one of a pair crosses a boundary that is near
 _NOISE = 1 / 8  # of what a value may be off by; runtimes stay far below that

@@ -7,9 +7,9 @@ import numpy as np
 
 from opverdict.core.case import Reading, Tolerance
 from opverdict.core.values import Tensor, from_numpy
-from opverdict.cutting.margins import MOST_APART, Margin, Margins, is_float
+from opverdict.cutting.margins import MOST_APART, Margin, Margins
 from opverdict.cutting.spread import Doubt
-from opverdict.generated.numbers import Array, dtype_of, rounded, widened
+from opverdict.generated.numbers import Array, dtype_of, is_float, rounded, widened
 
 
 def tolerance_of(outputs: Mapping[str, Any], margins: Margins) -> Tolerance:

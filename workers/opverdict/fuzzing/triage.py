@@ -108,15 +108,16 @@ class Triage:
         self, graph: str, info: CaseInfo, case: Case, result: Result, operators: set[str] | None
     ) -> str:
         assert not isinstance(case.model, ModelFile)
+        is_shrunk, blamed = operators is not None, sorted(info.operators if operators is None else operators)
         cause = Cause(
-            signature_of(result, info.operators if operators is None else operators, operators is not None),
+            signature_of(result, blamed, is_shrunk),
             result.outcome.value,
             result.message,
-            sorted(info.operators if operators is None else operators),
+            blamed,
             optimisers_of(result),
             nodes=sum(1 for _ in graphs.nodes_of(onnx.load_from_string(bytes(case.model)))),
             graph=graph,
-            is_shrunk=operators is not None,
+            is_shrunk=is_shrunk,
         )
         named = graphs.speaking_for_none(info._replace(name=cause.signature))
         cause.publish(self._packed([(named, case)]).folder, self._scratch)

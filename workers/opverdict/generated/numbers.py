@@ -56,6 +56,10 @@ def dtype_of(array: Array) -> str:
     return _name_of(array.dtype)
 
 
+def is_float(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and kind_of(dtype_of(value)) == "float"
+
+
 @functools.cache
 def limits(dtype: str) -> tuple[Any, Any]:
     """The lowest and the highest finite value, as Python numbers."""

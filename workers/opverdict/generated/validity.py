@@ -3,8 +3,8 @@
 import onnx
 from onnx.checker import ValidationError
 
-from opverdict.core.case import operator_name
-from opverdict.suites.contrib_schemas import CONTRIB, contrib_schema, contrib_table
+from opverdict.core.case import STANDARD, operator_name
+from opverdict.suites.contrib_schemas import CONTRIB, IN_DEFAULT_DOMAIN, contrib_schema, contrib_table
 from opverdict.suites.graphs import nodes_of
 
 _Option = onnx.defs.OpSchema.FormalParameterOption
@@ -20,15 +20,26 @@ def fault_of(serialised: bytes) -> str | None:
     try:
         for node in own:
             _check(node, model.graph)
-            node.domain = CONTRIB  # the checker passes over unknown operators only outside ONNX's domains
-        if own and all(each.domain != CONTRIB for each in model.opset_import):
-            if any(node.domain == CONTRIB for node in nodes_of(onnx.load_from_string(serialised))):
-                raise ValidationError(f"the model does not import {CONTRIB}")
-            model.opset_import.add(domain=CONTRIB, version=1)
+        if any(node.domain == CONTRIB for node in own) and not _imports_contrib(model):
+            raise ValidationError(f"the model does not import {CONTRIB}")
+        move_into_contrib(model)
         onnx.checker.check_model(model if own else serialised, full_check=True)
     except (ValidationError, onnx.shape_inference.InferenceError) as error:
         return str(error)
     return None
+
+
+def move_into_contrib(model: onnx.ModelProto) -> None:
+    """For ONNX's checker, which passes over onnxruntime's operators only outside the default domain."""
+    for node in nodes_of(model):
+        if node.op_type in IN_DEFAULT_DOMAIN and node.domain in STANDARD:
+            node.domain = CONTRIB
+            if not _imports_contrib(model):
+                model.opset_import.add(domain=CONTRIB, version=1)
+
+
+def _imports_contrib(model: onnx.ModelProto) -> bool:
+    return any(each.domain == CONTRIB for each in model.opset_import)
 
 
 def _check(node: onnx.NodeProto, graph: onnx.GraphProto) -> None:

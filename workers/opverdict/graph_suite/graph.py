@@ -12,7 +12,7 @@ from onnx.defs import OpSchema
 from opverdict.generated.accuracy import EXACT, largest
 from opverdict.generated.evaluation import arrays_in, evaluate
 from opverdict.generated.families.chains.builder import Chain, Operand
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits
+from opverdict.generated.numbers import Array, Undefined, dtype_of, is_float, kind_of, limits
 from opverdict.generated.oracles import ORACLES, Answer, Call
 from opverdict.generated.redefinitions import with_changes
 from opverdict.generated.sites import Shape
@@ -183,12 +183,12 @@ class Graph(Chain):
         for y in (x for value in outputs for x in arrays_in(value)):
             if y.size > _MOST_ELEMENTS:
                 raise Undefined("the tensor is too large")
-            if not shadows.is_float(y) or not y.size:
+            if not is_float(y) or not y.size:
                 continue
             size = float(np.abs(y).max())
             if size <= (_LARGEST_HALF if y.itemsize < 4 else _LARGEST):
                 continue
-            given = [x for value in inputs for x in arrays_in(value) if shadows.is_float(x)]
+            given = [x for value in inputs for x in arrays_in(value) if is_float(x)]
             is_handed_on = size < math.inf or any(np.isinf(x).any() for x in given)
             if math.isnan(size) or not is_handed_on or largest(y) > 1.1 * max(map(largest, given), default=0):
                 raise Undefined("a value is out of range")

@@ -12,12 +12,12 @@ import onnx
 from onnx.defs import OpSchema
 
 from opverdict.generated.families.chains.builder import Operand
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, limits
+from opverdict.generated.numbers import Array, Undefined, dtype_of, is_float, kind_of, limits
 from opverdict.generated.oracles import attribute_value
 from opverdict.generated.sites import onnx_type
 from opverdict.graph_suite.graph import Graph, Option
 from opverdict.graph_suite.growth import broadcast_form, computed
-from opverdict.graph_suite.shadows import CONTROL_FLOW, is_float
+from opverdict.graph_suite.shadows import CONTROL_FLOW
 from opverdict.graph_suite.steps.bodies import branching
 
 _SIBLINGS = [

@@ -15,7 +15,7 @@ import numpy as np
 from opverdict.core.case import NO_ERROR, Tolerance
 from opverdict.generated.accuracy import EXACT, Allowance, largest
 from opverdict.generated.evaluation import arrays_in, typed_output
-from opverdict.generated.numbers import Array, Undefined, dtype_of, kind_of, rounded
+from opverdict.generated.numbers import Array, Undefined, dtype_of, is_float, rounded
 from opverdict.generated.oracles import ORACLES, Answer, Call
 
 SIDES = (1, -1, 0)
@@ -83,10 +83,6 @@ def _narrows(x: Array, y: Any) -> bool:
     if not is_float(y) or dtype_of(x) == dtype_of(y):
         return False
     return y.itemsize <= x.itemsize if is_float(x) else not np.array_equal(x, y)
-
-
-def is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and kind_of(dtype_of(value)) == "float"
 
 
 def movement(value: Any, shadows: Sequence[Any]) -> float:

@@ -11,14 +11,14 @@ import onnx
 from onnx import helper
 
 from opverdict.core import dtypes, wire
-from opverdict.core.case import STANDARD, ModelFile
+from opverdict.core.case import ModelFile
 from opverdict.core.values import Tensor, Value
 from opverdict.cutting.model_files import files_of
 from opverdict.cutting.scratch import Scratch
+from opverdict.generated.validity import move_into_contrib
 from opverdict.reducing.draft import Draft, copy_of
 from opverdict.reducing.stripping import strip
-from opverdict.suites import graphs, protos
-from opverdict.suites.contrib_schemas import CONTRIB, IN_DEFAULT_DOMAIN
+from opverdict.suites import protos
 from opverdict.suites.models import LARGEST_INLINE
 
 _LONGEST_READ = 1024  # bytes of a constant that shape inference gets to see
@@ -68,12 +68,7 @@ class Assembly:
     @cached_property
     def is_valid(self) -> bool:
         model = self._with_outputs(self._model(is_outline=True))
-        # The checker refuses them in ONNX's domain, and passes over them in any other.
-        for node in graphs.nodes_of(model):
-            if node.op_type in IN_DEFAULT_DOMAIN and node.domain in STANDARD:
-                node.domain = CONTRIB
-                if all(each.domain != CONTRIB for each in model.opset_import):
-                    model.opset_import.add(domain=CONTRIB, version=1)
+        move_into_contrib(model)
         try:
             onnx.checker.check_model(model, full_check=True)
         except _REFUSALS:

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from opverdict.generated.families.chains.builder import Operand
+from opverdict.generated.numbers import is_float
 from opverdict.generated.sites import ints
 from opverdict.graph_suite.graph import Graph, need
 from opverdict.graph_suite.growth import FLOAT, alike, broadcast_form, given, grows
-from opverdict.graph_suite.shadows import is_float
 
 
 def _shape(g: Graph, x: str, lowest_rank: int, highest_rank: int = 6) -> tuple[int, ...]:
