@@ -10,7 +10,7 @@ from support.faults import only
 
 @pytest.fixture
 def example(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "backends.md").read_text(encoding="utf-8")
+    manual = (pytestconfig.rootpath / "docs" / "adapters.md").read_text(encoding="utf-8")
     manual = manual.partition("## Writing an adapter")[2].partition("\n### ")[0]
     return dict(re.findall(r"(?s)```(\w+)\n(.*?)```", manual))
 

@@ -16,7 +16,7 @@ def software_vulkan(pytestconfig):
     prefix = Path(os.environ.get("LAVAPIPE_PREFIX") or pytestconfig.rootpath / ".tools" / "lavapipe")
     drivers = sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))
     if not drivers:
-        missing(f"software Vulkan is not installed in {prefix}; see docs/backends.md")
+        missing(f"software Vulkan is not installed in {prefix}; see docs/providers.md")
     return {"VK_ICD_FILENAMES": str(drivers[0]), "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
 
 
