@@ -69,6 +69,7 @@ class BackendSection(AdapterSettings):
     runtime_package: Package | None = None
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = {}
     timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
+    compile_timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
     memory_mb: int | None = Field(None, gt=0)
     description: str | None = None
     allow_builds: bool | None = None
@@ -141,6 +142,7 @@ class BackendSection(AdapterSettings):
                     "precision",
                     "runtime_package",
                     "timeout",
+                    "compile_timeout",
                     "memory_mb",
                 }
             ),

@@ -56,6 +56,7 @@ def bench(
     operators: flag.Operators = None,
     dtypes: flag.Dtypes = None,
     timeout: flag.Timeout = None,
+    compile_timeout: flag.CompileTimeout = None,
     verbose: EveryCase = False,
     json_file: JsonFile = None,
 ) -> None:
@@ -75,7 +76,7 @@ def bench(
         raise OpverdictError("name two backends: -e BASE -e HEAD")
     settings = Settings.from_environment()
     config = load_config(settings)
-    overrides = {"timeout": timeout} if timeout else {}
+    overrides = flag.deadlines(timeout, compile_timeout)
     chosen = [find_backend(name, config.backends).for_run(overrides) for name in backends]
     for side, (its_packages, its_wheels) in enumerate([(base_packages, base_wheels), (packages, wheels)]):
         if its_packages or its_wheels:

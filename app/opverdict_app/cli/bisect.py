@@ -42,6 +42,7 @@ def bisect(
     ] = 10,
     strict: Annotated[bool, option("--strict", help="An inexact answer is bad too.")] = False,
     timeout: flag.Timeout = None,
+    compile_timeout: flag.CompileTimeout = None,
     json_file: JsonFile = None,
 ) -> None:
     """Find the first bad release of a runtime, or its first bad commit.
@@ -60,7 +61,7 @@ def bisect(
         raise OpverdictError("--repo needs --build, the command that makes a commit's wheel")
     settings = Settings.from_environment()
     config = load_config(settings)
-    chosen = find_backend(backend, config.backends).overridden({"timeout": timeout} if timeout else {})
+    chosen = find_backend(backend, config.backends).overridden(flag.deadlines(timeout, compile_timeout))
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators)))
     with tempfile.TemporaryDirectory(prefix="opverdict-bisect-", ignore_cleanup_errors=True) as scratch:
         build_range: BuildRange

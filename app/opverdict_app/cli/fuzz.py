@@ -68,6 +68,7 @@ def fuzz(
     ] = None,
     jobs: flag.Jobs = None,
     timeout: flag.Timeout = None,
+    compile_timeout: flag.CompileTimeout = None,
     expectations_file: flag.ExpectationsFile = None,
     no_expectations: flag.NoExpectations = False,
     json_file: JsonFile = None,
@@ -94,7 +95,7 @@ def fuzz(
     settings = Settings.from_environment()
     config = load_config(settings)
     expectations = expectations_for_run(expectations_file, no_expectations, settings.home, config)
-    chosen = find_backend(backend, config.backends).for_run({"timeout": timeout} if timeout else {})
+    chosen = find_backend(backend, config.backends).for_run(flag.deadlines(timeout, compile_timeout))
     database = open_store(settings)
     lanes, python = installed(settings, chosen, jobs or (1 if chosen.is_gpu else available_cores()))
     seed = secrets.randbelow(_LARGEST_SEED) + 1 if seed is None else seed

@@ -20,7 +20,7 @@ from opverdict_app.cli.conventions import (
     write_json,
 )
 from opverdict_app.cli.model_run import RunOptions
-from opverdict_app.cli.run_options import Timeout, option
+from opverdict_app.cli.run_options import CompileTimeout, Timeout, deadlines, option
 from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def reduce(
         float, option("--minutes", metavar="N", callback=flag.minutes, help="For the search. Default: 10.")
     ] = 10,
     timeout: Timeout = None,
+    compile_timeout: CompileTimeout = None,
     json_file: JsonFile = None,
 ) -> None:
     """Shrink a failing model to a small one that fails in the same way.
@@ -88,7 +89,7 @@ def reduce(
         chosen = chosen.for_models() if failed.run.suite.startswith(MODEL_SUITES) else chosen
         source = {"pack": str(packs.folder / failed.run.pack_digest), "position": failed.position}
     # Lists name the cases of suites, and this one is in none.
-    chosen = chosen.overridden({"lists": (), **({"timeout": timeout} if timeout else {})})
+    chosen = chosen.overridden({"lists": (), **deadlines(timeout, compile_timeout)})
     packs.folder.mkdir(parents=True, exist_ok=True)
 
     [placed, *_], python = installed(settings, chosen)

@@ -44,6 +44,7 @@ def replay(
     base_wheels: BaseWheels = None,
     repeats: flag.Repeats = None,
     timeout: flag.Timeout = None,
+    compile_timeout: flag.CompileTimeout = None,
     dry_run: DryRun = False,
     verbose: EveryCase = False,
     json_file: JsonFile = None,
@@ -60,7 +61,7 @@ def replay(
         raise OpverdictError("--no-build cannot go with --wheel or --package")
     head = OwnBuild(packages or [], wheels or []) if packages or wheels or no_build else None
     base = OwnBuild(base_packages or [], base_wheels or []) if base_packages or base_wheels else None
-    overrides = {name: value for name, value in {"repeats": repeats, "timeout": timeout}.items() if value}
+    overrides = flag.deadlines(timeout, compile_timeout) | ({"repeats": repeats} if repeats else {})
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
 
     job = Replay(check_id, verbose, to_stderr=json_file == STDOUT)

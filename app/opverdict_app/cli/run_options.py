@@ -48,6 +48,11 @@ def entries(texts: Sequence[str] | None, flag: str) -> dict[str, str] | None:
     return found or None
 
 
+def deadlines(timeout: float | None, compile_timeout: float | None) -> dict[str, float]:
+    given = {"timeout": timeout, "compile_timeout": compile_timeout}
+    return {name: seconds for name, seconds in given.items() if seconds}
+
+
 def tolerance(rtol: float | None, atol: float | None) -> dict[str, float] | None:
     if rtol is None and atol is None:
         return None
@@ -106,6 +111,12 @@ Repeats = Annotated[
 Timeout = Annotated[
     float | None,
     option("--timeout", metavar="SECONDS", callback=_seconds, help="Deadline per case. Default: 60."),
+]
+CompileTimeout = Annotated[
+    float | None,
+    option(
+        "--compile-timeout", metavar="SECONDS", callback=_seconds, help="A deadline of its own for loading."
+    ),
 ]
 MemoryMb = Annotated[
     int | None, option("--memory-mb", metavar="MB", min=1, help="Memory cap per case. Default: 8192.")

@@ -6,7 +6,7 @@ A `Runtime` is what opverdict knows of a built-in adapter without importing it.
 import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -54,6 +54,7 @@ class Backend:
     constants: bool = False  # every tensor input but the first is given as an initializer
     has_digests: bool = False  # its results will be reused, so its environment tells more than versions
     verbose: bool = False
+    compile_timeout: float | None = None  # for the load; without it, loading and running share `timeout`
     run_options: Mapping[str, Any] = field(default_factory=dict)  # what `for_run` changed
 
     @classmethod
@@ -78,6 +79,10 @@ class Backend:
     def for_models(self) -> Self:
         """As a model is deployed: it says itself what is constant, and it is called more than once."""
         return dataclasses.replace(self, constants=False, is_checked=True)
+
+    def with_deadlines(self, change: Callable[[float], float]) -> Self:
+        to_load = self.compile_timeout and change(self.compile_timeout)
+        return dataclasses.replace(self, timeout=change(self.timeout), compile_timeout=to_load)
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
         """With settings changed. Those that are not fields go to the adapter."""

@@ -33,6 +33,7 @@ def digest_of_definition(backend: Backend) -> str:
         () if backend.wheels_only else backend.packages,
         [backend.python, backend.npm_packages, backend.excluded_packages],
         [backend.timeout, backend.memory_mb, backend.direction, backend.is_gpu],
+        *filter(None, [backend.compile_timeout]),
     ]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 

@@ -57,6 +57,13 @@ def last_words(log: str) -> str | None:
     return found.line if found else None
 
 
+def with_last_words(message: str, log: str) -> str:
+    """Of a helper process that died, and that printed where the executor does."""
+    first, newline, rest = message.partition("\n")
+    words = last_words(log)
+    return f"{first}: {words}{newline}{rest}" if words and words not in message else message
+
+
 def with_diagnostic_first(message: str, log: str = "") -> str:
     """An exception's text, cut down to the first diagnostic if that is buried in it, or was only printed."""
     first, _, rest = message.partition("\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from opverdict.core.buffers import LARGE, fingerprint
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.values import Value, to_numpy
+from opverdict.process.child import describe_death
 
 _REFUSAL = re.compile(
     r"not (yet |currently )?(supported|implemented)|unsupported|unimplemented|does(n't| not) support"
@@ -25,6 +27,16 @@ class Skipped(Exception):
     """The case cannot be put to the runtime here, through no fault of the runtime's."""
 
 
+class Crashed(Exception):
+    """A helper process of the runtime died."""
+
+    @classmethod
+    def of(cls, name: str, returncode: int, stderr: bytes | str | None = None) -> Crashed:
+        """`returncode` is negative for a signal, as `subprocess` gives it."""
+        printed = _as_text(stderr)
+        return cls(f"{describe_death(name, returncode, printed)}\n{printed}".strip())
+
+
 class Model(NamedTuple):
     source: bytes | str  # the serialised model, or the path of one that stays a file
     output_names: Sequence[str]
@@ -34,6 +46,12 @@ class Model(NamedTuple):
     is_timed: bool = False  # a runtime that picks its own number of threads is then given one
     threads: int | None = None  # within one call, where the case or the backend asks for a number
     sizes: Mapping[str, Sequence[int]] | None = None  # of the inputs of a user's model, in every call
+    on_keep: Callable[[str, Any], None] | None = None
+
+    def keep(self, name: str, content: bytes | str | os.PathLike[Any]) -> None:
+        """Has a file kept with the result, if the case fails. A `str` is the text itself, and not a path."""
+        if self.on_keep:
+            self.on_keep(name, content)
 
     def proto(self) -> Any:
         """As an `onnx.ModelProto`, for environments that have onnx."""
@@ -129,14 +147,18 @@ class Adapter:
 
 def describe_error(error: BaseException) -> str:
     text = str(error).strip()
-    if isinstance(error, (Unsupported, Skipped, BrokenBackend)):
+    if isinstance(error, (Unsupported, Skipped, Crashed, BrokenBackend)):
         return text
-    printed = getattr(error, "stderr", None) or getattr(error, "stdout", None)  # a failed subprocess's
+    printed = _as_text(getattr(error, "stderr", None) or getattr(error, "stdout", None))  # a subprocess's
+    if printed not in text:
+        text += f"\n{printed}"
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _as_text(printed: object) -> str:
     if isinstance(printed, bytes):
         printed = printed.decode(errors="replace")
-    if isinstance(printed, str) and printed.strip() not in text:
-        text += f"\n{printed.strip()}"
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return printed.strip() if isinstance(printed, str) else ""
 
 
 def reads_as_refusal(error: BaseException) -> bool:

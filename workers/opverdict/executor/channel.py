@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import threading
 from typing import Any
 
 from opverdict.core import wire
@@ -18,6 +19,7 @@ class Channel:
         self._reader = self._socket.makefile("rb")
         self._owner = os.getpid()
         self._held = b""
+        self._sending = threading.Lock()  # any thread of a runtime may keep a file
 
     def adopt(self) -> None:
         """For a forked copy whose turn it is to answer."""
@@ -38,12 +40,13 @@ class Channel:
         """A held frame, if small, goes with the next one, which saves the supervisor a wake-up."""
         if os.getpid() != self._owner:
             os._exit(0)  # a runtime forked, and its copy came back here: only one of us may answer
-        for chunk in wire.stream(header, body):
-            self._held += chunk
-            if len(self._held) > _HOLD_BYTES:
+        with self._sending:
+            for chunk in wire.stream(header, body):
+                self._held += chunk
+                if len(self._held) > _HOLD_BYTES:
+                    self._flush()
+            if not hold or (body and body.size > _HOLD_BYTES):
                 self._flush()
-        if not hold or (body and body.size > _HOLD_BYTES):
-            self._flush()
 
     def _flush(self) -> None:
         frames, self._held = self._held, b""

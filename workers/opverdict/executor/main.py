@@ -5,7 +5,7 @@ supervisor                          executor
                                <-   {event: ready, environment, pid} or {event: failed}
 {model, outputs, data_sets}    ->
                                <-   {event: loaded}, then {event: outputs} per call,
-                                    then {event: done} or {event: failed}
+                                    then {event: done} or {event: failed}; {event: kept} at any time
 {model, outputs, export_for}   ->
                                <-   {event: loaded}, {event: exported}, {event: done}; or {event: failed}
 {optimisers}                   ->
@@ -29,6 +29,7 @@ import os
 import platform
 import resource
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -40,10 +41,11 @@ from opverdict.core import wire
 from opverdict.core.buffers import fingerprint
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.values import from_numpy
-from opverdict.executor.adapter import Adapter, Model, Session, Skipped, Unsupported, describe_error
+from opverdict.executor.adapter import Adapter, Crashed, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
 from opverdict.executor.discovery import find_adapter
 from opverdict.executor.imported import digest_of_code
+from opverdict.executor.keeping import Keeping
 from opverdict.executor.spare import Spare
 from opverdict.executor.timing import TimedSession, peak_above, reset_peak
 from opverdict.executor.watch import Watch
@@ -83,6 +85,7 @@ def _stand_in(adapter: Adapter, channel: Channel) -> None:
 
 def _serve(adapter: Adapter, channel: Channel, spare: Spare | None) -> None:
     streams, timed = _streams(), TimedSession()
+    unraised = _crashes_in_destructors()
     while request := channel.receive():
         if "spare" in request[0]:
             if not spare or not spare.take_turn():
@@ -95,11 +98,31 @@ def _serve(adapter: Adapter, channel: Channel, spare: Spare | None) -> None:
         elif "memory" in request[0]:
             reply = {"event": "done", "peak_mb": peak_above(timed.start_mb)}
         else:
-            reply = _run_case(adapter, channel, timed, *request)
+            keeping = Keeping(channel)
+            reply = _run_case(adapter, channel, timed, keeping, *request)
+            keeping.is_open = False
+        if unraised and reply.get("outcome") != "crash":
+            reply = _failure(adapter, unraised[0])
         del request  # or it would be held beside the next
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         # Once a case has closed stdout, the next one that printed would fail for it.
-        channel.send({**reply, "peak_bytes": peak, "is_spent": _streams() != streams})
+        is_spent = _streams() != streams or reply.get("outcome") == "crash"
+        channel.send({**reply, "peak_bytes": peak, "is_spent": is_spent})
+
+
+def _crashes_in_destructors() -> list[Crashed]:
+    """Fills up later. Python itself only prints what a `__del__` raises."""
+    crashes: list[Crashed] = []
+    print_it = sys.unraisablehook
+
+    def note(unraisable: Any) -> None:
+        if crash := _as_crash(unraisable.exc_value):
+            crashes.append(crash)
+        else:
+            print_it(unraisable)
+
+    sys.unraisablehook = note
+    return crashes
 
 
 def _streams() -> list[int] | None:
@@ -154,7 +177,12 @@ def _time(adapter: Adapter, timed: TimedSession, count: int) -> dict[str, Any]:
 
 
 def _run_case(
-    adapter: Adapter, channel: Channel, timed: TimedSession, request: dict[str, Any], body: memoryview
+    adapter: Adapter,
+    channel: Channel,
+    timed: TimedSession,
+    keeping: Keeping,
+    request: dict[str, Any],
+    body: memoryview,
 ) -> dict[str, Any]:
     """The session is gone on return, so that a crash in its destructor is blamed on its own case."""
     source, is_timed = request["model"], bool(request.get("hold"))
@@ -168,6 +196,7 @@ def _run_case(
         is_timed,
         request.get("threads"),
         request.get("sizes"),
+        keeping,
     )
     if is_timed:
         timed.start_mb = reset_peak()
@@ -178,6 +207,8 @@ def _run_case(
         started = time.perf_counter()
         session = adapter.load(model)
         channel.send({"event": "loaded", "ms": _ms_since(started)})
+        if request["has_compile_timeout"]:  # then loading has used none of the calls' time
+            started = time.perf_counter()
         watch = Watch(session) if request["is_watched"] else None
         for _ in range(request["repeats"]):
             for answer in _run_all(session, watch, request, body):
@@ -270,7 +301,19 @@ def _run(
     return _Answer(number, header, reply, seen)
 
 
+def _as_crash(error: BaseException | None) -> Crashed | None:
+    if isinstance(error, subprocess.CalledProcessError) and error.returncode < 0:
+        program = error.cmd[0] if isinstance(error.cmd, (list, tuple)) else error.cmd
+        name = os.path.basename(
+            os.fsdecode(program).partition(" ")[0] if program is error.cmd else os.fsdecode(program)
+        )
+        return Crashed.of(name, error.returncode, error.stderr or error.stdout)
+    return error if isinstance(error, Crashed) else None
+
+
 def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:
+    if crash := _as_crash(error):  # whatever its last words were, it has declined nothing
+        return {"event": "failed", "outcome": "crash", "message": str(crash)}
     if lacking := adapter.missing_from_host(error):
         error = Skipped(f"this host lacks {lacking}")
     if isinstance(error, BrokenBackend):

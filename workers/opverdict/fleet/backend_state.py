@@ -18,7 +18,15 @@ from opverdict.runner.rates import AFTER, ATTEMPTS
 _QUESTIONS = {BASE_BUILD, ATTEMPTS, AFTER}  # say what to do with the backend, and do not change it
 # Other settings name code or files, which only the worker's own configuration may do.
 _RUN_OPTIONS = {"concurrency", "threads", "repeats", "timeout", "memory_mb", "tolerance", "has_digests"} | {
-    *("optimization", "arena", "memory_pattern", "parallel", "denormals_as_zero", "constants")
+    *(
+        "optimization",
+        "arena",
+        "memory_pattern",
+        "parallel",
+        "denormals_as_zero",
+        "constants",
+        "compile_timeout",
+    )
 }
 
 

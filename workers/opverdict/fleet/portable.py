@@ -14,7 +14,16 @@ from opverdict.process.child import is_secret
 from opverdict.reproducers.script import variables_left_out
 
 _NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*+ -]+)?", re.ASCII)
-_AS_THEY_ARE = ("timeout", "memory_mb", "is_gpu", "needs_nvidia", "direction", "precision", "constants")
+_AS_THEY_ARE = (
+    "timeout",
+    "compile_timeout",
+    "memory_mb",
+    "is_gpu",
+    "needs_nvidia",
+    "direction",
+    "precision",
+    "constants",
+)
 
 
 class PortableBackend(BaseModel):
@@ -25,6 +34,7 @@ class PortableBackend(BaseModel):
     excluded_packages: list[str] = []
     npm_packages: list[str] = []
     timeout: float = Field(DEFAULT_TIMEOUT, gt=0)
+    compile_timeout: float | None = Field(None, gt=0)
     memory_mb: int = Field(DEFAULT_MEMORY_MB, gt=0)
     is_gpu: bool = False
     needs_nvidia: bool = False

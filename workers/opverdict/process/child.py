@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from opverdict.core.diagnostics import excerpt
+from opverdict.core.diagnostics import excerpt, last_words
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 
@@ -131,6 +131,11 @@ def describe_exit(status: int) -> str:
         return f"exited with status {status}"
     names = {known.value: known.name for known in signal.Signals}
     return f"was killed by {names.get(-status, f'signal {-status}')} ({signal.strsignal(-status)})"
+
+
+def describe_death(name: str, status: int, printed: str) -> str:
+    ending, words = f"{name} {describe_exit(status)}", last_words(printed)
+    return f"{ending}: {words}" if words else ending
 
 
 class Ended(NamedTuple):

@@ -93,7 +93,7 @@ class Trials:
         if is_refusal and Doubt.UNDEFINED in expected.doubts:
             raise NoFailure(result, expected.doubts)
         seconds = max(_LEAST_SECONDS, _PATIENCE * (time.monotonic() - started))
-        self._slot.backend = self._backend.overridden({"timeout": min(self._backend.timeout, seconds)})
+        self._slot.backend = self._backend.with_deadlines(lambda own: min(own, seconds))
         self._needs_optimisation = is_worth_diagnosing(
             self._backend, info._replace(has_readings=True), result
         ) and self._passes_unoptimised(info, case)

@@ -179,7 +179,9 @@ def attempt(
     grader = Grader(case, bool(info and info.disputed), backend.precision, oracles, connection.release)
     progress = _Progress(grader, backend.verbose, on_answer)
     seconds = backend.timeout * backend.repeats * backend.concurrency
-    connection.request(_encode_request(backend, case, info, variation, hold), seconds)
+    connection.request(
+        _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
+    )
     try:
         while True:
             reply, body = connection.receive(should_stop)
@@ -230,6 +232,7 @@ def _encode_request(
         "threads": threads,
         "sizes": case.sizes,
         "patience": backend.timeout * _PATIENCE,
+        "has_compile_timeout": bool(backend.compile_timeout),
         "is_watched": is_under_test,
         "variation": variation,
         "hold": hold,

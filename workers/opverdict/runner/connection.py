@@ -12,9 +12,10 @@ from typing import Any
 from opverdict.backends.definition import Backend
 from opverdict.core import wire
 from opverdict.core.buffers import Buffer
-from opverdict.core.diagnostics import last_words
+from opverdict.core.diagnostics import with_last_words
+from opverdict.core.kept_files import LARGEST, MOST_FILES, KeptFile, safe_name
 from opverdict.core.result import Outcome
-from opverdict.process.child import TICK_MS, Child, Stopped, describe_exit, environment_without_secrets
+from opverdict.process.child import TICK_MS, Child, Stopped, describe_death, environment_without_secrets
 from opverdict.runner.inbox import Inbox
 
 _MB = 1 << 20
@@ -50,13 +51,18 @@ class Connection:
         self._unsent = memoryview(b"")
         self._later: Iterator[Buffer] = iter(())  # the chunks that follow it
         self._allowed = self._remaining = self._unwatched = 0.0
+        self._setting = ""  # which of two deadlines is running
+        self._after_load: float | None = None
+        self.kept: dict[str, KeptFile] = {}  # by the adapter, since the last request
         self.worker_pid: int | None = None
         self.release: str | None = None  # of onnxruntime, if that is the runtime
         self.is_alive = True
 
-    def request(self, frame: bytes | Iterator[Buffer], seconds: float) -> None:
-        """All replies to it must come within `seconds` of waiting."""
-        self._allowed = self._remaining = seconds
+    def request(self, frame: bytes | Iterator[Buffer], seconds: float, to_load: float | None = None) -> None:
+        """All replies must come within `seconds` of waiting. With `to_load`, those start after the load."""
+        self._allowed = self._remaining = to_load or seconds
+        self._after_load, self._setting = (seconds, " (compile_timeout)") if to_load else (None, "")
+        self.kept = {}
         self._unwatched = 0.0
         self._later = iter([frame]) if isinstance(frame, bytes) else frame
         self._unsent = memoryview(next(self._later))
@@ -65,6 +71,22 @@ class Connection:
             self._poller.register(self._socket, select.POLLIN | select.POLLOUT)
 
     def receive(self, should_stop: Callable[[], bool]) -> tuple[dict[str, Any], memoryview]:
+        """A crash that the executor reports is raised as Died, as its own is."""
+        header, body = self._next_frame(should_stop)
+        while header.get("event") == "kept":
+            name = safe_name(header["name"])
+            if name in self.kept or len(self.kept) < MOST_FILES:
+                content = bytes(wire.read_bytes(header["span"], body)[:LARGEST])
+                self.kept[name] = KeptFile(content, header["size"])
+            header, body = self._next_frame(should_stop)
+        if header.get("event") == "loaded" and self._after_load:
+            self._allowed = self._remaining = self._after_load
+            self._after_load, self._setting = None, " (timeout)"
+        if header.get("outcome") == "crash":
+            raise Died(Outcome.CRASH, with_last_words(header["message"], self._child.peek_output()))
+        return header, body
+
+    def _next_frame(self, should_stop: Callable[[], bool]) -> tuple[dict[str, Any], memoryview]:
         try:
             while (frame := self._inbox.take()) is None:
                 if should_stop():
@@ -102,9 +124,8 @@ class Connection:
                 self._poller.register(self._socket, select.POLLIN)
         got_bytes = self._socket.fileno() in ready and self._read()
         if not got_bytes and self._child.lifeline.fileno() in ready:
-            ending = f"the process {describe_exit(self.close())}"
-            words = last_words(self._child.peek_output())
-            raise Died(Outcome.CRASH, f"{ending}: {words}" if words else ending)
+            status = self.close()
+            raise Died(Outcome.CRASH, describe_death("the process", status, self._child.peek_output()))
         # Capped, so that a supervisor that was suspended does not charge the case for it.
         self._charge(min(time.monotonic() - started, 1.0))
 
@@ -129,7 +150,7 @@ class Connection:
         self._unwatched += seconds
         if self._remaining <= 0:
             self._ask_for_stack()
-            raise self._kill(Outcome.TIMEOUT, f"no answer within {self._allowed:g} s")
+            raise self._kill(Outcome.TIMEOUT, f"no answer within {self._allowed:g} s{self._setting}")
         if self._unwatched >= TICK_MS / 1000:
             self._unwatched = 0.0
             self._check_memory(_resident_bytes(self._child.pid))

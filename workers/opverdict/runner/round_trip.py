@@ -107,7 +107,7 @@ class RoundTrip:
         """`steps` name what the executor does before and after it has loaded the model."""
         connection, step = self.executor(), steps[0]
         started = time.perf_counter()
-        connection.request(_encode_request(case), self.backend.timeout)
+        connection.request(_encode_request(case), self.backend.timeout, self.backend.compile_timeout)
         try:
             reply, body = connection.receive(self.should_stop)
             if reply["event"] == "loaded":

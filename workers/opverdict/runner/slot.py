@@ -41,7 +41,7 @@ class Slot:
         self.oracles = OracleProcess(backend.memory_mb, lambda: self.should_stop())
         self._python = python
         self._definition = digest_of_definition(backend) if backend.has_digests else None
-        self._patient = backend.overridden({"timeout": max(backend.timeout, _START_SECONDS), **_ONCE})
+        self._patient = backend.overridden(_ONCE).with_deadlines(lambda own: max(own, _START_SECONDS))
         self._plain = backend.overridden(_ONCE)
         self._connection: Connection | None = None
         self._is_proved = self._has_spare = False

@@ -36,6 +36,7 @@ class _RunOptions(BaseModel):
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     repeats: _Count | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
+    compile_timeout: Annotated[float, Field(gt=0)] | None = None
     memory_mb: Annotated[int, Field(gt=0)] | None = None
     tolerance: _Tolerance | None = None
     constants: bool | None = None

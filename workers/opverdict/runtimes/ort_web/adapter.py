@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import faulthandler
 import math
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from opverdict.core import dtypes, wire
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.narrow import pack_bits, unpack_bits
 from opverdict.core.values import Tensor, Value
-from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, reads_as_refusal
+from opverdict.executor.adapter import Adapter, Crashed, Model, Session, Unsupported, reads_as_refusal
 from opverdict.executor.channel import Channel
 
 _REFUSAL = re.compile(
@@ -58,20 +56,10 @@ class NodeProcess:
         except ConnectionError:
             reply = None
         if reply is None:
-            self._die_likewise()
+            raise Crashed.of("the process", self._process.wait())
         if "error" in reply[0]:
             raise OrtWebError(reply[0]["error"])
         return reply
-
-    def _die_likewise(self) -> NoReturn:
-        """The runtime's process is Node, so its death is the executor's."""
-        status = self._process.wait()
-        if status < 0:
-            faulthandler.disable()  # Python's stack would push Node's last words out of the log
-            if -status != signal.SIGKILL:
-                signal.signal(-status, signal.SIG_DFL)
-            os.kill(os.getpid(), -status)
-        os._exit(status)
 
 
 class OrtWebSession(Session):
