@@ -102,8 +102,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     with TerminalWatcher(database, is_quiet=True) as watcher:
         for backend in chosen.values():
             LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, size)], [work])
-            report = watcher.reports[-1]
-            runs.append(ModelRun(report.run, record, {each.case.name: each for each in report.verdicts}))
+            runs.append(ModelRun.of(watcher.reports[-1], record))
             show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
 
     uncut = [{**node_json(node), "reason": node.uncut} for node in record.nodes if node.uncut]

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from opverdict.core.result import FAILURES, Outcome, diagnosis_line, is_counted, plain_message, redefinition
+from opverdict.core.result import (
+    FAILURES,
+    Outcome,
+    cpu_fault,
+    diagnosis_line,
+    is_counted,
+    plain_message,
+    redefinition,
+)
 from opverdict.core.text import plural, printable
 from opverdict_app.cli.terminal import bold, coloured, one_line, some_of
 from opverdict_app.runs.reports import Report
@@ -111,9 +119,9 @@ def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
 def _causes(causes: Sequence[Cause]) -> Iterator[str]:
     sections = [([cause for cause in causes if cause.outcome in FAILURES], _FAILURE_CAUSES_SHOWN, "failing")]
     for outcome in (Outcome.FALLBACK, Outcome.UNSUPPORTED, Outcome.SKIPPED):
-        sections.append(
-            ([cause for cause in causes if cause.outcome is outcome], _OTHER_CAUSES_SHOWN, outcome)
-        )
+        members = [cause for cause in causes if cause.outcome is outcome]
+        members.sort(key=lambda cause: not cpu_fault(cause.verdicts[0].result))
+        sections.append((members, _OTHER_CAUSES_SHOWN, outcome))
     for members, shown, word in sections:
         for cause in members[:shown]:
             yield from _cause(cause)
@@ -151,7 +159,7 @@ def _cause(cause: Cause) -> Iterator[str]:
     where = f"the optimiser {cause.optimiser}, in " * bool(cause.optimiser) + some_of(cause.operators, 6)
     yield f"  {count}{f' ({flaky} flaky)' if flaky else ''}: {one_line(where)}"
     yield one_line(plain_message(cause.verdicts[0].result), _INDENT)
-    if cause.outcome in FAILURES:
+    if cause.outcome in FAILURES or cpu_fault(cause.verdicts[0].result):
         yield one_line(some_of([verdict.case.name for verdict in cause.verdicts], 2), _INDENT)
         yield from _diagnoses(cause)
 

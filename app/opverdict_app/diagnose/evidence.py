@@ -15,7 +15,7 @@ from opverdict.core.case import Case, CaseInfo, Tolerance
 from opverdict.core.errors import OpverdictError
 from opverdict.core.excerpts import Excerpt, Window, compare_excerpt, window_of
 from opverdict.core.kept_answer import KeptAnswer, paired_tensors, tensors_in, whole_answer
-from opverdict.core.result import Outcome, Result, diagnosis_line
+from opverdict.core.result import Outcome, Result, as_delivered, diagnosis_line
 from opverdict.suites.graph_summary import GraphSummary, summarise_graph
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
@@ -67,7 +67,7 @@ def evidence_of(
         _valid(_NUMBER, kept, "data_set") or 0,
     )
     answer = whole_answer(kept)
-    differs = result.outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE)
+    differs = as_delivered(result).outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE)
     if differs and not (answer or found.outputs):
         found.notes.append("This result carries none of the runtime’s values.")
     if case := find_case(PackCache(home).folder / digest, infos, position):

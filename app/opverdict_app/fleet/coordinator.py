@@ -62,9 +62,9 @@ class DatabaseCoordinator:
         with self.service.database.write() as connection:
             if not lifecycle.complete_shard(connection, claim, results):
                 return leases.was_recorded(connection, claim)
-            has_finished = leases.state_of(connection, claim.run_id) == RunState.FINISHED
-        if has_finished:
-            _log.info("run %d finished", claim.run_id)
+            state = leases.state_of(connection, claim.run_id)
+        if state in (RunState.FINISHED, RunState.BROKEN):
+            _log.info("run %d %s", claim.run_id, state)
             self.service.wake()
         return True
 

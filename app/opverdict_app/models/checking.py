@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from opverdict.core.result import FAILURES
+from opverdict.core.result import FAILURES, Outcome, as_delivered
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.models.case_data import data_of
 from opverdict_app.models.rules.cautions import cautions_on, size_cautions
@@ -21,6 +21,7 @@ from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.runs.store import default_columns, narrowed_runs
 
 _NARROWED_SUITES = ("generated", "contrib", "ml", "onnx")
+_MAY_FAIL = FAILURES | {Outcome.FALLBACK}  # whose answer may be wrong
 _NARROWED_RUNS = 120  # the newest, over all backends
 
 
@@ -103,7 +104,7 @@ def _suite_cautions(
         for each in indexed.values() if not all(x.is_folded for x in usage.signatures) else ():
             for at in filter(each.outcome, usage.positions(each.index)):
                 found.setdefault((each.run.suite, each.index.cases[at].name), (each.run.id, at))
-        if not any(indexed[run_id].outcome(at) in FAILURES for run_id, at in found.values()):
+        if not any(indexed[run_id].outcome(at) in _MAY_FAIL for run_id, at in found.values()):
             found.clear()
     wanted: defaultdict[int, set[int]] = defaultdict(set)
     for run_id, at in (place for found in newest for place in found.values()):
@@ -112,7 +113,10 @@ def _suite_cautions(
     for run_id, positions in wanted.items():
         index, pack = indexed[run_id].index, PackCache(home).folder / indexed[run_id].run.pack_digest
         for at, result in results_of(connection, run_id, positions).items():
-            cases[run_id, at] = Measured(run_id, index.cases[at], result), data_of(pack, index, at)
+            cases[run_id, at] = (
+                Measured(run_id, index.cases[at], as_delivered(result)),
+                data_of(pack, index, at),
+            )
     cautions = [
         cautions_on(usage, [cases[place] for place in found.values() if place in cases])
         for usage, found in zip(usages, newest, strict=True)

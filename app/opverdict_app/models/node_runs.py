@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.core.case import ModelFile
-from opverdict.core.result import ANSWERED, FAILURES, Outcome, redefinition
+from opverdict.core.result import ANSWERED, FAILURES, Outcome, as_delivered, redefinition
 from opverdict.core.text import printable
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.suites.export import export_pack
 from opverdict.suites.pack import Pack, write_pack
 from opverdict.suites.pack_cache import OnProgress, PackCache
 from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.reports import Report
 from opverdict_app.runs.rules.run import MODEL_SUITES, Run, Verdict
 
 FELL_BACK = frozenset({Outcome.FALLBACK})
@@ -53,6 +54,11 @@ class ModelRun:
     run: Run
     record: CutManifest
     verdicts: dict[str, Verdict]  # by case
+
+    @classmethod
+    def of(cls, report: Report, record: CutManifest) -> "ModelRun":
+        verdicts = {case.name: Verdict(case, as_delivered(result)) for case, result in report.verdicts}
+        return cls(report.run, record, verdicts)
 
     @cached_property
     def nodes(self) -> list[tuple[CutNode, Verdict]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import ANSWERED, Outcome, Result
+from opverdict.core.result import ANSWERED, Outcome, Result, as_delivered
 from opverdict.generated.reviews import Review
 from opverdict.runner.pool import Pool, available_cores
 from opverdict.suites.pack import Pack
@@ -52,7 +52,9 @@ def corroborate(
     """A backend is no witness for the values that it supplied itself."""
     found = Corroboration()
     for position, info in enumerate(infos):
-        said = {name: results[position] for name, results in answers.items() if name != info.origin}
+        said = {
+            name: as_delivered(results[position]) for name, results in answers.items() if name != info.origin
+        }
         accusers = [name for name, result in said.items() if result.outcome in _ACCUSING]
         unexplained = [name for name in accusers if not any(r.covers(name, info.name) for r in reviews)]
         found.disputed += bool(info.disputed)

@@ -6,14 +6,15 @@ from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, update
 
-from opverdict.core.result import Result
+from opverdict.core.result import Outcome, Result
 from opverdict.core.spans import positions_in
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict_app.base.database import clock
-from opverdict_app.runs.results import insert_results, store_summary
-from opverdict_app.runs.rules.run import ACTIVE, RunState
+from opverdict_app.runs.results import insert_results, outcomes_of, results_of, store_summary
+from opverdict_app.runs.rules.idleness import idleness, must_take_nodes
+from opverdict_app.runs.rules.run import ACTIVE, Run, RunState
 from opverdict_app.runs.rules.selection import split_into_shards
 from opverdict_app.runs.store import get_runs, record_branch
 from opverdict_app.runs.tables import results as result_rows
@@ -168,8 +169,15 @@ def complete_shard(connection: Connection, claim: Claim, results: Mapping[int, R
     counted = update(runs).where(runs.c.id == claim.run_id).values(done=runs.c.done + len(results))
     done, total = connection.execute(counted.returning(runs.c.done, runs.c.total)).one()
     if done == total:
-        end_run(connection, claim.run_id, RunState.FINISHED)
+        _finish(connection, get_runs(connection, [claim.run_id])[claim.run_id])
     return True
+
+
+def _finish(connection: Connection, run: Run) -> None:
+    reason = None
+    if must_take_nodes(run) and Outcome.PASS not in outcomes_of(connection, run.id).values():
+        reason = idleness(run, results_of(connection, run.id, with_details=True).values())
+    end_run(connection, run.id, RunState.BROKEN if reason else RunState.FINISHED, reason)
 
 
 def amend_result(connection: Connection, run_id: int, position: int, result: Result) -> None:

@@ -23,6 +23,8 @@ CPU, CUDA, TENSORRT = PROVIDERS["cpu"], PROVIDERS["cuda"], PROVIDERS["tensorrt"]
 OPENVINO, WEBGPU = PROVIDERS["openvino"], PROVIDERS["webgpu"]
 DML, MIGRAPHX = PROVIDERS["dml"], PROVIDERS["migraphx"]
 
+WITHOUT_PROVIDER = {"without_provider": True}  # a variation: the same settings, on the CPU alone
+
 PLUGINS = {WEBGPU: "onnxruntime_ep_webgpu", OPENVINO: "onnxruntime_ep_openvino"}  # their modules
 
 

@@ -33,6 +33,11 @@ VERDICT_RULES = "2"
 SOUND = frozenset({Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE})  # the backend's own answer is no fault
 ANSWERED = SOUND | {Outcome.FALLBACK}  # whoever computed it
 _RANKS = {**dict.fromkeys(SOUND, 2), Outcome.FALLBACK: 1}
+# What a provider gets for a failure that is the CPU's, and the first line of its message.
+CPU_FAULTS = {
+    Outcome.WRONG: (Outcome.FALLBACK, "the provider ran no node, and the CPU's answer is wrong:"),
+    Outcome.ERROR: (Outcome.UNSUPPORTED, "the provider ran no node, and the CPU raises an error:"),
+}
 FEW_STEPS = 8  # of error, which another order of the same arithmetic may bring
 _GROWTH = 10
 
@@ -61,6 +66,20 @@ class Result(NamedTuple):
 def is_counted(case: CaseInfo, outcome: Outcome) -> bool:
     """In scores and exit statuses. A disputed case counts only if it fails under every reading."""
     return not case.disputed or (case.has_readings and outcome in FAILURES)
+
+
+def cpu_fault(result: Result) -> Outcome | None:
+    """The failure that the provider was spared. Read from the message, which is loaded with every result."""
+    for failure, (outcome, heading) in CPU_FAULTS.items():
+        if result.outcome is outcome and result.message.startswith(heading):
+            return failure
+    return None
+
+
+def as_delivered(result: Result) -> Result:
+    """As a user of the backend has it, to whom a failure is the same whoever is to blame."""
+    failure = cpu_fault(result)
+    return result._replace(outcome=failure) if failure else result
 
 
 def redefinition(result: Result) -> str | None:

@@ -34,6 +34,10 @@ def smaller_rows(case: Case, data_set: int, actual: Sequence[Value]) -> Iterator
             yield narrowed, answer
 
 
+def has_rows(case: Case) -> bool:
+    return any(data.readings and data.readings.row_shares for data in case.data_sets)
+
+
 def with_equal_rows(case: Case) -> Case:
     """For a tolerance that replaces the case's own."""
     data_sets = (

@@ -65,6 +65,7 @@ class Model(NamedTuple):
 class Placement(NamedTuple):
     nodes: Sequence[tuple[str, str, str]]  # the name, operator and provider of each node that ran
     fallback: str | None  # why right outputs would be no pass
+    is_idle: bool = False  # the provider ran no node at all, not even a copy
 
 
 class Session:

@@ -98,9 +98,10 @@ class _Progress:
         self.wrong_calls += self.was_wrong[number]
 
     def finished(self, placement: list[Any] | None, log: str) -> Result:
-        nodes, fallback = placement or ((), None)
+        nodes, fallback, is_idle = placement or ((), None, False)
         evidence = Evidence(
             placement=nodes[:_NODES_KEPT] or None,
+            provider_idle=is_idle or None,
             log=log if log and (self.wrong or self.keeps_every_log) else None,
             answer=self.answer,
             calls=self.calls if self.was_called_again else None,

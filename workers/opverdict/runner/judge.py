@@ -18,6 +18,7 @@ from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result, is_counted, rank
 from opverdict.core.spans import spans_of
+from opverdict.runner.cpu_faults import fairly_blamed
 from opverdict.runner.damage import Culprit, DamageSearch, charged
 from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
@@ -93,6 +94,7 @@ class Judge:
             self._retry_after_damage(earlier, damage)
         with contextlib.suppress(BrokenBackend):  # the verdicts stand; the next case would meet it again
             self._settle_doubts()
+            self._settle_blame()
         self._failures |= {at: each for at, each in self._results.items() if each.outcome in FAILURES}
         return self._results
 
@@ -123,6 +125,17 @@ class Judge:
                 self._results[position] = failed._replace(message=f"{failed.message}\n{note}")
         if victims:
             self.slot.drop_executor()
+
+    def _settle_blame(self) -> None:
+        """After the doubts, since the CPU may also fail in a process that the provider has damaged."""
+        idle = [
+            at
+            for at, each in self._results.items()
+            if each.outcome in FAILURES and each.evidence.provider_idle
+        ]
+        for position, case in zip(idle, self.pack.read(idle), strict=True):
+            attempt = functools.partial(self._attempt, position, case)
+            self._results[position] = fairly_blamed(self.slot.backend, self._results[position], attempt)
 
     def _charge(self, culprit: Culprit, victim: int | None) -> bool:
         """Whether the culprit now has a failure that counts."""

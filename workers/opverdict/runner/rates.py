@@ -1,9 +1,11 @@
 """Tries cases many times, each time in a fresh process, to learn how often they fail."""
 
+import functools
 from collections.abc import Collection, Sequence
 
 from opverdict.core.evidence import CaseAttempt
 from opverdict.core.result import DEATHS, FAILURES, Outcome, Result, attempt_of, rank
+from opverdict.runner.cpu_faults import fairly_blamed
 from opverdict.runner.damage import charged
 from opverdict.runner.judge import TIMEOUT_ROUNDS, Judge
 
@@ -50,9 +52,9 @@ def _round(judge: Judge, positions: Sequence[int], after: Collection[int]) -> di
         for at, case in zip(order, pack.read(order), strict=True):
             info = pack.infos[at]
             skipped = policy.skip_reason(info, case)
-            result = (
-                Result(Outcome.SKIPPED, skipped) if skipped else slot.attempt(policy.adjust(info, case), info)
-            )
+            attempt = functools.partial(slot.attempt, policy.adjust(info, case), info)
+            result = Result(Outcome.SKIPPED, skipped) if skipped else attempt()
+            result = result if after else fairly_blamed(slot.backend, result, attempt)
             # This drops a damaged process. A replay is there to meet the damage.
             harm = None if after or skipped else slot.check_health()
             if harm and harm.outcome not in DEATHS and result.outcome not in FAILURES:

@@ -1,6 +1,7 @@
 """A slot: one executor at a time, proved by a canary and replaced when it can no longer be trusted."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Result, has_sound_answer
+from opverdict.core.rows import has_rows
 from opverdict.core.text import shorten
 from opverdict.process.child import never
 from opverdict.runner.attempt import MOST_CALLS, attempt
@@ -120,9 +122,18 @@ class Slot:
             return RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info).attempt(
                 case
             )
-        return attempt(
+        result = attempt(
             connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
         )
+        if (
+            self.backend.precision
+            and result.evidence.provider_idle
+            and (result.evidence.answer or has_rows(case))
+        ):
+            # The precision is the provider's, and excuses nothing that another computed.
+            exact = dataclasses.replace(self.backend, precision=None)
+            return attempt(self.ready(), exact, case, self.should_stop, info, variation)
+        return result
 
     @contextlib.contextmanager
     def afresh(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import jinja2
 
-from opverdict.core.result import Outcome
+from opverdict.core.result import Outcome, as_delivered, cpu_fault
 from opverdict.core.text import printable, shorten
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.script import variables_left_out
@@ -76,7 +76,7 @@ def markdown_for(
 def about_actual(subject: Subject, files: CaseFiles, script: str | None) -> str:
     if files.answered is not None:
         return f"the outputs that the runtime gave for `test_data_set_{files.answered}`."
-    differs = subject.result.outcome in (Outcome.WRONG, *_HARMLESS)
+    differs = as_delivered(subject.result).outcome in (Outcome.WRONG, *_HARMLESS)
     kept = "were not stored whole" if differs else "are stored only when wrong"
     return f"not included, since the outputs {kept}." + (
         " The script saves any that it gets." if script else ""
@@ -107,7 +107,9 @@ def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
         yield "The backend is defined elsewhere, so the script has default options and tolerances."
     if result.outcome in _HARMLESS:
         yield f"The script fails on any answer outside the tolerance, even one that is only {result.outcome}."
-    if result.outcome is Outcome.FALLBACK:
+    if cpu_fault(result):
+        yield "The provider ran no node. The fault is the CPU's, and shows without the provider too."
+    elif result.outcome is Outcome.FALLBACK:
         yield "The script checks the outputs, which were right, and not which provider computed them."
     if result.outcome is Outcome.SKIPPED:
         yield "The case was skipped, so how the script ends is not known."

@@ -8,7 +8,7 @@ from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result, is_counted, is_less_accurate, rank, redefinition
+from opverdict.core.result import Outcome, Result, cpu_fault, is_counted, is_less_accurate, rank, redefinition
 from opverdict_app.runs.rules.errors import error_json
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Verdict
@@ -88,7 +88,7 @@ def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()
     better, worse = (base, head) if step < 0 else (head, base)
     if not step or Outcome.SKIPPED in (before, after) or not is_counted(worse.case, worse.result.outcome):
         return "changed"
-    if _may_be_one_answer(better, worse, differing_rules):
+    if cpu_fault(better.result) or _may_be_one_answer(better, worse, differing_rules):
         return "changed"
     return "regressed" if step < 0 else "fixed"
 

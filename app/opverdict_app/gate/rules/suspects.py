@@ -5,7 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong, is_counted, is_less_accurate
+from opverdict.core.result import (
+    FAILURES,
+    SOUND,
+    Outcome,
+    Result,
+    as_delivered,
+    how_wrong,
+    is_counted,
+    is_less_accurate,
+)
 from opverdict_app.gate.rules.following import may_be_regraded, rules_of
 from opverdict_app.runs.rules.grades import (
     Standard,
@@ -70,7 +79,7 @@ def find_suspects(
         is_strict = strict and is_counted(case, Outcome.INEXACT)
         if before and before.case.digest == case.digest and can_fail(before.case) and can_fail(case):
             then = before.result.outcome
-            if is_worse(then, outcome) and outcome not in _UNANSWERED:
+            if is_worse(then, outcome) and as_delivered(verdict.result).outcome not in _UNANSWERED:
                 found.fixed += not may_be_regraded(then, outcome, nearest.environment, environment)
             if is_counted(case, outcome) and is_less_accurate(before.result, verdict.result):
                 found.less_accurate.append(Suspect(position, verdict, nearest, then, then))

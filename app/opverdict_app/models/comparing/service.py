@@ -107,7 +107,7 @@ class Comparer:
                 report = load_report(connection, run_id)
             if not report.is_finished:
                 raise OpverdictError(f"{slot.backend.name} is {report.run.state}: {report.run.reason}")
-            runs.append(ModelRun(report.run, record, {each.case.name: each for each in report.verdicts}))
+            runs.append(ModelRun.of(report, record))
         return runs
 
     def _time(

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import ANSWERED, Outcome, Result, redefinition
+from opverdict.core.result import ANSWERED, Outcome, Result, as_delivered, redefinition
 from opverdict.core.text import plural
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict_app.models.rules.inventory import Signature, Usage
@@ -69,6 +69,7 @@ class SignatureVerdict(NamedTuple):
 def judge(signature: Signature, measured: Measured | None, why_missing: str = NOT_RUN) -> SignatureVerdict:
     if measured is None:
         return SignatureVerdict(signature, NodeAnswer.UNTESTED, signature.obstacle or why_missing)
+    measured = measured._replace(result=as_delivered(measured.result))
     dispute, outcome, message = measured.case.disputed or "", measured.result.outcome, measured.result.message
     is_unjudged = dispute.startswith(UNDECIDED) or (dispute.startswith(OPEN) and outcome is not Outcome.PASS)
     # A refusal or a crash is a fact, whatever the right answer is.

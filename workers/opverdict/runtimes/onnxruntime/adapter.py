@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.providers import CPU, CUDA, DML, TENSORRT
+from opverdict.core.providers import CPU, CUDA, DML, TENSORRT, WITHOUT_PROVIDER
 from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value
 from opverdict.executor.adapter import Adapter, Model, Placement, Session, Unsupported
@@ -125,6 +125,7 @@ class OrtAdapter(Adapter):
 
     def load(self, model: Model) -> Session:
         recipe, provider = self._recipe, self._provider.name
+        is_alone = WITHOUT_PROVIDER.items() <= (model.variation or {}).items()
         if model.variation:
             recipe = SessionRecipe({**self.options, **model.variation}, provider)
         settings = recipe.settings()
@@ -132,7 +133,7 @@ class OrtAdapter(Adapter):
             settings.intra_op_num_threads = model.threads
         profile = None if provider == CPU else Profile(settings)
         try:
-            session = self._create(model.source, settings, recipe)
+            session = self._create(model.source, settings, recipe, is_alone)
         except Exception as error:
             named = {f"com.microsoft.{each}" for each in messages.unknown_form(error)}
             if named and named <= {*model.subjects}:
@@ -145,17 +146,19 @@ class OrtAdapter(Adapter):
         settings.log_severity_level = _LOG_INFO
         return learn_optimisers(lambda: self._create(_TRIVIAL, settings, self._recipe))
 
-    def _create(self, source: bytes | str, settings: Any, recipe: SessionRecipe) -> Any:
+    def _create(
+        self, source: bytes | str, settings: Any, recipe: SessionRecipe, is_alone: bool = False
+    ) -> Any:
         session = ort.InferenceSession(
             source,
             settings,
-            providers=self._provider.attach(settings),
+            providers=[CPU] if is_alone else self._provider.attach(settings),
             disabled_optimizers=recipe.disabled_optimizers,
             enable_fallback=0,
         )
         session.disable_fallback()
         # A provider whose libraries or device are missing is dropped with no more than a line in the log.
-        if self._provider.name not in session.get_providers():
+        if not is_alone and self._provider.name not in session.get_providers():
             raise BrokenBackend(f"{self._provider.name} did not load; onnxruntime would have used the CPU")
         return session
 

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from opverdict.core.providers import CPU
 from opverdict.executor.adapter import Model, Placement
 from opverdict.runtimes.onnxruntime.outline import Graph, OutlineNode, read_outline
 from opverdict.runtimes.onnxruntime.profiles import RanNode, TensorType
@@ -54,8 +55,9 @@ def judge_placement(
         if blamed:
             fallback = _explain(blamed, provider, is_partial=len(elsewhere) < len(working))
     # Only so many are kept as evidence, so those that ran elsewhere come first.
-    in_order = sorted(ran, key=lambda node: node.provider == provider)
-    return Placement(list(dict.fromkeys(node[:3] for node in in_order)), fallback)
+    in_order = sorted(ran, key=lambda node: (node.provider == provider, node.provider == CPU))
+    is_idle = all(node.provider != provider for node in ran)
+    return Placement(list(dict.fromkeys(node[:3] for node in in_order)), fallback, is_idle)
 
 
 def _is_plumbing(node: RanNode) -> bool:
