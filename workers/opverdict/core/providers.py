@@ -22,10 +22,13 @@ PROVIDERS = {
 CPU, CUDA, TENSORRT = PROVIDERS["cpu"], PROVIDERS["cuda"], PROVIDERS["tensorrt"]
 OPENVINO, WEBGPU = PROVIDERS["openvino"], PROVIDERS["webgpu"]
 DML, MIGRAPHX = PROVIDERS["dml"], PROVIDERS["migraphx"]
+COREML, QNN = PROVIDERS["coreml"], PROVIDERS["qnn"]
 
 WITHOUT_PROVIDER = {"without_provider": True}  # a variation: the same settings, on the CPU alone
 
-PLUGINS = {WEBGPU: "onnxruntime_ep_webgpu", OPENVINO: "onnxruntime_ep_openvino"}  # their modules
+# The modules of the official plugins, and their packages.
+PLUGINS = {WEBGPU: "onnxruntime_ep_webgpu", OPENVINO: "onnxruntime_ep_openvino", QNN: "onnxruntime_qnn"}
+PLUGIN_PACKAGES = {provider: module.replace("_", "-") for provider, module in PLUGINS.items()}
 
 
 def provider_name(name: str) -> str:

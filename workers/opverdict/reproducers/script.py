@@ -20,6 +20,7 @@ _TEMPLATE = "reproducer.py.jinja"
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _COMMON_PINS = {"numpy": Pin("numpy", "numpy"), "onnx": Pin("onnx", "onnx")}
 _VERSION = re.compile(r"\d[\w.+!-]*", re.ASCII)
+_PACKAGE = re.compile(r"[a-z\d][a-z\d-]*", re.ASCII)
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader([_HERE, _RUNTIME_FOLDERS]),
@@ -75,9 +76,12 @@ def pins(backend: Backend, environment: Mapping[str, str], build_packages: Itera
         version = environment.get(key, "")
         if not _VERSION.fullmatch(version):
             continue
-        names = [name for name in asked if re.fullmatch(pin.alternatives, name)]
+        # The run tells which package held a library that the backend's own option names.
+        told = environment.get(f"{key}_package", "") if key in backend.options else ""
+        told = told if _PACKAGE.fullmatch(told) else ""
+        names = [name for name in asked if re.fullmatch(told or pin.alternatives, name)]
         own = [asked.pop(name) for name in names]
-        usual = pin.by_provider.get(environment.get("provider", ""), pin.package)
+        usual = told or pin.by_provider.get(environment.get("provider", ""), pin.package)
         if own:
             lines.append(_pinned(own[-1], version + pin.suffix))
         elif usual:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from opverdict.backends.definition import Backend, Pin, Runtime
-from opverdict.core.providers import PLUGINS, PROVIDERS
+from opverdict.core.providers import PLUGIN_PACKAGES, PROVIDERS
 
 _GPU_BUILD = "onnxruntime-gpu[cuda,cudnn]"  # the extras are the CUDA libraries that the release was built for
 _TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"
@@ -33,16 +33,34 @@ def _plugin(name: str, provider: str, package: str) -> Backend:
     )
 
 
+_QNN = _plugin("qnn", "qnn", "onnxruntime-qnn")
+_SIMULATED_HTP = {
+    "backend_type": "htp",
+    "enable_htp_fp16_precision": "1",
+    "htp_arch": "75",
+    "soc_model": "57",
+}
+_QNN_SIMULATOR = _QNN.overridden(
+    {
+        "name": "qnn-simulator",
+        "description": "onnxruntime, QNNExecutionProvider on a simulated NPU",
+        "simulator": True,
+        "provider_options": _SIMULATED_HTP,
+        "precision": "float16",
+        "constants": True,
+    }
+)
+
 _WITH_PACKAGES = (
     _build("cuda", _GPU_BUILD, needs_nvidia=True),
     _build("tensorrt", _GPU_BUILD, _TENSORRT_LIBRARIES, needs_nvidia=True),
     _build("openvino", "onnxruntime-openvino", excluded_packages=("openvino-telemetry",)),
     _plugin("webgpu", "webgpu", "onnxruntime-ep-webgpu"),
     _plugin("openvino-plugin", "openvino", "onnxruntime-ep-openvino"),
+    _QNN,
+    _QNN_SIMULATOR,
 )
 _BY_NAME = {name: _backend(name, name) for name in PROVIDERS} | {each.name: each for each in _WITH_PACKAGES}
-
-_PLUGIN_PACKAGES = {provider: module.replace("_", "-") for provider, module in PLUGINS.items()}
 
 RUNTIME = Runtime(
     "onnxruntime",
@@ -51,7 +69,8 @@ RUNTIME = Runtime(
     oldest=dict.fromkeys(("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino"), "1.15"),
     environment_key="provider",
     pins={
+        # First, since onnxruntime-qnn is a build of onnxruntime only where it is not a plugin.
+        "plugin": Pin("", r"onnxruntime-(ep-.*|qnn)", by_provider=PLUGIN_PACKAGES),
         "onnxruntime": Pin("onnxruntime", r"onnxruntime(-(?!ep-|extensions|genai|tools).*)?|ort-nightly.*"),
-        "plugin": Pin("", r"onnxruntime-ep-.*", by_provider=_PLUGIN_PACKAGES),
     },
 )

@@ -14,6 +14,7 @@ import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.providers import DML, OPENVINO
+from opverdict.runtimes.onnxruntime.entries import as_entries
 
 _KINDS = {
     "provider": str,
@@ -29,6 +30,7 @@ _KINDS = {
     "verbose": bool,
     "custom_ops": list,
     "plugin": str,
+    "simulator": bool,
     "disabled_optimizers": list,
 }
 _WANTED = {
@@ -77,11 +79,6 @@ def _fits(value: Any, kind: type) -> bool:
 
 def log_level(options: Mapping[str, Any]) -> int:
     return _LOG_EVERYTHING if options.get("verbose") else _LOG_ERRORS
-
-
-def as_entries(table: Mapping[str, Any]) -> dict[str, str]:
-    """The runtime takes text, and booleans as 1 and 0."""
-    return {key: str(int(value) if isinstance(value, bool) else value) for key, value in table.items()}
 
 
 def library_path(name: str) -> str:

@@ -4,36 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import os
+import platform
 from collections.abc import Mapping
 from typing import Any
 
 import onnxruntime as ort
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.core.providers import (
-    CPU,
-    CUDA,
-    DML,
-    MIGRAPHX,
-    OPENVINO,
-    PLUGINS,
-    TENSORRT,
-    WEBGPU,
-    provider_name,
-)
-from opverdict.runtimes.onnxruntime.options import as_entries, library_path
+from opverdict.core.providers import CPU, CUDA, OPENVINO, PLUGINS, QNN, TENSORRT, WEBGPU, provider_name
+from opverdict.runtimes.onnxruntime.entries import VARIABLES, plugin_entries, provider_chain, qnn_hardware
+from opverdict.runtimes.onnxruntime.plugins import describe_release, register
 
-_WITH_DEVICE_ID = (CUDA, TENSORRT, DML, MIGRAPHX)
-_DEFAULTS = {
-    CUDA: {"use_tf32": "0"},  # TF32 keeps 10 bits of a float32's 23
-    OPENVINO: {"device_type": "CPU"},
-}
+_SIMULATOR = "simulator on the CPU"
 _OPENVINO_DEVICES = ("CPU", "GPU", "NPU", "AUTO", "HETERO", "MULTI")
 _MAKERS = {0x10DE: "NVIDIA"}  # by PCI number: on Linux, onnxruntime leaves a GPU's vendor empty
 _ADVICE = {
     WEBGPU: "; it needs libvulkan1 and a Vulkan driver, and for a software driver "
     "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1",
     OPENVINO: "; the backend `openvino` has a build that runs on any x86-64 CPU",
+    QNN: "; `qnn` needs Qualcomm's hardware, and `qnn-simulator` an x86-64 CPU",
 }
 
 
@@ -48,19 +38,17 @@ class BuiltInProvider:
             )
         if self.name in (CUDA, TENSORRT):
             _preload_nvidia_libraries(self.name)
-        self._chain = [(self.name, _entries(self.name, options, options.get("provider_options", {})))]
+        self._chain = provider_chain(self.name, options)
         device_type = self._chain[0][1].get("device_type", "")
         if self.name == OPENVINO and not device_type.startswith(_OPENVINO_DEVICES):  # which it would accept
             raise BrokenBackend(
                 f"device_type must start with {', '.join(_OPENVINO_DEVICES)}, not {device_type!r}"
             )
-        if self.name == TENSORRT:
-            device = {key: value for key, value in self._chain[0][1].items() if key == "device_id"}
-            self._chain.append((CUDA, _entries(CUDA, options, device)))
+        is_simulated = self.name == QNN and platform.machine() == "x86_64" and qnn_hardware(options) == "NPU"
+        self._device = _SIMULATOR if is_simulated else device_type
 
     def describe(self) -> dict[str, str]:
-        device = self._chain[0][1].get("device_type")
-        return {"provider": self.name, **({"device": device} if device else {})}
+        return {"provider": self.name, **({"device": self._device} if self._device else {})}
 
     def attach(self, settings: Any) -> list[Any] | None:
         """Returns the session's `providers` argument."""
@@ -72,7 +60,10 @@ class PluginProvider:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         plugin, wanted = options["plugin"], provider_name(options.get("provider", "cpu"))
-        devices = [device for device in _register(plugin) if wanted in (CPU, device.ep_name)]
+        devices = [device for device in register(plugin, wanted) if wanted in (CPU, device.ep_name)]
+        if wanted == QNN:  # whose plugin offers the simulator wherever the hardware is missing
+            kind = "CPU" if options.get("simulator") else qnn_hardware(options)
+            devices = [device for device in devices if _is_real(device.device, kind)]
         if not devices:
             what = "no device" if wanted == CPU else f"no {wanted} device"
             raise BrokenBackend(f"the plugin {plugin} finds {what} on this host{_ADVICE.get(wanted, '')}")
@@ -81,18 +72,22 @@ class PluginProvider:
             raise BrokenBackend(f"there is no device {number}: the plugin {plugin} finds {len(devices)}")
         self._device = devices[number]
         self.name: str = self._device.ep_name
-        defaults = _DEFAULTS[CUDA] if self.name == CUDA else {}
-        self._entries = {**defaults, **as_entries(options.get("provider_options", {}))}
+        self._entries = plugin_entries(self.name, options)
+        self._plugin = plugin
+        self._is_simulated = (
+            self.name == QNN and qnn_hardware(options) == "NPU" and not _is_real(self._device.device, "NPU")
+        )
 
     def describe(self) -> dict[str, str]:
         hardware = self._device.device
         model = hardware.metadata.get("Description") or hex(hardware.device_id)
         maker = _MAKERS.get(hardware.vendor_id) or hardware.vendor or hex(hardware.vendor_id)
         kind = hardware.type.name
+        device = kind if kind == "CPU" else f"{kind} {maker} {model}"
         return {
             "provider": self.name,
-            "plugin": self._device.ep_metadata.get("version", "unknown"),
-            "device": kind if kind == "CPU" else f"{kind} {maker} {model}",
+            **describe_release(self._plugin, self._device),
+            "device": _SIMULATOR if self._is_simulated else device,
         }
 
     def attach(self, settings: Any) -> list[Any] | None:
@@ -102,32 +97,20 @@ class PluginProvider:
 
 def find_provider(options: Mapping[str, Any]) -> BuiltInProvider | PluginProvider:
     """A provider that the build lacks may be installed beside it, as its official plugin."""
+    name = provider_name(options.get("provider", "cpu"))
+    for variable, value in VARIABLES.get(name, {}).items():
+        os.environ.setdefault(variable, value)
     if "plugin" in options:
         return PluginProvider(options)
-    name = provider_name(options.get("provider", "cpu"))
     plugin = PLUGINS.get(name)
     if plugin and name not in ort.get_available_providers() and importlib.util.find_spec(plugin):
         return PluginProvider({**options, "plugin": plugin})
     return BuiltInProvider(options)
 
 
-def _entries(provider: str, options: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, str]:
-    has_device = provider in _WITH_DEVICE_ID and "device_id" in options
-    device = {"device_id": options["device_id"]} if has_device else {}
-    return as_entries({**_DEFAULTS.get(provider, {}), **own, **device})
-
-
-def _register(plugin: str) -> list[Any]:
-    """The plugin's devices."""
-    if not hasattr(ort, "register_execution_provider_library"):
-        raise BrokenBackend(f"onnxruntime {ort.__version__} is too old to load plugins")
-    built_in = {device.ep_name for device in ort.get_ep_devices()}
-    ort.register_execution_provider_library("opverdict", library_path(plugin))
-    return [
-        device
-        for device in ort.get_ep_devices()
-        if device.ep_name not in built_in or "library_path" in device.ep_metadata
-    ]
+def _is_real(hardware: Any, kind: str) -> bool:
+    """A virtual device can only be compiled for."""
+    return bool(hardware.type.name == kind and hardware.metadata.get("is_virtual") != "1")
 
 
 def _preload_nvidia_libraries(provider: str) -> None:

@@ -1,13 +1,20 @@
 """A backend's options as the settings of an onnxruntime session, as its adapter applies them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.core.providers import CUDA, DML, MIGRAPHX, OPENVINO, PLUGINS, TENSORRT, provider_name
+from opverdict.core.providers import CUDA, DML, OPENVINO, PLUGINS, QNN, TENSORRT, provider_name
+from opverdict.runtimes.onnxruntime.entries import (
+    VARIABLES,
+    as_entries,
+    plugin_entries,
+    provider_chain,
+    qnn_hardware,
+)
 
-_DEFAULTS = {CUDA: {"use_tf32": "0"}, OPENVINO: {"device_type": "CPU"}}
 _LEVELS = {0: "DISABLE_ALL", 1: "ENABLE_BASIC", 2: "ENABLE_EXTENDED"}
 _LAYOUT = (
     "getattr(ort.GraphOptimizationLevel, 'ORT_ENABLE_LAYOUT', ort.GraphOptimizationLevel.ORT_ENABLE_ALL)"
@@ -23,7 +30,10 @@ class OrtSettings:
     libraries: list[str]
     disabled: list[str]
     plugin: str | None
+    plugin_digest: str | None  # of one that came from no package
+    hardware: str | None  # the kind of device, where the plugin's list must be narrowed to it
     device: int
+    variables: dict[str, str]
     needs_nvidia: bool
     needs_tensorrt: bool
 
@@ -36,23 +46,24 @@ def ort_settings(backend: Backend, environment: Mapping[str, str]) -> OrtSetting
     options = backend.options
     provider = environment.get("provider") or provider_name(options.get("provider", "cpu"))
     plugin = options.get("plugin", PLUGINS.get(provider)) if "plugin" in environment else None
-    own = _entries(options.get("provider_options", {}))
-    if "device_id" in options and provider in (CUDA, TENSORRT, DML, MIGRAPHX) and not plugin:
-        own |= _entries({"device_id": options["device_id"]})
-    defaults = _DEFAULTS.get(provider, {}) if provider == CUDA or not plugin else {}
-    providers = [(provider, defaults | own)]
-    if provider == TENSORRT:
-        providers.append((CUDA, _DEFAULTS[CUDA] | {key: own[key] for key in own.keys() & {"device_id"}}))
+    providers = (
+        [(provider, plugin_entries(provider, options))] if plugin else provider_chain(provider, options)
+    )
+    digest = re.search(r"sha256 (\w+)", environment.get("plugin", ""))
+    is_qnn = provider_name(options.get("provider", "cpu")) == QNN
     denormals = {"session.set_denormal_as_zero": "1"} if options.get("denormals_as_zero") else {}
     device = options.get("device_id")
     return OrtSettings(
         provider=provider,
         providers=providers,
         attributes=_attributes(options, provider),
-        entries=_entries(options.get("session_config", {})) | denormals,
+        entries=as_entries(options.get("session_config", {})) | denormals,
         libraries=list(options.get("custom_ops", ())),
         disabled=list(options.get("disabled_optimizers", ())),
         plugin=plugin,
+        plugin_digest=digest[1] if digest else None,
+        hardware=("CPU" if options.get("simulator") else qnn_hardware(options)) if is_qnn else None,
+        variables=VARIABLES.get(provider, {}),
         device=device if isinstance(device, int) else 0,
         needs_nvidia=provider in (CUDA, TENSORRT),
         needs_tensorrt=any(package.startswith("tensorrt") for package in backend.packages),
@@ -72,7 +83,3 @@ def _attributes(options: Mapping[str, Any], provider: str) -> dict[str, str]:
     if options.get("parallel") and provider != DML:
         found["execution_mode"] = "ort.ExecutionMode.ORT_PARALLEL"
     return found
-
-
-def _entries(table: Mapping[str, Any]) -> dict[str, str]:
-    return {key: str(int(value) if isinstance(value, bool) else value) for key, value in table.items()}
