@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from opverdict.backends.catalog import find_backend
 from opverdict.backends.definition import Backend
-from opverdict.core.providers import CPU, DML, OPENVINO, WEBGPU
+from opverdict.core.providers import CPU, DML, OPENVINO, QNN, WEBGPU
 from opverdict.reproducers.script import pins
 from opverdict.runtimes.onnxruntime.options import SessionRecipe
 from opverdict.runtimes.onnxruntime.reproducer import ort_settings
@@ -50,12 +50,37 @@ def test_a_script_makes_the_session_that_the_adapter_makes(options, provider):
             "webgpu",
             {"onnxruntime": "1.24.4", "provider": WEBGPU, "plugin": "0.1.0"},
             [],
-            "onnxruntime==1.24.4 onnxruntime-ep-webgpu==0.1.0",
+            "onnxruntime-ep-webgpu==0.1.0 onnxruntime==1.24.4",
+        ),
+        (
+            "qnn-simulator",
+            {"onnxruntime": "1.32.0", "provider": QNN, "plugin": "2.7.0"},
+            [],
+            "onnxruntime-qnn==2.7.0 onnxruntime==1.32.0",
         ),
     ],
 )
 def test_pins_name_the_packages_that_ran(backend, environment, build, pinned):
     assert pins(find_backend(backend, {}), environment, build) == pinned.split()
+
+
+@pytest.mark.parametrize(
+    ("settings", "recorded", "pinned"),
+    [
+        ({"plugin": "acme"}, {"plugin": "3.1", "plugin_package": "acme-ep"}, ["acme-ep==3.1"]),
+        ({"plugin": "acme"}, {"plugin": "3.1", "plugin_package": "--pre acme"}, ["onnxruntime-qnn==3.1"]),
+        ({}, {"plugin": "3.1", "plugin_package": "unasked"}, ["onnxruntime-qnn==3.1"]),
+        ({"plugin": "/lib/ep.so"}, {"plugin": "0.1.0 (sha256 0123456789ab)"}, []),
+    ],
+)
+def test_a_plugin_is_pinned_by_the_package_that_held_it(settings, recorded, pinned):
+    assert pins(Backend("b", "onnxruntime", settings), {"provider": QNN, **recorded}) == pinned
+
+
+def test_a_build_with_qnn_compiled_in_is_pinned_as_onnxruntime():
+    backend = find_backend("qnn", {}).overridden({"packages": ("onnxruntime-qnn<2",)})
+
+    assert pins(backend, {"provider": QNN, "onnxruntime": "1.23.0"}) == ["onnxruntime-qnn==1.23.0"]
 
 
 def test_a_submitted_environment_adds_no_line_to_the_requirements():

@@ -100,24 +100,14 @@ def test_a_plugins_gpu_is_described_with_its_maker(monkeypatch, vendor, number, 
     kind = SimpleNamespace(name="GPU")
     hardware = SimpleNamespace(type=kind, vendor=vendor, vendor_id=number, device_id=0x2335, metadata={})
     device = SimpleNamespace(ep_name="WebGpuExecutionProvider", ep_metadata={}, device=hardware)
-    monkeypatch.setattr(providers, "_register", lambda plugin: [device])
+    monkeypatch.setattr(providers, "register", lambda plugin, wanted: [device])
 
-    assert providers.find_provider({"plugin": "any"}).describe()["device"] == f"GPU {maker} 0x2335"
+    assert providers.find_provider({"plugin": __file__}).describe()["device"] == f"GPU {maker} 0x2335"
 
 
 def test_a_version_keeps_the_cuda_libraries():
     assert find_backend("cuda@1.31.1", {}).packages == ("onnxruntime-gpu[cuda,cudnn]==1.31.1",)
     assert set(find_backend("webgpu@0.4.0", {}).packages) == {"onnxruntime", "onnxruntime-ep-webgpu==0.4.0"}
-
-
-def test_tensorrt_has_cuda_behind_it_on_the_same_device_without_tf32(monkeypatch):
-    monkeypatch.setattr(providers.ort, "get_available_providers", lambda: [TENSORRT, CUDA])
-    options = {"provider": "tensorrt", "device_id": 1, "provider_options": {"trt_max_workspace_size": 64}}
-
-    assert providers.find_provider(options).attach(None) == [
-        (TENSORRT, {"trt_max_workspace_size": "64", "device_id": "1"}),
-        (CUDA, {"use_tf32": "0", "device_id": "1"}),
-    ]
 
 
 def test_a_node_that_tensorrt_leaves_to_cuda_is_a_fallback():

@@ -1,19 +1,22 @@
 """Writes one case of a pack, and a runtime's answer to it. Runs in a child, since it imports onnx."""
 
 import base64
+import contextlib
 import dataclasses
 import json
 from pathlib import Path
 
 import onnx
 
-from opverdict.backends.definition import Backend, ListFile
+from opverdict.backends.definition import DEFAULT_MEMORY_MB, Backend, ListFile
 from opverdict.core import dtypes
 from opverdict.core.case import Case, ModelFile
 from opverdict.core.kept_answer import KeptAnswer, whole_answer
 from opverdict.core.values import Tensor, Value, dtypes_in
+from opverdict.process.child import never
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.literals import Speller
+from opverdict.runner.oracle_process import NoBound, OracleProcess
 from opverdict.runner.policy import Policy
 from opverdict.suites import models, protos
 from opverdict.suites.constants import with_constants
@@ -32,11 +35,11 @@ def main(order_file: str, target: str, reply_file: str) -> None:
     if order["constants"]:
         case = with_constants(case).case
     write_case(folder / "case", info, case)
-    files = _describe(folder, case, whole_answer(order["answer"]))
+    files = _describe(folder, case, whole_answer(order["answer"]), order["precision"])
     Path(reply_file).write_text(json.dumps(dataclasses.asdict(files)))
 
 
-def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
+def _describe(folder: Path, case: Case, answer: KeptAnswer | None, precision: str | None) -> CaseFiles:
     model = case.model
     path = f"case/model{model.path.suffix.lower() if isinstance(model, ModelFile) else '.onnx'}"
     outline = models.read_model(folder / path)[0]
@@ -49,6 +52,7 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
         inputs = {name: speller.spell(value) for name, value in data.inputs.items()}
         outputs = {name: speller.spell(value) for name, value in data.outputs.items()}
         data_sets.append([inputs, outputs])
+    rounding = _rounding(case, precision, speller) if precision else []
     values = [value for data in case.data_sets for value in (*data.inputs.values(), *data.outputs.values())]
     declared = (dtypes.BY_ONNX_TYPE.get(each.type.tensor_type.elem_type) for each in outline.graph.output)
     narrow_outputs = {dtype.name for dtype in declared if dtype and not dtype.in_numpy}
@@ -60,6 +64,7 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
         outputs=list(case.output_names),
         tolerance=case.tolerance,
         data_sets=data_sets,
+        rounding=rounding,
         narrow=narrow,
         threads=case.threads,
         sizes={name: list(shape) for name, shape in (case.sizes or {}).items()},
@@ -69,6 +74,19 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None) -> CaseFiles:
         has_narrow_outputs=bool(narrow_outputs),
         answered=answer.data_set if answer and _write_answer(folder / "actual", case, answer) else None,
     )
+
+
+def _rounding(case: Case, precision: str, speller: Speller) -> list[dict[str, str]]:
+    """Without it, the script would stop at mere rounding, and would still fail once the fault is mended."""
+    found: list[dict[str, str]] = [{} for _ in case.data_sets]
+    with contextlib.closing(OracleProcess(DEFAULT_MEMORY_MB, never)) as oracles, contextlib.suppress(NoBound):
+        for at, data in enumerate(case.data_sets):
+            for name, bounds in zip(case.output_names, oracles.bounds(case, at, precision), strict=False):
+                value = data.outputs.get(name)
+                if isinstance(value, Tensor) and value.dtype in dtypes.STEPS and len(bounds) == 1:
+                    radius = bounds[0][0]
+                    found[at] |= {name: speller.spell(radius)} if radius.shape == value.shape else {}
+    return found if any(found) else []
 
 
 def _write_answer(folder: Path, case: Case, answer: KeptAnswer) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from opverdict.core.errors import OpverdictError
+from opverdict.core.result import Outcome
 from opverdict.process.child import describe_exit, run_module
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.script import pins, script_for
@@ -87,6 +88,7 @@ def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
         "backend": {
             name: getattr(backend, name) for name in ("name", "adapter", "options", "is_gpu", "tolerance")
         },
+        "precision": run.environment.get("precision") if subject.result.outcome is Outcome.WRONG else None,
         "constants": has_constants(run.environment),
         "lists": [[each.path, each.sections] for each in backend.lists],
     }

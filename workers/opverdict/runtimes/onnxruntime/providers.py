@@ -74,9 +74,8 @@ class PluginProvider:
         self.name: str = self._device.ep_name
         self._entries = plugin_entries(self.name, options)
         self._plugin = plugin
-        self._is_simulated = (
-            self.name == QNN and qnn_hardware(options) == "NPU" and not _is_real(self._device.device, "NPU")
-        )
+        is_chip = any(_is_real(self._device.device, kind) for kind in ("NPU", "GPU"))
+        self._is_simulated = self.name == QNN and qnn_hardware(options) == "NPU" and not is_chip
 
     def describe(self) -> dict[str, str]:
         hardware = self._device.device
