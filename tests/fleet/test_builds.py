@@ -162,6 +162,9 @@ def test_a_package_is_only_a_name_and_versions(service, package):
         (BUILT_IN["cuda"], "onnxruntime-gpu==1.26.0", {"onnxruntime-gpu[cuda,cudnn]==1.26.0"}),
         (BUILT_IN["cpu"], "onnxruntime-gpu==1.26.0", {"onnxruntime-gpu==1.26.0"}),
         (BUILT_IN["webgpu"], "onnxruntime-ep-webgpu==0.4.0", {"onnxruntime-ep-webgpu==0.4.0", "onnxruntime"}),
+        (BUILT_IN["qnn"], "onnxruntime==1.32.0", {"onnxruntime==1.32.0", "onnxruntime-qnn"}),
+        (BUILT_IN["qnn"], "onnxruntime-qnn==2.7.0", {"onnxruntime-qnn==2.7.0", "onnxruntime"}),
+        (BUILT_IN["qnn"], "onnxruntime-qnn==1.23.0", {"onnxruntime-qnn==1.23.0"}),
         (Backend("b", "onnx-backend", packages=("My_Lib<2", "onnx")), "my-lib==2", {"my-lib==2", "onnx"}),
     ],
 )

@@ -1,6 +1,7 @@
 """A backend with a check's build in place of its own runtime."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -37,9 +38,9 @@ def with_build(
     own = [Requirement(each) for each in backend.packages or implied]
     for requirement in given:
         requirement.extras = requirement.extras or _extras(own, requirement.name)
-    replaced = {_role(requirement.name) for requirement in given}
+    replaced = {role for each in given for role in (_role(each), canonicalize_name(each.name))}
     packages = list(map(str, given))
-    packages += [str(each) for each in own if _role(each.name) not in replaced]
+    packages += [str(each) for each in own if _role(each) not in replaced]
     return dataclasses.replace(backend, python=None, packages=tuple(packages), wheels_only=True)
 
 
@@ -71,8 +72,10 @@ def _extras(own: Iterable[Requirement], name: str) -> set[str]:
     return {extra for each in same for extra in each.extras}
 
 
-def _role(name: str) -> str:
+def _role(requirement: Requirement) -> str:
     """The builds of onnxruntime all install the same module, so one takes the place of another."""
-    name = canonicalize_name(name)
+    name = canonicalize_name(requirement.name)
+    if name == "onnxruntime-qnn" and not re.search(r"(==|~=|qnn-)1\.|<2$", str(requirement)):
+        return name  # a plugin from release 2 on
     is_build = name.startswith((f"{_ONNXRUNTIME}-", "ort-nightly")) and not any(x in name for x in _ADD_ONS)
     return _ONNXRUNTIME if is_build else name
