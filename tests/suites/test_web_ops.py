@@ -266,3 +266,52 @@ def test_any_text_is_refused_with_a_place(read, text):
     cases, problems = read(text)
     assert not cases
     assert re.match(r"line \d+: |top level: |\[\d+\]", problems[0])
+
+
+def within(domain):
+    return {"opset": {"domain": domain, "version": 1}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "place", "meant"),
+    [
+        ({"operator": "softplus"}, "operator", "'Softplus'"),
+        ({"operator": " Softplus\u00a0", **within("ai.onnx")}, "operator", "'Softplus'"),
+        ({"operator": "Quickgelu", **within("com.microsoft")}, "operator", "'QuickGelu'"),
+        ({"operator": "quickgelu"}, "operator", "'QuickGelu' of the domain 'com.microsoft'"),
+        ({"operator": "SvmRegressor", **within("ai.onnx.ml")}, "operator", "'SVMRegressor'"),
+        ({"operator": "conv", **within("com.ms.internal.nhwc")}, "operator", "'Conv'"),
+        (within("com.Microsoft "), "opset.domain", "'com.microsoft'"),
+        (within(" "), "opset.domain", "''"),
+        ({"opset": {"Domain": "com.microsoft", "version": 1}}, "opset", "'domain'"),
+        (
+            {"operator": "Gemm", "attributes": [{"name": "transa", "type": "int", "data": 1}]},
+            "attributes[0].name",
+            "'transA'",
+        ),
+    ],
+)
+def test_a_misspelt_name_is_malformed_and_the_right_one_is_offered(read, fields, place, meant):
+    cases, [problem] = read([group(**fields), group()])
+    assert (len(cases), problem.startswith(f"[0].{place}: "), problem.endswith(f" {meant}?")) == (
+        1,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("operator", "domain"), [("Softpluss", ""), ("softplus", "com.acme"), ("QuickGelu", "")]
+)
+def test_other_unknown_operators_are_left_to_the_runtime(read, operator, domain):
+    [node] = model_of(read([group(operator=operator, **within(domain))])).graph.node
+    assert (node.op_type, node.domain) == (operator, domain)
+
+
+@given(
+    st.sampled_from(sorted({each.name for each in onnx.defs.get_all_schemas() if not each.domain})), st.data()
+)
+def test_only_an_operators_own_spelling_is_read(read, operator, data):
+    written = "".join(data.draw(st.sampled_from([letter, letter.swapcase()])) for letter in operator)
+    _, problems = read([group(operator=written)])
+    assert [each.rpartition(" ")[2] for each in problems] == [f"{operator!r}?"] * (written != operator)

@@ -90,6 +90,7 @@ def model_case(
         elif any(models.external_tensors(model)):
             raise ValueError("the model has external data; give its path instead")
         else:
+            declared.check_spelling(model)
             outline, source = model, model.SerializeToString()
         return declared.case_of(name, outline, source, [(inputs, outputs), *more_data], rtol, atol, disputed)
 

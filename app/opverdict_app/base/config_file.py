@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from opverdict.backends.catalog import BUILT_IN, RUNTIMES, runtime_of
-from opverdict.backends.definition import Backend, ListFile
+from opverdict.backends.definition import Backend, ListAction, ListFile
 from opverdict.core.providers import provider_name
 from opverdict_app.base.config import AlertOptions, ProjectOptions, ServiceOptions
 from opverdict_app.base.toml import AnyCase, FilePath, Name, NameOrPath, OneOrMore, Text, TomlTable, locate
@@ -30,6 +30,7 @@ OptionText = Annotated[Text, BeforeValidator(lambda value: int(value) if isinsta
 class ListSection(TomlTable):
     path: FilePath
     sections: Annotated[list[str], OneOrMore] = []
+    action: Annotated[ListAction, AnyCase] | None = None
 
 
 ListEntry = Annotated[
@@ -149,7 +150,7 @@ class BackendSection(AdapterSettings):
             "env": {**twin.env, **self.env},
             "description": self.description or described,
             "is_gpu": self.gpu,
-            "lists": tuple(ListFile(entry.path, tuple(entry.sections)) for entry in self.lists),
+            "lists": tuple(ListFile(entry.path, tuple(entry.sections), entry.action) for entry in self.lists),
         }
         if self.python or self.packages:
             extra = ["onnx"] if self.packages and runtime_of(twin).needs_onnx else []

@@ -29,6 +29,7 @@ from opverdict_app.runs.rules.grades import is_failure
 
 if TYPE_CHECKING:
     from opverdict.backends.definition import Backend
+    from opverdict.lists.loading import Lists
     from opverdict.runner.pool import Pool
     from opverdict_app.base.config import Config
     from opverdict_app.base.settings import Settings
@@ -53,6 +54,8 @@ def run(
     patterns: flag.Patterns = None,
     operators: flag.Operators = None,
     dtypes: flag.Dtypes = None,
+    included: flag.IncludeLists = None,
+    skipped: flag.SkipLists = None,
     at_least: flag.AtLeast = 0,
     jobs: flag.Jobs = None,
     concurrency: flag.Concurrency = None,
@@ -98,6 +101,7 @@ def run(
     regression makes it 1. With --submit --wait, exits with the check's conclusion instead.
     """
     from opverdict.backends.environments import Environments
+    from opverdict.lists.loading import load_names
     from opverdict.runner.pool import Pool, available_cores
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -150,6 +154,7 @@ def run(
 
         chosen = with_own_build(settings.home, chosen, packages or [], wheels or [])
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
+    lists = load_names(included or (), skipped or ()) if included or skipped else None
     problems: list[str] = []
     with pack_bar() as bar:
         workloads = plan_runs(
@@ -161,6 +166,7 @@ def run(
             problems=problems,
             on_progress=bar,
             is_timed=is_timed,
+            lists=lists,
         )
     if (count := sum(len(work.positions) for work in workloads)) < at_least:
         raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
@@ -174,7 +180,7 @@ def run(
         dataclasses.replace(each, verbose=verbose, is_checked=bool(submit or baseline)) for each in chosen
     ]
     pools = [Pool(backend, environments, size) for backend in chosen]
-    unmatched = _unmatched_entries(pools, workloads)
+    unmatched = _unmatched_entries(pools, lists, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)
     reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations, submitter)
@@ -289,10 +295,13 @@ def _choose_backends(
     ]
 
 
-def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["RunPlan"]) -> dict[str, list[str]]:
+def _unmatched_entries(
+    pools: Sequence["Pool"], given: "Lists | None", workloads: Sequence["RunPlan"]
+) -> dict[str, list[str]]:
     """By backend. Whole suites count, so that -n does not make the rest of a list look stale."""
     infos = [info for work in workloads for info in work.pack.infos]
-    return {pool.backend.name: found for pool in pools if (found := pool.policy.lists.unmatched(infos))}
+    owners = {pool.backend.name: pool.policy.lists for pool in pools} | {"the command line": given}
+    return {name: found for name, lists in owners.items() if lists and (found := lists.unmatched(infos))}
 
 
 def _execute(

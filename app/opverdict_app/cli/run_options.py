@@ -89,6 +89,12 @@ Operators = Annotated[
     list[str] | None, option("--op", "--operator", metavar="NAME", help="Only this operator.")
 ]
 Dtypes = Annotated[list[str] | None, option("--dtype", metavar="NAME", help="Only cases with this dtype.")]
+IncludeLists = Annotated[
+    list[Path] | None, option("--include-list", metavar="FILE", help="Only the cases in this text file.")
+]
+SkipLists = Annotated[
+    list[Path] | None, option("--skip-list", metavar="FILE", help="Leave out the cases in this text file.")
+]
 AtLeast = Annotated[int, option("-m", "--min-cases", metavar="N", min=0, help="Refuse to run fewer cases.")]
 Jobs = Annotated[
     int | None,

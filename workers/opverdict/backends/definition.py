@@ -16,12 +16,16 @@ FOR_SIGNATURES = {"constants": False, "has_digests": True}  # a worker's backend
 DIGESTS = ("definition_digest", "code_digest")  # names in the environment of a backend that `has_digests`
 
 
+ListAction = Literal["include", "skip"]
+
+
 @dataclass(frozen=True)
 class ListFile:
     """A file that includes or skips cases, or changes their tolerance."""
 
     path: str
     sections: tuple[str, ...] = ()  # which parts of it apply, where the format has several
+    action: ListAction | None = None  # what becomes of the cases that a plain list names
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ class Backend:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
         """From what `dataclasses.asdict` gave."""
-        lists = tuple(ListFile(each["path"], tuple(each["sections"])) for each in fields["lists"])
+        lists = tuple(
+            ListFile(each["path"], tuple(each["sections"]), each.get("action")) for each in fields["lists"]
+        )
         tuples = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
         return cls(**{**fields, **tuples, "lists": lists})
 

@@ -27,7 +27,7 @@ def digest_of_definition(backend: Backend) -> str:
     parts = [
         {name: _described(value, name in _LIBRARY_OPTIONS) for name, value in options.items()},
         _described(variables),
-        [[_described(each.path, is_read=True), each.sections] for each in backend.lists],
+        [[_described(each.path, is_read=True), each.action or each.sections] for each in backend.lists],
         os.path.basename(backend.adapter),  # the executor tells its content
         # A check's build is recorded with its run, and the paths of its wheels differ between workers.
         () if backend.wheels_only else backend.packages,

@@ -18,7 +18,6 @@ from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
 from opverdict.cutting.coarsening import ALWAYS_COARSENING
-from opverdict.cutting.inputs import in_words
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.margins import Margins
 from opverdict.cutting.pieces import Piece
@@ -34,6 +33,7 @@ from opverdict.generated.numbers import is_float
 from opverdict.generated.readings import unspecified_in
 from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs
+from opverdict.suites.fitting import in_words
 from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import write_pack
 from opverdict.suites.pack_cache import OnProgress, report_progress

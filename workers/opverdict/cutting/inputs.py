@@ -2,7 +2,6 @@
 
 import math
 import re
-import zipfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import onnx
 
 from opverdict.core import dtypes
 from opverdict.core.errors import OpverdictError
-from opverdict.core.values import Tensor, Value, from_numpy
+from opverdict.core.values import Value, from_numpy
 from opverdict.cutting.manifest import CutRequest
 from opverdict.cutting.source import sources_of
 from opverdict.cutting.tables import fitted_to_nodes
@@ -21,7 +20,6 @@ from opverdict.generated.sites import Data
 from opverdict.generated.versions import ML
 from opverdict.suites import graphs, protos
 from opverdict.suites.data_sets import read_inputs
-from opverdict.suites.user_files import Malformed, reading
 
 Labels = Mapping[str, list[str | None]]  # by input
 
@@ -40,18 +38,7 @@ _SMALL_VOCABULARY = 100  # for token ids whose table is not in sight
 def inputs_for(model: onnx.ModelProto, request: CutRequest) -> dict[str, Value]:
     if request.inputs is None:
         return _seeded(model, request.dims, request.seed)
-    path = Path(request.inputs)
-    given = read_inputs(path, model) if path.is_dir() else _read_npz(path)
-    declared = {each.name: each.type for each in model.graph.input}
-    try:
-        for name, value in given.items():
-            if name not in declared:
-                known = ", ".join(repr(each.name) for each in graphs.fed_inputs(model))
-                raise ValueError(f"the model has no input {name!r}, only {known}")
-            _require_fit(name, value, declared[name])
-        return graphs.in_graph_order(model, given)
-    except ValueError as error:
-        raise Malformed(path, str(error)) from error
+    return read_inputs(Path(request.inputs), model)
 
 
 def dimensions_of(model: onnx.ModelProto) -> list[str]:
@@ -65,38 +52,6 @@ def labels_of(name: str, kind: onnx.TypeProto) -> list[str | None]:
     """Of each axis that is symbolic."""
     axes = enumerate(kind.tensor_type.shape.dim)
     return [None if axis.dim_value > 0 else str(axis.dim_param or f"{name}:{at}") for at, axis in axes]
-
-
-def in_words(value: Value) -> str:
-    if isinstance(value, Tensor):
-        return f"{value.dtype}{list(value.shape)}"
-    return "empty" if value is None else f"{len(value)} items"
-
-
-def _read_npz(path: Path) -> dict[str, Value]:
-    with reading(path), path.open("rb") as file:
-        if not zipfile.is_zipfile(file):
-            raise ValueError("is neither a whole .npz file nor a folder such as test_data_set_0")
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                return {name: from_numpy(arrays[name]) for name in arrays}
-        except (zipfile.BadZipFile, TypeError, EOFError) as error:
-            raise ValueError(str(error)) from error
-
-
-def _require_fit(name: str, value: Value, declared: onnx.TypeProto) -> None:
-    """Or every runtime would be blamed for refusing it."""
-    kind = declared.tensor_type
-    if not isinstance(value, Tensor) or kind.elem_type not in dtypes.BY_ONNX_TYPE:
-        return
-    dtype = dtypes.BY_ONNX_TYPE[kind.elem_type].name
-    sizes = [axis.dim_value if axis.dim_value > 0 else axis.dim_param or "?" for axis in kind.shape.dim]
-    fits = len(sizes) == len(value.shape) and all(
-        isinstance(size, str) or size == real for size, real in zip(sizes, value.shape, strict=True)
-    )
-    if value.dtype != dtype or (kind.HasField("shape") and not fits):
-        wanted = f"{dtype}[{', '.join(map(str, sizes))}]"
-        raise ValueError(f"{name!r} is {in_words(value)}, but the model takes {wanted}")
 
 
 class MadeUp(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 from opverdict.backends.definition import Backend, ListFile
 from opverdict.core.errors import OpverdictError
-from opverdict.lists import mxnet, ort_filters, ort_overrides
+from opverdict.lists import mxnet, names, ort_filters, ort_overrides
 from opverdict.lists.comments import annotate
 from opverdict.lists.entries import CaseList
 from opverdict.suites import jsonc
@@ -17,13 +17,24 @@ LARGEST_LIST_MB = 2
 def read_list(file: ListFile, backend: Backend) -> CaseList:
     path = Path(file.path)
     suffix = path.suffix.lower()
-    if suffix not in (".toml", ".py", ".jsonc", ".json", ".json5"):
-        raise OpverdictError(f"{path}: a list is a .toml, .jsonc, .json or .py file")
+    is_plain = suffix not in (".toml", ".py", ".jsonc", ".json", ".json5")
+    if is_plain and not file.action:
+        raise OpverdictError(
+            f"{path}: a list is a .toml, .jsonc, .json or .py file, or else plain names, for which you must "
+            f'say what becomes of them: write {{ path = "{path.name}", action = "skip" }}, or "include"'
+        )
+    if file.action and not is_plain:
+        raise OpverdictError(
+            f"{path}: is not a plain list of names; a {suffix} list says itself what it includes and skips, "
+            "so name it in a backend's `lists`, without an action"
+        )
     text = jsonc.read_text(path, LARGEST_LIST_MB)
     try:
         if suffix.startswith(".json"):
             return _read_jsonc(path, text, file.sections, backend)
         _refuse_sections(file.sections)
+        if file.action:
+            return names.read(path, text, file.action)
         if suffix == ".py":
             return mxnet.read(path, text, backend.direction)
         from opverdict.lists import native

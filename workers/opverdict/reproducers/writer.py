@@ -29,7 +29,7 @@ _LARGEST_PASTED = 3000  # bytes of a model, or characters of its text
 def main(order_file: str, target: str, reply_file: str) -> None:
     order, folder = json.loads(Path(order_file).read_bytes()), Path(target)
     pack, position = Pack(Path(order["pack"])), order["position"]
-    lists = tuple(ListFile(path, tuple(sections)) for path, sections in order["lists"])
+    lists = tuple(ListFile(path, tuple(sections), action) for path, sections, action in order["lists"])
     info = pack.infos[position]
     case = Policy(Backend(**order["backend"], lists=lists)).adjust(info, pack.case(position))
     if order["constants"]:

@@ -20,7 +20,7 @@ MOST_BYTES = 32 << 30
 MOST_MEMBERS = 200_000
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 # zipfile raises RuntimeError for a password or an unknown compression.
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 class _Member(NamedTuple):
@@ -44,7 +44,7 @@ def unpack(archive: Path, target: Path) -> None:
             target.mkdir(parents=True)
             for member in _checked(members, shutil.disk_usage(target).free):
                 _write(member, target / member.name)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise ValueError(f"cannot be unpacked: {str(error).splitlines()[0].rstrip(':')}") from error
 
 

@@ -1,7 +1,8 @@
-"""Reads a data set's `.pb` files, and binds them to a model's inputs and outputs."""
+"""Reads a data set's `.pb` files or `io.npz`, and binds them to a model's inputs and outputs."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,19 +11,47 @@ import onnx
 
 from opverdict.core.case import DataSet
 from opverdict.core.values import Value
-from opverdict.suites import graphs, protos, stored_readings
+from opverdict.suites import graphs, npz, protos, stored_readings
 from opverdict.suites.combined import parse_combined
+from opverdict.suites.fitting import require_fit
 from opverdict.suites.user_files import Malformed, content_of, reading
 
-VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
+_VALUE_FILE = re.compile(r"(input|output)(?:s|_(\d+))\.pb", re.IGNORECASE)
 
 
-def read_inputs(folder: Path, model: onnx.ModelProto) -> dict[str, Value]:
-    return _bind(folder, "input", graphs.fed_inputs(model), model.graph.input)
+def has_value_files(folder: Path) -> bool:
+    return any(map(_VALUE_FILE.fullmatch, os.listdir(folder)))
 
 
-def read_data_set(folder: Path, model: onnx.ModelProto) -> DataSet:
-    inputs = read_inputs(folder, model)
+def npz_in(folder: Path) -> Path | None:
+    return min((file for file in folder.iterdir() if file.name.lower() == npz.NAME), default=None)
+
+
+def _as_npz(source: Path) -> Path | None:
+    if not source.is_dir():
+        return source
+    return None if has_value_files(source) else npz_in(source)
+
+
+def read_inputs(source: Path, model: onnx.ModelProto) -> dict[str, Value]:
+    """From a data set's folder or an `.npz` file. They must fit the model."""
+    if file := _as_npz(source):
+        return npz.read_inputs(file, model)
+    given = _bind(source, "input", graphs.fed_inputs(model), model.graph.input)
+    try:
+        require_fit(given, model.graph.input, "takes")
+        return graphs.in_graph_order(model, given)
+    except ValueError as error:
+        raise Malformed(source, str(error)) from error
+
+
+def read_data_sets(source: Path, model: onnx.ModelProto) -> list[DataSet]:
+    file = _as_npz(source)
+    return npz.read_data_sets(file, model) if file else [_read_folder(source, model)]
+
+
+def _read_folder(folder: Path, model: onnx.ModelProto) -> DataSet:
+    inputs = _bind(folder, "input", graphs.fed_inputs(model), model.graph.input)
     outputs = _bind(folder, "output", model.graph.output, model.graph.output)
     if not outputs:
         raise Malformed(folder, "the data set has no expected outputs, such as output_0.pb")
@@ -55,7 +84,7 @@ def _bind(
 def _read_side(
     folder: Path, side: str, declared: Sequence[onnx.ValueInfoProto]
 ) -> Iterator[tuple[Path, str, Value]]:
-    matches = ((file, VALUE_FILE.fullmatch(file.name)) for file in folder.iterdir())
+    matches = ((file, _VALUE_FILE.fullmatch(file.name)) for file in folder.iterdir())
     files = sorted(
         (int(found[2] or -1), file) for file, found in matches if found and found[1].lower() == side
     )

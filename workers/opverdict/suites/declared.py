@@ -16,6 +16,7 @@ from opverdict.core.values import Tensor, Value
 from opverdict.suites import graphs, protos
 from opverdict.suites.case_settings import tolerance_number
 from opverdict.suites.constants import with_initializers
+from opverdict.suites.spelling import refuse_misspelt
 
 _COMPANION_OPSET = 21  # of the default domain, for the subgraphs and function bodies of other domains
 
@@ -27,6 +28,7 @@ def node_model(
     taken, given = _slots("input", inputs), _slots("output", outputs)
     node = helper.make_node(operator, [s.name for s in taken], [s.name for s in given], domain=domain)
     node.attribute.extend(_attribute(*item) for item in dict(attributes).items())
+    refuse_misspelt(node, onnx.defs.onnx_opset_version() if opset is None else opset)
     graph = helper.make_graph([node], "case", [s for s in taken if s.name], [s for s in given if s.name])
     versions = {"": _COMPANION_OPSET, domain: _last_change(operator, domain) if opset is None else opset}
     imports = [helper.make_opsetid(*item) for item in versions.items()]
@@ -92,6 +94,12 @@ def _type_of(value: Value, with_shape: bool = True) -> onnx.TypeProto:
     key, item = next(iter(value.items()))
     key_type = onnx.TensorProto.STRING if isinstance(key, str) else onnx.TensorProto.INT64
     return helper.make_map_type_proto(key_type, _type_of(item, with_shape=False))
+
+
+def check_spelling(model: onnx.ModelProto) -> None:
+    versions = {entry.domain: entry.version for entry in model.opset_import}
+    for node in graphs.nodes_of(model):
+        refuse_misspelt(node, versions.get(node.domain))
 
 
 def check(model: onnx.ModelProto) -> None:

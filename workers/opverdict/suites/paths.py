@@ -43,13 +43,21 @@ def _read(path: Path, scratch: Path, problems: list[str]) -> Cases:
         elif suffix in (".jsonc", ".json"):
             yield from _read_operator_files(path.parent, [path], problems)
         elif data_root.is_model(path):
-            yield data_root.read_case(path, data_root.case_names(path.parent, [path])[path])
+            yield from _read_model(path, problems)
         elif (stem := archives.archive_stem(path)) is not None:
             yield from _read_archive(path, scratch / (stem.strip(".") or "archive"), problems)
         else:
             raise Malformed(path, "is not a folder, an archive, a model, or a .jsonc or .py file")
     except OpverdictError as error:
         problems.append(str(error))
+
+
+def _read_model(file: Path, problems: list[str]) -> Cases:
+    """Its neighbours may own some of the data."""
+    with reading(file):
+        files = {file, *filter(data_root.is_model, file.parent.iterdir())}
+    name = data_root.case_names(file.parent, [file])[file]
+    return data_root.read_cases(dict.fromkeys(sorted(files), name), problems, chosen=file)
 
 
 def _read_python(file: Path, problems: list[str]) -> Cases:
@@ -76,26 +84,23 @@ def _read_folder(root: Path, problems: list[str]) -> Cases:
     if not operator_files and not tested:
         problems.append(f"{root}: holds no cases: {_why_empty(files, models)}")
     yield from _read_operator_files(root, operator_files, problems)
+    by_folder: dict[Path, dict[Path, str]] = {}
     for model, name in data_root.case_names(root, tested).items():
-        try:
-            with reading(model):
-                built = data_root.read_case(model, name)
-        except OpverdictError as error:
-            problems.append(str(error))
-        else:
-            yield built
+        by_folder.setdefault(model.parent, {})[model] = name
+    for neighbours in by_folder.values():
+        yield from data_root.read_cases(neighbours, problems)
 
 
 def _has_data_sets(model: Path) -> bool:
     try:
-        return bool(data_root.data_set_folders(model))
+        return bool(data_root.data_sources(model.parent))
     except OSError:
         return True  # reading the case names the cause
 
 
 def _why_empty(files: Sequence[Path], models: Sequence[Path]) -> str:
     if models:
-        return f"found {plural(len(models), 'model')}, but no data set such as test_data_set_0/output_0.pb"
+        return f"found {plural(len(models), 'model')}, but no data set such as {data_root.USUAL_DATA}"
     if named := [file for file in files if file.suffix == ".py" or archives.archive_stem(file)]:
         return f"archives and Python files are read only when named, as in: opverdict run {named[0]}"
     return "found no .jsonc file, and no .onnx or .ort model"

@@ -90,7 +90,7 @@ def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
         },
         "precision": run.environment.get("precision") if subject.result.outcome is Outcome.WRONG else None,
         "constants": has_constants(run.environment),
-        "lists": [[each.path, each.sections] for each in backend.lists],
+        "lists": [[each.path, each.sections, each.action] for each in backend.lists],
     }
     order_file, reply_file = folder.with_name("order.json"), folder.with_name("reply.json")
     order_file.write_text(json.dumps(order, default=str))

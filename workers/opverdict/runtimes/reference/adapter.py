@@ -12,6 +12,11 @@ from onnx.reference import ReferenceEvaluator
 
 from opverdict.executor.adapter import Adapter, Model, Session
 
+# It declines with a plain RuntimeError when it lacks only a version of an operator, or one form of it.
+_NO_OPERATOR = re.compile(r"Not? (?:registered |default )?implementation for operator")
+_NO_FORM = re.compile(r"\b[Nn]ot (?:implemented|supported)\b")
+_NO_DTYPE = re.compile(r"\w+ does not support integer input")
+
 
 class ReferenceSession(Session):
     def __init__(self, model: Model) -> None:
@@ -33,12 +38,17 @@ class ReferenceAdapter(Adapter):
         return ReferenceSession(model)
 
     def is_refusal(self, error: BaseException) -> bool:
-        return super().is_refusal(error) or type(error).__name__ == "RuntimeImplementationError"
+        if type(error) is TypeError and error.__cause__:  # it wraps an operator's own
+            return bool(_NO_DTYPE.match(str(error.__cause__)))
+        lacks_form = type(error) is RuntimeError and _NO_FORM.search(str(error))
+        return super().is_refusal(error) or bool(lacks_form or _NO_OPERATOR.match(str(error)))
 
     def missing_from_host(self, error: BaseException) -> str | None:
         return f"a package: {error}" if isinstance(error, ImportError) else None
 
     def explain(self, error: BaseException) -> str:
+        if type(error) is TypeError and error.__cause__ and self.is_refusal(error):
+            error = error.__cause__
         # It goes on to list every operator that it does have.
         return re.sub(r"(?s)(No registered implementation .*? domain '.*?').*", r"\1", super().explain(error))
 

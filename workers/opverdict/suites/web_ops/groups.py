@@ -15,6 +15,7 @@ from opverdict.core.values import Tensor
 from opverdict.suites import protos
 from opverdict.suites.jsonc import FieldError, expect, show
 from opverdict.suites.platform_condition import read_condition
+from opverdict.suites.spelling import Misspelt, refuse_misspelt
 from opverdict.suites.web_ops import tensors
 from opverdict.suites.web_ops.tensors import convert, convert_all
 
@@ -78,13 +79,18 @@ def read_group(value: Any, field: str) -> Group:
     refuse_misspellings(expect(value, dict, field), _FIELDS, field)
     name = read_name(value, field)
     operator = expect(value.get("operator"), str, f"{field}.operator")
-    if not operator:
+    if not operator.strip():
         raise FieldError(f"{field}.operator", "is empty")
     domain, version = _read_opset(value.get("opset"), f"{field}.opset")
     node = onnx.NodeProto(name=operator, op_type=operator, domain=domain)
     if value.get("attributes") is not None:
         for index, attribute in enumerate(expect(value["attributes"], list, f"{field}.attributes")):
             node.attribute.append(_read_attribute(attribute, f"{field}.attributes[{index}]"))
+    try:
+        refuse_misspelt(node, version)
+    except Misspelt as error:
+        place = {"operator": "operator", "domain": "opset.domain"}.get(str(error.part))
+        raise FieldError(f"{field}.{place or f'attributes[{error.part}].name'}", str(error)) from error
     cases = expect(value.get("cases"), list, f"{field}.cases")
     if not cases:
         raise FieldError(f"{field}.cases", "the group has no cases")
@@ -115,7 +121,8 @@ def refuse_misspellings(
 def _read_opset(value: Any, field: str) -> tuple[str, int]:
     if value is None:
         return "", DEFAULT_OPSET
-    domain = expect(expect(value, dict, field).get("domain", ""), str, f"{field}.domain")
+    refuse_misspellings(expect(value, dict, field), ("domain", "version"), field)
+    domain = expect(value.get("domain", ""), str, f"{field}.domain")
     version = convert(value.get("version"), tensors.to_length, f"{field}.version")
     if version >= 1 << 31:
         raise FieldError(f"{field}.version", f"{version} is too large for an opset")
