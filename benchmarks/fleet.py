@@ -24,8 +24,8 @@ from measuring import OPVERDICT, scratch_environment, timed
 
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
 
+from opverdict.backends.host import available_cores
 from opverdict.core.result import Outcome, Result
-from opverdict.runner.pool import available_cores
 from support.command import Cli
 from support.crowd import lost_and_doubled, queue_runs, work_in_a_crowd
 from support.drills import Gate

@@ -52,6 +52,7 @@ def test_the_way_a_file_was_saved_does_not_matter(read, saved):
         (CLEAN + "packages = ['x']", "either python or packages"),
         ('[backends.x]\nadapter = "onnx-backend"', "needs a module"),
         ('[backends.x]\nadapter = "reference"\npackages = ["--index-url=x"]', "backends.x.packages.0"),
+        (CLEAN + "devices = ['GPU-8f2a', '0,1']", "backends.mine.devices.1: .*a number from 0, or a UUID"),
         (CLEAN + "timeout = ", "line 6|end of document"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         ("a = " + "[" * 5000, "recursion|nested"),

@@ -98,7 +98,7 @@ def test_each_device_has_a_pinned_child_that_is_replaced_after_a_device_error(fl
 
     run = run_of(fleet, fleet.trigger("gpu", suites=["tiny"]))
 
-    assert pinned == {"0", "2"}
+    assert pinned == {"GPU-a0f0", "GPU-a2f0"}
     results = fleet.get(f"/runs/{run['id']}/results")["results"]
     assert [each["case"] for each in results if each["outcome"] != "pass"] == ["case_1"]
     assert run["environment"].items() >= {"gpu": "Stand-in", "driver": "580.1", "cuda": "13.2"}.items()

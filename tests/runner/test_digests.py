@@ -9,6 +9,7 @@ from opverdict.backends.definition import DIGESTS, FOR_SIGNATURES, Backend, List
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import on_device
 from opverdict.backends.identity import digest_of_definition, unseen_code
+from opverdict.backends.nvidia import Device
 from opverdict.fleet.compute_units import ComputeUnit
 from opverdict.process.child import never
 
@@ -57,7 +58,8 @@ def test_a_file_counts_by_its_content_wherever_it_lies(tmp_path, naming):
 
 def test_the_devices_of_one_backend_agree():
     for backend in (replace(BUILT_IN[name], devices=(0, 1)) for name in ("cuda", "webgpu")):
-        assert digest_of_definition(on_device(backend, 0)) == digest_of_definition(on_device(backend, 1))
+        one, other = (on_device(backend, Device(number, number)) for number in "01")
+        assert digest_of_definition(one) == digest_of_definition(other)
 
 
 def test_a_worker_tells_today_s_code_for_each_run_of_signatures_and_for_no_other(tmp_path):

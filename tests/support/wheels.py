@@ -9,17 +9,23 @@ FAULTY = Path(__file__).with_name("faulty_backend.py")
 
 def toy_wheel(folder, version, *, then="", requires=(), source=FAULTY, files=None):
     """`then` is Python that runs at the end of the module's import."""
-    info = f"toy_runtime-{version}.dist-info"
-    metadata = ["Metadata-Version: 2.1", "Name: toy-runtime", f"Version: {version}"]
+    module = {"toy_runtime.py": f"{source.read_text()}\n__version__ = {version!r}\n{then}\n"}
+    return make_wheel(folder, "toy-runtime", version, requires, {**(files or {}), **module})
+
+
+def make_wheel(folder, name, version, requires=(), files=None, extras=()):
+    stem = f"{name.replace('-', '_')}-{version}"
+    info = f"{stem}.dist-info"
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += [f"Provides-Extra: {each}" for each in extras]
     files = {
         **(files or {}),
-        "toy_runtime.py": f"{source.read_text()}\n__version__ = {version!r}\n{then}\n",
         f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {each}" for each in requires), ""]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"toy_runtime-{version}-py3-none-any.whl"
+    path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
         for name, text in files.items():
             wheel.writestr(zipfile.ZipInfo(name), text)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from typing import Annotated, Any, Literal, Self
 
 from packaging.requirements import Requirement
@@ -25,6 +26,15 @@ _ADAPTERS = sorted(RUNTIMES)
 
 Package = Annotated[str, AfterValidator(lambda text: str(Requirement(text)))]
 OptionText = Annotated[Text, BeforeValidator(lambda value: int(value) if isinstance(value, bool) else value)]
+
+
+def _device(value: object) -> int | str:
+    if not (isinstance(value, int | str) and re.fullmatch(r"[0-9]{1,9}|(?ai:(GPU|MIG)-[\w/-]+)", str(value))):
+        raise ValueError("must be a number from 0, or a UUID as `nvidia-smi -L` lists it (GPU-… or MIG-…)")
+    return int(value) if str(value).isdigit() else value
+
+
+DeviceName = Annotated[int | str, BeforeValidator(_device)]
 
 
 class ListSection(TomlTable):
@@ -74,7 +84,7 @@ class BackendSection(AdapterSettings):
     memory_mb: int | None = Field(None, gt=0)
     description: str | None = None
     allow_builds: bool | None = None
-    devices: tuple[Annotated[int, Field(ge=0)], ...] | None = None
+    devices: Annotated[tuple[DeviceName, ...], OneOrMore] | None = None
     gpu: bool | None = None
     precision: Annotated[Literal["float16", "bfloat16", "tf32"], AnyCase] | None = None
     constants: bool | None = None

@@ -80,7 +80,6 @@ def fuzz(
     from opverdict.backends.catalog import find_backend
     from opverdict.fuzzing.order import Cause, Order, Tally
     from opverdict.fuzzing.search import search
-    from opverdict.runner.pool import available_cores
     from opverdict.suites.export import export_pack
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -97,7 +96,7 @@ def fuzz(
     expectations = expectations_for_run(expectations_file, no_expectations, settings.home, config)
     chosen = find_backend(backend, config.backends).for_run(flag.deadlines(timeout, compile_timeout))
     database = open_store(settings)
-    lanes, python = installed(settings, chosen, jobs or (1 if chosen.is_gpu else available_cores()))
+    lanes, python = installed(settings, chosen, jobs)
     seed = secrets.randbelow(_LARGEST_SEED) + 1 if seed is None else seed
     order = Order(lanes, python, str(settings.home), seed, minutes * 60, operator)
     announce(f"Fuzzing {chosen.name} for {minutes:g} min, with seed {seed}")

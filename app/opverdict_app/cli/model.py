@@ -59,7 +59,7 @@ def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int], again: bo
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.definition import FOR_SIGNATURES
     from opverdict.backends.environments import Environments
-    from opverdict.runner.pool import Pool, available_cores
+    from opverdict.runner.pool import Pool
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.model_lines import Announcer
@@ -76,7 +76,7 @@ def _check(file: Path, names: Sequence[str], sizes: Mapping[str, int], again: bo
     # As on a worker, so that their results are alike.
     chosen = (find_backend(name, config.backends) for name in names)
     backends = [each.for_models().overridden(FOR_SIGNATURES) for each in chosen]
-    pools = {each.name: Pool(each, Environments(settings.home), available_cores()) for each in backends}
+    pools = {each.name: Pool(each, Environments(settings.home)) for each in backends}
 
     def build(signatures: list["Signature"]) -> "Pack":
         announce("Making cases of the signatures that have no results")

@@ -69,7 +69,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
     from opverdict.cutting.manifest import CutRequest
-    from opverdict.runner.pool import Pool, available_cores
+    from opverdict.runner.pool import Pool
     from opverdict.suites.export import require_vacant
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -97,11 +97,11 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
         work, record = cut_model(settings.home, request, bar)
     to_stderr, runs = json_file == STDOUT, []
     show(_cut_lines(record, work.pack.infos, request.inputs), to_stderr=to_stderr)
-    size, environments = min(available_cores(), len(work.positions)), Environments(settings.home)
+    size, environments = len(work.positions), Environments(settings.home)
     database = open_store(settings)
     with TerminalWatcher(database, is_quiet=True) as watcher:
         for backend in chosen.values():
-            LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, size)], [work])
+            LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, most=size)], [work])
             runs.append(ModelRun.of(watcher.reports[-1], record))
             show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
 

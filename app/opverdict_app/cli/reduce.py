@@ -129,20 +129,17 @@ def _stored_case(
     return subject
 
 
-def installed(settings: "Settings", backend: "Backend", count: int = 1) -> tuple[list["Backend"], str]:
-    """The backend on each of its devices, or else `count` times, and its interpreter."""
+def installed(settings: "Settings", backend: "Backend", jobs: int | None = 1) -> tuple[list["Backend"], str]:
+    """The backend for each of so many processes, and its interpreter."""
     from opverdict.backends.environments import Environments
-    from opverdict.backends.gpus import devices_of, on_device, require_devices
+    from opverdict.backends.gpus import placements
     from opverdict.process.child import never
 
-    require_devices(backend)
+    placed = placements(backend, jobs)
     environments = Environments(settings.home)
     if environments.find(backend) is None:
         announce(f"Installing {' '.join((*backend.npm_packages, *backend.packages))}, once")
-    python = environments.provide(backend, never)
-    return [on_device(backend, each) for each in devices_of(backend)] if backend.devices else [
-        backend
-    ] * count, python
+    return placed, environments.provide(backend, never)
 
 
 def _run_once(settings: "Settings", backend: "Backend", pack: "Pack") -> "Subject":

@@ -17,7 +17,7 @@ from opverdict.core.text import plural, printable
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceError
 from opverdict.fleet.requests import Build, checked
-from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.pool import Pool
 from opverdict_app.base.config import load_config
 from opverdict_app.base.settings import Settings
 from opverdict_app.cli.bench import compare_speed
@@ -170,7 +170,7 @@ class Replay:
     def _run(self, step: Step) -> int:
         part, [backend], home = step.part, step.sides, self._settings.home
         backend = backend.overridden({"is_checked": True})
-        pool = Pool(backend, Environments(home), min(available_cores(), len(part.work.positions)))
+        pool = Pool(backend, Environments(home), most=len(part.work.positions))
         database = open_store(self._settings)
         with TerminalWatcher(
             database, to_stderr=self._to_stderr, detail="cases" if self._verbose else "causes"

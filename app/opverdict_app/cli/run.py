@@ -102,7 +102,7 @@ def run(
     """
     from opverdict.backends.environments import Environments
     from opverdict.lists.loading import load_names
-    from opverdict.runner.pool import Pool, available_cores
+    from opverdict.runner.pool import Pool
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.runs.planning import plan_runs
@@ -174,12 +174,12 @@ def run(
         submitter.prepare([backend.name for backend in chosen], workloads)
     if baseline:
         baseline.require([backend.name for backend in chosen], workloads)
-    size = min(jobs or available_cores(), max(len(work.positions) for work in workloads))
+    most = max(len(work.positions) for work in workloads)
     environments = Environments(settings.home)
     chosen = [
         dataclasses.replace(each, verbose=verbose, is_checked=bool(submit or baseline)) for each in chosen
     ]
-    pools = [Pool(backend, environments, size) for backend in chosen]
+    pools = [Pool(backend, environments, jobs, most=most) for backend in chosen]
     unmatched = _unmatched_entries(pools, lists, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)

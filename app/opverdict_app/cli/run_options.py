@@ -98,7 +98,14 @@ SkipLists = Annotated[
 AtLeast = Annotated[int, option("-m", "--min-cases", metavar="N", min=0, help="Refuse to run fewer cases.")]
 Jobs = Annotated[
     int | None,
-    option("-j", "--jobs", metavar="N", min=1, max=_MOST_AT_ONCE, help="Cases at once. Default: all cores."),
+    option(
+        "-j",
+        "--jobs",
+        metavar="N",
+        min=1,
+        max=_MOST_AT_ONCE,
+        help="Cases at once. Default: one for each core or GPU.",
+    ),
 ]
 Concurrency = Annotated[
     int | None,

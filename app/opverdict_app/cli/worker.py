@@ -34,11 +34,11 @@ def worker(
         raise OpverdictError("\n".join(missing))
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
+    from opverdict.backends.host import available_cores
     from opverdict.fleet.client import RestCoordinator
     from opverdict.fleet.consumer import serve_queues
     from opverdict.fleet.worker import Worker
     from opverdict.runner.policy import Policy
-    from opverdict.runner.pool import available_cores
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging

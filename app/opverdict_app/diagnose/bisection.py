@@ -9,7 +9,7 @@ from typing import Any
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.result import SOUND, Outcome, Result, rank
 from opverdict.core.text import plural
-from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.pool import Pool
 from opverdict_app.diagnose.build_ranges import BuildRange
 from opverdict_app.diagnose.rules import Culprit, find_culprits
 from opverdict_app.runs.planning import RunPlan
@@ -143,7 +143,7 @@ class Bisection:
 
     def _try(self, build: str, positions: Sequence[int], attempts: int) -> dict[int, Result]:
         backend = dataclasses.replace(self._builds.backend(build), attempts=attempts)
-        pool = Pool(backend, self._builds.environments, min(available_cores(), len(positions)))
+        pool = Pool(backend, self._builds.environments, most=len(positions))
         with closing(pool):
             return pool.run_cases(self._work.pack, positions)
 

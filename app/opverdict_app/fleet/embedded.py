@@ -40,8 +40,8 @@ def work_embedded(service: Service) -> None:
 class _Embedded:
     def __init__(self, service: Service) -> None:
         from opverdict.backends.environments import Environments
+        from opverdict.backends.host import available_cores
         from opverdict.fleet.worker import Worker
-        from opverdict.runner.pool import available_cores
         from opverdict_app.fleet.coordinator import DatabaseCoordinator
 
         self._service = service

@@ -10,7 +10,7 @@ from opverdict.backends.environments import Environments
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import ANSWERED, Outcome, Result, as_delivered
 from opverdict.generated.reviews import Review
-from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.pool import Pool
 from opverdict.suites.pack import Pack
 from opverdict_app.runs.rules.run import Verdict
 
@@ -41,8 +41,8 @@ def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
 
 def answers_of(backend: Backend, pack: Pack, home: Path) -> dict[int, Result]:
     positions = range(len(pack.infos))
-    size = min(available_cores(), len(positions) // _CASES_PER_SLOT + 1)
-    with closing(Pool(backend, Environments(home), size)) as pool:
+    most = len(positions) // _CASES_PER_SLOT + 1
+    with closing(Pool(backend, Environments(home), most=most)) as pool:
         return pool.run_cases(pack, positions)
 
 

@@ -7,7 +7,7 @@ from packaging.version import Version
 from opverdict.backends.catalog import find_backend
 from opverdict.backends.environments import Environments, newest_release
 from opverdict.core.errors import BrokenBackend
-from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.pool import Pool
 from opverdict_app.base.config import Config
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.local import LocalRunner
@@ -30,9 +30,7 @@ def run_first_suites(runner: LocalRunner) -> tuple[int, int] | None:
     environments = Environments(runner.home)
     names = [*_FIRST_BACKENDS, *_previous_release(runner)]
     done = _finished(runner)
-    pools = [
-        Pool(find_backend(name, {}), environments, available_cores()) for name in names if name not in done
-    ]
+    pools = [Pool(find_backend(name, {}), environments) for name in names if name not in done]
     runner.run(pools, workloads)
     done = _finished(runner)
     if len(names) > len(_FIRST_BACKENDS) and {"cpu", names[-1]} <= done.keys():

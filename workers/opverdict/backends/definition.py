@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
 DEFAULT_MEMORY_MB = 8192
+TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"  # a host installs those for its runtime's CUDA
 FOR_SIGNATURES = {"constants": False, "has_digests": True}  # a worker's backends are always checked
 DIGESTS = ("definition_digest", "code_digest")  # names in the environment of a backend that `has_digests`
 
@@ -46,7 +47,8 @@ class Backend:
     needs_nvidia: bool = False  # broken, before any download, on a host without such a device
     allow_builds: bool = False  # a check may name the packages or wheels to test
     wheels_only: bool = False  # no source distribution is built, since that would run its code
-    devices: tuple[int, ...] = ()  # one slot for each
+    supplied: tuple[str, ...] = ()  # those of `packages` that a check's build chose
+    devices: tuple[int | str, ...] = ()  # numbers or UUIDs; one slot for each
     direction: Literal["import", "export"] = "import"
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1

@@ -12,11 +12,13 @@ import tempfile
 import tomllib
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from opverdict.backends import ages
 from opverdict.backends.definition import Backend
+from opverdict.backends.gpus import uses_nvidia
 from opverdict.core.errors import BrokenBackend
 from opverdict.process.child import never, run_program
 from opverdict.process.locks import locked
@@ -24,6 +26,9 @@ from opverdict.process.locks import locked
 NOTHING_FITS = "No solution found"
 # After a release's date, until there are wheels for this Python. What comes with it may be a day late.
 _LATER_DAYS = (1, 90, 180, 365, 730)
+# On PyPI these are only source, which fetches the wheel from NVIDIA's own index.
+_TENSORRT = re.compile(r"tensorrt(-cu1[1-3](-libs)?)?")
+NVIDIA_LIBRARY = re.compile(r"nvidia-(cuda-runtime|cudnn)(-cu1\d)?|tensorrt-cu1[1-3]-libs")
 _READY = "packages.json"  # written last, so that an interrupted build is started again
 
 # Run at each start of the environment's Python. Without a cache every restart after a crash compiles NumPy
@@ -66,10 +71,28 @@ class Environments:
         return self.folder / f"{label[:40]}-{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
 
 
-def _contents(backend: Backend) -> dict[str, list[str]]:
+def describe_libraries(python: str) -> dict[str, str]:
+    """NVIDIA's, in an environment that was built here."""
+    installed = metadata.distributions(path=[_site_packages(Path(python).parent.parent)])
+    versions = {ages.name_in(each.name or ""): each.version for each in installed}
+    return {name: versions[name] for name in sorted(filter(NVIDIA_LIBRARY.fullmatch, versions))}
+
+
+def _site_packages(folder: Path) -> str:
+    return sysconfig.get_path("purelib", "venv", {"base": str(folder)})
+
+
+def _contents(backend: Backend) -> dict[str, Any]:
+    host = {}
+    if uses_nvidia(backend):  # so that a new driver, or another host with this data folder, gets its own
+        from opverdict.backends.cuda import limit_of
+
+        with contextlib.suppress(BrokenBackend):
+            host["cuda"] = limit_of(backend)
     releases = filter(None, (*ages.pinned_releases(backend), ages.pinned_npm_release(backend)))
     as_of = sorted(each.requirement for each in releases)
     return {
+        **host,
         **({"as_of": as_of} if as_of else {}),
         "packages": sorted(backend.packages),
         "excluded_packages": sorted(backend.excluded_packages),
@@ -83,7 +106,7 @@ def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> N
         raise BrokenBackend(f"{backend.name} needs Node.js, and PATH has no {' or '.join(lacking)}")
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        _install_python_packages(folder, backend, should_stop)
+        _install_python_packages(folder, _for_this_host(backend, should_stop), should_stop)
         if backend.npm_packages:
             _install_npm_packages(folder, backend, should_stop)
     except BaseException:
@@ -92,18 +115,38 @@ def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> N
     (folder / _READY).write_text(json.dumps(_contents(backend)))
 
 
+def _for_this_host(backend: Backend, should_stop: Callable[[], bool]) -> Backend:
+    if not uses_nvidia(backend):
+        return backend
+    from opverdict.backends.cuda import fitted
+
+    def resolve(requirement: str) -> dict[str, str]:
+        try:
+            return {each["name"]: each.get("version", "") for each in _lock(requirement, [], should_stop)}
+        except BrokenBackend as error:
+            if NOTHING_FITS not in str(error):
+                raise
+            return {}
+
+    return fitted(backend, resolve)
+
+
 def _install_python_packages(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
     task = f"install {' '.join(backend.packages) or 'numpy'}"
     _uv(task, ["venv", "--python", sys.executable, str(folder)], should_stop)
-    site_packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
+    site_packages = _site_packages(folder)
     Path(site_packages, "opverdict-bytecode.pth").write_text(_CACHE_BYTECODE)
     options = ["--python", str(folder)]
-    if backend.wheels_only:
-        options += ["--no-build", *_refreshing(backend.packages)]
     if backend.excluded_packages:
         excluded = folder / "excluded.txt"
         excluded.write_text("\n".join(backend.excluded_packages))
         options += ["--excludes", excluded.as_uri()]  # uv would split a plain path at its spaces
+    # First and alone, so that nothing which a check's build names or depends on has a say in what is built.
+    own = [each for each in backend.packages if each not in backend.supplied and "@" not in each]
+    if sources := [each for each in own if _TENSORRT.fullmatch(ages.name_in(each))]:
+        _uv(task, ["pip", "install", *options, "--", *sources], should_stop)
+    if backend.wheels_only:
+        options += ["--no-build", *_refreshing(backend.packages)]
 
     def install(task: str, more: Sequence[str], numpy: str = "numpy") -> None:
         _uv(task, ["pip", "install", *more, *options, "--", numpy, *backend.packages], should_stop)
@@ -170,17 +213,21 @@ def newest_release(requirement: str, should_stop: Callable[[], bool] = never, *,
 
 def _resolved(requirement: str, should_stop: Callable[[], bool], final: bool = False) -> dict[str, Any]:
     """Its entry in a lock file."""
+    options = ["--no-deps", *(["--prerelease=disallow"] if final else [])]
+    return next(iter(_lock(requirement, options, should_stop)), {})
+
+
+def _lock(requirement: str, more: Sequence[str], should_stop: Callable[[], bool]) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         wanted, pinned = Path(folder, "wanted.in"), Path(folder, "pylock.toml")
         wanted.write_text(requirement)
-        options = ["--no-deps", "--no-build", "--python", sys.executable]
-        options += ["--prerelease=disallow"] if final else []
+        options = [*more, "--no-build", "--python", sys.executable]
         _uv(
             f"look up {requirement}",
             ["pip", "compile", *options, *_refreshing([requirement]), str(wanted), "-o", str(pinned)],
             should_stop,
         )
-        return next(iter(tomllib.loads(pinned.read_text(encoding="utf-8")).get("packages", ())), {})
+        return list(tomllib.loads(pinned.read_text(encoding="utf-8")).get("packages", ()))
 
 
 def _refreshing(requirements: Sequence[str]) -> list[str]:

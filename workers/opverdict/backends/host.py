@@ -1,14 +1,24 @@
 """What this host is made of, as far as it can change a result."""
 
 import functools
+import math
+import os
 import platform
 import re
-from pathlib import Path
+
+from opverdict.backends import linux
 
 
 @functools.cache
 def describe_host() -> dict[str, str]:
-    return {"cpu": _cpu_model(), "platform": f"{platform.system()} {platform.machine()}"}
+    cpu = linux.processor_name() or platform.processor() or platform.machine()
+    return {"cpu": cpu, "platform": f"{platform.system()} {platform.machine()}"}
+
+
+def available_cores() -> int:
+    """Those that this process may run on, or its container's quota if that is less. Part of a core counts."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, math.ceil(linux.cpu_quota() or cores))
 
 
 def unmet_condition(condition: str | None) -> str | None:
@@ -21,16 +31,3 @@ def unmet_condition(condition: str | None) -> str | None:
         if re.search(condition, described)
         else f"platformCondition {condition} does not match {described!r}"
     )
-
-
-def _cpu_model() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    first_core = cpuinfo.read_text().partition("\n\n")[0] if cpuinfo.exists() else ""
-    facts = {}
-    for line in first_core.splitlines():
-        key, _, value = line.partition(":")
-        facts[key.strip()] = value.strip()
-    if "model name" not in facts:
-        return platform.processor() or platform.machine()
-    # Virtual machines give many generations one name.
-    return f"{facts['model name']} (family {facts.get('cpu family', '?')}, model {facts.get('model', '?')})"

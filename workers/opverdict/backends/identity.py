@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from opverdict.backends.catalog import RUNTIMES
 from opverdict.backends.definition import Backend, shown_option
+from opverdict.backends.gpus import VISIBLE
 
 _LIBRARY_OPTIONS = ("plugin", "custom_ops")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
@@ -21,8 +22,7 @@ def digest_of_definition(backend: Backend) -> str:
     """On the host that runs it. The same for each of its devices."""
     variables = {name: value for name, value in os.environ.items() if _TUNING.match(name)} | dict(backend.env)
     if backend.devices:
-        placing = ("CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES")
-        variables = {name: value for name, value in variables.items() if name not in placing}
+        variables.pop(VISIBLE, None)
     options = {name: value for name, value in backend.options.items() if name != "device_id"}
     parts = [
         {name: _described(value, name in _LIBRARY_OPTIONS) for name, value in options.items()},

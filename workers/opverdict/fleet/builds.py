@@ -39,9 +39,9 @@ def with_build(
     for requirement in given:
         requirement.extras = requirement.extras or _extras(own, requirement.name)
     replaced = {role for each in given for role in (_role(each), canonicalize_name(each.name))}
-    packages = list(map(str, given))
-    packages += [str(each) for each in own if _role(each) not in replaced]
-    return dataclasses.replace(backend, python=None, packages=tuple(packages), wheels_only=True)
+    supplied = tuple(map(str, given))
+    packages = (*supplied, *(str(each) for each in own if _role(each) not in replaced))
+    return dataclasses.replace(backend, python=None, packages=packages, supplied=supplied, wheels_only=True)
 
 
 def _pinned(package: str, should_stop: Callable[[], bool]) -> Requirement:

@@ -38,7 +38,7 @@ class CachedSlot:
 class ComputeUnit:
     """One core or, with `device`, one device."""
 
-    def __init__(self, environments: Environments, device: int | None = None) -> None:
+    def __init__(self, environments: Environments, device: str | None = None) -> None:
         self.device = device
         self.home = environments.home
         self.holder: str | None = None
@@ -76,7 +76,8 @@ class ComputeUnit:
         return slot
 
     def _placed(self, backend: Backend) -> Backend:
-        return on_device(backend, self.device) if backend.devices and self.device is not None else backend
+        own = (on_device(backend, each) for each in require_devices(backend) if each.number == self.device)
+        return next(own, backend)
 
     def close(self, is_unwanted: Callable[[CachedSlot], bool]) -> None:
         for key, cached in list(self.slots.items()):
@@ -91,12 +92,12 @@ class ComputeUnits:
     def __init__(self, environments: Environments, cores: int) -> None:
         self._environments = environments
         self._cores = [ComputeUnit(environments) for _ in range(cores)]
-        self._devices: dict[int, ComputeUnit] = {}
+        self._devices: dict[str, ComputeUnit] = {}
         self._lock = threading.RLock()
 
     def of(self, backend: Backend) -> list[ComputeUnit]:
         with self._lock:
-            numbers = devices_of(backend)
+            numbers = [each.number for each in devices_of(backend)]
             units = [self._devices.setdefault(n, ComputeUnit(self._environments, n)) for n in numbers]
             return units or self._cores
 

@@ -1,12 +1,12 @@
 """Builds the pack `graphs`."""
 
 import itertools
-import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from opverdict.backends.host import available_cores
 from opverdict.core.case import Case, CaseInfo
 from opverdict.graph_suite.composing import compose, orders
 from opverdict.graph_suite.registry import load
@@ -31,7 +31,7 @@ def _prepare() -> None:
 
 def _cases(seed: int, count: int) -> Iterator[tuple[CaseInfo, Case]]:
     """A graph depends on its name alone, so the pack is the same however many processes make it."""
-    with ProcessPoolExecutor(min(_MOST_PROCESSES, os.cpu_count() or 1), initializer=_prepare) as processes:
+    with ProcessPoolExecutor(min(_MOST_PROCESSES, available_cores()), initializer=_prepare) as processes:
         for done, made in enumerate(
             processes.map(compose, itertools.islice(orders(seed), count), chunksize=_PART)
         ):

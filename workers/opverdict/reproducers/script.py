@@ -10,7 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from opverdict.backends.catalog import RUNTIMES, runtime_of
+from opverdict.backends.cuda import is_usual_tensorrt
 from opverdict.backends.definition import Backend, Pin
+from opverdict.backends.environments import NVIDIA_LIBRARY
 from opverdict.core import dtypes
 from opverdict.reproducers.files import CaseFiles
 
@@ -70,6 +72,11 @@ def pins(backend: Backend, environment: Mapping[str, str], build_packages: Itera
     """What was imported, at its version, then the backend's other packages as it asks for them."""
     # A check's build comes last, and so wins.
     packages = (*runtime_of(backend).companions, *backend.packages, *build_packages)
+    # Those that were chosen for the run's host take the place of the usual ones.
+    if libraries := [
+        f"{name}=={environment[name]}" for name in environment if _is_library(name, environment)
+    ]:
+        packages = (*(each for each in packages if not is_usual_tensorrt(each)), *libraries)
     asked = {canonicalize_name(each.name): each for each in _parsed(packages)}
     lines = []
     for key, pin in _known_pins(backend).items():
@@ -87,6 +94,10 @@ def pins(backend: Backend, environment: Mapping[str, str], build_packages: Itera
         elif usual:
             lines.append(f"{usual}=={version}{pin.suffix}")
     return [*lines, *map(str, asked.values())]
+
+
+def _is_library(name: str, environment: Mapping[str, str]) -> bool:
+    return bool(NVIDIA_LIBRARY.fullmatch(name) and _VERSION.fullmatch(environment[name]))
 
 
 def _known_pins(backend: Backend) -> dict[str, Pin]:

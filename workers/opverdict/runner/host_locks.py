@@ -35,7 +35,9 @@ def shared_use(
 
 
 def _devices(*backends: Backend) -> list[str]:
-    return [f"device-{number}" for number in sorted(set().union(*map(devices_of, backends)))]
+    """By UUID, since containers number one GPU differently, and by number, for providers without UUIDs."""
+    names = {name for backend in backends for each in devices_of(backend) for name in (each.number, each.id)}
+    return [f"device-{name}" for name in sorted(names)]
 
 
 @contextmanager

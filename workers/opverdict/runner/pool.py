@@ -2,13 +2,12 @@
 
 import contextlib
 import math
-import os
 import threading
 from collections.abc import Callable, Sequence
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
-from opverdict.backends.gpus import devices_of, on_device, require_devices
+from opverdict.backends.gpus import default_jobs, placements, require_devices
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import Result
 from opverdict.process.child import never
@@ -20,14 +19,19 @@ from opverdict.suites.pack import Pack
 BATCH = 200  # the most cases that `run_cases` gives a slot at a time
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Pool:
-    def __init__(self, backend: Backend, environments: Environments, size: int) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        environments: Environments,
+        jobs: int | None = None,
+        *,
+        most: int | None = None,
+    ) -> None:
+        """`jobs` slots, by default one for each device or core, but only the `most` that will have work."""
         self.backend = backend
-        self.size = len(devices_of(backend)) if backend.devices else size
+        jobs = jobs or default_jobs(backend)
+        self.size = jobs if most is None else max(1, min(jobs, most))
         self.policy = Policy(backend)
         self._environments = environments
         self._slots: list[Slot] = []
@@ -48,9 +52,9 @@ class Pool:
 
     def slots(self, should_stop: Callable[[], bool]) -> list[Slot]:
         if not self._slots:
-            require_devices(self.backend)
+            placed = placements(self.backend, self.size)
             python = self._environments.provide(self.backend, should_stop)
-            self._slots = [Slot(backend, python) for backend in self._placed()]
+            self._slots = [Slot(backend, python) for backend in placed]
         for slot in self._slots:
             slot.should_stop = should_stop
             slot.start()
@@ -93,11 +97,6 @@ class Pool:
 
         self.spread(pack, work)
         return {position: results[position] for position in positions}
-
-    def _placed(self) -> list[Backend]:
-        if self.backend.devices:
-            return [on_device(self.backend, number) for number in devices_of(self.backend)]
-        return [self.backend] * self.size
 
     def close(self) -> None:
         for slot in self._slots:

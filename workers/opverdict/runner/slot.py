@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from opverdict.backends.definition import DIGESTS, Backend, shown_option
-from opverdict.backends.gpus import describe_gpus
+from opverdict.backends.environments import describe_libraries
+from opverdict.backends.gpus import describe_gpus, uses_nvidia
 from opverdict.backends.host import describe_host
 from opverdict.backends.identity import digest_of_definition
 from opverdict.core import wire
@@ -216,6 +217,8 @@ class Slot:
         connection.release = next(filter(None, map(reply["environment"].get, _RELEASE_KEYS)), None)
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
+        if uses_nvidia(self.backend):
+            environment |= describe_libraries(self._python)
         environment |= _describe_judging(self.backend)
         if self._definition:
             environment.update(zip(DIGESTS, (self._definition, reply["code"]), strict=True))

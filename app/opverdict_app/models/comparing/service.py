@@ -14,7 +14,7 @@ from opverdict.cutting.manifest import WHOLE, CutManifest, CutRequest
 from opverdict.cutting.parting import Found
 from opverdict.runner.host_locks import exclusive_use, shared_use
 from opverdict.runner.interleaved import compare_one
-from opverdict.runner.pool import Pool, available_cores
+from opverdict.runner.pool import Pool
 from opverdict.runner.prefix_process import PrefixProcess
 from opverdict.runner.slot import Slot
 from opverdict.runner.timing import Sample, summarise, take_sample
@@ -99,9 +99,9 @@ class Comparer:
         )
 
     def _run_cases(self, work: RunPlan, record: CutManifest) -> list[ModelRun]:
-        size, runs = min(available_cores(), len(work.positions)), []
+        runs = []
         for slot in self.slots:
-            pool = Pool(slot.backend, Environments(self.runner.home), size)
+            pool = Pool(slot.backend, Environments(self.runner.home), most=len(work.positions))
             [run_id] = self.runner.run([pool], [work])
             with self.runner.database.read() as connection:
                 report = load_report(connection, run_id)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from opverdict.backends.definition import Backend, Pin, Runtime
+from opverdict.backends.definition import TENSORRT_LIBRARIES, Backend, Pin, Runtime
 from opverdict.core.providers import PLUGIN_PACKAGES, PROVIDERS
 
 _GPU_BUILD = "onnxruntime-gpu[cuda,cudnn]"  # the extras are the CUDA libraries that the release was built for
-_TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"
 _ON_A_GPU = ("cuda", "tensorrt", "webgpu", "dml", "migraphx")
 
 
@@ -53,7 +52,7 @@ _QNN_SIMULATOR = _QNN.overridden(
 
 _WITH_PACKAGES = (
     _build("cuda", _GPU_BUILD, needs_nvidia=True),
-    _build("tensorrt", _GPU_BUILD, _TENSORRT_LIBRARIES, needs_nvidia=True),
+    _build("tensorrt", _GPU_BUILD, TENSORRT_LIBRARIES, needs_nvidia=True),
     _build("openvino", "onnxruntime-openvino", excluded_packages=("openvino-telemetry",)),
     _plugin("webgpu", "webgpu", "onnxruntime-ep-webgpu"),
     _plugin("openvino-plugin", "openvino", "onnxruntime-ep-openvino"),
