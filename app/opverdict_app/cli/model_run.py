@@ -101,7 +101,9 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     database = open_store(settings)
     with TerminalWatcher(database, is_quiet=True) as watcher:
         for backend in chosen.values():
-            LocalRunner(database, settings.home, watcher).run([Pool(backend, environments, most=size)], [work])
+            LocalRunner(database, settings.home, watcher).run(
+                [Pool(backend, environments, most=size)], [work]
+            )
             runs.append(ModelRun.of(watcher.reports[-1], record))
             show(["", *_run_lines(runs[-1])], to_stderr=to_stderr)
 
