@@ -107,7 +107,13 @@ def reduce(
     write_json(json_file, _document(best, cut_short, subject))
     if interruption:
         raise interruption
-    raise typer.Exit(0 if subject.result.outcome.value == best.outcome else EXIT_NOT_DONE)
+    raise typer.Exit(0 if _fails_alike(subject, best) else EXIT_NOT_DONE)
+
+
+def _fails_alike(subject: "Subject", best: "Progress") -> bool:
+    from opverdict.core.result import as_delivered
+
+    return as_delivered(subject.result).outcome.value == best.outcome
 
 
 def _stored_case(
@@ -192,7 +198,7 @@ def _lines(best: "Progress", cut_short: str | None, subject: "Subject", output: 
         yield one_line(f"It may not be the smallest, since the search ended early: {cut_short}", 2)
     yield f"  {coloured(result.outcome.value)} {one_line(f'on {backend} (run {subject.run.id})')}"
     yield from (one_line(line, 6) for line in result.message.splitlines()[:4])
-    if result.outcome.value != best.outcome:
+    if not _fails_alike(subject, best):
         yield f"  In the search its outcome was {best.outcome}, so the failure is intermittent."
     yield from (one_line(caveat, 2) for caveat in best.caveats)
     if best.remains:

@@ -50,13 +50,20 @@ def test_the_cpus_wrong_answer_is_no_failure_of_the_provider_and_no_precision_hi
     save_case(cli.cwd / "cases" / "far", graph, [X], X)
     save_case(cli.cwd / "cases" / "near", graph, [X], np.sqrt(X) * np.float32(1.002))
     save_case(cli.cwd / "cases" / "right", graph, [X], np.sqrt(X))
+    gather = "net (float[3] x, int64[1] at) => (float[1] y) { y = Gather(x, at) }"
+    save_case(cli.cwd / "cases" / "throws", gather, [X, np.array([7])], X[:1])
     cli.configure(IDLE + 'precision = "bfloat16"')
 
     process, report = cli.run_json("cases", "-e", "idle", "-j", 1, "--junit", "junit.xml")
 
     [run] = report["runs"]
-    assert (process.returncode, run["state"], run["counts"]) == (0, "finished", {"fallback": 3})
-    assert [each["details"].get("cpu_outcome") for each in run["results"]] == ["wrong", "wrong", None]
+    assert (process.returncode, run["counts"]) == (0, {"fallback": 3, "unsupported": 1})
+    assert [each["details"].get("cpu_outcome") for each in run["results"]] == [
+        "wrong",
+        "wrong",
+        None,
+        "error",
+    ]
     assert "the provider ran no node, and the CPU's answer is wrong" in process.stdout
     assert (cli.cwd / "junit.xml").read_text().count("the CPU's answer is wrong") == 2
 

@@ -1,6 +1,7 @@
 """Who computed the answer, on the real WebGPU and OpenVINO providers."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import onnxruntime as ort
 import pytest
 
 from opverdict.core.case import ModelFile
+from opverdict.runner.cpu_faults import fairly_blamed
 from support.faults import only
 from support.text_models import case_of, parse
 
@@ -60,10 +62,24 @@ def test_webgpu_passes_only_what_it_computed_and_leaves_no_files(cli, software_v
 
     assert {name: result["outcome"] for name, result in results.items()} == expected
     assert results["test_abs"]["details"]["placement"] == [["Abs_0", "Abs", WEBGPU]]
-    assert results["test_det_2d"]["message"] == f"Det ran on {CPU}, and nothing on {WEBGPU}\nnodes: Det_0"
+    assert results["test_det_2d"]["message"] == (
+        f"Det ran on {CPU}, and nothing on {WEBGPU}: no kernel for this version and type\nnodes: Det_0"
+    )
     assert results["test_shape"]["message"].startswith("folded")
     assert (environment["provider"], environment["device"]) == (WEBGPU, "CPU")
     assert [*cli.cwd.iterdir(), *tmp_path.rglob("*.json")] == []
+
+
+@pytest.mark.parametrize(("dtype", "outcome"), [("float32", "error"), ("float64", "unsupported")])
+def test_an_error_that_the_cpu_shares_is_the_providers_if_it_had_the_node(webgpu, dtype, outcome):
+    kind = {"float32": "float", "float64": "double"}[dtype]
+    model = parse(f"net ({kind}[A, B] x, {kind}[C, D] w) => ({kind}[A, D] y) {{ y = MatMul(x, w) }}")
+    unfitting = {"x": X.astype(dtype), "w": X[:2].astype(dtype)}
+    attempt = functools.partial(webgpu.attempt, *case_of(model, unfitting, [X]))
+
+    result = fairly_blamed(webgpu.backend, attempt(), attempt)
+
+    assert (result.outcome, "dimension mismatch" in result.message) == (outcome, True)
 
 
 def test_openvino_passes_only_what_it_computed(cli):

@@ -25,6 +25,7 @@ DML, MIGRAPHX = PROVIDERS["dml"], PROVIDERS["migraphx"]
 COREML, QNN = PROVIDERS["coreml"], PROVIDERS["qnn"]
 
 WITHOUT_PROVIDER = {"without_provider": True}  # a variation: the same settings, on the CPU alone
+IF_IDLE = {**WITHOUT_PROVIDER, "if_idle": True}  # which is skipped if the provider would be given a node
 
 # The modules of the official plugins, and their packages.
 PLUGINS = {WEBGPU: "onnxruntime_ep_webgpu", OPENVINO: "onnxruntime_ep_openvino", QNN: "onnxruntime_qnn"}

@@ -4,8 +4,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.core.providers import CPU, WITHOUT_PROVIDER
+from opverdict.core.providers import CPU, IF_IDLE, WITHOUT_PROVIDER, provider_name
 from opverdict.core.result import ANSWERED, CPU_FAULTS, Outcome, Result
+
+
+def may_be_the_cpus(backend: Backend, result: Result) -> bool:
+    evidence = result.evidence
+    if (backend.adapter, backend.direction) != ("onnxruntime", "import") or evidence.harmed:
+        return False
+    if result.outcome is Outcome.ERROR:
+        return "plugin" in backend.options or provider_name(backend.options.get("provider", "cpu")) != CPU
+    is_on_cpu = all(where == CPU for *_, where in evidence.placement or ())
+    return result.outcome is Outcome.WRONG and bool(evidence.provider_idle) and is_on_cpu
 
 
 def fairly_blamed(backend: Backend, result: Result, attempt: Callable[[Mapping[str, Any]], Result]) -> Result:
@@ -13,13 +23,13 @@ def fairly_blamed(backend: Backend, result: Result, attempt: Callable[[Mapping[s
 
     A provider that runs no node can still change the graph, so the CPU must fail without it too.
     """
-    evidence = result.evidence
-    if backend.adapter != "onnxruntime" or not evidence.provider_idle or evidence.harmed:
+    if not may_be_the_cpus(backend, result):
         return result
-    if result.outcome not in CPU_FAULTS or any(where != CPU for *_, where in evidence.placement or ()):
-        return result
-    alone = attempt(WITHOUT_PROVIDER)
+    # An error leaves no record of where the nodes ran, and providers share the CPU's checks of a node.
+    alone = attempt(IF_IDLE if result.outcome is Outcome.ERROR else WITHOUT_PROVIDER)
     if not _is_same_fault(result, alone):
+        if result.outcome is Outcome.ERROR:
+            return result
         fares = "is right" if alone.outcome in ANSWERED else f"fails in another way ({alone.outcome})"
         note = f"the provider ran no node, but without it the CPU {fares}"
         return result._replace(message=f"{result.message}\n{note}")

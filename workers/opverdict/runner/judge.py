@@ -18,7 +18,7 @@ from opverdict.core.case import Case
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.result import DEATHS, FAILURES, SOUND, Outcome, Result, is_counted, rank
 from opverdict.core.spans import spans_of
-from opverdict.runner.cpu_faults import fairly_blamed
+from opverdict.runner.cpu_faults import fairly_blamed, may_be_the_cpus
 from opverdict.runner.damage import Culprit, DamageSearch, charged
 from opverdict.runner.diagnosis import Diagnosis, is_worth_diagnosing
 from opverdict.runner.policy import Policy
@@ -128,11 +128,7 @@ class Judge:
 
     def _settle_blame(self) -> None:
         """After the doubts, since the CPU may also fail in a process that the provider has damaged."""
-        idle = [
-            at
-            for at, each in self._results.items()
-            if each.outcome in FAILURES and each.evidence.provider_idle
-        ]
+        idle = [at for at, each in self._results.items() if may_be_the_cpus(self.slot.backend, each)]
         for position, case in zip(idle, self.pack.read(idle), strict=True):
             attempt = functools.partial(self._attempt, position, case)
             self._results[position] = fairly_blamed(self.slot.backend, self._results[position], attempt)

@@ -25,6 +25,13 @@ _OUTSIDE_SCHEMA = re.compile(
 )
 _OPERATOR = re.compile(r'of operator \((\w+)\)|of Optype \((\w+)\)|In Node, \("[^"]*", (\w+),')
 _MISSING_LOCALE = re.compile(r"Failed to construct locale with name:([^:]+):")
+# CUDA's provider loads cuDNN and cuFFT when a node first needs them, and cuDNN its own parts. The status is
+# NOT_IMPLEMENTED, as it is where an option or the build has turned cuDNN off, which is no fault.
+_MISSING_LIBRARY = re.compile(
+    r"(dlopen|dlsym|LoadLibrary|GetProcAddress) failed for|cannot open shared object file"
+    r"|cu[A-Z]+ (library was not found|is not available\. Install)"
+    r"|CUDNN_STATUS_SUBLIBRARY_(LOADING_FAILED|VERSION_MISMATCH)"
+)
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : (\w+) : ")
 # A path on the build machine, a line, and the signature of the C++ function that threw.
 _THROWN_AT = re.compile(
@@ -46,6 +53,10 @@ def unknown_form(error: BaseException) -> set[str]:
 def lacks_kernel(error: BaseException) -> bool:
     """A refusal of the model, as opposed to one of an option."""
     return bool(_REFUSAL.search(str(error)))
+
+
+def lacks_library(error: BaseException) -> bool:
+    return bool(_MISSING_LIBRARY.search(str(error)))
 
 
 def missing_locale(error: BaseException) -> str | None:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from opverdict.core.providers import CPU
 from opverdict.executor.adapter import Model, Placement
+from opverdict.runtimes.onnxruntime.declines import reasons_in
 from opverdict.runtimes.onnxruntime.outline import Graph, OutlineNode, read_outline
 from opverdict.runtimes.onnxruntime.profiles import RanNode, TensorType
 
@@ -38,9 +39,16 @@ _FIRST_SETTING = {
 
 
 def judge_placement(
-    ran: Sequence[RanNode], provider: str, model: Model, integer_inputs: Collection[str] = ()
+    ran: Sequence[RanNode],
+    provider: str,
+    model: Model,
+    integer_inputs: Collection[str] = (),
+    log: Callable[[], str] = str,
 ) -> Placement:
-    """`integer_inputs` names the model's inputs that are int64 scalars or vectors."""
+    """`integer_inputs` names the model's inputs that are int64 scalars or vectors.
+
+    `log` gives what the provider said of the nodes, and is called only for a fallback.
+    """
     working = [node for node in ran if not _is_plumbing(node)]
     elsewhere = [node for node in working if node.provider != provider]
     fallback = None
@@ -53,7 +61,7 @@ def judge_placement(
         if all(node in helpers for node in working if node.provider == provider):
             blamed = blamed or elsewhere
         if blamed:
-            fallback = _explain(blamed, provider, is_partial=len(elsewhere) < len(working))
+            fallback = _explain(blamed, provider, log(), is_partial=len(elsewhere) < len(working))
     # Only so many are kept as evidence, so those that ran elsewhere come first.
     in_order = sorted(ran, key=lambda node: (node.provider == provider, node.provider == CPU))
     is_idle = all(node.provider != provider for node in ran)
@@ -97,7 +105,7 @@ def _read_inputs(node: RanNode) -> tuple[TensorType, ...]:
     return () if node.operator in ("Shape", "Size") else node.inputs
 
 
-def _explain(blamed: Sequence[RanNode], provider: str, is_partial: bool) -> str:
+def _explain(blamed: Sequence[RanNode], provider: str, log: str, is_partial: bool) -> str:
     """The first line is the same for cases with the same cause; the second has the nodes."""
     operators = defaultdict(set)
     for node in blamed:
@@ -106,7 +114,9 @@ def _explain(blamed: Sequence[RanNode], provider: str, is_partial: bool) -> str:
     names = list(dict.fromkeys(node.name for node in blamed))
     more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
     share = "only the rest" if is_partial else "nothing"
-    return f"{causes}, and {share} on {provider}\nnodes: {', '.join(names[:_NODES_NAMED])}{more}"
+    reasons = reasons_in(log, {node.operator for node in blamed})
+    why = f": {reasons}" if reasons else ""
+    return f"{causes}, and {share} on {provider}{why}\nnodes: {', '.join(names[:_NODES_NAMED])}{more}"
 
 
 def shape_work(graph: Graph) -> dict[str, bool]:
