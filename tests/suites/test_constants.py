@@ -143,6 +143,7 @@ def test_the_option_and_the_setting_reach_the_runtime_and_are_recorded(cli):
 
     assert seen() == [("unsupported", None, {}), ("pass", "true", {})]
     assert seen("--constants") == [("pass", "true", {"constants": True}), ("pass", "true", {})]
+    assert seen("--no-constants") == [("unsupported", None, {}), ("unsupported", None, {"constants": False})]
 
 
 def test_a_reproducer_has_the_model_that_ran(cli):

@@ -66,7 +66,7 @@ def run(
     memory_mb: flag.MemoryMb = None,
     rtol: flag.Rtol = None,
     atol: flag.Atol = None,
-    constants: flag.Constants = False,
+    constants: flag.Constants = None,
     optimization: flag.Optimization = None,
     no_arena: flag.NoArena = False,
     no_memory_pattern: flag.NoMemoryPattern = False,
@@ -116,7 +116,7 @@ def run(
         compile_timeout=compile_timeout,
         memory_mb=memory_mb,
         tolerance=flag.tolerance(rtol, atol),
-        constants=constants or None,
+        constants=constants,
     )
     for_onnxruntime = _given(
         optimization=optimization,

@@ -141,7 +141,8 @@ Atol = Annotated[
     float | None, option("-a", "--atol", metavar="X", callback=_size, help="Absolute tolerance.")
 ]
 Constants = Annotated[
-    bool, option("--constants", help="Give every tensor input but the first as an initializer.")
+    bool | None,
+    option("--constants/--no-constants", help="Give every tensor input but the first as an initializer."),
 ]
 Optimization = Annotated[
     int | None,

@@ -45,6 +45,8 @@ def test_a_script_makes_the_session_that_the_adapter_makes(options, provider):
         ("cuda", {"onnxruntime": "1.24.4"}, [], "onnxruntime-gpu[cuda,cudnn]==1.24.4"),
         ("cpu", {"onnxruntime": "1.25.0"}, ["onnxruntime==1.25.0.dev7"], "onnxruntime==1.25.0.dev7"),
         ("opencv", {"opencv": "4.12.0"}, [], "opencv-python-headless==4.12.0.* ml-dtypes"),
+        ("tvm", {"onnx": "1.20.0", "tvm": "0.26.0"}, [], "onnx==1.20.0 apache-tvm==0.26.0"),
+        ("iree@3.9.0", {}, [], "iree-base-compiler==3.9.0 iree-base-runtime==3.9.0 onnx"),
         ("reference", {"onnx": "1.20.0"}, [], "onnx==1.20.0 pillow"),
         (
             "webgpu",

@@ -16,6 +16,8 @@ _FOLDERS = (
     "opencv",
     "tract",
     "openvino_native",
+    "tvm",
+    "iree",
     "ort_web",
     "mxnet",
     "gluon",
@@ -72,6 +74,7 @@ def at_version(backend: Backend, version: str) -> Backend:
     others = [spec for spec in backend.packages if canonicalize_name(Requirement(spec).name) != runtime]
     if not backend.packages:
         others += runtime_of(backend).companions
+    others = [f"{spec}=={release}" if spec in runtime_of(backend).in_step else spec for spec in others]
     packages = (f"{package}=={release}", *others)
     return dataclasses.replace(backend, name=f"{backend.name}@{release}", python=None, packages=packages)
 

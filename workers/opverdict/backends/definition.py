@@ -117,6 +117,7 @@ class Runtime(NamedTuple):
     backends: tuple[Backend, ...] = ()
     package: str | None = None  # of a backend that names none; NAME@VERSION sets its version
     companions: tuple[str, ...] = ()  # what the adapter needs beside that package
+    in_step: tuple[str, ...] = ()  # packages that work only at the same version as that package
     oldest: Mapping[str, str] = {}  # by package, the first MAJOR.MINOR that the adapter knows
     needs_onnx: bool = False  # so onnx is added to a configured backend's packages
     required_option: str | None = None  # of a configured backend

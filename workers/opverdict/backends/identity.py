@@ -15,7 +15,7 @@ _LIBRARY_OPTIONS = ("plugin", "custom_ops")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH")
 # Of the variables that an executor inherits, those by which the built-in runtimes are tuned.
-_TUNING = re.compile(r"(ORT|OPENCV|TRACT|OV|ONEDNN|MXNET|NVIDIA_TF32)_(?!DISABLE_TELEMETRY)")
+_TUNING = re.compile(r"(ORT|OPENCV|TRACT|OV|ONEDNN|MXNET|TVM|IREE|NVIDIA_TF32)_(?!DISABLE_TELEMETRY)")
 
 
 def digest_of_definition(backend: Backend) -> str:

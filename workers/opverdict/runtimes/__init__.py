@@ -5,5 +5,7 @@ definition.py        `RUNTIME`: its built-in backends and its packages. It must 
 reproducer.py.jinja  The script of a reproducer, if it has one. It extends a template in `reproducers/`.
 reproducer.py        `template_variables`, if that script needs more than a backend's options.
 
+parameters.py, beside the folders, is what the adapters of compilers share.
+
 To add a runtime, add its folder, and its name to `_FOLDERS` in `backends/catalog.py`.
 """

@@ -1,0 +1,1 @@
+"""The IREE compiler and its runtime."""
