@@ -1,15 +1,18 @@
 """The service's half of the protocol, met by the real client. No worker process runs."""
 
 import math
+import random
 from contextlib import closing
 
 import pytest
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.evidence import Evidence
+from opverdict.core.kept_files import KeptFile
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.client import RestCoordinator
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
+from opverdict.runner.attempt import with_files
 from opverdict_app.base.config import load_config
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
@@ -65,6 +68,18 @@ def test_only_the_same_environment_joins_a_run(service, run_id):
     assert service.claim(run_id, ENVIRONMENT, "a")
     assert service.claim(run_id, {"python": "4"}, "b") is None
     assert service.claim(run_id, ENVIRONMENT, "c")
+
+
+def test_kept_files_arrive_with_their_results(fleet, service, run_id):
+    claim = service.claim(run_id, ENVIRONMENT, "a")
+    content = random.Random(1).randbytes(200_000)
+    failure = with_files(Result(Outcome.ERROR, "no"), {"model.so": KeptFile(content, len(content))})
+    assert service.complete(claim, dict.fromkeys(claim.positions, failure))
+    name = fleet.get(f"/runs/{run_id}/results")["results"][0]["case"]
+    assert (
+        fleet.api.get("/case/file", params={"run": run_id, "name": name, "file": "model.so"}).content
+        == content
+    )
 
 
 def test_a_shard_takes_one_result_for_each_case(fleet, service, run_id):

@@ -6,8 +6,10 @@ import pytest
 from sqlalchemy import insert, text
 
 from opverdict.core.evidence import Evidence
+from opverdict.core.kept_files import KeptFile, pack
 from opverdict.core.result import Outcome, Result
 from opverdict.process.locks import locked
+from opverdict.runner.attempt import with_files
 from opverdict.suites.catalog import recipe_for
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.config import Config, ServiceOptions
@@ -109,6 +111,18 @@ def test_only_texts_that_no_result_has_are_removed(history, prune):
     history.finished("cpu", add=Result(Outcome.ERROR, "shared", evidence=Evidence(log="evidence")))
     prune()
     assert history.stored(texts.c.text) == {"shared", '{"log": "evidence"}'}
+
+
+def test_a_kept_file_is_stored_once_and_goes_with_its_last_run(history, prune):
+    def keeping(content):
+        return with_files(Result(Outcome.ERROR), {"log": KeptFile(content, len(content))})
+
+    history.finished("cpu", abs=keeping(b"gone"), add=keeping(b"shared"))
+    history.age()
+    history.finished("cpu", abs=keeping(b"shared"), add=keeping(b"shared"))
+    assert {pack(b"gone"), pack(b"shared")} <= history.stored(texts.c.text)
+    prune()
+    assert {each for each in history.stored(texts.c.text) if "sha256" not in each} == {pack(b"shared")}
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -181,7 +181,7 @@ def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str |
     """The key within its project, and the request's digest. History varies with the depth of a clone."""
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
     unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
-    return key, _digest(request.model_dump(exclude={"history", *unused}))  # as stored keys have it
+    return key, _digest(request.model_dump(exclude={"history", "files", *unused}))  # as stored keys have it
 
 
 def repeated(connection: Connection, key: str | None, digest: str) -> int | None:

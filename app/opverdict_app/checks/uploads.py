@@ -6,7 +6,7 @@ import logging
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet.requests import Build
 from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
+from opverdict.fleet.wire import by_digest, with_contents
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
@@ -97,6 +98,7 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
         if run.positions[-1] >= size or (not run.selection and len(run.positions) < size):
             raise Refused(422, f"the run of {run.suite} on {run.backend} does not match its pack's cases")
     expectations = [_under_its_runs_name(entry, runs) for entry in expectations_in(submission)]
+    files = by_digest(submission.files)
     key, digest = identify(submission, idempotency_key)
     with service.database.write() as connection:
         if earlier := repeated(connection, key, digest):
@@ -116,7 +118,7 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
         assert check is not None
         pack_ids = {name: store_pack(connection, pack) for name, pack in packs.items()}
         for run in runs:
-            insert_ended_run(connection, check, run, pack_ids[run.pack])
+            insert_ended_run(connection, check, run, pack_ids[run.pack], files)
     _log.info("check %d submitted: %s at %s", check_id, submission.project, submission.commit)
     service.wake()
     return check_id
@@ -133,7 +135,9 @@ def _under_its_runs_name(entry: Expectation, runs: Sequence[SubmittedRun]) -> Ex
     return entry
 
 
-def insert_ended_run(connection: Connection, check: Check, run: SubmittedRun, pack_id: int) -> None:
+def insert_ended_run(
+    connection: Connection, check: Check, run: SubmittedRun, pack_id: int, files: Mapping[str, str]
+) -> None:
     """It begins and ends in one transaction, so no worker ever sees a shard of it."""
     run_id = lifecycle.create_run(
         connection,
@@ -149,7 +153,7 @@ def insert_ended_run(connection: Connection, check: Check, run: SubmittedRun, pa
     lifecycle.start_run(connection, run_id, run.environment)
     if run.results:
         results = {at: result.to_result() for at, result in zip(run.positions, run.results, strict=True)}
-        insert_results(connection, run_id, results)
+        insert_results(connection, run_id, with_contents(results, files))
     began = datetime.now(UTC) - timedelta(seconds=run.seconds)
     own = update(runs).where(runs.c.id == run_id)
     connection.execute(own.values(done=len(run.results), created_at=began, started_at=began))

@@ -208,6 +208,8 @@ def _lines(best: "Progress", cut_short: str | None, subject: "Subject", output: 
             yield f"  and {len(rest):,} more; see --json"
     else:
         yield "None of your values remain. Operators, sizes and settings such as axes and pads do."
+    if subject.backend.adapter.lower().endswith(".py") or ":" in subject.backend.adapter:
+        yield f"{ARCHIVE} may hold the source of your adapter. {REPORT} names the files."
     yield one_line(f"Wrote {output}, with {REPORT} and {ARCHIVE} for a bug report. To run it again:")
     yield one_line(shlex.join(["opverdict", "run", str(output), "-e", backend]), 2)
     if subject.run.options:

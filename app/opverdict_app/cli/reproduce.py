@@ -20,6 +20,9 @@ def reproduce(
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Print a bug report instead of writing the archive.")
     ] = False,
+    text_options: Annotated[
+        bool, typer.Option("--text-options", help="Include the text in the options of your own adapter.")
+    ] = False,
 ) -> None:
     """Write a zip archive that repeats one result without opverdict."""
     from opverdict_app.base.config import load_config
@@ -34,7 +37,7 @@ def reproduce(
     backends = load_config(settings).backends
     with open_store(settings).read() as connection:
         subject = find_subject(connection, backends, run, case)
-    with reproducer_of(settings.home, subject) as made:
+    with reproducer_of(settings.home, subject, gives_text=text_options) as made:
         if markdown:
             write_output(output or STDOUT, made.markdown)
         elif output == STDOUT:

@@ -207,7 +207,9 @@ def run(
         if baseline:
             status = _conclude(reports, findings, standings if strict else {}, to_stderr)
         if submitter:
-            remarks["check"], verdict = submitter.send(reports, workloads, wait, wait_limit, to_stderr)
+            remarks["check"], verdict = submitter.send(
+                open_store(settings), reports, workloads, wait, wait_limit, to_stderr
+            )
             status = verdict if wait or wait_limit else status
     finally:
         _write_reports(reports, remarks, json_file, junit_file, standings, strict, findings)

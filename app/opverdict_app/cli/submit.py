@@ -10,7 +10,7 @@ from opverdict.core.result import FAILURES
 from opverdict.core.text import plural
 from opverdict.fleet.requests import Commit, checked
 from opverdict.fleet.uploads import Submission
-from opverdict.fleet.wire import SentResult
+from opverdict.fleet.wire import SentResult, files_to_send
 from opverdict_app.checks.rules.findings import Finding
 from opverdict_app.cli.following import follow
 from opverdict_app.cli.remote import Document, Remote
@@ -19,11 +19,13 @@ from opverdict_app.expectations.rules import MatchStatus
 from opverdict_app.gate.local import LocalAttempter, with_attempts
 from opverdict_app.gate.rules.confirmation import attempts_to_follow
 from opverdict_app.gate.rules.rates import STAGES
+from opverdict_app.runs.kept_files import packed_files
 from opverdict_app.runs.planning import RunPlan
 from opverdict_app.runs.rules.grades import can_fail
 from opverdict_app.runs.rules.run import Run
 
 if TYPE_CHECKING:
+    from opverdict_app.base.database import Database
     from opverdict_app.expectations.rules import ExpectationReport
     from opverdict_app.expectations.service import Expectations
     from opverdict_app.runs.reports import Report
@@ -92,6 +94,7 @@ class Submitter:
 
     def send(
         self,
+        database: "Database",
         reports: Sequence["Report"],
         workloads: Sequence[RunPlan],
         wait: bool,
@@ -103,16 +106,21 @@ class Submitter:
         if self.expectations:
             for run in runs:
                 run["suite_names"] = self.expectations.suite_names(run["suite"])
+        with database.read() as connection:
+            files = files_to_send(packed_files(connection, [report.run.id for report in reports]))
         try:
-            body = self._submission(runs).model_dump(mode="json", exclude_defaults=True)
+            body = self._submission(runs, files).model_dump(mode="json", exclude_defaults=True)
             check = self.remote.create_check("/uploads/runs", None, json=body)
         except OpverdictError as error:
             raise OpverdictError(f"the runs are stored here, but were not submitted: {error}") from error
         return follow(self.remote, check, wait, wait_limit, to_stderr=to_stderr)
 
-    def _submission(self, runs: list[dict[str, Any]]) -> Submission:
+    def _submission(self, runs: list[dict[str, Any]], files: Sequence[str] = ()) -> Submission:
         expectations = self.expectations and self.expectations.text
-        return checked(Submission, {**dict(self.commit), "runs": runs, "expectations": expectations})
+        return checked(
+            Submission,
+            {**dict(self.commit), "runs": runs, "files": list(files), "expectations": expectations},
+        )
 
 
 def _run_fields(report: "Report", work: RunPlan) -> dict[str, Any]:

@@ -114,6 +114,10 @@ def _every_case(verdicts: Sequence[Verdict]) -> Iterator[str]:
         yield f"  {coloured(result.outcome)} {one_line(case.name)}{timing}{error}"
         for text in filter(None, (result.message, result.evidence.log)):
             yield textwrap.indent(printable(text), " " * _INDENT)
+        if files := result.evidence.files:
+            yield one_line(
+                f"kept, for `opverdict reproduce`: {', '.join(each.name for each in files)}", _INDENT
+            )
 
 
 def _causes(causes: Sequence[Cause]) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, Query
-from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi.responses import PlainTextResponse, Response, StreamingResponse
 from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
@@ -75,6 +75,21 @@ def _subject(service: TheService, run: int, name: Annotated[str, Query(max_lengt
 
 
 Asked = Annotated[Subject, Depends(_subject)]
+
+
+class BytesResponse(Response):
+    media_type = "application/octet-stream"
+
+
+@router.get("/case/file", response_class=BytesResponse)
+def get_kept_file(subject: Asked, file: Annotated[str, Query(max_length=_LONGEST_NAME)]) -> BytesResponse:
+    """One of the `files` in the result's details. It is sent as a download, whatever it holds."""
+    for each in subject.files:
+        if each.name == file and each.content is not None:
+            return BytesResponse(
+                each.content, headers={"Content-Disposition": f'attachment; filename="{file}"'}
+            )
+    raise HTTPException(404, f"No file named {printable(file)} is stored with this result.")
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

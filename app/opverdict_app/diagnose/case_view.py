@@ -13,6 +13,7 @@ from opverdict_app.diagnose.evidence import CaseEvidence, evidence_of
 from opverdict_app.diagnose.store import Sighting, position_of, runs_around, sightings_of
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
+from opverdict_app.runs.kept_files import StoredFile, files_of
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.run import Run, column_order
@@ -37,6 +38,7 @@ class CaseView:
     evidence: CaseEvidence
     elsewhere: list[Sighting]  # on the other backends: in the same check, or else their latest whole run
     history: list[Sighting]  # the oldest first
+    files: list[StoredFile]
 
     @property
     def last_change(self) -> tuple[Sighting, Sighting] | None:
@@ -70,6 +72,7 @@ def find_case_view(
             raise HTTPException(404, f"The suite of run {run} has no case named {name}.")
         if not (result := results_of(connection, run, [position], with_details=True).get(position)):
             raise HTTPException(404, f"Run {run} has no result for {name}{' yet' * chosen.is_active}.")
+        files = files_of(connection, run, result)
         infos = cases_of(connection, chosen.pack_digest)
         focus = Focus(service.config.projects, favoured=chosen.project)
         candidates = default_columns(connection, focus, chosen.suite)
@@ -82,7 +85,7 @@ def find_case_view(
         seen = {each.run: each for each in sightings_of(connection, name, [*columns, *line])}
     evidence = evidence_of(service.settings.home, chosen.pack_digest, infos, position, result)
     elsewhere, history = ([seen[each] for each in ids if each in seen] for ids in (columns, line))
-    return CaseView(chosen, infos[position], result, evidence, elsewhere, history)
+    return CaseView(chosen, infos[position], result, evidence, elsewhere, history, files)
 
 
 AskedCase = Annotated[CaseView, Depends(find_case_view)]

@@ -73,6 +73,7 @@ def _without_paths(subject: Subject) -> Subject:
         run=dataclasses.replace(run, environment=_pathless(run.environment)),
         backend=dataclasses.replace(backend, options=_pathless(backend.options)),
         result=result.with_evidence(log=_pathless(result.evidence.log)),
+        files=(),  # nobody has looked for paths and values in them
     )
 
 

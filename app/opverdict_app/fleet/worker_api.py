@@ -10,7 +10,15 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
-from opverdict.fleet.wire import Attempt, BrokenRun, ClaimRequest, Completion, results_in
+from opverdict.fleet.wire import (
+    Attempt,
+    BrokenRun,
+    ClaimRequest,
+    Completion,
+    by_digest,
+    results_in,
+    with_contents,
+)
 from opverdict.runner.shards import Claim
 from opverdict_app.access.callers import needs
 from opverdict_app.base.database import MAX_ID
@@ -73,7 +81,7 @@ def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> 
         return Receipt(accepted=False)
     if sorted(row[0] for row in body.results) != sorted(claim.positions):
         raise HTTPException(422, "A shard is completed with exactly one result for each of its cases.")
-    results = results_in(body.results)
+    results = with_contents(results_in(body.results), by_digest(body.files))
     return Receipt(accepted=coordinator.complete(claim, results))
 
 

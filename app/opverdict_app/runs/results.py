@@ -21,7 +21,7 @@ from opverdict_app.runs.rules.outcome_index import IndexedRun, encode_outcomes
 from opverdict_app.runs.rules.run import Run, Verdict
 from opverdict_app.runs.rules.scores import Summary, Tally, summarise
 from opverdict_app.runs.store import planned_positions
-from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, results, summaries, texts, timings
+from opverdict_app.runs.tables import OUTCOME_CODES, OUTCOMES, kept_files, results, summaries, texts, timings
 
 _READ_AT_ONCE = 2000  # results; the rows of a whole large run would take twice the room of its verdicts
 
@@ -60,8 +60,11 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
         )
         for position, result in by_position.items()
     ]
+    contents = dict(each for result in by_position.values() for each in result.evidence.contents.items())
+    files = [{"run_id": run_id, "sha256": key, "text_id": intern(contents[key])} for key in sorted(contents)]
     # In one order everywhere, or two transactions that share messages could deadlock.
     insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
+    insert_missing(connection, kept_files, files)
     insert_rows(connection, results, rows)
     insert_timings(connection, run_id, by_position)
 

@@ -153,6 +153,16 @@ results = Table(
     sqlite_with_rowid=False,
 )
 
+# The files that a run's results name. Their packed contents are among the texts, and so shared between runs.
+kept_files = Table(
+    "kept_files",
+    metadata,
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("sha256", Text, primary_key=True),
+    Column("text_id", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 summaries = Table(
     "summaries",
     metadata,

@@ -13,7 +13,7 @@ from opverdict_app.checks.tables import checks, expectation_files, known_builds,
 from opverdict_app.fleet.tables import workers
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, RunState
-from opverdict_app.runs.tables import packs, results, runs, texts
+from opverdict_app.runs.tables import kept_files, packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
 
@@ -105,7 +105,8 @@ def ended_runs(connection: Connection) -> set[int]:
 
 def orphaned_texts(connection: Connection) -> list[int]:
     """Reads every result, so it belongs in a transaction that holds up no writer."""
-    query = except_(select(texts.c.id), select(results.c.message_id), select(results.c.details_id))
+    used = (results.c.message_id, results.c.details_id, kept_files.c.text_id)
+    query = except_(select(texts.c.id), *(select(column) for column in used))
     return list(connection.scalars(query))
 
 
@@ -117,7 +118,8 @@ def delete_texts(connection: Connection, orphans: Sequence[int], ended: Collecti
         connection.exec_driver_sql("LOCK TABLE texts IN SHARE ROW EXCLUSIVE MODE")
     others = [run_id for run_id in connection.scalars(select(runs.c.id)) if run_id not in ended]
     used = select(results.c.message_id, results.c.details_id).where(results.c.run_id.in_(others)).distinct()
-    unused = set(orphans).difference(chain.from_iterable(connection.execute(used)))
+    kept = connection.scalars(select(kept_files.c.text_id).where(kept_files.c.run_id.in_(others))).all()
+    unused = set(orphans).difference(chain.from_iterable(connection.execute(used)), kept)
     return connection.execute(delete(texts).where(texts.c.id.in_(unused))).rowcount
 
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from opverdict.core.kept_files import MOST_FILES, FileNote, safe_name
 from opverdict.core.timing import VERDICTS, Ratio, Timing
 
 _Kind = TypeVar("_Kind")
@@ -99,6 +100,13 @@ def _read_ratio(given: Any) -> Ratio:
     return Ratio._make([verdict, *(float(_measured(each)) for each in figures), int(_measured(rounds))])
 
 
+def _read_files(rows: Any) -> list[FileNote]:
+    notes = [FileNote(**row) for row in _only(list)(rows)[:MOST_FILES]]
+    if any(safe_name(name) != name or _only(int)(size) < 0 for name, size, _ in notes):
+        raise ValueError("not a file's name and size")
+    return [note._replace(sha256=_only(str)(note.sha256)) for note in notes]
+
+
 def _field(read: Callable[[Any], _Kind]) -> _Kind | None:
     """`read` takes the field's JSON. If that is odd, it raises LookupError, TypeError or ValueError."""
     return dataclasses.field(default=None, metadata={"read": read})
@@ -127,6 +135,10 @@ class Evidence:
     redefinition: str | None = _field(_only(str))  # how this release defined one of the case's nodes
     timing: Timing | None = _field(_read_timing)
     ratio: Ratio | None = _field(_read_ratio)
+    files: Sequence[FileNote] | None = _field(_read_files)  # that the adapter kept
+
+    # Those files, packed, by digest. They are in no JSON, and here only until the result is stored.
+    contents: Mapping[str, str] = dataclasses.field(default_factory=dict, repr=False)
 
     # The JSON that it was read from. It is written back as it came, with its odd values and unknown keys.
     received: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
@@ -172,10 +184,10 @@ class Evidence:
 def _plain(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], CaseAttempt):
         return [[part for part in each if part is not None] for each in value]
+    if isinstance(value, list) and value and isinstance(value[0], FileNote):
+        return [each._asdict() for each in value]
     return value._asdict() if hasattr(value, "_asdict") else value
 
 
-_READERS = {
-    each.name: each.metadata["read"] for each in dataclasses.fields(Evidence) if each.name != "received"
-}
+_READERS = {each.name: each.metadata["read"] for each in dataclasses.fields(Evidence) if each.metadata}
 NO_EVIDENCE = Evidence()

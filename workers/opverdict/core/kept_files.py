@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import io
 import re
+import zlib
 from typing import IO, NamedTuple
 
 MOST_FILES = 8  # of one case
@@ -17,8 +20,37 @@ class KeptFile(NamedTuple):
     size: int  # of the whole file
 
 
+class FileNote(NamedTuple):
+    """What a result's details say of one. The content is stored apart, once for all results."""
+
+    name: str
+    size: int  # of the whole file
+    sha256: str  # of what is kept of it; empty if nothing is
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def pack(content: bytes) -> str:
+    """As it travels and is stored."""
+    return base64.b64encode(zlib.compress(content)).decode()
+
+
+def unpack(packed: str) -> bytes:
+    """Raises ValueError unless it is whole, and within the limit."""
+    stream = zlib.decompressobj()
+    try:
+        content = stream.decompress(base64.b64decode(packed, validate=True), LARGEST + 1)
+    except zlib.error as error:
+        raise ValueError("a kept file is not compressed with zlib") from error
+    if len(content) > LARGEST or not stream.eof or stream.unused_data:
+        raise ValueError(f"a kept file is damaged, or has more than {LARGEST:,} bytes")
+    return content
+
+
 def safe_name(name: str) -> str:
-    """Fit for any file system, address and header. Lower and upper case stay, and so does the suffix."""
+    """Fit for any file system, address and header. A long one keeps its end."""
     return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-_LONGEST_NAME:].lstrip(".-").rstrip(".") or "file"
 
 

@@ -10,7 +10,7 @@ from opverdict.core.text import shorten
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
 from opverdict.fleet.protocol import Offer, WorkerStatus
-from opverdict.fleet.wire import rows_of, storable
+from opverdict.fleet.wire import files_to_send, rows_of, storable
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
 
@@ -44,7 +44,14 @@ class RestCoordinator:
         return bool(self._act_on(claim, "extend")["accepted"])
 
     def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
-        return bool(self._act_on(claim, "complete", results=rows_of(results))["accepted"])
+        files = files_to_send(
+            each for result in results.values() for each in result.evidence.contents.values()
+        )
+        return bool(
+            self._act_on(claim, "complete", results=rows_of(results), **({"files": files} if files else {}))[
+                "accepted"
+            ]
+        )
 
     def release(self, claim: Claim) -> None:
         self._act_on(claim, "release")

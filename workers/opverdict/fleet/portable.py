@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from packaging.requirements import Requirement
@@ -10,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from opverdict.backends.catalog import RUNTIMES, runtime_of
 from opverdict.backends.definition import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
-from opverdict.process.child import is_secret
+from opverdict.reproducers.options import without_secrets
 from opverdict.reproducers.script import variables_left_out
 
 _NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*+ -]+)?", re.ASCII)
@@ -53,9 +52,11 @@ class PortableBackend(BaseModel):
         left_out += ["lists"] if backend.lists else []
         packages = list(map(Requirement, backend.packages))
         has_packages = bool(backend.packages or runtime_of(backend).backends)
+        # Text with a slash is a path or an address. Of a user's own adapter, no text is given away.
+        is_known = backend.adapter in RUNTIMES
         return cls(
             adapter="" if is_file else backend.adapter,
-            options=_without_secrets(backend.options, backend.adapter in RUNTIMES, left_out),
+            options=without_secrets(backend.options, lambda text: is_known and "/" not in text, left_out),
             packages=[str(each) for each in packages if not each.url],
             private_packages=[each.name for each in packages if each.url],
             excluded_packages=[Requirement(each).name for each in backend.excluded_packages],
@@ -88,29 +89,3 @@ def _obstacle(backend: Backend) -> str | None:
     if not all(map(_NPM_PACKAGE.fullmatch, backend.npm_packages)):
         return "it takes an npm package from a file or an address"
     return None
-
-
-def _without_secrets(
-    options: Mapping[str, Any], allows_text: bool, left_out: list[str], prefix: str = ""
-) -> dict[str, Any]:
-    """Nothing is known of the options of a user's own adapter, so no text of theirs is given away."""
-    kept = {}
-    for name, value in options.items():
-        words = re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name)
-        if is_secret(words, ""):
-            left_out.append(prefix + name)
-        elif isinstance(value, Mapping):
-            kept[name] = _without_secrets(value, allows_text, left_out, f"{prefix}{name}.")
-        elif _are_plain(value if isinstance(value, list | tuple) else [value], allows_text):
-            kept[name] = value
-        else:
-            left_out.append(prefix + name)
-    return kept
-
-
-def _are_plain(values: Iterable[Any], allows_text: bool) -> bool:
-    """Text with a slash is a path or an address."""
-    return all(
-        allows_text and "/" not in value if isinstance(value, str) else isinstance(value, int | float | None)
-        for value in values
-    )

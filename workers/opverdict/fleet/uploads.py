@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.requests import CheckedCommit, Digest, Label, Message
 from opverdict.fleet.verification import MAX_CASES
-from opverdict.fleet.wire import SentResult, storable
+from opverdict.fleet.wire import PackedFiles, SentResult, storable
 
 MAX_BACKENDS, MAX_SUITES = 50, 20  # as in any check
 
@@ -92,6 +92,7 @@ class SubmittedRun(_Finite):
 
 class Submission(CheckedCommit):
     runs: list[SubmittedRun] = Field(min_length=1, fail_fast=True)
+    files: PackedFiles = []
 
     @model_validator(mode="after")
     def _fits_a_check(self) -> Self:

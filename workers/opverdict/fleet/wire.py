@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from opverdict.core.evidence import Evidence
+from opverdict.core.kept_files import MOST_FILES, digest_of, unpack
 from opverdict.core.result import Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Label, Message
@@ -15,11 +16,28 @@ from opverdict.fleet.requests import Label, Message
 MAX_DETAILS = 32_000  # characters of JSON for one result
 MAX_SHARD = 1000  # results in one request
 _MAX_DEPTH = 16
+_FILES_ROOM = 1 << 24  # characters of packed files in one request
+_MOST_SENT = MAX_SHARD * MOST_FILES
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Figure = float | None
 # A position in the pack, then the fields of a SentResult.
 Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, _Figure, _Figure, bool, dict[str, Any] | None]
+
+
+def _sound(packed: str) -> str:
+    unpack(packed)
+    return packed
+
+
+PackedFiles = Annotated[
+    list[Annotated[str, AfterValidator(_sound)]],
+    Field(
+        max_length=_MOST_SENT,
+        fail_fast=True,
+        description="The contents of the `files` in the results' details, each as base64 of zlib's format.",
+    ),
+]
 
 
 class ClaimRequest(Message):
@@ -38,6 +56,7 @@ class Completion(Attempt):
         description="Position, outcome, message, load_ms, run_ms, max_error, error_share, error_steps, flaky "
         "and details of each case.",
     )
+    files: PackedFiles = []
 
 
 class BrokenRun(Message):
@@ -96,6 +115,29 @@ def rows_of(results: Mapping[int, Result]) -> list[Row]:
 
 def results_in(rows: Iterable[Row]) -> dict[int, Result]:
     return {row[0]: SentResult(*row[1:]).to_result() for row in rows}
+
+
+def files_to_send(packed: Iterable[str]) -> list[str]:
+    """As many as one request has room for."""
+    chosen, room = dict[str, None](), _FILES_ROOM
+    for each in packed:
+        if each not in chosen and len(each) <= room and len(chosen) < _MOST_SENT:
+            chosen[each], room = None, room - len(each)
+    return list(chosen)
+
+
+def by_digest(files: Iterable[str]) -> dict[str, str]:
+    return {digest_of(unpack(each)): each for each in files}
+
+
+def with_contents(results: Mapping[int, Result], sent: Mapping[str, str]) -> dict[int, Result]:
+    """Gives each result the files that it names, out of those `by_digest`."""
+    joined = dict(results)
+    for at, result in results.items():
+        named = (note.sha256 for note in result.evidence.files or ())
+        if contents := {digest: sent[digest] for digest in named if digest in sent}:
+            joined[at] = result.with_evidence(contents=contents)
+    return joined
 
 
 def _fitted(details: dict[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,9 @@ class CaseFiles:
     answered: int | None  # the data set whose actual outputs were written
     threads: int | None  # that the case asks for
     sizes: dict[str, list[int]]  # of inputs, for a runtime that is told them as it loads the model
+    subjects: list[str]
+    is_expanded: bool
+    stays_a_file: bool  # an adapter is given its path, and not its bytes
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

@@ -15,6 +15,7 @@ from opverdict.backends.definition import Backend, Pin
 from opverdict.backends.environments import NVIDIA_LIBRARY
 from opverdict.core import dtypes
 from opverdict.reproducers.files import CaseFiles
+from opverdict.reproducers.own_adapter import OwnAdapter
 
 _HERE = Path(__file__).parent
 _RUNTIME_FOLDERS = _HERE.with_name("runtimes")
@@ -35,27 +36,31 @@ _templates.filters["py"] = repr
 _templates.globals["DTYPES"] = dtypes.BY_NAME
 
 
-def script_for(backend: Backend, environment: Mapping[str, str], files: CaseFiles) -> str | None:
+def script_for(
+    backend: Backend, environment: Mapping[str, str], files: CaseFiles, adapter: OwnAdapter | None = None
+) -> str | None:
     """None where the runtime has no template, and for the export direction."""
-    if backend.adapter.replace("_", "-") not in RUNTIMES or backend.direction != "import":
-        return None
     folder = _RUNTIME_FOLDERS / backend.adapter.replace("-", "_")
-    if not (folder / _TEMPLATE).exists():
+    is_built_in = backend.adapter.replace("_", "-") in RUNTIMES and (folder / _TEMPLATE).exists()
+    if not (is_built_in or adapter) or backend.direction != "import":
         return None
     if threads := backend.threads_for(files.threads):
         backend = backend.overridden({"threads": threads})
-    own = {}
-    if (folder / "reproducer.py").exists():
+    own = {"adapter": adapter}
+    if is_built_in and (folder / "reproducer.py").exists():
         module = importlib.import_module(f"opverdict.runtimes.{folder.name}.reproducer")
         own = module.template_variables(backend, environment)
     variables = {name: environment.get(name, "1") for name in _THREADS}
     if "onnxruntime" in environment:
         variables["ORT_DISABLE_TELEMETRY"] = "1"
-    return _templates.get_template(f"{folder.name}/{_TEMPLATE}").render(
+    return _templates.get_template(
+        f"{folder.name}/{_TEMPLATE}" if is_built_in else "own_adapter.py.jinja"
+    ).render(
         files=files,
         options=backend.options,
         fed="given(inputs)" if files.narrow else "inputs",
         timeout=backend.timeout,
+        compile_timeout=backend.compile_timeout,
         threads=threads,
         variables=variables,
         **own,

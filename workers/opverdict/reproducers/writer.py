@@ -10,7 +10,7 @@ import onnx
 
 from opverdict.backends.definition import DEFAULT_MEMORY_MB, Backend, ListFile
 from opverdict.core import dtypes
-from opverdict.core.case import Case, ModelFile
+from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.kept_answer import KeptAnswer, whole_answer
 from opverdict.core.values import Tensor, Value, dtypes_in
 from opverdict.process.child import never
@@ -35,11 +35,13 @@ def main(order_file: str, target: str, reply_file: str) -> None:
     if order["constants"]:
         case = with_constants(case).case
     write_case(folder / "case", info, case)
-    files = _describe(folder, case, whole_answer(order["answer"]), order["precision"])
+    files = _describe(folder, info, case, whole_answer(order["answer"]), order["precision"])
     Path(reply_file).write_text(json.dumps(dataclasses.asdict(files)))
 
 
-def _describe(folder: Path, case: Case, answer: KeptAnswer | None, precision: str | None) -> CaseFiles:
+def _describe(
+    folder: Path, info: CaseInfo, case: Case, answer: KeptAnswer | None, precision: str | None
+) -> CaseFiles:
     model = case.model
     path = f"case/model{model.path.suffix.lower() if isinstance(model, ModelFile) else '.onnx'}"
     outline = models.read_model(folder / path)[0]
@@ -68,6 +70,9 @@ def _describe(folder: Path, case: Case, answer: KeptAnswer | None, precision: st
         narrow=narrow,
         threads=case.threads,
         sizes={name: list(shape) for name, shape in (case.sizes or {}).items()},
+        subjects=list(info.implicated),
+        is_expanded=info.expanded,
+        stays_a_file=isinstance(model, ModelFile),
         array_count=speller.files,
         has_strings="string" in dtypes_in(values),
         has_containers=not all(isinstance(value, Tensor) for value in values),

@@ -13,6 +13,7 @@ from opverdict.core.diagnostics import with_diagnostic_first
 from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
+from opverdict.core.kept_files import FileNote, KeptFile, digest_of, pack
 from opverdict.core.readings import may_refuse
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
@@ -51,6 +52,7 @@ class _Progress:
     error: Difference = field(default_factory=Difference)  # the largest of all
     answer: dict[str, Any] | None = None  # what is kept of the first answer with the gravest outcome
     redefinition: str | None = None
+    kept_when_wrong: dict[str, KeptFile] = field(default_factory=dict)  # later calls may replace them
 
     @property
     def case(self) -> Case:
@@ -183,12 +185,31 @@ def attempt(
     connection.request(
         _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
     )
+    result = _follow(connection, progress, should_stop)
+    at_fault = progress.kept_when_wrong if result.outcome is Outcome.WRONG else {}
+    return with_files(result, connection.kept | at_fault)
+
+
+def with_files(result: Result, kept: Mapping[str, KeptFile]) -> Result:
+    """Only a failure keeps them."""
+    if not kept or result.outcome not in FAILURES:
+        return result
+    digests = {name: digest_of(each.content) for name, each in kept.items() if each.content or not each.size}
+    return result.with_evidence(
+        files=[FileNote(name, each.size, digests.get(name, "")) for name, each in kept.items()],
+        contents={digest: pack(kept[name].content) for name, digest in digests.items()},
+    )
+
+
+def _follow(connection: Connection, progress: _Progress, should_stop: Callable[[], bool]) -> Result:
     try:
         while True:
             reply, body = connection.receive(should_stop)
             if reply["event"] == "loaded":
                 progress.load_ms = reply["ms"]
             elif reply["event"] == "outputs":
+                if not progress.wrong:
+                    progress.kept_when_wrong = dict(connection.kept)
                 progress.note_outputs(reply, body)
                 del body  # or it would be held beside the next answer
             elif reply["event"] == "calling":

@@ -19,7 +19,7 @@ from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Re
 from opverdict.core.rows import has_rows
 from opverdict.core.text import shorten
 from opverdict.process.child import never
-from opverdict.runner.attempt import MOST_CALLS, attempt
+from opverdict.runner.attempt import MOST_CALLS, attempt, with_files
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
@@ -120,9 +120,9 @@ class Slot:
         if self._cross_checkers:
             from opverdict.runner.round_trip import RoundTrip  # loads onnx
 
-            return RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info).attempt(
-                case
-            )
+            connection.kept = {}
+            trip = RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info)
+            return with_files(trip.attempt(case), connection.kept)
         result = attempt(
             connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
         )

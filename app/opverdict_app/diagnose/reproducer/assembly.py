@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Outcome
 from opverdict.process.child import describe_exit, run_module
 from opverdict.reproducers.files import CaseFiles
+from opverdict.reproducers.own_adapter import own_adapter
 from opverdict.reproducers.script import pins, script_for
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused
@@ -51,29 +52,44 @@ def stem_of(subject: Subject) -> str:
 
 
 @contextmanager
-def reproducer_of(home: Path, subject: Subject, stem: str | None = None) -> Iterator[Reproducer]:
+def reproducer_of(
+    home: Path, subject: Subject, stem: str | None = None, *, gives_text: bool = False
+) -> Iterator[Reproducer]:
     with tempfile.TemporaryDirectory(prefix="opverdict-") as scratch:
         folder = Path(scratch, stem or stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
         run, archive = subject.run, f"{folder.name}.zip"
-        script = script_for(subject.backend, run.environment, files)
+        adapter = own_adapter(subject.backend, gives_text) if subject.backend.direction == "import" else None
+        script = script_for(subject.backend, run.environment, files, adapter)
         own = ["onnx"] if files.sizes and script and "\nimport onnx\n" in script else []  # to give the sizes
+        own += ["onnx"] if adapter and adapter.may_need_onnx else []
         pinned = pins(subject.backend, run.environment, [*own, *run.build.get("packages", ())])
         written = {
             "reproduce.py": script,
             "requirements.txt": texts.requirements(run.environment, pinned),
-            "README.md": texts.markdown_for(subject, files, script, pins=None, archive=archive),
+            "README.md": texts.markdown_for(subject, files, script, adapter, pins=None, archive=archive),
         }
         for name, text in written.items():
             if text:
                 (folder / name).write_text(text, encoding="utf-8")
+        _write_all(folder / "kept", {each.name: each.content for each in subject.files})
+        if adapter:
+            _write_all(folder / "adapter", adapter.code)
+            _write_all(folder / "support", adapter.support)
         remarks = [f"`actual/`: {texts.about_actual(subject, files, script)}"]
         yield Reproducer(
             folder,
-            texts.markdown_for(subject, files, script, pins=pinned, archive=archive),
-            [*remarks, *texts.notes_on(subject, script)],
+            texts.markdown_for(subject, files, script, adapter, pins=pinned, archive=archive),
+            [*remarks, *texts.notes_on(subject, script, adapter)],
         )
+
+
+def _write_all(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    for name, content in contents.items():
+        if content is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
 
 
 def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:

@@ -1,6 +1,6 @@
 """Finds a result, and what is known of the backend that gave it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -11,6 +11,7 @@ from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Result
 from opverdict_app.base.service import Refused
+from opverdict_app.runs.kept_files import StoredFile, files_of
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.run import Run
@@ -25,6 +26,7 @@ class Subject:
     result: Result
     backend: Backend
     is_defined: bool  # if not, the backend is as its environment suggests, with default options
+    files: Sequence[StoredFile] = ()
 
 
 def find_subject(connection: Connection, backends: Mapping[str, Backend], run_id: int, name: str) -> Subject:
@@ -45,4 +47,8 @@ def find_subject(connection: Connection, backends: Mapping[str, Backend], run_id
         adapter = next((each.adapter for each in fitting), "")
         options = {"provider": run.environment["provider"]} if adapter == "onnxruntime" else {}
         backend, is_defined = Backend(run.backend, adapter, options), False
-    return Subject(run, position, cases[position], result, backend.overridden(run.options), is_defined)
+    # A submitted run's options are whatever its sender wrote, and must not choose the code that is read.
+    backend = backend.overridden({**run.options, "adapter": backend.adapter, "env": backend.env})
+    return Subject(
+        run, position, cases[position], result, backend, is_defined, files_of(connection, run_id, result)
+    )

@@ -9,6 +9,7 @@ import jinja2
 from opverdict.core.result import Outcome, as_delivered, cpu_fault
 from opverdict.core.text import printable, shorten
 from opverdict.reproducers.files import CaseFiles
+from opverdict.reproducers.own_adapter import OwnAdapter
 from opverdict.reproducers.script import variables_left_out
 from opverdict_app.base.markdown import code, flat
 from opverdict_app.base.settings import TEMPLATES
@@ -54,7 +55,13 @@ def requirements(environment: Mapping[str, str], pins: Sequence[str]) -> str:
 
 
 def markdown_for(
-    subject: Subject, files: CaseFiles, script: str | None, *, pins: list[str] | None, archive: str
+    subject: Subject,
+    files: CaseFiles,
+    script: str | None,
+    adapter: OwnAdapter | None,
+    *,
+    pins: list[str] | None,
+    archive: str,
 ) -> str:
     """With `pins`, it is to be pasted and stands alone. Without, it lies in the archive."""
     install = " ".join(map(shlex.quote, pins)) if pins else "-r requirements.txt"
@@ -64,7 +71,8 @@ def markdown_for(
         result=subject.result,
         files=files,
         script=script,
-        notes=list(notes_on(subject, script)),
+        adapter=adapter,
+        notes=list(notes_on(subject, script, adapter)),
         log=shorten(subject.result.evidence.log or "", _LONGEST_LOG),
         actual=about_actual(subject, files, script),
         archive=archive,
@@ -83,8 +91,23 @@ def about_actual(subject: Subject, files: CaseFiles, script: str | None) -> str:
     )
 
 
-def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
-    """Whatever could make the script end otherwise than the case did."""
+def _notes_on_adapter(adapter: OwnAdapter) -> Iterator[str]:
+    if adapter.code:
+        yield (
+            f"The archive's `adapter/` holds the adapter's source: {code(', '.join(adapter.code), 600)}. "
+            "Any other package, program or file that it uses must be there too."
+        )
+    if adapter.is_cut_short or not adapter.code:
+        yield f"The adapter {code(adapter.name)} must be importable, with all that it imports."
+    if adapter.left_out:
+        yield (
+            f"Options that may be secret are left out: {code(', '.join(adapter.left_out), 600)}. "
+            "Set them in the script's `OPTIONS`."
+        )
+
+
+def notes_on(subject: Subject, script: str | None, adapter: OwnAdapter | None) -> Iterator[str]:
+    """Whatever could make the script end otherwise than the case did, and what its sharer should know."""
     backend, result = subject.backend, subject.result
     if subject.case.disputed:
         yield f"The expected outputs are disputed: {code(subject.case.disputed, 500)}"
@@ -97,12 +120,16 @@ def notes_on(subject: Subject, script: str | None) -> Iterator[str]:
         )
     if subject.run.build.get("wheels") or backend.python:
         yield "The runtime was a build of its own, which must take the place of the pinned release."
+    if kept := [each.name for each in subject.files if each.content is not None]:
+        yield f"In the archive, `kept/` holds files of the failure: {code(', '.join(kept), 600)}."
     if not script:
         yield (
             f"There is no script for {code(backend.name)}: give the model the inputs in "
             "`case/test_data_set_0`, and compare with the outputs there."
         )
         return
+    if adapter:
+        yield from _notes_on_adapter(adapter)
     if not subject.is_defined:
         yield "The backend is defined elsewhere, so the script has default options and tolerances."
     if result.outcome in _HARMLESS:
