@@ -10,7 +10,7 @@ from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.diagnose.rules import find_culprits
 from opverdict_app.gate.rules.baseline import Branches, CheckedRun, CheckPosition
 from opverdict_app.gate.rules.suspects import Reference, find_suspects
-from opverdict_app.runs.rules.environments import control_build, pinned
+from opverdict_app.runs.rules.environments import control_build, differing, outside_build, pinned
 from support.records import verdict
 
 DISPUTED = {"disputed": "ties", "has_readings": True}
@@ -149,3 +149,13 @@ def test_a_probe_installs_the_releases_that_the_run_had():
     assert pinned(build, had) == {"packages": ["toy[gpu]==1.5", "wild==2.1", "odd", "exact==1.0"]}
     control = control_build({"wheels": ["w"]}, had, {"numpy": "2.0"}, {"numpy"})
     assert control == {"wheels": ["w"], "packages": ["numpy==2.0"]}
+
+
+@pytest.mark.parametrize(
+    ("cudnn", "packages"), [("nvidia-cudnn-cu12", ["nvidia-cudnn-cu12==9.29"]), ("nvidia-cudnn-cu13", [])]
+)
+def test_the_baselines_build_is_tried_with_the_heads_cudnn_if_that_is_for_the_same_cuda(cudnn, packages):
+    base, head = {"nvidia-cudnn-cu12": "9.28"}, {cudnn: "9.29"}
+    changed = differing(base, head) & outside_build({"onnxruntime-gpu"})
+
+    assert control_build({"wheels": ["w"]}, base, head, changed) == {"wheels": ["w"], "packages": packages}

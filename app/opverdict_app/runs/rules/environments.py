@@ -9,11 +9,18 @@ from packaging.version import InvalidVersion, Version
 
 HOST = frozenset({"cpu", "platform", "gpu", "driver", "cuda", "python"})
 _LIBRARIES = ("numpy", "onnx")
+# Each build's environment gets the newest of these on the day that it is installed.
+_CUDA_LIBRARIES = (
+    "nvidia-cuda-runtime",
+    "nvidia-cuda-runtime-cu12",
+    "nvidia-cudnn-cu12",
+    "nvidia-cudnn-cu13",
+)
 
 
 def outside_build(under_test: Collection[str]) -> set[str]:
     """Names in a run's environment. Without a build, onnx may be the very runtime that a commit changes."""
-    libraries = _LIBRARIES if under_test else ("numpy",)
+    libraries = (*(_LIBRARIES if under_test else ("numpy",)), *_CUDA_LIBRARIES)
     return {*HOST, *(name for name in libraries if name not in under_test)}
 
 
@@ -31,7 +38,8 @@ def control_build(
     """The baseline's build, at the releases that it had then, with the libraries that the head has now."""
     if not build:
         return {}
-    libraries = [_as_installed(name, head) for name in _LIBRARIES if name in changed and name in head]
+    names = (*_LIBRARIES, *(name for name in _CUDA_LIBRARIES if name in base))  # never another CUDA's
+    libraries = [_as_installed(name, head) for name in names if name in changed and name in head]
     return {**build, "packages": [*pinned(build, base).get("packages", ()), *libraries]}
 
 
