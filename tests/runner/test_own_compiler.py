@@ -217,6 +217,7 @@ def test_loading_and_running_have_a_deadline_each(own):
         ("wrong", 1, "got -1.0, expected 1.0"),
         ("narrow", 1, "got -1.0, expected 1.0"),
         ("helper_died", 1, "the board was killed by SIGSEGV"),
+        ("destructor", 1, "the driver died"),
         ("aborts", -signal.SIGABRT, "Aborted"),
     ],
 )
