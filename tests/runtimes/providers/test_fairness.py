@@ -11,7 +11,10 @@ from opverdict.core.evidence import Evidence
 from opverdict.core.providers import CPU, CUDA, TENSORRT
 from opverdict.core.result import Outcome, Result
 from opverdict.runner.cpu_faults import fairly_blamed
+from opverdict_app.explore.rules.diff import classify
+from opverdict_app.gate.rules.suspects import Reference, find_suspects
 from opverdict_app.runs import lifecycle
+from opverdict_app.runs.rules.run import Verdict
 from support.records import case
 from support.text_models import case_of, parse
 
@@ -107,6 +110,18 @@ def test_only_what_the_cpu_does_without_the_provider_is_excused(places, alone, o
 
     # The gate takes a flaky case for one that can pass.
     assert (judged.outcome, judged.flaky) == (outcome, outcome == "wrong")
+
+
+@pytest.mark.parametrize(("before", "regressions"), [("pass", 1), ("fallback", 0), ("wrong", 0)])
+def test_to_leave_a_case_to_a_wrong_cpu_may_regress_and_fixes_nothing(before, regressions):
+    wrong = answered(Outcome.WRONG, ("Abs", CPU))
+    head = Verdict(case("a"), fairly_blamed(find_backend("tensorrt", {}), wrong, lambda _: wrong))
+    base = Verdict(head.case, Result(Outcome(before)))
+
+    found = find_suspects([Reference(1, {}, {"a": base})], {0: head}, {})
+
+    assert (len(found.worse), found.fixed) == (regressions, 0)
+    assert classify(base, head) == {"pass": "regressed", "fallback": None, "wrong": "changed"}[before]
 
 
 def test_a_provider_may_decline_every_canary(new_slot):

@@ -98,7 +98,8 @@ def test_one_node_on_the_cpu_is_named_whatever_its_name(webgpu):
     result = webgpu.attempt(*case_of(model, {"x": X}))
 
     assert result.outcome == "fallback"
-    assert result.message.startswith(f"Det ran on {CPU}, and only the rest on {WEBGPU}\nnodes: a ")
+    assert result.message.startswith(f"Det ran on {CPU}, and only the rest on {WEBGPU}: no kernel")
+    assert "\nnodes: a " in result.message
     assert name in result.message or name.replace("\\", "\\\\").replace('"', '\\"') in result.message
 
 

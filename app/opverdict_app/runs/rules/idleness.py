@@ -23,8 +23,9 @@ def idleness(run: Run, results: Collection[Result]) -> str | None:
     tried = [each for each in results if each.outcome is not Outcome.SKIPPED]
     if 2 * len(tried) <= len(results) or any(map(_shows_work, tried)):
         return None
-    gists = [normalise(each.message) for each in tried]
-    example = tried[gists.index(Counter(gists).most_common(1)[0][0])]
+    telling = [each for each in tried if each.outcome is Outcome.FALLBACK] or tried
+    gists = [normalise(each.message) for each in telling]
+    example = telling[gists.index(Counter(gists).most_common(1)[0][0])]
     return (
         f"{run.environment['provider']} computed no node in any of {len(tried):,} cases, so nothing was "
         "tested. Check its device and its options. If it needs constant weights, set `constants = true`.\n"
