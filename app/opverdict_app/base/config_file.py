@@ -19,10 +19,16 @@ from pydantic import (
 from opverdict.backends.catalog import BUILT_IN, RUNTIMES, runtime_of
 from opverdict.backends.definition import Backend, ListAction, ListFile
 from opverdict.core.providers import provider_name
+from opverdict.runtimes.command import placeholders
 from opverdict_app.base.config import AlertOptions, ProjectOptions, ServiceOptions
 from opverdict_app.base.toml import AnyCase, FilePath, Name, NameOrPath, OneOrMore, Text, TomlTable, locate
 
 _ADAPTERS = sorted(RUNTIMES)
+_ONLY_FOR = {
+    **dict.fromkeys((*placeholders.KNOWN, "cwd"), ("command",)),
+    "unsupported_errors": ("onnx-backend",),
+    "unsupported_messages": ("onnx-backend", "command"),
+}
 
 Package = Annotated[str, AfterValidator(lambda text: str(Requirement(text)))]
 OptionText = Annotated[Text, BeforeValidator(lambda value: int(value) if isinstance(value, bool) else value)]
@@ -35,6 +41,25 @@ def _device(value: object) -> int | str:
 
 
 DeviceName = Annotated[int | str, BeforeValidator(_device)]
+
+
+def _pattern(text: str) -> str:
+    try:
+        if re.search(text, ""):
+            raise ValueError(f"{text!r} would match every message")
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+    return text
+
+
+def _type_name(text: str) -> str:
+    if not re.fullmatch(r"\w+([.:]\w+)*", text):
+        raise ValueError(f"{text!r} is not the name of a class; for a pattern, use unsupported_messages")
+    return text
+
+
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+TypeName = Annotated[Text, AfterValidator(_type_name)]
 
 
 class ListSection(TomlTable):
@@ -68,6 +93,23 @@ class AdapterSettings(TomlTable):
     device: str | None = None
     arguments: dict[str, JsonValue] | None = None
     function: str | None = None
+    command: tuple[Text, ...] | None = None
+    compile_command: tuple[Text, ...] | None = None
+    version_command: tuple[Text, ...] | None = None
+    cwd: FilePath | None = None
+    unsupported_errors: Annotated[list[TypeName], OneOrMore] | None = None
+    unsupported_messages: Annotated[list[Pattern], OneOrMore] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_beside_the_file(cls, table: Any) -> Any:
+        return {"cwd": ".", **table} if isinstance(table, dict) and "command" in table else table
+
+    @field_validator(*placeholders.KNOWN)
+    @classmethod
+    def _placeholders(cls, words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        placeholders.check(str(info.field_name), words)
+        return words
 
 
 class BackendSection(AdapterSettings):
@@ -85,6 +127,7 @@ class BackendSection(AdapterSettings):
     description: str | None = None
     allow_builds: bool | None = None
     devices: Annotated[tuple[DeviceName, ...], OneOrMore] | None = None
+    lock: Name | bool | None = None
     gpu: bool | None = None
     precision: Annotated[Literal["float16", "bfloat16", "tf32"], AnyCase] | None = None
     constants: bool | None = None
@@ -115,6 +158,9 @@ class BackendSection(AdapterSettings):
         needed = RUNTIMES[self.adapter].required_option if self.adapter in RUNTIMES else None
         if needed and not getattr(self, needed):
             raise ValueError(f"the {self.adapter} adapter needs a {needed}")
+        for setting, adapters in _ONLY_FOR.items():
+            if getattr(self, setting) and self.adapter not in adapters:
+                raise ValueError(f"{setting} is a setting of the adapter {' or '.join(adapters)}")
         return self
 
     def backends(self, name: str) -> list[Backend]:
@@ -138,8 +184,14 @@ class BackendSection(AdapterSettings):
                 return backend
         return Backend("", self.adapter)
 
+    def _program(self) -> str | None:
+        """Without its arguments, which may hold a secret."""
+        return os.path.basename(self.command[0]) if self.command else None
+
     def _settings(self, twin: Backend) -> dict[str, Any]:
-        about = self.module or self.function or self.provider
+        about = self.module or self.function or self.provider or self._program()
+        # Unless it is told otherwise, a command is taken to drive the host's one board.
+        lock = bool(self.command) if self.lock is None else self.lock
         described = ", ".join(filter(None, (self.adapter, about))) if self.adapter else None
         settings = {
             **self.model_dump(include=set(AdapterSettings.model_fields)),
@@ -160,6 +212,7 @@ class BackendSection(AdapterSettings):
             "env": {**twin.env, **self.env},
             "description": self.description or described,
             "is_gpu": self.gpu,
+            "lock": "default" if lock is True else lock or None,
             "lists": tuple(ListFile(entry.path, tuple(entry.sections), entry.action) for entry in self.lists),
         }
         if self.python or self.packages:

@@ -76,8 +76,7 @@ def suites(json_file: JsonFile = None) -> None:
     _list("suites", rows, ("name", "cases", "description"), json_file, missing="not built yet")
 
 
-def backends(json_file: JsonFile = None) -> None:
-    """List the backends. Add @VERSION to a name for that release of its runtime."""
+def list_backends(json_file: Path | None) -> None:
     from opverdict.backends.catalog import BUILT_IN
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings

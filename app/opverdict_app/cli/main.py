@@ -10,6 +10,7 @@ import typer
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
 from opverdict_app.cli import (
+    backends,
     bench,
     bisect,
     compare,
@@ -62,11 +63,11 @@ for command in (
     worker.worker,
     listings.runs,
     listings.suites,
-    listings.backends,
     prune.prune,
     prune.delete,
 ):
     app.command()(command)
+app.add_typer(backends.app, name="backends")
 app.add_typer(suite.app, name="suite")
 app.add_typer(token.app, name="token")
 

@@ -23,6 +23,7 @@ _FOLDERS = (
     "gluon",
     "onnx_backend",
     "converter",
+    "command",
 )
 
 _DEFINITIONS = [importlib.import_module(f"opverdict.runtimes.{folder}.definition") for folder in _FOLDERS]

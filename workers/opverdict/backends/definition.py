@@ -49,6 +49,7 @@ class Backend:
     wheels_only: bool = False  # no source distribution is built, since that would run its code
     supplied: tuple[str, ...] = ()  # those of `packages` that a check's build chose
     devices: tuple[int | str, ...] = ()  # numbers or UUIDs; one slot for each
+    lock: str | None = None  # names a board, say; on one host, one case at a time holds it
     direction: Literal["import", "export"] = "import"
     lists: tuple[ListFile, ...] = ()
     repeats: int = 1

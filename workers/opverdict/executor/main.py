@@ -39,7 +39,7 @@ from typing import Any, NamedTuple
 
 from opverdict.core import wire
 from opverdict.core.buffers import fingerprint
-from opverdict.core.errors import BrokenBackend
+from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.values import from_numpy
 from opverdict.executor.adapter import Adapter, Crashed, Model, Session, Skipped, Unsupported, describe_error
 from opverdict.executor.channel import Channel
@@ -324,8 +324,9 @@ def _failure(adapter: Adapter, error: BaseException) -> dict[str, Any]:
         outcome = "unsupported"
     else:
         outcome = "error"
-        with contextlib.suppress(OSError, ValueError):  # stderr may be closed
-            traceback.print_exc(limit=-4)
+        if not isinstance(error, OpverdictError):  # its message says it all
+            with contextlib.suppress(OSError, ValueError):  # stderr may be closed
+                traceback.print_exc(limit=-4)
     return {"event": "failed", "outcome": outcome, "message": adapter.explain(error)}
 
 

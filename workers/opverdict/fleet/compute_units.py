@@ -55,11 +55,8 @@ class ComputeUnit:
         python = self._environments.provide(backend, should_stop)
         cached = self.slots.get(key)
         # A slot's digests are of the files as they were when it started, so it serves only one run's backend.
-        if (
-            cached is None
-            or cached.backend != backend
-            or (backend.has_digests and cached.backend is not backend)
-        ):
+        is_for_one_run = backend.has_digests or backend.adapter == "command"
+        if cached is None or cached.backend != backend or (is_for_one_run and cached.backend is not backend):
             self.close(lambda other: other is cached)
             cached = self.slots[key] = CachedSlot(backend, Slot(self._placed(backend), python), is_own)
         cached.used_at = time.monotonic()
@@ -87,18 +84,21 @@ class ComputeUnit:
 
 
 class ComputeUnits:
-    """Backends without a device share the cores."""
+    """Backends without a device or a lock share the cores."""
 
     def __init__(self, environments: Environments, cores: int) -> None:
         self._environments = environments
         self._cores = [ComputeUnit(environments) for _ in range(cores)]
         self._devices: dict[str, ComputeUnit] = {}
+        self._boards: dict[str, ComputeUnit] = {}  # by the backends' `lock`
         self._lock = threading.RLock()
 
     def of(self, backend: Backend) -> list[ComputeUnit]:
         with self._lock:
             numbers = [each.number for each in devices_of(backend)]
             units = [self._devices.setdefault(n, ComputeUnit(self._environments, n)) for n in numbers]
+            if backend.lock and not units:
+                return [self._boards.setdefault(backend.lock, ComputeUnit(self._environments))]
             return units or self._cores
 
     def busy_with(self, backend: Backend) -> int:
@@ -122,6 +122,6 @@ class ComputeUnits:
     def close(self, is_unwanted: Callable[[CachedSlot], bool]) -> None:
         """On the units that are free."""
         with self._lock:
-            for unit in (*self._cores, *self._devices.values()):
+            for unit in (*self._cores, *self._devices.values(), *self._boards.values()):
                 if unit.holder is None:
                     unit.close(is_unwanted)

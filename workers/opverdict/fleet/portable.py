@@ -12,6 +12,7 @@ from opverdict.backends.definition import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Ba
 from opverdict.reproducers.options import without_secrets
 from opverdict.reproducers.script import variables_left_out
 
+RUNS_A_PROGRAM = "it runs a program of its own host"
 _NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*+ -]+)?", re.ASCII)
 _AS_THEY_ARE = (
     "timeout",
@@ -53,7 +54,7 @@ class PortableBackend(BaseModel):
         packages = list(map(Requirement, backend.packages))
         has_packages = bool(backend.packages or runtime_of(backend).backends)
         # Text with a slash is a path or an address. Of a user's own adapter, no text is given away.
-        is_known = backend.adapter in RUNTIMES
+        is_known = backend.adapter in RUNTIMES and backend.adapter != "command"
         return cls(
             adapter="" if is_file else backend.adapter,
             options=without_secrets(backend.options, lambda text: is_known and "/" not in text, left_out),
@@ -84,6 +85,8 @@ class PortableBackend(BaseModel):
 
 
 def _obstacle(backend: Backend) -> str | None:
+    if backend.adapter == "command":
+        return RUNS_A_PROGRAM
     if backend.options.get("custom_ops") or "/" in str(backend.options.get("plugin", "")):
         return "it loads a library from a file"
     if not all(map(_NPM_PACKAGE.fullmatch, backend.npm_packages)):

@@ -15,6 +15,14 @@ from typing import NoReturn
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+# Named before the fork, so that the keeper knows it too.
+_SCRATCH = os.path.abspath(f"{os.environ.get('TMPDIR') or '/tmp'}/opverdict-{os.urandom(8).hex()}")
+
+
+def scratch_folder() -> str:
+    """For the worker. The keeper removes it, however the worker ends."""
+    os.makedirs(_SCRATCH, 0o700, exist_ok=True)
+    return _SCRATCH
 
 
 def fork_under_keeper(lifeline: int) -> None:
@@ -50,6 +58,10 @@ def _keep(worker: int, lifeline: int) -> NoReturn:
         pid, status = os.wait()
     _kill(-worker)
     _kill_orphans()
+    if os.path.isdir(_SCRATCH):
+        import shutil  # few workers make one, and every start would pay
+
+        shutil.rmtree(_SCRATCH, ignore_errors=True)
     with contextlib.suppress(OSError):
         os.write(lifeline, str(os.waitstatus_to_exitcode(status)).encode())
     os._exit(0)

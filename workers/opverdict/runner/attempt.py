@@ -20,6 +20,7 @@ from opverdict.core.text import printable, shorten
 from opverdict.core.values import Value
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.grading import Grade, Grader
+from opverdict.runner.host_locks import sole_use
 from opverdict.runner.oracle_process import OracleProcess
 
 _STAGE_WORDS = {"load": "while loading", "run": "while running"}
@@ -182,10 +183,11 @@ def attempt(
     grader = Grader(case, bool(info and info.disputed), backend.precision, oracles, connection.release)
     progress = _Progress(grader, backend.verbose, on_answer)
     seconds = backend.timeout * backend.repeats * backend.concurrency
-    connection.request(
-        _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
-    )
-    result = _follow(connection, progress, should_stop)
+    with sole_use(backend, should_stop):  # no deadline runs while it waits
+        connection.request(
+            _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
+        )
+        result = _follow(connection, progress, should_stop)
     at_fault = progress.kept_when_wrong if result.outcome is Outcome.WRONG else {}
     return with_files(result, connection.kept | at_fault)
 

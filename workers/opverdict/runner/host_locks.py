@@ -4,8 +4,10 @@ They hold across all threads and processes with one data folder. Never take one 
 wait for each other.
 """
 
+import os
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
@@ -32,6 +34,17 @@ def shared_use(
     """For all other work. It waits only while something is timed, or is about to be. Raises Stopped."""
     devices = _devices(backend)
     return _holding(home, [_ANY_DEVICE, *devices] if devices else [_CORES], should_stop, is_shared=True)
+
+
+def sole_use(backend: Backend, should_stop: Callable[[], bool]) -> AbstractContextManager[None]:
+    """Of the board that a backend's `lock` names, whatever the data folder. Raises Stopped.
+
+    It is held for one request, and no other lock is taken meanwhile, so it may be taken inside the others.
+    """
+    if not backend.lock:
+        return nullcontext()
+    folder = Path(tempfile.gettempdir(), f"opverdict-locks-{os.getuid()}")
+    return _holding(folder, [backend.lock], should_stop, is_shared=False)
 
 
 def _devices(*backends: Backend) -> list[str]:

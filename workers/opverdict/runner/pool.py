@@ -30,7 +30,7 @@ class Pool:
     ) -> None:
         """`jobs` slots, by default one for each device or core, but only the `most` that will have work."""
         self.backend = backend
-        jobs = jobs or default_jobs(backend)
+        jobs = 1 if backend.lock else jobs or default_jobs(backend)
         self.size = jobs if most is None else max(1, min(jobs, most))
         self.policy = Policy(backend)
         self._environments = environments

@@ -17,7 +17,7 @@ from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.timing import Timing
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
-from opverdict.runner.host_locks import exclusive_use, shared_use
+from opverdict.runner.host_locks import exclusive_use, shared_use, sole_use
 from opverdict.runner.judge import Judge
 from opverdict.runner.slot import Slot
 
@@ -37,7 +37,8 @@ class Stopwatch:
     def time(self, calls: int) -> list[float]:
         """The milliseconds of each. Raises Died, also for a call that fails."""
         # Each call of a warm-up may take the whole deadline. More than two are asked for only if quick.
-        return list(self._ask({"time": calls}, deadlines=2 if calls > 1 else 1)["ms"])
+        with sole_use(self._slot.backend, self._slot.should_stop):
+            return list(self._ask({"time": calls}, deadlines=2 if calls > 1 else 1)["ms"])
 
     def peak_mb(self) -> float | None:
         """The most that the process has grown by since before the load. Raises Died."""

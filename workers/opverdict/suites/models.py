@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
             raise ValueError("is not an ONNX model, or its graph has no outputs")
         external = tuple(sorted({_external_file(path, tensor) for tensor in external_tensors(outline)}))
         return outline, content if content and not external else ModelFile(path, external)
+
+
+def copy_model(path: Path, external_data: Iterable[str], folder: Path) -> Path:
+    """As model.onnx or model.ort, with its external data beside it."""
+    copy = folder / f"model{path.suffix.lower()}"
+    for target, original in {copy: path.name, **{folder / name: name for name in external_data}}.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path.parent / original, target)
+    return copy
 
 
 def read_with_weights_in_place(path: Path) -> onnx.ModelProto:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -45,15 +44,8 @@ def folder_names(names: Iterable[str]) -> list[str]:
 def write_case(folder: Path, info: CaseInfo, case: Case) -> None:
     folder.mkdir()
     if isinstance(case.model, ModelFile):
-        source = case.model.path
-        outline = models.read_model(source)[0]
-        copies = {
-            f"model{source.suffix.lower()}": source.name,
-            **{name: name for name in case.model.external_data},
-        }
-        for name, original in copies.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source.parent / original, folder / name)
+        outline = models.read_model(case.model.path)[0]
+        models.copy_model(case.model.path, case.model.external_data, folder)
     else:
         outline = protos.parse(onnx.ModelProto, case.model)
         (folder / "model.onnx").write_bytes(case.model)

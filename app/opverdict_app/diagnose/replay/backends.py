@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from opverdict.backends.catalog import BUILT_IN, find_backend
 from opverdict.backends.definition import Backend
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.portable import PortableBackend
+from opverdict.fleet.portable import RUNS_A_PROGRAM, PortableBackend
 from opverdict.fleet.requests import checked
 from opverdict.reproducers.script import pins
 from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun
@@ -98,6 +98,8 @@ def stand_in_for(
         backend = find_backend(named or name, configured)
     else:
         fetched = check.backends.get(name) or _built_in(check, name)
+        if fetched.adapter == "command":  # whatever the service says, its words are never run here
+            fetched = fetched.model_copy(update={"obstacle": RUNS_A_PROGRAM})
         if fetched.obstacle or fetched.adapter.lower().endswith(".py"):
             raise OpverdictError(f"{name} cannot be fetched, since {fetched.obstacle}; {_OWN}")
         backend = fetched.backend(name)

@@ -1,8 +1,12 @@
-"""Any module, or class in one, with the ONNX Backend API. Options: `module`, `device`, `arguments`."""
+"""Any module, or class in one, with the ONNX Backend API.
+
+Options: `module`, `device`, `arguments`, `unsupported_errors`, `unsupported_messages`.
+"""
 
 from __future__ import annotations
 
 import pkgutil
+import re
 import sys
 import unittest
 from collections.abc import Mapping, Sequence
@@ -12,7 +16,7 @@ from typing import Any
 import onnx
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.executor.adapter import Adapter, Model, Session, Unsupported
+from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, describe_error
 
 
 class PreparedSession(Session):
@@ -40,6 +44,9 @@ class OnnxBackendAdapter(Adapter):
         # The base class's own supports_device() answers True, and a module may leave it out.
         if hasattr(self._backend, "supports_device") and not self._backend.supports_device(self._device):
             raise BrokenBackend(f"{self._name} does not support the device {self._device}")
+        names = options.get("unsupported_errors", ())
+        self._refusal_names = {name for name in names if name.isidentifier()}
+        self._refusals = tuple(_exception_type(name) for name in names if not name.isidentifier())
 
     def describe(self) -> dict[str, str]:
         return {"onnx": onnx.__version__, "device": self._device, **package_version(self._name)}
@@ -56,7 +63,23 @@ class OnnxBackendAdapter(Adapter):
     def is_refusal(self, error: BaseException) -> bool:
         # BackendIsNotSupposedToImplementIt is a SkipTest, which the stock runner counts as a pass.
         from_pytest_skip = type(error).__name__ == "Skipped"
-        return from_pytest_skip or isinstance(error, (NotImplementedError, unittest.SkipTest))
+        patterns = self.options.get("unsupported_messages", ())
+        return (
+            from_pytest_skip
+            or isinstance(error, (NotImplementedError, unittest.SkipTest, *self._refusals))
+            or any(kind.__name__ in self._refusal_names for kind in type(error).__mro__)
+            or any(re.search(pattern, describe_error(error)) for pattern in patterns)
+        )
+
+
+def _exception_type(name: str) -> type[BaseException]:
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError):
+        found = None
+    if not (isinstance(found, type) and issubclass(found, BaseException)):
+        raise BrokenBackend(f"unsupported_errors names {name}, which is no exception that can be imported")
+    return found
 
 
 def package_version(name: str) -> dict[str, str]:

@@ -1,0 +1,127 @@
+"""Finds a user's program, tells when it has changed, and runs it."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import selectors
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from opverdict.core.buffers import LARGE
+from opverdict.core.errors import BrokenBackend
+from opverdict.process.child import TICK_MS
+from opverdict.runtimes.command.placeholders import PLACEHOLDER
+
+_CODE = (".py", ".sh", ".js", ".cjs", ".mjs", ".pl", ".rb", ".jar", ".wasm", ".exe", ".so", ".elf")
+_KEPT = 1 << 16  # bytes from each end of what a program prints
+_CHUNK = 1 << 20  # empties a pipe of any usual size
+
+
+class Printed:
+    """Its start and its end, so that a flood fills neither memory nor disk."""
+
+    def __init__(self) -> None:
+        self._head = self._tail = b""
+        self._size = 0
+
+    def add(self, chunk: bytes) -> None:
+        room = _KEPT - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[room:])[-_KEPT:]
+        self._size += len(chunk)
+
+    def __str__(self) -> str:
+        cut = b"\n...\n" if self._size > 2 * _KEPT else b""
+        return (self._head + cut + self._tail).decode(errors="replace").strip()
+
+
+class Ended(NamedTuple):
+    name: str
+    status: int  # negative for a signal
+    stdout: str
+    stderr: str
+
+    @property
+    def words(self) -> str:
+        """Some programs, and older adb, have only the one stream."""
+        return self.stderr or self.stdout
+
+
+def locate(program: str, folder: Path) -> Path:
+    path = folder / os.path.expanduser(program)
+    if "/" not in program:
+        if found := shutil.which(program):
+            return Path(found).absolute()
+        if " " in program:
+            hint = "; give the program and each argument as items of their own"
+        else:
+            hint = f"; for the file in {folder}, write ./{program}" if path.is_file() else ""
+        raise BrokenBackend(f"there is no program {program!r} on PATH{hint}")
+    if not path.is_file():
+        raise BrokenBackend(f"there is no program {path}")
+    if not os.access(path, os.X_OK):
+        raise BrokenBackend(f"{path} is not executable; mend that with chmod +x")
+    return path
+
+
+def files_of(words: Sequence[str], folder: Path) -> list[Path]:
+    """The program, and the code among its arguments. Any other file may be a log, which calls change."""
+    named = [folder / word for word in words[1:] if os.path.isfile(folder / word)]
+    code = [path for path in named if path.suffix.lower() in _CODE or os.access(path, os.X_OK)]
+    return code if PLACEHOLDER.search(words[0]) else [locate(words[0], folder), *code]
+
+
+def digest_of(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            while block := file.read(LARGE):
+                digest.update(block)
+    return digest.hexdigest()[:12]
+
+
+def run(words: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Ended:
+    """What it prints is passed on as it comes, so that the supervisor has it if the deadline passes."""
+    program = locate(words[0], folder)
+    try:
+        process = subprocess.Popen(
+            [program, *words[1:]],
+            cwd=folder,
+            env={**os.environ, "PWD": str(folder), **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+    except OSError as error:
+        raise BrokenBackend(f"cannot start {program}: {_cause(error)}") from None
+    stdout, stderr = Printed(), Printed()
+    with process, selectors.DefaultSelector() as pipes:
+        for pipe, printed in ((process.stdout, stdout), (process.stderr, stderr)):
+            assert pipe
+            pipes.register(pipe, selectors.EVENT_READ, printed)
+        has_ended = False
+        while pipes.get_map() and not has_ended:  # a daemon that it started, as adb does, keeps them open
+            has_ended = process.poll() is not None
+            for key, _ in pipes.select(0 if has_ended else TICK_MS / 1000):
+                chunk = os.read(key.fd, _CHUNK)
+                key.data.add(chunk)
+                sys.stderr.buffer.write(chunk)
+                sys.stderr.buffer.flush()
+                if not chunk:
+                    pipes.unregister(key.fileobj)
+    is_script = words[0] == sys.executable and len(words) > 1 and words[1].endswith(".py")
+    return Ended(os.path.basename(words[is_script]), process.returncode, str(stdout), str(stderr))
+
+
+def _cause(error: OSError) -> str:
+    if error.errno == errno.ENOENT:  # though the file is there
+        return "the interpreter that it names is missing, or its #! line ends in CRLF"
+    if error.errno == errno.ENOEXEC:
+        return "it is built for another processor, or is a script that does not begin with #!"
+    return str(error.strerror)
