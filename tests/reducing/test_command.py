@@ -111,6 +111,7 @@ def test_a_traceback_in_the_report_names_no_folder_of_this_host(cli, plant):
     assert report["operators"] == ["Exp", "Tanh"]
     written = everything_in(cli.cwd / "out")
     assert b"planted_adapter.py" in written
+    assert b"ADAPTER = " not in written
     for word in ("secret", "batch", str(Path(__file__).parents[2]), sys.prefix):
         assert word.encode() not in written
     assert "opverdict run out -e planted" in printed

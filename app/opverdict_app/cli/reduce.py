@@ -209,7 +209,7 @@ def _lines(best: "Progress", cut_short: str | None, subject: "Subject", output: 
     else:
         yield "None of your values remain. Operators, sizes and settings such as axes and pads do."
     if subject.backend.adapter.lower().endswith(".py") or ":" in subject.backend.adapter:
-        yield f"{ARCHIVE} may hold the source of your adapter. {REPORT} names the files."
+        yield f"For a script with your adapter: opverdict reproduce {subject.run.id} {subject.case.name}"
     yield one_line(f"Wrote {output}, with {REPORT} and {ARCHIVE} for a bug report. To run it again:")
     yield one_line(shlex.join(["opverdict", "run", str(output), "-e", backend]), 2)
     if subject.run.options:

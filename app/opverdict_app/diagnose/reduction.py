@@ -59,7 +59,7 @@ def search(order: Order, scratch: Path, seconds: float, on_better: Callable[[Pro
 
 
 def write_reproducer(home: Path, subject: Subject, folder: Path) -> None:
-    with reproducer_of(home, _without_paths(subject), Path(ARCHIVE).stem) as made:
+    with reproducer_of(home, _without_paths(subject), Path(ARCHIVE).stem, gives_source=False) as made:
         with (folder / ARCHIVE).open("wb") as file:
             made.write_archive(file)
         (folder / REPORT).write_text(made.markdown, encoding="utf-8")

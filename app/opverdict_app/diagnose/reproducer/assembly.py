@@ -53,14 +53,20 @@ def stem_of(subject: Subject) -> str:
 
 @contextmanager
 def reproducer_of(
-    home: Path, subject: Subject, stem: str | None = None, *, gives_text: bool = False
+    home: Path,
+    subject: Subject,
+    stem: str | None = None,
+    *,
+    gives_source: bool = True,
+    gives_text: bool = False,
 ) -> Iterator[Reproducer]:
     with tempfile.TemporaryDirectory(prefix="opverdict-") as scratch:
         folder = Path(scratch, stem or stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
         run, archive = subject.run, f"{folder.name}.zip"
-        adapter = own_adapter(subject.backend, gives_text) if subject.backend.direction == "import" else None
+        gives_source = gives_source and subject.backend.direction == "import"
+        adapter = own_adapter(subject.backend, gives_text) if gives_source else None
         script = script_for(subject.backend, run.environment, files, adapter)
         own = ["onnx"] if files.sizes and script and "\nimport onnx\n" in script else []  # to give the sizes
         own += ["onnx"] if adapter and adapter.may_need_onnx else []
