@@ -435,7 +435,7 @@ def test_the_manual_leads_from_an_empty_folder_to_a_column_for_a_c_generator(cli
     assert len(example["toml"].splitlines()) < 10
     with urllib.request.urlopen(f"{serve(cli.home)}/api/v1/matrix?run=1") as reply:
         matrix = json.load(reply)
-    assert [column["backend"] for column in matrix["columns"]] == ["emx"]
+    assert [column["run"]["backend"] for column in matrix["columns"]] == ["emx"]
     assert "1 of 1 pass" in process.stdout
 
 

@@ -13,7 +13,6 @@ import onnx
 from opverdict.core import dtypes
 from opverdict.core.case import ModelFile
 from opverdict.suites import protos
-from opverdict.suites.ort_format import outline_of_ort
 from opverdict.suites.skimming import skim
 from opverdict.suites.user_files import content_of, reading
 
@@ -28,6 +27,8 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, bytes | ModelFile]:
         if size == 0:
             raise ValueError("is empty")
         if path.suffix.lower() == ".ort":
+            from opverdict.suites.ort_format import outline_of_ort  # a backend's Python may lack flatbuffers
+
             return outline_of_ort(memoryview(content_of(path))), ModelFile(path)
         content = path.read_bytes() if size <= LARGEST_INLINE else None
         outline = protos.parse(onnx.ModelProto, content) if content else read_outline(path)

@@ -141,6 +141,10 @@ class CommandAdapter(Adapter):
             self._stamps = stamps
         return CommandSession(self.options, model)
 
+    def missing_from_host(self, error: BaseException) -> str | None:
+        """Such as flatbuffers, which reads a model in onnxruntime's own format."""
+        return f"the Python package {error.name}" if isinstance(error, ModuleNotFoundError) else None
+
     def explain(self, error: BaseException) -> str:
         return str(error).strip() if isinstance(error, ProgramFailed) else super().explain(error)
 
