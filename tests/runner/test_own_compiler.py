@@ -231,6 +231,25 @@ def test_a_reproducer_ends_as_the_case_did_without_opverdict(own, bare_python, t
     assert (f"kept/{PAGE}" in files) == bool(status)
 
 
+def test_a_visitor_of_a_public_service_gets_no_source(own, tmp_path):
+    (tmp_path / "public.toml").write_text(
+        "[service]\npublic = true\n" + CONFIG.replace("compiler.py", str(own.cwd / "compiler.py"))
+    )
+    url = own.listen(env={"OPVERDICT_CONFIG": str(tmp_path / "public.toml")})
+    token = own("token", "create", "reader", "--scope", "read").stdout.split()[0]
+
+    def has_source(**headers):
+        asked = {
+            "params": {"run": 1, "name": "wrong"},
+            "headers": {"X-Forwarded-For": "192.0.2.1", **headers},
+        }
+        archive = httpx2.get(f"{url}/api/v1/reproducer", **asked, timeout=60).content
+        return any("/adapter/" in name for name in zipfile.ZipFile(io.BytesIO(archive)).namelist())
+
+    assert not has_source()
+    assert has_source(Authorization=f"Bearer {token}")
+
+
 def test_text_options_are_given_on_request_but_for_plain_secrets(own, bare_python, tmp_path):
     files, _ = reproduced(written(own, "1", "wrong", "--text-options"), bare_python, tmp_path)
     assert set(re.findall(rb"hush-\d", b"".join(files.values()))) == {b"hush-1"}

@@ -39,6 +39,11 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
+def is_insider(request: Request) -> bool:
+    """Not a mere visitor of a public service."""
+    return bool(request.state.is_from_this_host or caller_of(request).token)
+
+
 @dataclass(frozen=True)
 class Need:
     scope: Scope | None  # None lets anyone in

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.responses import PlainTextResponse, Response, StreamingResponse
 from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable
+from opverdict_app.access.callers import is_insider
 from opverdict_app.diagnose.case_view import AskedCase
 from opverdict_app.diagnose.evidence import CaseEvidence
 from opverdict_app.diagnose.reproducer.assembly import reproducer_of, stem_of
@@ -100,9 +101,9 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 @reproducer_router.get("/reproducer", response_class=ZipResponse, status_code=200)
-def get_reproducer(service: TheService, subject: Asked) -> ZipResponse:
+def get_reproducer(request: Request, service: TheService, subject: Asked) -> ZipResponse:
     """A zip archive: the case as `onnx_test_runner` reads it, the actual outputs, pins and a script."""
-    with reproducer_of(service.settings.home, subject) as made:
+    with reproducer_of(service.settings.home, subject, gives_source=is_insider(request)) as made:
         file = tempfile.TemporaryFile()  # noqa: SIM115
         made.write_archive(file)
     headers = {"Content-Disposition": f'attachment; filename="{stem_of(subject)}.zip"'}
@@ -110,7 +111,7 @@ def get_reproducer(service: TheService, subject: Asked) -> ZipResponse:
 
 
 @reproducer_router.get("/reproducer.md", response_class=PlainTextResponse)
-def get_bug_report(service: TheService, subject: Asked) -> str:
+def get_bug_report(request: Request, service: TheService, subject: Asked) -> str:
     """Markdown to paste into a bug report. It is sent as plain text, which every browser shows."""
-    with reproducer_of(service.settings.home, subject) as made:
+    with reproducer_of(service.settings.home, subject, gives_source=is_insider(request)) as made:
         return made.markdown

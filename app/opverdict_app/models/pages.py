@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
-from opverdict_app.access.callers import QUESTION, caller_of, needs, require_own_form
+from opverdict_app.access.callers import QUESTION, is_insider, needs, require_own_form
 from opverdict_app.base.service import Service
 from opverdict_app.checks.uploads import scratch_folder
 from opverdict_app.models.api import Backends, checked, limit_mb, order_runs, upload_place
@@ -27,8 +27,7 @@ router = APIRouter()
 
 
 def _form(request: Request, service: Service, fault: str | None = None, status: int = 200) -> HTMLResponse:
-    may_upload = request.state.is_from_this_host or caller_of(request).token is not None
-    context = {"fault": fault, "limit_mb": limit_mb(service), "may_upload": may_upload}
+    context = {"fault": fault, "limit_mb": limit_mb(service), "may_upload": is_insider(request)}
     return render(request, "models/model_upload.html", status_code=status, **context)
 
 
