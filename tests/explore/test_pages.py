@@ -3,10 +3,11 @@ import subprocess
 import sys
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, update
 
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result
+from opverdict_app.runs.tables import runs
 from opverdict_app.web.rendering import environment
 
 HUGE = 2**63
@@ -148,3 +149,14 @@ def test_the_causes_that_fuzzing_found_have_no_tab_and_are_never_the_front_page(
 
     assert "fuzz:causes" not in client.get("/").text
     assert client.get("/?suite=fuzz:causes").status_code == 200
+
+
+@pytest.mark.parametrize(("selection", "shown"), [({"seed": 7}, "7"), ({"model": "m" * 30}, "m" * 30)])
+def test_a_run_may_be_narrowed_by_a_number_or_a_text(client, history, selection, shown):
+    run_id = history.finished("cpu", add="pass")
+    with history.database.write() as connection:
+        connection.execute(update(runs).filter_by(id=run_id).values(selection=selection))
+
+    assert (
+        f"<dt>narrowed by {next(iter(selection))}</dt><dd>{shown}</dd>" in client.get(f"/runs/{run_id}").text
+    )

@@ -159,3 +159,10 @@ def test_the_baselines_build_is_tried_with_the_heads_cudnn_if_that_is_for_the_sa
     changed = differing(base, head) & outside_build({"onnxruntime-gpu"})
 
     assert control_build({"wheels": ["w"]}, base, head, changed) == {"wheels": ["w"], "packages": packages}
+
+
+def test_the_baselines_build_is_tried_with_the_heads_tensorrt():
+    base, head = {"tensorrt-cu13-libs": "10.14"}, {"tensorrt-cu13-libs": "10.15"}
+    changed = differing(base, head) & outside_build({"onnxruntime-gpu"})
+
+    assert control_build({"wheels": ["w"]}, base, head, changed)["packages"] == ["tensorrt-cu13-libs==10.15"]

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opverdict.backends.definition import Backend, ListFile
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
-from opverdict.lists.loading import load_names
+from opverdict.lists.loading import load_lists
 
 CASES = [
     "test_abs",
@@ -27,7 +28,7 @@ def file(tmp_path_factory):
 
 def included(file, text, infos=INFOS):
     file.write_bytes(text.encode())
-    lists = load_names([file], [])
+    lists = load_lists(Backend("b", "onnxruntime", lists=(ListFile(str(file), action="include"),)))
     return [info.name for info in infos if lists.skip_reason(info) is None]
 
 
@@ -83,8 +84,17 @@ def test_on_the_command_line_and_in_the_configuration(cli):
 
     cli.configure('[backends.cpu]\nlists = [{ path = "skips.txt", action = "skip" }]')
     process, report = cli.run_json("cases.py", "--include-list", "only", "--skip-list", "not.txt", "-j", 1)
-    passed, skipped = report["runs"][0]["results"]
+    passed, skipped, *others = report["runs"][0]["results"]
     assert (process.returncode, passed["case"], passed["outcome"]) == (0, "test_a", "pass")
     assert (skipped["outcome"], skipped["message"]) == ("skipped", "hangs (skips.txt: line 1)")
-    assert report["unmatched"]["the command line"] == ["only: line 4: test_gone matches no case"]
+    assert [each["outcome"] for each in others] == ["skipped", "skipped"]
+    assert "only: line 4: test_gone matches no case" in report["unmatched"]["cpu"]
     assert "skips.txt: line 2: z matches no case" in process.stderr
+    refused = cli("run", "cases.py", "--include-list", "not.txt", "--skip-list", "not.txt")
+    assert (refused.returncode, "no case is selected" in refused.stderr) == (2, True)
+
+    # The gate takes a baseline only if its selection is empty, or the same.
+    assert report["runs"][0]["selection"] == {}
+    (cli.cwd / "not.txt").write_text("a")
+    edited = cli("run", "cases.py", "--skip-list", "not.txt", "--baseline", report["runs"][0]["id"], "-j", 1)
+    assert (edited.returncode, "pass → skipped: test_a" in edited.stdout) == (1, True)

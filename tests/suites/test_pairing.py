@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from opverdict.core.errors import OpverdictError
 from opverdict.suites import data_sets, npz
+from opverdict.suites.pairing import pair
 
 X = np.float32([-1, 2])
 ABS = "(float[2] x) => (float[2] y) { [last] y = Abs(x) }"
@@ -79,21 +80,30 @@ def test_data_that_fits_different_models_is_ambiguous_until_a_name_settles_it(tm
 PRODUCT = "(float[2] x) => (float[2] y) <float[2, %d] w = {%s}> { y = %s(x, w) }"
 
 
-@pytest.mark.parametrize("data", ["test_data_set_0", "net_data"])
 @pytest.mark.parametrize(
     "models",
     [
-        {"net": ABS, "net_opt": "(float[2] x) => (float[2] y) { n = Neg(x) y = Max(x, n) }"},
-        {"net": ABS, "copied": "(float[2] x) => (float[2] y) { a = Abs(x) y = Identity(a) }"},
-        {"net": PRODUCT % (2, "1, 0, 0, 1", "MatMul"), "fused": PRODUCT % (2, "1, 0, 0, 1", "Gemm")},
+        {"net": ABS, "net_negated": NEG},
+        {"net": ABS, "twice": "(float[2] x) => (float[2] y) { a = Abs(x) y = Add(a, a) }"},
+        {"net": PRODUCT % (2, "-1, 0, 0, 1", "MatMul"), "critic": PRODUCT % (2, "3, 0, 0, 3", "MatMul")},
     ],
     ids=["name", "operators", "weights"],
 )
-def test_variants_of_a_model_share_its_data(tmp_path, roots, build, models, data):
+def test_models_that_are_only_alike_never_share_data(tmp_path, roots, build, models):
     save(tmp_path, **models)
-    roots.data_set(tmp_path / data, input_0=X, output_0=abs(X))
+    roots.data_set(tmp_path / "test_data_set_0", input_0=X, output_0=abs(X))
     pack = build(tmp_path)
-    assert (answers(pack), pack.problems) == ({f"{name}.onnx": [[1, 2]] for name in models}, [])
+    assert (pack.infos, "is ambiguous" in pack.problems[0]) == ([], True)
+
+    (tmp_path / "test_data_set_0").rename(tmp_path / "net_data")
+    assert answers(build(tmp_path)) == {"net.onnx": [[1, 2]]}
+
+
+@pytest.mark.parametrize("data", ["test_data_set_0", "net_data"])
+def test_formats_of_one_model_share_its_data(tmp_path, roots, data):
+    roots.data_set(tmp_path / data, input_0=X, output_0=abs(X))
+    models = {tmp_path / f"net.{end}": parsed(ABS) for end in ("onnx", "ort", "with_runtime_opt.ort")}
+    assert [*pair(tmp_path / data, models, None)] == [*models]
 
 
 def test_each_turn_of_an_npz_is_a_data_set_and_an_output_may_have_its_nodes_name(tmp_path, build):

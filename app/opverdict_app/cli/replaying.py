@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import Outcome, how_wrong
+from opverdict.core.result import Outcome, as_delivered, how_wrong
 from opverdict.core.text import plural, printable
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceError
@@ -185,6 +185,7 @@ class Replay:
         attempter = LocalAttempter(home, Pool(backend, Environments(home), 1), part.work.pack)
         for at, (case, result) in zip(sorted(part.work.positions), report.verdicts, strict=True):
             finding = part.findings.get(case.name)
+            result = as_delivered(result) if finding else result
             if finding and (finding.rate or finding.ran_after) and not finding.recurs_as(result.outcome):
                 result = result._replace(outcome=_worst_attempt(attempter, at, finding) or result.outcome)
             was_skipped = finding is not None and finding.head is Outcome.SKIPPED

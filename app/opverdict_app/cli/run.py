@@ -28,8 +28,7 @@ from opverdict_app.cli.terminal import announce, one_line, pack_bar, show, some_
 from opverdict_app.runs.rules.grades import is_failure
 
 if TYPE_CHECKING:
-    from opverdict.backends.definition import Backend
-    from opverdict.lists.loading import Lists
+    from opverdict.backends.definition import Backend, ListFile
     from opverdict.runner.pool import Pool
     from opverdict_app.base.config import Config
     from opverdict_app.base.settings import Settings
@@ -100,8 +99,8 @@ def run(
     if the job could not be done. With --strict, inexact is a failure too. With --baseline, only a
     regression makes it 1. With --submit --wait, exits with the check's conclusion instead.
     """
+    from opverdict.backends.definition import ListFile
     from opverdict.backends.environments import Environments
-    from opverdict.lists.loading import load_names
     from opverdict.runner.pool import Pool
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -154,7 +153,12 @@ def run(
 
         chosen = with_own_build(settings.home, chosen, packages or [], wheels or [])
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators, dtypes)))
-    lists = load_names(included or (), skipped or ()) if included or skipped else None
+    # They join the backends' lists. As a selection, each edit of one would cost the run its baseline.
+    lists = (
+        *(ListFile(str(path), action="include") for path in included or ()),
+        *(ListFile(str(path), action="skip") for path in skipped or ()),
+    )
+    chosen = [dataclasses.replace(each, lists=(*each.lists, *lists)) for each in chosen]
     problems: list[str] = []
     with pack_bar() as bar:
         workloads = plan_runs(
@@ -166,10 +170,8 @@ def run(
             problems=problems,
             on_progress=bar,
             is_timed=is_timed,
-            lists=lists,
         )
-    if (count := sum(len(work.positions) for work in workloads)) < at_least:
-        raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
+    _require_cases(workloads, chosen[0], lists, at_least)
     if submitter:
         submitter.prepare([backend.name for backend in chosen], workloads)
     if baseline:
@@ -180,7 +182,7 @@ def run(
         dataclasses.replace(each, verbose=verbose, is_checked=bool(submit or baseline)) for each in chosen
     ]
     pools = [Pool(backend, environments, jobs, most=most) for backend in chosen]
-    unmatched = _unmatched_entries(pools, lists, workloads)
+    unmatched = _unmatched_entries(pools, workloads)
 
     to_stderr = STDOUT in (json_file, junit_file)
     reports, standings = _execute(settings, pools, workloads, verbose, to_stderr, expectations, submitter)
@@ -215,6 +217,20 @@ def run(
         _write_reports(reports, remarks, json_file, junit_file, standings, strict, findings)
     is_done = not problems and all(report.is_finished for report in reports)
     raise typer.Exit(status if is_done else EXIT_NOT_DONE)
+
+
+def _require_cases(
+    workloads: Sequence["RunPlan"], backend: "Backend", given: tuple["ListFile", ...], at_least: int
+) -> None:
+    """What the command line's own lists skip does not count."""
+    from opverdict.lists.loading import load_lists
+
+    lists = load_lists(dataclasses.replace(backend, lists=given))
+    count = sum(not lists.skip_reason(work.pack.infos[at]) for work in workloads for at in work.positions)
+    if not count:
+        raise OpverdictError("no case is selected")
+    if count < at_least:
+        raise OpverdictError(f"found {plural(count, 'case')}, and -m asks for at least {at_least:,}")
 
 
 def _fails(report: "Report", standing: "ExpectationReport | None", strict: bool) -> bool:
@@ -297,13 +313,10 @@ def _choose_backends(
     ]
 
 
-def _unmatched_entries(
-    pools: Sequence["Pool"], given: "Lists | None", workloads: Sequence["RunPlan"]
-) -> dict[str, list[str]]:
+def _unmatched_entries(pools: Sequence["Pool"], workloads: Sequence["RunPlan"]) -> dict[str, list[str]]:
     """By backend. Whole suites count, so that -n does not make the rest of a list look stale."""
     infos = [info for work in workloads for info in work.pack.infos]
-    owners = {pool.backend.name: pool.policy.lists for pool in pools} | {"the command line": given}
-    return {name: found for name, lists in owners.items() if lists and (found := lists.unmatched(infos))}
+    return {pool.backend.name: found for pool in pools if (found := pool.policy.lists.unmatched(infos))}
 
 
 def _execute(

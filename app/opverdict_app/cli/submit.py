@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import FAILURES
+from opverdict.core.result import FAILURES, as_delivered
 from opverdict.core.text import plural
 from opverdict.fleet.requests import Commit, checked
 from opverdict.fleet.uploads import Submission
@@ -68,7 +68,7 @@ class Submitter:
         failing = [
             at
             for name, at in places.items()
-            if verdicts[at].result.outcome in FAILURES and name not in listed
+            if as_delivered(verdicts[at].result).outcome in FAILURES and name not in listed
         ]
         wanted, after = dict.fromkeys(failing, STAGES[0]), dict[int, list[list[int]]]()
         for known in self._listed("/flaky", "cases", report.run):

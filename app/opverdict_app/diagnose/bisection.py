@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import SOUND, Outcome, Result, rank
+from opverdict.core.result import SOUND, Outcome, Result, as_delivered, rank
 from opverdict.core.text import plural
 from opverdict.runner.pool import Pool
 from opverdict_app.diagnose.build_ranges import BuildRange
@@ -145,7 +145,8 @@ class Bisection:
         backend = dataclasses.replace(self._builds.backend(build), attempts=attempts)
         pool = Pool(backend, self._builds.environments, most=len(positions))
         with closing(pool):
-            return pool.run_cases(self._work.pack, positions)
+            results = pool.run_cases(self._work.pack, positions)
+        return {at: as_delivered(result) for at, result in results.items()}
 
     def _name(self, position: int) -> str:
         return self._work.pack.infos[position].name

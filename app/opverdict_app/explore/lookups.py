@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable
-from opverdict_app.explore.rules.diff import Diff, diff_verdicts, rules_differing, unlike_positions
+from opverdict_app.explore.rules.diff import Diff, diff_verdicts, namesakes, rules_differing, unlike_positions
 from opverdict_app.explore.rules.matrix import Matrix, build_matrix
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES
 from opverdict_app.explore.rules.support import Slice, slice_matrix
@@ -18,7 +18,7 @@ from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import large_errors
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
-from opverdict_app.runs.results import indexed_runs, summaries_of, verdicts_by_position
+from opverdict_app.runs.results import cpu_faults_of, indexed_runs, summaries_of, verdicts_by_position
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import (
     FRESH_GRAPHS,
@@ -92,6 +92,11 @@ def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
         large_errors(connection, [base.id, head.id]),
     )
     in_base, in_head = unlike_positions(old, new, old_steps, new_steps)
+    # The outcome does not tell a right fallback from a wrong one.
+    had, has = (
+        {each.index.cases[at].name for at in cpu_faults_of(connection, each.run.id)} for each in (old, new)
+    )
+    in_base, in_head = in_base | namesakes(old, had ^ has), in_head | namesakes(new, had ^ has)
     rules = rules_differing(base.environment, head.environment)
     before, after = _with_excuses(connection, base, in_base), _with_excuses(connection, head, in_head)
     unchanged, only_adds = head.done - len(after), head.adds_to(base)

@@ -7,7 +7,7 @@ from typing import Any
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
 from opverdict.core.evidence import CaseAttempt
-from opverdict.core.result import FAILURES, Outcome, Result, attempt_of
+from opverdict.core.result import FAILURES, Outcome, Result, as_delivered, attempt_of
 from opverdict.core.spans import Spans
 from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.judge import TIMEOUT_ROUNDS
@@ -88,7 +88,7 @@ class CheckAttempter:
                 result = self._results(checked.run_id).get((case.name, case.digest))
                 if result is None:
                     return
-                yield checked, result
+                yield checked, as_delivered(result)
 
     def changes_around_build(self, reference: Reference) -> set[str]:
         """What differs from the baseline and is not the commit's doing, as far as we can tell."""

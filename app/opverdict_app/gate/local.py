@@ -11,7 +11,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.evidence import CaseAttempt, Evidence
-from opverdict.core.result import FAILURES, Outcome, Result, attempt_of
+from opverdict.core.result import FAILURES, Outcome, Result, as_delivered, attempt_of
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.fleet.requests import faults_of
 from opverdict.process.child import never
@@ -98,7 +98,7 @@ def with_attempts(
         return rates.sample_of(log, Standard(Outcome.FALLBACK))
 
     top_up(logs, wanted, STAGES[0], [])
-    failing = [at for at in wanted if verdicts[at].result.outcome in FAILURES]
+    failing = [at for at in wanted if as_delivered(verdicts[at].result).outcome in FAILURES]
     ran_after = {at: verdicts[at].result.evidence.ran_after for at in failing if not any(sample(logs[at]))}
     due = {**{at: spans for at, spans in ran_after.items() if spans}, **after}
     earlier = spans_of(sorted({at for spans in due.values() for at in positions_in(spans)}))
@@ -128,6 +128,7 @@ class _ReportedResult(BaseModel):
     case: str
     digest: str
     outcome: Outcome
+    message: str = ""
     flaky: bool = False
     disputed: str | None = None
     max_error: FiniteFloat | None = None
@@ -146,7 +147,7 @@ class _ReportedResult(BaseModel):
             digest=self.digest,
             has_readings=has_readings,
         )
-        kept = self.model_dump(include={"flaky", "max_error", "error_share", "error_steps"})
+        kept = self.model_dump(include={"message", "flaky", "max_error", "error_share", "error_steps"})
         return Verdict(case, Result(self.outcome, evidence=Evidence.from_json(self.details), **kept))
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from opverdict.backends.definition import shown_option
-from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, as_delivered, how_wrong
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.runner.rates import AFTER, ATTEMPTS
 from opverdict_app.base.config import ProjectOptions
@@ -76,7 +76,7 @@ def examine_verdicts(prober: Prober, position: CheckPosition, project: ProjectOp
     strict = project.strict
     with prober.service.database.read() as connection:
         verdicts = verdicts_by_position(connection, run)
-        failing = [at for at, each in verdicts.items() if each.result.outcome in FAILURES]
+        failing = [at for at, each in verdicts.items() if as_delivered(each.result).outcome in FAILURES]
         verdicts |= verdicts_by_position(connection, run, failing, with_details=True)
         baselines, references = _baselines(connection, position, strict)
         records = records_of(connection, check.project, run.backend, run.suite)
@@ -147,7 +147,8 @@ def _results_by_name(
         return {}
     infos = cases_of(connection, run.pack_digest)
     wanted = [at for at, info in enumerate(infos) if info.name in names]
-    return {infos[at].name: result for at, result in results_of(connection, run.id, wanted).items()}
+    found = results_of(connection, run.id, wanted)
+    return {infos[at].name: as_delivered(result) for at, result in found.items()}
 
 
 def _comparison(
@@ -406,7 +407,7 @@ class _Examination:
                 continue
             self.attempter.checked[good.run_id] = good
             reference = references.setdefault(good.run_id, Reference(good.run_id, {}, {}))
-            verdict = self.verdicts[at]
+            verdict = Verdict(self.verdicts[at].case, as_delivered(self.verdicts[at].result))
             outcome = verdict.result.outcome
             if outcome is not Outcome.SKIPPED and not finding.held_to.is_met_by(verdict.result):
                 doubts.append(Suspect(at, verdict, reference, outcome, finding.standard, finding.is_strict))

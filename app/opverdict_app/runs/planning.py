@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.core.errors import OpverdictError
-from opverdict.lists.loading import Lists
 from opverdict.process.child import never
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -35,12 +34,10 @@ def plan_runs(
     problems: list[str] | None = None,
     on_progress: OnProgress | None = None,
     is_timed: bool = False,
-    lists: Lists | None = None,
 ) -> list[RunPlan]:
     """Malformed input is added to `problems`, and the rest is planned.
 
     Without that list, a suite that gives no case is an error, and other faults are in `pack.problems`.
-    What `lists` leave out is not selected.
     """
     catalog = Catalog(home, config.suites)
     packs, found = {}, []
@@ -60,23 +57,17 @@ def plan_runs(
         problems += found
     timed = {name for name in packs if is_timed or catalog.is_timed(named[name])}
     try:
-        return _select(packs, selection, timed, lists)
+        return _select(packs, selection, timed)
     except OpverdictError as error:  # the case that is asked for may be the malformed one
         raise OpverdictError("\n".join([*found, str(error)])) from error
 
 
-def _select(
-    packs: Mapping[str, Pack], selection: Selection, timed: set[str], lists: Lists | None
-) -> list[RunPlan]:
+def _select(packs: Mapping[str, Pack], selection: Selection, timed: set[str]) -> list[RunPlan]:
     refuse_unknown_names(selection, [info.name for pack in packs.values() for info in pack.infos])
     workloads = []
     for suite, pack in packs.items():
-        positions, narrowing = selection.positions(pack.infos), selection
-        if lists:
-            positions = [at for at in positions if lists.skip_reason(pack.infos[at]) is None]
-            narrowing = Selection(tuple(pack.infos[at].name for at in positions))
-        if positions:
-            workloads.append(RunPlan(suite, pack, positions, narrowing.to_json(), suite in timed))
+        if positions := selection.positions(pack.infos):
+            workloads.append(RunPlan(suite, pack, positions, selection.to_json(), suite in timed))
     if not workloads:
         raise OpverdictError("no case is selected")
     return workloads

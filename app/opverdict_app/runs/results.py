@@ -9,10 +9,10 @@ from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Engine, Text, cast, delete, func, insert, null, select
+from sqlalchemy import Connection, Engine, Text, cast, delete, func, insert, null, or_, select
 
 from opverdict.core.evidence import Evidence
-from opverdict.core.result import SOUND, Outcome, Result
+from opverdict.core.result import CPU_FAULTS, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Timing
 from opverdict_app.base.database import insert_missing, insert_rows, is_among
@@ -150,6 +150,16 @@ def outcomes_of(connection: Connection, run_id: int, *, with_passes: bool = True
         query = query.where(results.c.outcome != OUTCOME_CODES[Outcome.PASS])
     numbers = json.loads(f"[{connection.scalar(query) or ''}]")
     return {number // kinds: OUTCOMES[number % kinds] for number in sorted(numbers)}
+
+
+def cpu_faults_of(connection: Connection, run_id: int) -> list[int]:
+    """The positions of the results that have a `cpu_fault`."""
+    kinds = (
+        (results.c.outcome == OUTCOME_CODES[outcome]) & texts.c.text.startswith(heading)
+        for outcome, heading in CPU_FAULTS.values()
+    )
+    query = select(results.c.position).join_from(results, texts, texts.c.id == results.c.message_id)
+    return list(connection.scalars(query.where(results.c.run_id == run_id, or_(*kinds))))
 
 
 def store_summary(connection: Connection, run: Run) -> None:

@@ -13,7 +13,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from opverdict.core.result import Outcome
+from opverdict.core.result import Outcome, cpu_fault
 from opverdict.core.text import plural
 from opverdict_app.base.settings import TEMPLATES
 
@@ -64,7 +64,7 @@ environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals |= {"link": link, "Outcome": Outcome}
+environment.globals |= {"link": link, "Outcome": Outcome, "cpu_fault": cpu_fault}
 environment.filters |= {
     "ago": ago,
     "duration": duration,

@@ -9,7 +9,7 @@ import pytest
 from opverdict.backends.catalog import find_backend
 from opverdict.core.evidence import Evidence
 from opverdict.core.providers import CPU, CUDA, TENSORRT
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import Outcome, Result, as_delivered, as_judged, cpu_fault
 from opverdict.runner.cpu_faults import fairly_blamed
 from opverdict_app.explore.rules.diff import classify
 from opverdict_app.gate.rules.suspects import Reference, find_suspects
@@ -61,12 +61,8 @@ def test_the_cpus_wrong_answer_is_no_failure_of_the_provider_and_no_precision_hi
 
     [run] = report["runs"]
     assert (process.returncode, run["counts"]) == (0, {"fallback": 3, "unsupported": 1})
-    assert [each["details"].get("cpu_outcome") for each in run["results"]] == [
-        "wrong",
-        "wrong",
-        None,
-        "error",
-    ]
+    stored = [Result(Outcome(each["outcome"]), each["message"]) for each in run["results"]]
+    assert [cpu_fault(each) for each in stored] == ["wrong", "wrong", None, "error"]
     assert "the provider ran no node, and the CPU's answer is wrong" in process.stdout
     assert (cli.cwd / "junit.xml").read_text().count("the CPU's answer is wrong") == 2
 
@@ -112,7 +108,7 @@ def test_only_what_the_cpu_does_without_the_provider_is_excused(places, alone, o
     assert (judged.outcome, judged.flaky) == (outcome, outcome == "wrong")
 
 
-@pytest.mark.parametrize(("before", "regressions"), [("pass", 1), ("fallback", 0), ("wrong", 0)])
+@pytest.mark.parametrize(("before", "regressions"), [("pass", 1), ("fallback", 1), ("wrong", 0)])
 def test_to_leave_a_case_to_a_wrong_cpu_may_regress_and_fixes_nothing(before, regressions):
     wrong = answered(Outcome.WRONG, ("Abs", CPU))
     head = Verdict(case("a"), fairly_blamed(find_backend("tensorrt", {}), wrong, lambda _: wrong))
@@ -121,7 +117,18 @@ def test_to_leave_a_case_to_a_wrong_cpu_may_regress_and_fixes_nothing(before, re
     found = find_suspects([Reference(1, {}, {"a": base})], {0: head}, {})
 
     assert (len(found.worse), found.fixed) == (regressions, 0)
-    assert classify(base, head) == {"pass": "regressed", "fallback": None, "wrong": "changed"}[before]
+    assert classify(base, head) == {"pass": "regressed", "fallback": "regressed", "wrong": "changed"}[before]
+
+
+@pytest.mark.parametrize(
+    ("stored", "failure"),
+    [
+        (Result(Outcome.FALLBACK, "the provider ran no node, and the CPU's answer is wrong:\noff"), "wrong"),
+        (Result(Outcome.UNSUPPORTED, "the provider ran no node, and the CPU raises an error:\nno"), "error"),
+    ],
+)
+def test_stored_faults_of_the_cpu_are_still_known(stored, failure):
+    assert (as_delivered(stored).outcome, as_judged(as_delivered(stored))) == (failure, stored)
 
 
 def test_a_provider_may_decline_every_canary(new_slot):
@@ -160,3 +167,17 @@ def test_a_provider_that_takes_nothing_of_a_standard_suite_is_broken(ledger, sui
 
     assert run.state == state
     assert (f"{TENSORRT} computed no node" in (run.reason or "")) == (state == "broken")
+
+
+@pytest.mark.slow
+def test_a_report_tells_a_right_fallback_from_a_wrong_one_when_it_is_a_baseline(cli):
+    save_case(cli.cwd / "cases" / "far", "net (float[3] x) => (float[3] y) { y = Sqrt(x) }", [X], X)
+    cli.configure(IDLE)
+    _, report = cli.run_json("cases", "-e", "idle", "-j", 1)
+    again = cli("run", "cases", "-e", "idle", "-j", 1, "--baseline", report["runs"][0]["id"])
+    report["runs"][0]["results"][0]["message"] = "the CPU ran Sqrt"
+    (cli.cwd / "right.json").write_text(json.dumps(report))
+
+    broken = cli("run", "cases", "-e", "idle", "-j", 1, "--baseline", "right.json")
+
+    assert (again.returncode, broken.returncode, "fallback → wrong" in broken.stdout) == (0, 1, True)

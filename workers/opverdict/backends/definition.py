@@ -13,6 +13,16 @@ from typing import Any, Literal, NamedTuple, Self
 DEFAULT_TIMEOUT = 60.0  # seconds per case; compiling providers need tens of them for a whole model
 DEFAULT_MEMORY_MB = 8192
 TENSORRT_LIBRARIES = "tensorrt-cu13-libs>=10,<11"  # a host installs those for its runtime's CUDA
+# A run records their versions. Each environment gets the newest on the day that it is installed.
+NVIDIA_LIBRARIES = (
+    "nvidia-cuda-runtime",
+    "nvidia-cudnn",
+    *(
+        name.format(cuda)
+        for name in ("nvidia-cuda-runtime-cu{}", "nvidia-cudnn-cu{}", "tensorrt-cu{}-libs")
+        for cuda in range(11, 20)
+    ),
+)
 FOR_SIGNATURES = {"constants": False, "has_digests": True}  # a worker's backends are always checked
 DIGESTS = ("definition_digest", "code_digest")  # names in the environment of a backend that `has_digests`
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.backends import ages
-from opverdict.backends.definition import Backend
+from opverdict.backends.definition import NVIDIA_LIBRARIES, Backend
 from opverdict.backends.gpus import uses_nvidia
 from opverdict.core.errors import BrokenBackend
 from opverdict.process.child import never, run_program
@@ -28,7 +28,6 @@ NOTHING_FITS = "No solution found"
 _LATER_DAYS = (1, 90, 180, 365, 730)
 # On PyPI these are only source, which fetches the wheel from NVIDIA's own index.
 _TENSORRT = re.compile(r"tensorrt(-cu1[1-3](-libs)?)?")
-NVIDIA_LIBRARY = re.compile(r"nvidia-(cuda-runtime|cudnn)(-cu1\d)?|tensorrt-cu1[1-3]-libs")
 _READY = "packages.json"  # written last, so that an interrupted build is started again
 
 # Run at each start of the environment's Python. Without a cache every restart after a crash compiles NumPy
@@ -75,7 +74,7 @@ def describe_libraries(python: str) -> dict[str, str]:
     """NVIDIA's, in an environment that was built here."""
     installed = metadata.distributions(path=[_site_packages(Path(python).parent.parent)])
     versions = {ages.name_in(each.name or ""): each.version for each in installed}
-    return {name: versions[name] for name in sorted(filter(NVIDIA_LIBRARY.fullmatch, versions))}
+    return {name: versions[name] for name in sorted(versions) if name in NVIDIA_LIBRARIES}
 
 
 def _site_packages(folder: Path) -> str:

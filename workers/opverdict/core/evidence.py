@@ -119,7 +119,6 @@ class Evidence:
     stage: str | None = _field(_only(str))  # "load" or "run": where the case stopped
     placement: Sequence[tuple[str, str, str]] | None = _field(_read_placement)  # node, operator, provider
     provider_idle: bool | None = _field(_only(bool))  # the provider that was asked ran no node at all
-    cpu_outcome: str | None = _field(_only(str))  # the failure that it is spared, since it is the CPU's
     log: str | None = _field(_only(str))  # the end of what the runtime printed
     answer: Mapping[str, Any] | None = _field(_only(dict))  # the wrong outputs; see `kept_answer`
     attempts: int | None = _field(_only(int))  # how many were made, each in a fresh process

@@ -34,6 +34,7 @@ SOUND = frozenset({Outcome.PASS, Outcome.INEXACT, Outcome.ACCEPTABLE})  # the ba
 ANSWERED = SOUND | {Outcome.FALLBACK}  # whoever computed it
 _RANKS = {**dict.fromkeys(SOUND, 2), Outcome.FALLBACK: 1}
 # What a provider gets for a failure that is the CPU's, and the first line of its message.
+# Stored results are known by that line alone, so it must never be reworded.
 CPU_FAULTS = {
     Outcome.WRONG: (Outcome.FALLBACK, "the provider ran no node, and the CPU's answer is wrong:"),
     Outcome.ERROR: (Outcome.UNSUPPORTED, "the provider ran no node, and the CPU raises an error:"),
@@ -82,6 +83,12 @@ def as_delivered(result: Result) -> Result:
     return result._replace(outcome=failure) if failure else result
 
 
+def as_judged(result: Result) -> Result:
+    """Undoes `as_delivered`."""
+    outcome, heading = CPU_FAULTS.get(result.outcome, (result.outcome, ""))
+    return result._replace(outcome=outcome) if result.message.startswith(heading) else result
+
+
 def redefinition(result: Result) -> str | None:
     """What has changed since this old release of onnxruntime, whether or not its sound answer shows it."""
     return result.evidence.redefinition if result.outcome in ANSWERED else None
@@ -117,5 +124,6 @@ def how_wrong(result: Result) -> float | None:
 
 
 def attempt_of(result: Result) -> CaseAttempt:
+    result = as_delivered(result)  # attempts tell builds apart, and the CPU's kernels are part of a build
     share, calls = result.evidence.failing_share or 1, result.evidence.calls or 1
     return CaseAttempt(result.outcome.value, share, calls, how_wrong(result))

@@ -1,10 +1,9 @@
 """Loads a backend's lists. A backend without any pays for no parser."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opverdict.backends.definition import Backend, ListFile
+from opverdict.backends.definition import Backend
 from opverdict.core.case import CaseInfo, Tolerance
 
 if TYPE_CHECKING:
@@ -50,10 +49,3 @@ def load_lists(backend: Backend) -> Lists:
     from opverdict.lists.formats import read_list
 
     return Lists([read_list(file, backend) for file in backend.lists])
-
-
-def load_names(included: Sequence[Path], skipped: Sequence[Path]) -> Lists:
-    """Plain lists that belong to no backend."""
-    files = [ListFile(str(path), action="include") for path in included]
-    files += [ListFile(str(path), action="skip") for path in skipped]
-    return load_lists(Backend("", "", lists=tuple(files)))

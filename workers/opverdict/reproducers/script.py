@@ -11,8 +11,7 @@ from packaging.utils import canonicalize_name
 
 from opverdict.backends.catalog import RUNTIMES, runtime_of
 from opverdict.backends.cuda import is_usual_tensorrt
-from opverdict.backends.definition import Backend, Pin
-from opverdict.backends.environments import NVIDIA_LIBRARY
+from opverdict.backends.definition import NVIDIA_LIBRARIES, Backend, Pin
 from opverdict.core import dtypes
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
@@ -102,7 +101,7 @@ def pins(backend: Backend, environment: Mapping[str, str], build_packages: Itera
 
 
 def _is_library(name: str, environment: Mapping[str, str]) -> bool:
-    return bool(NVIDIA_LIBRARY.fullmatch(name) and _VERSION.fullmatch(environment[name]))
+    return bool(name in NVIDIA_LIBRARIES and _VERSION.fullmatch(environment[name]))
 
 
 def _known_pins(backend: Backend) -> dict[str, Pin]:

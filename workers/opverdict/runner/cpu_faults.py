@@ -35,7 +35,7 @@ def fairly_blamed(backend: Backend, result: Result, attempt: Callable[[Mapping[s
         return result._replace(message=f"{result.message}\n{note}")
     outcome, heading = CPU_FAULTS[result.outcome]
     excused = result._replace(outcome=outcome, message=f"{heading}\n{result.message}", flaky=False)
-    return excused.with_evidence(cpu_outcome=result.outcome.value, failing_share=None)
+    return excused.with_evidence(failing_share=None)
 
 
 def _is_same_fault(one: Result, other: Result) -> bool:

@@ -74,7 +74,7 @@ def read_cases(
             data[first] = [each for source in sources for each in read_data_sets(source, outlines[first])]
         for source in sources if len(names) > 1 else ():
             with _noting(first, problems):
-                for file, data_sets in pair(source, sources, outlines, chosen).items():
+                for file, data_sets in pair(source, outlines, chosen).items():
                     data[file] += data_sets
     is_explained = len(problems) > known_problems
     for file in [chosen] if chosen else outlines:

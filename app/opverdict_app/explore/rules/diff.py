@@ -8,7 +8,15 @@ from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple, get_args
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import Outcome, Result, cpu_fault, is_counted, is_less_accurate, rank, redefinition
+from opverdict.core.result import (
+    Outcome,
+    Result,
+    as_delivered,
+    is_counted,
+    is_less_accurate,
+    rank,
+    redefinition,
+)
 from opverdict_app.runs.rules.errors import error_json
 from opverdict_app.runs.rules.outcome_index import IndexedRun
 from opverdict_app.runs.rules.run import Verdict
@@ -79,16 +87,18 @@ def rules_differing(base: Mapping[str, str], head: Mapping[str, str]) -> tuple[s
 def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()) -> Kind | None:
     if base.case.digest != head.case.digest:
         return "edited"
+    is_same = base.result.outcome is head.result.outcome
+    base, head = (Verdict(case, as_delivered(result)) for case, result in (base, head))
     before, after = base.result.outcome, head.result.outcome
     if is_counted(head.case, after) and is_less_accurate(base.result, head.result):
         return "less_accurate"
     if before == after:
-        return None
+        return None if is_same else "changed"
     step = rank(after) - rank(before)
     better, worse = (base, head) if step < 0 else (head, base)
     if not step or Outcome.SKIPPED in (before, after) or not is_counted(worse.case, worse.result.outcome):
         return "changed"
-    if cpu_fault(better.result) or _may_be_one_answer(better, worse, differing_rules):
+    if _may_be_one_answer(better, worse, differing_rules):
         return "changed"
     return "regressed" if step < 0 else "fixed"
 
@@ -133,9 +143,13 @@ def unlike_positions(
         if _has_grown(known.get(name := head.index.cases[at].name, 0), steps)
     }
     after = [*after, *grown.values()]
-    if grown:
-        before = [*before, *(at for at, case in enumerate(base.index.cases) if case.name in grown)]
+    before = [*before, *namesakes(base, grown)]
     return set(filter(base.has, before)), set(filter(head.has, after))
+
+
+def namesakes(indexed: IndexedRun, names: Collection[str]) -> set[int]:
+    cases = indexed.index.cases if names else ()
+    return {at for at, case in enumerate(cases) if case.name in names and indexed.has(at)}
 
 
 def _has_grown(before: float, after: float) -> bool:

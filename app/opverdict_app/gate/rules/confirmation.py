@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
 from opverdict.core.evidence import CaseAttempt
-from opverdict.core.result import FAILURES, Outcome, Result, how_wrong
+from opverdict.core.result import FAILURES, Outcome, Result, as_delivered, as_judged, cpu_fault, how_wrong
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.core.text import shorten
 from opverdict_app.checks.rules.findings import Finding
@@ -60,7 +60,7 @@ class Retrial:
     def flaky_result(self) -> Result:
         """With its attempts, by which a later run can tell whether it has got worse."""
         log = list(self.attempts.head) if self.attempts else None
-        return self.suspect.verdict.result._replace(flaky=True).with_evidence(attempt_log=log)
+        return as_judged(self.suspect.verdict.result)._replace(flaky=True).with_evidence(attempt_log=log)
 
     @property
     def is_paired(self) -> bool:
@@ -144,6 +144,8 @@ def _match(unmatched: Sequence[Suspect], attempter: Attempter) -> tuple[list[Sus
                     worse.append(matched._replace(base_error=attempts.base[0].error))
             elif suspect.is_plain:
                 worse.append(suspect)
+            elif cpu_fault(as_judged(suspect.verdict.result)):
+                continue  # it is not known to be a change, and it is no failure of the provider
             elif outcome is not suspect.base and not suspect.held_to.admits(outcome):
                 new.append(suspect)
     return worse, new
@@ -304,6 +306,7 @@ def attempts_to_follow(finding: Finding, result: Result) -> int:
     """How many it takes to learn how an earlier fault stands, now that its case has this result."""
     if result.outcome is Outcome.SKIPPED:
         return 0
+    result = as_delivered(result)
     if finding.held_to.is_met_by(result) or finding.base_rate:
         return finding.passes_needed or STAGES[0]
     if finding.rate is None:
@@ -313,7 +316,7 @@ def attempts_to_follow(finding: Finding, result: Result) -> int:
 
 
 def _standing(watched: Watched, attempts: Attempts | None, run: Run) -> Finding | None:
-    finding, result = watched.finding, watched.verdict.result
+    finding, result = watched.finding, as_delivered(watched.verdict.result)
     sample = rates.sample_of(attempts.head, finding.held_to) if attempts else []
     lasting = finding.model_copy(update={"run": run.id, "is_lasting": True, "ran_after": watched.after})
     is_met = finding.held_to.is_met_by(result)

@@ -6,7 +6,7 @@ from datetime import date
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import Outcome, Result, as_delivered
 from opverdict_app.checks.rules.findings import Acceptance, Finding
 from opverdict_app.expectations.rules import Expectation, Match, MatchStatus, RunResults, judge
 from opverdict_app.gate.rules.confirmation import Retrial, finding_of
@@ -21,6 +21,9 @@ _HOLDING = (MatchStatus.EXPECTED, MatchStatus.EXPIRED)
 def _result_of(finding: Finding, result: Result | None) -> Result:
     """A fault that comes and goes, or whose case was not selected, stands as it was found."""
     if result and result.outcome is finding.head:
+        return result
+    # A fault of the CPU is listed by its stored outcome, unless the case had that one when it was right.
+    if result and as_delivered(result).outcome is finding.head and result.outcome is not finding.standard:
         return result
     return Result(finding.head, max_error=finding.head_error, error_share=1)
 

@@ -71,15 +71,19 @@ def find_suspects(
     environment: Mapping[str, str],
     strict: bool = False,
 ) -> Suspects:
-    """A case is held to the best that any baseline shows. The first is the nearest."""
+    """A case is held to the best that any baseline shows. The first is the nearest.
+
+    Results count as delivered: a commit that breaks a kernel of the CPU breaks what falls back to it.
+    """
     found, nearest = Suspects(), references[0]
-    for position, verdict in head.items():
-        case, outcome = verdict.case, verdict.result.outcome
+    for position, (case, judged) in head.items():
+        verdict = Verdict(case, as_delivered(judged))
+        outcome = verdict.result.outcome
         before = nearest.verdicts.get(case.name)
         is_strict = strict and is_counted(case, Outcome.INEXACT)
         if before and before.case.digest == case.digest and can_fail(before.case) and can_fail(case):
-            then = before.result.outcome
-            if is_worse(then, outcome) and as_delivered(verdict.result).outcome not in _UNANSWERED:
+            then = as_delivered(before.result).outcome
+            if is_worse(then, outcome) and outcome not in _UNANSWERED:
                 found.fixed += not may_be_regraded(then, outcome, nearest.environment, environment)
             if is_counted(case, outcome) and is_less_accurate(before.result, verdict.result):
                 found.less_accurate.append(Suspect(position, verdict, nearest, then, then))
@@ -89,7 +93,7 @@ def find_suspects(
             continue
         telling = [each for each in references if case.name not in each.ignored]
         earlier = [
-            (each, each.verdicts[case.name].result)
+            (each, as_delivered(each.verdicts[case.name].result))
             for each in telling
             if _is_comparable(each, verdict, environment)
         ]
@@ -107,7 +111,7 @@ def find_suspects(
             found.unjudged.append(case.name)
         elif telling and outcome is not Outcome.SKIPPED:
             named = telling[0].verdicts.get(case.name)
-            was = named and named.result.outcome
+            was = named and as_delivered(named.result).outcome
             standard = was if was and is_worse(outcome, was, is_strict) else Outcome.UNSUPPORTED
             suspect = Suspect(position, verdict, telling[0], was, standard, is_strict)
             found.unmatched.append(suspect._replace(is_plain=_is_plain(suspect, environment)))
@@ -142,7 +146,7 @@ def _is_comparable(reference: Reference, head: Verdict, environment: Mapping[str
         return True  # that takes no judging, and no edit of the case explains it
     if before.case.digest != head.case.digest:
         return False
-    if before.result.outcome is head.result.outcome:
+    if as_delivered(before.result).outcome is head.result.outcome:
         # What other rules called wrong may have been rounding, and be a real fault only now.
         has_same_rules = rules_of(reference.environment) == rules_of(environment)
         return has_same_rules or head.result.outcome is not Outcome.WRONG

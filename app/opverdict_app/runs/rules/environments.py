@@ -7,20 +7,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from opverdict.backends.definition import NVIDIA_LIBRARIES
+
 HOST = frozenset({"cpu", "platform", "gpu", "driver", "cuda", "python"})
 _LIBRARIES = ("numpy", "onnx")
-# Each build's environment gets the newest of these on the day that it is installed.
-_CUDA_LIBRARIES = (
-    "nvidia-cuda-runtime",
-    "nvidia-cuda-runtime-cu12",
-    "nvidia-cudnn-cu12",
-    "nvidia-cudnn-cu13",
-)
 
 
 def outside_build(under_test: Collection[str]) -> set[str]:
     """Names in a run's environment. Without a build, onnx may be the very runtime that a commit changes."""
-    libraries = (*(_LIBRARIES if under_test else ("numpy",)), *_CUDA_LIBRARIES)
+    libraries = (*(_LIBRARIES if under_test else ("numpy",)), *NVIDIA_LIBRARIES)
     return {*HOST, *(name for name in libraries if name not in under_test)}
 
 
@@ -38,7 +33,7 @@ def control_build(
     """The baseline's build, at the releases that it had then, with the libraries that the head has now."""
     if not build:
         return {}
-    names = (*_LIBRARIES, *(name for name in _CUDA_LIBRARIES if name in base))  # never another CUDA's
+    names = (*_LIBRARIES, *(name for name in NVIDIA_LIBRARIES if name in base))  # never another CUDA's
     libraries = [_as_installed(name, head) for name in names if name in changed and name in head]
     return {**build, "packages": [*pinned(build, base).get("packages", ()), *libraries]}
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from opverdict.core.case import CaseInfo
-from opverdict.core.result import FAILURES, SOUND, Outcome, Result, how_wrong, is_counted
+from opverdict.core.result import FAILURES, SOUND, Outcome, Result, as_delivered, how_wrong, is_counted
 
 # Finer than `rank`: to decline a case is better than to raise, and that is better than to mislead or die.
 _GRADES = {
@@ -57,4 +57,5 @@ class Standard(NamedTuple):
         return grade(outcome) > 0 or not is_far_more_wrong(error, self.error)
 
     def is_met_by(self, result: Result) -> bool:
+        result = as_delivered(result)
         return self.admits(result.outcome, how_wrong(result))
