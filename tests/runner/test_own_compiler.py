@@ -25,7 +25,7 @@ import numpy as np
 import onnx
 from opverdict.cases import model_case
 
-for name in "right wrong killed helper_died destructor aborts slow_load slow_run hung_load narrow".split():
+for name in "right wrong killed helper_died destructor aborts slow_run hung_load narrow".split():
     kind, dtype = ("bfloat16", ml_dtypes.bfloat16) if name == "narrow" else ("float", np.float32)
     graph = f"{name} ({kind}[2] x) => ({kind}[2] y) {{ y = Abs(x) }}"
     model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + graph)
@@ -56,7 +56,7 @@ class Compiled(Session):
             for number in range(9):
                 model.keep(f"{number}.log", "first\\n" + "a line\\n" * 50_000 + "last")
             os.abort()
-        time.sleep({"slow_load": 1.1, "hung_load": 600}.get(self.name, 0))
+        time.sleep({"slow_run": 1.1, "hung_load": 600}.get(self.name, 0))
 
     def run(self, inputs):
         if self.name == "helper_died":
@@ -78,7 +78,7 @@ class Compiler(Adapter):
         return Compiled(model, self.options["mode"] == "buggy")
 
 
-NAMES = "right wrong killed helper_died destructor aborts slow_load slow_run hung_load narrow".split()
+NAMES = "right wrong killed helper_died destructor aborts slow_run hung_load narrow".split()
 ADAPTER = Compiler
 """
 CONFIG = """
@@ -196,15 +196,15 @@ def test_a_static_copy_has_no_kept_file(own, tmp_path):
 
 
 def test_loading_and_running_have_a_deadline_each(own):
-    deadlines = ["--timeout", "1", "--compile-timeout", "3"]
-    _, report = own.run_json(
-        "cases.py", "-e", "own", "-j", "3", *deadlines, *named("slow_load", "slow_run", "hung_load")
-    )
-    found = by_name(report)
-    assert found["slow_load"]["outcome"] == "pass"
-    assert found["slow_run"]["message"] == "while running: no answer within 1 s (timeout)"
-    assert found["hung_load"]["message"] == "while loading: no answer within 3 s (compile_timeout)"
-    assert found["hung_load"]["details"]["files"]
+    def run(name, timeout, compile_timeout):
+        deadlines = ["--timeout", timeout, "--compile-timeout", compile_timeout]
+        return by_name(own.run_json("cases.py", "-e", "own", *deadlines, *named(name))[1])[name]
+
+    # It loads for longer than `timeout`, and then hangs. So nothing here has to be quick.
+    assert run("slow_run", "1", "60")["message"] == "while running: no answer within 1 s (timeout)"
+    hung = run("hung_load", "60", "3")
+    assert hung["message"] == "while loading: no answer within 3 s (compile_timeout)"
+    assert hung["details"]["files"]
     assert digest_of_definition(Backend("a", "b", compile_timeout=5)) != digest_of_definition(
         Backend("a", "b")
     )

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from opverdict.executor.adapter import Crashed, Model, Unsupported
 from opverdict.fleet.compute_units import ComputeUnits
 from opverdict.fleet.portable import PortableBackend
 from opverdict.process.child import never
-from opverdict.runtimes.command import adapter, placeholders, reproducer
+from opverdict.runtimes.command import adapter, placeholders, program, reproducer
 from opverdict.runtimes.onnx_backend.adapter import OnnxBackendAdapter
 from opverdict_app.base.config_file import ConfigFile
 from opverdict_app.base.toml import parse_toml
@@ -109,6 +110,19 @@ def test_the_log_and_other_files_are_kept(load):
     assert load.kept == {"command.log": "the board is on fire", "model.c": b"int main;"}
 
 
+def test_what_a_program_prints_is_passed_on_before_it_ends(tmp_path, capfd):
+    waits = "import os, time; os.write(1, b'waiting')\nwhile not os.path.exists('heard'): time.sleep(0.01)"
+
+    with ThreadPoolExecutor(1) as thread:
+        ended = thread.submit(program.run, [sys.executable, "-S", "-c", waits], tmp_path, {})
+        try:
+            wait_until(lambda: "waiting" in capfd.readouterr().err)
+        finally:
+            (tmp_path / "heard").touch()
+
+    assert ended.result().stdout == "waiting"
+
+
 def test_a_pattern_makes_a_failure_a_refusal_but_never_a_crash(load):
     with pytest.raises(Unsupported, match="on fire"):
         subtract(load(words("fail"), unsupported_messages=["is on f.re"]))
@@ -163,7 +177,7 @@ def test_a_compile_step_gets_a_copy_of_the_model_with_its_external_data(load, tm
 
 
 @pytest.mark.parametrize(
-    ("program", "content", "mode", "message"),
+    ("name", "content", "mode", "message"),
     [
         ("./absent", b"", 0o755, "there is no program /"),
         ("run", b"", 0o755, r"on PATH; for the file in .*, write \./run"),
@@ -173,12 +187,12 @@ def test_a_compile_step_gets_a_copy_of_the_model_with_its_external_data(load, tm
         ("./run", b"\xef\xbb\xbf#!/bin/sh\n", 0o755, "does not begin with #!"),
     ],
 )
-def test_a_program_that_cannot_start_is_broken(load, tmp_path, program, content, mode, message):
+def test_a_program_that_cannot_start_is_broken(load, tmp_path, name, content, mode, message):
     (tmp_path / "run").write_bytes(content)
     (tmp_path / "run").chmod(mode)
 
     with pytest.raises(BrokenBackend, match=message):
-        subtract(load([program, "{outputs}"]))
+        subtract(load([name, "{outputs}"]))
 
 
 def test_the_environment_follows_the_script_but_not_its_log(tmp_path):
@@ -219,6 +233,11 @@ def test_a_path_is_put_in_as_it_is_and_other_braces_stay(before, path):
             "{inputs} is no placeholder",
         ),
         ('command = ["run", "{outputs}"]\nunsupported_messages = "("', "is not a regular expression"),
+        (
+            'command = ["run", "{outputs}"]\nunsupported_messages = "a{99999999999999999999}"',
+            "is not a regular",
+        ),
+        pytest.param(f'unsupported_messages = "{"(" * 2000}"', "is not a regular", id="nested"),
         ('command = ["run", "{outputs}"]\nunsupported_messages = "a|"', "would match every message"),
         ('command = ["run", "{outputs}"]\nunsupported_errors = "E"', "of the adapter onnx-backend"),
         ("", "needs a command"),
@@ -238,13 +257,32 @@ def test_no_word_of_a_command_is_given_to_other_machines():
     assert "hunter2" not in portable.model_dump_json() + backend.description
 
 
-def test_a_reproducer_leaves_credentials_out():
-    command = ["run", "--api-key", "s", "TOKEN=s", "https://u:s@board", "--fast", "{outputs}"]
-    [backend] = defined(f'[backends.b]\nadapter = "command"\ncommand = {json.dumps(command)}')
+def shown(command, gives_text=False):
+    line = json.dumps(shlex.split(command))
+    [backend] = defined(f'[backends.b]\nadapter = "command"\ncommand = {line}')
+    options = reproducer.as_shown(backend, gives_text).options
+    return " ".join(options["command"]), options["cwd"]
 
-    shown = reproducer.template_variables(backend, {})["command"]
 
-    assert " ".join(shown) == "run --api-key LEFT_OUT TOKEN=LEFT_OUT LEFT_OUT --fast {outputs}"
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("sshpass -p hunter2 {outputs}", "sshpass LEFT_OUT LEFT_OUT {outputs}"),
+        ("ssh board 'run --token=abc {model}' {outputs}", "ssh LEFT_OUT LEFT_OUT {outputs}"),
+        ("/home/me/curl -u me:pw {{pw}} {outputs}", "LEFT_OUT/curl LEFT_OUT LEFT_OUT LEFT_OUT {outputs}"),
+        ("./run {model} {inputs} {outputs}", "./run {model} {inputs} {outputs}"),
+        ("'sshpass -p hunter2' {outputs}", "LEFT_OUT {outputs}"),
+    ],
+)
+def test_a_reproducer_has_only_the_programs_name_and_bare_placeholders(command, expected):
+    assert shown(command) == (expected, "LEFT_OUT")
+
+
+def test_on_request_a_reproducer_leaves_out_only_plain_credentials():
+    assert shown("run --api-key s TOKEN=s https://u:s@board --fast {outputs}", gives_text=True) == (
+        "run --api-key LEFT_OUT TOKEN=LEFT_OUT LEFT_OUT --fast {outputs}",
+        "/project",
+    )
 
 
 def test_a_worker_has_one_unit_for_each_lock(tmp_path):
@@ -287,8 +325,9 @@ def results_of(run):
 def test_a_run_that_declines_the_canaries_has_verdicts_and_leaves_nothing(cli, scratch):
     cli.configure(table("picky"))
 
-    process, report = cli.run_json("onnx", "-e", "board", *only("test_sub", "test_abs"))
+    process, report = cli.run_json("onnx", "-e", "board", "-j", 8, *only("test_sub", "test_abs"))
 
+    assert "board runs one case at a time despite -j 8" in process.stderr
     results = results_of(report["runs"][0])
     assert (process.returncode, results["test_sub"]["outcome"]) == (0, "pass")
     assert (results["test_abs"]["outcome"], results["test_abs"]["message"]) == (
@@ -300,7 +339,10 @@ def test_a_run_that_declines_the_canaries_has_verdicts_and_leaves_nothing(cli, s
 
 @pytest.mark.slow
 def test_floods_daemons_and_hangs_end_cleanly(cli, scratch):
-    cli.configure(table("flood", "flood") + table("daemon", "daemon") + table("hang", "hang", "timeout = 2"))
+    # Its compile step speaks under a wide deadline, so nothing has to be quick to be heard.
+    speaks = json.dumps(["{python}", "-S", "-c", "print('waiting for the board')"])
+    hanging = table("hang", "hang", f"timeout = 2\ncompile_timeout = 60\ncompile_command = {speaks}")
+    cli.configure(table("flood", "flood") + table("daemon", "daemon") + hanging)
 
     _, report = cli.run_json("onnx", "-eflood", "-edaemon", "-ehang", *only("test_sub"))
 
@@ -338,10 +380,17 @@ def test_a_reproducer_fails_until_the_program_is_mended(cli, scratch):
     script = Path(shutil.copy(PROGRAM, cli.cwd))
     cli.configure(table("fail").replace(str(PROGRAM), script.name))
     cli("run", "onnx", "-e", "board", *only("test_sub"))
-    cli("reproduce", 1, "test_sub", "-o", "out.zip")
-    shutil.unpack_archive(cli.cwd / "out.zip", cli.cwd / "out")
     command = [sys.executable, cli.cwd / "out/run1-test_sub/reproduce.py"]
 
+    assert "--text-options" in cli("reproduce", 1, "test_sub", "-o", "out.zip").stdout
+    shutil.unpack_archive(cli.cwd / "out.zip", cli.cwd / "out")
+    given_away = b"".join(each.read_bytes() for each in cli.cwd.glob("out/*/*.*"))
+    assert (b"--model=" in given_away, bytes(cli.cwd) in given_away) == (False, False)
+    unfilled = subprocess.run(command, capture_output=True, text=True)
+    assert (unfilled.returncode, "Fill it in" in unfilled.stderr) == (2, True)
+
+    cli("reproduce", 1, "test_sub", "-o", "out.zip", "--text-options")
+    shutil.unpack_archive(cli.cwd / "out.zip", cli.cwd / "out")
     failing = subprocess.run(command, capture_output=True, text=True)
     script.write_text(script.read_text().replace('== "fail"', '== "never"'))
     mended = subprocess.run(command, capture_output=True, text=True)
@@ -416,6 +465,17 @@ def test_check_finds_each_problem_at_its_step(cli, scratch, definition, step, re
 
 def test_check_passes_a_sound_backend(cli):
     assert set(check(cli, "cpu")[1].values()) == {"ok"}
+
+
+@pytest.mark.slow
+def test_check_finds_a_provider_that_takes_nothing(cli):
+    cli.configure('[backends.idle]\nadapter = "onnxruntime"\nprovider = "AzureExecutionProvider"')
+
+    [problem] = check(cli, "idle")[0].values()
+
+    assert re.match(
+        r"(?s)AzureExecutionProvider computed no node.*typical case is fallback", problem["detail"]
+    )
 
 
 def blocks_under(heading):

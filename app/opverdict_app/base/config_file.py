@@ -47,7 +47,7 @@ def _pattern(text: str) -> str:
     try:
         if re.search(text, ""):
             raise ValueError(f"{text!r} would match every message")
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{text!r} is not a regular expression: {error}") from None
     return text
 

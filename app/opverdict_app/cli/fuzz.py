@@ -96,6 +96,7 @@ def fuzz(
     expectations = expectations_for_run(expectations_file, no_expectations, settings.home, config)
     chosen = find_backend(backend, config.backends).for_run(flag.deadlines(timeout, compile_timeout))
     database = open_store(settings)
+    flag.note_ignored_jobs([chosen], jobs)
     lanes, python = installed(settings, chosen, jobs)
     seed = secrets.randbelow(_LARGEST_SEED) + 1 if seed is None else seed
     order = Order(lanes, python, str(settings.home), seed, minutes * 60, operator)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.text import plural
+from opverdict.core.text import plural, printable
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import (
     EXIT_NOT_DONE,
@@ -84,8 +84,7 @@ def reduce(
         source = {"model": target, "inputs": inputs and str(inputs), "dims": RunOptions(dims=dims).sizes()}
     else:
         failed = _stored_case(settings, backends, target, case, backend)
-        chosen = find_backend(backend or failed.run.backend, backends)
-        chosen = chosen if backend else chosen.for_run(failed.run.options)
+        chosen = find_backend(backend, backends) if backend else failed.backend
         chosen = chosen.for_models() if failed.run.suite.startswith(MODEL_SUITES) else chosen
         source = {"pack": str(packs.folder / failed.run.pack_digest), "position": failed.position}
     # Lists name the cases of suites, and this one is in none.
@@ -128,6 +127,11 @@ def _stored_case(
         subject = find_subject(connection, backends, int(run), case)
     if not (PackCache(settings.home).folder / subject.run.pack_digest).is_dir():
         raise OpverdictError(f"the models of run {run} are not on this host")
+    if not backend and subject.ignored:
+        raise OpverdictError(
+            f"run {run} was submitted with {printable(', '.join(subject.ignored))}, which only this "
+            "machine may set; name a backend with -e"
+        )
     if not backend and (subject.run.build or not subject.is_defined):
         raise OpverdictError(
             f"run {run} tested a build or a backend that is not defined here; name one that has it with -e"

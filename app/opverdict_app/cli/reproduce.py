@@ -21,7 +21,10 @@ def reproduce(
         bool, typer.Option("--markdown", help="Print a bug report instead of writing the archive.")
     ] = False,
     text_options: Annotated[
-        bool, typer.Option("--text-options", help="Include the text in the options of your own adapter.")
+        bool,
+        typer.Option(
+            "--text-options", help="Include a command's arguments, or the text in your own adapter's options."
+        ),
     ] = False,
 ) -> None:
     """Write a zip archive that repeats one result without opverdict."""

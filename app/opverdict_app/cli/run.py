@@ -181,6 +181,7 @@ def run(
     chosen = [
         dataclasses.replace(each, verbose=verbose, is_checked=bool(submit or baseline)) for each in chosen
     ]
+    flag.note_ignored_jobs(chosen, jobs)
     pools = [Pool(backend, environments, jobs, most=most) for backend in chosen]
     unmatched = _unmatched_entries(pools, workloads)
 

@@ -4,11 +4,15 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from opverdict_app.cli.conventions import writable
+from opverdict_app.cli.terminal import announce
+
+if TYPE_CHECKING:
+    from opverdict.backends.definition import Backend
 
 _MOST_AT_ONCE = 1024
 _MOST_REPEATS = 100_000
@@ -59,6 +63,12 @@ def tolerance(rtol: float | None, atol: float | None) -> dict[str, float] | None
     return {
         name: _OTHER_TOLERANCE if value is None else value for name, value in (("rtol", rtol), ("atol", atol))
     }
+
+
+def note_ignored_jobs(backends: Sequence["Backend"], jobs: int | None) -> None:
+    for backend in backends:
+        if backend.lock and jobs and jobs > 1:
+            announce(f"{backend.name} runs one case at a time despite -j {jobs}; `lock = false` ends that")
 
 
 def option(*names: str, metavar: str | None = None, help: str, **more: Any) -> Any:

@@ -1,7 +1,8 @@
 """Tries a backend's definition one step at a time, and says what to do about each problem. Stores no run."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Literal, NamedTuple
 
@@ -9,14 +10,15 @@ from opverdict.backends.catalog import find_backend
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.host import describe_host
-from opverdict.core.case import Case, DataSet
+from opverdict.core.case import Case, CaseInfo, DataSet
 from opverdict.core.errors import BrokenBackend, OpverdictError
-from opverdict.core.result import ANSWERED, FAILURES, Outcome, Result
+from opverdict.core.result import ANSWERED, FAILURES, Outcome, Result, as_delivered
 from opverdict.core.text import plural
 from opverdict.core.tiny_model import one_node_model
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.process.child import never
 from opverdict.runner.canary import CANARIES
+from opverdict.runner.cpu_faults import fairly_blamed
 from opverdict.runner.host_locks import shared_use
 from opverdict.runner.policy import Policy
 from opverdict.runner.pool import Pool
@@ -25,7 +27,7 @@ from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict_app.base.config import load_config
 from opverdict_app.base.settings import Settings
-from opverdict_app.runs.rules import remedies
+from opverdict_app.runs.rules import idleness, remedies
 
 STEPS = (
     "configuration",
@@ -128,24 +130,43 @@ def _on_slot(slot: Slot, pack: Pack, policy: Policy) -> Iterator[Finding]:
     try:
         if fault:
             raise fault
-        canaries = {name: slot.attempt(case) for name, case in CANARIES.items()}
+        canaries = {name: _attempt(slot, case) for name, case in CANARIES.items()}
         yield from _judged(step, slot.backend, canaries)
-        working = [_both_ways(CANARIES[name]) for name, each in canaries.items() if each.outcome in ANSWERED]
+        working = [_both_ways(CANARIES[name]) for name, each in canaries.items() if _is_right(each)]
         step, results = "cases", {}
         for position, info in enumerate(pack.infos):
             if info.name in _CASES:
                 case = policy.adjust(info, pack.case(position))
                 skipped = policy.skip_reason(info, case)
-                result = Result(Outcome.SKIPPED, skipped) if skipped else slot.attempt(case, info)
+                result = Result(Outcome.SKIPPED, skipped) if skipped else _attempt(slot, case, info)
                 results[f"{info.name} ({_CASES[info.name]})"] = result
-                working += [case] if result.outcome in ANSWERED else []
+                working += [case] if _is_right(result) else []
         yield from _judged(step, slot.backend, results)
+        yield from _idle(slot, [*canaries.values(), *results.values()])
         step = "repeat"
         yield _repeat(slot, working[0]) if working else Finding(step, "problem", *remedies.NOTHING_ANSWERED)
         step = "refusal"
         yield _refusal(slot)
     except BrokenBackend as error:
         yield _broken(step, error)
+
+
+def _attempt(slot: Slot, case: Case, info: CaseInfo | None = None) -> Result:
+    """As in a run, a provider is not blamed for the CPU's fault."""
+    attempt = functools.partial(slot.attempt, case, info)
+    return fairly_blamed(slot.backend, attempt(), attempt)
+
+
+def _is_right(result: Result) -> bool:
+    return as_delivered(result).outcome in ANSWERED
+
+
+def _idle(slot: Slot, results: Sequence[Result]) -> Iterator[Finding]:
+    """Right answers show nothing if another provider gave them all."""
+    if any(each.outcome is Outcome.FALLBACK for each in results):
+        tried = [each for each in results if each.outcome is not Outcome.SKIPPED]
+        if detail := idleness.took_nothing(slot.environment.get("provider", slot.backend.name), tried):
+            yield Finding("cases", "problem", detail, idleness.ADVICE)
 
 
 def _versions(backend: Backend, environment: Mapping[str, str]) -> Finding:

@@ -69,6 +69,14 @@ def test_a_backend_that_cannot_be_had_is_refused(check, name, message):
         stand_in(check, name).without_build({}, "--wheel")
 
 
+@pytest.mark.parametrize("adapter", ["command", "opverdict.runtimes.command.adapter:CommandAdapter"])
+def test_a_services_command_is_refused_under_any_name(adapter):
+    sent = PortableBackend(adapter=adapter, options={"command": ["run", "{outputs}"], "cwd": "."})
+
+    with pytest.raises(OpverdictError, match="runs a program of its own host"):
+        stand_in(check_of(backends={"a": sent}), "a")
+
+
 def test_without_a_build_the_runtime_is_the_release_that_ran():
     cpu = stand_in(check_of(find_backend("cpu", {})), "cpu")
     assert cpu.without_build({"onnxruntime": "1.20.1", "numpy": "2.0"}, "").packages == (

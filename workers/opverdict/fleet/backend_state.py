@@ -13,21 +13,10 @@ from opverdict.core.timing import BASE_BUILD
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.protocol import Offer
 from opverdict.fleet.requests import Build, checked
+from opverdict.fleet.run_options import allowed_options
 from opverdict.runner.rates import AFTER, ATTEMPTS
 
 _QUESTIONS = {BASE_BUILD, ATTEMPTS, AFTER}  # say what to do with the backend, and do not change it
-# Other settings name code or files, which only the worker's own configuration may do.
-_RUN_OPTIONS = {"concurrency", "threads", "repeats", "timeout", "memory_mb", "tolerance", "has_digests"} | {
-    *(
-        "optimization",
-        "arena",
-        "memory_pattern",
-        "parallel",
-        "denormals_as_zero",
-        "constants",
-        "compile_timeout",
-    )
-}
 
 
 @dataclass
@@ -62,10 +51,12 @@ class BackendState:
         self, offer: Offer, build: Build, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
     ) -> Backend:
         name = self.backend.name
-        options = {option: value for option, value in offer.options.items() if option not in _QUESTIONS}
+        options, refused = allowed_options(
+            {key: offer.options[key] for key in offer.options.keys() - _QUESTIONS}
+        )
         if (build.packages or build.wheels) and not self.backend.allow_builds:
             raise OpverdictError(f"{name} does not test builds; set allow_builds = true in its definition")
-        if refused := sorted(options.keys() - _RUN_OPTIONS):
+        if refused:
             raise OpverdictError(f"a run may not set {', '.join(refused)}; put that in {name}'s definition")
         return with_build(self.backend.for_run(options), build, find_wheel, should_stop)
 

@@ -1,6 +1,7 @@
 """One attempt at one case on one executor."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -183,7 +184,8 @@ def attempt(
     grader = Grader(case, bool(info and info.disputed), backend.precision, oracles, connection.release)
     progress = _Progress(grader, backend.verbose, on_answer)
     seconds = backend.timeout * backend.repeats * backend.concurrency
-    with sole_use(backend, should_stop):  # no deadline runs while it waits
+    # No deadline runs while it waits. Whoever holds the session holds the lock too.
+    with nullcontext() if hold else sole_use(backend, should_stop):
         connection.request(
             _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
         )

@@ -39,7 +39,7 @@ def shared_use(
 def sole_use(backend: Backend, should_stop: Callable[[], bool]) -> AbstractContextManager[None]:
     """Of the board that a backend's `lock` names, whatever the data folder. Raises Stopped.
 
-    It is held for one request, and no other lock is taken meanwhile, so it may be taken inside the others.
+    It is held while one model is loaded. No other lock is taken meanwhile, so it may be taken inside them.
     """
     if not backend.lock:
         return nullcontext()

@@ -27,6 +27,7 @@ _BURST_MS = 3.0  # short, so that the host has little time to change between nei
 _MOST_CALLS = 50  # in a burst
 _ROUND_MS = 80.0  # what the bursts of one case should take in one round
 _FEWEST_PAIRS, _MOST_PAIRS = 4, 12  # of bursts
+_Bursts = dict[int, list[list[float]]]  # by side, the milliseconds of each call
 
 
 @dataclass
@@ -136,34 +137,42 @@ def _run_round(
     comparison: CaseComparison,
     core: int,
 ) -> None:
-    with ExitStack() as stack:
-        watches = {}
-        for side in order:
-            if reason := policies[side].skip_reason(info, case):
-                comparison.results[side] = Result(Outcome.SKIPPED, reason)
-                continue
-            watches[side] = stack.enter_context(
-                open_stopwatch(slots[side], policies[side].adjust(info, case), info)
-            )
-            comparison.results[side] = watches[side].result
-        if comparison.has_passed:
-            for slot in slots:
-                stack.enter_context(_pinned(slot, core))
-            _interleave(watches, order, comparison)
+    # A board holds one model at a time, and whoever held two boards could wait in a circle.
+    take_turns = all(slot.backend.lock for slot in slots)
+    bursts: _Bursts = {}
+    for sides in [order[:1], order[1:]] if take_turns else [order]:
+        with ExitStack() as stack:
+            watches = {}
+            for side in sides:
+                if reason := policies[side].skip_reason(info, case):
+                    comparison.results[side] = Result(Outcome.SKIPPED, reason)
+                    continue
+                watches[side] = stack.enter_context(
+                    open_stopwatch(slots[side], policies[side].adjust(info, case), info)
+                )
+                comparison.results[side] = watches[side].result
+            if all(comparison.may_time(comparison.results[side]) for side in sides):
+                for side in sides:
+                    stack.enter_context(_pinned(slots[side], core))
+                bursts |= _interleave(watches, sides, comparison)
+    if len(bursts) == len(slots):
+        comparison.rounds.append(round_of(bursts[_BASE], bursts[_HEAD]))
     for slot, result in zip(slots, comparison.results, strict=True):
         if result.outcome in (Outcome.WRONG, Outcome.ERROR):
             slot.check_health()  # a device error would fail every later case of the process
 
 
-def _interleave(watches: dict[int, Stopwatch], order: tuple[int, int], comparison: CaseComparison) -> None:
-    """A B B A, so that a steady drift of the host falls on both alike."""
-    bursts: dict[int, list[list[float]]] = {side: [] for side in order}
+def _interleave(watches: dict[int, Stopwatch], order: Sequence[int], comparison: CaseComparison) -> _Bursts:
+    """A B B A, so that a steady drift of the host falls on both alike. Empty if a side fails."""
+    bursts: _Bursts = {side: [] for side in order}
     call_ms, side = _BURST_MS / _MOST_CALLS, order[0]
     try:
         for side in order:  # the warm-up
             call_ms = max(call_ms, min(watches[side].time(2)))
         calls = math.ceil(_BURST_MS / call_ms)
         pairs = min(max(_ROUND_MS / (2 * calls * call_ms), _FEWEST_PAIRS), _MOST_PAIRS)
+        if len(order) == 1:  # the other side is timed apart, and must be timed alike
+            calls, pairs = 1, _FEWEST_PAIRS
         for side in (*order, *reversed(order)) * round(pairs / 2):
             bursts[side].append(watches[side].time(calls))
         for side in order:
@@ -172,8 +181,8 @@ def _interleave(watches: dict[int, Stopwatch], order: tuple[int, int], compariso
             comparison.samples[side].append(sample)
     except Died as death:
         comparison.results[side] = Result(death.outcome, printable(shorten(f"while being timed: {death}")))
-    else:
-        comparison.rounds.append(round_of(bursts[_BASE], bursts[_HEAD]))
+        return {}
+    return bursts
 
 
 @contextmanager

@@ -37,8 +37,7 @@ class Stopwatch:
     def time(self, calls: int) -> list[float]:
         """The milliseconds of each. Raises Died, also for a call that fails."""
         # Each call of a warm-up may take the whole deadline. More than two are asked for only if quick.
-        with sole_use(self._slot.backend, self._slot.should_stop):
-            return list(self._ask({"time": calls}, deadlines=2 if calls > 1 else 1)["ms"])
+        return list(self._ask({"time": calls}, deadlines=2 if calls > 1 else 1)["ms"])
 
     def peak_mb(self) -> float | None:
         """The most that the process has grown by since before the load. Raises Died."""
@@ -58,16 +57,19 @@ class Stopwatch:
 
 @contextmanager
 def open_stopwatch(slot: Slot, case: Case, info: CaseInfo) -> Iterator[Stopwatch]:
-    """Runs and checks the case, and keeps its session for the length of the block."""
+    """Runs and checks the case, and keeps its session and the backend's `lock` until the block ends."""
     connection = slot.ready()
     slot.cases_run += 1
     case = slot.as_given(case).case
-    result = attempt(connection, slot.backend, case, slot.should_stop, info, hold=True, oracles=slot.oracles)
-    watch = Stopwatch(result, slot, connection)
-    yield watch
-    if connection.is_alive:
-        with suppress(Died):
-            watch.time(0)  # drops the session
+    with sole_use(slot.backend, slot.should_stop):
+        result = attempt(
+            connection, slot.backend, case, slot.should_stop, info, hold=True, oracles=slot.oracles
+        )
+        watch = Stopwatch(result, slot, connection)
+        yield watch
+        if connection.is_alive:
+            with suppress(Died):
+                watch.time(0)  # drops the session
 
 
 class Sample(NamedTuple):

@@ -4,47 +4,22 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Annotated, Any
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import BaseModel, Field
 
 from opverdict.backends.catalog import BUILT_IN, find_backend
 from opverdict.backends.definition import Backend
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.portable import RUNS_A_PROGRAM, PortableBackend
-from opverdict.fleet.requests import checked
+from opverdict.fleet.run_options import allowed_options
 from opverdict.reproducers.script import pins
+from opverdict.runtimes.command.placeholders import KNOWN
 from opverdict_app.diagnose.replay.documents import FetchedCheck, FetchedRun
 from opverdict_app.runs.rules.environments import distribution_of
 from opverdict_app.runs.rules.run import has_constants
 
 _OWN = "define it in opverdict.toml here, or name a backend of yours with -e"
-
-_Count = Annotated[int, Field(ge=1, le=100_000)]
-
-
-class _Tolerance(BaseModel):
-    rtol: float = Field(ge=0)
-    atol: float = Field(ge=0)
-
-
-class _RunOptions(BaseModel):
-    """Those that name no code and no file. A submitted run's options are whatever its sender wrote."""
-
-    concurrency: Annotated[int, Field(ge=1, le=1024)] | None = None
-    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
-    repeats: _Count | None = None
-    timeout: Annotated[float, Field(gt=0)] | None = None
-    compile_timeout: Annotated[float, Field(gt=0)] | None = None
-    memory_mb: Annotated[int, Field(gt=0)] | None = None
-    tolerance: _Tolerance | None = None
-    constants: bool | None = None
-    optimization: int | None = None
-    arena: bool | None = None
-    memory_pattern: bool | None = None
-    parallel: bool | None = None
-    denormals_as_zero: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -98,17 +73,18 @@ def stand_in_for(
         backend = find_backend(named or name, configured)
     else:
         fetched = check.backends.get(name) or _built_in(check, name)
-        if fetched.adapter == "command":  # whatever the service says, its words are never run here
+        # The service's commands are never run here, by whatever name it calls their adapter.
+        if fetched.adapter == "command" or fetched.options.keys() & KNOWN.keys():
             fetched = fetched.model_copy(update={"obstacle": RUNS_A_PROGRAM})
         if fetched.obstacle or fetched.adapter.lower().endswith(".py"):
             raise OpverdictError(f"{name} cannot be fetched, since {fetched.obstacle}; {_OWN}")
         backend = fetched.backend(name)
         for package in backend.packages:
             _require_plain(package, name)
-    options = checked(_RunOptions, run.options, "the run's options: ").model_dump(exclude_none=True)
+    options, ignored = allowed_options(run.options)
     if run.environment:  # as the run had it, whatever the backend's definition says by now
         options["constants"] = has_constants(run.environment)
-    left_out = [*(fetched.left_out if fetched else ()), *sorted(run.options.keys() - options.keys())]
+    left_out = [*(fetched.left_out if fetched else ()), *ignored]
     return StandIn(backend.for_run({**options, **overrides}), fetched, left_out)
 
 

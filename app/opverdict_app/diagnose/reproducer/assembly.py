@@ -9,7 +9,7 @@ import threading
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +19,7 @@ from opverdict.process.child import describe_exit, run_module
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import own_adapter
 from opverdict.reproducers.script import pins, script_for
+from opverdict.runtimes.command.reproducer import as_shown
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused
 from opverdict_app.diagnose.reproducer import texts
@@ -64,6 +65,7 @@ def reproducer_of(
         folder = Path(scratch, stem or stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
+        subject = replace(subject, backend=as_shown(subject.backend, gives_text))
         run, archive = subject.run, f"{folder.name}.zip"
         gives_source = gives_source and subject.backend.direction == "import"
         adapter = own_adapter(subject.backend, gives_text) if gives_source else None

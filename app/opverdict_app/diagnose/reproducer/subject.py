@@ -10,6 +10,7 @@ from opverdict.backends.definition import Backend
 from opverdict.core.case import CaseInfo
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import Result
+from opverdict.fleet.run_options import allowed_options
 from opverdict_app.base.service import Refused
 from opverdict_app.runs.kept_files import StoredFile, files_of
 from opverdict_app.runs.packs import cases_of
@@ -27,6 +28,7 @@ class Subject:
     backend: Backend
     is_defined: bool  # if not, the backend is as its environment suggests, with default options
     files: Sequence[StoredFile] = ()
+    ignored: Sequence[str] = ()  # those of the run's options that `backend` lacks
 
 
 def find_subject(connection: Connection, backends: Mapping[str, Backend], run_id: int, name: str) -> Subject:
@@ -47,8 +49,12 @@ def find_subject(connection: Connection, backends: Mapping[str, Backend], run_id
         adapter = next((each.adapter for each in fitting), "")
         options = {"provider": run.environment["provider"]} if adapter == "onnxruntime" else {}
         backend, is_defined = Backend(run.backend, adapter, options), False
-    # A submitted run's options are whatever its sender wrote, and must not choose the code that is read.
-    backend = backend.overridden({**run.options, "adapter": backend.adapter, "env": backend.env})
+    try:  # a check's run may have been submitted, and then its options are whatever its sender wrote
+        options, ignored = allowed_options(run.options) if run.check_id else (run.options, [])
+    except OpverdictError as error:
+        raise Refused(422, f"Run {run_id} cannot be repeated, because of {error}.") from None
+    ignored = [] if run.probe else ignored  # the gate's own questions
+    files = files_of(connection, run_id, result)
     return Subject(
-        run, position, cases[position], result, backend, is_defined, files_of(connection, run_id, result)
+        run, position, cases[position], result, backend.for_run(options), is_defined, files, ignored
     )

@@ -11,6 +11,7 @@ from opverdict.core.text import printable, shorten
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
 from opverdict.reproducers.script import variables_left_out
+from opverdict.runtimes.command.reproducer import LEFT_OUT, is_incomplete
 from opverdict_app.base.markdown import code, flat
 from opverdict_app.base.settings import TEMPLATES
 from opverdict_app.diagnose.reproducer.subject import Subject
@@ -18,6 +19,7 @@ from opverdict_app.diagnose.reproducer.subject import Subject
 _LONGEST_LOG = 6000  # characters
 _LONGEST_SCRIPT = 30_000  # characters; an issue on GitHub may have 65,536
 _HARMLESS = (Outcome.INEXACT, Outcome.ACCEPTABLE)
+_ON_REQUEST = "`opverdict reproduce --text-options` gives all but what is plainly a credential."
 _GISTS = {
     Outcome.PASS: "right answer",
     Outcome.INEXACT: "answer is off by rounding",
@@ -102,7 +104,7 @@ def _notes_on_adapter(adapter: OwnAdapter) -> Iterator[str]:
     if adapter.left_out:
         yield (
             f"Options that may be secret are left out: {code(', '.join(adapter.left_out), 600)}. "
-            "Set them in the script's `OPTIONS`."
+            f"Set them in the script's `OPTIONS`. {_ON_REQUEST}"
         )
 
 
@@ -130,6 +132,10 @@ def notes_on(subject: Subject, script: str | None, adapter: OwnAdapter | None) -
         return
     if adapter:
         yield from _notes_on_adapter(adapter)
+    if is_incomplete(backend):
+        yield f"Text that may be secret is `{LEFT_OUT}`, and the script needs it filled in. {_ON_REQUEST}"
+    if subject.ignored:
+        yield f"The run's sender also set {code(', '.join(subject.ignored), 600)}, which the script lacks."
     if not subject.is_defined:
         yield "The backend is defined elsewhere, so the script has default options and tolerances."
     if result.outcome in _HARMLESS:
