@@ -31,9 +31,17 @@ model_case("overridden", graph("g (float[1] x, float[1] w = {5}) => (float[1] y)
     {"x": one, "w": one}, [one + one])
 node_case("unknown", "Unknown", [one], [one], domain="example")
 """
+# In inference mode, the batch's own statistics would not be used, and the answer would be 1 and 3.
+TVM = """
+node_case("wrong", "Cast", [one * np.nan], [(one * np.nan).astype(ml_dtypes.float8_e4m3fn)],
+    attributes={"to": 17})
+model_case("training", graph('''g (float[2,1,1,1] x) => (float[2,1,1,1] y)
+    <float[1] one = {1}, float[1] zero = {0}>
+    { y, mean, variance = BatchNormalization<training_mode = 1>(x, one, zero, zero, one) }
+'''), [np.float32([1, 3]).reshape(2, 1, 1, 1)], [np.float32([-1, 1]).reshape(2, 1, 1, 1)])
+"""
 OWN = {
-    "tvm@0.27.0.post1": 'node_case("wrong", "Cast", [one * np.nan], '
-    '[np.array([np.nan], ml_dtypes.float8_e4m3fn)], attributes={"to": 17})',
+    "tvm@0.27.0.post1": TVM,
     "iree@3.14.0": 'node_case("wrong", "Det", [np.float32([[0, 1], [2, 3]])], [np.float32(-2)])',
 }
 
@@ -48,6 +56,8 @@ def test_values_cross_exactly_refusals_are_known_and_a_failure_repeats_alone(cli
     [run] = report["runs"]
     results = {each["case"]: each for each in run["results"]}
     outcomes = {name: each["outcome"] for name, each in results.items()}
+    if backend.startswith("tvm"):
+        assert outcomes.pop("training") == "pass"
     assert outcomes == {
         "exact": "pass",
         "overridden": "unsupported",

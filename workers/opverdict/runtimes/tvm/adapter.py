@@ -22,7 +22,8 @@ _REFUSAL = re.compile(
     # Shapes, axes and the like that it must know as it compiles.
     r"must be a constant|statically (known|typed)|new shape to be Shape|cannot handle ShapeExpr inputs"
     r"|\b(Only|Currently only) .* supported|are supported only|must be 1 for Relax|is deprecated in ONNX"
-    r"|unknown dtype `object`"  # strings
+    # Types that it lacks; `object` is a string.
+    r"|unknown dtype `object`|datatype should be one of|indices to have int64 dtype|only applies to float"
 )
 _UNCOPIED = re.compile(r"dtype\.bits % 8 == 0|TensorCopy(From|To)Bytes: size mismatch")
 
@@ -90,7 +91,10 @@ class TvmAdapter(Adapter):
         module = from_onnx(proto, {name: list(sizes) for name, sizes in (model.sizes or {}).items()})
         model.keep("relax.py", module.script())
         with self._passes:
-            executable = tvm.compile(relax.transform.DecomposeOpsForInference()(module), self._target)
+            # That pass would make a BatchNormalization in training mode compute as in inference.
+            if not any(a.name == "training_mode" and a.i for node in proto.graph.node for a in node.attribute):
+                module = relax.transform.DecomposeOpsForInference()(module)
+            executable = tvm.compile(module, self._target)
         main = relax.VirtualMachine(executable, self._device)["main"]
         return TvmSession(main, self._device, parameters, len(proto.graph.output))
 
