@@ -92,7 +92,9 @@ class TvmAdapter(Adapter):
         model.keep("relax.py", module.script())
         with self._passes:
             # That pass would make a BatchNormalization in training mode compute as in inference.
-            if not any(a.name == "training_mode" and a.i for node in proto.graph.node for a in node.attribute):
+            if not any(
+                a.name == "training_mode" and a.i for node in proto.graph.node for a in node.attribute
+            ):
                 module = relax.transform.DecomposeOpsForInference()(module)
             executable = tvm.compile(module, self._target)
         main = relax.VirtualMachine(executable, self._device)["main"]
