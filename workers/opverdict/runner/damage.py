@@ -5,6 +5,7 @@ otherwise get an innocent case charged.
 """
 
 import bisect
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from opverdict.runner.slot import Slot
 from opverdict.suites.pack import Pack
 
 _MOST_REPLAYS = 100  # of one slot; each starts a process, and by then the run has failed anyway
+_MOST_SECONDS = 300.0  # in those replays, since a compiler builds every earlier case again for each
 _PROOFS = 2  # replays with the culprit, each followed by one without
 
 
@@ -24,17 +26,27 @@ class Culprit(NamedTuple):
     is_to_blame: bool
 
 
+class _OutOfTime(Exception):
+    pass
+
+
 class DamageSearch:
     """`attempt` runs the case at a position on the slot. A victim of None is the canary."""
 
     def __init__(self, slot: Slot, pack: Pack, attempt: Callable[[int], Result]) -> None:
         self._slot, self._pack, self._attempt = slot, pack, attempt
         self._replays = 0
+        self._seconds = 0.0
         self._known: list[int] = []
 
     @property
     def is_exhausted(self) -> bool:
-        return self._replays >= _MOST_REPLAYS
+        return self._replays >= _MOST_REPLAYS or self.is_out_of_time
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Unlike the count of replays, this also ends a search that is under way."""
+        return self._seconds >= _MOST_SECONDS
 
     def fresh_results(self, failed: Sequence[int]) -> dict[int, Result]:
         """Of those cases that do not fail without their history.
@@ -57,8 +69,12 @@ class DamageSearch:
 
     def culprit(self, earlier: Sequence[int], victim: int | None) -> Culprit | None:
         """The latest case without which a replay does no harm."""
-        if self.is_exhausted:
+        try:
+            return None if self.is_exhausted else self._culprit(earlier, victim)
+        except _OutOfTime:
             return None
+
+    def _culprit(self, earlier: Sequence[int], victim: int | None) -> Culprit | None:
         for known in self._known:
             if known in earlier and (harm := self._harm([known], victim)):
                 return Culprit(known, harm, True)
@@ -91,7 +107,11 @@ class DamageSearch:
         try:
             slot.ready()
             for position in positions:
+                if self.is_out_of_time:
+                    raise _OutOfTime
+                started = time.monotonic()
                 self._attempt(position)
+                self._seconds += time.monotonic() - started
             if victim is None:
                 harm = slot.check_health()
                 return harm if harm and harm.outcome not in DEATHS else None

@@ -112,7 +112,8 @@ class Judge:
             culprit = self._search.culprit(self._doubted[position], position)
             if culprit is None:
                 message = f"{failed.message}\na fresh process gave {fresh.outcome}"
-                self._results[position] = failed._replace(flaky=is_sought, message=message)
+                is_flaky = is_sought and not self._search.is_out_of_time
+                self._results[position] = failed._replace(flaky=is_flaky, message=message)
                 continue
             name = self.pack.infos[culprit.position].name
             # In a check the victim keeps its failure, since that is what the gate can confirm.
