@@ -91,6 +91,16 @@ def test_a_runtime_may_reuse_the_buffers_of_its_outputs(cli):
     assert results_of(cli, "cases.py", "-e", "faulty")["twice"]["outcome"] == "pass"
 
 
+@pytest.mark.parametrize(("second", "is_stale"), [("[x]", False), ("[2 * x]", True)])
+def test_a_repeated_answer_is_stale_only_if_the_inputs_changed(cli, second, is_stale):
+    (cli.cwd / "cases.py").write_text(TWO_CALLS.replace("[2 * x]", second))
+    cli.configure(faulty_section({"*": "repeat_last_output"}, cli.folder))
+
+    result = results_of(cli, "cases.py", "-e", "faulty")["twice"]
+
+    assert (result["outcome"], "repeated its answer" in result["message"]) == ("wrong", is_stale)
+
+
 def test_to_decline_a_later_data_set_does_not_undo_a_wrong_answer(cli):
     (cli.cwd / "cases.py").write_text(TWO_CALLS)
     cli.configure(faulty_section({"g": "err_then_decline"}, cli.folder))

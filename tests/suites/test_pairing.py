@@ -77,6 +77,15 @@ def test_data_that_fits_different_models_is_ambiguous_until_a_name_settles_it(tm
     )
 
 
+def test_a_misspelt_model_is_malformed_and_keeps_its_data_from_its_neighbour(tmp_path, roots, build):
+    save(tmp_path, one=NEG.replace("Neg", "neg"), two=NEG.replace("Neg", "Negate"))
+    for name in ("one", "two"):
+        roots.data_set(tmp_path / name, input_0=X, output_0=-X)
+    pack = build(tmp_path)
+    assert answers(pack) == {"two.onnx": [[1, -2]]}
+    assert pack.problems == [f"{tmp_path}/one.onnx: 'neg' is misspelt; did you mean 'Neg'?"]
+
+
 PRODUCT = "(float[2] x) => (float[2] y) <float[2, %d] w = {%s}> { y = %s(x, w) }"
 
 

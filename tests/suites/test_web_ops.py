@@ -277,6 +277,7 @@ def within(domain):
     [
         ({"operator": "softplus"}, "operator", "'Softplus'"),
         ({"operator": " Softplus\u00a0", **within("ai.onnx")}, "operator", "'Softplus'"),
+        ({"operator": "\ufeffSoft\u00adplus \u200b"}, "operator", "'Softplus'"),
         ({"operator": "Quickgelu", **within("com.microsoft")}, "operator", "'QuickGelu'"),
         ({"operator": "quickgelu"}, "operator", "'QuickGelu' of the domain 'com.microsoft'"),
         ({"operator": "SvmRegressor", **within("ai.onnx.ml")}, "operator", "'SVMRegressor'"),

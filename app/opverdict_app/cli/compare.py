@@ -200,7 +200,11 @@ def _requests(
     _require_known(sizes, dimensions)
     return [
         CutRequest(
-            str(model), inputs, {name: sizes[name] for name in own if name in sizes}, options.seed or 0
+            str(model),
+            inputs,
+            {name: sizes[name] for name in own if name in sizes},
+            options.seed or 0,
+            is_seeded=options.seed is not None,
         )
         for model, own in dimensions.items()
     ]

@@ -17,7 +17,9 @@ def comparison_lines(comparison: StoredComparison, url: str) -> Iterator[str]:
     verdict = coloured("pass" if comparison.approved else "wrong", words.verdict_of(comparison))
     yield f"{bold(one_line(comparison.model))}: {verdict}. {comparison.reason}"
     inputs = ", ".join(f"{name} {form}" for name, form in comparison.inputs.items())
-    yield one_line(f"Inputs: {inputs or 'none'}", 2)
+    yield one_line(f"Inputs, {comparison.inputs_origin}: {inputs or 'none'}", 2)
+    if comparison.unused_data:
+        yield one_line(comparison.unused_data, 4)
     for name, side in comparison.sides.items():
         yield one_line(f"{name.capitalize()}, {side.backend} (run {side.run}): {side.standing}", 2)
         yield from (one_line(line, 4) for line in (side.reason, *side.message.splitlines()[:3]) if line)

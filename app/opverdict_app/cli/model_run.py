@@ -84,7 +84,9 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     if options.save:
         require_vacant(options.save)
     inputs = str(options.inputs) if options.inputs else None
-    request = CutRequest(str(file), inputs, options.sizes(), options.seed or 0, options.is_thinned)
+    request = CutRequest(
+        str(file), inputs, options.sizes(), options.seed or 0, options.is_thinned, options.seed is not None
+    )
     settings = Settings.from_environment()
     config = load_config(settings)
     chosen = {
@@ -96,7 +98,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     with pack_bar("Nodes") as bar:
         work, record = cut_model(settings.home, request, bar)
     to_stderr, runs = json_file == STDOUT, []
-    show(_cut_lines(record, work.pack.infos, request.inputs), to_stderr=to_stderr)
+    show(_cut_lines(record, work.pack.infos), to_stderr=to_stderr)
     size, environments = len(work.positions), Environments(settings.home)
     database = open_store(settings)
     with TerminalWatcher(database, is_quiet=True) as watcher:
@@ -109,6 +111,7 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
 
     uncut = [{**node_json(node), "reason": node.uncut} for node in record.nodes if node.uncut]
     document: dict[str, Any] = {"model": str(file), "inputs": record.inputs, "uncut": uncut}
+    document |= {"inputs_origin": record.inputs_origin, "unused_data": record.unused_data}
     write_json(json_file, {**document, "backends": [run.to_json() for run in runs]})
     if options.save:
         count = save_cases(work.pack, options.save, runs if options.only_failing else None)
@@ -119,13 +122,15 @@ def run_model(file: Path, backends: Sequence[str], options: RunOptions, json_fil
     raise typer.Exit(0 if all(run.standing is Standing.RIGHT for run in runs) else EXIT_FAILURES)
 
 
-def _cut_lines(record: "CutManifest", infos: Sequence["CaseInfo"], inputs: str | None) -> Iterator[str]:
+def _cut_lines(record: "CutManifest", infos: Sequence["CaseInfo"]) -> Iterator[str]:
     from opverdict.cutting.manifest import ORIGINS
 
     cases = {node.case for node in record.nodes}
     origins = Counter(info.origin for info in infos if info.name in cases)
     values = ", ".join(f"{name} {form}" for name, form in record.inputs.items()) or "none"
-    yield one_line(f"Inputs, {f'from {inputs}' if inputs else 'seeded'}: {values}")
+    yield one_line(f"Inputs, {record.inputs_origin}: {values}")
+    if record.unused_data:
+        yield one_line(record.unused_data, 2)
     sources = ", ".join(f"{origins[key]:,} from {words}" for key, words in ORIGINS.items() if origins[key])
     line = f"{plural(len(record.nodes), 'node')} in {plural(origins.total(), 'case')}"
     yield f"{line}; expected values: {sources}" if sources else line

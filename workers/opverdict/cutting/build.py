@@ -17,6 +17,7 @@ from opverdict.core.case import STANDARD, Case, CaseInfo, DataSet, Former, Readi
 from opverdict.core.values import Value, from_numpy, to_numpy
 from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
+from opverdict.cutting.beside import choose_inputs
 from opverdict.cutting.coarsening import ALWAYS_COARSENING
 from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.margins import Margins
@@ -54,7 +55,9 @@ def main(folder: str, request_json: str) -> None:
     request = CutRequest(**json.loads(request_json))
     np.random.seed(request.seed)
     source = Source(Path(request.model))
-    cut = Cut(source, primed_inputs(source, request), request.is_thinned)
+    choice = choose_inputs(source.model, request)
+    cut = Cut(source, primed_inputs(source, choice.request), request.is_thinned)
+    cut.manifest.inputs_origin, cut.manifest.unused_data = choice.origin, choice.unused
     built_with = generator_versions().copy()
 
     def cases() -> Iterator[tuple[CaseInfo, Case]]:

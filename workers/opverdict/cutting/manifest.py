@@ -20,6 +20,7 @@ class CutRequest:
     dims: dict[str, int] = field(default_factory=dict)
     seed: int = 0
     is_thinned: bool = False
+    is_seeded: bool = False  # the user chose the seed, and so wants made-up inputs
 
     def recipe(self) -> Recipe:
         return Recipe("opverdict.cutting.build", (json.dumps(asdict(self)),), (), reusable=False)
@@ -39,6 +40,8 @@ class CutNode(NamedTuple):
 class CutManifest:
     inputs: dict[str, str] = field(default_factory=dict)  # each in words
     nodes: list[CutNode] = field(default_factory=list)  # all but Constant, whose values count as weights
+    inputs_origin: str | None = None  # "made up", or "from PATH"
+    unused_data: str | None = None  # a sentence that names data beside the model
     # The rest is of the whole model.
     unvouched: str | None = None  # why its expected values prove nothing
     share: float = 0  # of its size, by which the coarsest output may be off

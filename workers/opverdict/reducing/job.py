@@ -11,6 +11,7 @@ from opverdict.core.case import NO_ERROR, Case, DataSet, ModelFile
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import ANSWERED, Outcome
 from opverdict.core.values import Tensor, Value
+from opverdict.cutting.beside import Choice, choose_inputs
 from opverdict.cutting.inputs import inputs_for
 from opverdict.cutting.manifest import CutRequest
 from opverdict.cutting.priming import primed_inputs
@@ -43,8 +44,8 @@ def main(scratch: str) -> None:
     order = Order.read(folder)
     slot = Slot(order.backend.overridden({"constants": False}), order.python)
     slot.start()
-    source, data_sets, case = _subject(order, folder)
-    are_inputs_own = order.pack is not None or order.inputs is not None
+    source, data_sets, case, choice = _subject(order, folder)
+    are_inputs_own = choice is None or choice.request.inputs is not None
     oracles = Oracles(folder, slot.backend.memory_mb, never)
     trials = Trials(
         slot, folder, oracles, case.threads if case else None, is_sized=case is None or bool(case.sizes)
@@ -61,15 +62,17 @@ def main(scratch: str) -> None:
         else:
             search.run(PASSES)
             return
-    raise OpverdictError(reasons[0])
+    tried = f"\nThe inputs were {choice.origin}. {choice.unused or ''}".rstrip() if choice else ""
+    raise OpverdictError(reasons[0] + tried)
 
 
-def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]], Case | None]:
-    """The model, the inputs of each data set, and the stored case if it is one."""
+def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]], Case | None, Choice | None]:
+    """The model, the inputs of each data set, and either the stored case or how a file got its inputs."""
     if order.pack is None:
         assert order.model
         source = Source(Path(order.model))
-        return source, [primed_inputs(source, CutRequest(order.model, order.inputs, order.dims))], None
+        choice = choose_inputs(source.model, CutRequest(order.model, order.inputs, order.dims))
+        return source, [primed_inputs(source, choice.request)], None, choice
     case = Pack(Path(order.pack)).case(order.position)
     if order.backend.constants:
         case = with_constants(case).case
@@ -80,7 +83,7 @@ def _subject(order: Order, folder: Path) -> tuple[Source, list[dict[str, Value]]
         path.write_bytes(case.model)
     source = Source(path)
     data_sets = [data.inputs for data in case.data_sets]  # a case that is only loaded has none
-    return source, data_sets or [inputs_for(source.model, CutRequest(str(path)))], case
+    return source, data_sets or [inputs_for(source.model, CutRequest(str(path)))], case, None
 
 
 def _lost_in_stripping(slot: Slot, source: Source, inputs: dict[str, Value]) -> str | None:

@@ -68,7 +68,7 @@ class _Progress:
         if self.on_answer:
             self.on_answer(actual)
         grade = self.grader.grade(number, actual)
-        if grade.outcome is Outcome.WRONG and reply.get("is_repeated") and self._follows_right(number):
+        if grade.outcome is Outcome.WRONG and reply.get("is_repeated") and self._had_to_change(number):
             stale = f"the runtime repeated its answer to the call before\n{grade.difference.message}"
             grade = Grade(Outcome.WRONG, grade.difference._replace(message=stale))
         if fault := reply.get("fault"):  # it has no size, and no precision excuses it
@@ -93,9 +93,10 @@ class _Progress:
             if not self.wrong:
                 self.answer = keep_answer(case, number, actual)
 
-    def _follows_right(self, number: int) -> bool:
-        """Otherwise it may give one wrong answer, such as zeros, to everything."""
-        return self.was_wrong.get(number - 1) is False
+    def _had_to_change(self, number: int) -> bool:
+        """The answer before was right, and to other inputs. One that is zeros for everything is not stale."""
+        data = self.case.data_sets
+        return self.was_wrong.get(number - 1) is False and data[number].inputs != data[number - 1].inputs
 
     def note_same(self, number: int) -> None:
         self.calls += 1

@@ -15,6 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.suites import graphs, models
 from opverdict.suites.case_settings import apply_settings
 from opverdict.suites.data_sets import has_value_files, npz_in, read_data_sets
+from opverdict.suites.declared import check_spelling
 from opverdict.suites.pairing import pair
 from opverdict.suites.user_files import Malformed, is_hidden, reading, walk
 
@@ -80,6 +81,7 @@ def read_cases(
     for file in [chosen] if chosen else outlines:
         with _noting(file, problems):
             if data[file]:
+                check_spelling(outlines[file])
                 outputs = tuple(output.name for output in outlines[file].graph.output)
                 case = Case(contents[file], outputs, tuple(data[file]), RUNNER_TOLERANCE)
                 yield apply_settings(file.parent, graphs.describe(names[file], outlines[file], case), case)

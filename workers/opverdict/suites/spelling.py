@@ -1,4 +1,4 @@
-"""Finds names that differ from known ones only in letter case or surrounding space.
+"""Finds names that differ from known ones only in letter case, surrounding space or invisible characters.
 
 A runtime would decline them, and a test that never ran would then fail nothing.
 """
@@ -37,7 +37,7 @@ def _operators() -> dict[str, set[str]]:
 def _meant(written: str, known: Collection[str]) -> str | None:
     if written in known:
         return None
-    folded = written.strip().lower()
+    folded = "".join(filter(str.isprintable, str(written))).strip().lower()
     return min((name for name in known if name.lower() == folded), default=None)
 
 

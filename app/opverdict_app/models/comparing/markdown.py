@@ -35,6 +35,8 @@ def _blocks(comparison: Comparison) -> Iterator[str]:
         f"- The {name}, {code(side.backend)}: {side.standing} {code(side.reason or '', 500)}".rstrip()
         for name, side in comparison.sides.items()
     )
+    if comparison.inputs_origin:
+        yield f"Inputs: {code(comparison.inputs_origin)} {code(comparison.unused_data or '', 500)}".rstrip()
     if outputs := sorted(comparison.outputs, key=lambda each: each.agrees):
         rows = [[_cell(each.name), *map(_figure, words.output_cells(each))] for each in outputs]
         yield _table(("output", *words.OUTPUT_COLUMNS), rows[:_MOST_OUTPUTS])

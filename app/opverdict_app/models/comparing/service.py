@@ -85,6 +85,8 @@ class Comparer:
             approved=approved,
             reason=reason,
             inputs={printable(name): form for name, form in record.inputs.items()},
+            inputs_origin=record.inputs_origin and printable(record.inputs_origin),
+            unused_data=record.unused_data and printable(record.unused_data),
             base=base,
             head=head,
             no_oracle=exact.doubt and printable(exact.doubt),

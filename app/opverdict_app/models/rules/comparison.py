@@ -114,6 +114,10 @@ class Comparison(BaseModel):
     approved: bool
     reason: str
     inputs: dict[str, str]
+    inputs_origin: str | None = Field(default=None, description="`made up`, or `from PATH`.")
+    unused_data: str | None = Field(
+        default=None, description="Names data beside the model that was left out."
+    )
     base: ComparedSide
     head: ComparedSide
     no_oracle: str | None = Field(description="Why the exact answer is not known.")
