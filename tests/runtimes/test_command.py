@@ -19,8 +19,10 @@ from onnx import numpy_helper
 
 from opverdict.backends.environments import Environments
 from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.result import Outcome, Result
 from opverdict.core.values import from_numpy
-from opverdict.executor.adapter import Crashed, Model, Unsupported
+from opverdict.executor.adapter import Adapter, Crashed, Model, Unsupported
+from opverdict.executor.main import _failure
 from opverdict.fleet.compute_units import ComputeUnits
 from opverdict.fleet.portable import PortableBackend
 from opverdict.process.child import never
@@ -28,6 +30,7 @@ from opverdict.runtimes.command import adapter, placeholders, program, reproduce
 from opverdict.runtimes.onnx_backend.adapter import OnnxBackendAdapter
 from opverdict_app.base.config_file import ConfigFile
 from opverdict_app.base.toml import parse_toml
+from opverdict_app.runs.rules import remedies
 from support.faults import only, processes_of, wait_until
 from support.programs import require
 
@@ -128,6 +131,35 @@ def test_a_pattern_makes_a_failure_a_refusal_but_never_a_crash(load):
         subtract(load(words("fail"), unsupported_messages=["is on f.re"]))
     with pytest.raises(Crashed):
         subtract(load(words("remote-signal"), unsupported_messages=["^"]))
+
+
+@pytest.mark.parametrize(
+    ("printed", "raised"),
+    [
+        ("NEON not supported\nassertion failed", adapter.ProgramFailed),
+        ("run: Warning: NEON not supported", adapter.ProgramFailed),
+        ("warning: no NEON\r\nDet is not supported\r\n", Unsupported),
+    ],
+)
+def test_a_banner_makes_no_refusal(load, printed, raised):
+    command = ["{python}", "-S", "-c", f"raise SystemExit({printed!r})", "{outputs}"]
+
+    with pytest.raises(raised):
+        subtract(load(command, unsupported_messages=["not supported"]))
+
+
+def test_a_warning_in_an_exception_makes_no_refusal():
+    runtime = OnnxBackendAdapter({"module": "onnx.backend.base:Backend", "unsupported_messages": ["no NEON"]})
+
+    assert not runtime.is_refusal(RuntimeError("cc failed\nwarning: no NEON\nerror: no such type"))
+
+
+@pytest.mark.parametrize(("status", "is_crash"), [(-11, True), (139, True), (1, False), (255, False)])
+def test_a_signal_that_a_helpers_shell_reports_is_a_crash(status, is_crash):
+    failure = _failure(Adapter({}), subprocess.CalledProcessError(status, "cc model.c"))
+
+    assert failure["outcome"] == ("crash" if is_crash else "error")
+    assert ("killed by SIGSEGV" in failure["message"]) is is_crash
 
 
 @pytest.mark.parametrize(
@@ -385,6 +417,8 @@ def test_a_reproducer_fails_until_the_program_is_mended(cli, scratch):
     assert "--text-options" in cli("reproduce", 1, "test_sub", "-o", "out.zip").stdout
     shutil.unpack_archive(cli.cwd / "out.zip", cli.cwd / "out")
     given_away = b"".join(each.read_bytes() for each in cli.cwd.glob("out/*/*.*"))
+    steps = command[1].with_name("README.md").read_text().partition("To reproduce")[2]
+    assert "The program is not included" in steps
     assert (b"--model=" in given_away, bytes(cli.cwd) in given_away) == (False, False)
     unfilled = subprocess.run(command, capture_output=True, text=True)
     assert (unfilled.returncode, "Fill it in" in unfilled.stderr) == (2, True)
@@ -422,8 +456,33 @@ def test_an_exception_that_cannot_be_imported_is_broken():
         OnnxBackendAdapter({"module": "onnx.backend.base:Backend", "unsupported_errors": ["json.Absent"]})
 
 
-def check(cli, name):
-    process = cli("backends", "check", name, "--json", "-")
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [
+        (
+            "cannot start run: the interpreter that it names is missing, or its #! line ends in CRLF",
+            "LF line",
+        ),
+        ("cannot start run: Permission denied", "troubleshooting.md"),
+        ("a trivial Add model does not work (error): compile_command made no program x", "into {build}"),
+        ("a trivial Add model does not work (wrong): 4 of 4 values differ", "Make a float32 Add"),
+    ],
+)
+def test_a_remedy_fits_what_stopped_the_canaries(message, remedy):
+    assert remedy in remedies.for_broken("canaries", message)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_named"), [("RuntimeError", False), ("Exception", False), ("NoOpError", True)]
+)
+def test_no_remedy_makes_a_general_exception_a_refusal(name, is_named):
+    remedy = remedies.for_failure("onnx-backend", Result(Outcome.ERROR, f"while loading: {name}: it failed"))
+
+    assert ("unsupported_errors" in remedy) is is_named
+
+
+def check(cli, name, *options):
+    process = cli("backends", "check", name, *options, "--json", "-")
     findings = json.loads(process.stdout)["findings"]
     problems = {each["step"]: each for each in findings if each["status"] == "problem"}
     assert process.returncode == bool(problems)
@@ -461,6 +520,19 @@ def test_check_finds_each_problem_at_its_step(cli, scratch, definition, step, re
 
     assert remedy in problems[step]["remedy"]
     assert len(problems) == 1 or "rude" in definition
+
+
+@pytest.mark.slow
+def test_check_tries_the_case_that_a_young_runtime_knows(cli, scratch):
+    knows_one = 'grep -q test_identity. "$0" && ! grep -q sequence "$0" || exit 3'
+    knows_one += '; cp "$1"/input_0.pb "$2"/output_0.pb'
+    command = json.dumps(["sh", "-c", knows_one, "{model}", "{inputs}", "{outputs}"])
+    cli.configure(f'[backends.young]\nadapter = "command"\ncommand = {command}')
+
+    assert "-n test_neg" in check(cli, "young")[0]["repeat"]["remedy"]
+    assert check(cli, "young", "-n", "identity")[0] == {}
+    misspelt = cli("backends", "check", "young", "-n", "identiti")
+    assert (misspelt.returncode, "no official case 'test_identiti'" in misspelt.stderr) == (2, True)
 
 
 def test_check_passes_a_sound_backend(cli):

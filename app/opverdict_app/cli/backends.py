@@ -31,6 +31,12 @@ def backends(context: typer.Context, json_file: JsonFile = None) -> None:
 @app.command()
 def check(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As for run -e.")],
+    cases: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-n", "--name", metavar="CASE", help="Try this official case too, with or without test_."
+        ),
+    ] = None,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show whole messages and logs.")] = False,
     json_file: JsonFile = None,
 ) -> None:
@@ -42,7 +48,7 @@ def check(
     from opverdict_app.runs.backend_check import check_backend
 
     findings, to_stderr = [], json_file == STDOUT
-    for finding in check_backend(Settings.from_environment(), name, announce):
+    for finding in check_backend(Settings.from_environment(), name, cases or (), announce):
         findings.append(finding)
         show(_lines(finding, verbose), to_stderr=to_stderr)
     problems = sum(finding.status == "problem" for finding in findings)

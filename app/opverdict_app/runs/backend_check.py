@@ -63,16 +63,20 @@ class Finding(NamedTuple):
     log: str | None = None
 
 
-def check_backend(settings: Settings, name: str, announce: Callable[[str], None]) -> Iterator[Finding]:
-    """At least one finding for each step."""
+def check_backend(
+    settings: Settings, name: str, cases: Sequence[str], announce: Callable[[str], None]
+) -> Iterator[Finding]:
+    """At least one finding for each step. `cases` are official ones to try beside the usual ten."""
     reached = set()
-    for finding in _findings(settings, name, announce):
+    for finding in _findings(settings, name, cases, announce):
         reached.add(finding.step)
         yield finding
     yield from (Finding(step, "unchecked", "not reached") for step in STEPS if step not in reached)
 
 
-def _findings(settings: Settings, name: str, announce: Callable[[str], None]) -> Iterator[Finding]:
+def _findings(
+    settings: Settings, name: str, cases: Sequence[str], announce: Callable[[str], None]
+) -> Iterator[Finding]:
     try:
         config = load_config(settings)
         backend = find_backend(name, config.backends)
@@ -82,6 +86,9 @@ def _findings(settings: Settings, name: str, announce: Callable[[str], None]) ->
     origin = settings.config_path if name.partition("@")[0] in config.backends else "built in"
     yield Finding("configuration", "ok", f"{backend.description} ({origin})")
     pack = Catalog(settings.home, {}).provide("onnx", announce, never, None)
+    cases = [f"test_{each.removeprefix('test_')}" for each in cases]
+    if unknown := sorted(set(cases) - {info.name for info in pack.infos}):
+        raise OpverdictError(f"there is no official case {unknown[0]!r}")
     try:
         yield _lists(backend, pack)
     except OpverdictError as error:
@@ -95,7 +102,7 @@ def _findings(settings: Settings, name: str, announce: Callable[[str], None]) ->
             slot = pool.slots(never)[0]
             yield Finding("environment", "ok", str(environments.find(backend)))
             with shared_use(settings.home, slot.backend):
-                yield from _on_slot(slot, pack, pool.policy)
+                yield from _on_slot(slot, pack, pool.policy, dict.fromkeys(cases, "as asked") | _CASES)
     except OpverdictError as error:
         yield _broken("environment", error)
 
@@ -116,7 +123,7 @@ def _lists(backend: Backend, pack: Pack) -> Finding:
     return Finding("lists", "ok", detail)
 
 
-def _on_slot(slot: Slot, pack: Pack, policy: Policy) -> Iterator[Finding]:
+def _on_slot(slot: Slot, pack: Pack, policy: Policy, cases: Mapping[str, str]) -> Iterator[Finding]:
     step, fault = "canaries", None
     try:
         slot.ready()
@@ -135,11 +142,11 @@ def _on_slot(slot: Slot, pack: Pack, policy: Policy) -> Iterator[Finding]:
         working = [_both_ways(CANARIES[name]) for name, each in canaries.items() if _is_right(each)]
         step, results = "cases", {}
         for position, info in enumerate(pack.infos):
-            if info.name in _CASES:
+            if info.name in cases:
                 case = policy.adjust(info, pack.case(position))
                 skipped = policy.skip_reason(info, case)
                 result = Result(Outcome.SKIPPED, skipped) if skipped else _attempt(slot, case, info)
-                results[f"{info.name} ({_CASES[info.name]})"] = result
+                results[f"{info.name} ({cases[info.name]})"] = result
                 working += [case] if _is_right(result) else []
         yield from _judged(step, slot.backend, results)
         yield from _idle(slot, [*canaries.values(), *results.values()])

@@ -17,6 +17,8 @@ _REFUSAL = re.compile(
     r"|only supports?\b|supports? only",
     re.IGNORECASE,
 )
+_WARNING = re.compile(r"warning\s*[:\]]|^\W*warn(ing)?\b", re.IGNORECASE)
+_SIGNALLED = range(129, 160)  # 128 + N is how a shell reports the signal N, here or on a board
 
 
 class Unsupported(Exception):
@@ -35,6 +37,12 @@ class Crashed(Exception):
         """`returncode` is negative for a signal, as `subprocess` gives it."""
         printed = _as_text(stderr)
         return cls(f"{describe_death(name, returncode, printed)}\n{printed}".strip())
+
+    @classmethod
+    def if_signalled(cls, name: str, returncode: int, stderr: bytes | str | None) -> Crashed | None:
+        if returncode in _SIGNALLED:
+            return cls.of(f"{name} exited with status {returncode}, so what it ran", 128 - returncode, stderr)
+        return cls.of(name, returncode, stderr) if returncode < 0 else None
 
 
 class Model(NamedTuple):
@@ -160,6 +168,12 @@ def _as_text(printed: object) -> str:
     if isinstance(printed, bytes):
         printed = printed.decode(errors="replace")
     return printed.strip() if isinstance(printed, str) else ""
+
+
+def matches_refusal(patterns: Sequence[str], text: str) -> bool:
+    """By a user's `unsupported_messages`. A warning is never the reason for a failure."""
+    said = "\n".join(line for line in text.split("\n") if not _WARNING.search(line))
+    return any(re.search(pattern, said) for pattern in patterns)
 
 
 def reads_as_refusal(error: BaseException) -> bool:

@@ -302,12 +302,11 @@ def _run(
 
 
 def _as_crash(error: BaseException | None) -> Crashed | None:
-    if isinstance(error, subprocess.CalledProcessError) and error.returncode < 0:
-        program = error.cmd[0] if isinstance(error.cmd, (list, tuple)) else error.cmd
-        name = os.path.basename(
-            os.fsdecode(program).partition(" ")[0] if program is error.cmd else os.fsdecode(program)
-        )
-        return Crashed.of(name, error.returncode, error.stderr or error.stdout)
+    if isinstance(error, subprocess.CalledProcessError):
+        program = error.cmd[0] if error.cmd and isinstance(error.cmd, (list, tuple)) else error.cmd
+        words = os.fsdecode(program) if isinstance(program, bytes) else str(program)
+        name = os.path.basename(words.partition(" ")[0] if program is error.cmd else words)
+        return Crashed.if_signalled(name, error.returncode, error.stderr or error.stdout)
     return error if isinstance(error, Crashed) else None
 
 

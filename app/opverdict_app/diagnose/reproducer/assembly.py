@@ -89,7 +89,7 @@ def reproducer_of(
         yield Reproducer(
             folder,
             texts.markdown_for(subject, files, script, adapter, pins=pinned, archive=archive),
-            [*remarks, *texts.notes_on(subject, script, adapter)],
+            [*remarks, *texts.notes_on(subject, script, adapter), *texts.needs(subject, script, adapter)],
         )
 
 

@@ -20,6 +20,7 @@ _LONGEST_LOG = 6000  # characters
 _LONGEST_SCRIPT = 30_000  # characters; an issue on GitHub may have 65,536
 _HARMLESS = (Outcome.INEXACT, Outcome.ACCEPTABLE)
 _ON_REQUEST = "`opverdict reproduce --text-options` gives all but what is plainly a credential."
+_TO_IMPORT = "Install it beside the requirements, or name its folder in `PYTHONPATH`."
 _GISTS = {
     Outcome.PASS: "right answer",
     Outcome.INEXACT: "answer is off by rounding",
@@ -75,6 +76,7 @@ def markdown_for(
         script=script,
         adapter=adapter,
         notes=list(notes_on(subject, script, adapter)),
+        needs=list(needs(subject, script, adapter)),
         log=shorten(subject.result.evidence.log or "", _LONGEST_LOG),
         actual=about_actual(subject, files, script),
         archive=archive,
@@ -99,8 +101,6 @@ def _notes_on_adapter(adapter: OwnAdapter) -> Iterator[str]:
             f"The archive's `adapter/` holds the adapter's source: {code(', '.join(adapter.code), 600)}. "
             "Any other package, program or file that it uses must be there too."
         )
-    if adapter.is_cut_short or not adapter.code:
-        yield f"The adapter {code(adapter.name)} must be importable, with all that it imports."
     if adapter.left_out:
         yield (
             f"Options that may be secret are left out: {code(', '.join(adapter.left_out), 600)}. "
@@ -132,8 +132,6 @@ def notes_on(subject: Subject, script: str | None, adapter: OwnAdapter | None) -
         return
     if adapter:
         yield from _notes_on_adapter(adapter)
-    if is_incomplete(backend):
-        yield f"Text that may be secret is `{LEFT_OUT}`, and the script needs it filled in. {_ON_REQUEST}"
     if subject.ignored:
         yield f"The run's sender also set {code(', '.join(subject.ignored), 600)}, which the script lacks."
     if not subject.is_defined:
@@ -150,5 +148,18 @@ def notes_on(subject: Subject, script: str | None, adapter: OwnAdapter | None) -
         yield "The run repeated its calls, or made several at once. The script makes one for each data set."
     if names := variables_left_out(backend):
         yield f"The backend also sets the variables {code(', '.join(names))}."
-    if backend.adapter == "onnx-backend" and not backend.packages:
-        yield f"The module {code(str(backend.options.get('module')))} must be importable."
+
+
+def needs(subject: Subject, script: str | None, adapter: OwnAdapter | None) -> Iterator[str]:
+    """What its reader must supply before the script can run."""
+    backend = subject.backend
+    if not script:
+        return
+    if adapter and (adapter.is_cut_short or not adapter.code):
+        yield f"The adapter {code(adapter.name)} must be importable, with all that it imports. {_TO_IMPORT}"
+    if backend.adapter == "onnx-backend" and (not backend.packages or "PYTHONPATH" in backend.env):
+        yield f"The module {code(str(backend.options.get('module')))} must be importable. {_TO_IMPORT}"
+    if backend.adapter == "command":
+        yield "The program is not included. Set the script's `FOLDER` and `COMMAND` to where you have it."
+    if is_incomplete(backend):
+        yield f"Text that may be secret is `{LEFT_OUT}`, and the script needs it filled in. {_ON_REQUEST}"

@@ -1,5 +1,6 @@
 """What to do about each problem that `backends check` finds."""
 
+import builtins
 import re
 from collections.abc import Mapping
 
@@ -10,7 +11,8 @@ FOR_REPEAT = (
 )
 NOTHING_ANSWERED = (
     "no case was answered rightly, so nothing shows that the backend works",
-    "If it declines them all, see that only true refusals count as such, and run a case that it supports.",
+    "If it declines them all, see that only true refusals count as such, and add an official case that it "
+    "supports, as in `-n test_neg`.",
 )
 
 _BY_WORDS = {
@@ -18,6 +20,11 @@ _BY_WORDS = {
     'folder in env = { PYTHONPATH = "FOLDER" }.',
     "there is no program": "Correct the command's first item. A path starts at the folder of opverdict.toml, "
     "and a bare name is looked for on PATH.",
+    "#! line ends in CRLF": "Save the script with LF line endings, and see that its #! line names an "
+    "interpreter that is installed.",
+    "does not begin with #!": "Build the program for this host, or begin the script with a #! line.",
+    "compile_command made no program": "It must write an executable file into {build}, under the name that "
+    "`command` begins with.",
     "version_command": "It must print the version and exit with 0. Try it in a terminal.",
     "but wrote no output_": "The program must write output_0.pb, output_1.pb and so on into {outputs} before "
     "it exits. A board's files must be copied back.",
@@ -37,13 +44,13 @@ _FOR_CANARIES = (
     "Make a float32 Add, Relu, Mul or Identity work, or decline all four. No run starts before that."
 )
 _TO_DECLINE = {
-    "command": "exit with status 3, or match the program's words with `unsupported_messages`",
+    "command": "exit with status 3, or match the last line of its stderr with `unsupported_messages`",
     "onnx-backend": "name the exception in `unsupported_errors`, or match its words with "
     "`unsupported_messages`",
     "converter": "have the function raise NotImplementedError",
 }
-_EXCEPTION = re.compile(r"while \w+: (\w+(?:Error|Exception)):")
-_TOO_BROAD = {"RuntimeError", "ValueError", "TypeError", "KeyError", "IndexError", "AssertionError"}
+_EXCEPTION = re.compile(r"while \w+: (\w*(?:Error|Exception))\b")
+_TOO_BROAD = {*dir(builtins), "CalledProcessError"}
 
 
 def _by_words(message: str) -> str | None:
@@ -51,7 +58,8 @@ def _by_words(message: str) -> str | None:
 
 
 def for_broken(step: str, message: str) -> str:
-    return _by_words(message) or _BY_STEP.get(step, _FOR_CANARIES)
+    usual = _FOR_CANARIES if "a trivial" in message or "the trivial" in message else _BY_STEP["start"]
+    return _by_words(message) or _BY_STEP.get(step, usual)
 
 
 def for_versions(adapter: str, versions: Mapping[str, str]) -> str | None:
@@ -72,7 +80,10 @@ def for_failure(adapter: str, result: Result) -> str:
             "See that values, types and shapes reach the runtime and come back unchanged, in the graph's "
             "order. If they do, the fault is the runtime's; if it computes in float16, set `precision`."
         )
-    return _by_words(result.message) or f"If the runtime lacks this, {_to_decline(adapter, result)}."
+    return _by_words(result.message) or (
+        "This may be a fault of the runtime, or of a tool on this host such as an old compiler. Only if the "
+        f"runtime means to decline the case, {_to_decline(adapter, result)}."
+    )
 
 
 def for_refusal(adapter: str, result: Result) -> str:
@@ -83,7 +94,9 @@ def for_refusal(adapter: str, result: Result) -> str:
 
 def _to_decline(adapter: str, result: Result) -> str:
     raised = _EXCEPTION.match(result.message)
-    if adapter == "onnx-backend" and raised and raised[1] not in _TOO_BROAD:
+    if adapter == "onnx-backend" and raised:
+        if raised[1] in _TOO_BROAD:
+            return f"match its own words with `unsupported_messages`, since faults raise {raised[1]} too"
         return f'set unsupported_errors = ["{raised[1]}"], unless faults raise that too'
     return _TO_DECLINE.get(
         adapter, "raise Unsupported in the adapter, or recognise the error in is_refusal()"

@@ -17,7 +17,7 @@ import onnx
 from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.core.text import plural, shorten
 from opverdict.core.values import Value
-from opverdict.executor.adapter import Adapter, Crashed, Model, Session, Unsupported
+from opverdict.executor.adapter import Adapter, Crashed, Model, Session, Unsupported, matches_refusal
 from opverdict.process.child import describe_exit
 from opverdict.process.keeper import scratch_folder
 from opverdict.runtimes.command import placeholders, program
@@ -25,7 +25,6 @@ from opverdict.suites import models, protos
 from opverdict.suites.user_files import content_of
 
 _DECLINED = 3
-_SIGNALLED = range(129, 160)  # 128 + N is how a shell reports the signal N, here or on a board
 _OUTPUT = re.compile(r"output_\d+\.pb")
 _LONGEST_VERSION = 200
 
@@ -168,11 +167,10 @@ def _place(source: bytes | str, folder: Path) -> tuple[Path, onnx.GraphProto]:
 
 def _raise_for_status(ended: program.Ended, refusals: Sequence[str]) -> None:
     name, status, words = ended.name, ended.status, ended.words
-    if status < 0:
-        raise Crashed.of(name, status, words)
-    if status in _SIGNALLED:
-        raise Crashed.of(f"{name} exited with status {status}, so what it ran", 128 - status, words)
-    if status == _DECLINED or (status and any(re.search(pattern, words) for pattern in refusals)):
+    if crash := Crashed.if_signalled(name, status, words):
+        raise crash
+    last_line = words.rpartition("\n")[2]  # an earlier one may be a banner, which every call prints
+    if status == _DECLINED or (status and matches_refusal(refusals, last_line)):
         raise Unsupported(words or f"{name} exited with status {status}")
     if status:
         raise ProgramFailed(f"{name} exited with status {status}: {words}".removesuffix(": "))

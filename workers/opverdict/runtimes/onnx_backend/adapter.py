@@ -6,7 +6,6 @@ Options: `module`, `device`, `arguments`, `unsupported_errors`, `unsupported_mes
 from __future__ import annotations
 
 import pkgutil
-import re
 import sys
 import unittest
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from typing import Any
 import onnx
 
 from opverdict.core.errors import BrokenBackend
-from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, describe_error
+from opverdict.executor.adapter import Adapter, Model, Session, Unsupported, describe_error, matches_refusal
 
 
 class PreparedSession(Session):
@@ -68,7 +67,7 @@ class OnnxBackendAdapter(Adapter):
             from_pytest_skip
             or isinstance(error, (NotImplementedError, unittest.SkipTest, *self._refusals))
             or any(kind.__name__ in self._refusal_names for kind in type(error).__mro__)
-            or any(re.search(pattern, describe_error(error)) for pattern in patterns)
+            or matches_refusal(patterns, describe_error(error))
         )
 
 
