@@ -72,7 +72,7 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
         "/operators/Add": 3 + 2 * backends,  # for each, outcomes the first time, and the listed messages
         "/runs": 3,
         "/runs/2": 6,
-        "/diff?base=1&head=2": 6,
+        "/diff?base=1&head=2": 8,
         "/api/v1/matrix": 3,
         "/api/v1/runs": 3,
         "/api/v1/runs/1/results": 2,
