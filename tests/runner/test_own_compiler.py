@@ -1,9 +1,11 @@
 """A user's adapter for a compiler: its deadlines, its helpers' deaths, its kept files and its reproducers."""
 
+import contextlib
 import io
 import json
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import zipfile
@@ -266,3 +268,11 @@ def test_a_submitted_run_of_a_class_keeps_its_files_and_has_a_reproducer(own, ba
     files, ended = reproduced(written(own, str(run["id"]), "wrong"), bare_python, tmp_path)
     assert f"kept/{PAGE}" in files
     assert "got -1.0, expected 1.0" in ended.stderr
+
+    with (
+        contextlib.closing(sqlite3.connect(own.home / "opverdict.sqlite3", timeout=60)) as database,
+        database,
+    ):
+        database.execute("UPDATE runs SET options = ? WHERE id = ?", ['{"python": "/sent"}', run["id"]])
+    refused = own("reduce", run["id"], "wrong", "-o", "reduced")
+    assert (refused.returncode, "was submitted with python" in refused.stderr) == (2, True)
