@@ -11,12 +11,12 @@ class OldAdapter(OrtAdapter):
     def describe(self):
         return {**super().describe(), "onnxruntime": os.environ["RELEASE"]}
 
-    def _create(self, source, settings, recipe):
+    def _create(self, source, *others):
         model = onnx.load(source) if isinstance(source, str) else onnx.load_from_string(bytes(source))
         for attribute in (each for node in model.graph.node for each in node.attribute):
             if attribute.name == "local_window_size":
                 attribute.i += int(os.environ["EXTRA"])
-        return super()._create(model.SerializeToString(), settings, recipe)
+        return super()._create(model.SerializeToString(), *others)
 
 
 ADAPTER = OldAdapter
