@@ -88,7 +88,7 @@ def test_a_local_module_is_asked_for_and_cannot_end_the_script_well(tmp_path):
     backend = Backend("b", "onnx-backend", {"module": "mine"}, packages=("scipy",), env={"PYTHONPATH": "."})
 
     assert "called sys.exit(0)" in ending(tmp_path, backend).stderr
-    [need] = needs(SimpleNamespace(backend=backend), "a script", None)
+    need, _ = needs(SimpleNamespace(backend=backend), "a script", None)
     assert need.startswith("The module `mine` must be importable")
 
 

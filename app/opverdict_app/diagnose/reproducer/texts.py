@@ -156,9 +156,11 @@ def needs(subject: Subject, script: str | None, adapter: OwnAdapter | None) -> I
     if not script:
         return
     if adapter and (adapter.is_cut_short or not adapter.code):
-        yield f"The adapter {code(adapter.name)} must be importable, with all that it imports. {_TO_IMPORT}"
+        yield f"The adapter {code(adapter.name)} must be importable, with all that it imports."
+        yield _TO_IMPORT
     if backend.adapter == "onnx-backend" and (not backend.packages or "PYTHONPATH" in backend.env):
-        yield f"The module {code(str(backend.options.get('module')))} must be importable. {_TO_IMPORT}"
+        yield f"The module {code(str(backend.options.get('module')))} must be importable."
+        yield _TO_IMPORT
     if backend.adapter == "command":
         yield "The program is not included. Set the script's `FOLDER` and `COMMAND` to where you have it."
     if is_incomplete(backend):
