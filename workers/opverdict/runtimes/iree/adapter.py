@@ -7,6 +7,7 @@ import math
 import re
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,8 @@ class IreeSession(Session):
     def run(self, inputs: dict[str, Any]) -> Sequence[Any]:
         results = self.repeater(inputs)()
         views = [results.get_as_object(number, rt.HalBufferView) for number in range(len(results))]
-        return [self._read(view, declared) for view, declared in zip(views, self._declared)]
+        declared = chain(self._declared, repeat(None))  # a surplus output must reach the comparison
+        return list(map(self._read, views, declared))
 
     def repeater(self, inputs: dict[str, Any]) -> Callable[[], Any]:
         arguments = rt.VmVariantList(len(inputs))
