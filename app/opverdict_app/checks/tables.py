@@ -29,6 +29,9 @@ checks = Table(
     Column("request_digest", Text),
     Column("created_at", Moment, nullable=False),
     Column("finished_at", Moment),
+    Column("priority", Text, nullable=False, server_default="normal"),
+    Column("in_merge_queue", Boolean, nullable=False, server_default=false()),
+    Column("superseded_by", Integer),  # a newer check's id, which pruning may have deleted
     Index("ix_checks_commit", "project", "commit"),  # the search for a tested ancestor
     Index("ix_checks_branch", "project", "branch", "id"),  # a branch's previous check, and its timeline
     Index("ix_checks_state", "state"),  # those that are yet to be concluded

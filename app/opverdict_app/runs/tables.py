@@ -87,6 +87,7 @@ runs = Table(
     Column("created_at", Moment, nullable=False),
     Column("started_at", Moment),
     Column("finished_at", Moment),
+    Column("priority", Text, nullable=False, server_default="normal"),  # its check's
     Index("ix_runs_latest", "suite", "backend", "id"),  # the matrix's default columns
     Index("ix_runs_branch", "suite", "backend", "branch", "id"),  # those of a named branch
     Index("ix_runs_check", "check_id"),
