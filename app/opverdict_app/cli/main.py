@@ -92,9 +92,9 @@ def _options(
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy only compares here; its threads would spin
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
-    exit_on_signals()
     try:
-        app(prog_name="opverdict")
+        with exit_on_signals():
+            app(prog_name="opverdict")
     except Exception as error:
         message = _explain(error)
         if message is None:

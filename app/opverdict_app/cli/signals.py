@@ -2,26 +2,75 @@
 
 import os
 import signal
+import sys
+import threading
 import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opverdict.core.errors import OpverdictError
 
 _ECHO_SECONDS = 2  # `timeout` and `uv run` deliver one signal twice, and so does a quick finger
+_WATCH_SECONDS = 0.1
 
 
-def exit_on_signals() -> None:
-    """Only the first signal raises: a second exception would tear through the clearing up.
+class _Interrupted(KeyboardInterrupt):
+    """Unlike its base, it can be referred to weakly."""
 
-    A later one ends the process on the spot, and is cleared up after like kill -9.
+
+class _Terminated(SystemExit):
+    """Likewise."""
+
+
+def _report_unraisable(dropped: "sys.UnraisableHookArgs") -> None:
+    if not isinstance(dropped.exc_value, _Interrupted | _Terminated):
+        sys.__unraisablehook__(dropped)
+
+
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Only one exception is under way at a time: a second would tear through the clearing up.
+
+    A later signal ends the process on the spot, and is cleared up after like kill -9.
     """
-    first: float | None = None
+    ended = threading.Event()
+    raised: weakref.ref[BaseException] | None = None
+    since, status = 0.0, 0
+
+    def stop(number: int) -> BaseException:
+        nonlocal raised, since, status
+        if raised is None:
+            threading.Thread(target=repeat_if_dropped, args=(number,), daemon=True).start()
+        since, status = time.monotonic(), 128 + number
+        error = _Interrupted() if number == signal.SIGINT else _Terminated(status)
+        raised = weakref.ref(error)
+        return error
+
+    def is_dropped() -> bool:
+        return raised is not None and raised() is None and not ended.is_set()
+
+    def repeat_if_dropped(number: int) -> None:
+        # Finalisers and compiled libraries, Pydantic among them, drop whatever is raised inside them.
+        while not ended.wait(_WATCH_SECONDS):
+            if is_dropped():
+                os.kill(os.getpid(), number)
 
     def handle(number: int, _frame: object) -> None:
-        nonlocal first
-        if first is None:
-            first = time.monotonic()
-            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
-        if time.monotonic() - first > _ECHO_SECONDS:
+        if raised is None or is_dropped():
+            raise stop(number)
+        if time.monotonic() - since > _ECHO_SECONDS:
             os._exit(128 + number)
 
+    sys.unraisablehook = _report_unraisable
     signal.signal(signal.SIGTERM, handle)
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is for a shell's background job
         signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    except Exception as error:
+        if not status or isinstance(error, OpverdictError):
+            raise
+        raise SystemExit(status) from None  # a library has made an error of its own from it
+    finally:
+        ended.set()
