@@ -1,6 +1,6 @@
 """Tokens and browser sessions. Only digests of their secrets are kept."""
 
-from sqlalchemy import Column, ForeignKey, Integer, Table, Text
+from sqlalchemy import Boolean, Column, ForeignKey, Integer, Table, Text, false
 
 from opverdict_app.base.database import Moment, metadata
 
@@ -19,6 +19,7 @@ sessions = Table(
     "sessions",
     metadata,
     Column("digest", Text, primary_key=True),
-    Column("token_id", ForeignKey("tokens.id"), nullable=False),
+    Column("token_id", ForeignKey("tokens.id")),  # none if it came by a sign-in link
     Column("expires_at", Moment, nullable=False),
+    Column("is_link", Boolean, nullable=False, server_default=false()),  # yet to be exchanged for a session
 )
