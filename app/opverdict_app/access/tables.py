@@ -1,6 +1,6 @@
 """Tokens and browser sessions. Only digests of their secrets are kept."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Integer, Table, Text, false
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Table, Text, false
 
 from opverdict_app.base.database import Moment, metadata
 
@@ -13,6 +13,7 @@ tokens = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("created_at", Moment, nullable=False),
     Column("revoked_at", Moment),
+    Column("projects", JSON),  # those that it is limited to; null for all
 )
 
 sessions = Table(

@@ -66,7 +66,17 @@ pushed_suites = Table(
     "pushed_suites",
     metadata,
     Column("name", Text, primary_key=True),
+    Column("project", Text, primary_key=True, server_default=""),  # empty for none
     Column("pack_id", ForeignKey("packs.id"), nullable=False),
+)
+
+# The wheels, packs and models that limited tokens have sent. Each file is kept once, whoever sends it.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("project", Text, primary_key=True),
+    Column("created_at", Moment, nullable=False),
 )
 
 # Commits that can be tested on demand, when the culprit is looked for.
