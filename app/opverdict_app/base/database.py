@@ -33,7 +33,7 @@ _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON")
 _SQLITE_BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
 # One for each of the web app's 40 threads and each job, so that no heartbeat waits for a connection.
-_POOL = {"pool_size": 20, "max_overflow": 35}
+_CONNECTIONS, _KEPT_CONNECTIONS = 55, 20
 _CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "extract(epoch from clock_timestamp())::float8",
@@ -51,7 +51,7 @@ MAX_ID = 2**31 - 1  # of an INTEGER column on PostgreSQL
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int = _CONNECTIONS) -> None:
         try:
             parsed = make_url(url.replace("postgres://", "postgresql://", 1))
         except (ArgumentError, ValueError):
@@ -67,7 +67,9 @@ class Database:
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             arguments = {"connect_timeout": _CONNECT_SECONDS}
-            self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True, **_POOL)
+            kept = min(connections, _KEPT_CONNECTIONS)
+            pool = {"pool_size": kept, "max_overflow": connections - kept}
+            self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True, **pool)
         # SQLite's own wait for a writer sleeps and polls; threads of one process queue here instead.
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 

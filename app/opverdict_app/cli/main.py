@@ -14,6 +14,7 @@ from opverdict_app.cli import (
     bench,
     bisect,
     compare,
+    database,
     diff,
     expect,
     fuzz,
@@ -68,6 +69,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(backends.app, name="backends")
+app.add_typer(database.app, name="database")
 app.add_typer(suite.app, name="suite")
 app.add_typer(token.app, name="token")
 

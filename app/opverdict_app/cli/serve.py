@@ -17,6 +17,9 @@ def serve(
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free one.")
     ] = DEFAULT_PORT,
+    processes: Annotated[
+        int, typer.Option(min=1, max=64, metavar="N", help="How many web processes answer on that port.")
+    ] = 1,
 ) -> None:
     """Serve the dashboard and its API. Creates or upgrades the database first."""
     from opverdict_app.base.settings import Settings
@@ -25,7 +28,7 @@ def serve(
 
     start_logging()
     settings = Settings.from_environment()
-    with serving(settings, open_store(settings), listen(host, port)):
+    with serving(settings, open_store(settings), listen(host, port), processes, start_logging):
         pass
 
 

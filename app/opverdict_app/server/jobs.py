@@ -20,6 +20,7 @@ from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.gate.probes import ProbeSweep
 from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.ownership import cancel_abandoned_runs
+from opverdict_app.upkeep.data_folder import RENEW_SECONDS, FolderRenewal
 from opverdict_app.upkeep.retention import prune_in_background
 
 _log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def jobs_of(service: Service) -> list[BackgroundJob]:
         hand_out_work = BackgroundJob(work_embedded, 1)
     return [
         BackgroundJob(lambda service: cancel_abandoned_runs(service.database, service.settings.home), 2),
+        BackgroundJob(FolderRenewal(service.settings.home), RENEW_SECONDS),
         BackgroundJob(LeaseSweep(), lease / 15),
         BackgroundJob(StrandedSweep(), lease / 3),
         BackgroundJob(ProbeSweep(), lease / 3),

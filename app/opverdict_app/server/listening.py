@@ -1,14 +1,11 @@
 """Runs the web app beside whatever the command does."""
 
-import gc
 import socket
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
-import uvicorn
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.access.exposure import Exposure, is_loopback
@@ -16,11 +13,9 @@ from opverdict_app.base.config import load_config
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.base.settings import Settings
-from opverdict_app.server.app import create_app
 from opverdict_app.server.jobs import jobs_of, running_jobs
-
-_SHUTDOWN_SECONDS = 3  # for requests that are under way
-_GC_ALLOCATIONS = 50_000  # between collections; at Python's 700, one wide page sets off dozens
+from opverdict_app.server.web import web_processes, web_thread
+from opverdict_app.upkeep.data_folder import claim_folder
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -36,29 +31,34 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(settings: Settings, database: Database, listener: socket.socket) -> Iterator[str]:
-    """Yields the dashboard's address. After the block it goes on serving, until a signal ends it."""
+def serving(
+    settings: Settings,
+    database: Database,
+    listener: socket.socket,
+    processes: int = 1,
+    prepare: Callable[[], None] = lambda: None,
+) -> Iterator[str]:
+    """Yields the dashboard's address. After the block it goes on serving, until a signal ends it.
+
+    The jobs run here alone, however many web processes there are. Each of those calls `prepare` first.
+    """
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     service = Service(settings, load_config(settings), database, address=url)
+    claim_folder(database, settings.home)
     jobs = jobs_of(service)  # a destination that cannot be used stops it here
-    app = create_app(service, listens_on_loopback=is_loopback(host))
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
-    )
-    gc.freeze()  # or each full collection would walk every imported module, in the middle of a request
-    gc.set_threshold(_GC_ALLOCATIONS)
-    web = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    web.start()
-    typer.echo(f"Dashboard: {url}")
-    if not Exposure(service.config.service, is_loopback(host)).reads_freely:
-        typer.echo("Reading needs a token. To make one: opverdict token create NAME --scope read", err=True)
-    try:
+    with (
+        web_thread(service, listener)
+        if processes == 1
+        else web_processes(service, listener, processes, prepare)
+    ):
+        typer.echo(f"Dashboard: {url}")
+        if not Exposure(service.config.service, is_loopback(host)).reads_freely:
+            typer.echo(
+                "Reading needs a token. To make one: opverdict token create NAME --scope read", err=True
+            )
         with running_jobs(service, jobs):
             yield url
-            while web.is_alive():
+            while not service.stopping.is_set():
                 time.sleep(1)
-        raise OpverdictError("the web server stopped")
-    finally:
-        server.should_exit = True
-        web.join()
+    raise OpverdictError("the service stopped, for the reason above")
