@@ -49,7 +49,7 @@ def test_a_wheel_is_kept_under_its_digest(api, tmp_path):
     assert api.get(place).json() == {"is_stored": False}
     for _ in range(2):
         assert api.put(place, params={"name": WHEEL_NAME}, content=content).json() == {"is_stored": True}
-    [kept] = (tmp_path / "wheels").glob("*/*")
+    [kept] = (tmp_path / "wheels").glob("*/*.whl")
     assert (kept.parent.name, kept.name, kept.read_bytes()) == (digest, WHEEL_NAME, content)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from opverdict.backends.catalog import BUILT_IN as BUILT_IN_BACKENDS
 from opverdict.backends.catalog import find_backend
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Build, BuildRequest, CheckedCommit, CheckRequest, Commit
 from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
@@ -169,7 +169,10 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
     if catalog.is_name(suite) and not is_pushed:  # never a path: one that ends in .py would be executed
         pack: Pack | None = catalog.provide(suite, _log.info, service.stopping.is_set)
     else:
-        pack = PackCache(service.settings.home).get(pushed[suite]) if suite in pushed else None
+        try:
+            pack = PackCache(service.settings.home).get(pushed[suite]) if suite in pushed else None
+        except Damaged as error:
+            raise Damaged(f"{error}; push the suite {suite} again") from error
     if pack is None:
         raise OpverdictError(f"the suite {suite} is no longer on the service; push it again")
     if not pack.infos:

@@ -1,10 +1,9 @@
 """Keeps uploaded wheels, packs and finished runs. They are data: nothing in them is run here."""
 
 import dataclasses
-import hashlib
 import logging
-import shutil
 import tempfile
+import time
 import zipfile
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -16,6 +15,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet.requests import Build
 from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
+from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
 from opverdict.fleet.wire import by_digest, with_contents
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -42,27 +42,21 @@ def scratch_folder(service: Service) -> tempfile.TemporaryDirectory[str]:
 
 
 def has_wheel(service: Service, digest: str) -> bool:
-    return any((service.settings.home / "wheels" / digest).glob("*.whl"))
+    """A damaged one does not count, so that its sender uploads it again."""
+    return intact_wheel(service.settings.home, digest) is not None
 
 
 def has_pack(service: Service, digest: str) -> bool:
-    return (PackCache(service.settings.home).folder / digest).is_dir()
+    return PackCache(service.settings.home).intact(digest) is not None
 
 
 def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
-    with upload.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-            raise Refused(422, "the wheel does not match its digest")
+    if digest_of(upload) != digest:
+        raise Refused(422, "the wheel does not match its digest")
     if not zipfile.is_zipfile(upload):
         raise Refused(422, f"{name} is not a zip archive, as every wheel is")
-    draft = upload.with_name(digest)
-    draft.mkdir()
-    shutil.move(upload, draft / name)
-    try:
-        draft.rename(service.settings.home / "wheels" / digest)
-    except OSError:
-        if not has_wheel(service, digest):  # else its twin came first
-            raise
+    if not intact_wheel(service.settings.home, digest, time.time()):  # else its twin came first
+        store_wheel(service.settings.home, upload, digest, name)
 
 
 def keep_pack(service: Service, upload: Path, digest: str) -> None:
@@ -74,7 +68,7 @@ def keep_pack(service: Service, upload: Path, digest: str) -> None:
 
 
 def uploaded_pack(service: Service, digest: str) -> Pack:
-    if pack := PackCache(service.settings.home).get(digest):
+    if pack := PackCache(service.settings.home).intact(digest):
         return pack
     raise Refused(422, f"no pack with the digest {digest} has been uploaded")
 

@@ -1,6 +1,7 @@
 """`opverdict bench`."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -115,6 +116,7 @@ def compare_speed(
 
 def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict[str, Any]:
     from opverdict.runner.host_locks import exclusive_use
+    from opverdict.runner.integrity import vouched
     from opverdict.runner.interleaved import compare_interleaved
 
     def on_round(number: int, cases: int) -> None:
@@ -124,6 +126,7 @@ def _measure(home: Path, backends: Sequence["Backend"], work: "RunPlan") -> dict
         base, head = (stack.enter_context(closing(proved_slot(home, backend))) for backend in backends)
         stack.enter_context(exclusive_use(home, head.backend, other=base.backend))
         comparisons = compare_interleaved(base, head, work.pack, work.positions, on_round=on_round)
+        vouched({at: each.head for at, each in comparisons.items()}, work.pack, [base, head], time.time())
     sides = {
         side: {"backend": slot.backend.name, "environment": slot.environment}
         for side, slot in zip(_SIDES, (base, head), strict=True)

@@ -1,13 +1,14 @@
 """`opverdict run --package` and `--wheel`: a check's build, on this machine."""
 
-import hashlib
 import shutil
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.requests import Build, checked
+from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
 
 
 def with_own_build(
@@ -25,11 +26,11 @@ def with_own_build(
 
 def _keep(home: Path, wheel: Path) -> Path:
     """Under its digest, or a rebuilt wheel would be given the environment of the one before."""
-    with wheel.open("rb") as file:
-        kept = home / "wheels" / hashlib.file_digest(file, "sha256").hexdigest() / wheel.name
-    if not kept.exists():
+    digest = digest_of(wheel)
+    kept = home / "wheels" / digest / wheel.name
+    if not (kept.exists() and intact_wheel(home, digest, time.time())):
         kept.parent.mkdir(parents=True, exist_ok=True)
         partial = kept.with_suffix(".partial")
         shutil.copyfile(wheel, partial)
-        partial.replace(kept)
+        store_wheel(home, partial, digest, wheel.name)
     return kept

@@ -125,7 +125,7 @@ def _stored_case(
         raise OpverdictError(f"{run!r} is not a run's id; give a model alone, or a run and a case")
     with open_store(settings).read() as connection:
         subject = find_subject(connection, backends, int(run), case)
-    if not (PackCache(settings.home).folder / subject.run.pack_digest).is_dir():
+    if PackCache(settings.home).get(subject.run.pack_digest) is None:
         raise OpverdictError(f"the models of run {run} are not on this host")
     if not backend and subject.ignored:
         raise OpverdictError(

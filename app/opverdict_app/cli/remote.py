@@ -1,6 +1,5 @@
 """The service, as the commands of a CI job see it."""
 
-import hashlib
 import os
 import uuid
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from opverdict.fleet.http import ServiceClient, Unreachable
 from opverdict.fleet.requests import checked
 from opverdict.fleet.transfer import file_chunks, pack_to_tar
 from opverdict.fleet.uploads import Wheel
+from opverdict.fleet.wheels import digest_of
 from opverdict.suites.pack import Pack
 from opverdict_app.cli.terminal import announce
 
@@ -62,8 +62,7 @@ class Remote:
 
     def send_wheel(self, path: Path) -> str:
         name = checked(Wheel, {"name": path.name}, f"--wheel {path}: ").name
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = digest_of(path)
         self._send(f"wheels/{digest}", name, params={"name": name}, content=lambda: file_chunks(path))
         return digest
 

@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NO_VERDICTS, Damaged, OpverdictError
 from opverdict.core.result import Result
 from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.wheels import stored_wheel
 from opverdict.fleet.wire import storable
 from opverdict.runner.shards import LEASE_SECONDS, Claim
+from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Service
 from opverdict_app.fleet import leases
-from opverdict_app.fleet.store import offers, record_status
+from opverdict_app.fleet.store import offers, record_status, suites_waiting_for
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.rules.run import RunState
 
@@ -81,12 +83,28 @@ class DatabaseCoordinator:
         _log.warning("run %d is broken; its page has the worker's reason", run_id)
         self.service.wake()
 
-    def pack(self, digest: str) -> Pack:
-        if (pack := PackCache(self.service.settings.home).get(digest)) is None:
-            raise OpverdictError(f"the pack {digest} is no longer on the service")
-        return pack
+    def pack(self, digest: str, since: float = 0) -> Pack:
+        """One that is lost is built again for the runs that wait for it. Failing that, they are broken."""
+        service = self.service
+        try:
+            if pack := PackCache(service.settings.home).get(digest, since):
+                return pack
+            loss = OpverdictError(f"the pack {digest} is no longer on the service")
+        except Damaged as error:
+            loss = Damaged(f"on the service, {error}; push its suite again, or run the check again")
+        with service.database.read() as connection:
+            waiting = suites_waiting_for(connection, digest)
+        catalog = Catalog(service.settings.home, service.config.suites)
+        if pack := catalog.restore(set(waiting.values()), digest, service.stopping.is_set):
+            return pack
+        for run_id in waiting:  # here, since a worker may have stopped waiting for this answer
+            self.break_run(run_id, f"{NO_VERDICTS}: {loss}")
+        raise loss
 
-    def wheel(self, digest: str) -> Path:
-        for path in (self.service.settings.home / "wheels" / digest).glob("*.whl"):
-            return path
+    def wheel(self, digest: str, since: float = 0) -> Path:
+        try:
+            if path := stored_wheel(self.service.settings.home, digest, since):
+                return path
+        except Damaged as error:
+            raise Damaged(f"on the service, {error}; upload it again") from error
         raise OpverdictError(f"the wheel {digest} is no longer on the service; upload it again")

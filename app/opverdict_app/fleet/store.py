@@ -115,3 +115,11 @@ def oldest_active_runs(connection: Connection, backends: Collection[str], limit:
     query = select(runs.c.id).where(FOR_WORKERS, runs.c.backend.in_(backends)).order_by(runs.c.id)
     ids = connection.scalars(query.limit(limit)).all()
     return sorted(get_runs(connection, ids).values(), key=lambda run: run.id)
+
+
+def suites_waiting_for(connection: Connection, digest: str) -> dict[int, str]:
+    """By run, of those that workers have yet to finish with this pack."""
+    query = (
+        select(runs.c.id, runs.c.suite).join_from(runs, packs).where(FOR_WORKERS, packs.c.digest == digest)
+    )
+    return {row.id: row.suite for row in connection.execute(query)}

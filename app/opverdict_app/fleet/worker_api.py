@@ -1,12 +1,16 @@
 """The routes that workers call. Each is safe to repeat after a lost answer."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
+from opverdict.fleet.downloads import DAMAGED_STATUS
 from opverdict.fleet.protocol import Offer, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
@@ -19,6 +23,7 @@ from opverdict.fleet.wire import (
     results_in,
     with_contents,
 )
+from opverdict.process.child import Stopped
 from opverdict.runner.shards import Claim
 from opverdict_app.access.callers import needs
 from opverdict_app.base.database import MAX_ID
@@ -87,16 +92,23 @@ def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> 
 
 @router.get("/packs/{digest}", response_class=StreamingResponse)
 def download_pack(coordinator: Coordinator, digest: Digest) -> StreamingResponse:
-    try:
-        return StreamingResponse(pack_to_tar(coordinator.pack(digest)), media_type="application/x-tar")
-    except OpverdictError as error:
-        raise HTTPException(404, str(error)) from error
+    with _refusing_a_loss():
+        pack = coordinator.pack(digest, time.time())
+    return StreamingResponse(pack_to_tar(pack), media_type="application/x-tar")
 
 
 @router.get("/wheels/{digest}", response_class=FileResponse)
 def download_wheel(coordinator: Coordinator, digest: Digest) -> FileResponse:
-    try:
-        path = coordinator.wheel(digest)
-    except OpverdictError as error:
-        raise HTTPException(404, str(error)) from error
+    with _refusing_a_loss():
+        path = coordinator.wheel(digest, time.time())
     return FileResponse(path, media_type="application/zip", filename=path.name)
+
+
+@contextmanager
+def _refusing_a_loss() -> Iterator[None]:
+    try:
+        yield
+    except OpverdictError as error:
+        raise HTTPException(DAMAGED_STATUS if isinstance(error, Damaged) else 404, str(error)) from error
+    except Stopped:
+        raise HTTPException(503, "The service is stopping.") from None

@@ -1,8 +1,9 @@
 """The gate's work in `opverdict run`: attempts to submit, and a comparison without a service."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.fleet.requests import faults_of
 from opverdict.process.child import never
 from opverdict.runner.host_locks import shared_use
+from opverdict.runner.integrity import vouched
 from opverdict.runner.judge import Judge
 from opverdict.runner.pool import Pool
 from opverdict.runner.rates import make_attempts
@@ -48,6 +50,7 @@ class LocalAttempter:
     home: Path
     pool: Pool
     pack: Pack
+    _began: float = field(default_factory=time.time)
 
     def attempt(
         self, positions: Sequence[int], count: int, beside: Reference | None, after: Spans
@@ -59,6 +62,7 @@ class LocalAttempter:
             with shared_use(self.home, self.pool.backend, never):
                 judge = Judge(self.pool.slots(never)[0], self.pack, self.pool.policy)
                 results = make_attempts(judge, count, sorted(positions), earlier)
+            vouched(results, self.pack, [judge.slot], self._began)
         except BrokenBackend:
             return {}
         finally:

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from opverdict.core.errors import NO_VERDICTS
 from opverdict.core.result import Result
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.check import Check
@@ -62,6 +63,12 @@ class Prober:
                 if environment is not None and probe.environment != environment:
                     return None
                 return ProbeAnswer(probe.environment, results_of(connection, probe.id, with_details=True))
+        # Only the questions that name an environment are put to the run's own build.
+        if probe and environment is not None and (reason := probe.reason or "").startswith(NO_VERDICTS):
+            with self.service.database.write() as connection:
+                lifecycle.void_run(connection, self.run.id, reason)
+            self.service.wake()
+            raise Pending
         if self.is_overdue or self.check.is_submitted or (probe and not probe.is_active):
             return None
         if probe is None:

@@ -12,6 +12,7 @@ from opverdict.process.child import never
 from opverdict.process.locks import locked
 from opverdict.runner.host_locks import shared_use
 from opverdict.runner.pool import Pool
+from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import OnProgress, PackCache, Recipe
 from opverdict_app.models.checking import check_model, speaking_runs
@@ -36,7 +37,9 @@ def pack_of(
     with locked(wanted.with_suffix(".lock"), should_stop):
         try:
             wanted.write_bytes(content)
-            recipe = Recipe("opverdict.signatures.cases", (str(wanted),), ())
+            recipe = Recipe(
+                "opverdict.signatures.cases", (str(wanted),), tuple(generator_versions().values())
+            )
             return pack_cache.build(recipe, should_stop, on_progress)
         finally:
             wanted.unlink(missing_ok=True)

@@ -210,6 +210,12 @@ def end_run(connection: Connection, run_id: int, state: RunState, reason: str | 
     return True
 
 
+def void_run(connection: Connection, run_id: int, reason: str) -> None:
+    """Breaks a run that has finished, so that it is no baseline and no column of the matrix."""
+    finished = update(runs).where(runs.c.id == run_id, runs.c.state == RunState.FINISHED)
+    connection.execute(finished.values(state=RunState.BROKEN, reason=reason))
+
+
 def renew_ownership(connection: Connection, owner: str) -> None:
     mine = update(runs).where(runs.c.state.in_(ACTIVE), runs.c.owner == owner)
     connection.execute(mine.values(owner_until=clock(connection) + LEASE_SECONDS))

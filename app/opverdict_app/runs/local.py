@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from opverdict.core.errors import BrokenBackend
+from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged
 from opverdict.core.result import Result
 from opverdict.process.child import Stopped
 from opverdict.runner.host_locks import shared_use
+from opverdict.runner.integrity import vouched
 from opverdict.runner.judge import Judge
 from opverdict.runner.pool import Pool
 from opverdict.runner.shards import Claim, work_shard
@@ -96,6 +97,11 @@ class LocalRunner:
         except BrokenBackend as error:
             with self.database.write() as connection:
                 lifecycle.end_run(connection, run_id, RunState.BROKEN, str(error))
+        except Damaged as error:
+            pool.close()
+            with self.database.write() as connection:
+                reason = f"{NO_VERDICTS}: {error}; the next run replaces it"
+                lifecycle.end_run(connection, run_id, RunState.BROKEN, reason)
         if self.stop.is_set():
             raise Stopped
         self.watcher.run_ended(run_id)
@@ -104,7 +110,11 @@ class LocalRunner:
         ledger, host, slot = DatabaseLedger(self.database), socket.gethostname(), judge.slot
         should_stop = slot.should_stop
         judge.amend = partial(ledger.amend, run_id)
-        work = partial(run_and_time, self.home, judge, is_timed=is_timed, on_progress=self.watcher.case_done)
+
+        def work(positions: Sequence[int]) -> Mapping[int, Result]:
+            results = run_and_time(self.home, judge, positions, is_timed, self.watcher.case_done)
+            return vouched(results, judge.pack, [slot])
+
         with shared_use(self.home, slot.backend, should_stop):
             slot.ready()
         with self.database.write() as connection:

@@ -1,8 +1,6 @@
 """Removes old history, and the files that nothing needs any more."""
 
 import logging
-import re
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -16,7 +14,7 @@ from opverdict.core.text import plural
 from opverdict.process.locks import is_held, locked
 from opverdict.suites.catalog import BUILT_IN, recipe_for
 from opverdict.suites.pack import Pack
-from opverdict.suites.pack_cache import PackCache
+from opverdict.suites.pack_cache import DIGEST, PackCache, discard
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.models.comparing.store import delete_comparison, old_comparisons
@@ -41,7 +39,6 @@ from opverdict_app.upkeep.store import (
 
 _log = logging.getLogger(__name__)
 _TEXTS_AT_ONCE = 5000
-_DIGEST = re.compile("[0-9a-f]{64}")
 
 
 class Removal(NamedTuple):
@@ -136,7 +133,7 @@ def _packs(
         with database.write() as connection:
             is_released = release_pack(connection, digest)
         if is_released:
-            _discard(pack_cache.folder / digest)
+            discard(pack_cache.folder / digest)
 
     old = {folder.name for folder in _old_by_digest(pack_cache.folder, cutoff)}
     uncached = {digest for digest in spare if not (pack_cache.folder / digest).exists()}
@@ -153,20 +150,20 @@ def _packs_of_seeds(home: Path, cutoff: datetime) -> Iterator[Removal]:
         except OpverdictError:
             continue
         if pack.built_with.get("seed", "0") != "0" and all(info.is_graph for info in pack.infos):
-            yield Removal("pack", folder.name[:12], partial(_discard, folder))
+            yield Removal("pack", folder.name[:12], partial(discard, folder))
 
 
 def _wheels(home: Path, cutoff: datetime, needed: set[str]) -> Iterator[Removal]:
     for folder in _old_by_digest(home / "wheels", cutoff):
         if folder.name not in needed:
-            yield Removal("wheel", folder.name[:12], partial(_discard, folder))
+            yield Removal("wheel", folder.name[:12], partial(discard, folder))
 
 
 def _environments(home: Path, cutoff: datetime) -> Iterator[Removal]:
     def remove(mark: Path) -> None:
         with locked(mark.parent.with_suffix(".lock")):  # its builder's
             if _is_older(mark, cutoff):
-                _discard(mark.parent)
+                discard(mark.parent)
 
     for mark in sorted(home.glob("environments/*/packages.json")):
         if _is_older(mark, cutoff):
@@ -181,7 +178,7 @@ def _owner_locks(home: Path, cutoff: datetime) -> Iterator[Removal]:
 
 def _old_by_digest(parent: Path, cutoff: datetime) -> list[Path]:
     return sorted(
-        path for path in parent.glob("*") if _DIGEST.fullmatch(path.name) and _is_older(path, cutoff)
+        path for path in parent.glob("*") if DIGEST.fullmatch(path.name) and _is_older(path, cutoff)
     )
 
 
@@ -190,12 +187,3 @@ def _is_older(path: Path, cutoff: datetime) -> bool:
         return path.stat().st_mtime < cutoff.timestamp()
     except FileNotFoundError:
         return False
-
-
-def _discard(folder: Path) -> None:
-    """Moved aside first, so that half of a folder never passes for the whole."""
-    bin_ = folder.parent / "discarded"
-    with locked(bin_.with_suffix(".lock")):
-        shutil.rmtree(bin_, ignore_errors=True)  # left by an interruption
-        if folder.exists():
-            shutil.rmtree(folder.rename(bin_))

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import re
 import shutil
@@ -19,16 +20,17 @@ from typing import Any
 from opverdict.backends import ages
 from opverdict.backends.definition import NVIDIA_LIBRARIES, Backend
 from opverdict.backends.gpus import uses_nvidia
-from opverdict.core.errors import BrokenBackend
+from opverdict.backends.seals import READY, Seal
+from opverdict.core.errors import BrokenBackend, Damaged
 from opverdict.process.child import never, run_program
 from opverdict.process.locks import locked
 
+_log = logging.getLogger(__name__)
 NOTHING_FITS = "No solution found"
 # After a release's date, until there are wheels for this Python. What comes with it may be a day late.
 _LATER_DAYS = (1, 90, 180, 365, 730)
 # On PyPI these are only source, which fetches the wheel from NVIDIA's own index.
 _TENSORRT = re.compile(r"tensorrt(-cu1[1-3](-libs)?)?")
-_READY = "packages.json"  # written last, so that an interrupted build is started again
 
 # Run at each start of the environment's Python. Without a cache every restart after a crash compiles NumPy
 # anew. The cache is inside the environment, so PYTHONDONTWRITEBYTECODE still keeps the user's folders clean.
@@ -48,19 +50,21 @@ class Environments:
             return backend.python or sys.executable
         folder = self._folder_for(backend)
         python = folder / "bin" / "python"
-        if not ((folder / _READY).exists() and python.exists()):
+        if not ((folder / READY).exists() and python.exists()):
             return None
         with contextlib.suppress(OSError):  # read-only, or just removed
-            os.utime(folder / _READY)  # its last use, for retention
+            os.utime(folder / READY)  # its last use, for retention
         return str(python)
 
     def provide(self, backend: Backend, should_stop: Callable[[], bool] = never) -> str:
-        if python := self.find(backend):
-            return python
+        """Like `find`, but builds the environment if it is missing or damaged."""
+        if backend.python or not (backend.packages or backend.npm_packages):
+            return backend.python or sys.executable
         folder = self._folder_for(backend)
-        with locked(folder.with_suffix(".lock"), should_stop):
-            if not self.find(backend):
-                _build(folder, backend, should_stop)
+        if not (self.find(backend) and _is_intact(folder)):
+            with locked(folder.with_suffix(".lock"), should_stop):
+                if not (self.find(backend) and _is_intact(folder)):
+                    _build(folder, backend, should_stop)
         return str(folder / "bin" / "python")
 
     def _folder_for(self, backend: Backend) -> Path:
@@ -99,19 +103,39 @@ def _contents(backend: Backend) -> dict[str, Any]:
     }
 
 
+def _is_intact(folder: Path) -> bool:
+    try:
+        Seal(folder).verify()
+    except Damaged as error:
+        _log.warning("%s", error)
+        return False
+    return True
+
+
 def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
     ages.require_known_release(backend)
     if backend.npm_packages and (lacking := [name for name in ("node", "npm") if not shutil.which(name)]):
         raise BrokenBackend(f"{backend.name} needs Node.js, and PATH has no {' or '.join(lacking)}")
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        _install_python_packages(folder, _for_this_host(backend, should_stop), should_stop)
+    fitted = _for_this_host(backend, should_stop)
+
+    def install(is_cached: bool) -> None:
+        (folder / READY).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        _install_python_packages(folder, fitted, is_cached, should_stop)
         if backend.npm_packages:
             _install_npm_packages(folder, backend, should_stop)
+        Seal(folder).make(is_trusted=not is_cached)  # a few wheels list their own files wrongly
+
+    try:
+        try:
+            install(is_cached=True)
+        except Damaged as error:  # uv links files from its cache, which so shares an environment's damage
+            _log.warning("%s; installing it without uv's cache, which `uv cache clean` empties", error)
+            install(is_cached=False)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    (folder / _READY).write_text(json.dumps(_contents(backend)))
+    (folder / READY).write_text(json.dumps(_contents(backend)))
 
 
 def _for_this_host(backend: Backend, should_stop: Callable[[], bool]) -> Backend:
@@ -130,12 +154,15 @@ def _for_this_host(backend: Backend, should_stop: Callable[[], bool]) -> Backend
     return fitted(backend, resolve)
 
 
-def _install_python_packages(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
+def _install_python_packages(
+    folder: Path, backend: Backend, is_cached: bool, should_stop: Callable[[], bool]
+) -> None:
     task = f"install {' '.join(backend.packages) or 'numpy'}"
-    _uv(task, ["venv", "--python", sys.executable, str(folder)], should_stop)
+    # An executor of the damaged environment may still be writing its bytecode there.
+    _uv(task, ["venv", "--allow-existing", "--python", sys.executable, str(folder)], should_stop)
     site_packages = _site_packages(folder)
     Path(site_packages, "opverdict-bytecode.pth").write_text(_CACHE_BYTECODE)
-    options = ["--python", str(folder)]
+    options = ["--python", str(folder), *([] if is_cached else ["--no-cache"])]
     if backend.excluded_packages:
         excluded = folder / "excluded.txt"
         excluded.write_text("\n".join(backend.excluded_packages))

@@ -19,7 +19,7 @@ from opverdict.cutting.allowances import arrays_of
 from opverdict.cutting.answers import RANDOM, Expected, Unanswerable, expected_of
 from opverdict.cutting.beside import choose_inputs
 from opverdict.cutting.coarsening import ALWAYS_COARSENING
-from opverdict.cutting.manifest import FILE, ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
+from opverdict.cutting.manifest import ORIGINS, WHOLE, CutManifest, CutNode, CutRequest
 from opverdict.cutting.margins import Margins
 from opverdict.cutting.pieces import Piece
 from opverdict.cutting.priming import primed_inputs
@@ -36,7 +36,7 @@ from opverdict.inspection.nodes import OF_SHAPES
 from opverdict.suites import graphs
 from opverdict.suites.fitting import in_words
 from opverdict.suites.installed import generator_versions
-from opverdict.suites.pack import write_pack
+from opverdict.suites.pack import CUT_FILE, write_pack
 from opverdict.suites.pack_cache import OnProgress, report_progress
 from opverdict.suites.user_files import Malformed
 
@@ -63,7 +63,7 @@ def main(folder: str, request_json: str) -> None:
     def cases() -> Iterator[tuple[CaseInfo, Case]]:
         yield from cut.cases()
         text = cut.manifest.to_text()
-        Path(folder, FILE).write_text(text)
+        Path(folder, CUT_FILE).write_text(text)
         built_with["cut"] = hashlib.sha256(text.encode()).hexdigest()[:16]  # so the digest covers it
 
     Path(folder).mkdir(parents=True, exist_ok=True)

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from opverdict.suites.pack import CUT_FILE
 from opverdict.suites.pack_cache import Recipe
 
 WHOLE = "whole_model"  # the name of the one case that is not a node
-FILE = "cut.json"
 # Of expected values, from the most trusted.
 ORIGINS = {"spec": "the spec", "reference": "the reference evaluator", "onnxruntime": "onnxruntime"}
 
@@ -55,5 +55,5 @@ class CutManifest:
 
     @classmethod
     def read(cls, pack_folder: Path) -> Self:
-        document = json.loads((pack_folder / FILE).read_text())
+        document = json.loads((pack_folder / CUT_FILE).read_text())
         return cls(**document | {"nodes": [CutNode(*row) for row in document["nodes"]]})

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class ComputeUnit:
         self.device = device
         self.home = environments.home
         self.holder: str | None = None
+        self.setbacks: deque[int] = deque(maxlen=1000)  # a run's id for each time that it met damage here
         # For each backend, its own runtime and the last build.
         self.slots: dict[tuple[str, bool], CachedSlot] = {}
         self._environments = environments
@@ -56,7 +58,12 @@ class ComputeUnit:
         cached = self.slots.get(key)
         # A slot's digests are of the files as they were when it started, so it serves only one run's backend.
         is_for_one_run = backend.has_digests or backend.adapter == "command"
-        if cached is None or cached.backend != backend or (is_for_one_run and cached.backend is not backend):
+        if (
+            cached is None
+            or cached.backend != backend
+            or (is_for_one_run and cached.backend is not backend)
+            or (cached.slot.seal and cached.slot.seal.is_outdated)
+        ):
             self.close(lambda other: other is cached)
             cached = self.slots[key] = CachedSlot(backend, Slot(self._placed(backend), python), is_own)
         cached.used_at = time.monotonic()

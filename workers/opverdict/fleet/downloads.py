@@ -1,17 +1,23 @@
-"""Packs and wheels, fetched from the service once and verified against their digests."""
+"""Packs and wheels, fetched from the service and verified. A copy that gets damaged is fetched again."""
 
 import hashlib
 import tempfile
 from dataclasses import dataclass
 from email.message import EmailMessage
 from pathlib import Path
+from typing import IO
 
-from opverdict.core.errors import OpverdictError
-from opverdict.fleet.http import ServiceClient
+import httpx2
+
+from opverdict.core.errors import Damaged, OpverdictError
+from opverdict.fleet.http import ServiceClient, ServiceError
 from opverdict.fleet.transfer import pack_from_tar
+from opverdict.fleet.wheels import intact_wheel, store_wheel
 from opverdict.process.locks import locked
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+
+DAMAGED_STATUS = 409  # the service's answer if its own copy is
 
 
 @dataclass(frozen=True)
@@ -23,26 +29,33 @@ class Downloads:
     def pack(self, digest: str) -> Pack:
         pack_cache = PackCache(self.home)
         with locked(pack_cache.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
-            if pack := pack_cache.get(digest):
+            if pack := pack_cache.intact(digest):
                 return pack
             with tempfile.TemporaryFile(dir=pack_cache.folder) as archive:
-                self.client.download(f"{self.routes}/packs/{digest}", archive)
+                self._download(f"packs/{digest}", archive)
                 return pack_from_tar(archive, pack_cache, digest)
 
     def wheel(self, digest: str) -> Path:
-        folder = self.home / "wheels" / digest
-        for path in folder.glob("*.whl"):
+        if path := intact_wheel(self.home, digest):
             return path
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="incoming-", dir=folder.parent) as scratch:
+        folder = self.home / "wheels"
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="incoming-", dir=folder) as scratch:
             draft = Path(scratch) / "wheel"
             with draft.open("w+b") as file:
-                headers = self.client.download(f"{self.routes}/wheels/{digest}", file)
+                headers = self._download(f"wheels/{digest}", file)
                 if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-                    raise OpverdictError(f"the service's copy of the wheel {digest} is damaged")
+                    raise Damaged(f"the wheel {digest} was damaged on its way from the service")
             name = _file_name(headers.get("content-disposition", ""))
-            folder.mkdir(exist_ok=True)
-            return draft.replace(folder / name)
+            return store_wheel(self.home, draft, digest, name)
+
+    def _download(self, path: str, file: IO[bytes]) -> httpx2.Headers:
+        try:
+            return self.client.download(f"{self.routes}/{path}", file)
+        except ServiceError as error:
+            if error.status == DAMAGED_STATUS:
+                raise Damaged(str(error)) from error
+            raise
 
 
 def _file_name(disposition: str) -> str:

@@ -59,7 +59,7 @@ class Coordinator(Ledger, Protocol):
         """For what no other worker could do better, such as a build that does not install."""
 
     def pack(self, digest: str) -> Pack:
-        """From this host's pack cache, fetched and verified first if it is not there."""
+        """From this host's pack cache, fetched and verified first if it is missing or damaged."""
 
     def wheel(self, digest: str) -> Path:
         """Likewise, under its own file name."""

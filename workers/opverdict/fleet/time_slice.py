@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
-from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged, OpverdictError
 from opverdict.core.result import Result
 from opverdict.core.spans import positions_in
 from opverdict.core.timing import BASE_BUILD
@@ -19,8 +19,10 @@ from opverdict.fleet.backend_state import BackendState, differences
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
 from opverdict.fleet.protocol import Coordinator, Offer
+from opverdict.fleet.wheels import stored_wheel
 from opverdict.process.child import Stopped
 from opverdict.runner.host_locks import exclusive_use, shared_use
+from opverdict.runner.integrity import vouched
 from opverdict.runner.interleaved import compare_interleaved
 from opverdict.runner.judge import Judge
 from opverdict.runner.rates import AFTER, ATTEMPTS, make_attempts
@@ -33,6 +35,7 @@ _log = logging.getLogger(__name__)
 _SLICE_SECONDS = 2  # then, once its shard is done, another backend may have the core
 _DEVICE_SLICE_SECONDS = 60  # handing a device over costs a new executor
 _RETRY_SECONDS = 1
+_REPAIRS = 2  # for one run; damage that keeps coming back breaks it
 
 
 class HostFault(Exception):
@@ -51,6 +54,7 @@ class TimeSlice:
     offer: Offer
     host: str
     should_stop: Callable[[], bool]
+    _has_claimed: bool = False
 
     def run(self) -> bool:
         """Whether the run moved on. Raises HostFault, Stopped and Unreachable."""
@@ -66,6 +70,8 @@ class TimeSlice:
                 self.unit.close(lambda cached: cached.backend.name == backend.name)
                 if is_own:
                     raise HostFault(str(error)) from error
+                for digest in self.offer.build.wheels:  # before the build is blamed
+                    stored_wheel(self.unit.home, digest, time.time())
                 self._prove_own_runtime(error)
                 raise
         except _Withdrawn:
@@ -73,10 +79,28 @@ class TimeSlice:
             return True
         except Unreachable:
             raise
-        except OpverdictError as error:
-            _log.error("run %d is broken: %s", self.offer.run_id, error)
-            self.coordinator.break_run(self.offer.run_id, str(error))
+        except Damaged as error:
+            self._start_over(error)
             return True
+        except OpverdictError as error:
+            self._break(str(error))
+            return True
+
+    def _break(self, reason: str) -> None:
+        _log.error("run %d is broken: %s", self.offer.run_id, reason)
+        self.coordinator.break_run(self.offer.run_id, reason)
+
+    def _start_over(self, damage: Damaged) -> None:
+        """With nothing held, the next slice fetches or rebuilds what is damaged."""
+        run_id = self.offer.run_id
+        self.unit.close(lambda cached: cached.backend.name == self.state.backend.name)
+        self.state.forget_build(self.offer)
+        self.unit.setbacks.append(run_id)
+        has_begun = self._has_claimed or bool(self.offer.environment)
+        if (damage.is_silent and has_begun) or self.unit.setbacks.count(run_id) > _REPAIRS:
+            self._break(f"{NO_VERDICTS}: {damage}")
+        else:
+            _log.warning("run %d: %s; trying again", run_id, damage)
 
     @contextmanager
     def _while_offered(self) -> Iterator[Callable[[], bool]]:
@@ -119,6 +143,7 @@ class TimeSlice:
             claim = self.coordinator.claim(run_id, environment, self.host)
             if claim is None:
                 break
+            self._has_claimed = True
             self._work_shard(claim, cached, work)
             has_worked, cached.used_at = True, time.monotonic()
             if cached.used_at > until:
@@ -130,14 +155,21 @@ class TimeSlice:
         home, options, base = self.unit.home, self.offer.options, None
         if BASE_BUILD in options:
             with self._while_offered() as should_stop, _blaming_the_base():
-                backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
+                try:
+                    backend = self.state.base_for(self.offer, self.coordinator.wheel, should_stop)
+                except Damaged as error:  # for good, on the service. The gate can do without this build.
+                    raise BrokenBackend(str(error)) from error
                 base = _proved_base(self.unit, backend, should_stop)
+        work: Work = partial(run_and_time, home, judge, is_timed=self.offer.is_timed)
         if ATTEMPTS in options:
             after = positions_in(options.get(AFTER, []))
-            return partial(_count_failures, home, judge, base, options[ATTEMPTS], after)
-        if base:
-            return partial(compare_builds, home, base, cached.slot, judge.pack)
-        return partial(run_and_time, home, judge, is_timed=self.offer.is_timed)
+            work = partial(_count_failures, home, judge, base, options[ATTEMPTS], after)
+        elif base:
+            work = partial(compare_builds, home, base, cached.slot, judge.pack)
+        # The gate confirms a regression by these, and rot changes no timestamp.
+        since = time.time() if base or ATTEMPTS in options else None
+        slots = [cached.slot, base] if base else [cached.slot]
+        return lambda positions: vouched(work(positions), judge.pack, slots, since)
 
     def _work_shard(self, claim: Claim, cached: CachedSlot, work: Work) -> None:
         """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
@@ -145,7 +177,7 @@ class TimeSlice:
         started = time.monotonic()
         try:
             is_recorded = work_shard(self, claim, cached.slot, work, self.should_stop)
-        except BrokenBackend:
+        except (BrokenBackend, Damaged):
             self._release(claim, name)
             raise
         if is_recorded:

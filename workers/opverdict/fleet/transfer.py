@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.verification import inner_path, verify_pack
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
@@ -43,7 +43,7 @@ def pack_from_tar(file: IO[bytes], pack_cache: PackCache, expected_digest: str) 
             _unpack(file, draft)
             verify_pack(draft, expected_digest)
         except (ValueError, tarfile.TarError) as error:
-            raise OpverdictError(f"the pack is refused: {error}") from error
+            raise Damaged(f"the pack is refused: {error}") from error
         except OSError as error:
             raise OpverdictError(f"the pack cannot be unpacked: {error.strerror}") from error
         return pack_cache.adopt(draft)

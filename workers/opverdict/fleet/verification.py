@@ -9,10 +9,10 @@ from typing import IO, Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationError
 
 from opverdict.core import wire
-from opverdict.core.case import MOST_THREADS, CaseInfo
+from opverdict.core.case import MOST_THREADS, CaseInfo, ModelFile
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Digest, Message
-from opverdict.suites.pack import FORMAT
+from opverdict.suites.pack import FORMAT, digest_of_files
 from opverdict.suites.stored_readings import read_readings
 
 MAX_CASES = 200_000
@@ -153,17 +153,13 @@ def _verified_header(file: IO[bytes], size: int, info: CaseInfo) -> _Header:
 
 
 def _verified_files(root: Path, model: _ModelFile) -> list[Path]:
-    """Hashed as `write_pack` hashes them. The folder's name is in the case, and so under its digest."""
+    """The folder's name is in the case, and so under its digest."""
     stored, _, model_name = model.file.partition("/")
-    names, digest = (model_name, *model.external_data), hashlib.sha256()
+    names = (model_name, *model.external_data)
     paths = [root / inner_path(stored) / inner_path(name) for name in names]
     if "/" in model_name or len(set(names)) < len(names) or not all(map(Path.is_file, paths)):
         raise ValueError(f"the files of {model_name!r} are missing or misnamed")
-    for name, path in zip(names, paths, strict=True):
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-            digest.update(json.dumps([name, file.tell()]).encode())
-    if digest.hexdigest() != stored:
+    if digest_of_files(ModelFile(paths[0], model.external_data)) != stored:
         raise ValueError(f"the files of {model_name!r} do not match their digest")
     return paths
 

@@ -5,12 +5,13 @@ import socket
 import threading
 import time
 import uuid
+from functools import partial
 from importlib import metadata
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import name_devices
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit, ComputeUnits
@@ -66,7 +67,11 @@ class Worker:
             if self._environments.find(state.backend) is None:
                 _log.info("%s: preparing its environment", name)
             for wanted in units[:1] if units[0].device is None else units:
-                cached = wanted.prove(state.backend, True, self.stopping.is_set)
+                prove = partial(wanted.prove, state.backend, True, self.stopping.is_set)
+                try:
+                    cached = prove()
+                except Damaged:  # found only now, so this rebuilds it
+                    cached = prove()
                 state.environment = cached.slot.environment
         except OpverdictError as error:
             self._give_up(state, str(error))

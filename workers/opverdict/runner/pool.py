@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import default_jobs, placements, require_devices
-from opverdict.core.errors import BrokenBackend
+from opverdict.core.errors import BrokenBackend, Damaged
 from opverdict.core.result import Result
 from opverdict.process.child import never
+from opverdict.runner.integrity import vouched
 from opverdict.runner.judge import Judge
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -47,7 +48,9 @@ class Pool:
     def warm_up(self) -> None:
         """Let executors import their runtime while the caller does something else."""
         if not self.needs_installing:
-            with contextlib.suppress(BrokenBackend):  # raised again when there is a run to record it in
+            with contextlib.suppress(
+                BrokenBackend, Damaged
+            ):  # raised again when there is a run to record it in
                 self.slots(never)
 
     def slots(self, should_stop: Callable[[], bool]) -> list[Slot]:
@@ -93,11 +96,12 @@ class Pool:
 
         def work(judge: Judge) -> None:
             for batch in batches:
-                results.update(judge.run(batch, lambda: None))
+                results.update(vouched(judge.run(batch, lambda: None), pack, [judge.slot]))
 
         self.spread(pack, work)
         return {position: results[position] for position in positions}
 
     def close(self) -> None:
-        for slot in self._slots:
-            slot.close()
+        """The next use verifies the environment again."""
+        while self._slots:
+            self._slots.pop().close()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from opverdict.backends.environments import describe_libraries
 from opverdict.backends.gpus import describe_gpus, uses_nvidia
 from opverdict.backends.host import describe_host
 from opverdict.backends.identity import digest_of_definition
+from opverdict.backends.seals import Seal
 from opverdict.core import wire
 from opverdict.core.case import Case, CaseInfo
 from opverdict.core.errors import BrokenBackend, OpverdictError
@@ -42,6 +44,7 @@ class Slot:
         self.environment: dict[str, str] = {}
         self.cases_run = 0  # cases that the present executor has been given
         self.oracles = OracleProcess(backend.memory_mb, lambda: self.should_stop())
+        self.seal = Seal.of(python)
         self._python = python
         self._definition = digest_of_definition(backend) if backend.has_digests else None
         self._patient = backend.overridden(_ONCE).with_deadlines(lambda own: max(own, _START_SECONDS))
@@ -63,6 +66,7 @@ class Slot:
             try:
                 self._connection = Connection(self._python, self.backend)
             except OpverdictError as error:
+                self._rule_out_damage()
                 raise BrokenBackend(str(error)) from error
             self._is_proved, self.cases_run = False, 0
             opening_request = {
@@ -80,11 +84,18 @@ class Slot:
         if not self._is_proved:
             try:
                 self._prove()
-            except BaseException:
+            except BaseException as error:
                 self.close()
+                if isinstance(error, BrokenBackend):
+                    self._rule_out_damage()
                 raise
             connection = self.start()
         return connection
+
+    def _rule_out_damage(self) -> None:
+        """Before the runtime or the host is blamed."""
+        if self.seal:
+            self.seal.confirm(time.time())
 
     def attempt(
         self, case: Case, info: CaseInfo | None = None, variation: Mapping[str, Any] | None = None

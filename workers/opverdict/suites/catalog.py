@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
-import functools
-import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,30 +66,21 @@ def recipe_for(built_in: str, seed: int = 0) -> Recipe:
 
 
 def _official_recipe(suite: str, python: str, *depends_on: str) -> Recipe:
-    ours = _code_of("generated"), *generator_versions().values()
+    ours = generator_versions().values()
     return Recipe(_OFFICIAL, (suite,), (*depends_on, *ours), python, finisher=_BOUNDS)
 
 
 def generated_recipe(seed: int = 0, topics: Sequence[str] = (), suite: str = "generated") -> Recipe:
-    depends_on = _code_of("generated"), *generator_versions().values()
-    return Recipe(_GENERATOR, (suite, str(seed), *topics), depends_on)
+    return Recipe(_GENERATOR, (suite, str(seed), *topics), tuple(generator_versions().values()))
 
 
 def graphs_recipe(seed: int = 0, count: int | None = None) -> Recipe:
-    code = _code_of("graph_suite"), _code_of("generated")
     arguments = (str(seed),) if count is None else (str(seed), str(count))
-    return Recipe(_GRAPHS, arguments, (*code, *generator_versions().values()))
+    return Recipe(_GRAPHS, arguments, tuple(generator_versions().values()))
 
 
 def timing_recipe(names: Sequence[str] = ()) -> Recipe:
-    code = _code_of("timing_suite"), _code_of("generated")
-    return Recipe(_TIMING, tuple(names), (*code, *generator_versions().values()))
-
-
-@functools.cache
-def _code_of(package: str) -> str:
-    sources = sorted((Path(__file__).parents[1] / package).rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return Recipe(_TIMING, tuple(names), tuple(generator_versions().values()))
 
 
 @dataclass(frozen=True)
@@ -121,17 +111,28 @@ class Catalog:
         """Without `on_progress`, a long build announces a few of its steps."""
         pack_cache = PackCache(self.home)
         recipe = self._recipe(suite, should_stop)
-        if recipe is None:
+        if recipe and (pack := pack_cache.find(recipe)):
+            return pack
+        if recipe is None or (_RELEASE.fullmatch(suite) and suite not in self.definitions):
             from opverdict.backends.environments import Environments
 
-            announce(f"Building the environment of {suite}, once")
+            if recipe is None:  # else it is only verified, since its onnx computes the expected values
+                announce(f"Building the environment of {suite}, once")
             python = Environments(self.home).provide(_environment_of(suite), should_stop)
             recipe = _release_recipe(suite, python)
-        if pack := pack_cache.find(recipe):
-            return pack
         if recipe.module in (_OFFICIAL, _GENERATOR, _GRAPHS, _TIMING):
             announce(f"Building the pack of {suite}, once")
         return pack_cache.build(recipe, should_stop, on_progress or _announcing(suite, announce))
+
+    def restore(
+        self, suites: Iterable[str], digest: str, should_stop: Callable[[], bool] = never
+    ) -> Pack | None:
+        """Builds a lost pack again, if one of these suites still gives it. A path may be a program."""
+        for suite in filter(self.is_name, suites):
+            with contextlib.suppress(OpverdictError):
+                if (pack := self.provide(suite, lambda _: None, should_stop)).digest == digest:
+                    return pack
+        return None
 
     def is_name(self, suite: str) -> bool:
         is_variant = _RELEASE.fullmatch(suite) or _SEEDED.fullmatch(suite)

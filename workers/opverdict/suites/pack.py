@@ -11,9 +11,11 @@ import dataclasses
 import hashlib
 import json
 import os
+import posixpath
 import shutil
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,34 +23,88 @@ from typing import IO, Any
 from opverdict.core import wire
 from opverdict.core.buffers import LARGE, Buffer, chunks, mapped
 from opverdict.core.case import Case, CaseInfo, DataSet, ModelFile, Tolerance, infos_from_rows
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.text import printable
 from opverdict.core.values import Value
+from opverdict.process.stamps import Stamps, forget, record_of, stamp_of, verified
 from opverdict.suites.stored_readings import add_readings, read_readings
 
 FORMAT = 1
 _INDEX, _CASES, _FILES = "index.json", "cases.bin", "files"
+CUT_FILE = "cut.json"  # of a model that was cut; `built_with` has the start of its SHA-256
 _COPY_BYTES = 1 << 20
 
 
 class Pack:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, digest: str | None = None) -> None:
         self.folder = folder
+        self._stamps: Stamps = {}  # of its files, when it was verified
+        self._models: dict[int, ModelFile] = {}  # of the cases read so far
         try:
             text = (folder / _INDEX).read_bytes()
+            self.digest = hashlib.sha256(text).hexdigest()
+            if digest not in (None, self.digest):
+                raise ValueError(f"{_INDEX} does not match the pack's digest")
             index = json.loads(text)
         except (OSError, ValueError) as error:
             raise self._damaged(str(error)) from error
         if index["format"] > FORMAT:
             raise OpverdictError(f"the pack {folder} was built by a newer opverdict; upgrade this one")
-        self.digest = hashlib.sha256(text).hexdigest()
         self.built_with: dict[str, str] = index["built_with"]
         self.infos: Sequence[CaseInfo] = infos_from_rows(_drained(index["cases"]))
         self.problems: list[str] = index.get("problems", [])  # input that could not be made into cases
         self._spans = array("q", chain.from_iterable(index["spans"]))
         self._roundings = array("d", chain.from_iterable(index.get("roundings", ())))
 
+    def verify(self, since: float = 0) -> None:
+        """Hashes it if a file has changed, or if that was last done before `since`. Raises Damaged."""
+        self._stamps = verified(self.folder, self._hash_all, since)
+
+    def confirm(self, used: Iterable[int], doubted: Iterable[int]) -> None:
+        """That the files of cases that were run have not changed meanwhile. The doubted ones' are hashed."""
+        self._require_unchanged([self.folder / _CASES])
+        for model in filter(None, map(self._models.get, used)):
+            self._require_unchanged(_paths_of(model))
+        for model in set(filter(None, map(self._models.get, doubted))):
+            self._hash_files(model)
+
+    def _hash_all(self) -> None:
+        models = set()
+        for _, frame in self._frames(range(len(self.infos))):
+            if isinstance(model := wire.decode(frame)[0]["model"], dict):
+                models.add(self._model_file(model))
+        for model in models:
+            self._hash_files(model)
+        if digest := self.built_with.get("cut"):
+            try:
+                if not hashlib.sha256((self.folder / CUT_FILE).read_bytes()).hexdigest().startswith(digest):
+                    raise self._damaged(f"{CUT_FILE} does not match its digest")
+            except OSError as error:
+                raise self._damaged(str(error)) from error
+
+    def _hash_files(self, model: ModelFile) -> None:
+        try:
+            if digest_of_files(model) != model.path.parent.name:
+                raise self._damaged(f"{model.path.name} or its weights do not match their digest")
+        except OSError as error:
+            raise self._damaged(str(error)) from error
+
+    def _require_unchanged(self, paths: Iterable[Path]) -> None:
+        """Without the ctime, which a backup by hard links changes. A case that fails is hashed anyway."""
+        for path in paths if self._stamps else ():
+            name = posixpath.normpath(path.relative_to(self.folder).as_posix())
+            if stamp_of(path)[:-1] != self._stamps.get(name, [])[:-1]:
+                raise self._damaged(f"{path.name} changed while it was in use")
+
     def read(self, positions: Iterable[int]) -> Iterator[Case]:
+        for position, frame in self._frames(positions):
+            case = self._decode(frame, position)
+            if isinstance(case.model, ModelFile):
+                self._require_unchanged(_paths_of(case.model))
+                self._models[position] = case.model
+            yield case
+
+    def _frames(self, positions: Iterable[int]) -> Iterator[tuple[int, Buffer]]:
         try:
             with (self.folder / _CASES).open("rb") as file:
                 for position in positions:
@@ -57,7 +113,7 @@ class Pack:
                     # A damaged expectation would be blamed on the runtime.
                     if _digest_of(frame) != self.infos[position].digest:
                         raise self._damaged(f"{self.infos[position].name} does not match its digest")
-                    yield self._decode(frame, position)
+                    yield position, frame
         except OSError as error:
             raise self._damaged(str(error)) from error
 
@@ -90,9 +146,7 @@ class Pack:
             for inputs, outputs, *readings in header["data_sets"]
         )
         return Case(
-            wire.read_bytes(model, body)
-            if isinstance(model, list)
-            else ModelFile(self.folder / _FILES / model["file"], tuple(model["external_data"])),
+            wire.read_bytes(model, body) if isinstance(model, list) else self._model_file(model),
             tuple(header["outputs"]),
             data_sets,
             Tolerance(**header["tolerance"]),
@@ -102,8 +156,32 @@ class Pack:
             header.get("sizes"),
         )
 
-    def _damaged(self, cause: str) -> OpverdictError:
-        return OpverdictError(f"the pack {self.folder} is damaged ({cause}); delete it to have it rebuilt")
+    def _model_file(self, stored: Mapping[str, Any]) -> ModelFile:
+        return ModelFile(self.folder / _FILES / stored["file"], tuple(stored["external_data"]))
+
+    def _damaged(self, cause: str) -> Damaged:
+        forget(record_of(self.folder))  # so that whoever opens it next finds out too
+        return Damaged(f"the pack {self.folder} is damaged ({cause})")
+
+
+def _paths_of(model: ModelFile) -> list[Path]:
+    return [model.path, *(model.path.parent / name for name in model.external_data)]
+
+
+def digest_of_files(model: ModelFile, copy_to: Path | None = None) -> str:
+    digest = hashlib.sha256()
+    for name in (model.path.name, *model.external_data):
+        with ExitStack() as files:
+            source, copy = files.enter_context((model.path.parent / name).open("rb")), None
+            if copy_to:
+                (copy_to / name).parent.mkdir(parents=True, exist_ok=True)
+                copy = files.enter_context((copy_to / name).open("wb"))
+            while chunk := source.read(_COPY_BYTES):
+                digest.update(chunk)
+                if copy:
+                    copy.write(chunk)
+            digest.update(json.dumps([name, source.tell()]).encode())
+    return digest.hexdigest()
 
 
 def _read_span(file: IO[bytes], offset: int, size: int) -> Buffer:
@@ -209,16 +287,7 @@ def _encode(case: Case, folder: Path) -> Iterator[Buffer]:
 
 def _store_files(model: ModelFile, folder: Path) -> dict[str, Any]:
     incoming = folder / _FILES / "incoming"
-    digest = hashlib.sha256()
-    for name in (model.path.name, *model.external_data):
-        target = incoming / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with (model.path.parent / name).open("rb") as source, target.open("wb") as copy:
-            while chunk := source.read(_COPY_BYTES):
-                digest.update(chunk)
-                copy.write(chunk)
-            digest.update(json.dumps([name, copy.tell()]).encode())
-    stored = incoming.with_name(digest.hexdigest())
+    stored = incoming.with_name(digest_of_files(model, copy_to=incoming))
     shutil.rmtree(stored, ignore_errors=True)
     incoming.rename(stored)
     return {"file": f"{stored.name}/{model.path.name}", "external_data": model.external_data}

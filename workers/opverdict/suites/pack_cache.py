@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
+import logging
 import re
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.process.child import describe_exit, never, run_module
 from opverdict.process.locks import locked
+from opverdict.process.stamps import forget, record_of
 from opverdict.suites.pack import Pack
 
+_log = logging.getLogger(__name__)
 OnProgress = Callable[[int, int], None]  # parts done, and parts in all
 _PROGRESS = re.compile(r"^(\d+)/(\d+)$\n?", re.MULTILINE)
+DIGEST = re.compile("[0-9a-f]{64}")
+# Beside `core` and `suites`, the packages whose code decides what the builders of a package write.
+CODE_OF_BUILDERS = {
+    "suites": (),
+    "generated": ("generated",),
+    "graph_suite": ("graph_suite", "generated"),
+    "timing_suite": ("timing_suite", "generated"),
+    "cutting": ("cutting", "inspection", "generated"),
+    "signatures": ("signatures", "cutting", "inspection", "generated"),
+}
 
 
 def report_progress(done: int, total: int) -> None:
@@ -37,11 +52,19 @@ class Recipe:
     finisher: str | None = None  # a module whose `main(folder)` follows, under opverdict's own interpreter
 
     def key(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.module, self.arguments, self.depends_on]).encode())
-        readers = Path(__file__).parent  # a mended one rebuilds its packs
-        for source in sorted([*readers.rglob("*.py"), *readers.glob("*.json")]):
-            digest.update(source.read_bytes())
-        return digest.hexdigest()
+        builders = [module.split(".")[1] for module in (self.module, self.finisher) if module]
+        packages = {"core", "suites"}.union(*(CODE_OF_BUILDERS[each] for each in builders))
+        code = [_code_of(package) for package in sorted(packages)]
+        return hashlib.sha256(
+            json.dumps([self.module, self.arguments, self.depends_on, code]).encode()
+        ).hexdigest()
+
+
+@functools.cache
+def _code_of(package: str) -> str:
+    folder = Path(__file__).parents[1] / package
+    sources = sorted([*folder.rglob("*.py"), *folder.glob("*.json")])
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 class PackCache:
@@ -53,14 +76,24 @@ class PackCache:
         """For a builder that needs another pack."""
         return cls(draft.parents[2])
 
-    def get(self, digest: str) -> Pack | None:
-        folder = self.folder / digest
-        return Pack(folder) if folder.is_dir() else None
+    def get(self, digest: str, since: float = 0) -> Pack | None:
+        """Raises Damaged. It is hashed if it has changed, or if that was last done before `since`."""
+        if not (self.folder / digest).is_dir():
+            return None
+        pack = Pack(self.folder / digest, digest)
+        pack.verify(since)
+        return pack
+
+    def intact(self, digest: str, since: float = 0) -> Pack | None:
+        try:
+            return self.get(digest, since)
+        except Damaged:
+            return None
 
     def find(self, recipe: Recipe) -> Pack | None:
         pointer = self._pointer(recipe)
-        digest = pointer.read_text() if recipe.reusable and pointer.exists() else ""
-        return self.get(digest) if digest else None
+        digest = pointer.read_text(errors="replace") if recipe.reusable and pointer.exists() else ""
+        return self.intact(digest) if DIGEST.fullmatch(digest) else None
 
     def build(
         self, recipe: Recipe, should_stop: Callable[[], bool] = never, on_progress: OnProgress | None = None
@@ -95,16 +128,30 @@ class PackCache:
             return pack
 
     def adopt(self, draft: Path) -> Pack:
-        """Move a finished pack to its place, unless its twin is there already."""
+        """Move a finished pack to its place, unless its twin is there already and is whole."""
         pack = Pack(draft)
         pack.folder = self.folder / pack.digest
-        try:
+        with locked(self.folder / "recipes" / "adopting.lock"):
+            try:
+                if twin := self.get(pack.digest, time.time()):
+                    return twin
+            except Damaged as error:
+                _log.warning("%s; it is replaced", error)
+                discard(pack.folder)
             draft.rename(pack.folder)
-        except OSError:
-            if not pack.folder.is_dir():
-                raise
+        pack.verify()
         return pack
 
     def _pointer(self, recipe: Recipe) -> Path:
         """The file that holds the digest of the recipe's pack."""
         return self.folder / "recipes" / recipe.key()
+
+
+def discard(folder: Path) -> None:
+    """Moved aside first, so that half of a folder never passes for the whole."""
+    bin_ = folder.parent / "discarded"
+    with locked(bin_.with_suffix(".lock")):
+        shutil.rmtree(bin_, ignore_errors=True)  # left by an interruption
+        if folder.exists():
+            shutil.rmtree(folder.rename(bin_))
+    forget(record_of(folder))

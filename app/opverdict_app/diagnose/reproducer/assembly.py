@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.result import Outcome
 from opverdict.process.child import describe_exit, run_module
 from opverdict.reproducers.files import CaseFiles
@@ -102,11 +102,14 @@ def _write_all(folder: Path, contents: Mapping[str, bytes | None]) -> None:
 
 def _write_case(home: Path, subject: Subject, folder: Path) -> CaseFiles:
     run, backend = subject.run, subject.backend
-    pack = PackCache(home).folder / run.pack_digest
-    if not pack.is_dir():
+    try:
+        pack = PackCache(home).get(run.pack_digest)
+    except Damaged as error:
+        raise Refused(409, f"Run {run.id} has no reproducers, since {error}.") from error
+    if pack is None:
         raise Refused(404, f"The models of run {run.id} are not on this host, so it has no reproducers.")
     order = {
-        "pack": str(pack),
+        "pack": str(pack.folder),
         "position": subject.position,
         "answer": subject.result.evidence.answer,
         "backend": {
