@@ -6,8 +6,8 @@ import socket
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.request import urlopen
 
+import httpx2
 import pytest
 from markdown_it import MarkdownIt
 
@@ -125,18 +125,20 @@ def shell(tmp_path):
 
 def test_the_tutorial_goes_from_green_to_red_and_back(shell):
     page = TUTORIAL.read_text(encoding="utf-8").replace(PORT_ON_THE_PAGE, free_port())
-    conclusions = []
+    conclusions, browser = [], httpx2.Client(timeout=60, trust_env=False)
 
     for step in steps_of(page):
         if isinstance(step, File):
             shell.save(step)
         elif isinstance(step, Link):
-            with urlopen(step.url, timeout=60) as response:
-                assert "tiny" in response.read().decode(), step.url
+            assert "tiny" in browser.get(step.url).raise_for_status().text, step.url
         else:
             status, output = shell.run(step.line)
             assert status == step.status, f"$ {step.line}\n{output}"
             assert lines_missing_from(output, step.shown) == [], f"$ {step.line}\n{output}"
+            for link in re.findall(r"http://\S+/sign-in#\w+", output):
+                assert browser.post(link.partition("#")[0], data={"token": link}).status_code == 303
             conclusions += re.findall(r"^Check \d+ of .+: (\w+)$", output, re.MULTILINE)
 
+    browser.close()
     assert conclusions == ["success", "failure", "success"]

@@ -51,7 +51,7 @@ def test_every_route_refuses_the_wrong_scope(house, scope):
     assert {route: status for route, status in let_in.items() if status in (401, 403, 500)} == {}
 
 
-@pytest.mark.parametrize("options", [{"on_loopback": True}, {"public": True}])
+@pytest.mark.parametrize("options", [{"on_loopback": True, "scopes": ()}, {"public": True}])
 def test_free_reading_opens_nothing_else(tmp_path, options):
     with open_house(tmp_path, **options) as house:
         answers = statuses(house, {}, guarded(house))

@@ -5,7 +5,7 @@ from support.house import open_house
 
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
-    with open_house(tmp_path_factory.mktemp("local"), on_loopback=True) as house:
+    with open_house(tmp_path_factory.mktemp("local"), on_loopback=True, scopes=()) as house:
         yield house
 
 
@@ -42,3 +42,27 @@ def test_a_url_on_another_host_is_a_known_name_and_needs_tokens(tmp_path):
         assert house.client.get("/").status_code == 401
         signed_in = house.client.post("/sign-in", data={"token": house.tokens["read"]})
         assert "Secure" in signed_in.headers["set-cookie"]
+
+
+def test_the_first_token_ends_free_reading_for_good_and_a_link_does_not(tmp_path, database_url):
+    with open_house(tmp_path, database_url, on_loopback=True, scopes=()) as house:
+
+        def statuses():
+            asked = [("GET", "/"), ("GET", "/api/v1/runs"), ("GET", "/metrics"), ("POST", "/model")]
+            return [house.client.request(*each).status_code for each in asked]
+
+        house.session(house.link())
+        assert statuses() == [200, 200, 200, 400]
+        token = house.token("worker")
+        assert statuses() == [401] * 4
+        house.revoke(token)
+        assert statuses() == [401] * 4
+        assert "opverdict token link" in house.client.get("/").text
+
+
+def test_a_public_service_takes_no_visitor_for_its_owner(tmp_path):
+    with open_house(tmp_path, on_loopback=True, scopes=(), public=True) as house:
+        assert [house.client.request(method, "/model").status_code for method in ("GET", "POST")] == [
+            200,
+            401,
+        ]

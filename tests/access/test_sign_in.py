@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -5,7 +6,8 @@ from playwright.sync_api import expect
 from sqlalchemy import update
 
 from opverdict_app.access.tables import sessions
-from support.house import CHECK
+from support.faults import wait_until
+from support.house import CHECK, open_house
 
 
 def state_of(house, check):
@@ -62,6 +64,28 @@ def test_a_session_ends_on_signing_out_or_with_age(house):
     assert house.client.get("/", headers=aged).status_code == 401
 
 
+def test_a_link_signs_in_once_and_only_to_read(tmp_path, database_url):
+    with open_house(tmp_path, database_url) as house:
+        link, aged, check = house.link(), house.link(), house.new_check()
+        secret = link.partition("#")[2]
+        for headers in ({"Cookie": f"opverdict_session={secret}"}, house.bearer(secret)):
+            assert house.client.get("/runs", headers=headers).status_code == 401
+        assert "set-cookie" not in house.client.get(link).headers  # as a preview does
+
+        session = house.session(link)
+
+        assert house.client.get("/api/v1/runs", headers=session).status_code == 200
+        form = {"csrf": house.csrf(session)}
+        assert house.client.post(f"/checks/{check}/cancel", data=form, headers=session).status_code == 403
+        with house.database.write() as connection:
+            connection.execute(
+                update(sessions).where(sessions.c.is_link).values(expires_at=datetime.now(UTC))
+            )
+        for spent in (link, aged, "#" + session["Cookie"].partition("=")[2]):
+            answer = house.client.post("/sign-in", data={"token": spent})
+            assert (answer.status_code, "has expired or has been used" in answer.text) == (401, True)
+
+
 def test_a_token_s_life_from_the_command_line_to_a_browser(cli, page, browser_errors):
     # The url makes reading need a token, and a suite that cannot be built makes the check end at once.
     cli.configure('[service]\nurl = "http://verdicts.test"\n[suites.gone]\npath = "gone"\n')
@@ -70,6 +94,14 @@ def test_a_token_s_life_from_the_command_line_to_a_browser(cli, page, browser_er
     bearer = {"Authorization": f"Bearer {secret}"}
     made = page.request.post(f"{url}/api/v1/checks", data=CHECK | {"suites": ["gone"]}, headers=bearer)
     assert made.status == 202, made.text()
+
+    wait_until(lambda: "another link" in cli.logs())
+    [link] = re.findall(r"http://verdicts.test(/sign-in#\w+)", cli.logs())
+    page.goto(url + link)
+    expect(page).to_have_url(f"{url}/sign-in")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator(".account")).to_contain_text("sign-in link")
+    assert cli("token", "link", "--revoke").returncode == 0
 
     page.goto(f"{url}/checks/1")
     page.get_by_label("Token").fill("opv_1")

@@ -64,7 +64,9 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     down.start()
 
     def states():
-        [alert] = httpx2.get(f"{url}/api/v1/alerts").json()["alerts"]
+        [alert] = httpx2.get(f"{url}/api/v1/alerts", headers={"Authorization": f"Bearer {token}"}).json()[
+            "alerts"
+        ]
         return [each["state"] for each in alert["deliveries"]]
 
     wait_until(lambda: states() == ["delivered"] * 2, pause=0.1)

@@ -20,7 +20,10 @@ def check_of(process, status):
 
 
 def outcomes(server, run):
-    answer = httpx2.get(f"{server.env['OPVERDICT_URL']}/api/v1/runs/{run['id']}/results").json()
+    headers = {"Authorization": f"Bearer {server.env['OPVERDICT_TOKEN']}"}
+    answer = httpx2.get(
+        f"{server.env['OPVERDICT_URL']}/api/v1/runs/{run['id']}/results", headers=headers
+    ).json()
     return {result["case"]: result["outcome"] for result in answer["results"]}
 
 

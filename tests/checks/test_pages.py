@@ -45,8 +45,6 @@ def test_a_check_is_followed_cancelled_and_run_again_on_a_phone(serve, tmp_path,
     with closing(open_database(sqlite_url(tmp_path))) as database:
         history = CheckedHistory(database)
         history.check(run_id := history.start("cpu"), conclusion=None, branch="long" * 30)
-        with database.write() as connection:
-            token = create_token(connection, "ci", Scope.TRIGGER)
         for path in ("/workers", "/checks", "/checks/1"):
             page.goto(url + path)
             assert page.evaluate("document.documentElement.scrollWidth") == 375, path
@@ -56,6 +54,8 @@ def test_a_check_is_followed_cancelled_and_run_again_on_a_phone(serve, tmp_path,
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
 
     page.get_by_role("link", name="Sign in").click()
+    with closing(open_database(sqlite_url(tmp_path))) as database, database.write() as connection:
+        token = create_token(connection, "ci", Scope.TRIGGER)
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Cancel").click()

@@ -65,7 +65,9 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
     def queries(path):
         statements.clear()
         assert client.get(path).status_code == 200
-        return sum(statement.startswith("SELECT") for statement in statements)
+        return sum(
+            statement.startswith("SELECT") and "FROM tokens" not in statement for statement in statements
+        )
 
     expected = {
         "/": 5,

@@ -79,6 +79,7 @@ def test_runs_an_environment_and_a_service(lowest):
         "/metrics": "opverdict_",
     }
     with httpx2.Client(base_url=url, trust_env=False, timeout=60, follow_redirects=True) as web:
+        web.post("/sign-in", data={"token": token})
         for path, words in expected.items():
             assert words in web.get(path).raise_for_status().text, path
     assert "Traceback" not in cli.logs()

@@ -195,7 +195,6 @@ def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browse
         page.get_by_role("button", name="Check the model").click(timeout=60_000)
 
     assert check(picky, "net.onnx", "-e", "cpu", "-e", "picky")[0].returncode == 0
-    token = picky("token", "create", "ci", "--scope", "trigger").stdout.split()[0]
     url = picky.listen()
     upload(b"")
     expect(page.get_by_role("alert")).to_contain_text("<b>net.onnx is empty")
@@ -211,7 +210,7 @@ def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browse
     expect(page.locator("h1")).to_have_text("<b>net.onnx")
     expect(page.locator(".standings .badge")).to_contain_text(["untested", "untested"])
     page.locator("#lacking").get_by_role("link", name="Sign in").click()
-    page.get_by_label("Token").fill(token)
+    page.get_by_label("Token").fill(picky("token", "create", "ci", "--scope", "trigger").stdout)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Run the missing cases").click()
 
@@ -226,7 +225,7 @@ def test_from_an_upload_through_the_workers_to_a_node_s_case(picky, page, browse
 
 @pytest.fixture
 def house(tmp_path):
-    with open_house(tmp_path, on_loopback=True, max_upload_mb=1) as house:
+    with open_house(tmp_path, max_upload_mb=1) as house:
         yield house
 
 
@@ -236,7 +235,7 @@ def upload(house, content=MODEL, query=""):
 
 @pytest.mark.slow
 def test_the_api_queues_what_is_missing_once_and_heeds_the_environment(database_url, tmp_path):
-    with open_house(tmp_path, database_url, on_loopback=True) as house:
+    with open_house(tmp_path, database_url, public=True) as house:
         address = f"/api/v1/models/{upload(house).json()['id']}"
         for _ in range(2):
             asked = house.client.post(f"{address}/runs?backend=cpu", headers=house.bearer("trigger"))
@@ -297,17 +296,19 @@ def test_an_inventory_of_another_format_must_be_uploaded_again(house):
     (folder / f"{'a' * 32}.json").write_text('{"name": "m.onnx", "usages": []}')
 
     for path in ("/model/", "/api/v1/models/"):
-        answer = house.client.get(path + "a" * 32)
+        answer = house.client.get(path + "a" * 32, headers=house.bearer("read"))
         assert (answer.status_code, "Upload it again." in answer.text) == (410, True)
 
 
 def test_uploads_are_refused_from_elsewhere_past_the_size_and_while_others_are_read(house):
+    house.client.headers.update(house.bearer("read"))
+
     def status(content=MODEL, **headers):
         return house.client.post("/model", files={"file": ("m.onnx", content)}, headers=headers).status_code
 
     assert status(**{"Sec-Fetch-Site": "cross-site"}) == 403
-    assert status(**{"X-Forwarded-For": "somewhere"}) == 401
-    assert status(**house.session("read")) == 403  # without the form's own field
+    assert status(Authorization="") == 401
+    assert status(Authorization="", **house.session("read")) == 403  # without the form's own field
     assert status(bytes(2 << 20)) == 413
     assert house.client.post("/model", content=iter([MODEL])).status_code == 411
     assert house.client.post("/model", data={"file": "text"}).status_code == 400

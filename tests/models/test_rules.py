@@ -9,9 +9,10 @@ from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict.signatures.terms import OPEN, UNDECIDED
 from opverdict_app.models.rules.cautions import CaseData, cautions_on
-from opverdict_app.models.rules.check import SUITE, BackendRuns, BackendVerdict, ModelCheck
+from opverdict_app.models.rules.check import BackendRuns, BackendVerdict, ModelCheck
 from opverdict_app.models.rules.inventory import Inventory, Signature, Usage
 from opverdict_app.models.rules.verdict import Measured, NodeVerdict, judge
+from opverdict_app.runs.rules.run import SIGNATURES
 
 SIGNATURE = Signature(["pool"], "", '{"kernel_shape":[3,3]}', ["float32"], [[1, 3, 8, 8]], case="own")
 USAGE = Usage("AveragePool", 19, 19, "float32", '{"ceil_mode":0}', [SIGNATURE])
@@ -84,7 +85,7 @@ def test_a_change_is_named_for_its_worst_step(base, head, kind):
 
 def signature_run(run_id, **environment):
     return SimpleNamespace(
-        id=run_id, suite=SUITE, build={}, environment={"v": "1", "calls": "20", **environment}
+        id=run_id, suite=SIGNATURES, build={}, environment={"v": "1", "calls": "20", **environment}
     )
 
 

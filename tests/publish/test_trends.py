@@ -51,7 +51,13 @@ def test_trends_follow_the_last_finished_whole_runs_in_a_fixed_number_of_queries
     statements = []
     event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
     page = client.get("/trends").text
-    assert sum(statement.startswith(("SELECT", "WITH")) for statement in statements) == 3
+    assert (
+        sum(
+            statement.startswith(("SELECT", "WITH")) and "FROM tokens" not in statement
+            for statement in statements
+        )
+        == 3
+    )
     assert "3 fewer passing" in page
     assert re.findall(r'href="/diff\?base=2&amp;head=4".*?cy="([\d.]+)%"', page, re.S) == ["100.0", "50.0"]
 

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -115,6 +116,8 @@ def own(new_cli):
         _, report = cli.run_json("cases.py", "-e", "own", "-j", "1", *chosen)
         cli.results = by_name(report)
         cli.url = cli.listen()
+        cli.token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
+        cli.get = partial(httpx2.get, headers={"Authorization": f"Bearer {cli.token}"})
         yield cli
 
 
@@ -175,7 +178,7 @@ def test_only_failures_name_files_and_reports_hold_none_of_them(own):
 
 def test_kept_files_are_shown_as_text_and_sent_as_downloads(own):
     def get(path, **more):
-        return httpx2.get(own.url + path, params={"run": 1, "name": "aborts", **more}, timeout=60)
+        return own.get(own.url + path, params={"run": 1, "name": "aborts", **more}, timeout=60)
 
     page = get("/case").text
     assert "&lt;script&gt;alert(1)" in page
@@ -224,7 +227,7 @@ def test_loading_and_running_have_a_deadline_each(own):
     ],
 )
 def test_a_reproducer_ends_as_the_case_did_without_opverdict(own, bare_python, tmp_path, name, status, words):
-    archive = httpx2.get(f"{own.url}/api/v1/reproducer", params={"run": 1, "name": name}, timeout=60)
+    archive = own.get(f"{own.url}/api/v1/reproducer", params={"run": 1, "name": name}, timeout=60)
     files, ended = reproduced(archive.content, bare_python, tmp_path)
     assert ended.returncode == status, ended.stderr
     assert words in ended.stderr
@@ -238,18 +241,17 @@ def test_a_visitor_of_a_public_service_gets_no_source(own, tmp_path):
         "[service]\npublic = true\n" + CONFIG.replace("compiler.py", str(own.cwd / "compiler.py"))
     )
     url = own.listen(env={"OPVERDICT_CONFIG": str(tmp_path / "public.toml")})
-    token = own("token", "create", "reader", "--scope", "read").stdout.split()[0]
 
     def has_source(**headers):
         asked = {
             "params": {"run": 1, "name": "wrong"},
-            "headers": {"X-Forwarded-For": "192.0.2.1", **headers},
+            "headers": headers,
         }
         archive = httpx2.get(f"{url}/api/v1/reproducer", **asked, timeout=60).content
         return any("/adapter/" in name for name in zipfile.ZipFile(io.BytesIO(archive)).namelist())
 
     assert not has_source()
-    assert has_source(Authorization=f"Bearer {token}")
+    assert has_source(Authorization=f"Bearer {own.token}")
 
 
 def test_text_options_are_given_on_request_but_for_plain_secrets(own, bare_python, tmp_path):
@@ -258,12 +260,11 @@ def test_text_options_are_given_on_request_but_for_plain_secrets(own, bare_pytho
 
 
 def test_a_submitted_run_of_a_class_keeps_its_files_and_has_a_reproducer(own, bare_python, tmp_path):
-    token = own("token", "create", "ci", "--scope", "trigger").stdout.split()[0]
-    service = {"OPVERDICT_URL": own.url, "OPVERDICT_TOKEN": token}
+    service = {"OPVERDICT_URL": own.url, "OPVERDICT_TOKEN": own.token}
     commit = ["--submit", "--project", "p", "--commit", "a" * 40, "--branch", "main"]
     ended = own("run", "cases.py", "-e", "named", "-j", "1", *named("wrong"), *commit, env=service)
     assert ended.returncode == 1, ended.stderr
-    run = httpx2.get(f"{own.url}/api/v1/runs").json()["runs"][0]
+    run = own.get(f"{own.url}/api/v1/runs").json()["runs"][0]
     assert run["check_id"]
     files, ended = reproduced(written(own, str(run["id"]), "wrong"), bare_python, tmp_path)
     assert f"kept/{PAGE}" in files

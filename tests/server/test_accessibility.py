@@ -60,7 +60,7 @@ REFUSED = ["/runs/999", "/?q=opset:new"]
 
 @pytest.fixture(scope="module")
 def house(tmp_path_factory):
-    with open_house(tmp_path_factory.mktemp("checks"), on_loopback=True) as house:
+    with open_house(tmp_path_factory.mktemp("checks")) as house:
         story = Story(house)
         story.commit("c1", backends=("cpu", "cuda"))
         story.cases = [*story.cases, case("cos", ["Cos"])]
@@ -84,6 +84,7 @@ def addresses(house, new_cli, real_url):
     upload = {"file": ("net.onnx", onnx.parser.parse_model(MODEL).SerializeToString())}
     model = httpx2.post(f"{real_url}/model", files=upload, timeout=120, trust_env=False).headers["location"]
     with new_cli() as cli:
+        cli.configure("[service]\npublic = true\n")
         url = cli.listen(env={"OPVERDICT_HOME": house.service.settings.home})
         real = [*ON_REAL_RUNS, f"{model}?backend=cpu@1.23.2&backend=cpu#evidence-1-1", *REFUSED]
         yield [*(real_url + path for path in real), *(url + path for path in ON_MADE_UP_CHECKS)]

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 
+from opverdict_app.access.links import invitation
 from opverdict_app.access.store import create_token, find_token, revoke_token
 from opverdict_app.base.config import Config, ServiceOptions
 from opverdict_app.base.schema import open_database
@@ -18,17 +19,20 @@ CHECK = {"project": "ort", "commit": "abc123", "backends": ["cpu"], "suites": ["
 
 
 class House:
-    def __init__(self, service, on_loopback):
+    def __init__(self, service, on_loopback, scopes):
         self.service, self.database = service, service.database
         self.app = create_app(service, listens_on_loopback=on_loopback)
         self.client = TestClient(
             self.app, base_url="http://localhost", follow_redirects=False, raise_server_exceptions=False
         )
-        self.tokens = {scope: self.token(scope) for scope in SCOPES}
+        self.tokens = {scope: self.token(scope) for scope in scopes}
 
     def token(self, scope):
         with self.database.write() as connection:
             return create_token(connection, scope, scope)
+
+    def link(self):
+        return invitation(self.database, "http://localhost").split()[-1]
 
     def revoke(self, secret):
         with self.database.write() as connection:
@@ -64,10 +68,10 @@ def address(route, **values):
 
 
 @contextmanager
-def open_house(home, database_url=None, *, on_loopback=False, **options):
+def open_house(home, database_url=None, *, on_loopback=False, scopes=SCOPES, **options):
     url = database_url or sqlite_url(home)
     with closing(open_database(url)) as database:
         config = Config(service=ServiceOptions(**options))
-        house = House(Service(Settings(home, url), config, database), on_loopback)
+        house = House(Service(Settings(home, url), config, database), on_loopback, scopes)
         with house.client:
             yield house

@@ -143,7 +143,9 @@ def test_queries_do_not_grow_with_runs_or_backends(client, clocked, database):
     def queries(path):
         statements.clear()
         assert client.get(path).status_code == 200
-        return sum(statement.startswith("SELECT") for statement in statements)
+        return sum(
+            statement.startswith("SELECT") and "FROM tokens" not in statement for statement in statements
+        )
 
     for round_, of_diff in enumerate([11, 9, 9]):  # the first diff also reads its two runs into a cache
         expected = {"/speed": 3, "/timings?run=1&case=small": 4, "/diff?base=2&head=1": of_diff}

@@ -41,7 +41,7 @@ def caller_of(request: Request) -> Caller:
 
 def is_insider(request: Request) -> bool:
     """Not a mere visitor of a public service."""
-    return bool(request.state.is_from_this_host or caller_of(request).token)
+    return bool(request.state.is_from_owner or caller_of(request).token)
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,13 @@ def require(request: Request, scope: Scope) -> None:
     else:
         detail = f"This needs a token with the scope {scope}."
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def require_token(request: Request, what: str) -> None:
+    """For what open reading does not give away."""
+    if caller_of(request).token is None:
+        detail = f"{what}, so this needs a token with the scope read. Browsers can sign in at /sign-in."
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
 def require_own_origin(request: Request) -> None:

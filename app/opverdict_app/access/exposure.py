@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
+from opverdict_app.access.store import has_had_tokens
 from opverdict_app.base.config import ServiceOptions
+from opverdict_app.base.database import Database
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
@@ -36,15 +38,16 @@ class Exposure:
         url = self.options.url
         return self.listens_on_loopback and (url is None or is_loopback(_host_of(url)))
 
-    @property
-    def reads_freely(self) -> bool:
-        return self.options.public or self._is_local
+    def is_personal(self, database: Database) -> bool:
+        """A bare proxy makes anyone look local. A token, or `public`, shows that there are other users."""
+        if self.options.public or not self._is_local:
+            return False
+        with database.glance() as connection:  # each time, since another process makes the first token
+            return not has_had_tokens(connection)
 
-    def is_from_this_host(self, request: Request) -> bool:
-        return self._is_local and not any(name in request.headers for name in _PROXY_HEADERS)
-
-    def reads_freely_for(self, request: Request) -> bool:
-        return self.options.public or self.is_from_this_host(request)
+    def is_from_owner(self, request: Request) -> bool:
+        is_proxied = any(name in request.headers for name in _PROXY_HEADERS)
+        return not is_proxied and self.is_personal(request.app.state.database)
 
     def require_known_host(self, request: Request) -> None:
         """Any web page could otherwise read a local service, by pointing its own name at 127.0.0.1."""

@@ -1,4 +1,4 @@
-"""Signing a browser in with a token, and out again."""
+"""Signing a browser in with a token or a link, and out again."""
 
 import re
 from typing import Annotated
@@ -17,7 +17,7 @@ from opverdict_app.access.callers import (
     require_own_origin,
 )
 from opverdict_app.access.rules import Scope
-from opverdict_app.access.store import SESSION_LIFE, close_session, find_token, open_session
+from opverdict_app.access.store import SESSION_LIFE, close_session, find_token, open_session, use_link
 from opverdict_app.web.parameters import Store, TheService
 from opverdict_app.web.rendering import current_request, render
 
@@ -25,6 +25,7 @@ router = APIRouter(dependencies=[OPEN])
 
 # Browsers read `//x` and `/\x` as another host, and drop tabs and line ends first.
 _OWN_PATH = re.compile(r"/(?![/\\]|sign-(in|out))[!-~]{0,4000}")
+_LINK = re.compile(r"#([0-9a-f]{64})$")  # see `links`
 
 
 def _own(path: str) -> str:
@@ -43,10 +44,15 @@ def sign_in(
     secret: Annotated[str, Form(alias="token")] = "",
     target: Annotated[str, Form(alias="next")] = "/",
 ) -> Response:
-    with service.database.read() as connection:
-        token = find_token(connection, secret.strip())
+    secret = secret.strip()
+    if link := _LINK.search(secret):
+        with service.database.write() as connection:
+            token, fault = use_link(connection, link[1]), "That link has expired or has been used."
+    else:
+        with service.database.read() as connection:
+            token, fault = find_token(connection, secret), "That token is unknown or has been revoked."
     if token is None or not token.scope.allows(Scope.READ):
-        fault = "A worker's token cannot sign in." if token else "That token is unknown or has been revoked."
+        fault = "A worker's token cannot sign in." if token else fault
         status = 403 if token else 401
         return render(request, "access/sign_in.html", status_code=status, target=_own(target), fault=fault)
     with service.database.write() as connection:

@@ -1,4 +1,4 @@
-"""Tokens, and the browser sessions opened with them."""
+"""Tokens, sign-in links, and the browser sessions opened with them."""
 
 import hashlib
 import secrets
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, update
 
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.tables import sessions, tokens
 
 SESSION_LIFE = timedelta(days=14)
+LINK_MINUTES = 15
 _PREFIX = "opv_"  # for secret scanners, and so that no token begins like an option
 
 _ALL = select(tokens.c.id, tokens.c.name, tokens.c.scope, tokens.c.created_at, tokens.c.revoked_at)
@@ -25,6 +26,10 @@ class Token:
     scope: Scope
     created_at: datetime
     revoked_at: datetime | None
+
+
+# Whom a sign-in link lets in. It is no row of `tokens`, so that a link never closes open reading.
+BY_LINK = Token(0, "sign-in link", Scope.READ, datetime.fromtimestamp(0, UTC), None)
 
 
 def _digest(secret: str) -> str:
@@ -48,6 +53,11 @@ def list_tokens(connection: Connection) -> list[Token]:
     return _tokens(connection, _ALL.order_by(tokens.c.id))
 
 
+def has_had_tokens(connection: Connection) -> bool:
+    """A revoked token keeps its row, so this never turns false again."""
+    return connection.scalar(select(tokens.c.id).limit(1)) is not None
+
+
 def revoke_token(connection: Connection, token_id: int) -> None:
     connection.execute(update(tokens).where(tokens.c.id == token_id).values(revoked_at=datetime.now(UTC)))
 
@@ -58,16 +68,41 @@ def find_token(connection: Connection, secret: str) -> Token | None:
 
 def open_session(connection: Connection, token: Token) -> str:
     """Returns the secret for the cookie."""
+    return _add_session(connection, SESSION_LIFE, token_id=token.id or None)
+
+
+def create_link(connection: Connection) -> str:
+    """Returns the secret for the link."""
+    return _add_session(connection, timedelta(minutes=LINK_MINUTES), is_link=True)
+
+
+def use_link(connection: Connection, secret: str) -> Token | None:
+    """One statement, so that of two who send it at once only one gets in."""
+    used = connection.execute(delete(sessions).where(_is_current(secret), sessions.c.is_link))
+    return BY_LINK if used.rowcount else None
+
+
+def end_links(connection: Connection) -> None:
+    """And the sessions that were opened with them."""
+    connection.execute(delete(sessions).where(sessions.c.token_id.is_(None)))
+
+
+def _is_current(secret: str) -> ColumnElement[bool]:
+    return (sessions.c.digest == _digest(secret)) & (sessions.c.expires_at > datetime.now(UTC))
+
+
+def _add_session(connection: Connection, life: timedelta, **fields: object) -> str:
     secret, now = secrets.token_hex(32), datetime.now(UTC)
     connection.execute(delete(sessions).where(sessions.c.expires_at < now))
-    row = {"digest": _digest(secret), "token_id": token.id, "expires_at": now + SESSION_LIFE}
-    connection.execute(insert(sessions), row)
+    connection.execute(insert(sessions), {"digest": _digest(secret), "expires_at": now + life, **fields})
     return secret
 
 
 def token_of_session(connection: Connection, secret: str) -> Token | None:
-    current = (sessions.c.digest == _digest(secret), sessions.c.expires_at > datetime.now(UTC))
-    return next(iter(_tokens(connection, _VALID.join(sessions).where(*current))), None)
+    if found := _tokens(connection, _VALID.join(sessions).where(_is_current(secret))):
+        return found[0]
+    by_link = (_is_current(secret), sessions.c.token_id.is_(None), ~sessions.c.is_link)
+    return BY_LINK if connection.scalar(select(sessions.c.digest).where(*by_link)) else None
 
 
 def close_session(connection: Connection, secret: str) -> None:

@@ -1,5 +1,6 @@
 """`opverdict token`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -21,15 +22,47 @@ def create(
     scope: Annotated[Scope, typer.Option(case_sensitive=False, help="What it may do.")],
 ) -> None:
     """Make a token and print it. Only its hash is stored, so it cannot be shown again."""
-    from opverdict_app.access.store import create_token
+    from opverdict_app.access.store import create_token, has_had_tokens
     from opverdict_app.base.settings import Settings
 
     name = printable(name).strip()
     if not 0 < len(name) <= _MAX_NAME:
         raise OpverdictError(f"a token's name must have 1 to {_MAX_NAME} characters")
     with open_store(Settings.from_environment()).write() as connection:
+        is_first = not has_had_tokens(connection)
         secret = create_token(connection, name, scope)
     print(secret)
+    if is_first:
+        announce(
+            "From now on reading needs a token too, unless the service is public. "
+            "To sign a browser in, run: opverdict token link"
+        )
+
+
+@app.command()
+def link(
+    revoke: Annotated[
+        bool,
+        typer.Option("--revoke", help="Instead, end all links, and sign out the browsers that used one."),
+    ] = False,
+) -> None:
+    """Print a link that signs one browser in, for reading. It does not count as a token."""
+    from opverdict_app.access.links import invitation
+    from opverdict_app.access.store import end_links
+    from opverdict_app.base.config import load_config
+    from opverdict_app.base.settings import Settings
+    from opverdict_app.cli.serve import DEFAULT_PORT
+
+    settings = Settings.from_environment()
+    if revoke:
+        with open_store(settings).write() as connection:
+            end_links(connection)
+        announce("Revoked all sign-in links, and signed out the browsers that used one.")
+        return
+    address = load_config(settings).service.url or os.environ.get("OPVERDICT_URL", "").strip()
+    show([invitation(open_store(settings), address or f"http://127.0.0.1:{DEFAULT_PORT}")])
+    if not address:
+        announce("If the service has another address, paste the link into its sign-in form.")
 
 
 @app.command("list")

@@ -11,13 +11,15 @@ from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable
-from opverdict_app.access.callers import is_insider
+from opverdict_app.access.callers import is_insider, require_token
 from opverdict_app.diagnose.case_view import AskedCase
 from opverdict_app.diagnose.evidence import CaseEvidence
 from opverdict_app.diagnose.reproducer.assembly import reproducer_of, stem_of
 from opverdict_app.diagnose.reproducer.subject import Subject, find_subject
 from opverdict_app.runs.api import CaseResult, RunFields
+from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import Verdict
+from opverdict_app.runs.weights import is_withheld
 from opverdict_app.web.parameters import TheService
 
 router = APIRouter(tags=["runs"])
@@ -70,9 +72,15 @@ class ZipResponse(StreamingResponse):
     media_type = "application/zip"
 
 
-def _subject(service: TheService, run: int, name: Annotated[str, Query(max_length=_LONGEST_NAME)]) -> Subject:
+def _subject(
+    request: Request, service: TheService, run: int, name: Annotated[str, Query(max_length=_LONGEST_NAME)]
+) -> Subject:
     with service.database.read() as connection:
-        return find_subject(connection, service.config.backends, run, printable(name))
+        subject = find_subject(connection, service.config.backends, run, printable(name))
+        infos = cases_of(connection, subject.run.pack_digest)
+    if is_withheld(request, service, subject.run, infos, subject.position):
+        require_token(request, "This case may hold a model's weights")
+    return subject
 
 
 Asked = Annotated[Subject, Depends(_subject)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, HTTPException, Query, Request
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Result
@@ -18,6 +18,7 @@ from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.run import Run, column_order
 from opverdict_app.runs.store import default_columns, runs_of_checks
+from opverdict_app.runs.weights import is_withheld, without_values
 from opverdict_app.web.parameters import TheService
 
 _LONGEST_NAME = 4000
@@ -39,6 +40,7 @@ class CaseView:
     elsewhere: list[Sighting]  # on the other backends: in the same check, or else their latest whole run
     history: list[Sighting]  # the oldest first
     files: list[StoredFile]
+    is_withheld: bool  # it holds weights, and the caller has no token
 
     @property
     def last_change(self) -> tuple[Sighting, Sighting] | None:
@@ -63,7 +65,7 @@ def _specification_address(operator: str, version: int | None) -> str | None:
 
 
 def find_case_view(
-    service: TheService, run: int, name: Annotated[str, Query(max_length=_LONGEST_NAME)]
+    request: Request, service: TheService, run: int, name: Annotated[str, Query(max_length=_LONGEST_NAME)]
 ) -> CaseView:
     name = printable(name)
     with service.database.read() as connection:
@@ -83,9 +85,11 @@ def find_case_view(
         columns = [each.id for each in sorted(others.values(), key=column_order)]
         line = sorted(runs_around(connection, focus, chosen))
         seen = {each.run: each for each in sightings_of(connection, name, [*columns, *line])}
-    evidence = evidence_of(service.settings.home, chosen.pack_digest, infos, position, result)
+    if withheld := is_withheld(request, service, chosen, infos, position):
+        result, files = without_values(result), []
+    evidence = evidence_of(service.settings.home, chosen.pack_digest, infos, position, result, withheld)
     elsewhere, history = ([seen[each] for each in ids if each in seen] for ids in (columns, line))
-    return CaseView(chosen, infos[position], result, evidence, elsewhere, history, files)
+    return CaseView(chosen, infos[position], result, evidence, elsewhere, history, files, withheld)
 
 
 AskedCase = Annotated[CaseView, Depends(find_case_view)]

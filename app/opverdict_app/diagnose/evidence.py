@@ -1,8 +1,6 @@
 """A result's evidence and its case in the pack, made fit to show. A kept answer may hold anything."""
 
-import functools
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,20 +10,19 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from opverdict.core.case import Case, CaseInfo, Tolerance
-from opverdict.core.errors import OpverdictError
 from opverdict.core.excerpts import Excerpt, Window, compare_excerpt, window_of
 from opverdict.core.kept_answer import KeptAnswer, paired_tensors, tensors_in, whole_answer
 from opverdict.core.result import Outcome, Result, as_delivered, diagnosis_line
 from opverdict.suites.graph_summary import GraphSummary, summarise_graph
-from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from opverdict_app.runs.pack_files import find_case
 
 _MAX_TENSORS = 12  # inputs, and outputs
 _INPUT_ROWS = 6
 _STACK = re.compile(
     r"^(Fatal Python error|(Current thread|Thread|Stack) .*most recent call first)", re.MULTILINE
 )
-_opening = threading.Lock()
+_WITHHELD = "This case may hold a model’s weights, so its graph, values, log and files need a token."
 
 Kind = TypeVar("Kind")
 _EXCERPTS, _TOLERANCE, _NUMBER = TypeAdapter(list[Excerpt]), TypeAdapter(Tolerance), TypeAdapter(int)
@@ -50,7 +47,12 @@ class CaseEvidence:
 
 
 def evidence_of(
-    home: Path, digest: str, infos: Sequence[CaseInfo], position: int, result: Result
+    home: Path,
+    digest: str,
+    infos: Sequence[CaseInfo],
+    position: int,
+    result: Result,
+    is_withheld: bool = False,
 ) -> CaseEvidence:
     kept, log = result.evidence.answer or {}, result.evidence.log or ""
     stack = _STACK.search(log)
@@ -66,6 +68,9 @@ def evidence_of(
         (_valid(_EXCERPTS, kept, "excerpts") or [])[:_MAX_TENSORS],
         _valid(_NUMBER, kept, "data_set") or 0,
     )
+    if is_withheld:
+        found.notes.append(_WITHHELD)
+        return found
     answer = whole_answer(kept)
     differs = as_delivered(result).outcome in (Outcome.WRONG, Outcome.INEXACT, Outcome.ACCEPTABLE)
     if differs and not (answer or found.outputs):
@@ -98,21 +103,6 @@ def _add_case(found: CaseEvidence, case: Case, answer: KeptAnswer | None) -> Non
         found.outputs = sorted(excerpts, key=lambda each: each.differing == 0)[:_MAX_TENSORS]
     if max(len(inputs), len(pairs)) > _MAX_TENSORS:
         found.notes.append(f"At most {_MAX_TENSORS} input and {_MAX_TENSORS} output tensors are shown.")
-
-
-def find_case(folder: Path, infos: Sequence[CaseInfo], position: int) -> Case | None:
-    try:
-        with _opening:
-            pack = _open(folder)
-            pack.infos = infos  # the same, and held already
-        return pack.peek(position)
-    except OpverdictError:
-        return None
-
-
-@functools.lru_cache(maxsize=8)
-def _open(folder: Path) -> Pack:
-    return Pack(folder)
 
 
 def _valid(adapter: TypeAdapter[Kind], given: Mapping[str, Any], key: str) -> Kind | None:

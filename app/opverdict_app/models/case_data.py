@@ -9,8 +9,8 @@ import numpy as np
 
 from opverdict.core import dtypes
 from opverdict.core.values import Tensor
-from opverdict_app.diagnose.evidence import find_case
 from opverdict_app.models.rules.cautions import CaseData
+from opverdict_app.runs.pack_files import find_case
 from opverdict_app.runs.rules.outcome_index import PackIndex
 
 _MOST_ELEMENTS = 1 << 16  # that are looked at

@@ -16,11 +16,12 @@ from opverdict.suites.installed import generator_versions
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import OnProgress, PackCache, Recipe
 from opverdict_app.models.checking import check_model, speaking_runs
-from opverdict_app.models.rules.check import SUITE, BackendRuns, BackendVerdict, ModelCheck
+from opverdict_app.models.rules.check import BackendRuns, BackendVerdict, ModelCheck
 from opverdict_app.models.rules.inventory import Inventory, Signature
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.planning import RunPlan
+from opverdict_app.runs.rules.run import SIGNATURES
 from opverdict_app.runs.store import get_runs
 
 
@@ -49,7 +50,7 @@ def plan_for(backend: BackendVerdict, pack: Pack, model: str) -> RunPlan | None:
     """As a narrowed run, so that it is never a column of the matrix or a baseline."""
     names = {each.case for each in backend.missing}
     positions = [at for at, info in enumerate(pack.infos) if info.name in names]
-    return RunPlan(SUITE, pack, positions, {"model": model}) if positions else None
+    return RunPlan(SIGNATURES, pack, positions, {"model": model}) if positions else None
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
-from opverdict_app.models.rules.check import SUITE
-from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.rules.run import SIGNATURES, Run
 from opverdict_app.runs.store import newest_ids, runs_among
 from opverdict_app.runs.tables import cases, results, runs
 
 
 def newest_signature_runs(connection: Connection) -> list[Run]:
     """Of each backend, and the newest that has told its environment."""
-    either = newest_ids(SUITE).union(newest_ids(SUITE, runs.c.started_at.is_not(None))).subquery()
+    either = newest_ids(SIGNATURES).union(newest_ids(SIGNATURES, runs.c.started_at.is_not(None))).subquery()
     return runs_among(connection, select(either.c.id))
 
 
@@ -25,7 +24,7 @@ def runs_with_cases(
         select(runs.c.id, cases.c.name, results.c.position)
         .join_from(runs, cases, cases.c.pack_id == runs.c.pack_id)
         .outerjoin(results, (results.c.run_id == runs.c.id) & (results.c.position == cases.c.position))
-        .where(runs.c.suite == SUITE, runs.c.backend == backend, cases.c.name.in_(names))
+        .where(runs.c.suite == SIGNATURES, runs.c.backend == backend, cases.c.name.in_(names))
     )
     found: defaultdict[int, dict[str, int | None]] = defaultdict(dict)
     for run_id, name, position in connection.execute(query):

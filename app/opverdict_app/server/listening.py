@@ -1,5 +1,6 @@
 """Runs the web app beside whatever the command does."""
 
+import re
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -9,10 +10,12 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict_app.access.exposure import Exposure, is_loopback
+from opverdict_app.access.links import invitation
 from opverdict_app.base.config import load_config
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.base.settings import Settings
+from opverdict_app.runs.weights import has_own_suites
 from opverdict_app.server.jobs import jobs_of, running_jobs
 from opverdict_app.server.web import web_processes, web_thread
 from opverdict_app.upkeep.data_folder import claim_folder
@@ -28,6 +31,16 @@ def listen(host: str, port: int) -> socket.socket:
     # asyncio sets it only on sockets of its own making. Without it, a kept connection waits 40 ms per answer.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _invite(service: Service, listens_on_loopback: bool) -> None:
+    options, database = service.config.service, service.database
+    is_open = options.public or Exposure(options, listens_on_loopback).is_personal(database)
+    if is_open and not has_own_suites(service):
+        return
+    address = options.url or re.sub(r"//(0\.0\.0\.0|\[::\]):", "//localhost:", service.address)
+    typer.echo("Only those who sign in see models' weights." if is_open else "Reading needs a token.")
+    typer.echo(f"{invitation(database, address)}\nFor another link, run: opverdict token link")
 
 
 @contextmanager
@@ -53,10 +66,7 @@ def serving(
         else web_processes(service, listener, processes, prepare)
     ):
         typer.echo(f"Dashboard: {url}")
-        if not Exposure(service.config.service, is_loopback(host)).reads_freely:
-            typer.echo(
-                "Reading needs a token. To make one: opverdict token create NAME --scope read", err=True
-            )
+        _invite(service, is_loopback(host))
         with running_jobs(service, jobs):
             yield url
             while not service.stopping.is_set():

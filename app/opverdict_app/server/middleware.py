@@ -67,22 +67,25 @@ class AccessControl:
         needed = scopes_of(route, request.method) if route else {Scope.READ}
         if needed == set() and (is_api(request) or request.scope["path"].startswith("/static/")):
             return route
-        # A declared `read` on a POST still needs a token.
-        reads_freely = self.exposure.reads_freely_for(request) and (
-            request.method in READING or route is None
-        )
-        request.state.is_from_this_host = self.exposure.is_from_this_host(request)
-        if route and is_question(route):
-            reads_freely = request.state.is_from_this_host
-        if bearer_of(request) is None and SESSION_COOKIE not in request.cookies:
-            request.state.caller = Caller(reads_freely=reads_freely)
-        else:
-            request.state.caller = await run_in_threadpool(identify, request, reads_freely)
+        await run_in_threadpool(self._identify, request, route)
         if needed is None:
             raise HTTPException(403, "This route declares no scope, so nobody may use it.")
         for scope in sorted(needed):
             require(request, scope)
         return route
+
+    def _identify(self, request: Request, route: RouteContext | None) -> None:
+        has_bearer = bearer_of(request) is not None
+        is_from_owner = request.state.is_from_owner = not has_bearer and self.exposure.is_from_owner(request)
+        # A declared `read` on a POST still needs a token.
+        is_reading = request.method in READING or route is None
+        reads_freely = is_reading and (is_from_owner or self.exposure.options.public)
+        if route and is_question(route):
+            reads_freely = is_from_owner
+        if has_bearer or SESSION_COOKIE in request.cookies:
+            request.state.caller = identify(request, reads_freely)
+        else:
+            request.state.caller = Caller(reads_freely=reads_freely)
 
 
 def _replay(body: bytes, receive: types.Receive) -> types.Receive:

@@ -36,7 +36,10 @@ def test_history_follows_a_name_through_packs_in_a_fixed_number_of_queries(
 
     text = client.get(f"/case?run={chosen}&name=add").text
 
-    assert sum(statement.startswith("SELECT") for statement in statements) == 6
+    assert (
+        sum(statement.startswith("SELECT") and "FROM tokens" not in statement for statement in statements)
+        == 6
+    )
     assert 'href="/diff?base=2&amp;head=3"' in text
     assert "the case itself was edited" in text
     report = client.get(f"/api/v1/case?run={chosen}&name=add").json()

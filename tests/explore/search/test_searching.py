@@ -147,7 +147,9 @@ def test_searches_make_a_fixed_number_of_queries(client, history):
         client.get(path)  # outcomes and messages are read once
         statements.clear()
         assert client.get(path).status_code == 200
-        return sum(statement.startswith("SELECT") for statement in statements)
+        return sum(
+            statement.startswith("SELECT") and "FROM tokens" not in statement for statement in statements
+        )
 
     expected = {"/?q=memory+cpu:fail": 4, "/?q=is:flaky": 5, "/search?q=memory": 2 + 3, "/columns?run=1": 5}
     event.listen(history.database.engine, "before_cursor_execute", note)

@@ -6,7 +6,7 @@ from support.house import open_house
 
 @pytest.fixture
 def house(database_url, tmp_path):
-    with open_house(tmp_path, database_url, on_loopback=True) as house:
+    with open_house(tmp_path, database_url, public=True) as house:
         yield house
 
 

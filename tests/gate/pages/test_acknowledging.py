@@ -50,7 +50,8 @@ def test_only_a_web_address_becomes_a_link(house):
 
 @on_sqlite
 def test_a_signed_in_user_accepts_and_withdraws_on_a_phone(house, story, serve, tmp_path, new_page):
-    url = serve(tmp_path)
+    (tmp_path / "public.toml").write_text("[service]\npublic = true\n")
+    url = serve(tmp_path, {"OPVERDICT_CONFIG": tmp_path / "public.toml"})
     page = new_page(viewport={"width": 375, "height": 700})
     for path in ("/checks/2", "/timeline", "/regressions?project=ort"):
         page.goto(url + path)

@@ -1,10 +1,11 @@
-"""What a drawing needs of a model, read without the onnx package. Numbers are fields of onnx.proto."""
+"""A model's outline, and whether it has weights, read without onnx. Numbers are fields of onnx.proto."""
 
 from __future__ import annotations
 
+import math
 import mmap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,6 +18,7 @@ from opverdict.core.text import plural, printable, shorten
 
 MAX_NODES = 40
 _MAX_ITEMS = 16  # of a list or a tensor
+_MAX_SETTING = 64  # integers or bytes
 _MAX_TEXT = 200  # characters
 
 _Fields = defaultdict[int, list[Field]]
@@ -43,12 +45,56 @@ class GraphSummary:
 def summarise_graph(case: Case) -> GraphSummary | None:
     """None for a model that is not ONNX's protobuf, such as an `.ort` file."""
     try:
-        if not isinstance(case.model, ModelFile):
-            return _summarise(memoryview(case.model))
-        with case.model.path.open("rb") as file:
-            return _summarise(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+        return _summarise(_message_of(case))
     except (ValueError, LookupError, OSError):
         return None
+
+
+def has_weights(case: Case) -> bool:
+    """Whether its model stores more than settings. One that cannot be read may."""
+    try:
+        model = _read(_message_of(case))
+        graph = _read(model[7][-1].content)
+        nodes = (node for function in _each(model[25]) for node in _each(function[7]))
+        return bool(model[20]) or _graph_has_weights(graph) or any(map(_node_has_weights, nodes))
+    except (ValueError, LookupError, OSError, RecursionError):
+        return True
+
+
+def _message_of(case: Case) -> memoryview:
+    if not isinstance(case.model, ModelFile):
+        return memoryview(case.model)
+    with case.model.path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _graph_has_weights(graph: _Fields) -> bool:
+    is_stored = bool(graph[15]) or any(map(_is_weight, _each(graph[5])))
+    return is_stored or any(map(_node_has_weights, _each(graph[1])))
+
+
+def _node_has_weights(node: _Fields) -> bool:
+    """Trees, coefficients and vocabularies are lists in attributes, and a compiled graph is a long text."""
+    holds_data = _text(node[7]) == "ai.onnx.ml" or _text(node[4]) in ("Constant", "TfIdfVectorizer")
+    return any(
+        (holds_data and each[7] + each[9])
+        or each[22] + each[23]
+        or any(len(text.content) > _MAX_SETTING for text in each[4])
+        or any(_exceeds_a_setting(values) for values in (_floats(each[7]), _integers(each[8]), each[9]))
+        or any(map(_is_weight, _each(each[5] + each[10])))
+        or any(map(_graph_has_weights, _each(each[6] + each[11])))
+        for each in _each(node[5])
+    )
+
+
+def _exceeds_a_setting(values: Iterable[object]) -> bool:
+    return any(True for _ in islice(values, _MAX_SETTING, None))
+
+
+def _is_weight(tensor: _Fields) -> bool:
+    """Scalars are settings, and so are short lists of the type that ONNX gives shapes and axes."""
+    is_index = dtypes.BY_ONNX_TYPE[next(_integers(tensor[2]), 0)].name == "int64"
+    return math.prod(_integers(tensor[1])) > (_MAX_SETTING if is_index else 1)
 
 
 def _summarise(message: memoryview) -> GraphSummary:

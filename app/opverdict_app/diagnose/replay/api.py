@@ -9,7 +9,7 @@ from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Digest
-from opverdict_app.access.callers import caller_of
+from opverdict_app.access.callers import caller_of, require_token
 from opverdict_app.checks.api import require_check
 from opverdict_app.diagnose.replay.documents import CheckBackends, lists_of_cases
 from opverdict_app.fleet.store import reported_definitions
@@ -45,7 +45,7 @@ def download_check_pack(
         runs = runs_of_checks(connection, [check_id])[check_id]
     if all(run.pack_digest != digest for run in runs):
         raise HTTPException(404, f"Check {check_id} has no such pack.")
-    _require_token(request)
+    require_token(request, "A suite may be private")
     return download_pack(coordinator, digest)
 
 
@@ -61,11 +61,5 @@ def download_check_wheel(
     ]
     if all(digest not in build.get("wheels", ()) for build in (check.build, *bases)):
         raise HTTPException(404, f"Check {check_id} has no such wheel.")
-    _require_token(request)
+    require_token(request, "A build may be private")
     return download_wheel(coordinator, digest)
-
-
-def _require_token(request: Request) -> None:
-    """To make a service's results public is not to publish its builds and suites."""
-    if caller_of(request).token is None:
-        raise HTTPException(401, "This needs a token with the scope read.", {"WWW-Authenticate": "Bearer"})

@@ -1,26 +1,31 @@
 """One run's results, narrowed by a search."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from opverdict.core.result import is_counted
 from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import CASE_COLUMNS, ResultList, case_fields, require_runs
+from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import verdicts_by_position
+from opverdict_app.runs.weights import as_shown
 from opverdict_app.web.paging import Paging
-from opverdict_app.web.parameters import Store
+from opverdict_app.web.parameters import Store, TheService
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["runs"])
 
 
 @router.get("/runs/{run_id}/results")
-def read_results(database: Store, run_id: int, wanted: Filter, window: Paging) -> ResultList:
+def read_results(
+    request: Request, service: TheService, run_id: int, wanted: Filter, window: Paging
+) -> ResultList:
     """The results so far, in the suite's order."""
-    with database.read() as connection:
+    with service.database.read() as connection:
         [run] = require_runs(connection, [run_id])
         positions = wanted.positions(connection, run)
         verdicts = verdicts_by_position(connection, run, window.cut(positions), with_details=True)
-    results = [verdict.to_json() for verdict in verdicts.values()]
+        cases = cases_of(connection, run.pack_digest)
+    results = [verdict.to_json() for verdict in as_shown(request, service, run, cases, verdicts).values()]
     return ResultList.model_validate({**window.describe(len(positions)), "results": results})
 
 

@@ -13,6 +13,7 @@ from opverdict_app.runs.results import outcomes_of, timing_of, verdicts_by_posit
 from opverdict_app.runs.rules.errors import gravest_causes, gravity, precision_advice
 from opverdict_app.runs.rules.scores import operator_order
 from opverdict_app.runs.store import previous_run
+from opverdict_app.runs.weights import as_shown
 from opverdict_app.web.paging import Page, PageNumber, paginate
 from opverdict_app.web.parameters import TheService
 from opverdict_app.web.rendering import render
@@ -35,8 +36,9 @@ def run_page(
         # Not while the page reloads itself every second.
         wrong = [at for at, (_, r) in unpassed.items() if r.outcome is Outcome.WRONG and not run.is_active]
         detailed = verdicts_by_position(connection, run, {*positions.items, *wrong}, with_details=True)
-        shown = [detailed[at] for at in positions.items if at in detailed]
         cases = cases_of(connection, run.pack_digest)
+        on_page = {at: detailed[at] for at in positions.items if at in detailed}
+        shown = list(as_shown(request, service, run, cases, on_page).values())
         previous = previous_run(connection, Focus(service.config.projects), run)
     return render(
         request,

@@ -9,9 +9,8 @@ from opverdict.backends.definition import DIGESTS
 from opverdict_app.models.rules.inventory import Inventory, Signature
 from opverdict_app.models.rules.verdict import Measured, NodeAnswer, NodeVerdict, SignatureVerdict
 from opverdict_app.runs.rules.environments import differing
-from opverdict_app.runs.rules.run import MODEL_SUITES, Run
+from opverdict_app.runs.rules.run import MODEL_SUITES, SIGNATURES, Run
 
-SUITE = f"{MODEL_SUITES}signatures"  # of every model, so that a result serves all that have its signature
 EVIDENCE_SHOWN = 12  # cases for each kind of node and backend
 _OF_CHECKS = ("calls", "options")  # in the environment of checks and signatures, and not of runs by hand
 
@@ -36,7 +35,7 @@ class BackendRuns(NamedTuple):
 
     def why_outdated(self, run: Run) -> str | None:
         left_out = set() if "calls" in run.environment and "calls" in self.environment else {*_OF_CHECKS}
-        left_out.update(name for name in DIGESTS if run.suite != SUITE or name not in self.environment)
+        left_out.update(name for name in DIGESTS if run.suite != SIGNATURES or name not in self.environment)
         then, now = _comparable(run.environment, left_out), _comparable(self.environment, left_out)
         names = sorted(differing(then, now))
         changes = [f"{name} {then.get(name, 'none')} to {now.get(name, 'none')}" for name in names]

@@ -88,7 +88,7 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
                 request, service, int(run_id), ResultFilter(Search(request, query.get("q", "")), wanted), page
             )
         case ["case"]:
-            return case_page(request, find_case_view(service, int(query["run"]), query["name"]))
+            return case_page(request, find_case_view(request, service, int(query["run"]), query["name"]))
         case _:
             return matrix.matrix_page(request, database, focus, SliceRequest(), Search(request), ids=ids)
 
