@@ -73,18 +73,16 @@ def test_redis_restarts_empty(fleet, gate):
     gate.open()
     assert_recorded_once(fleet, check_id)
     assert_recorded_once(fleet, behind)
-    after = gate.halfway(fleet)  # which takes both workers, so both listen again
+    after = gate.halfway(fleet)  # which takes both workers, so neither has gone deaf
     gate.open()
     assert_recorded_once(fleet, after)
 
 
-def test_a_trigger_while_redis_is_down(fleet):
+def test_work_goes_on_while_redis_is_down(fleet):
     seen = len(fleet.web.log.read_text())
     fleet.redis.stop()
-    check_id = fleet.trigger("gated", suites=["halves"])
+    assert_recorded_once(fleet, fleet.trigger("gated", suites=["halves"]))
     wait_until(lambda: "cannot reach the broker" in fleet.web.log.read_text()[seen:])
-    fleet.redis.start()
-    assert_recorded_once(fleet, check_id)
 
 
 @pytest.mark.parametrize("part", ["web", "postgres"])

@@ -143,7 +143,7 @@ def test_a_run_is_left_to_workers_with_its_environment(fleet):
     [
         ({}, "no backend works on this host"),
         ({"OPVERDICT_TOKEN": "mistyped"}, "token"),
-        ({"OPVERDICT_BROKER_URL": "127.0.0.1"}, "must start with redis://"),
+        ({"OPVERDICT_BROKER_URL": "sentinel://127.0.0.1:1"}, "Sentinel is not supported"),
         ({"OPVERDICT_URL": None}, "set OPVERDICT_URL"),
     ],
 )

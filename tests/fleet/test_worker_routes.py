@@ -6,12 +6,14 @@ from contextlib import closing
 
 import pytest
 
+from opverdict.backends.environments import Environments
 from opverdict.core.errors import OpverdictError
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_files import KeptFile
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.client import RestCoordinator
-from opverdict.fleet.protocol import ServedBackend, WorkerStatus
+from opverdict.fleet.protocol import VERSION, ServedBackend, WorkerStatus
+from opverdict.fleet.worker import Worker
 from opverdict.runner.attempt import with_files
 from opverdict_app.base.config import load_config
 from opverdict_app.base.database import Database
@@ -99,6 +101,22 @@ def test_results_that_no_database_takes_as_they_are_still_arrive(fleet, service,
     assert (stored["outcome"], stored["run_ms"], stored["details"]["stage"]) == ("wrong", None, "run")
     assert stored["message"].startswith("a")
     assert stored["message"].endswith("\\N")
+
+
+def test_both_ends_warn_once_of_another_version(fleet, service, tmp_path, monkeypatch, caplog):
+    def mismatched():
+        return fleet.api.get(f"{fleet.url}/metrics").text.split("\nopverdict_mismatched_workers ")[1][:3]
+
+    Worker(service, Environments(tmp_path), 1).report()
+    assert (mismatched(), caplog.text) == ("0.0", "")
+    monkeypatch.setattr("opverdict.fleet.worker.VERSION", "0.0.9")
+    old = Worker(service, Environments(tmp_path), 1)
+    old.report()
+    old.report()
+    assert caplog.text.count(f"opverdict 0.0.9, but the service is {VERSION}") == 1
+    assert fleet.web.log.read_text().count(f"{old.id} is opverdict 0.0.9") == 1
+    assert "has 0.0.9" in fleet.api.get(f"{fleet.url}/workers").text
+    assert (mismatched(), fleet.get("/workers")["version"]) == ("1.0", VERSION)
 
 
 def test_cancelling_stops_the_workers(fleet, service, run_id):

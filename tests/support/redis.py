@@ -17,9 +17,13 @@ _START_SECONDS = 30
 
 
 class Redis:
-    """Keeps its port from one `start` to the next, but never its data."""
+    """Keeps its port from one `start` to the next, but never its data.
 
-    def __init__(self):
+    `options` are further ones of the server.
+    """
+
+    def __init__(self, *options):
+        self._options = options
         self._program = require("redis-server")
         self._folder = tempfile.TemporaryDirectory(prefix="opverdict-redis-")
         self._log = Path(self._folder.name) / "log"
@@ -33,7 +37,7 @@ class Redis:
         if self._process:
             return
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--logfile", self._log]
-        self._process = subprocess.Popen([self._program, *options], cwd=self._folder.name)
+        self._process = subprocess.Popen([self._program, *options, *self._options], cwd=self._folder.name)
         deadline = time.monotonic() + _START_SECONDS
         while True:
             try:

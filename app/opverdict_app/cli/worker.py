@@ -36,7 +36,7 @@ def worker(
     from opverdict.backends.environments import Environments
     from opverdict.backends.host import available_cores
     from opverdict.fleet.client import RestCoordinator
-    from opverdict.fleet.consumer import serve_queues
+    from opverdict.fleet.serving import serve_queues
     from opverdict.fleet.worker import Worker
     from opverdict.runner.policy import Policy
     from opverdict_app.base.config import load_config

@@ -20,6 +20,7 @@ class ListedWorker(BaseModel):
 
 
 class FleetDocument(BaseModel):
+    version: str = Field(description="The service's. Workers should have the same.")
     workers: list[ListedWorker]
     queues: list[BackendQueue]
     unserved_runs: list[RunFields] = Field(
@@ -32,6 +33,7 @@ def read_fleet(database: Store) -> FleetDocument:
     with database.read() as connection:
         fleet = fleet_status(connection)
     return FleetDocument(
+        version=fleet.version,
         workers=[
             ListedWorker(**dict(status), seconds_since_seen=seconds) for status, seconds in fleet.workers
         ],

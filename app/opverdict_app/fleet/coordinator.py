@@ -1,5 +1,6 @@
 """What the service does for workers. The REST routes and the in-process executor both come here."""
 
+import functools
 import logging
 import secrets
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from opverdict.core.errors import NO_VERDICTS, Damaged, OpverdictError
 from opverdict.core.result import Result
-from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.protocol import MISMATCH, VERSION, Offer, WorkerStatus
 from opverdict.fleet.wheels import stored_wheel
 from opverdict.fleet.wire import storable
 from opverdict.runner.shards import LEASE_SECONDS, Claim
@@ -28,13 +29,21 @@ def lease_of(service: Service) -> float:
     return service.settings.lease_seconds or LEASE_SECONDS
 
 
+@functools.lru_cache(1000)
+def _warn_once_of_version(worker: str, version: str) -> None:
+    _log.warning("worker %s is opverdict %s, but this service is %s; %s", worker, version, VERSION, MISMATCH)
+
+
 @dataclass(frozen=True)
 class DatabaseCoordinator:
     service: Service
 
-    def report(self, status: WorkerStatus) -> None:
+    def report(self, status: WorkerStatus) -> str:
         with self.service.database.write() as connection:
             record_status(connection, WorkerStatus.model_validate(storable(status.model_dump())))
+        if status.version != VERSION:
+            _warn_once_of_version(status.id, status.version)
+        return VERSION
 
     def offers(self, backend: str) -> list[Offer]:
         with self.service.database.read() as connection:

@@ -31,7 +31,7 @@ class Dispatcher:
             self._top_up(wanted)
         except (OperationalError, RedisError, OSError) as error:
             if not self._is_down:
-                _log.warning("cannot reach the broker, so shards wait: %s", error)
+                _log.warning("cannot reach the broker, so workers find shards a little later: %s", error)
             self._is_down = True
         else:
             if self._is_down:

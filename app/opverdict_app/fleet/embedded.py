@@ -2,7 +2,6 @@
 
 import logging
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from sqlalchemy.exc import DBAPIError
 
@@ -13,7 +12,6 @@ from opverdict_app.fleet.store import backends_with_work
 
 _log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1  # for leases that have run out, which wake nobody
-_MOST_THREADS = 4096  # they are started on demand, and compute units are the real limit
 
 
 def work_embedded(service: Service) -> None:
@@ -41,6 +39,7 @@ class _Embedded:
     def __init__(self, service: Service) -> None:
         from opverdict.backends.environments import Environments
         from opverdict.backends.host import available_cores
+        from opverdict.fleet.drains import Drains
         from opverdict.fleet.worker import Worker
         from opverdict_app.fleet.coordinator import DatabaseCoordinator
 
@@ -53,24 +52,20 @@ class _Embedded:
             is_alone=True,
             stopping=service.stopping,
         )
-        self._threads = ThreadPoolExecutor(_MOST_THREADS, "embedded")
-        self._drains: list[Future[None]] = []
+        self._drains = Drains(self._worker)
         self._report_at = 0.0
 
     def attend(self, names: list[str]) -> None:
         from opverdict.fleet.worker import REPORT_SECONDS
 
-        names = [name for name in names if self._serve(name)]
-        self._drains = [drain for drain in self._drains if not drain.done()]
-        for number in range(self._worker.capacity - len(self._drains) if names else 0):
-            self._drains.append(self._threads.submit(self._drain, names[number % len(names)]))
+        self._drains.start([name for name in names if self._serve(name)])
         if time.monotonic() > self._report_at:
             self._report_at = time.monotonic() + REPORT_SECONDS
             self._worker.close_idle()
             self._worker.report()
 
     def close(self) -> None:
-        self._threads.shutdown()
+        self._drains.close()
         self._worker.close()
         self._worker.report(is_leaving=True)
 
@@ -82,9 +77,3 @@ class _Embedded:
             for offer in self._coordinator.offers(name):
                 self._coordinator.break_run(offer.run_id, str(error))
         return name in self._worker.backends
-
-    def _drain(self, name: str) -> None:
-        try:
-            self._worker.drain(name)
-        except Exception:
-            _log.exception("the embedded worker failed on %s", name)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from opverdict.fleet.protocol import VERSION, WorkerStatus
 from opverdict_app.fleet.store import LiveWorker, Queue, live_workers, oldest_active_runs, queues
 from opverdict_app.runs.rules.run import Run
 
@@ -31,6 +32,11 @@ class FleetStatus:
     workers: list[LiveWorker]
     queues: list[BackendQueue]  # of each backend that a worker names or a run needs
     unserved_runs: list[Run]
+    version: str = VERSION  # the service's
+
+    @property
+    def mismatched(self) -> list[WorkerStatus]:
+        return [status for status, _ in self.workers if status.version != self.version]
 
 
 def fleet_status(connection: Connection) -> FleetStatus:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel
 
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.downloads import DAMAGED_STATUS
-from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.protocol import VERSION_HEADER, Offer, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
 from opverdict.fleet.wire import (
@@ -46,8 +46,8 @@ class Receipt(BaseModel):
 
 
 @router.put("/status", status_code=204)
-def report_status(coordinator: Coordinator, status: WorkerStatus) -> None:
-    coordinator.report(status)
+def report_status(coordinator: Coordinator, status: WorkerStatus, response: Response) -> None:
+    response.headers[VERSION_HEADER] = coordinator.report(status)
 
 
 @router.get("/offers")

@@ -58,6 +58,7 @@ class _Collector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         fleet = fleet_status(self._connection)
         yield _gauge("workers", "Live workers.", [], {(): len(fleet.workers)})
+        yield _gauge("mismatched_workers", "Those of another version.", [], {(): len(fleet.mismatched)})
         faulty = [offered.name for status, _ in fleet.workers for offered in status.backends if offered.fault]
         for name, meaning, value_of in (
             ("slots", "Slots that serve the backend.", lambda q: q.slots),

@@ -9,7 +9,7 @@ from opverdict.core.result import Result
 from opverdict.core.text import shorten
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
-from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.protocol import VERSION_HEADER, Offer, WorkerStatus
 from opverdict.fleet.wire import files_to_send, rows_of, storable
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
@@ -28,8 +28,9 @@ class RestCoordinator:
         self._client = ServiceClient(url, token, patience=_PATIENCE_SECONDS)
         self._downloads = Downloads(self._client, _ROUTES, home)
 
-    def report(self, status: WorkerStatus) -> None:
-        self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))
+    def report(self, status: WorkerStatus) -> str:
+        answer = self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))
+        return str(answer.headers.get(VERSION_HEADER, "an earlier release"))
 
     def offers(self, backend: str) -> list[Offer]:
         answer = self._client.request("GET", f"{_ROUTES}/offers", params={"backend": backend})

@@ -1,5 +1,6 @@
 """What a worker needs of the service. It is met over REST, or directly by the in-process executor."""
 
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,6 +10,10 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Build, Digest, Label
 from opverdict.runner.shards import Claim, Ledger
 from opverdict.suites.pack import Pack
+
+VERSION = metadata.version("opverdict")
+VERSION_HEADER = "Opverdict-Version"  # of the answer to a worker's report
+MISMATCH = "releases may grade a case differently, so install the same one on both"
 
 
 class ServedBackend(BaseModel):
@@ -44,7 +49,8 @@ class Offer(BaseModel):
 class Coordinator(Ledger, Protocol):
     """Every call is safe to repeat after a lost answer."""
 
-    def report(self, status: WorkerStatus) -> None: ...
+    def report(self, status: WorkerStatus) -> str:
+        """Answers with the service's version."""
 
     def offers(self, backend: str) -> list[Offer]:
         """The oldest first."""

@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from functools import partial
-from importlib import metadata
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
@@ -16,7 +15,7 @@ from opverdict.core.text import printable, shorten
 from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit, ComputeUnits
 from opverdict.fleet.portable import PortableBackend
-from opverdict.fleet.protocol import Coordinator, Offer, ServedBackend, WorkerStatus
+from opverdict.fleet.protocol import MISMATCH, VERSION, Coordinator, Offer, ServedBackend, WorkerStatus
 from opverdict.fleet.time_slice import HostFault, TimeSlice
 from opverdict.process.child import Stopped
 
@@ -45,7 +44,7 @@ class Worker:
         self._environments = environments
         self._units = ComputeUnits(environments, cores)
         self._is_alone = is_alone
-        self._version = metadata.version("opverdict")
+        self._service_version = VERSION
 
     def add(self, backend: Backend) -> None:
         # A new dict, since threads read it.
@@ -79,6 +78,16 @@ class Worker:
             described = ", ".join(f"{key} {value}" for key, value in state.environment.items())
             _log.info("%s: ready with %d slot(s): %s", name, len(units), described)
 
+    def backends_with_work(self) -> list[str]:
+        """Those with a free unit, and a run that this worker may join."""
+        return [
+            name
+            for name, state in self.backends.items()
+            if not state.fault
+            and any(unit.holder is None for unit in self._units.of(state.backend))
+            and any(map(state.may_join, self._coordinator.offers(name)))
+        ]
+
     def drain(self, name: str) -> None:
         """Work on one unit at a time for as long as there is work, starting with this backend's."""
         has_worked = name in self.backends and self._work_slice(self.backends[name], may_yield=True)
@@ -92,11 +101,11 @@ class Worker:
 
     def report(self, *, is_leaving: bool = False) -> None:
         backends = [self._describe(state) for state in self.backends.values()]
-        self._coordinator.report(
+        version = self._coordinator.report(
             WorkerStatus(
                 id=self.id,
                 host=self.host,
-                version=self._version,
+                version=VERSION,
                 backends=backends,
                 is_leaving=is_leaving,
                 definitions={
@@ -104,6 +113,9 @@ class Worker:
                 },
             )
         )
+        if version not in (VERSION, self._service_version):
+            _log.warning("this worker is opverdict %s, but the service is %s; %s", VERSION, version, MISMATCH)
+        self._service_version = version
 
     def close_idle(self) -> None:
         """A worker of its own keeps its backends' runtimes loaded for good."""
