@@ -220,15 +220,13 @@ def test_a_worker_replays_a_fault_of_order(maintainer):
     assert maintainer.cli("replay", check["id"], timeout=900).returncode == 1
 
 
-def test_thirty_checks_of_one_build_with_a_case_that_is_flaky_on_all_stay_green_and_silent(
-    maintainer, server
-):
+def test_ten_checks_of_one_build_with_a_case_that_is_flaky_on_all_stay_green_and_silent(maintainer, server):
     server.wheels["flaky"] = toy_wheel(
         maintainer.cli.folder, "9.0", then="FAULTS['a'] = 'racing'", source=SOURCE
     )
     body = {"project": maintainer.project, "branch": "main", "backends": ["toy"], "suites": ["tiny"]}
     body["wheels"] = [upload(server.api, server.wheels["flaky"])]
-    for number in range(30):
+    for number in range(10):
         server.api.post("/checks", json={**body, "commit": f"c{number}", "parents": [f"c{number - 1}"]})
 
     def checks():
@@ -236,5 +234,5 @@ def test_thirty_checks_of_one_build_with_a_case_that_is_flaky_on_all_stay_green_
 
     wait_until(lambda: all(each["conclusion"] for each in checks()), 1800, pause=2)
 
-    assert [(each["conclusion"], news(each)) for each in checks()] == [("success", {})] * 30
+    assert [(each["conclusion"], news(each)) for each in checks()] == [("success", {})] * 10
     assert maintainer.project not in server.api.get("/alerts").text

@@ -79,11 +79,22 @@ def ended_runs(web, cli):
         time.sleep(1)
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_quickstart_fills_the_dashboard(package, pytestconfig, tmp_path, new_cli):
-    with new_cli(program=install(package, pytestconfig.rootpath, tmp_path)) as cli:
-        if package is wheel:
-            cli.unshare()  # once is enough to show that it builds its own pack and environment
+def files_beside(program):
+    [site] = program.parents[1].glob("lib/*/site-packages")
+    found = (path for name in ("opverdict", "opverdict_app") for path in (site / name).rglob("*"))
+    return {path.relative_to(site): path.read_bytes() for path in found if path.is_file()}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_and_quickstart_fills_the_dashboard(
+    pytestconfig, tmp_path, new_cli
+):
+    program, from_git = (
+        install(each, pytestconfig.rootpath, tmp_path / each.__name__) for each in (wheel, git_url)
+    )
+    assert files_beside(program) == files_beside(from_git) != {}
+
+    with new_cli(program=program) as cli:
+        cli.unshare()
         url = cli.listen("quickstart", env={"PATH": path_without_uv(), "PYTHONPATH": None})
         with httpx2.Client(base_url=url, trust_env=False, timeout=60) as web:
             runs = ended_runs(web, cli)

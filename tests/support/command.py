@@ -1,5 +1,7 @@
 """Drives the real `opverdict` command, apart from the developer's own data and settings."""
 
+import atexit
+import functools
 import json
 import os
 import re
@@ -15,6 +17,9 @@ import pytest
 
 OPVERDICT = Path(sys.executable).with_name("opverdict")
 SHARED_FOLDERS = ("packs", "environments")
+_WARM_START = Path(__file__).with_name("warm_start.py")
+# Read as a process starts, or kept where it started, so a fork would not show their effect.
+_NEEDS_COLD_START = re.compile("PYTHON|LC_|LANG|LD_|TZ|.*TOKEN")
 _ADDRESS = re.compile(r"(http://127\.0\.0\.1:\d+)\D")
 
 
@@ -36,6 +41,23 @@ def end(process):
         stream.close()
 
 
+def _start_up_variables(variables):
+    return {name: value for name, value in variables.items() if _NEEDS_COLD_START.match(name)}
+
+
+_USUAL_VARIABLES = clean_environment()
+
+
+@functools.cache
+def _relay():
+    folder = tempfile.TemporaryDirectory(prefix="warm-start-")
+    address, pipes = f"{folder.name}/socket", dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    server = subprocess.Popen([sys.executable, _WARM_START, "serve", address], env=_USUAL_VARIABLES, **pipes)
+    atexit.register(lambda: (server.communicate(), folder.cleanup()))
+    server.stdout.readline()
+    return sys.executable, "-I", "-S", _WARM_START, "relay", address
+
+
 class Cli:
     """Keeps its home, working directory and logs under `folder`."""
 
@@ -51,12 +73,14 @@ class Cli:
             (self.home / name).symlink_to(caches / name)
 
     def __call__(self, *args, env=None, timeout=300, input="", **options):
-        process = self.start(*args, env=env, stdin=subprocess.PIPE, **options)
+        process = self.start(
+            *args, env=env, may_fork=options.keys() <= {"cwd"}, stdin=subprocess.PIPE, **options
+        )
         stdout, stderr = process.communicate(input, timeout)
         self._started.remove(process)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
-    def start(self, *args, env=None, **options):
+    def start(self, *args, env=None, may_fork=False, **options):
         """A Popen with piped text output, leading a process group that is ended at teardown."""
         variables = {**clean_environment(), "OPVERDICT_HOME": self.home, **self.env, **(env or {})}
         defaults = {
@@ -68,7 +92,10 @@ class Cli:
             "encoding": "utf-8",
             "start_new_session": True,
         }
-        process = subprocess.Popen([str(part) for part in (self.program, *args)], **{**defaults, **options})
+        is_usual = _start_up_variables(defaults["env"]) == _start_up_variables(_USUAL_VARIABLES)
+        relay = _relay() if may_fork and is_usual and self.program == OPVERDICT else ()
+        command = [str(part) for part in (*relay, self.program, *args)]
+        process = subprocess.Popen(command, **{**defaults, **options})
         self._started.append(process)
         return process
 
