@@ -20,7 +20,7 @@ from opverdict_app.fleet.tables import workers
 from opverdict_app.runs.packs import register_pack
 from opverdict_app.runs.results import insert_results, results_of
 from opverdict_app.runs.tables import packs, results, runs, texts
-from opverdict_app.upkeep.retention import prune_in_background
+from opverdict_app.upkeep.retention import prune_in_background, tidy_in_background
 from opverdict_app.upkeep.store import delete_run, delete_texts, ended_runs, orphaned_texts
 from support.checked import LONG_AGO
 from support.records import case
@@ -32,7 +32,8 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def prune(database, database_url, tmp_path):
     def prune(**options):
         config = Config(service=ServiceOptions(**options))
-        prune_in_background(Service(Settings(tmp_path, database_url), config, database))
+        for job in (prune_in_background, tidy_in_background):
+            job(Service(Settings(tmp_path, database_url), config, database))
 
     return prune
 

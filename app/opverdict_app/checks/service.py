@@ -13,6 +13,7 @@ from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Build, BuildRequest, CheckedCommit, CheckRequest, Commit
+from opverdict.process.room import require_room
 from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -135,6 +136,7 @@ def plan_checks(service: Service) -> None:
         try:
             packs = {suite: _pack_of(service, suite, pushed) for suite in check.suites}
         except OpverdictError as error:
+            require_room(service.settings.home)  # or it waits for some
             with service.database.write() as connection:
                 give_up_planning(connection, check.id, str(error))
         else:

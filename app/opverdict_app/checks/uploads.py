@@ -2,21 +2,22 @@
 
 import dataclasses
 import logging
-import tempfile
 import time
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection, update
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.fleet.requests import Build
 from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
 from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
 from opverdict.fleet.wire import by_digest, with_contents
+from opverdict.process.scratch import scratch
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
@@ -34,11 +35,9 @@ from opverdict_app.runs.tables import runs
 _log = logging.getLogger(__name__)
 
 
-def scratch_folder(service: Service) -> tempfile.TemporaryDirectory[str]:
+def scratch_folder(service: Service) -> AbstractContextManager[Path]:
     """Beside the wheels, so that a finished upload needs only a rename."""
-    folder = service.settings.home / "wheels"
-    folder.mkdir(exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="incoming-", dir=folder)
+    return scratch(service.settings.home / "wheels")
 
 
 def has_wheel(service: Service, digest: str) -> bool:
@@ -63,6 +62,8 @@ def keep_pack(service: Service, upload: Path, digest: str) -> None:
     with upload.open("rb") as file:
         try:
             pack_from_tar(file, PackCache(service.settings.home), digest)
+        except NoRoom:
+            raise
         except OpverdictError as error:
             raise Refused(422, str(error)) from error
 

@@ -1,6 +1,5 @@
 """`opverdict bisect`."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
+from opverdict.process.scratch import scratch
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import STDOUT, JsonFile, write_json
 from opverdict_app.cli.run_options import option
@@ -63,12 +63,12 @@ def bisect(
     config = load_config(settings)
     chosen = find_backend(backend, config.backends).overridden(flag.deadlines(timeout, compile_timeout))
     selection = Selection(*(tuple(values or ()) for values in (names, patterns, operators)))
-    with tempfile.TemporaryDirectory(prefix="opverdict-bisect-", ignore_cleanup_errors=True) as scratch:
+    with scratch() as folder:
         build_range: BuildRange
         if build:
             source = repository or Path.cwd()
             build_range = Commits(
-                chosen, good, bad, repository=source, command=build, scratch=Path(scratch), announce=announce
+                chosen, good, bad, repository=source, command=build, scratch=folder, announce=announce
             )
         else:
             build_range = Releases(chosen, good, bad, settings.home)

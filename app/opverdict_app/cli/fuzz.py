@@ -3,7 +3,6 @@
 import secrets
 import shlex
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ import typer
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import SOUND, Outcome
 from opverdict.core.text import plural
+from opverdict.process.scratch import scratch as new_scratch
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import (
     EXIT_FAILURES,
@@ -103,10 +103,7 @@ def fuzz(
     announce(f"Fuzzing {chosen.name} for {minutes:g} min, with seed {seed}")
 
     started, cut_short = time.monotonic(), None
-    with tempfile.TemporaryDirectory(
-        prefix="fuzzing-", dir=settings.home, ignore_cleanup_errors=True
-    ) as name:
-        scratch = Path(name)
+    with new_scratch(settings.home) as scratch:
         try:
             with _progress(order, scratch) as look:
                 search(order, scratch, look)

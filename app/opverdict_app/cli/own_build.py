@@ -9,6 +9,8 @@ from opverdict.backends.definition import Backend
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.requests import Build, checked
 from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
+from opverdict.process.holds import hold
+from opverdict.process.scratch import scratch
 
 
 def with_own_build(
@@ -28,9 +30,8 @@ def _keep(home: Path, wheel: Path) -> Path:
     """Under its digest, or a rebuilt wheel would be given the environment of the one before."""
     digest = digest_of(wheel)
     kept = home / "wheels" / digest / wheel.name
+    hold(kept.parent)
     if not (kept.exists() and intact_wheel(home, digest, time.time())):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        partial = kept.with_suffix(".partial")
-        shutil.copyfile(wheel, partial)
-        store_wheel(home, partial, digest, wheel.name)
+        with scratch(home / "wheels") as folder:
+            store_wheel(home, Path(shutil.copyfile(wheel, folder / "wheel")), digest, wheel.name)
     return kept

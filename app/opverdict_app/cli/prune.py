@@ -1,6 +1,7 @@
 """`opverdict prune` and `opverdict delete`."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -15,30 +16,37 @@ _NAMES_SHOWN = 10
 def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
 ) -> None:
-    """Remove what is older than keep_days, but for baselines."""
+    """Remove what is older than keep_days, but for baselines, and builds beyond max_cache_mb."""
+    from opverdict.fleet.caches import Removal, dispensable
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings, sqlite_url
     from opverdict_app.upkeep.retention import cutoff_of, removals, sweep_texts
 
     settings = Settings.from_environment()
-    if not (days := load_config(settings).service.keep_days):
-        typer.echo("keep_days is 0, so everything is kept.")
-        return
-    # A worker's host has no database, and should not gain one.
-    has_store = settings.database_url != sqlite_url(settings.home) or any(settings.home.glob("*.sqlite3"))
-    database = open_store(settings) if has_store else None
-    removed = defaultdict(list)
-    for removal in removals(settings.home, database, cutoff_of(days)):
-        if not dry_run:
-            removal.remove()
-        removed[removal.kind].append(removal.name)
+    options = load_config(settings).service
+    days, database, removed = options.keep_days, None, defaultdict(list)
+
+    def carry_out(found: Iterable[Removal]) -> None:
+        for removal in found:
+            if not dry_run:
+                removal.remove()
+            removed[removal.kind].append(removal.name)
+
+    carry_out(dispensable(settings.home, options.max_cache_mb, days))  # first: the database needs room
+    if days:
+        # A worker's host has no database, and should not gain one.
+        has_store = settings.database_url != sqlite_url(settings.home) or any(settings.home.glob("*.sqlite3"))
+        database = open_store(settings) if has_store else None
+        carry_out(removals(settings.home, database, cutoff_of(days)))
     lines = [f"{plural(len(names), kind)}: {some_of(names, _NAMES_SHOWN)}" for kind, names in removed.items()]
     if database and not dry_run and (messages := sweep_texts(database)):
         lines.append(plural(messages, "unused message"))
     for line in lines:
         typer.echo(one_line(f"{'Would remove' if dry_run else 'Removed'} {line}"))
     if not lines:
-        typer.echo(f"Nothing to remove: keep_days is {days}.")
+        typer.echo(
+            f"Nothing to remove: keep_days is {days}." if days else "keep_days is 0, so everything is kept."
+        )
 
 
 def delete(runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="The runs' ids.")]) -> None:

@@ -1,7 +1,6 @@
 """`opverdict reduce`."""
 
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +9,7 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural, printable
+from opverdict.process.scratch import scratch
 from opverdict_app.cli import run_options as flag
 from opverdict_app.cli.conventions import (
     EXIT_NOT_DONE,
@@ -93,10 +93,8 @@ def reduce(
 
     [placed, *_], python = installed(settings, chosen)
     order = Order(placed, python, **source)
-    with tempfile.TemporaryDirectory(
-        prefix="reducing-", dir=settings.home, ignore_cleanup_errors=True
-    ) as scratch:
-        best, cut_short, interruption = reduction.search(order, Path(scratch), minutes * 60, _announcer())
+    with scratch(settings.home) as folder:
+        best, cut_short, interruption = reduction.search(order, folder, minutes * 60, _announcer())
         pack = packs.adopt(Path(best.pack))
     export_pack(pack, output)
     subject = _run_once(settings, chosen, pack)

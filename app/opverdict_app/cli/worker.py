@@ -35,6 +35,7 @@ def worker(
     from opverdict.backends.catalog import find_backend
     from opverdict.backends.environments import Environments
     from opverdict.backends.host import available_cores
+    from opverdict.fleet.caches import tidying
     from opverdict.fleet.client import RestCoordinator
     from opverdict.fleet.serving import serve_queues
     from opverdict.fleet.worker import Worker
@@ -53,4 +54,5 @@ def worker(
         Policy(backend)  # a list that cannot be read is an error now, not a broken run later
         this.add(backend)
     start_logging()
-    serve_queues(this, broker_url, heartbeat_file)
+    with tidying(settings.home, config.service.max_cache_mb, config.service.keep_days):
+        serve_queues(this, broker_url, heartbeat_file)

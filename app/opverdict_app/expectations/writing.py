@@ -13,6 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Table
 
 from opverdict.core.errors import OpverdictError
+from opverdict.process.scratch import scratch
 from opverdict_app.expectations.reading import LARGEST_MB, VERSION, read_expectations
 from opverdict_app.expectations.rules import Expectation, identity
 
@@ -103,16 +104,15 @@ def _replace(path: Path, text: str, newline: str) -> None:
     if len(content) > LARGEST_MB << 20:
         raise OpverdictError(f"{path} would be larger than {LARGEST_MB} MB; use patterns")
     target = path.resolve()  # a link stays a link
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with scratch(target.parent) as folder:
+            draft = folder / target.name
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     except OSError as error:
         raise OpverdictError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,12 +3,12 @@
 import functools
 import json
 import sys
-import tempfile
 import threading
 from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
 from opverdict.process.child import describe_exit, run_module
+from opverdict.process.scratch import scratch
 from opverdict_app.explore.rules.specification import Specification
 
 _asking = threading.Lock()
@@ -21,7 +21,7 @@ def specification() -> Specification:
 
 @functools.cache
 def _ask() -> Specification:
-    with tempfile.TemporaryDirectory(prefix="opverdict-") as folder:
+    with scratch() as folder:
         answer = Path(folder, "specification.json")
         ended = run_module(sys.executable, "opverdict.suites.schemas", [str(answer)])
         if ended.status:

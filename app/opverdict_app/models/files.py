@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import sys
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +12,8 @@ from pathlib import Path
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.child import Stopped, describe_exit, environment_without_secrets, run_module
+from opverdict.process.room import require_room
+from opverdict.process.scratch import scratch
 from opverdict.signatures.terms import FORMAT
 from opverdict_app.base.service import Refused
 from opverdict_app.models.rules.inventory import Inventory
@@ -33,7 +34,7 @@ def _inspect(model: Path, name: str, sizes: Mapping[str, int]) -> bytes:
         raise OpverdictError(f"{name} {fault}")
     model.open("rb").close()  # a lack of permission is then reported in the usual words
     deadline = time.monotonic() + _SECONDS
-    with tempfile.TemporaryDirectory(prefix="opverdict-") as folder:
+    with scratch() as folder:
         answer = Path(folder, "inventory.json")
         try:
             ended = run_module(
@@ -46,6 +47,7 @@ def _inspect(model: Path, name: str, sizes: Mapping[str, int]) -> bytes:
         except Stopped:
             raise OpverdictError(f"{name} takes more than {_SECONDS} s to read") from None
         if ended.status:
+            require_room()
             is_explained = ended.status > 0 and ended.output.startswith(("is ", "has ", "needs "))
             cause = f"cannot be read within {_MEMORY_MB:,} MB: its reader {describe_exit(ended.status)}"
             last = ended.output.strip().rpartition("\n")[2]
@@ -80,10 +82,9 @@ def kept_file(home: Path, model_id: str, suffix: str = ".json") -> Path:
 
 
 def write_whole(file: Path, content: bytes) -> None:
-    file.parent.mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-        draft.write(content)
-    Path(draft.name).replace(file)
+    with scratch(file.parent) as folder:
+        (folder / file.name).write_bytes(content)
+        (folder / file.name).replace(file)
 
 
 def find_inventory(home: Path, model_id: str) -> tuple[str, Inventory]:

@@ -2,7 +2,6 @@
 
 import enum
 import hashlib
-import tempfile
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from opverdict.core.case import ModelFile
 from opverdict.core.result import ANSWERED, FAILURES, Outcome, as_delivered, redefinition
 from opverdict.core.text import printable
 from opverdict.cutting.manifest import WHOLE, CutManifest, CutNode, CutRequest
+from opverdict.process.scratch import scratch
 from opverdict.suites.export import export_pack
 from opverdict.suites.pack import Pack, write_pack
 from opverdict.suites.pack_cache import OnProgress, PackCache
@@ -198,8 +198,8 @@ def save_cases(pack: Pack, folder: Path, only_failing_in: Sequence[ModelRun] | N
     names = {name for run in only_failing_in for name in run.failing_cases}
     positions = [at for at, info in enumerate(pack.infos) if info.name in names]
     if positions:
-        with tempfile.TemporaryDirectory() as draft:
+        with scratch() as draft:
             cases = zip((pack.infos[at] for at in positions), pack.read(positions), strict=True)
-            write_pack(Path(draft), cases, pack.built_with)
-            export_pack(Pack(Path(draft)), folder)
+            write_pack(draft, cases, pack.built_with)
+            export_pack(Pack(draft), folder)
     return len(positions)

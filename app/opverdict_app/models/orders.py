@@ -16,6 +16,7 @@ from opverdict.backends.definition import FOR_SIGNATURES
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.locks import locked
+from opverdict.process.room import require_room
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.fleet.store import reported_backends
 from opverdict_app.models.checking import check_model, speaking_runs
@@ -92,6 +93,7 @@ def fill_orders(service: Service) -> None:
                     backends = [name for name, *place in wishes if place == [project, branch]]
                     _queue_runs(service, file.stem, Focus(service.config.projects, project, branch), backends)
             except OpverdictError as error:
+                require_room(home)  # or it waits for some
                 write_whole(kept_file(home, file.stem, _FAILURE), printable(shorten(str(error))).encode())
             with locked(file.with_name("orders.lock")):
                 if _wishes(file) == wishes:  # else it has grown, and is looked at again

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged
+from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged, NoRoom
 from opverdict.core.result import Result
 from opverdict.process.child import Stopped
 from opverdict.runner.host_locks import shared_use
@@ -94,9 +94,11 @@ class LocalRunner:
         started = partial(self.watcher.run_started, pool.backend.name, work.suite, len(work.positions))
         try:
             pool.spread(work.pack, partial(self._work, run_id, work.is_timed), self.stop.is_set, started)
-        except BrokenBackend as error:
+        except (BrokenBackend, NoRoom) as error:
             with self.database.write() as connection:
                 lifecycle.end_run(connection, run_id, RunState.BROKEN, str(error))
+            if isinstance(error, NoRoom):  # the other runs would fare no better
+                raise
         except Damaged as error:
             pool.close()
             with self.database.write() as connection:

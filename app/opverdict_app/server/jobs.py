@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy.exc import DBAPIError
 
+from opverdict.fleet.caches import TIDY_SECONDS
 from opverdict_app.alerts.announcing import announce_checks
 from opverdict_app.alerts.delivery import DeliveryJob
 from opverdict_app.base.service import Service
@@ -21,7 +22,7 @@ from opverdict_app.gate.probes import ProbeSweep
 from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.ownership import cancel_abandoned_runs
 from opverdict_app.upkeep.data_folder import RENEW_SECONDS, FolderRenewal
-from opverdict_app.upkeep.retention import prune_in_background
+from opverdict_app.upkeep.retention import prune_in_background, tidy_in_background
 
 _log = logging.getLogger(__name__)
 _STOP_SECONDS = 10  # for each job to finish what it is doing
@@ -54,6 +55,7 @@ def jobs_of(service: Service) -> list[BackgroundJob]:
         BackgroundJob(conclude_checks, 2, is_woken=True),
         BackgroundJob(DeliveryJob(service.config.alerts), min(1, lease / 3), is_woken=True),
         BackgroundJob(prune_in_background, 6 * 3600),
+        BackgroundJob(tidy_in_background, TIDY_SECONDS),
     ]
 
 

@@ -1,20 +1,19 @@
 """Removes old history, and the files that nothing needs any more."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.text import plural
-from opverdict.process.locks import is_held, locked
+from opverdict.fleet.caches import Removal, carry_out, log_removed, remove_unused, tidy
+from opverdict.process.locks import is_held
 from opverdict.suites.catalog import BUILT_IN, recipe_for
 from opverdict.suites.pack import Pack
-from opverdict.suites.pack_cache import DIGEST, PackCache, discard
+from opverdict.suites.pack_cache import DIGEST, PackCache
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
 from opverdict_app.models.comparing.store import delete_comparison, old_comparisons
@@ -37,14 +36,7 @@ from opverdict_app.upkeep.store import (
     release_pack,
 )
 
-_log = logging.getLogger(__name__)
 _TEXTS_AT_ONCE = 5000
-
-
-class Removal(NamedTuple):
-    kind: str
-    name: str
-    remove: Callable[[], object]  # in a transaction of its own
 
 
 def cutoff_of(keep_days: int) -> datetime:
@@ -54,14 +46,15 @@ def cutoff_of(keep_days: int) -> datetime:
 def prune_in_background(service: Service) -> None:
     if not (days := service.config.service.keep_days):
         return
-    removed: Counter[str] = Counter()
-    for removal in removals(service.settings.home, service.database, cutoff_of(days)):
-        if service.stopping.is_set():
-            return
-        removal.remove()
-        removed[removal.kind] += 1
-    if removed := removed + Counter(message=sweep_texts(service.database)):
-        _log.info("pruned %s", ", ".join(plural(count, kind) for kind, count in removed.items()))
+    expired = removals(service.settings.home, service.database, cutoff_of(days))
+    removed = carry_out(expired, service.stopping.is_set)
+    if not service.stopping.is_set():
+        log_removed(removed + Counter(message=sweep_texts(service.database)))
+
+
+def tidy_in_background(service: Service) -> None:
+    options = service.config.service
+    tidy(service.settings.home, options.max_cache_mb, options.keep_days)
 
 
 def removals(home: Path, database: Database | None, cutoff: datetime) -> Iterable[Removal]:
@@ -70,7 +63,7 @@ def removals(home: Path, database: Database | None, cutoff: datetime) -> Iterabl
         stored: Iterable[Removal] = _stored(home, database, cutoff)
     else:
         stored = chain(_packs_of_seeds(home, cutoff), _wheels(home, cutoff, needed=set()))
-    return chain(stored, _environments(home, cutoff), _owner_locks(home, cutoff))
+    return chain(stored, _owner_locks(home, cutoff))
 
 
 def sweep_texts(database: Database) -> int:
@@ -133,7 +126,7 @@ def _packs(
         with database.write() as connection:
             is_released = release_pack(connection, digest)
         if is_released:
-            discard(pack_cache.folder / digest)
+            remove_unused(pack_cache.folder / digest)
 
     old = {folder.name for folder in _old_by_digest(pack_cache.folder, cutoff)}
     uncached = {digest for digest in spare if not (pack_cache.folder / digest).exists()}
@@ -150,24 +143,13 @@ def _packs_of_seeds(home: Path, cutoff: datetime) -> Iterator[Removal]:
         except OpverdictError:
             continue
         if pack.built_with.get("seed", "0") != "0" and all(info.is_graph for info in pack.infos):
-            yield Removal("pack", folder.name[:12], partial(discard, folder))
+            yield Removal("pack", folder.name[:12], partial(remove_unused, folder))
 
 
 def _wheels(home: Path, cutoff: datetime, needed: set[str]) -> Iterator[Removal]:
     for folder in _old_by_digest(home / "wheels", cutoff):
         if folder.name not in needed:
-            yield Removal("wheel", folder.name[:12], partial(discard, folder))
-
-
-def _environments(home: Path, cutoff: datetime) -> Iterator[Removal]:
-    def remove(mark: Path) -> None:
-        with locked(mark.parent.with_suffix(".lock")):  # its builder's
-            if _is_older(mark, cutoff):
-                discard(mark.parent)
-
-    for mark in sorted(home.glob("environments/*/packages.json")):
-        if _is_older(mark, cutoff):
-            yield Removal("environment", mark.parent.name, partial(remove, mark))
+            yield Removal("wheel", folder.name[:12], partial(remove_unused, folder))
 
 
 def _owner_locks(home: Path, cutoff: datetime) -> Iterator[Removal]:

@@ -9,7 +9,6 @@ import re
 import shutil
 import sys
 import sysconfig
-import tempfile
 import tomllib
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
@@ -23,7 +22,10 @@ from opverdict.backends.gpus import uses_nvidia
 from opverdict.backends.seals import READY, Seal
 from opverdict.core.errors import BrokenBackend, Damaged
 from opverdict.process.child import never, run_program
+from opverdict.process.holds import hold
 from opverdict.process.locks import locked
+from opverdict.process.room import blaming_full_disks, require_room
+from opverdict.process.scratch import scratch
 
 _log = logging.getLogger(__name__)
 NOTHING_FITS = "No solution found"
@@ -49,11 +51,10 @@ class Environments:
         if backend.python or not (backend.packages or backend.npm_packages):
             return backend.python or sys.executable
         folder = self._folder_for(backend)
+        hold(folder, is_removable=folder.exists())
         python = folder / "bin" / "python"
         if not ((folder / READY).exists() and python.exists()):
             return None
-        with contextlib.suppress(OSError):  # read-only, or just removed
-            os.utime(folder / READY)  # its last use, for retention
         return str(python)
 
     def provide(self, backend: Backend, should_stop: Callable[[], bool] = never) -> str:
@@ -61,6 +62,7 @@ class Environments:
         if backend.python or not (backend.packages or backend.npm_packages):
             return backend.python or sys.executable
         folder = self._folder_for(backend)
+        hold(folder, is_removable=True)
         if not (self.find(backend) and _is_intact(folder)):
             with locked(folder.with_suffix(".lock"), should_stop):
                 if not (self.find(backend) and _is_intact(folder)):
@@ -126,16 +128,20 @@ def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> N
             _install_npm_packages(folder, backend, should_stop)
         Seal(folder).make(is_trusted=not is_cached)  # a few wheels list their own files wrongly
 
+    require_room(folder.parent)
     try:
-        try:
-            install(is_cached=True)
-        except Damaged as error:  # uv links files from its cache, which so shares an environment's damage
-            _log.warning("%s; installing it without uv's cache, which `uv cache clean` empties", error)
-            install(is_cached=False)
+        with blaming_full_disks(folder.parent):
+            try:
+                install(is_cached=True)
+            except Damaged as error:  # uv links files from its cache, which so shares an environment's damage
+                _log.warning("%s; installing it without uv's cache, which `uv cache clean` empties", error)
+                install(is_cached=False)
+            (folder / READY).write_text(
+                json.dumps({**_contents(backend), "is_build": bool(backend.supplied)})
+            )
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    (folder / READY).write_text(json.dumps(_contents(backend)))
 
 
 def _for_this_host(backend: Backend, should_stop: Callable[[], bool]) -> Backend:
@@ -173,6 +179,11 @@ def _install_python_packages(
         _uv(task, ["pip", "install", *options, "--", *sources], should_stop)
     if backend.wheels_only:
         options += ["--no-build", *_refreshing(backend.packages)]
+
+    if backend.supplied:  # uv's own cache would keep every commit's build for good
+        with scratch(folder.parent) as cache:
+            apart = ["--no-deps", "--cache-dir", str(cache), *options]
+            _uv(task, ["pip", "install", *apart, "--", *backend.supplied], should_stop)
 
     def install(task: str, more: Sequence[str], numpy: str = "numpy") -> None:
         _uv(task, ["pip", "install", *more, *options, "--", numpy, *backend.packages], should_stop)
@@ -244,7 +255,7 @@ def _resolved(requirement: str, should_stop: Callable[[], bool], final: bool = F
 
 
 def _lock(requirement: str, more: Sequence[str], should_stop: Callable[[], bool]) -> list[dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         wanted, pinned = Path(folder, "wanted.in"), Path(folder, "pylock.toml")
         wanted.write_text(requirement)
         options = [*more, "--no-build", "--python", sys.executable]
@@ -277,5 +288,6 @@ def _run_installer(task: str, command: Sequence[str], should_stop: Callable[[], 
     environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     ended = run_program(command, environment, should_stop)
     if ended.status:
+        require_room(said=ended.output)
         raise BrokenBackend(f"could not {task}:\n{ended.output}")
     return ended.output

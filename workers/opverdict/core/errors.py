@@ -9,6 +9,10 @@ class BrokenBackend(OpverdictError):
     """A fault of the host rather than of a case: the run is broken and has no verdicts."""
 
 
+class NoRoom(OpverdictError):
+    """A disk of this host is full. That says nothing of a runtime or a build, and it may pass."""
+
+
 class Damaged(OpverdictError):
     """A pack, a wheel or an environment is not as it was stored, so what it gave is no verdict."""
 

@@ -49,6 +49,7 @@ from opverdict.executor.keeping import Keeping
 from opverdict.executor.spare import Spare
 from opverdict.executor.timing import TimedSession, peak_above, reset_peak
 from opverdict.executor.watch import Watch
+from opverdict.process.keeper import scratch_folder
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # 1, unless the user sets them
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes in one unit of ru_maxrss
@@ -67,6 +68,8 @@ def main(descriptor: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash must not cost seconds and gigabytes
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
+    with contextlib.suppress(OSError):  # a runtime that crashes or is killed cannot remove its own files
+        os.environ["TMPDIR"] = scratch_folder()
     channel = Channel(int(descriptor))
     if adapter := _start(channel):
         _serve(adapter, channel, Spare(lambda: _stand_in(adapter, channel)) if _has_spare(adapter) else None)

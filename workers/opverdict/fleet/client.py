@@ -1,7 +1,8 @@
 """The service, as a worker on another host meets it."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
 from opverdict.fleet.protocol import VERSION_HEADER, Offer, WorkerStatus
 from opverdict.fleet.wire import files_to_send, rows_of, storable
+from opverdict.process.holds import hold
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
 
@@ -19,6 +21,15 @@ __all__ = ["RestCoordinator", "Unreachable"]
 _ROUTES = "/api/v1/worker"
 _PATIENCE_SECONDS = 3  # the worker tries again by itself, and must be able to stop in between
 _REASON_LIMIT = 20_000  # characters
+
+
+@contextmanager
+def _fetching(folder: Path) -> Iterator[None]:
+    """What was here before may be the only copy of a service that shares the data folder."""
+    hold(folder)
+    is_new = not folder.exists()
+    yield
+    hold(folder, is_removable=is_new)
 
 
 class RestCoordinator:
@@ -61,10 +72,12 @@ class RestCoordinator:
         self._post(f"runs/{run_id}/break", {"reason": storable(shorten(reason, _REASON_LIMIT))})
 
     def pack(self, digest: str) -> Pack:
-        return self._downloads.pack(digest)
+        with _fetching(self._downloads.home / "packs" / digest):
+            return self._downloads.pack(digest)
 
     def wheel(self, digest: str) -> Path:
-        return self._downloads.wheel(digest)
+        with _fetching(self._downloads.home / "wheels" / digest):
+            return self._downloads.wheel(digest)
 
     def close(self) -> None:
         self._client.close()

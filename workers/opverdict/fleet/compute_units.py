@@ -4,12 +4,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import devices_of, on_device, require_devices
+from opverdict.process.holds import Holder
 from opverdict.runner.host_locks import shared_use
 from opverdict.runner.judge import Judge
 from opverdict.runner.policy import Policy
@@ -26,6 +28,14 @@ class CachedSlot:
     is_own: bool  # the definition as it stands, without a check's build or options
     used_at: float = field(default_factory=time.monotonic)
     _judged: tuple[str, Judge] | None = None
+
+    @property
+    def folders(self) -> list[Path]:
+        """Its environment and its pack."""
+        return [
+            Path(self.slot.python).parent.parent,
+            *([self._judged[1].pack.folder] if self._judged else []),
+        ]
 
     def judge_of(self, digest: str, fetch: Callable[[str], Pack]) -> Judge:
         """Kept while the pack stays the same, since it remembers what the executor has been through."""
@@ -47,6 +57,19 @@ class ComputeUnit:
         # For each backend, its own runtime and the last build.
         self.slots: dict[tuple[str, bool], CachedSlot] = {}
         self._environments = environments
+        self._holds = Holder()
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """No cache removes what it uses inside, nor afterwards what its slots still need."""
+        try:
+            with self._holds.in_charge():
+                yield
+        finally:
+            self.let_go()
+
+    def let_go(self) -> None:
+        self._holds.release(but=[folder for cached in self.slots.values() for folder in cached.folders])
 
     def prove(self, backend: Backend, is_own: bool, should_stop: Callable[[], bool]) -> CachedSlot:
         """A slot whose executor has just passed the canary. Raises BrokenBackend."""
@@ -121,7 +144,8 @@ class ComputeUnits:
             if unit:
                 unit.holder = backend.name
         try:
-            yield unit
+            with unit.at_work() if unit else nullcontext():
+                yield unit
         finally:
             if unit:
                 unit.holder = None
@@ -132,3 +156,4 @@ class ComputeUnits:
             for unit in (*self._cores, *self._devices.values(), *self._boards.values()):
                 if unit.holder is None:
                     unit.close(is_unwanted)
+                    unit.let_go()

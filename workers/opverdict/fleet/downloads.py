@@ -13,7 +13,9 @@ from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.http import ServiceClient, ServiceError
 from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.wheels import intact_wheel, store_wheel
+from opverdict.process.holds import hold
 from opverdict.process.locks import locked
+from opverdict.process.scratch import scratch
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 
@@ -36,12 +38,11 @@ class Downloads:
                 return pack_from_tar(archive, pack_cache, digest)
 
     def wheel(self, digest: str) -> Path:
+        hold(self.home / "wheels" / digest)
         if path := intact_wheel(self.home, digest):
             return path
-        folder = self.home / "wheels"
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="incoming-", dir=folder) as scratch:
-            draft = Path(scratch) / "wheel"
+        with scratch(self.home / "wheels") as incoming:
+            draft = incoming / "wheel"
             with draft.open("w+b") as file:
                 headers = self._download(f"wheels/{digest}", file)
                 if hashlib.file_digest(file, "sha256").hexdigest() != digest:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
-from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged, OpverdictError
+from opverdict.core.errors import NO_VERDICTS, BrokenBackend, Damaged, NoRoom, OpverdictError
 from opverdict.core.result import Result
 from opverdict.core.spans import positions_in
 from opverdict.core.timing import BASE_BUILD
@@ -21,6 +21,7 @@ from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
 from opverdict.fleet.protocol import Coordinator, Offer
 from opverdict.fleet.wheels import stored_wheel
 from opverdict.process.child import Stopped
+from opverdict.process.room import require_room
 from opverdict.runner.host_locks import exclusive_use, shared_use
 from opverdict.runner.integrity import vouched
 from opverdict.runner.interleaved import compare_interleaved
@@ -57,16 +58,19 @@ class TimeSlice:
     _has_claimed: bool = False
 
     def run(self) -> bool:
-        """Whether the run moved on. Raises HostFault, Stopped and Unreachable."""
+        """Whether the run moved on. Raises HostFault, NoRoom, Stopped and Unreachable."""
         try:
             with self._while_offered() as should_stop:
                 backend = self.state.backend_for(self.offer, self.coordinator.wheel, should_stop)
+            for digest in self.offer.build.wheels:  # it may have left the cache since the last slice
+                self.coordinator.wheel(digest)
             is_own = backend == self.state.backend
             try:
                 with self._while_offered() as should_stop:
                     cached = self.unit.prove(backend, is_own, should_stop)
                 return self._work(cached)
             except BrokenBackend as error:
+                require_room(self.unit.home, said=str(error))
                 self.unit.close(lambda cached: cached.backend.name == backend.name)
                 if is_own:
                     raise HostFault(str(error)) from error
@@ -77,12 +81,17 @@ class TimeSlice:
         except _Withdrawn:
             _log.info("run %d no longer needs this worker", self.offer.run_id)
             return True
-        except Unreachable:
+        except (Unreachable, NoRoom):
+            raise
+        except OSError as error:
+            require_room(self.unit.home, said=str(error))
             raise
         except Damaged as error:
+            require_room(self.unit.home)
             self._start_over(error)
             return True
         except OpverdictError as error:
+            require_room(self.unit.home, said=str(error))
             self._break(str(error))
             return True
 
@@ -177,7 +186,7 @@ class TimeSlice:
         started = time.monotonic()
         try:
             is_recorded = work_shard(self, claim, cached.slot, work, self.should_stop)
-        except (BrokenBackend, Damaged):
+        except (BrokenBackend, Damaged, NoRoom):
             self._release(claim, name)
             raise
         if is_recorded:

@@ -1,13 +1,14 @@
 """A pack on its way between hosts, as an uncompressed tar stream of plain files."""
 
 import tarfile
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.verification import inner_path, verify_pack
+from opverdict.process.room import require_room
+from opverdict.process.scratch import scratch
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 
@@ -36,15 +37,15 @@ def pack_to_tar(pack: Pack) -> Iterator[bytes]:
 
 def pack_from_tar(file: IO[bytes], pack_cache: PackCache, expected_digest: str) -> Pack:
     """Nothing reaches the pack cache unverified, and no more is written than is read."""
-    pack_cache.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="incoming-", dir=pack_cache.folder) as scratch:
-        draft = Path(scratch) / "pack"
+    with scratch(pack_cache.folder) as incoming:
+        draft = incoming / "pack"
         try:
             _unpack(file, draft)
             verify_pack(draft, expected_digest)
         except (ValueError, tarfile.TarError) as error:
             raise Damaged(f"the pack is refused: {error}") from error
         except OSError as error:
+            require_room(pack_cache.folder, said=str(error.strerror))
             raise OpverdictError(f"the pack cannot be unpacked: {error.strerror}") from error
         return pack_cache.adopt(draft)
 

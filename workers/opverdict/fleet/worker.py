@@ -10,14 +10,16 @@ from functools import partial
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
 from opverdict.backends.gpus import name_devices
-from opverdict.core.errors import Damaged, OpverdictError
+from opverdict.core.errors import Damaged, NoRoom, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit, ComputeUnits
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import MISMATCH, VERSION, Coordinator, Offer, ServedBackend, WorkerStatus
+from opverdict.fleet.room_watch import TRIES, RoomWatch
 from opverdict.fleet.time_slice import HostFault, TimeSlice
 from opverdict.process.child import Stopped
+from opverdict.process.room import blaming_full_disks
 
 _log = logging.getLogger(__name__)
 REPORT_SECONDS = 3
@@ -45,6 +47,7 @@ class Worker:
         self._units = ComputeUnits(environments, cores)
         self._is_alone = is_alone
         self._service_version = VERSION
+        self._room = RoomWatch(environments.home)
 
     def add(self, backend: Backend) -> None:
         # A new dict, since threads read it.
@@ -63,15 +66,18 @@ class Worker:
         state = self.backends[name]
         units = self._units.of(state.backend)
         try:
-            if self._environments.find(state.backend) is None:
+            if self._environments.find(state.backend) is None:  # which also holds it for good
                 _log.info("%s: preparing its environment", name)
             for wanted in units[:1] if units[0].device is None else units:
                 prove = partial(wanted.prove, state.backend, True, self.stopping.is_set)
-                try:
-                    cached = prove()
-                except Damaged:  # found only now, so this rebuilds it
-                    cached = prove()
+                with blaming_full_disks(self._environments.home):
+                    try:
+                        cached = prove()
+                    except Damaged:  # found only now, so this rebuilds it
+                        cached = prove()
                 state.environment = cached.slot.environment
+        except NoRoom as error:  # its first run proves it instead
+            _log.warning("%s waits for room: %s", name, error)
         except OpverdictError as error:
             self._give_up(state, str(error))
         else:
@@ -123,12 +129,10 @@ class Worker:
         def is_unwanted(cached: CachedSlot) -> bool:
             is_idle = time.monotonic() - cached.used_at > _IDLE_SECONDS
             is_faulty = self.backends[cached.backend.name].fault is not None
-            return is_faulty or (is_idle and (self._is_alone or not cached.is_own))
+            is_in_the_way = not cached.is_own and self._room.lack() is not None
+            return is_faulty or is_in_the_way or (is_idle and (self._is_alone or not cached.is_own))
 
         self._units.close(is_unwanted)
-        if not self._is_alone:
-            for state in self.backends.values():
-                self._environments.find(state.backend)  # marks it as in use
 
     def close(self) -> None:
         """Call once every `drain` has returned."""
@@ -142,6 +146,7 @@ class Worker:
             state.forget_all_but(offers)
             if not offers:
                 return False
+            self._room.require()
             with self._units.taking(state.backend) as unit:
                 state.last_scheduled = time.monotonic()
                 if unit and any(self._try(state, unit, each) for each in offers if state.may_join(each)):
@@ -164,6 +169,13 @@ class Worker:
             raise Stopped
         try:
             return TimeSlice(self._coordinator, state, unit, offer, self.host, should_stop).run()
+        except NoRoom as error:
+            unit.close(lambda _: True)  # a runtime may remember half of a file
+            unit.let_go()
+            if not self._room.is_hopeless(offer.run_id):
+                raise
+            self._coordinator.break_run(offer.run_id, f"on {self.host}, {error}, {TRIES} times")
+            return True
         except HostFault as fault:
             if self._is_alone:
                 self._coordinator.break_run(offer.run_id, str(fault))
@@ -176,13 +188,13 @@ class Worker:
         _log.error("%s is not served until this worker is restarted: %s", state.backend.name, fault)
 
     def _describe(self, state: BackendState) -> ServedBackend:
-        backend = state.backend
+        backend, fault = state.backend, state.fault or self._room.lack()
         return ServedBackend(
             name=backend.name,
-            slots=0 if state.fault else len(self._units.of(backend)),
+            slots=0 if fault else len(self._units.of(backend)),
             busy=self._units.busy_with(backend),
             allow_builds=backend.allow_builds,
             devices=name_devices(backend),
             environment=state.environment,
-            fault=state.fault,
+            fault=fault,
         )

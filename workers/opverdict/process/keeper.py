@@ -7,22 +7,62 @@ kills all that the worker started. A thread inside the worker could not: native 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import signal
 import sys
 import threading
-from typing import NoReturn
+from typing import IO, NoReturn
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-# Named before the fork, so that the keeper knows it too.
-_SCRATCH = os.path.abspath(f"{os.environ.get('TMPDIR') or '/tmp'}/opverdict-{os.urandom(8).hex()}")
+SCRATCH_PREFIX, LOCK, FILES = ".opverdict-tmp-", "lock", "files"  # `scratch.py` makes the same folders
+
+
+def temporary_folder() -> str:
+    """Not `tempfile`'s, which moves on to the working directory when the others are full."""
+    named = os.environ.get("TMPDIR", "")
+    return os.path.abspath(named) if os.path.isdir(named) else "/tmp"
+
+
+def scratch_name() -> str:
+    return SCRATCH_PREFIX + os.urandom(6).hex()
+
+
+def open_scratch(folder: str) -> IO[str]:
+    """Makes it, and returns its lock. Its `files` come last, so they show that the lock was taken."""
+    os.mkdir(folder, 0o700)
+    with contextlib.ExitStack() as opened:
+        lock = opened.enter_context(open(os.path.join(folder, LOCK), "a"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.mkdir(os.path.join(folder, FILES))
+        opened.pop_all()
+    return lock
+
+
+_SCRATCH = os.path.join(temporary_folder(), scratch_name())  # before the fork, so that the keeper knows it
+_scratch_locks: list[IO[str]] = []
 
 
 def scratch_folder() -> str:
     """For the worker. The keeper removes it, however the worker ends."""
-    os.makedirs(_SCRATCH, 0o700, exist_ok=True)
-    return _SCRATCH
+    if not _scratch_locks:
+        _scratch_locks.append(open_scratch(_SCRATCH))
+    return os.path.join(_SCRATCH, FILES)
+
+
+def _remove_scratch() -> None:
+    try:
+        os.rmdir(os.path.join(_SCRATCH, FILES))
+        os.unlink(os.path.join(_SCRATCH, LOCK))
+        os.rmdir(_SCRATCH)
+    except OSError:
+        import shutil  # few workers leave files, and every end would pay
+
+        with contextlib.suppress(OSError):
+            if not shutil.disk_usage(_SCRATCH).free:  # nobody could tell afterwards
+                os.write(2, b"\nthe temporary folder has no space left on device\n")
+        shutil.rmtree(_SCRATCH, ignore_errors=True)
 
 
 def fork_under_keeper(lifeline: int) -> None:
@@ -59,9 +99,7 @@ def _keep(worker: int, lifeline: int) -> NoReturn:
     _kill(-worker)
     _kill_orphans()
     if os.path.isdir(_SCRATCH):
-        import shutil  # few workers make one, and every start would pay
-
-        shutil.rmtree(_SCRATCH, ignore_errors=True)
+        _remove_scratch()
     with contextlib.suppress(OSError):
         os.write(lifeline, str(os.waitstatus_to_exitcode(status)).encode())
     os._exit(0)

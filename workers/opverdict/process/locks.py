@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,12 +16,25 @@ from opverdict.process.child import TICK_MS, Stopped, never
 @contextmanager
 def locked(path: Path, should_stop: Callable[[], bool] = never, *, is_shared: bool = False) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        while not _try_lock(file, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX):
-            if should_stop():
-                raise Stopped
-            time.sleep(TICK_MS / 1000)
+    with open_locked(path, "a", should_stop, is_shared=is_shared):
         yield
+
+
+def open_locked(
+    path: Path, mode: str, should_stop: Callable[[], bool] = never, *, is_shared: bool = False
+) -> IO[str]:
+    """Whoever has a lock alone may remove its file."""
+    while True:
+        with ExitStack() as opened:
+            file = opened.enter_context(path.open(mode))
+            while not _try_lock(file, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX):
+                if should_stop():
+                    raise Stopped
+                time.sleep(TICK_MS / 1000)
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                    opened.pop_all()
+                    return file
 
 
 def is_held(path: Path) -> bool | None:
@@ -30,6 +44,13 @@ def is_held(path: Path) -> bool | None:
             return not _try_lock(file, fcntl.LOCK_SH)
     except FileNotFoundError:
         return None
+
+
+def is_shared_by_anyone(path: Path) -> bool:
+    """Unlike `is_held`, two who ask at once may mistake each other for a holder."""
+    with suppress(FileNotFoundError), path.open("r+") as file:
+        return not _try_lock(file, fcntl.LOCK_EX)
+    return False
 
 
 def _try_lock(file: IO[str], kind: int) -> bool:

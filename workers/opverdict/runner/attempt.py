@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from opverdict.backends.definition import Backend
@@ -19,6 +20,7 @@ from opverdict.core.readings import may_refuse
 from opverdict.core.result import FAILURES, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.values import Value
+from opverdict.process.room import require_room
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.grading import Grade, Grader
 from opverdict.runner.host_locks import sole_use
@@ -191,8 +193,17 @@ def attempt(
             _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
         )
         result = _follow(connection, progress, should_stop)
+    rule_out_full_disk(backend, result)
     at_fault = progress.kept_when_wrong if result.outcome is Outcome.WRONG else {}
     return with_files(result, connection.kept | at_fault)
+
+
+def rule_out_full_disk(backend: Backend, result: Result) -> None:
+    """Raises NoRoom. A runtime that cannot write its files may fail, decline or fall back in any words."""
+    if result.outcome not in SOUND:
+        own = [Path(backend.env["TMPDIR"])] if "TMPDIR" in backend.env else []
+        said = "" if result.outcome is Outcome.WRONG else result.message  # which quotes the case's own text
+        require_room(*own, said=f"{said}\n{result.evidence.log or ''}")
 
 
 def with_files(result: Result, kept: Mapping[str, KeptFile]) -> Result:

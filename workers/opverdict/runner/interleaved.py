@@ -16,6 +16,7 @@ from opverdict.core.ratios import FEWEST_FOR_A_CHANGE, MOST_ROUNDS, Round, compa
 from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Ratio
+from opverdict.process.room import require_room
 from opverdict.runner.connection import Died
 from opverdict.runner.policy import Policy
 from opverdict.runner.slot import Slot
@@ -180,6 +181,7 @@ def _interleave(watches: dict[int, Stopwatch], order: Sequence[int], comparison:
             sample = Sample(steady_ms, first.run_ms or 0.0, first.load_ms or 0.0, watches[side].peak_mb())
             comparison.samples[side].append(sample)
     except Died as death:
+        require_room(said=str(death))
         comparison.results[side] = Result(death.outcome, printable(shorten(f"while being timed: {death}")))
         return {}
     return bursts

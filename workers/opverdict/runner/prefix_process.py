@@ -2,7 +2,7 @@
 
 import re
 import sys
-import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from opverdict.core.case import NO_ERROR, Case, DataSet, ModelFile
 from opverdict.core.errors import OpverdictError
 from opverdict.cutting.parting import Stop
 from opverdict.process.child import never
+from opverdict.process.scratch import scratch
 from opverdict.runner.connection import Connection, Died
 
 _MODULE = "opverdict.cutting.prefixes"
@@ -35,15 +36,15 @@ class PrefixProcess:
 
     def __init__(self) -> None:
         self._connection: Connection | None = None
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._files = ExitStack()
 
     def dimensions(self, model: Path) -> list[str]:
         return list(self._ask({"dimensions_of": str(model)})["names"])
 
     def open(self, model: Path, whole: Case) -> OpenModel:
-        self._clear()
-        self._folder = tempfile.TemporaryDirectory(prefix="opverdict-")
-        reply = self._ask({"open": str(model), "folder": self._folder.name})
+        self._files.close()
+        folder = self._files.enter_context(scratch())
+        reply = self._ask({"open": str(model), "folder": str(folder)})
         unjudged = replace(whole, data_sets=(DataSet(whole.data_sets[0].inputs, {}),))
         return OpenModel(unjudged, reply["size"], [Stop(*row) for row in reply["stops"]])
 
@@ -58,11 +59,7 @@ class PrefixProcess:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._clear()
-
-    def _clear(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        self._files.close()
 
     def _ask(self, question: dict[str, Any]) -> dict[str, Any]:
         if self._connection is None or not self._connection.is_alive:

@@ -21,7 +21,8 @@ from opverdict.core.result import ANSWERED, FAILURES, VERDICT_RULES, Outcome, Re
 from opverdict.core.rows import has_rows
 from opverdict.core.text import shorten
 from opverdict.process.child import never
-from opverdict.runner.attempt import MOST_CALLS, attempt, with_files
+from opverdict.process.room import blaming_full_disks
+from opverdict.runner.attempt import MOST_CALLS, attempt, rule_out_full_disk, with_files
 from opverdict.runner.canary import CANARIES
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.cross_check import CrossCheckers
@@ -45,7 +46,7 @@ class Slot:
         self.cases_run = 0  # cases that the present executor has been given
         self.oracles = OracleProcess(backend.memory_mb, lambda: self.should_stop())
         self.seal = Seal.of(python)
-        self._python = python
+        self.python = python
         self._definition = digest_of_definition(backend) if backend.has_digests else None
         self._patient = backend.overridden(_ONCE).with_deadlines(lambda own: max(own, _START_SECONDS))
         self._plain = backend.overridden(_ONCE)
@@ -64,7 +65,7 @@ class Slot:
         """Have an executor on its way, without waiting for it."""
         if self._connection is None or not self._connection.is_alive:
             try:
-                self._connection = Connection(self._python, self.backend)
+                self._connection = Connection(self.python, self.backend)
             except OpverdictError as error:
                 self._rule_out_damage()
                 raise BrokenBackend(str(error)) from error
@@ -83,7 +84,8 @@ class Slot:
         connection = self.start()
         if not self._is_proved:
             try:
-                self._prove()
+                with blaming_full_disks():
+                    self._prove()
             except BaseException as error:
                 self.close()
                 if isinstance(error, BrokenBackend):
@@ -133,7 +135,9 @@ class Slot:
 
             connection.kept = {}
             trip = RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info)
-            return with_files(trip.attempt(case), connection.kept)
+            result = trip.attempt(case)
+            rule_out_full_disk(self.backend, result)
+            return with_files(result, connection.kept)
         result = attempt(
             connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
         )
@@ -229,7 +233,7 @@ class Slot:
         gpus = describe_gpus(self.backend, reply["environment"].get("device", ""))
         environment = {**reply["environment"], **describe_host(), **gpus}
         if uses_nvidia(self.backend):
-            environment |= describe_libraries(self._python)
+            environment |= describe_libraries(self.python)
         environment |= _describe_judging(self.backend)
         if self._definition:
             environment.update(zip(DIGESTS, (self._definition, reply["code"]), strict=True))

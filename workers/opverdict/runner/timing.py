@@ -15,6 +15,7 @@ from opverdict.core.case import Case, CaseInfo
 from opverdict.core.evidence import Evidence
 from opverdict.core.result import Outcome, Result, has_sound_answer
 from opverdict.core.timing import Timing
+from opverdict.process.room import require_room
 from opverdict.runner.attempt import attempt
 from opverdict.runner.connection import Connection, Died
 from opverdict.runner.host_locks import exclusive_use, shared_use, sole_use
@@ -142,6 +143,7 @@ def take_sample(
             steady_ms = _steady_ms(watch)
             return Sample(steady_ms, first.run_ms or 0.0, first.load_ms or 0.0, watch.peak_mb())
         except Died as death:
+            require_room(said=str(death))
             return Result(death.outcome, f"while running: {death}", evidence=Evidence(stage="run"))
 
 

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
 from opverdict.process.child import describe_exit, run_module
+from opverdict.process.scratch import remove_abandoned, scratch
 from opverdict.suites.pack import Pack
 
 
 def require_vacant(folder: Path) -> None:
+    remove_abandoned(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise OpverdictError(f"{folder} exists and is not an empty folder; name a new one")
 
 
 def export_pack(pack: Pack, folder: Path) -> None:
     require_vacant(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".exporting-", dir=folder) as draft:
-        ended = run_module(sys.executable, "opverdict.suites.root_writer", [str(pack.folder), draft])
+    with scratch(folder) as draft:
+        ended = run_module(sys.executable, "opverdict.suites.root_writer", [str(pack.folder), str(draft)])
         if ended.status:
             raise OpverdictError(ended.output or f"the export {describe_exit(ended.status)}")
-        for case in list(Path(draft).iterdir()):
+        for case in list(draft.iterdir()):
             case.rename(folder / case.name)

@@ -16,8 +16,10 @@ from pathlib import Path
 
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.process.child import describe_exit, never, run_module
+from opverdict.process.holds import hold
 from opverdict.process.locks import locked
-from opverdict.process.stamps import forget, record_of
+from opverdict.process.room import blaming_full_disks, require_room
+from opverdict.process.scratch import discard
 from opverdict.suites.pack import Pack
 
 _log = logging.getLogger(__name__)
@@ -78,6 +80,7 @@ class PackCache:
 
     def get(self, digest: str, since: float = 0) -> Pack | None:
         """Raises Damaged. It is hashed if it has changed, or if that was last done before `since`."""
+        hold(self.folder / digest)
         if not (self.folder / digest).is_dir():
             return None
         pack = Pack(self.folder / digest, digest)
@@ -117,10 +120,12 @@ class PackCache:
             if pack := self.find(recipe):  # built while this process waited
                 return pack
             shutil.rmtree(draft, ignore_errors=True)
+            require_room(self.folder)
             try:
-                run(recipe.python, recipe.module, *recipe.arguments)
-                if recipe.finisher:
-                    run(sys.executable, recipe.finisher)
+                with blaming_full_disks(self.folder):
+                    run(recipe.python, recipe.module, *recipe.arguments)
+                    if recipe.finisher:
+                        run(sys.executable, recipe.finisher)
                 pack = self.adopt(draft)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -145,13 +150,3 @@ class PackCache:
     def _pointer(self, recipe: Recipe) -> Path:
         """The file that holds the digest of the recipe's pack."""
         return self.folder / "recipes" / recipe.key()
-
-
-def discard(folder: Path) -> None:
-    """Moved aside first, so that half of a folder never passes for the whole."""
-    bin_ = folder.parent / "discarded"
-    with locked(bin_.with_suffix(".lock")):
-        shutil.rmtree(bin_, ignore_errors=True)  # left by an interruption
-        if folder.exists():
-            shutil.rmtree(folder.rename(bin_))
-    forget(record_of(folder))

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import sys
-import tempfile
 import threading
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -16,6 +15,7 @@ from typing import IO
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.core.result import Outcome
 from opverdict.process.child import describe_exit, run_module
+from opverdict.process.scratch import scratch
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import own_adapter
 from opverdict.reproducers.script import pins, script_for
@@ -61,8 +61,8 @@ def reproducer_of(
     gives_source: bool = True,
     gives_text: bool = False,
 ) -> Iterator[Reproducer]:
-    with tempfile.TemporaryDirectory(prefix="opverdict-") as scratch:
-        folder = Path(scratch, stem or stem_of(subject))
+    with scratch() as parent:
+        folder = Path(parent, stem or stem_of(subject))
         folder.mkdir()
         files = _write_case(home, subject, folder)
         subject = replace(subject, backend=as_shown(subject.backend, gives_text))

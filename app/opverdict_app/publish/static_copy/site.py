@@ -1,7 +1,6 @@
 """Writes each page of the copy, in place of an earlier report and never of a user's files."""
 
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from sqlalchemy import Connection
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.result import FAILURES, is_counted
+from opverdict.process.scratch import remove_abandoned, scratch
 from opverdict_app.access import pages as access_pages
 from opverdict_app.access.callers import Caller
 from opverdict_app.base.service import Service
@@ -128,21 +128,22 @@ def _failures(connection: Connection, runs: Sequence[Run]) -> list[tuple[int, st
 def replacing(folder: Path) -> Iterator[Path]:
     """Gives a folder for the draft. If writing it fails, the earlier report stays as it is."""
     listing = folder / LISTING
+    remove_abandoned(folder)
     present = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
     if folder.is_file() or (present - {".git"} and not listing.is_file()):
         raise OpverdictError(f"{folder} is neither an empty folder nor an earlier report; name a new one")
     earlier = present & set(listing.read_text("utf-8-sig", "replace").split() if listing.is_file() else ())
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".publishing-", dir=folder) as scratch:
-        yield Path(scratch)
-        made = {path.name for path in Path(scratch).iterdir()}
+    with scratch(folder) as draft:
+        yield draft
+        made = {path.name for path in draft.iterdir()}
         if taken := sorted(made & present - earlier):
             raise OpverdictError(f"{folder / taken[0]} is not the earlier report's; move it away")
         listing.write_text(
             "\n".join(sorted(made | earlier)) + "\n"
         )  # so that an interruption orphans nothing
         for name in made:
-            Path(scratch, name).replace(folder / name)
+            (draft / name).replace(folder / name)
         for name in earlier - made:
             (folder / name).unlink()
         listing.write_text("\n".join(sorted(made)) + "\n")

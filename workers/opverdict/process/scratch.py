@@ -1,0 +1,52 @@
+"""Temporary folders that even kill -9 does not leave for good: a lock tells whether their owner lives."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from opverdict.process.keeper import FILES, LOCK, SCRATCH_PREFIX, open_scratch, scratch_name, temporary_folder
+from opverdict.process.locks import is_held
+from opverdict.process.stamps import forget, record_of
+
+_MAKING_SECONDS = 600  # one that has no `files` yet may be about to get its lock
+_NAMES = SCRATCH_PREFIX + "[0-9a-f]" * 12
+
+
+@contextlib.contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """An empty folder, by default under the temporary one. What dead processes left beside it is removed."""
+    parent = parent or Path(temporary_folder())
+    parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(parent)
+    folder = parent / scratch_name()
+    try:
+        with open_scratch(str(folder)):
+            yield folder / FILES
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def abandoned(parent: Path) -> list[Path]:
+    found = []
+    for folder in sorted(parent.glob(_NAMES)):
+        with contextlib.suppress(OSError):  # just removed, or another user's
+            was_locked = (folder / FILES).exists() or folder.stat().st_mtime < time.time() - _MAKING_SECONDS
+            if was_locked and not is_held(folder / LOCK):
+                found.append(folder)
+    return found
+
+
+def remove_abandoned(parent: Path) -> None:
+    for folder in abandoned(parent):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def discard(folder: Path) -> None:
+    """Moved aside first, so that half of a folder never passes for the whole. It needs no room."""
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(folder.with_name(scratch_name())), ignore_errors=True)
+    forget(record_of(folder))
