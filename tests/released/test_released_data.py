@@ -96,6 +96,29 @@ def test_released_data_reads_the_same_and_can_be_built_on(folder, database, cli,
     assert "Traceback" not in cli.logs()
 
 
+def test_released_data_reads_the_same_after_a_copy_to_postgresql(cli, postgres_url):
+    folder = FORMATS[0]
+    tokens, answers = (json.loads((folder / f"sqlite-{n}.json").read_text()) for n in ("tokens", "answers"))
+    # The others start a child process, and read no other rows.
+    answers = {key: each for key, each in answers.items() if not re.search("^models/|reproducer|^case", key)}
+    unpack(folder, cli)
+
+    copied = cli("database", "copy", postgres_url)
+
+    assert copied.returncode == 0, copied.stderr
+    (cli.home / "opverdict.sqlite3").unlink()
+    cli.env["OPVERDICT_DATABASE_URL"] = postgres_url
+    with serving(cli, tokens["root"]) as (client, received):
+        found = {address: content_of(client.get(f"/api/v1/{address}")) for address in answers}
+        assert not list(differences(with_todays_commands(answers), found))
+        assert_tokens_keep_their_scopes(client, tokens)
+        commit = {"project": "acme/rt", "branch": "main", "commit": "E", "parents": ["D"]}
+        client.post("/api/v1/checks", json={**commit, "backends": ["toy"], "suites": ["ops"]})
+        assert received.get(timeout=300)["commit"] == "E"
+        check = client.get(f"/api/v1/checks/{answers['checks']['total'] + 1}").json()
+        assert (check["conclusion"], check["baselines"][0]["base_commit"]) == ("success", "D")
+
+
 def assert_tokens_keep_their_scopes(client, tokens):
     def statuses(token):
         return (

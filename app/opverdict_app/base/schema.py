@@ -23,7 +23,7 @@ def open_database(url: str) -> Database:
             revision = _revision(connection)
         if revision != HEAD_REVISION:
             with database.write() as connection:
-                _upgrade(connection)
+                upgrade(connection)
     except (DBAPIError, OSError) as error:
         cause = str(getattr(error, "orig", error)).strip()
         raise OpverdictError(f"cannot open the database {database.engine.url}: {cause}") from error
@@ -48,7 +48,7 @@ def _revision(connection: Connection) -> str | None:
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
-def _upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection) -> None:
     from alembic import command, util
     from alembic.config import Config
 

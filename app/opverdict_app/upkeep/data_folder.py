@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import select, update
+from sqlalchemy import Connection, func, select, update
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
@@ -44,7 +44,7 @@ def claim_folder(database: Database, home: Path, *, adopts: bool = False) -> Non
         with database.write() as connection:
             now = clock(connection)
             insert_missing(connection, data_folder, [{"id": 1, "served_at": 0, **own._asdict()}])
-            known = connection.execute(select(data_folder, now.label("now")).with_for_update()).one()
+            known = connection.execute(select(data_folder).with_for_update()).one()
             if known.identity != own.identity and not (adopts or holds_database):
                 raise OpverdictError(
                     f"this database belongs to the data folder {known.place}, which holds its packs and "
@@ -52,7 +52,7 @@ def claim_folder(database: Database, home: Path, *, adopts: bool = False) -> Non
                     "If it is lost, run `opverdict database adopt`"
                 )
             is_same = (known.identity, known.inode) == (own.identity, own.inode)
-            if holds_database or is_same or abs(known.now - known.served_at) > _SILENT_SECONDS:
+            if holds_database or is_same or not is_served(connection):
                 connection.execute(update(data_folder).values(served_at=now, **own._asdict()))
                 return
         if first_seen not in (None, known.served_at):
@@ -62,6 +62,11 @@ def claim_folder(database: Database, home: Path, *, adopts: bool = False) -> Non
             )
         first_seen = known.served_at
         time.sleep(0.2)
+
+
+def is_served(connection: Connection) -> bool:
+    lately = func.abs(clock(connection) - data_folder.c.served_at) <= _SILENT_SECONDS
+    return bool(connection.scalar(select(lately)))
 
 
 class FolderRenewal:
