@@ -46,6 +46,13 @@ def test_only_news_raises_an_alert(quiet):
     ]
 
 
+def test_no_form_of_an_alert_can_be_reordered(quiet):
+    check = quiet.conclude(regressions=[finding("a\u202eb", message="c\u2067d")])
+    for path in ("/alerts.atom", f"/api/v1/checks/{check}/summary.md"):
+        text = quiet.api.get(path).text
+        assert ("a\\u202eb" in text, "c\\u2067d" in text, "\u202e" in text) == (True, True, False)
+
+
 def test_two_hundred_failures_of_one_bug_are_one_line(quiet):
     found = [finding(f"test_{n:03}", message=f"{n} of 900 values differ", first_bad="b2") for n in range(200)]
     quiet.conclude(quiet.trigger(), regressions=found)

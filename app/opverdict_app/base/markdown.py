@@ -2,13 +2,13 @@
 
 import re
 
-from opverdict.core.text import printable, shorten
+from opverdict.core.text import printable, shorten, visible
 
 _SPAN = re.compile(r"(`+) ?(.+?) ?(?<!`)\1(?!`)")
 
 
 def flat(text: str, limit: int = 200) -> str:
-    return shorten(" ".join(printable(text).split()), limit)
+    return shorten(visible(" ".join(printable(text).split())), limit)
 
 
 def code(text: str, limit: int = 200) -> str:

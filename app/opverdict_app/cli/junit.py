@@ -6,7 +6,7 @@ from io import BytesIO
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from opverdict.core.result import FAILURES, Outcome, is_counted
-from opverdict.core.text import printable
+from opverdict.core.text import printable, visible
 from opverdict_app.expectations.rules import ExpectationReport, Match, MatchStatus
 from opverdict_app.runs.reports import Report
 from opverdict_app.runs.rules.run import Verdict
@@ -42,7 +42,7 @@ def junit_xml(
     document.update_statistics()  # type: ignore[no-untyped-call]
     written = BytesIO()
     document.write(written)
-    return written.getvalue().decode()
+    return visible(written.getvalue().decode())
 
 
 def _apply(match: Match, element: TestCase, message: str, strict: bool) -> None:

@@ -7,12 +7,11 @@ import textwrap
 import time
 
 from opverdict.core.errors import OpverdictError
-from opverdict.core.text import printable
+from opverdict.core.text import printable, visible
 
 _LEVELS = ("debug", "info", "warning", "error")
 _OURS = ("opverdict", "opverdict_app")
 _CREDENTIALS = re.compile(r"(\bBearer |://[^\s:/@]*:(?=[^\s/]*@))[^\s@]+")
-_LINE_BREAKS = str.maketrans({"\n": r"\n", "\u2028": r"\u2028", "\u2029": r"\u2029"})
 
 
 class LineFormatter(logging.Formatter):
@@ -20,13 +19,13 @@ class LineFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
-        message = printable(record.getMessage().strip()).translate(_LINE_BREAKS)
+        message = printable(record.getMessage().strip()).replace("\n", r"\n")
         text = f"{moment}.{int(record.msecs):03}Z {record.levelname:<7} {message}"
         if record.exc_info:
             text += "\n" + textwrap.indent(printable(self.formatException(record.exc_info)), "    ")
         if token := os.environ.get("OPVERDICT_TOKEN", "").strip():
             text = text.replace(token, "***")
-        return _CREDENTIALS.sub(r"\1***", text)
+        return _CREDENTIALS.sub(r"\1***", visible(text))
 
 
 def start_logging() -> None:

@@ -34,6 +34,7 @@ from opverdict_app.cli import (
 )
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
 from opverdict_app.cli.signals import exit_on_signals
+from opverdict_app.cli.terminal import VisibleStream
 
 app = typer.Typer(
     add_completion=False,
@@ -94,6 +95,7 @@ def _options(
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy only compares here; its threads would spin
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
+    sys.stdout, sys.stderr = (stream and VisibleStream(stream) for stream in (sys.stdout, sys.stderr))
     try:
         with exit_on_signals():
             app(prog_name="opverdict")

@@ -4,11 +4,11 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from opverdict.core.text import printable, shorten
+from opverdict.core.text import printable, shorten, visible
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,6 +21,20 @@ _COLOURS = {
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
 _WIDTH_OF_A_LOG = 200  # columns, where there is no terminal to measure
+
+
+class VisibleStream:
+    """Stands for standard output or error, so that nothing that any command prints can reorder a line."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(visible(text) if isinstance(text, str) else text)  # click probes with bytes
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def announce(message: str) -> None:
@@ -47,7 +61,7 @@ def some_of(names: Sequence[str], shown: int) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (header, *rows)]
+    cells = [[" ".join(visible(printable(str(cell))).split()) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return [bold(lines[0]), *lines[1:]]

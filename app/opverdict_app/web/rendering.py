@@ -1,6 +1,7 @@
 """The template environment, and the filters and links that all templates share."""
 
 import json
+import re
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
@@ -14,7 +15,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from opverdict.core.result import Outcome, cpu_fault
-from opverdict.core.text import plural
+from opverdict.core.text import plural, visible
 from opverdict_app.base.settings import TEMPLATES
 
 STATIC = Path(__file__).parent / "static"
@@ -105,4 +106,12 @@ def render(request: Request, template: str, *, status_code: int = 200, **context
         )
     finally:
         current_request.reset(rendering)
-    return HTMLResponse(page, status_code)
+    return HTMLResponse(_visible_page(page), status_code)
+
+
+def _visible_page(page: str) -> str:
+    """But for the values of forms, which must come back as they are. Users' quotes are escaped by now."""
+    if visible(page) is page:
+        return page
+    parts = re.split('( value="[^"]*")', page)
+    return "".join(part if at % 2 else visible(part) for at, part in enumerate(parts))

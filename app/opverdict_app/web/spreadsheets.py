@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from fastapi import Response
 
+from opverdict.core.text import visible
+
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # the last are full-width
 
 
@@ -20,7 +22,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
+    return visible(text.getvalue())
 
 
 def csv_download(filename: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> CsvResponse:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import jinja2
 
 from opverdict.core.result import Outcome, as_delivered, cpu_fault
-from opverdict.core.text import printable, shorten
+from opverdict.core.text import printable, shorten, visible
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
 from opverdict.reproducers.script import variables_left_out
@@ -38,7 +38,7 @@ _GISTS = {
 def block(text: str, language: str = "text") -> str:
     """Fenced by more backticks than the text has in a row."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{printable(text).strip()}\n{fence}"
+    return f"{fence}{language}\n{visible(printable(text)).strip()}\n{fence}"
 
 
 _environment = jinja2.Environment(

@@ -7,6 +7,7 @@ from typing import Any
 
 from opverdict.core.case import CaseInfo, operators_named
 from opverdict.core.spans import Spans, spans_of
+from opverdict.core.text import visible
 
 _SHARDS_PER_SLOT = 8  # enough that no slot idles long at the end, few enough that commits cost little
 _LARGEST_SHARD = 400  # cases; bounds the work that a lost worker takes with it
@@ -47,7 +48,7 @@ class Selection:
 
 
 def _bare(name: str) -> str:
-    return name.removeprefix("test_")
+    return visible(name).removeprefix("test_")  # so that a name can be given as it is shown
 
 
 def split_into_shards(positions: Sequence[int], slots: int, *, is_timed: bool = False) -> list[Spans]:
