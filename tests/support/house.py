@@ -71,7 +71,9 @@ def address(route, **values):
 def open_house(home, database_url=None, *, on_loopback=False, scopes=SCOPES, **options):
     url = database_url or sqlite_url(home)
     with closing(open_database(url)) as database:
-        config = Config(service=ServiceOptions(**options))
+        config = Config(
+            service=ServiceOptions(**{"max_failed_sign_ins": 10**6, "max_writes": 10**6, **options})
+        )
         house = House(Service(Settings(home, url), config, database), on_loopback, scopes)
         with house.client:
             yield house

@@ -8,6 +8,7 @@ from fastapi import HTTPException, Request, params
 from fastapi.routing import RouteContext
 from starlette.routing import Mount
 
+from opverdict_app.access.rates import rates_of
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import Token, find_token, token_of_session
 from opverdict_app.web.parameters import is_api
@@ -114,6 +115,7 @@ def require(request: Request, scope: Scope) -> None:
         raise HTTPException(403, f"This needs a token with the scope {scope}, not {caller.token.scope}.")
     if bearer_of(request) is not None:
         detail = "The token is unknown or has been revoked."
+        rates_of(request).count_failure(request, detail)
     else:
         detail = f"This needs a token with the scope {scope}."
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})

@@ -16,6 +16,7 @@ from opverdict_app.access.callers import (
     require_own_form,
     require_own_origin,
 )
+from opverdict_app.access.rates import rates_of
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import SESSION_LIFE, close_session, find_token, open_session, use_link
 from opverdict_app.web.parameters import Store, TheService
@@ -53,8 +54,10 @@ def sign_in(
             token, fault = find_token(connection, secret), "That token is unknown or has been revoked."
     if token is None or not token.scope.allows(Scope.READ):
         fault = "A worker's token cannot sign in." if token else fault
+        rates_of(request).count_failure(request, fault)
         status = 403 if token else 401
         return render(request, "access/sign_in.html", status_code=status, target=_own(target), fault=fault)
+    rates_of(request).count_write(request, token)
     with service.database.write() as connection:
         if previous := caller_of(request).session:
             close_session(connection, previous)

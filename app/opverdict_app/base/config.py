@@ -70,6 +70,8 @@ class ServiceOptions:
     public: bool = False  # reading needs no token
     max_queued_checks: int = 200
     max_upload_mb: int = 4096
+    max_writes: int = 3000  # a minute, by one token
+    max_failed_sign_ins: int = 100  # a minute, from one address
     keep_days: int = 90  # 0 keeps everything
     max_cache_mb: int = 10_240  # for this host's environments of builds, and a worker's downloads
 
@@ -78,6 +80,7 @@ class ServiceOptions:
             raise ValueError("url must start with http:// or https://")
         if (
             min(self.max_queued_checks, self.max_upload_mb, self.max_cache_mb) < 1
+            or min(self.max_writes, self.max_failed_sign_ins) < 1
             or not 0 <= self.keep_days <= 36_500
         ):
             raise ValueError("limits must be 1 or more, and keep_days from 0 to 36,500")

@@ -1,6 +1,7 @@
 """The service, as the commands of a CI job see it."""
 
 import os
+import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from urllib.parse import quote
 import httpx2
 
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.http import ServiceClient, Unreachable
+from opverdict.fleet.http import ServiceClient, ServiceError, Unreachable
 from opverdict.fleet.requests import checked
 from opverdict.fleet.transfer import file_chunks, pack_to_tar
 from opverdict.fleet.uploads import Wheel
@@ -22,6 +23,7 @@ Document = dict[str, Any]
 
 _FIRST_PATIENCE = 3  # seconds of silence before saying so
 _DEFAULT_PATIENCE = 30
+_LONGEST_WAIT = 600  # seconds that one request may spend obeying Retry-After
 _SLOW = httpx2.Timeout(600, connect=5)  # the service verifies or records an upload before it answers
 
 
@@ -42,6 +44,21 @@ class Remote:
         return cls(client)
 
     def call(self, method: str, path: str, patience: float | None = None, **options: Any) -> Document:
+        """Waits whenever the service, or a proxy, asks it to slow down."""
+        waited = 0
+        while True:
+            try:
+                return self._call(method, path, patience, **options)
+            except ServiceError as error:
+                if error.status != 429 or error.retry_after is None:
+                    raise
+                pause = max(1, error.retry_after)
+                if (waited := waited + pause) > _LONGEST_WAIT:
+                    raise
+                announce(f"{error}; waiting {pause} s")
+            time.sleep(pause)
+
+    def _call(self, method: str, path: str, patience: float | None, **options: Any) -> Document:
         path, patience = f"/api/v1{path}", self.client.patience if patience is None else patience
         try:
             response = self.client.request(method, path, patience=min(patience, _FIRST_PATIENCE), **options)

@@ -9,6 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from opverdict_app.access import pages as access_pages
 from opverdict_app.access.callers import OPEN, needs
 from opverdict_app.access.exposure import Exposure
+from opverdict_app.access.rates import Rates
 from opverdict_app.alerts import api as alerts_api
 from opverdict_app.alerts import pages as alerts_pages
 from opverdict_app.base.service import Service
@@ -106,6 +107,7 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     )
     app.state.service = service
     app.state.database = service.database
+    app.state.rates = Rates(service.config.service)
     # Routes are tried in order, and workers ask most often.
     app.include_router(worker_api.router, prefix="/api/v1", responses=errors.DOCUMENTED)
     for router in _PAGES:

@@ -22,6 +22,7 @@ from opverdict_app.access.callers import (
     scopes_of,
 )
 from opverdict_app.access.exposure import Exposure
+from opverdict_app.access.rates import rates_of
 from opverdict_app.access.rules import Scope
 from opverdict_app.web import errors
 from opverdict_app.web.parameters import is_api
@@ -72,6 +73,9 @@ class AccessControl:
             raise HTTPException(403, "This route declares no scope, so nobody may use it.")
         for scope in sorted(needed):
             require(request, scope)
+        # A worker's results are never refused, and signing in is counted once it is known whose it is.
+        if route and request.method not in READING and needed - {Scope.WORKER}:
+            rates_of(request).count_write(request, request.state.caller.token)
         return route
 
     def _identify(self, request: Request, route: RouteContext | None) -> None:

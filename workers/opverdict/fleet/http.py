@@ -1,6 +1,7 @@
 """Requests to the service, repeated while it is away. Every request sent here must be safe to repeat."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from typing import IO, Any, Self, TypeVar
@@ -26,9 +27,9 @@ class Unreachable(OpverdictError):
 class ServiceError(OpverdictError):
     """The service answered, and refused."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: int | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.retry_after = status, retry_after  # in seconds
 
 
 class ServiceClient:
@@ -151,7 +152,8 @@ def _accepted(response: httpx2.Response) -> httpx2.Response:
         return response
     response.read()
     message = f"{printable(shorten(_explanation(response)))} (HTTP {response.status_code})"
-    raise ServiceError(response.status_code, message)
+    pause = re.fullmatch("[0-9]{1,9}", response.headers.get("retry-after", ""))
+    raise ServiceError(response.status_code, message, int(pause[0]) if pause else None)
 
 
 def _explanation(response: httpx2.Response) -> str:
