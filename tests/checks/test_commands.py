@@ -46,14 +46,17 @@ def test_a_broken_check_exits_with_2_and_says_why(job):
     assert (process.returncode, "/nowhere/python" in process.stdout) == (2, True), process.stdout
 
 
-def test_waiting_has_a_limit_and_ends_when_the_check_is_cancelled(job):
-    command = ("trigger", "tiny", "-e", "stuck", "--project", "slow", "--commit", "c", "--json", "-")
+def test_waiting_has_a_limit_and_ends_when_the_check_is_superseded(job):
+    request = ("trigger", "tiny", "-e", "stuck", "--project", "slow", "--pull-request", 7, "--json", "-")
+    command = (*request, "--commit", "c", "--priority", "low")
     waiting = job.start(*command, "--idempotency-key", "k", "--wait")
     check = check_of(process := job(*command, "--idempotency-key", "k", "--wait-limit", 1), 2)
     assert (check["conclusion"], "It goes on" in process.stderr) == (None, True)
-    assert job("cancel", check["id"]).returncode == 0
+    newer = check_of(job(*request, "--commit", "d"), 0)
+    assert job("cancel", newer["id"]).returncode == 0
     stdout, stderr = waiting.communicate(timeout=60)
     assert (waiting.returncode, json.loads(stdout)["state"]) == (2, "cancelled")
+    assert (check["priority"], "at c: superseded" in stderr, newer["url"] in stderr) == ("low", True, True)
     assert "0 of 2 cases" in stderr or "Preparing the suites" in stderr
 
 
@@ -108,6 +111,7 @@ def test_mistakes_exit_with_2_and_say_why(job):
             ("trigger", {"OPVERDICT_TOKEN": "stale"}, "unknown or has been revoked"),
             ("trigger", {"OPVERDICT_URL": None}, "set OPVERDICT_URL"),
             ("trigger", away, "cannot reach the service"),
+            ("trigger --priority 5", {}, "'high', 'normal' or 'low'"),
             ("run", {}, "need --submit"),
         ]:
             process = job(*arguments.split(), "--project", "p", "--commit", "c", env=env)

@@ -23,7 +23,10 @@ allow_builds = true
 
 @pytest.fixture(scope="module")
 def shared_fleet(new_cli, postgres, redis, tiny_section):
-    with running_fleet(new_cli, postgres, redis, config=tiny_section) as fleet:
+    config = "".join(
+        tiny_section.replace("suites.tiny", f"suites.{each}") for each in ("tiny", "twin", "triplet")
+    )
+    with running_fleet(new_cli, postgres, redis, config=config) as fleet:
         yield fleet
 
 
@@ -122,6 +125,17 @@ def test_a_worker_whose_canary_fails_leaves_that_backend_to_others(fleet):
     wait_until(
         lambda: any("fallen off the bus" in (each["fault"] or "") for each in reported(fleet, "frail"))
     )
+
+
+def test_short_checks_overtake_a_long_one_that_has_the_only_core(fleet):
+    worker = fleet.start_worker("slow", "cpu", host=faulty_host(fleet, "slow", {"*": "dawdle"}))
+    nightly = fleet.trigger("slow", suites=["tiny", "twin", "triplet"])
+    wait_until(lambda: "cases in" in worker.log.read_text())
+
+    short = [fleet.trigger("cpu", suites=["tiny"], project=name) for name in ("runtime", "another")]
+
+    assert [fleet.concluded(each)["conclusion"] for each in short] == ["success"] * 2
+    assert fleet.api.post(f"/checks/{nightly}/cancel").is_success  # so it had not finished
 
 
 def test_a_run_is_left_to_workers_with_its_environment(fleet):

@@ -9,6 +9,7 @@ import pytest
 from gate.scripted import names, news, racing
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
+from opverdict.fleet.turns import Turns
 from opverdict_app.checks.service import plan_checks
 from opverdict_app.gate.conclusion import conclude_checks
 from opverdict_app.gate.probes import ProbeSweep
@@ -168,7 +169,8 @@ def test_a_probe_goes_before_the_checks_in_the_queue(project):
     project.held = {"Z"}
     queued = project.push("Z", branch="other")
     check_id = waiting_for_a_probe(project)
-    assert project.coordinator.offers("toy")[0].run_id == project.probes(check_id)[0].id
+    mine = [each for each in project.coordinator.offers("toy") if each.project == project.name]
+    assert Turns().begin(mine).offer.run_id == project.probes(check_id)[0].id
     project.held = set()
     project.read(queued)
 

@@ -184,6 +184,10 @@ def wait_at_gate():
         time.sleep(0.02)
 
 
+def dawdle():
+    time.sleep(1)
+
+
 def hoard_memory():
     hoard = b"x" * (400 * MB)
     time.sleep(600)

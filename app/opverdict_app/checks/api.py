@@ -8,12 +8,14 @@ from fastapi import APIRouter, Header, HTTPException, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from opverdict.fleet.requests import MAX_EXPECTATIONS, BuildRequest, CheckRequest
+from opverdict.fleet.requests import MAX_EXPECTATIONS, BuildRequest, CheckRequest, Priority
 from opverdict_app.access.limits import MAX_BODY
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.findings import Findings
+from opverdict_app.checks.rules.waits import Wait
 from opverdict_app.checks.service import cancel_check_and_runs, rerun, store_build, trigger
 from opverdict_app.checks.store import count_checks, get_check, list_checks
+from opverdict_app.checks.waiting import waits_of_checks
 from opverdict_app.runs.api import CountedRun, counted
 from opverdict_app.runs.store import runs_of_checks
 from opverdict_app.web.paging import Paged, Paging
@@ -47,10 +49,13 @@ class CheckDocument(Findings, Accepted):
     conclusion: Conclusion | None = Field(
         description="Null until it is final. A cancelled check is `broken`."
     )
+    superseded_by: Accepted | None = Field(description="The check of a newer push, which cancelled this one.")
+    priority: Priority
     reason: str | None = Field(description="Why it is broken.")
     created_at: datetime
     finished_at: datetime | None
     runs: list[CountedRun]
+    waiting_for: list[Wait] = Field(description="Empty once it has ended.")
 
 
 class KnownBuild(BaseModel):
@@ -71,11 +76,14 @@ def accepted(request: Request, check_id: int) -> Accepted:
 def _documents(request: Request, connection: Connection, checks: Sequence[Check]) -> list[CheckDocument]:
     runs = runs_of_checks(connection, [check.id for check in checks])
     by_id = {run.id: run for run in counted(connection, [run for found in runs.values() for run in found])}
+    waits = waits_of_checks(request.app.state.service, connection, checks)
     return [
         CheckDocument.model_validate(
             {
                 **vars(check),
                 "url": accepted(request, check.id).url,
+                "superseded_by": check.superseded_by and accepted(request, check.superseded_by),
+                "waiting_for": waits.get(check.id, []),
                 "runs": [by_id[run.id] for run in runs[check.id]],
                 **check.findings,
             }

@@ -1,9 +1,10 @@
-"""Accepts checks, gives them their runs, and cancels or repeats them."""
+"""Accepts checks, gives them their runs, and cancels, supersedes or repeats them."""
 
 import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -20,8 +21,11 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
+from opverdict_app.checks.rules.superseding import is_of_a_push, superseded
 from opverdict_app.checks.store import (
+    ancestry_of,
     count_open_checks,
+    earlier_in_pull_request,
     end_check,
     expectations_of,
     find_by_key,
@@ -29,10 +33,10 @@ from opverdict_app.checks.store import (
     give_up_planning,
     insert_check,
     lock_intake,
-    open_checks,
     pushed_digests,
     record_commit,
     request_announcement,
+    unplanned_checks,
     update_open_check,
 )
 from opverdict_app.expectations.reading import parse_expectations
@@ -44,6 +48,7 @@ from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.store import probes_of, runs_of_checks
 
 _log = logging.getLogger(__name__)
+_PLANNING_THREADS = 4
 _SLOTS_TO_SHARD_FOR = 2  # small suites make 16 shards; large ones make more
 
 
@@ -67,19 +72,21 @@ def _queue(
         if earlier := repeated(connection, key, digest):
             return earlier
         _refuse_unknown(service, connection, request)
-        limit = service.config.service.max_queued_checks
-        if count_open_checks(connection) >= limit:
-            raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
         check_id = insert_check(
             connection,
             request,
             request.backends,
             request.suites,
             request,
+            priority=request.priority,
             expectations=expectations,
             idempotency_key=key,
             request_digest=digest,
         )
+        supersede(connection, check_id)  # first, since it may make room
+        limit = service.config.service.max_queued_checks
+        if count_open_checks(connection) > limit:
+            raise Refused(429, f"{limit} checks are waiting already; try again later, or cancel some")
         request_announcement(connection, check_id)
     _log.info("check %d queued: %s at %s", check_id, request.project, request.commit)
     service.wake()
@@ -98,7 +105,13 @@ def rerun(service: Service, check: Check, idempotency_key: str | None = None) ->
         expectations = expectations_of(connection, check.id)
     fields = {name: getattr(check, name) for name in Commit.model_fields if hasattr(check, name)}
     request = CheckRequest.model_validate(
-        {**fields, **check.build, "backends": check.backends, "suites": check.suites}
+        {
+            **fields,
+            **check.build,
+            "backends": check.backends,
+            "suites": check.suites,
+            "priority": check.priority,
+        }
     )
     return _queue(service, request, expectations, idempotency_key)
 
@@ -115,22 +128,61 @@ def store_build(service: Service, request: BuildRequest) -> dict[str, list[str]]
 def cancel_check_and_runs(service: Service, check_id: int, reason: str = "it was cancelled") -> bool:
     """False if it had ended. Workers stop at their next heartbeat."""
     with service.database.write() as connection:
-        if not end_check(connection, check_id, Conclusion.BROKEN, state=CheckState.CANCELLED, reason=reason):
-            return False
-        for run in (
-            *runs_of_checks(connection, [check_id])[check_id],
-            *probes_of(connection, check_id).values(),
-        ):
-            lifecycle.end_run(connection, run.id, RunState.CANCELLED, reason)
-        request_announcement(connection, check_id)
+        was_open = _cancel(connection, check_id, reason)
     service.wake()
+    return was_open
+
+
+def supersede(connection: Connection, check_id: int) -> None:
+    """Cancels what a new check makes pointless. Hold the lock on intake, or two could miss each other."""
+    check = get_check(connection, check_id)
+    if check is None or not is_of_a_push(check):
+        return
+    earlier = earlier_in_pull_request(connection, check)
+    for stale in superseded(
+        check, earlier, lambda tip: ancestry_of(connection, check.project).descendants(tip)
+    ):
+        _cancel(connection, stale.id, f"it was superseded by check {check_id}, of a newer push", check_id)
+
+
+def _cancel(connection: Connection, check_id: int, reason: str, superseded_by: int | None = None) -> bool:
+    state = CheckState.CANCELLED
+    if not end_check(
+        connection, check_id, Conclusion.BROKEN, state=state, reason=reason, superseded_by=superseded_by
+    ):
+        return False
+    for run in (*runs_of_checks(connection, [check_id])[check_id], *probes_of(connection, check_id).values()):
+        lifecycle.end_run(connection, run.id, RunState.CANCELLED, reason)
+    request_announcement(connection, check_id)
     return True
 
 
-def plan_checks(service: Service) -> None:
+class Planner:
+    """A job. Each set of suites is planned in a thread of its own, since a pack may take minutes to build."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(_PLANNING_THREADS, "planner")
+        self._busy: dict[frozenset[str], Future[None]] = {}
+
+    def __call__(self, service: Service) -> None:
+        for suites in [suites for suites, work in self._busy.items() if work.done()]:
+            self._busy.pop(suites).result()
+        with service.database.read() as connection:
+            wanted = [frozenset(check.suites) for check in unplanned_checks(connection)]
+        for suites in wanted:
+            if suites not in self._busy:
+                self._busy[suites] = self._threads.submit(plan_checks, service, suites)
+                self._busy[suites].add_done_callback(
+                    lambda work: None if work.exception() else service.wake()
+                )
+
+
+def plan_checks(service: Service, suites: frozenset[str] | None = None) -> None:
     """Create the runs of new checks. A suite's pack is built here, in a child, on its first use."""
     with service.database.read() as connection:
-        waiting = [check for check in open_checks(connection) if not check.is_planned]
+        waiting = [
+            check for check in unplanned_checks(connection) if suites in (None, frozenset(check.suites))
+        ]
         pushed = pushed_digests(connection) if waiting else {}
     for check in waiting:
         try:
@@ -186,7 +238,8 @@ def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str |
     """The key within its project, and the request's digest. History varies with the depth of a clone."""
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
     unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
-    return key, _digest(request.model_dump(exclude={"history", "files", *unused}))  # as stored keys have it
+    ignored = {"history", "files", "priority", "in_merge_queue"}
+    return key, _digest(request.model_dump(exclude=ignored | unused))  # as stored keys have it
 
 
 def repeated(connection: Connection, key: str | None, digest: str) -> int | None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+from sqlalchemy import JSON, ColumnElement, Connection, Select, func, insert, literal, select, update
 
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import Build, Commit
@@ -57,12 +57,14 @@ def insert_check(
     build: Build,
     *,
     is_submitted: bool = False,
+    priority: str | None = None,
     expectations: Sequence[Expectation] = (),
     idempotency_key: str | None = None,
     request_digest: str | None = None,
 ) -> int:
     statement = insert(checks).values(
-        **commit.model_dump(include=set(Commit.model_fields) - {"parents", "history"}),
+        **commit.model_dump(include=set(Commit.model_fields) - {"parents", "history"}, exclude_none=True),
+        priority=priority or "normal",
         backends=list(dict.fromkeys(backends)),
         suites=list(dict.fromkeys(suites)),
         build=record_commit(connection, commit, build),
@@ -116,6 +118,11 @@ def open_checks(connection: Connection) -> list[Check]:
     return fetch_checks(connection, CHECKS.where(checks.c.state.in_(OPEN)).order_by(checks.c.id))
 
 
+def unplanned_checks(connection: Connection) -> list[Check]:
+    query = CHECKS.where(checks.c.state.in_(OPEN), ~checks.c.is_planned)
+    return fetch_checks(connection, query.order_by(checks.c.id))
+
+
 def count_open_checks(connection: Connection) -> int:
     return connection.execute(select(func.count()).where(checks.c.state.in_(OPEN))).scalar_one()
 
@@ -137,6 +144,17 @@ def concluded_before(connection: Connection, check: Check, limit: int = 10) -> l
     query = CHECKS.filter_by(project=check.project, branch=check.branch, pull_request=check.pull_request)
     query = query.where(checks.c.state == CheckState.FINISHED, checks.c.id != check.id)
     return fetch_checks(connection, query.order_by(checks.c.id.desc()).limit(limit))
+
+
+def earlier_in_pull_request(connection: Connection, check: Check) -> list[Check]:
+    """The oldest first, and without their findings, which may be large."""
+    columns = (
+        literal({}, JSON).label(c.name) if c is checks.c.findings else c for c in CHECKS.selected_columns
+    )
+    query = select(*columns).where(
+        checks.c.project == check.project, checks.c.pull_request == check.pull_request
+    )
+    return fetch_checks(connection, query.where(checks.c.id < check.id).order_by(checks.c.id))
 
 
 def count_checks(connection: Connection, **filters: str | None) -> int:
@@ -168,6 +186,7 @@ def end_check(
     state: CheckState = CheckState.FINISHED,
     reason: str | None = None,
     findings: Mapping[str, Any] | None = None,
+    superseded_by: int | None = None,
 ) -> bool:
     """False if it had ended already."""
     return update_open_check(
@@ -177,6 +196,7 @@ def end_check(
         conclusion=conclusion,
         reason=reason and printable(shorten(reason)),
         findings=dict(findings or {}),
+        superseded_by=superseded_by,
         finished_at=datetime.now(UTC),
     )
 

@@ -23,7 +23,7 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.rules.check import Check
-from opverdict_app.checks.service import expectations_in, identify, repeated
+from opverdict_app.checks.service import expectations_in, identify, repeated, supersede
 from opverdict_app.checks.store import get_check, insert_check, name_pack, pushed_digests
 from opverdict_app.expectations.rules import Expectation, RunResults
 from opverdict_app.runs import lifecycle
@@ -109,6 +109,7 @@ def submit(service: Service, submission: Submission, idempotency_key: str | None
             idempotency_key=key,
             request_digest=digest,
         )
+        supersede(connection, check_id)
         check = get_check(connection, check_id)
         assert check is not None
         pack_ids = {name: store_pack(connection, pack) for name, pack in packs.items()}

@@ -13,7 +13,7 @@ from opverdict_app.alerts.rules.formats import as_markdown, text_lines
 from opverdict_app.alerts.rules.schema import Notice
 from opverdict_app.cli.conventions import EXIT_FAILURES, EXIT_NOT_DONE, write_output
 from opverdict_app.cli.remote import Document, Remote
-from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show, some_of
+from opverdict_app.cli.terminal import announce, bold, coloured, one_line, show
 
 _STATUS = {"success": 0, "failure": EXIT_FAILURES}
 _COLOUR_LIKE = {"success": "pass", "failure": "regressed"}
@@ -68,13 +68,9 @@ def _await_conclusion(remote: Remote, check: Document, limit: float) -> Document
 
 
 def _progress(check: Document) -> str:
-    runs = check["runs"]
-    if not runs:
-        return "Preparing the suites"
-    done, total = (sum(run[field] for run in runs) for field in ("done", "total"))
-    queued = sorted({run["backend"] for run in runs if run["state"] == "queued"})
-    waiting = f"; not yet started on {some_of(queued, 6)}" if queued else ""
-    return f"{done:,} of {plural(total, 'case')}{waiting}"
+    done, total = (sum(run[field] for run in check["runs"]) for field in ("done", "total"))
+    waits = [each["text"] for each in check.get("waiting_for", ()) if each["kind"] != "running"]
+    return one_line(". ".join([f"{done:,} of {plural(total, 'case')}", *waits] if total else waits))
 
 
 def _outcome_lines(check: Document, summary: Notice | None) -> Iterator[str]:
@@ -87,11 +83,14 @@ def _outcome_lines(check: Document, summary: Notice | None) -> Iterator[str]:
         yield from map(printable, text_lines(summary.model_copy(update={"sections": sections})))
     for line in printable(check["reason"] or "").splitlines():
         yield f"  | {line}"  # never at a line's start, where a CI runner would take it for a command
-    word = "cancelled" if check["state"] == "cancelled" else check["conclusion"]
+    newer = check.get("superseded_by")
+    word = "superseded" if newer else "cancelled" if check["state"] == "cancelled" else check["conclusion"]
     place = f" on {check['branch']}" if check["branch"] else ""
     title = bold(f"Check {check['id']} of {check['project']} at {check['commit']}{place}")
     yield f"{title}: {coloured(_COLOUR_LIKE.get(word, word), word)}"
     yield one_line(check["url"])
+    if newer:
+        yield one_line(f"The newer push has check {newer['id']}: {newer['url']}")
 
 
 def _summary_of(remote: Remote, check: Document) -> Notice | None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _COLOURS = {
     "green": ("pass", "fixed", "finished"),
     "red": ("wrong", "error", "crash", "timeout", "regressed", "broken"),
-    "yellow": ("fallback", "changed", "cancelled", "flaky"),
+    "yellow": ("fallback", "changed", "cancelled", "superseded", "flaky"),
     "cyan": ("inexact", "less_accurate"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}

@@ -34,6 +34,7 @@ def trigger(
     wheels: flag.Wheels = None,
     expectations_file: run_options.ExpectationsFile = None,
     no_expectations: run_options.NoExpectations = False,
+    priority: flag.Priority = None,
     idempotency_key: flag.IdempotencyKey = None,
     wait: flag.Wait = False,
     wait_limit: flag.WaitLimit = None,
@@ -43,7 +44,7 @@ def trigger(
     """Ask the service at OPVERDICT_URL to check a commit.
 
     With --wait, exits with 1 if a regression is open that nobody has accepted, with 2 if the check is broken,
-    and otherwise with 0.
+    cancelled or superseded, and otherwise with 0.
     """
     from opverdict.fleet.ci import describe_commit
     from opverdict.fleet.requests import CheckRequest, checked
@@ -64,7 +65,9 @@ def trigger(
     wanted = {"backends": backends or ["cpu"], "suites": suites or ["onnx"], "packages": packages or []}
     settings = Settings.from_environment()
     known = expectations_for_run(expectations_file, no_expectations, settings.home, load_config(settings))
-    request = checked(CheckRequest, {**dict(subject), **wanted, "expectations": known and known.text})
+    request = checked(
+        CheckRequest, {**dict(subject), **wanted, "priority": priority, "expectations": known and known.text}
+    )
     body = {
         **request.model_dump(exclude_none=True),
         "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()],

@@ -24,6 +24,9 @@ Target = Annotated[
 IdempotencyKey = Annotated[
     str | None, option("--idempotency-key", metavar="TEXT", help="The same key makes no second check.")
 ]
+Priority = Annotated[
+    str | None, option("--priority", metavar="LEVEL", help="high, normal or low, among the project's checks.")
+]
 Wait = Annotated[bool, option("--wait", help="Wait for the check, and exit with its conclusion.")]
 WaitLimit = Annotated[
     int | None,

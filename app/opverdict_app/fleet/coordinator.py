@@ -18,7 +18,8 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
 from opverdict_app.base.service import Service
 from opverdict_app.fleet import leases
-from opverdict_app.fleet.store import offers, record_status, suites_waiting_for
+from opverdict_app.fleet.offers import offers
+from opverdict_app.fleet.store import record_status, suites_waiting_for
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.rules.run import RunState
 
@@ -45,9 +46,9 @@ class DatabaseCoordinator:
             _warn_once_of_version(status.id, status.version)
         return VERSION
 
-    def offers(self, backend: str) -> list[Offer]:
-        with self.service.database.read() as connection:
-            return offers(connection, backend)
+    def offers(self, *backends: str) -> list[Offer]:
+        with self.service.database.glance() as connection:
+            return offers(connection, backends)
 
     def claim(
         self, run_id: int, environment: dict[str, str], host: str, ticket: str | None = None

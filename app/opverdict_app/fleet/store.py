@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, and_, case, delete, func, select, update
 
 from opverdict.fleet.portable import PortableBackend
-from opverdict.fleet.protocol import Offer, WorkerStatus
+from opverdict.fleet.protocol import WorkerStatus
 from opverdict_app.base.database import clock, insert_missing
 from opverdict_app.fleet.tables import workers
 from opverdict_app.runs.lifecycle import is_claimable
@@ -18,7 +18,6 @@ from opverdict_app.runs.tables import packs, runs, shards
 
 LIVE_SECONDS = 30  # of silence, after which a worker counts as gone
 _KEPT_SECONDS = 30 * 86_400  # a gone worker's row keeps its backends' names valid in a trigger
-_MAX_OFFERS = 200
 
 # A run with an owner belongs to the `opverdict run` that made it.
 FOR_WORKERS = and_(runs.c.state.in_(ACTIVE), runs.c.owner.is_(None))
@@ -73,23 +72,6 @@ def queues(connection: Connection) -> list[Queue]:
         .order_by(runs.c.backend)
     )
     return [Queue(*row) for row in connection.execute(query)]
-
-
-def offers(connection: Connection, backend: str) -> list[Offer]:
-    """The oldest first, but probes before all: they are small, and a finished check waits for them."""
-    has_free_shard = select(shards.c.id).where(shards.c.run_id == runs.c.id, is_claimable(connection))
-    query = (
-        select(
-            runs.c.id.label("run_id"),
-            packs.c.digest.label("pack"),
-            *runs.c["build", "options", "environment", "is_timed"],
-        )
-        .join_from(runs, packs)
-        .where(FOR_WORKERS, runs.c.backend == backend, has_free_shard.exists())
-        .order_by(runs.c.probe.is_(None), runs.c.id)
-        .limit(_MAX_OFFERS)
-    )
-    return [Offer.model_validate(dict(row)) for row in connection.execute(query).mappings()]
 
 
 def backends_with_work(connection: Connection) -> list[str]:

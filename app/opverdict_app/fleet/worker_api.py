@@ -51,9 +51,11 @@ def report_status(coordinator: Coordinator, status: WorkerStatus, response: Resp
 
 
 @router.get("/offers")
-def list_offers(coordinator: Coordinator, backend: Annotated[Label, Query()]) -> list[Offer]:
-    """The backend's runs with shards that nobody holds, the oldest first."""
-    return coordinator.offers(backend)
+def list_offers(
+    coordinator: Coordinator, backend: Annotated[list[Label], Query(max_length=200)]
+) -> list[Offer]:
+    """Runs with shards that nobody holds, the oldest first. Of many that are alike, only the first few."""
+    return coordinator.offers(*backend)
 
 
 @router.post("/runs/{run_id}/claim")

@@ -46,6 +46,9 @@ class ParentCheck(Origin, Protocol):
     @property
     def build(self) -> Mapping[str, list[str]]: ...
 
+    @property
+    def priority(self) -> str: ...
+
 
 def create_run(
     connection: Connection,
@@ -81,6 +84,7 @@ def create_run(
         pull_request=origin and origin.pull_request,
         build=dict(build if build is not None else check.build if check else {}),
         probe=probe,
+        priority=check.priority if check else "normal",
         total=len(positions),
         done=0,
         owner=owner,

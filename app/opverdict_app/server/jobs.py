@@ -12,7 +12,7 @@ from opverdict.fleet.caches import TIDY_SECONDS
 from opverdict_app.alerts.announcing import announce_checks
 from opverdict_app.alerts.delivery import DeliveryJob
 from opverdict_app.base.service import Service
-from opverdict_app.checks.service import plan_checks
+from opverdict_app.checks.service import Planner
 from opverdict_app.fleet.coordinator import lease_of
 from opverdict_app.fleet.dispatch import Dispatcher
 from opverdict_app.fleet.embedded import work_embedded
@@ -49,7 +49,7 @@ def jobs_of(service: Service) -> list[BackgroundJob]:
         BackgroundJob(StrandedSweep(), lease / 3),
         BackgroundJob(ProbeSweep(), lease / 3),
         hand_out_work,
-        BackgroundJob(plan_checks, 2, is_woken=True),
+        BackgroundJob(Planner(), 2, is_woken=True),
         BackgroundJob(fill_orders, 2, is_woken=True),
         BackgroundJob(announce_checks, 2, is_woken=True),
         BackgroundJob(conclude_checks, 2, is_woken=True),

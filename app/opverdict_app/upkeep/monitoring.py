@@ -26,10 +26,13 @@ health_router = APIRouter()
 
 
 def checks_by_standing(connection: Connection) -> dict[tuple[str, str | None], int]:
-    """By state and conclusion."""
-    standing = (checks.c.state, checks.c.conclusion)
+    """By state and conclusion. Superseded ones have none, so that no rule on `broken` fires for them."""
+    standing = (checks.c.state, checks.c.conclusion, checks.c.superseded_by.is_not(None))
     rows = connection.execute(select(*standing, func.count()).group_by(*standing))
-    return {(state, conclusion): count for state, conclusion, count in rows}
+    return {
+        ("superseded", None) if is_superseded else (state, conclusion): count
+        for state, conclusion, is_superseded, count in rows
+    }
 
 
 def runs_by_state(connection: Connection) -> dict[tuple[str, str], int]:

@@ -1,6 +1,5 @@
 """What a worker knows about one of its backends."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,21 +23,19 @@ class BackendState:
     backend: Backend
     environment: dict[str, str] = field(default_factory=dict)  # of its own runtime, once that is proved
     fault: str | None = None
-    last_scheduled: float = 0.0
     foreign: set[int] = field(default_factory=set)  # runs that were started in another environment
+    preparing: set[int] = field(default_factory=set)  # runs that one unit installs, while the others go on
+    prepared: set[int] = field(default_factory=set)
     _for_runs: dict[int, Backend] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def backend_for(
         self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
     ) -> Backend:
-        """With the run's build and options. Worked out once, so that all slots test the same release."""
-        with self._lock:
-            backend = self._for_runs.get(offer.run_id)
-            if backend is None:
-                backend = self._with(offer, offer.build, find_wheel, should_stop)
-                self._for_runs[offer.run_id] = backend
-        return backend
+        """With the run's build and options. The first answer stands, so all slots test the same release."""
+        known = self._for_runs.get(offer.run_id)
+        return known or self._for_runs.setdefault(
+            offer.run_id, self._with(offer, offer.build, find_wheel, should_stop)
+        )
 
     def base_for(
         self, offer: Offer, find_wheel: Callable[[str], Path], should_stop: Callable[[], bool]
@@ -71,9 +68,14 @@ class BackendState:
         is_like = all(offer.environment.get(name, value) == value for name, value in host)
         return is_like and offer.run_id not in self.foreign
 
+    def may_install(self, offer: Offer) -> bool:
+        has_build = offer.build.packages or offer.build.wheels or BASE_BUILD in offer.options
+        return bool(has_build or not self.environment) and offer.run_id not in self.prepared
+
     def forget_all_but(self, offers: Sequence[Offer]) -> None:
         current = {offer.run_id for offer in offers}
         self.foreign = self.foreign & current
+        self.prepared &= current
         for run_id in self._for_runs.copy().keys() - current:
             self._for_runs.pop(run_id, None)
 

@@ -92,7 +92,7 @@ def _standing(commit: str, job: Job, head: str | None) -> dict[str, Any]:
     if (request := job.request) and _belongs(commit, request):
         tip, base = _sides(commit, request)
         place = {"branch": request.branch, "pull_request": request.number, "target": request.target}
-        return place | {"head": tip, "merge_base": base}
+        return place | {"head": tip, "merge_base": base, "in_merge_queue": request.is_queued or None}
     if commit == job.commit:
         return {"branch": job.branch}
     return {"branch": git.current_branch() if commit == head else None}

@@ -43,8 +43,8 @@ class RestCoordinator:
         answer = self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))
         return str(answer.headers.get(VERSION_HEADER, "an earlier release"))
 
-    def offers(self, backend: str) -> list[Offer]:
-        answer = self._client.request("GET", f"{_ROUTES}/offers", params={"backend": backend})
+    def offers(self, *backends: str) -> list[Offer]:
+        answer = self._client.request("GET", f"{_ROUTES}/offers", params={"backend": backends})
         return [Offer.model_validate(offer) for offer in answer.json()]
 
     def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:

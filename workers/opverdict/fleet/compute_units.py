@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class CachedSlot:
     slot: Slot
     is_own: bool  # the definition as it stands, without a check's build or options
     used_at: float = field(default_factory=time.monotonic)
+    start_seconds: float = 0.0  # that it last took to prove: next to none if its executor was running
     _judged: tuple[str, Judge] | None = None
 
     @property
@@ -54,6 +55,7 @@ class ComputeUnit:
         self.home = environments.home
         self.holder: str | None = None
         self.setbacks: deque[int] = deque(maxlen=1000)  # a run's id for each time that it met damage here
+        self.last_run: int | None = None
         # For each backend, its own runtime and the last build.
         self.slots: dict[tuple[str, bool], CachedSlot] = {}
         self._environments = environments
@@ -92,8 +94,10 @@ class ComputeUnit:
         cached.used_at = time.monotonic()
         cached.slot.should_stop = should_stop
         with shared_use(self.home, cached.slot.backend, should_stop):
+            began = time.monotonic()
             cached.slot.check_health()  # or the first case would be blamed for a death while idle
             cached.slot.ready()
+            cached.start_seconds = time.monotonic() - began
         return cached
 
     def new_slot(self, backend: Backend, should_stop: Callable[[], bool]) -> Slot:
@@ -134,21 +138,21 @@ class ComputeUnits:
     def busy_with(self, backend: Backend) -> int:
         return sum(unit.holder == backend.name for unit in self.of(backend))
 
-    @contextmanager
-    def taking(self, backend: Backend) -> Iterator[ComputeUnit | None]:
-        """A free unit, if there is one: by preference, one that already has a slot for the backend."""
+    def has_free(self, backend: Backend) -> bool:
+        return any(unit.holder is None for unit in self.of(backend))
+
+    def take(self, backend: Backend, run_id: int) -> ComputeUnit:
+        """A free unit: by preference the one that last had the run, or one with a slot for the backend."""
         with self._lock:
-            free = [unit for unit in self.of(backend) if unit.holder is None]
-            prepared = [unit for unit in free if any(name == backend.name for name, _ in unit.slots)]
-            unit = next(iter(prepared or free), None)
-            if unit:
-                unit.holder = backend.name
-        try:
-            with unit.at_work() if unit else nullcontext():
-                yield unit
-        finally:
-            if unit:
-                unit.holder = None
+            unit = max(
+                (unit for unit in self.of(backend) if unit.holder is None),
+                key=lambda unit: (
+                    unit.last_run == run_id,
+                    any(name == backend.name for name, _ in unit.slots),
+                ),
+            )
+            unit.holder, unit.last_run = backend.name, run_id
+        return unit
 
     def close(self, is_unwanted: Callable[[CachedSlot], bool]) -> None:
         """On the units that are free."""

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from pydantic import BaseModel, Field
 
 from opverdict.fleet.portable import PortableBackend
-from opverdict.fleet.requests import Build, Digest, Label
+from opverdict.fleet.requests import Build, Digest, Label, Priority
 from opverdict.runner.shards import Claim, Ledger
 from opverdict.suites.pack import Pack
 
@@ -23,6 +23,7 @@ class ServedBackend(BaseModel):
     allow_builds: bool = False
     devices: list[str] = Field([], max_length=64)  # such as "0: NVIDIA H100"
     environment: dict[str, str] = Field({}, max_length=100)  # of its own runtime, without a check's build
+    preparing: list[int] = Field([], max_length=4096)  # runs whose runtime or build it is installing
     fault: str | None = None  # why it has stopped serving this backend
 
 
@@ -44,6 +45,14 @@ class Offer(BaseModel):
     options: dict[str, Any]  # for Backend.for_run
     environment: dict[str, str]  # empty until a worker starts it; then only its like may join
     is_timed: bool = False
+    # What decides its turn.
+    backend: str = ""
+    suite: str = ""
+    project: str | None = None
+    check_id: int | None = None
+    priority: Priority = "normal"
+    is_probe: bool = False
+    cases_left: int = 0
 
 
 class Coordinator(Ledger, Protocol):
@@ -52,7 +61,7 @@ class Coordinator(Ledger, Protocol):
     def report(self, status: WorkerStatus) -> str:
         """Answers with the service's version."""
 
-    def offers(self, backend: str) -> list[Offer]:
+    def offers(self, *backends: str) -> list[Offer]:
         """The oldest first."""
 
     def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:

@@ -1,7 +1,7 @@
 """What a CI job asks of the service."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -39,6 +39,7 @@ Label = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_plai
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Package = Annotated[str, Field(max_length=200), AfterValidator(_requirement)]
 Parents = Annotated[list[Label], Field(max_length=32)]
+Priority = Literal["high", "normal", "low"]
 
 
 class Message(BaseModel):
@@ -79,6 +80,9 @@ class Commit(Message):
     merge_base: Label | None = Field(None, description="Of a pull request and its target.")
     target: Label | None = Field(None, description="The branch that a pull request is to be merged into.")
     head: Label | None = Field(None, description="The pull request's own tip, if `commit` is a trial merge.")
+    in_merge_queue: bool | None = Field(
+        None, description="Such a check neither supersedes nor is superseded."
+    )
     history: dict[Label, Parents] = Field(
         {}, max_length=MAX_HISTORY, description="The parents of earlier commits, to bridge untested ones."
     )
@@ -93,6 +97,7 @@ class CheckedCommit(Commit):
 class CheckRequest(CheckedCommit, Build):
     backends: list[Label] = Field(min_length=1, max_length=50)
     suites: list[Label] = Field(["onnx"], min_length=1, max_length=20)
+    priority: Priority | None = Field(None, description="Among its project's checks. Default: `normal`.")
 
 
 class BuildRequest(Commit, Build):

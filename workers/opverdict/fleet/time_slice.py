@@ -19,6 +19,7 @@ from opverdict.fleet.backend_state import BackendState, differences
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
 from opverdict.fleet.protocol import Coordinator, Offer
+from opverdict.fleet.turns import slice_seconds
 from opverdict.fleet.wheels import stored_wheel
 from opverdict.process.child import Stopped
 from opverdict.process.room import require_room
@@ -33,8 +34,6 @@ from opverdict.runner.timing import run_and_time
 from opverdict.suites.pack import Pack
 
 _log = logging.getLogger(__name__)
-_SLICE_SECONDS = 2  # then, once its shard is done, another backend may have the core
-_DEVICE_SLICE_SECONDS = 60  # handing a device over costs a new executor
 _RETRY_SECONDS = 1
 _REPAIRS = 2  # for one run; damage that keeps coming back breaks it
 
@@ -55,6 +54,10 @@ class TimeSlice:
     offer: Offer
     host: str
     should_stop: Callable[[], bool]
+    offers: Callable[[], Sequence[Offer]]  # those among which it was chosen, as they are by then
+    on_prepared: Callable[[], None]
+    cases: int = 0  # that it has recorded
+    case_seconds: float = 0.0
     _has_claimed: bool = False
 
     def run(self) -> bool:
@@ -124,7 +127,7 @@ class TimeSlice:
 
     def _is_offered(self) -> bool:
         try:
-            offers = self.coordinator.offers(self.state.backend.name)
+            offers = self.offers()
         except Exception as error:  # an outage is no reason to throw an install away
             _log.warning("cannot ask after run %d: %s", self.offer.run_id, error)
             return True
@@ -146,7 +149,8 @@ class TimeSlice:
             self.state.foreign.add(run_id)
             return False
         work = self._plan(cached)
-        until = time.monotonic() + (_SLICE_SECONDS if self.unit.device is None else _DEVICE_SLICE_SECONDS)
+        self.on_prepared()
+        until = time.monotonic() + slice_seconds(cached.start_seconds)
         has_worked = False
         while not self.should_stop():
             claim = self.coordinator.claim(run_id, environment, self.host)
@@ -190,6 +194,8 @@ class TimeSlice:
             self._release(claim, name)
             raise
         if is_recorded:
+            self.cases += len(claim.positions)
+            self.case_seconds += time.monotonic() - started
             _log.info("%s: %d cases in %.2f s", name, len(claim.positions), time.monotonic() - started)
         elif self.should_stop():
             self._release(claim, name)

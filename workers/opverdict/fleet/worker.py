@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 import uuid
+from collections import defaultdict
 from functools import partial
 
 from opverdict.backends.definition import Backend
@@ -14,10 +15,12 @@ from opverdict.core.errors import Damaged, NoRoom, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.backend_state import BackendState
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit, ComputeUnits
+from opverdict.fleet.http import Unreachable
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import MISMATCH, VERSION, Coordinator, Offer, ServedBackend, WorkerStatus
 from opverdict.fleet.room_watch import TRIES, RoomWatch
 from opverdict.fleet.time_slice import HostFault, TimeSlice
+from opverdict.fleet.turns import Turns
 from opverdict.process.child import Stopped
 from opverdict.process.room import blaming_full_disks
 
@@ -45,6 +48,9 @@ class Worker:
         self._coordinator = coordinator
         self._environments = environments
         self._units = ComputeUnits(environments, cores)
+        self._choosing = threading.Condition()
+        # Backends that have the same units take turns on them.
+        self._turns: defaultdict[tuple[ComputeUnit, ...], Turns] = defaultdict(Turns)
         self._is_alone = is_alone
         self._service_version = VERSION
         self._room = RoomWatch(environments.home)
@@ -86,24 +92,20 @@ class Worker:
 
     def backends_with_work(self) -> list[str]:
         """Those with a free unit, and a run that this worker may join."""
-        return [
-            name
-            for name, state in self.backends.items()
-            if not state.fault
-            and any(unit.holder is None for unit in self._units.of(state.backend))
-            and any(map(state.may_join, self._coordinator.offers(name)))
-        ]
+        wanted = {each.backend for each in self._offers() if self.backends[each.backend].may_join(each)}
+        return [name for name in wanted if self._units.has_free(self.backends[name].backend)]
 
     def drain(self, name: str) -> None:
-        """Work on one unit at a time for as long as there is work, starting with this backend's."""
-        has_worked = name in self.backends and self._work_slice(self.backends[name], may_yield=True)
-        while has_worked:
-            # A busy worker takes no messages, so it asks after its other backends itself.
-            waiting = sorted(
-                self.backends.values(),
-                key=lambda each: (self._units.busy_with(each.backend), each.last_scheduled),
-            )
-            has_worked = any(self._work_slice(state) for state in waiting)
+        """Work on one unit at a time for as long as any backend has work. `name` was said to have some."""
+        try:
+            has_worked = False
+            while self._take_turn(offers := self._offers()):
+                has_worked = True
+            if not has_worked and any(each.backend == name for each in offers):
+                self.stopping.wait(_YIELD_SECONDS)
+        except (OpverdictError, OSError) as error:
+            _log.warning("cannot take work: %s", error)
+            self.stopping.wait(_YIELD_SECONDS)
 
     def report(self, *, is_leaving: bool = False) -> None:
         backends = [self._describe(state) for state in self.backends.values()]
@@ -138,50 +140,88 @@ class Worker:
         """Call once every `drain` has returned."""
         self._units.close(lambda _: True)
 
-    def _work_slice(self, state: BackendState, *, may_yield: bool = False) -> bool:
-        if state.fault or self.stopping.is_set():
-            return False
-        try:
-            offers = self._coordinator.offers(state.backend.name)
-            state.forget_all_but(offers)
-            if not offers:
-                return False
+    def _offers(self) -> list[Offer]:
+        states = {name: state for name, state in self.backends.items() if not state.fault}
+        offers = self._coordinator.offers(*states) if states and not self.stopping.is_set() else []
+        for name, state in states.items():
+            state.forget_all_but([each for each in offers if each.backend == name])
+        return [each for each in offers if each.backend in states]
+
+    def _take_turn(self, offers: list[Offer]) -> bool:
+        """Whether to ask for more."""
+        offers = [each for each in offers if self.backends[each.backend].may_join(each)]
+        while offers:
             self._room.require()
-            with self._units.taking(state.backend) as unit:
-                state.last_scheduled = time.monotonic()
-                if unit and any(self._try(state, unit, each) for each in offers if state.may_join(each)):
+            with self._choosing:
+                free = {name for name, state in self.backends.items() if self._units.has_free(state.backend)}
+                open_to_us = [each for each in offers if each.backend in free]
+                ready = [
+                    each for each in open_to_us if each.run_id not in self.backends[each.backend].preparing
+                ]
+                if not ready:
+                    if open_to_us:
+                        self._choosing.wait(_YIELD_SECONDS)
+                    return bool(open_to_us)
+                pools = {name: tuple(self._units.of(self.backends[name].backend)) for name in free}
+                pool = pools[ready[0].backend]
+                turn = self._turns[pool].begin([each for each in ready if pools[each.backend] == pool])
+                piece = self._slice_for(turn.offer)
+            began = time.monotonic()
+            try:
+                if self._try(piece):
                     return True
-            is_for_others = unit is None or not all(map(state.may_join, offers))
-        except Stopped:
-            return False
-        except (OpverdictError, OSError) as error:
-            _log.warning("%s: %s", state.backend.name, error)
-            is_for_others = True
-        if may_yield and is_for_others:
-            self.stopping.wait(_YIELD_SECONDS)
+            finally:
+                with self._choosing:
+                    self._turns[pool].end(turn, time.monotonic() - began, piece.cases, piece.case_seconds)
+                    piece.unit.holder = None
+                    piece.on_prepared()
+            offers.remove(turn.offer)
         return False
 
-    def _try(self, state: BackendState, unit: ComputeUnit, offer: Offer) -> bool:
+    def _slice_for(self, offer: Offer) -> TimeSlice:
+        """Takes a unit. Only one installs a build, so that the rest are free for other runs meanwhile."""
+        state = self.backends[offer.backend]
+        if state.may_install(offer):
+            state.preparing.add(offer.run_id)
+
         def should_stop() -> bool:
             return self.stopping.is_set() or state.fault is not None
 
-        if should_stop():
-            raise Stopped
+        def on_prepared() -> None:
+            with self._choosing:
+                state.preparing.discard(offer.run_id)
+                state.prepared.add(offer.run_id)
+                self._choosing.notify_all()
+
+        unit = self._units.take(state.backend, offer.run_id)
+        return TimeSlice(
+            self._coordinator, state, unit, offer, self.host, should_stop, self._offers, on_prepared
+        )
+
+    def _try(self, piece: TimeSlice) -> bool:
         try:
-            return TimeSlice(self._coordinator, state, unit, offer, self.host, should_stop).run()
+            with piece.unit.at_work():
+                return piece.should_stop() or piece.run()
         except NoRoom as error:
-            unit.close(lambda _: True)  # a runtime may remember half of a file
-            unit.let_go()
-            if not self._room.is_hopeless(offer.run_id):
+            piece.unit.close(lambda _: True)  # a runtime may remember half of a file
+            piece.unit.let_go()
+            if not self._room.is_hopeless(piece.offer.run_id):
                 raise
-            self._coordinator.break_run(offer.run_id, f"on {self.host}, {error}, {TRIES} times")
-            return True
+            self._coordinator.break_run(piece.offer.run_id, f"on {self.host}, {error}, {TRIES} times")
+        except Stopped:
+            pass  # the next offers tell whether that goes for the worker, or only for this backend
         except HostFault as fault:
             if self._is_alone:
-                self._coordinator.break_run(offer.run_id, str(fault))
+                self._coordinator.break_run(piece.offer.run_id, str(fault))
             else:
-                self._give_up(state, str(fault))
-            return True
+                self._give_up(piece.state, str(fault))
+        except Unreachable:
+            raise
+        except (OpverdictError, OSError) as error:
+            _log.warning("%s: %s", piece.offer.backend, error)
+            self.stopping.wait(_YIELD_SECONDS)
+            return False
+        return True
 
     def _give_up(self, state: BackendState, fault: str) -> None:
         state.fault = printable(shorten(fault))
@@ -196,5 +236,6 @@ class Worker:
             allow_builds=backend.allow_builds,
             devices=name_devices(backend),
             environment=state.environment,
+            preparing=sorted(state.preparing),
             fault=fault,
         )

@@ -132,6 +132,8 @@ def _notice(
 def _gist(subject: CheckReport, kind: Kind, topics: Sequence[tuple[_Topic, list[Any]]]) -> str:
     """It is also the status line. What was compared with nothing is never called free of regressions."""
     parts = [plural(len(found), topic.noun) for topic, found in topics]
+    if subject.check.superseded_by:
+        return f"superseded by check {subject.check.superseded_by}"
     if subject.check.state is not CheckState.FINISHED:
         return ", ".join(parts) or str(subject.check.state)
     alone = [each for each in subject.findings.baselines if each.base_run is None]

@@ -55,6 +55,14 @@ class Check:
     head: str | None = None  # the pull request's own tip, if `commit` is a trial merge
     is_submitted: bool = False
     expectations: str | None = None  # the digest of the file that came with it
+    priority: str = "normal"
+    in_merge_queue: bool = False
+    superseded_by: int | None = None  # its state is then `cancelled`
+
+    @property
+    def tip(self) -> str:
+        """What was pushed. One push may have many trial merges."""
+        return self.head or self.commit
 
     @property
     def is_open(self) -> bool:

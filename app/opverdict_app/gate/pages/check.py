@@ -20,6 +20,7 @@ from opverdict_app.checks.rules.findings import (
     group_slowdowns,
 )
 from opverdict_app.checks.store import count_checks, open_checks
+from opverdict_app.checks.waiting import waits_of_checks
 from opverdict_app.gate.rules.standing import Record, kind_of
 from opverdict_app.gate.store.records import records_behind
 from opverdict_app.runs.results import totals_of
@@ -63,6 +64,7 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         checks_so_far = count_checks(connection, project=check.project, commit=check.commit)
         probes = probes_of(connection, check_id)
         still_open = open_checks(connection) if check.is_open else []
+        waits = waits_of_checks(service, connection, [check]).get(check_id, [])
         subject = report_of(check)
         records = records_behind(connection, check_id, subject.findings)
     return render(
@@ -71,6 +73,7 @@ def check_page(request: Request, service: TheService, check_id: int) -> HTMLResp
         check=check,
         runs=runs,
         scores=scores,
+        waits=waits,
         findings=subject.findings,
         reproduce=partial(reproduce, subject),
         group_findings=group_findings,
