@@ -17,7 +17,7 @@ SIGNALS = pytest.mark.parametrize(
 
 
 def interrupt(cli, process, sent):
-    assert len(processes_of(cli)) >= 3  # the parent, a keeper and a worker
+    assert len(processes_of(cli)) >= 2  # a keeper and a worker; only root can see into the parent
     (os.killpg if sent == signal.SIGINT else os.kill)(process.pid, sent)  # a terminal signals the group
     _, stderr = process.communicate(timeout=30)
     assert process.returncode == (-sent if sent == signal.SIGKILL else 128 + sent)

@@ -46,9 +46,9 @@ class Fleet:
         with closing(Database(self.database_url)) as database, database.write() as connection:
             return create_token(connection, f"{scope}-{next(self._numbers)}", Scope(scope))
 
-    def start_web(self):
+    def start_web(self, *args, **options):
         """Always at the same address."""
-        self.web = self._start(self.host, "serve", "--port", self._port)
+        self.web = self._start(self.host, "serve", "--port", self._port, *args, **options)
         self._wait_for(self.web, self._is_healthy)
 
     def kill_web(self):
@@ -114,10 +114,10 @@ class Fleet:
             host.close()
         self.postgres.drop_database(self.database)
 
-    def _start(self, host, *args, env=None):
+    def _start(self, host, *args, **options):
         log = host.folder / f"{args[0]}-{next(self._numbers)}.log"
         with open(log, "w") as file:
-            process = host.start(*args, env=env, stdout=file, stderr=file)
+            process = host.start(*args, stdout=file, stderr=file, **options)
         process.host, process.log = host, log
         return process
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from opverdict.core.errors import OpverdictError
-from opverdict_app.base.config import AlertOptions, Route, Targets
+from opverdict_app.base.config import VARIABLE, AlertOptions, Route, Targets
 from opverdict_app.checks.rules.check import Check
 
 GITHUB = "github"
@@ -50,7 +50,7 @@ def expand(text: str, setting: str) -> str:
             raise OpverdictError(f"{setting} needs the environment variable {found[1]}, which is not set")
         return held
 
-    return re.sub(r"\$\{(\w+)\}", value, text.strip())
+    return VARIABLE.sub(value, text.strip())
 
 
 def _listed(table: str, targets: Targets, secret: str | None, route: Route | None) -> Iterator[Destination]:

@@ -1,12 +1,15 @@
 """The configuration, as the rest of the app uses it. Plain dataclasses, since Pydantic is slow to import."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from opverdict.backends.definition import Backend
+from opverdict.process.secrecy import withhold
 from opverdict.suites.catalog import SuiteDefinition
 from opverdict_app.base.settings import Settings
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")  # in the addresses, secrets and tokens of alerts
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,7 @@ def load_config(settings: Settings) -> Config:
     from opverdict_app.base.toml import read_toml
 
     file = read_toml(settings.config_path, ConfigFile)
+    withhold(VARIABLE.findall(str(astuple(file.alerts))))
     return Config(
         {backend.name: backend for name, table in file.backends.items() for backend in table.backends(name)},
         {name: SuiteDefinition(table.path, table.python, table.timed) for name, table in file.suites.items()},

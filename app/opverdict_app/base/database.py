@@ -1,6 +1,7 @@
 """Connections, transactions, what all tables share, and what differs between SQLite and PostgreSQL."""
 
 import json
+import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -67,6 +68,8 @@ class Database:
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             arguments = {"connect_timeout": _CONNECT_SECONDS}
+            if not parsed.password and "password" not in parsed.query:  # libpq cannot see a sealed variable
+                parsed = parsed.set(password=os.environ.get("PGPASSWORD"))
             kept = min(connections, _KEPT_CONNECTIONS)
             pool = {"pool_size": kept, "max_overflow": connections - kept}
             self.engine = create_engine(parsed, connect_args=arguments, pool_pre_ping=True, **pool)

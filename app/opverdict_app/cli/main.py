@@ -9,6 +9,8 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
+from opverdict.process.orphans import reap_if_first
+from opverdict.process.secrecy import seal
 from opverdict_app.cli import (
     backends,
     bench,
@@ -93,6 +95,8 @@ def _options(
 
 
 def main() -> None:
+    seal()
+    reap_if_first()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy only compares here; its threads would spin
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
     sys.stdout, sys.stderr = (stream and VisibleStream(stream) for stream in (sys.stdout, sys.stderr))

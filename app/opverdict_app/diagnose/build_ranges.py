@@ -16,9 +16,10 @@ from opverdict.core.errors import BrokenBackend, OpverdictError
 from opverdict.fleet.builds import with_build
 from opverdict.fleet.requests import Build
 from opverdict.process.child import describe_exit, run_program
+from opverdict.process.secrecy import environment_for_tools
 
 # A hook sets these, and they would aim the clone's commands at the user's own checkout.
-_NOT_INHERITED = ("OPVERDICT_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 class BuildRange(Protocol):
@@ -123,7 +124,9 @@ class Commits:
 
 
 def _environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    return {
+        name: value for name, value in environment_for_tools().items() if not name.startswith(_NOT_INHERITED)
+    }
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
-from opverdict.process.child import Stopped, describe_exit, environment_without_secrets, run_module
+from opverdict.process.child import Stopped, describe_exit, run_module
 from opverdict.process.room import require_room
 from opverdict.process.scratch import scratch
+from opverdict.process.secrecy import environment_without_secrets
 from opverdict.signatures.terms import FORMAT
 from opverdict_app.base.service import Refused
 from opverdict_app.models.rules.inventory import Inventory

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from opverdict.process.child import describe_exit
+from opverdict.process.secrecy import seal, withhold
 from opverdict_app.base.config import Config
 from opverdict_app.base.database import Database
 from opverdict_app.base.service import Service
@@ -57,7 +58,15 @@ def web_processes(
     """Each calls `prepare` first. A replacement gets the configuration that the service started with."""
     context, closing, changing = multiprocessing.get_context("spawn"), threading.Event(), threading.Lock()
     connections = max(_FEWEST_CONNECTIONS, _CONNECTIONS // count)
-    arguments = (prepare, service.settings, service.config, service.address, connections, listener)
+    arguments = (
+        prepare,
+        dict(os.environ),
+        service.settings,
+        service.config,
+        service.address,
+        connections,
+        listener,
+    )
     living: dict[int, multiprocessing.process.BaseProcess] = {}
 
     def supervise(number: int) -> None:
@@ -104,6 +113,7 @@ def web_processes(
 def _serve(
     line: Connection,
     prepare: Callable[[], None],
+    variables: dict[str, str],
     settings: Settings,
     config: Config,
     address: str,
@@ -121,6 +131,10 @@ def _serve(
                 alarm.clear()
                 line.send(True)
 
+    secrets = variables.keys() - os.environ.keys()  # which it has not inherited
+    os.environ.update(variables)
+    seal()
+    withhold(secrets)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # uvicorn raises it again after its own shutdown
     threading.Thread(target=end_with_parent, daemon=True).start()
     prepare()

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import logging
-import os
 import re
 import shutil
 import sys
@@ -26,6 +25,7 @@ from opverdict.process.holds import hold
 from opverdict.process.locks import locked
 from opverdict.process.room import blaming_full_disks, require_room
 from opverdict.process.scratch import scratch
+from opverdict.process.secrecy import environment_for_tools
 
 _log = logging.getLogger(__name__)
 NOTHING_FITS = "No solution found"
@@ -282,10 +282,10 @@ def _uv(task: str, arguments: Sequence[str], should_stop: Callable[[], bool]) ->
 
 
 def _run_installer(task: str, command: Sequence[str], should_stop: Callable[[], bool]) -> str:
-    # Installers keep the user's variables: they may hold the credentials of a private index. Those that pin
-    # versions are meant for another environment.
-    unwanted = ("OPVERDICT_", "UV_CONSTRAINT", "UV_OVERRIDE")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+    pins = ("UV_CONSTRAINT", "UV_OVERRIDE")  # meant for another environment
+    environment = {
+        name: value for name, value in environment_for_tools().items() if not name.startswith(pins)
+    }
     ended = run_program(command, environment, should_stop)
     if ended.status:
         require_room(said=ended.output)

@@ -13,6 +13,7 @@ from opverdict.backends.catalog import at_version, runtime_package
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import NOTHING_FITS, newest_release
 from opverdict.core.errors import BrokenBackend, OpverdictError
+from opverdict.process.secrecy import environment_for_tools
 
 _NPM_SECONDS = 120
 
@@ -75,7 +76,9 @@ def _from_npm(package: str) -> set[Version]:
         raise BrokenBackend(f"{package} needs Node.js, and PATH has no npm")
     command = ["npm", "view", "--json", "--no-update-notifier", "--", package, "versions"]
     try:
-        ended = subprocess.run(command, capture_output=True, text=True, timeout=_NPM_SECONDS)
+        ended = subprocess.run(
+            command, capture_output=True, text=True, timeout=_NPM_SECONDS, env=environment_for_tools()
+        )
     except subprocess.TimeoutExpired:
         raise BrokenBackend(f"could not look up {package} within {_NPM_SECONDS} s") from None
     if ended.returncode:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import MAX_HISTORY
+from opverdict.process.secrecy import environment_for_tools
 
 _STEPS = (50, 200, MAX_HISTORY - 250)  # commits; a large repository may have time for the first alone
 _FETCH = ("git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags")
@@ -19,7 +20,7 @@ _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKP
 
 def _run(*arguments: str) -> subprocess.CompletedProcess[bytes]:
     # A partial clone would otherwise ask its remote for any unknown hash, with no limit of time.
-    variables = {**os.environ, "LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    variables = {**environment_for_tools(), "LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     return subprocess.run(["git", "--no-replace-objects", *arguments], capture_output=True, env=variables)
 
 
@@ -171,7 +172,7 @@ def _fetch(arguments: list[str], seconds: float) -> str | None:
     """What went wrong. In a session of its own ssh has no terminal to ask on, and ends with git."""
     if seconds <= 0:
         raise TimeoutError
-    variables = {**os.environ, **_NO_PROMPTS, "LC_ALL": "C"}
+    variables = {**environment_for_tools(), **_NO_PROMPTS, "LC_ALL": "C"}
     if not variables.get("CI"):  # there this program supplies the job's token; on a desktop it opens a dialog
         variables["GIT_ASKPASS"] = ""
     with tempfile.TemporaryFile() as stderr:  # not a pipe, which a lingering helper would hold open

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from opverdict.core.diagnostics import excerpt, last_words
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable
+from opverdict.process.secrecy import environment_without_secrets
 
 _LAUNCHER = str(Path(__file__).with_name("launch.py"))
 _OUTPUT_SEARCHED = 1 << 17  # bytes from the end of what a child prints; more than its backtraces take
@@ -24,12 +25,7 @@ _OUTPUT_KEPT = 4000  # characters of that
 _STOP_SECONDS = 10  # for a keeper to clear up; a process stuck in a driver may never die
 TICK_MS = 50  # how often a wait looks up to check deadlines and requests to stop
 
-_SECRET_NAME = re.compile(
-    r"^OPVERDICT_|(^|_)(TOKEN|SECRETS?|PASS|CREDENTIALS?|AUTH|KEY|APIKEY|JWT|PAT|COOKIE)(_|$)|PASSW(OR)?D",
-    re.IGNORECASE,
-)
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
-_URL_WITH_CREDENTIALS = re.compile(r"://[^/\s]+@")
 
 
 class Stopped(Exception):
@@ -38,15 +34,6 @@ class Stopped(Exception):
 
 def never() -> bool:
     return False
-
-
-def is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _URL_WITH_CREDENTIALS.search(value))
-
-
-def environment_without_secrets() -> dict[str, str]:
-    """What foreign code inherits."""
-    return {name: value for name, value in os.environ.items() if not is_secret(name, value)}
 
 
 class Child:

@@ -68,17 +68,17 @@ def _remove_scratch() -> None:
 def fork_under_keeper(lifeline: int) -> None:
     """Returns in the worker. The calling process becomes its keeper."""
     # Orphans are handed to the keeper, even those that left the process group.
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
     worker = os.fork()
     with contextlib.suppress(OSError):
         os.setpgid(worker, worker)  # on both sides, since either may run first
     if worker:
         _keep(worker, lifeline)
     os.close(lifeline)
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _prctl(option: int, value: int) -> None:
+def prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(ImportError):  # a Python built without ctypes still has process groups
             import ctypes

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opverdict.process.child import is_secret
+from opverdict.process.secrecy import is_secret
 
 
 def without_secrets(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.process.child import is_secret
+from opverdict.process.secrecy import is_secret
 from opverdict.reproducers.options import without_secrets
 
 _OUR_ROOT = Path(__file__).parents[2]

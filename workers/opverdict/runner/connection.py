@@ -15,7 +15,8 @@ from opverdict.core.buffers import Buffer
 from opverdict.core.diagnostics import with_last_words
 from opverdict.core.kept_files import LARGEST, MOST_FILES, KeptFile, safe_name
 from opverdict.core.result import Outcome
-from opverdict.process.child import TICK_MS, Child, Stopped, describe_death, environment_without_secrets
+from opverdict.process.child import TICK_MS, Child, Stopped, describe_death
+from opverdict.process.secrecy import environment_without_secrets
 from opverdict.runner.inbox import Inbox
 
 _MB = 1 << 20

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from opverdict.backends.definition import Backend
-from opverdict.process.child import is_secret
+from opverdict.process.secrecy import is_secret
 from opverdict.runtimes.command.placeholders import PLACEHOLDER
 
 LEFT_OUT = "LEFT_OUT"

@@ -1,0 +1,67 @@
+"""Keeps secrets from the foreign code that children run, as the same user as this process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterable
+
+from opverdict.process.keeper import prctl
+
+_PR_SET_DUMPABLE, _PR_CAPBSET_DROP, _CAP_SYS_PTRACE = 4, 24, 19
+_SECRET_NAME = re.compile(
+    r"^OPVERDICT_|(^|_)(TOKEN|SECRETS?|PASS|CREDENTIALS?|AUTH|KEY|APIKEY|JWT|PAT|COOKIE)(_|$)|PASSW(OR)?D",
+    re.IGNORECASE,
+)
+_URL_WITH_CREDENTIALS = re.compile(r"://[^/\s]+@")
+_withheld = {"PGPASSWORD"}
+
+
+def is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _URL_WITH_CREDENTIALS.search(value))
+
+
+def withhold(names: Iterable[str]) -> None:
+    """These variables are secrets of our own, whatever they are called."""
+    for name in names:
+        _withheld.add(name)
+        os.unsetenv(name)
+
+
+def environment_for_tools() -> dict[str, str]:
+    """Installers and git keep the user's credentials, for a private index or remote, but get none of ours."""
+    ours = {name for name in os.environ if name.startswith("OPVERDICT_")} | _withheld
+    return {name: value for name, value in os.environ.items() if name not in ours}
+
+
+def environment_without_secrets() -> dict[str, str]:
+    """What foreign code inherits."""
+    return {name: value for name, value in environment_for_tools().items() if not is_secret(name, value)}
+
+
+def seal() -> None:
+    """From now on only `os.environ` has the secrets. Call it before any thread is started.
+
+    No child inherits one unless it is given it, and on Linux none can read this process's memory.
+    """
+    prctl(_PR_SET_DUMPABLE, 0)
+    prctl(_PR_CAPBSET_DROP, _CAP_SYS_PTRACE)  # with which the children of root could read it all the same
+    for name, value in os.environ.items():
+        with contextlib.suppress(OSError, ValueError):  # a name that the C library does not take
+            if is_secret(name, value):
+                os.unsetenv(name)
+            else:
+                os.putenv(name, value)  # makes a copy, outside the block that is wiped
+    if sys.platform == "linux":
+        _wipe_first_environment()
+
+
+def _wipe_first_environment() -> None:
+    """What /proc/PID/environ shows, also to those who may only watch processes."""
+    import ctypes
+
+    with contextlib.suppress(OSError), open("/proc/self/stat", "rb") as stat:
+        start, end = map(int, stat.read().rpartition(b")")[2].split()[47:49])
+        ctypes.memset(start, 0, end - start)
