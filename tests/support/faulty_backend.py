@@ -188,6 +188,22 @@ def dawdle():
     time.sleep(1)
 
 
+def compile_to_disk():
+    """As a compiler that does not say why it failed."""
+    wait_at_gate()
+    try:
+        Path(os.environ["TMPDIR"], "compiled").write_bytes(bytes(MB))
+    except OSError:
+        raise RuntimeError("compilation failed") from None
+
+
+def outgrow_the_disk():
+    """Only for a small file system. It dies without a word, and its file goes with it."""
+    with contextlib.suppress(OSError):
+        Path(os.environ["TMPDIR"], "compiled").write_bytes(bytes(50 * MB))
+    os.abort()
+
+
 def hoard_memory():
     hoard = b"x" * (400 * MB)
     time.sleep(600)

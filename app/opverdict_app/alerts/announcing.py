@@ -11,6 +11,7 @@ from opverdict_app.alerts.destinations import GITHUB, Destination, destinations_
 from opverdict_app.alerts.rules.notices import alerts_of, summary_of
 from opverdict_app.alerts.rules.wording import CheckReport
 from opverdict_app.alerts.store import insert_alert
+from opverdict_app.base.faults import storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.rules.findings import Findings
@@ -31,7 +32,9 @@ def announce_checks(service: Service) -> None:
                 taken = connection.execute(delete(unannounced_checks).filter_by(check_id=check_id))
                 if taken.rowcount and check and check.state is not CheckState.FINISHED:
                     announce(service, connection, check_id)
-        except Exception:  # it is tried again, and must not hold up the others
+        except Exception as error:  # it is tried again, and must not hold up the others
+            if storage_fault(error):
+                raise
             _log.exception("cannot announce check %d", check_id)
             continue
         service.wake()

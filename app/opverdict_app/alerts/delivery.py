@@ -14,6 +14,7 @@ from opverdict_app.alerts.senders.common import Sender, Undelivered
 from opverdict_app.alerts.senders.github import GitHub
 from opverdict_app.alerts.senders.webhook import Webhook
 from opverdict_app.base.config import AlertOptions
+from opverdict_app.base.faults import describe_failure
 from opverdict_app.base.service import Service
 from opverdict_app.fleet.coordinator import lease_of
 
@@ -61,7 +62,7 @@ class DeliveryJob:
                         return
                     is_up = fault is None
         except DBAPIError as error:
-            _log.warning("cannot reach the database: %s", error.orig)
+            _log.warning("%s", describe_failure(error))
 
     def _attempt(self, service: Service, destination: str, attempt: DeliveryAttempt) -> Undelivered | None:
         self._held[attempt.id] = attempt

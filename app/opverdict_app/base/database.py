@@ -4,8 +4,9 @@ import json
 import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -26,13 +27,21 @@ from sqlalchemy import (
     make_url,
     select,
 )
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from opverdict.core.errors import OpverdictError
+from opverdict_app.base.faults import DAMAGED, damage_mark, storage_fault
 
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON")
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=NORMAL",
+    "foreign_keys=ON",
+    f"journal_size_limit={64 << 20}",
+)
 _SQLITE_BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
+_CHECKPOINT_SECONDS = 3
 # One for each of the web app's 40 threads and each job, so that no heartbeat waits for a connection.
 _CONNECTIONS, _KEPT_CONNECTIONS = 55, 20
 _CLOCKS = {
@@ -62,10 +71,12 @@ class Database:
                 "OPVERDICT_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH"
             )
         self.is_sqlite = parsed.drivername == "sqlite"
+        self.file = Path(parsed.database).absolute() if self.is_sqlite and parsed.database else None
         if self.is_sqlite:
             arguments = {"isolation_level": None, "timeout": _SQLITE_BUSY_SECONDS}
             self.engine = create_engine(parsed, connect_args=arguments, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
+            event.listen(self.engine, "handle_error", self._note_damage)
         else:
             arguments = {"connect_timeout": _CONNECT_SECONDS}
             if not parsed.password and "password" not in parsed.query:  # libpq cannot see a sealed variable
@@ -102,8 +113,28 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    @property
+    def is_damaged(self) -> bool:
+        return self.file is not None and damage_mark(self.file).exists()
+
+    def checkpoint(self) -> bool:
+        """Moves SQLite's log into its file, so that this alone is whole. False if a reader prevents it."""
+        if not self.is_sqlite:
+            return True
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={_CHECKPOINT_SECONDS * 1000}")
+            _, written, moved = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
+            connection.invalidate()  # with its short patience
+        return bool(written == moved)
+
     def close(self) -> None:
+        """SQLite makes a checkpoint as the last connection of all closes."""
         self.engine.dispose()
+
+    def _note_damage(self, context: ExceptionContext) -> None:
+        if self.file and storage_fault(context.original_exception) == DAMAGED:
+            with suppress(OSError):
+                damage_mark(self.file).touch()
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

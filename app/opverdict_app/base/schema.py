@@ -8,7 +8,9 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
 from opverdict.core.errors import OpverdictError
+from opverdict.process.room import require_room
 from opverdict_app.base.database import Database
+from opverdict_app.base.faults import describe_failure, storage_fault
 from opverdict_app.base.settings import MIGRATIONS
 
 # The newest migration. Knowing it saves every command the import of Alembic.
@@ -25,7 +27,11 @@ def open_database(url: str) -> Database:
             with database.write() as connection:
                 upgrade(connection)
     except (DBAPIError, OSError) as error:
-        cause = str(getattr(error, "orig", error)).strip()
+        if database.file:
+            require_room(database.file.parent)
+        cause = (
+            describe_failure(error) if storage_fault(error) else str(getattr(error, "orig", error)).strip()
+        )
         raise OpverdictError(f"cannot open the database {database.engine.url}: {cause}") from error
     return database
 

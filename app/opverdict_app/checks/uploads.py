@@ -17,6 +17,7 @@ from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
 from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
 from opverdict.fleet.wire import by_digest, with_contents
+from opverdict.process.room import shortage
 from opverdict.process.scratch import scratch
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
@@ -38,6 +39,12 @@ _log = logging.getLogger(__name__)
 def scratch_folder(service: Service) -> AbstractContextManager[Path]:
     """Beside the wheels, so that a finished upload needs only a rename."""
     return scratch(service.settings.home / "wheels")
+
+
+def require_room_for(service: Service, size: int) -> None:
+    """An upload must not take the last of the disk from the database."""
+    if cause := shortage(service.settings.home, size):
+        raise NoRoom(f"the disk of {service.settings.home} has no room for an upload ({cause})")
 
 
 def has_wheel(service: Service, digest: str) -> bool:

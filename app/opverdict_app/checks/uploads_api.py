@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -37,8 +37,15 @@ BYTES = _body("application/octet-stream", type="string", format="binary")
 @asynccontextmanager
 async def received(request: Request, service: Service, limit_mb: int) -> AsyncIterator[Path]:
     too_large = HTTPException(413, f"This upload may have at most {limit_mb:,} MB.")
-    if int(request.headers.get("content-length", 0)) > limit_mb << 20:
+    if (size := int(request.headers.get("content-length", 0))) > limit_mb << 20:
         raise too_large
+    uploads.require_room_for(service, size)
+
+    def write(file: IO[bytes], chunk: bytes) -> None:
+        if file.tell() >> 22 != (file.tell() + len(chunk)) >> 22:  # every 4 MB, since it may have no length
+            uploads.require_room_for(service, 0)
+        file.write(chunk)
+
     with uploads.scratch_folder(service) as folder:
         path = Path(folder) / "upload"
         with path.open("wb") as file:
@@ -46,7 +53,7 @@ async def received(request: Request, service: Service, limit_mb: int) -> AsyncIt
                 async for chunk in request.stream():
                     if file.tell() + len(chunk) > limit_mb << 20:
                         raise too_large
-                    await run_in_threadpool(file.write, chunk)
+                    await run_in_threadpool(write, file, chunk)
             except ClientDisconnect:
                 raise HTTPException(400, "The upload was cut short.") from None
         yield path

@@ -1,5 +1,7 @@
 """What all commands have in common: exit statuses, output files, and the way to the store."""
 
+import atexit
+import errno
 import json
 import os
 import sys
@@ -51,7 +53,12 @@ def write_output(path: Path, text: str) -> None:
     if path == STDOUT:
         sys.stdout.write(text)
     else:
-        path.write_text(text, encoding="utf-8")
+        try:
+            path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT) and path.is_file() and not path.is_symlink():
+                path.unlink()  # half of a report could pass for the whole
+            raise OpverdictError(f"cannot write {path}: {error.strerror}") from error
 
 
 def write_json(path: Path | None, document: Any) -> None:
@@ -64,5 +71,6 @@ def open_store(settings: "Settings") -> "Database":
     from opverdict_app.runs.ownership import cancel_abandoned_runs
 
     database = open_database(settings.database_url)
+    atexit.register(database.close)
     cancel_abandoned_runs(database, settings.home)
     return database

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -102,21 +103,40 @@ def main() -> None:
     sys.stdout, sys.stderr = (stream and VisibleStream(stream) for stream in (sys.stdout, sys.stderr))
     try:
         with exit_on_signals():
-            app(prog_name="opverdict")
+            try:
+                app(prog_name="opverdict")
+            except SystemExit:
+                if sys.stdout:
+                    sys.stdout.flush()  # or a full disk would show only as Python ends, with status 120
+                raise
     except Exception as error:
         message = _explain(error)
         if message is None:
             sys.excepthook(type(error), error, error.__traceback__)
         else:
-            print(f"error: {printable(message)}", file=sys.stderr)
+            with suppress(OSError):
+                print(f"error: {printable(message)}", file=sys.stderr)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         sys.exit(EXIT_NOT_DONE)  # never 1, which would read as failing cases
     finally:
         gc.freeze()  # spares the exit a last collection
 
 
 def _explain(error: Exception) -> str | None:
+    from opverdict.process.room import complaint_in
+
+    text = str(error)
+    is_raw = isinstance(error, OSError) or (isinstance(error, OpverdictError) and "Traceback" in text)
+    if is_raw and (complaint := complaint_in(text)):
+        return f"cannot write {getattr(error, 'filename', None) or 'a file'}: its disk is full ({complaint})"
     if isinstance(error, OpverdictError | OSError):
-        return str(error)
+        return text
     from sqlalchemy.exc import OperationalError
 
-    return f"the database failed: {error.orig}" if isinstance(error, OperationalError) else None
+    from opverdict_app.base.faults import describe_failure, storage_fault
+
+    return describe_failure(error) if isinstance(error, OperationalError) or storage_fault(error) else None

@@ -22,12 +22,16 @@ def serve(
     ] = 1,
 ) -> None:
     """Serve the dashboard and its API. Creates or upgrades the database first."""
+    from opverdict.fleet.caches import tidy
+    from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging
     from opverdict_app.server.listening import listen, serving
 
     start_logging()
     settings = Settings.from_environment()
+    options = load_config(settings).service
+    tidy(settings.home, options.max_cache_mb, options.keep_days)  # the database needs room to open
     with serving(settings, open_store(settings), listen(host, port), processes, start_logging):
         pass
 
@@ -42,11 +46,13 @@ def quickstart(
     """Serve the dashboard, and fill an empty one with real results."""
     from opverdict.core.errors import OpverdictError
     from opverdict_app.base.settings import Settings
+    from opverdict_app.cli.logs import start_logging
     from opverdict_app.cli.progress import TerminalWatcher
     from opverdict_app.runs.local import LocalRunner
     from opverdict_app.server.listening import listen, serving
     from opverdict_app.server.quickstart import run_first_suites
 
+    start_logging("warning")
     settings = Settings.from_environment()
     database = open_store(settings)
     try:

@@ -7,6 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from opverdict.backends.catalog import find_backend
 from opverdict.core.errors import OpverdictError
+from opverdict_app.base.faults import describe_failure
 from opverdict_app.base.service import Service
 from opverdict_app.fleet.store import backends_with_work
 
@@ -28,7 +29,7 @@ def work_embedded(service: Service) -> None:
                     embedded = embedded or _Embedded(service)
                     embedded.attend(names)
             except (DBAPIError, OpverdictError) as error:
-                _log.warning("the embedded worker waits: %s", error)
+                _log.warning("the embedded worker waits: %s", describe_failure(error))
             alarm.wait(_LOOK_SECONDS)
     finally:
         if embedded:

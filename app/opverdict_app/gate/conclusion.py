@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict_app.alerts.announcing import announce
 from opverdict_app.base.config import ProjectOptions
+from opverdict_app.base.faults import storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check, CheckState
@@ -39,11 +40,13 @@ def conclude_checks(service: Service) -> None:
     for check in waiting:
         try:
             _advance(service, check, runs[check.id])
-        except (OperationalError, InterfaceError, PoolTimeout):
+        except (OperationalError, InterfaceError, PoolTimeout, NoRoom):
             raise
         except OpverdictError as error:  # such as a pattern in its expectations that never ends
             _conclude_broken(service, check, str(error))
-        except Exception:  # or it would stay open for ever, and hold up those that it is the baseline of
+        except Exception as error:  # or it would stay open for ever, and hold up the checks that wait for it
+            if storage_fault(error):
+                raise
             _log.exception("cannot conclude check %d", check.id)
             with suppress(Exception):
                 _conclude_broken(

@@ -134,12 +134,12 @@ class ProbeSweep:
 
 
 def _may_yet_take(worker: LiveWorker, probe: Run) -> bool:
-    """An idle worker that could take it would have done so."""
+    """An idle worker that could take it would have done so, unless it waits for room on a disk."""
     backends = worker.status.backends
     host = {name: value for name, value in probe.environment.items() if name in HOST}
-    return any(offered.busy for offered in backends) and any(
+    return any(offered.busy or offered.lacks_room for offered in backends) and any(
         offered.name == probe.backend
-        and not offered.fault
+        and (offered.lacks_room or not offered.fault)
         and all(offered.environment.get(name) in (None, value) for name, value in host.items())
         for offered in backends
     )

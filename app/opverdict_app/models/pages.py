@@ -9,11 +9,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.core.text import printable
+from opverdict.process.room import require_room
 from opverdict_app.access.callers import QUESTION, is_insider, needs, require_own_form
 from opverdict_app.base.service import Service
-from opverdict_app.checks.uploads import scratch_folder
+from opverdict_app.checks.uploads import require_room_for, scratch_folder
 from opverdict_app.models.api import Backends, checked, limit_mb, order_runs, upload_place
 from opverdict_app.models.files import keep_inventory
 from opverdict_app.models.rules.check import EVIDENCE_SHOWN
@@ -52,6 +53,8 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
         raise HTTPException(411, "This form needs a Content-Length.")
     if int(request.headers.get("content-length", 0)) > limit_mb(service) << 20:
         return _form(request, service, f"A model may have at most {limit_mb(service):,} MB.", 413)
+    require_room_for(service, int(request.headers.get("content-length", 0)))
+    require_room()  # for the form's parser
     try:
         with upload_place():
             async with request.form(max_files=1, max_fields=2) as form:
@@ -60,6 +63,8 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
                 if not isinstance(upload, UploadFile) or not upload.filename:
                     return _form(request, service, "Choose an ONNX file.", 400)
                 model_id = await run_in_threadpool(_keep, service, upload, str(form.get("dims", "")))
+    except NoRoom:
+        raise
     except OpverdictError as error:
         return _form(request, service, f"{error}.", 400)
     except ClientDisconnect:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from opverdict.process.locks import is_held, locked
 from opverdict.runner.shards import heartbeat
 from opverdict_app.base.database import Database
+from opverdict_app.base.faults import describe_failure
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.rules.run import RunState
 
@@ -27,7 +28,7 @@ def owning_runs(database: Database, home: Path) -> Iterator[str]:
             with database.write() as connection:
                 lifecycle.renew_ownership(connection, owner)
         except DBAPIError as error:
-            _log.warning("cannot reach the database: %s", error.orig)
+            _log.warning("%s", describe_failure(error))
         return True
 
     with locked(_lock_of(home, owner)), heartbeat(renew):

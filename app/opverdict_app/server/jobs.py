@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from opverdict.fleet.caches import TIDY_SECONDS
 from opverdict_app.alerts.announcing import announce_checks
 from opverdict_app.alerts.delivery import DeliveryJob
+from opverdict_app.base.faults import describe_failure, storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.service import Planner
 from opverdict_app.fleet.coordinator import lease_of
@@ -22,6 +23,7 @@ from opverdict_app.gate.probes import ProbeSweep
 from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.ownership import cancel_abandoned_runs
 from opverdict_app.upkeep.data_folder import RENEW_SECONDS, FolderRenewal
+from opverdict_app.upkeep.health import SCAN_SECONDS, DamageScan
 from opverdict_app.upkeep.retention import prune_in_background, tidy_in_background
 
 _log = logging.getLogger(__name__)
@@ -55,6 +57,7 @@ def jobs_of(service: Service) -> list[BackgroundJob]:
         BackgroundJob(conclude_checks, 2, is_woken=True),
         BackgroundJob(DeliveryJob(service.config.alerts), min(1, lease / 3), is_woken=True),
         BackgroundJob(prune_in_background, 6 * 3600),
+        BackgroundJob(DamageScan(), SCAN_SECONDS),
         BackgroundJob(tidy_in_background, TIDY_SECONDS),
     ]
 
@@ -81,9 +84,9 @@ def _repeat(service: Service, job: BackgroundJob) -> None:
             alarm.clear()
         try:
             job.work(service)
-        except DBAPIError as error:
-            _log.warning("cannot reach the database: %s", error.orig)
-        except Exception:
-            if not service.stopping.is_set():
+        except Exception as error:
+            if isinstance(error, DBAPIError) or storage_fault(error):
+                _log.warning("%s", describe_failure(error))
+            elif not service.stopping.is_set():
                 _log.exception("a background job failed")
         (alarm or service.stopping).wait(job.every_seconds)

@@ -19,6 +19,7 @@ from opverdict_app.runs.weights import has_own_suites
 from opverdict_app.server.jobs import jobs_of, running_jobs
 from opverdict_app.server.web import web_processes, web_thread
 from opverdict_app.upkeep.data_folder import claim_folder
+from opverdict_app.upkeep.health import checkpointing
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -61,9 +62,10 @@ def serving(
     claim_folder(database, settings.home)
     jobs = jobs_of(service)  # a destination that cannot be used stops it here
     with (
+        checkpointing(database),
         web_thread(service, listener)
         if processes == 1
-        else web_processes(service, listener, processes, prepare)
+        else web_processes(service, listener, processes, prepare),
     ):
         typer.echo(f"Dashboard: {url}")
         _invite(service, is_loopback(host))

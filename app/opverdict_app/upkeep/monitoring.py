@@ -1,7 +1,10 @@
-"""`/healthz` and `/metrics`. Both read the database, so every web process gives the same answer."""
+"""`/healthz` and `/metrics`. They look at the database and the disks, so all web processes agree."""
 
+import logging
+import shutil
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -13,13 +16,16 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
 from opverdict_app.alerts.outbox import count_failing
+from opverdict_app.base.service import Refused
 from opverdict_app.checks.tables import checks
 from opverdict_app.fleet.status import BackendQueue, fleet_status
-from opverdict_app.runs.store import get_run
 from opverdict_app.runs.tables import runs
+from opverdict_app.upkeep.health import Examiner, disks_of
 from opverdict_app.web.errors import Problem
-from opverdict_app.web.parameters import Store
+from opverdict_app.web.parameters import TheService
 
+_log = logging.getLogger(__name__)
+_examiner = Examiner()
 router = APIRouter()
 
 health_router = APIRouter()
@@ -55,10 +61,12 @@ def _waited(queue: BackendQueue) -> float:
 
 
 class _Collector(Collector):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, disks: Mapping[str, Path]) -> None:
+        self._connection, self._disks = connection, disks
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        free = {(name,): shutil.disk_usage(folder).free for name, folder in self._disks.items()}
+        yield _gauge("disk_free_bytes", "Free space on the disk of the service's folder.", ["folder"], free)
         fleet = fleet_status(self._connection)
         yield _gauge("workers", "Live workers.", [], {(): len(fleet.workers)})
         yield _gauge("mismatched_workers", "Those of another version.", [], {(): len(fleet.mismatched)})
@@ -85,10 +93,10 @@ class _Collector(Collector):
 
 
 @router.get("/metrics", include_in_schema=False)
-def metrics(database: Store) -> Response:
+def metrics(service: TheService) -> Response:
     registry = CollectorRegistry()
-    with database.read() as connection:
-        registry.register(_Collector(connection))
+    with service.database.read() as connection:
+        registry.register(_Collector(connection, disks_of(service)))
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -97,7 +105,8 @@ class Health(BaseModel):
 
 
 @health_router.get("/healthz", responses={503: {"model": Problem}})
-def health(database: Store) -> Health:
-    with database.read() as connection:
-        get_run(connection, 1)  # any query on our own tables
+def health(service: TheService) -> Health:
+    if faults := _examiner.faults(service):
+        _log.error("unhealthy: %s", said := "; ".join(faults))
+        raise Refused(503, f"{said[0].upper()}{said[1:]}.")
     return Health(status="ok")

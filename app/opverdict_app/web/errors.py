@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.core.text import printable, shorten
+from opverdict_app.base.faults import DAMAGED, describe_failure, storage_fault
 from opverdict_app.base.service import Refused
 from opverdict_app.web.parameters import is_api
 from opverdict_app.web.rendering import own_address, render
@@ -91,13 +92,24 @@ def _brief(text: object) -> str:
     return shorten(printable(str(text)), _MAX_FAULT_TEXT)
 
 
-def unavailable(request: Request, error: DBAPIError) -> Response:
-    logger.error("the database failed: %s", error.orig)
-    return _answer(request, 503, "The database cannot answer. The server's log has the cause.")
+def unavailable(request: Request, error: Exception) -> Response:
+    """Raises what neither the database nor a disk explains."""
+    fault = storage_fault(error) or (DAMAGED if request.app.state.database.is_damaged else None)
+    if not (fault or isinstance(error, DBAPIError)):
+        raise error
+    logger.error("%s", describe_failure(error))
+    if not fault:
+        return _answer(request, 503, "The database cannot answer. The server's log has the cause.")
+    # A worker keeps its results and tries again only after a 503.
+    is_refused = isinstance(error, NoRoom | OSError) and not request.scope["path"].startswith(
+        "/api/v1/worker/"
+    )
+    return _answer(request, 507 if is_refused else 503, f"{fault[0].upper()}{fault[1:]}.")
 
 
 def install(app: FastAPI) -> None:
     app.exception_handler(HTTPException)(refused)
     app.exception_handler(OpverdictError)(impossible)
     app.exception_handler(RequestValidationError)(invalid)
-    app.exception_handler(DBAPIError)(unavailable)
+    for kind in (DBAPIError, NoRoom, OSError, ValueError):  # a damaged row may be any nonsense
+        app.exception_handler(kind)(unavailable)

@@ -25,6 +25,7 @@ class ServedBackend(BaseModel):
     environment: dict[str, str] = Field({}, max_length=100)  # of its own runtime, without a check's build
     preparing: list[int] = Field([], max_length=4096)  # runs whose runtime or build it is installing
     fault: str | None = None  # why it has stopped serving this backend
+    lacks_room: bool = False  # that is the fault, so it may pass
 
 
 class WorkerStatus(BaseModel):

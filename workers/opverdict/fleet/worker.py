@@ -238,4 +238,5 @@ class Worker:
             environment=state.environment,
             preparing=sorted(state.preparing),
             fault=fault,
+            lacks_room=bool(fault and not state.fault),
         )

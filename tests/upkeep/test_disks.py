@@ -1,0 +1,159 @@
+import json
+import logging
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opverdict.fleet.caches import tidy
+from opverdict.process.holds import Holder, hold, mark_of
+from opverdict.process.scratch import scratch
+from opverdict_app.cli import logs
+from opverdict_app.upkeep.health import DamageScan, checkpointing
+from support.faults import wait_until
+
+on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+def cached(folder, megabytes=1, *, ago=0, is_marked=True, is_build=True):
+    folder.mkdir(parents=True)
+    with open(folder / "content", "wb") as file:
+        file.truncate(megabytes * (1 << 20) - 100)
+    (folder / "packages.json").write_text(json.dumps({"is_build": is_build}))
+    if is_marked:
+        mark_of(folder).touch()
+        os.utime(mark_of(folder), (time.time() - ago,) * 2)
+    return folder
+
+
+@given(st.lists(st.tuples(st.integers(1, 4), st.booleans()), max_size=5), st.integers(1, 12))
+def test_the_least_used_go_until_the_rest_fit_but_never_one_in_use(entries, most_mb):
+    with tempfile.TemporaryDirectory() as name:
+        home, holder, kinds = Path(name), Holder(), ("environments", "packs", "wheels")
+        folders = [cached(home / kinds[at % 3] / f"n{at}", size) for at, (size, _) in enumerate(entries)]
+        others = [
+            cached(home / "environments/own", 50, is_build=False),
+            cached(home / "wheels/uploaded", 50, is_marked=False),
+        ]
+        left, expected = sum(size for size, _ in entries), []
+        for at, (folder, (size, is_held)) in enumerate(zip(folders, entries, strict=True)):
+            if is_held:
+                holder.hold(folder, is_removable=False)
+            os.utime(mark_of(folder), (time.time() - 100 + at,) * 2)
+            expected.append(is_held or left <= most_mb)
+            left -= 0 if expected[-1] else size
+        tidy(home, most_mb, keep_days=90)
+        holder.release()
+        assert [each.exists() for each in folders] == [mark_of(each).exists() for each in folders] == expected
+        assert all(each.exists() for each in others)
+
+
+def test_what_a_process_uses_stays_until_it_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    build, half_built = cached(tmp_path / "environments/build"), tmp_path / "environments/half"
+    program = f"""
+from pathlib import Path
+from opverdict.process import holds, locks, scratch
+home = Path({str(tmp_path)!r})
+holds.hold(home / "environments/build")
+with locks.locked(home / "environments/half.lock"), locks.locked(home / "packs/recipes/a.lock"):
+    with scratch.scratch(home / "wheels") as upload, scratch.scratch() as other:
+        print(upload, other, sep="\\n", flush=True)
+        input()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=-1, stdout=-1, text=True) as user:
+        folders = [Path(user.stdout.readline().strip()) for _ in range(2)]
+        folders += [build, half_built, tmp_path / "packs/recipes/a.draft"]
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+        tidy(tmp_path, most_mb=0, keep_days=0)
+        with scratch():
+            assert all(each.exists() for each in folders)
+        user.kill()
+    with scratch():  # a command clears up too, where there is no service
+        assert not folders[1].exists()
+    tidy(tmp_path, most_mb=0, keep_days=0)
+    assert [each.name for each in tmp_path.rglob("*") if each.is_file()] == ["a.lock"]
+    assert not any(each.exists() for each in folders)
+
+
+def test_a_holder_lets_go_of_all_but_what_it_still_needs(tmp_path):
+    holder, (needed, spare) = Holder(), (cached(tmp_path / "packs" / name) for name in "ab")
+    with holder.in_charge():
+        hold(needed)
+        hold(spare)
+    holder.release(but=[needed])
+    tidy(tmp_path, most_mb=0, keep_days=0)
+    assert (needed.exists(), spare.exists()) == (True, False)
+    holder.release()
+
+
+@on_sqlite
+@pytest.mark.parametrize("is_met", [True, False])
+def test_a_bad_page_fails_health_until_it_is_restored(client, history, database, is_met):
+    run = history.finished("cpu")
+    with checkpointing(database):
+        pass
+    database.close()
+    whole = database.file.read_bytes()
+    with closing(sqlite3.connect(database.file)) as connection:
+        [page] = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'results'").fetchone()
+    database.file.write_bytes(whole[: (page - 1) * 4096] + b"\xff" * 4096 + whole[page * 4096 :])
+    assert client.get("/healthz").status_code == 200  # it scans nothing itself
+    if is_met:
+        answer = client.get(f"/api/v1/runs/{run}/results")
+        assert (answer.status_code, "damaged" in answer.text) == (503, True)
+    else:
+        DamageScan()(client.app.state.service)
+    health = client.get("/healthz")
+    assert (health.status_code, health.json()) == (
+        503,
+        {"detail": "The database is damaged; restore it from a backup."},
+    )
+    database.close()
+    database.file.write_bytes(whole)
+    DamageScan()(client.app.state.service)
+    assert client.get("/healthz").status_code == 200
+
+
+@on_sqlite
+def test_the_file_alone_is_whole_though_another_connection_is_open(history, database, tmp_path):
+    with closing(sqlite3.connect(database.file)) as other:
+        other.execute("SELECT count(*) FROM runs").fetchall()
+        with checkpointing(database):
+            run = history.finished("cpu")
+        subprocess.run(["cp", database.file, tmp_path / "copy"], check=True)
+    with closing(sqlite3.connect(tmp_path / "copy")) as alone:
+        assert alone.execute("SELECT id FROM runs").fetchall() == [(run,)]
+
+
+def test_a_repeating_error_is_written_once_and_then_counted(capsys, monkeypatch):
+    monkeypatch.setattr(logs, "_COUNTING", (0.3,))
+    monkeypatch.setattr(logs, "time", SimpleNamespace(monotonic=lambda: 0.0, sleep=time.sleep))
+    handler, lines = logs.CountingHandler(), []
+    with handler.lock:
+        for level, message in [(logging.ERROR, "full")] * 4 + [(logging.ERROR, "other"), *[(20, "done")] * 2]:
+            handler.handle(logging.makeLogRecord({"msg": message, "levelno": level}))
+    wait_until(lambda: lines.extend(capsys.readouterr().err.splitlines()) or len(lines) > 4)
+    assert lines == [
+        *("full", "other", "done", "done"),
+        "3 more times in 0.3 s: full",
+    ]
+
+
+def test_output_that_finds_no_room_is_an_error(cli):
+    with open("/dev/full", "w") as full:
+        process = cli("--version", stdout=full)
+    assert (process.returncode, process.stderr) == (
+        2,
+        "error: cannot write a file: its disk is full (no space left on device)\n",
+    )
