@@ -1,5 +1,6 @@
 """Builds of `toy-runtime`, which is `faulty_backend` under a version of its own."""
 
+import base64
 import hashlib
 import zipfile
 from pathlib import Path
@@ -23,13 +24,19 @@ def make_wheel(folder, name, version, requires=(), files=None, extras=()):
         f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {each}" for each in requires), ""]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
+    files[f"{info}/RECORD"] = "".join(map(record_line, files, files.values())) + f"{info}/RECORD,,\n"
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
         for name, text in files.items():
             wheel.writestr(zipfile.ZipInfo(name), text)
     return path
+
+
+def record_line(name, content):
+    data = content.encode() if isinstance(content, str) else content
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(data)}\n"
 
 
 def publish(index, file, day=None):

@@ -18,6 +18,11 @@ class Settings:
     broker_url: str | None = None
     lease_seconds: int | None = None  # on a worker's shard, in place of the usual
 
+    @property
+    def has_database(self) -> bool:
+        """A worker's host has none, and should not gain one."""
+        return self.database_url != sqlite_url(self.home) or any(self.home.glob("*.sqlite3"))
+
     @classmethod
     def from_environment(cls) -> Self:
         """Also creates the data folder."""

@@ -33,6 +33,7 @@ from opverdict_app.cli import (
     suite,
     token,
     trigger,
+    verify,
     worker,
 )
 from opverdict_app.cli.conventions import EXIT_NOT_DONE
@@ -70,6 +71,7 @@ for command in (
     listings.suites,
     prune.prune,
     prune.delete,
+    verify.verify,
 ):
     app.command()(command)
 app.add_typer(backends.app, name="backends")

@@ -19,7 +19,7 @@ def prune(
     """Remove what is older than keep_days, but for baselines, and builds beyond max_cache_mb."""
     from opverdict.fleet.caches import Removal, dispensable
     from opverdict_app.base.config import load_config
-    from opverdict_app.base.settings import Settings, sqlite_url
+    from opverdict_app.base.settings import Settings
     from opverdict_app.upkeep.retention import cutoff_of, removals, sweep_texts
 
     settings = Settings.from_environment()
@@ -34,9 +34,7 @@ def prune(
 
     carry_out(dispensable(settings.home, options.max_cache_mb, days))  # first: the database needs room
     if days:
-        # A worker's host has no database, and should not gain one.
-        has_store = settings.database_url != sqlite_url(settings.home) or any(settings.home.glob("*.sqlite3"))
-        database = open_store(settings) if has_store else None
+        database = open_store(settings) if settings.has_database else None
         carry_out(removals(settings.home, database, cutoff_of(days)))
     lines = [f"{plural(len(names), kind)}: {some_of(names, _NAMES_SHOWN)}" for kind, names in removed.items()]
     if database and not dry_run and (messages := sweep_texts(database)):

@@ -32,12 +32,16 @@ _changing = threading.Lock()
 _LEAST_MS = 1e-6  # no clock reads less, and ratios to less can overflow
 
 
+def id_of_text(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
 def insert_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
     interned: dict[str, int] = {}
 
     def intern(text: str) -> int:
         if text not in interned:
-            interned[text] = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+            interned[text] = id_of_text(text)
         return interned[text]
 
     def intern_evidence(evidence: Evidence) -> int | None:
