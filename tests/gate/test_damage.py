@@ -88,7 +88,8 @@ def test_a_damaged_environment_or_wheel_is_never_blamed_on_its_commit(cli, tmp_p
     )
     token = cli("token", "create", "ci", "--scope", "trigger").stdout.strip()
     # The test writes into installed files, and so into the cache that they are linked from.
-    url = cli.listen(env={"UV_CACHE_DIR": tmp_path / "uv", "UV_LINK_MODE": "hardlink"})
+    own_cache = {"UV_CACHE_DIR": tmp_path / "uv", "UV_LINK_MODE": "hardlink"}
+    url = cli.listen(env=own_cache)
     wheel = make_wheel(tmp_path, "toy-runtime", "1.0", files={"toy_runtime.py": RUNTIME, "factor.txt": "2"})
     commits = (f"{number:040x}" for number in range(1, 100))
     with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}) as api:
@@ -105,6 +106,7 @@ def test_a_damaged_environment_or_wheel_is_never_blamed_on_its_commit(cli, tmp_p
         assert check() == ("success", {"pass": 1})
         [factor] = cli.home.glob("environments/*/lib/*/site-packages/factor.txt")
         overwrite(factor, b"3")
+        zero(factor.parent / "numpy" / "version.py")  # which is linked from the cache
         assert check() == ("success", {"pass": 1})
         assert "without uv's cache" in cli.logs()
 
@@ -120,3 +122,14 @@ def test_a_damaged_environment_or_wheel_is_never_blamed_on_its_commit(cli, tmp_p
         upload(api, wheel)
         assert api.get(f"/uploads/wheels/{digest}").json() == {"is_stored": True}
     assert "Traceback" not in cli.logs()
+
+    def run(*options):
+        return cli.run_json("built", "-e", "toy", "--wheel", wheel, *options, env=own_cache)
+
+    run_id = run()[1]["runs"][0]["id"]
+    overwrite(factor, b"3")
+    as_if_rotten(factor, factor.parents[3], factor.parents[3] / "seal.stamps")
+    process, report = run("--baseline", run_id)
+    assert (process.returncode, report["runs"][0]["state"]) == (2, "broken"), process.stdout
+    assert "factor.txt has changed" in cli("verify", "--repair").stdout
+    assert not factor.exists()

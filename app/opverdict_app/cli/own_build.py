@@ -1,7 +1,6 @@
 """`opverdict run --package` and `--wheel`: a check's build, on this machine."""
 
 import shutil
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def _keep(home: Path, wheel: Path) -> Path:
     digest = digest_of(wheel)
     kept = home / "wheels" / digest / wheel.name
     hold(kept.parent)
-    if not (kept.exists() and intact_wheel(home, digest, time.time())):
+    if not (kept.exists() and intact_wheel(home, digest)):
         with scratch(home / "wheels") as folder:
             store_wheel(home, Path(shutil.copyfile(wheel, folder / "wheel")), digest, wheel.name)
     return kept

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from opverdict.core.errors import OpverdictError
+from opverdict.core.errors import NO_VERDICTS, Damaged, OpverdictError
 from opverdict.core.result import Outcome
 from opverdict.core.text import plural
 from opverdict_app.cli import run_options as flag
@@ -214,6 +214,14 @@ def run(
                 open_store(settings), reports, workloads, wait, wait_limit, to_stderr
             )
             status = verdict if wait or wait_limit else status
+    except Damaged as error:  # found by the further attempts, so the run's own failures are in doubt
+        from opverdict_app.runs.lifecycle import void_run
+        from opverdict_app.runs.reports import load_report
+
+        with open_store(settings).write() as connection:
+            void_run(connection, report.run.id, f"{NO_VERDICTS}: {error}")
+            reports[number] = load_report(connection, report.run.id)
+        raise
     finally:
         _write_reports(reports, remarks, json_file, junit_file, standings, strict, findings)
     is_done = not problems and all(report.is_finished for report in reports)

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict_app.base.database import Database, Moment, insert_rows, metadata
 from opverdict_app.base.schema import upgrade
 from opverdict_app.base.settings import Settings
+from opverdict_app.upkeep.consistency import all_tables
 from opverdict_app.upkeep.data_folder import claim_folder, is_served
 
 _WAIT_MS = 1000  # for a short command to close the source
@@ -113,11 +113,10 @@ def _take_alone(source: Database) -> None:
 
 
 def _copy(source: Connection, target: Connection, announce: Callable[[str], None]) -> Copied:
-    for file in Path(__file__).parents[1].glob("*/tables.py"):
-        import_module(f"opverdict_app.{file.parent.name}.tables")
+    tables = all_tables()
     _prepare(target)
     copied = Copied()
-    for table in metadata.sorted_tables:
+    for table in tables:
         sent, stored = _Tally(), _Tally()
         insert_rows(target, table, map(sent.add, _rows_to_send(source, table, copied.respelt)))
         for row in _rows_stored(target, table):

@@ -57,11 +57,6 @@ class BackendState:
             raise OpverdictError(f"a run may not set {', '.join(refused)}; put that in {name}'s definition")
         return with_build(self.backend.for_run(options), build, find_wheel, should_stop)
 
-    def forget_build(self, offer: Offer) -> None:
-        """So that its wheels are looked for again."""
-        if offer.build.wheels:
-            self._for_runs.pop(offer.run_id, None)
-
     def may_join(self, offer: Offer) -> bool:
         """As far as can be told without installing anything."""
         host = describe_host().items()

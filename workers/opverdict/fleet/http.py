@@ -18,6 +18,7 @@ PATIENCE_SECONDS = 60
 _AWAY = (502, 503, 504)
 _FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.2, 2.0, 0.05  # seconds
 _TIMEOUT = httpx2.Timeout(30, connect=5)
+_DOWNLOAD_TIMEOUT = httpx2.Timeout(600, connect=5)  # the service first hashes its copy, or builds it again
 
 
 class Unreachable(OpverdictError):
@@ -91,7 +92,7 @@ class ServiceClient:
         def attempt() -> httpx2.Headers:
             file.seek(0)
             file.truncate()
-            with self._client.stream("GET", path) as response:
+            with self._client.stream("GET", path, timeout=_DOWNLOAD_TIMEOUT) as response:
                 for chunk in _accepted(response).iter_bytes():
                     if (should_stop or self.should_stop)():
                         raise Stopped

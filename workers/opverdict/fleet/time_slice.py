@@ -106,7 +106,6 @@ class TimeSlice:
         """With nothing held, the next slice fetches or rebuilds what is damaged."""
         run_id = self.offer.run_id
         self.unit.close(lambda cached: cached.backend.name == self.state.backend.name)
-        self.state.forget_build(self.offer)
         self.unit.setbacks.append(run_id)
         has_begun = self._has_claimed or bool(self.offer.environment)
         if (damage.is_silent and has_begun) or self.unit.setbacks.count(run_id) > _REPAIRS:
