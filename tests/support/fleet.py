@@ -30,7 +30,7 @@ class Fleet:
         self.workers = []  # every Popen so far, each with its `host` and `log`
         self._hosts = []
         self.host = self.new_host()  # the service's own: `fleet.host("token", "list")`
-        self.host.env = {
+        self.host.env |= {
             "OPVERDICT_DATABASE_URL": self.database_url,
             "OPVERDICT_BROKER_URL": redis.url,
             "OPVERDICT_LEASE_SECONDS": lease_seconds,
