@@ -34,7 +34,7 @@ from support.postgres import Postgres
 from support.receivers import Receiver
 from support.redis import Redis
 
-FAULT_SECONDS, SAMPLE_SECONDS = 30, 5
+SAMPLE_SECONDS = 5
 GRACE_SECONDS = 300  # after the last fault, for the last checks
 DISK_MB, CACHE_MB = 1500, 400  # the cap on environments is low, so that it is reached early
 SPIN = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): sum(range(10**6))"
@@ -71,7 +71,7 @@ def build_site(stack: ExitStack, folder: Path, sink: Receiver) -> Site:
     return site
 
 
-def soak(folder: Path, minutes: float, seed: int, has_load: bool) -> list[str]:
+def soak(folder: Path, minutes: float, seed: int, every: int, has_load: bool) -> list[str]:
     """The problems."""
     with ExitStack() as stack:
         sink = stack.enter_context(closing(Receiver().start()))
@@ -97,9 +97,10 @@ def soak(folder: Path, minutes: float, seed: int, has_load: bool) -> list[str]:
         tasks.append(threads.submit(keep_sampling))
         began, chance = time.monotonic(), random.Random(seed)
         note(f"soaking for {minutes:g} minutes with seed {seed}; the logs are in {folder}")
-        for due in range(FAULT_SECONDS, round(minutes * 60), FAULT_SECONDS):
+        for due in range(every, round(minutes * 60), every):
             time.sleep(max(0, began + due - time.monotonic()))
-            site.do_harm(chance)
+            if time.monotonic() < began + minutes * 60:
+                site.do_harm(chance)
         time.sleep(max(0, began + minutes * 60 - time.monotonic()))
         site.revive()
         ending.set()
@@ -118,19 +119,20 @@ def main() -> None:
     )
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--every", type=int, default=30, metavar="SECONDS", help="between faults")
     parser.add_argument(
         "--load", action=argparse.BooleanOptionalAction, default=True, help="keep every core busy"
     )
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if not 1 <= options.minutes <= 10_000:
-        parser.error("--minutes must be from 1 to 10,000")
+    if not 1 <= options.minutes <= 10_000 or options.every < 1:
+        parser.error("--minutes must be from 1 to 10,000, and --every at least 1")
     if not options.unshared:
         os.execvp("unshare", ["unshare", "--mount", sys.executable, *sys.argv, "--unshared"])
     folder = Path(tempfile.mkdtemp(prefix="opverdict-soak-"))
     with exit_on_signals():
         try:
-            problems = soak(folder, options.minutes, options.seed, options.load)
+            problems = soak(folder, options.minutes, options.seed, options.every, options.load)
         except (Exception, pytest.fail.Exception):
             problems = [f"the soak could not go on:\n{traceback.format_exc()}"]
     if problems:

@@ -27,7 +27,7 @@ def settings(tmp_path):
 
 
 def change(settings, statement, *values):
-    with closing(sqlite3.connect(settings.home / "opverdict.sqlite3")) as connection, connection:
+    with closing(sqlite3.connect(settings.home / "opverdict.sqlite3", timeout=0)) as connection, connection:
         connection.execute(statement, values)
 
 
@@ -37,7 +37,11 @@ def test_what_only_sqlite_takes_is_carried_over_and_no_id_is_given_twice(setting
     change(settings, ROW, 9, "deleted", "{}")
     change(settings, "DELETE FROM comparisons WHERE id = 9")
 
-    copied = copy_database(settings, postgres_url, print)
+    def write_meanwhile(_progress):
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            change(settings, "DELETE FROM comparisons")
+
+    copied = copy_database(settings, postgres_url, write_meanwhile)
 
     assert copied.respelt == {"comparisons.model": 1, "comparisons.document": 1}
     with closing(open_database(postgres_url)) as target:
