@@ -2,12 +2,14 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, update
 
+from opverdict.core.errors import OpverdictError
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.tables import sessions, tokens
 
@@ -15,7 +17,7 @@ SESSION_LIFE = timedelta(days=14)
 LINK_MINUTES = 15
 _PREFIX = "opv_"  # for secret scanners, and so that no token begins like an option
 
-_ALL = select(tokens.c.id, tokens.c.name, tokens.c.scope, tokens.c.created_at, tokens.c.revoked_at)
+_ALL = select(*tokens.c["id", "name", "scope", "created_at", "revoked_at", "projects"])
 _VALID = _ALL.where(tokens.c.revoked_at.is_(None))
 
 
@@ -26,6 +28,7 @@ class Token:
     scope: Scope
     created_at: datetime
     revoked_at: datetime | None
+    projects: list[str] | None = None  # those that it is limited to
 
 
 # Whom a sign-in link lets in. It is no row of `tokens`, so that a link never closes open reading.
@@ -38,14 +41,19 @@ def _digest(secret: str) -> str:
 
 
 def _tokens(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Token]:
-    return [Token(key, name, Scope(scope), *times) for key, name, scope, *times in connection.execute(query)]
+    return [Token(key, name, Scope(scope), *rest) for key, name, scope, *rest in connection.execute(query)]
 
 
-def create_token(connection: Connection, name: str, scope: str) -> str:
+def create_token(connection: Connection, name: str, scope: str, projects: Sequence[str] = ()) -> str:
     """Returns the secret, which cannot be had again."""
+    if projects and Scope(scope).allows(Scope.WORKER):
+        raise OpverdictError(
+            f"a token with the scope {scope} can take anyone's work, so it cannot be limited to projects; "
+            "use --scope trigger or --scope read"
+        )
     secret = _PREFIX + secrets.token_hex(32)
     row = {"name": name, "scope": Scope(scope), "digest": _digest(secret), "created_at": datetime.now(UTC)}
-    connection.execute(insert(tokens), row)
+    connection.execute(insert(tokens), {**row, "projects": sorted(set(projects))} if projects else row)
     return secret
 
 

@@ -3,8 +3,9 @@
 import json
 import os
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,9 @@ metadata = MetaData(
 
 MAX_ID = 2**31 - 1  # of an INTEGER column on PostgreSQL
 
+# Applied to each connection that is opened while it is set. See `base/projects.py`.
+current_limit: ContextVar[Callable[[Connection], None] | None] = ContextVar("limit", default=None)
+
 
 class Database:
     def __init__(self, url: str, connections: int = _CONNECTIONS) -> None:
@@ -95,7 +99,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            yield connection
+            yield _limited(connection)
 
     @contextmanager
     def glance(self) -> Iterator[Connection]:
@@ -103,7 +107,7 @@ class Database:
         with self.engine.connect() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
-            yield connection
+            yield _limited(connection)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -111,7 +115,7 @@ class Database:
             if self.is_sqlite:
                 # A plain BEGIN fails as locked when a read turns into a write.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+            yield _limited(connection)
 
     @property
     def is_damaged(self) -> bool:
@@ -135,6 +139,12 @@ class Database:
         if self.file and storage_fault(context.original_exception) == DAMAGED:
             with suppress(OSError):
                 damage_mark(self.file).touch()
+
+
+def _limited(connection: Connection) -> Connection:
+    if limit := current_limit.get():
+        limit(connection)
+    return connection
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

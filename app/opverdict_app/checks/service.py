@@ -19,7 +19,9 @@ from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from opverdict_app.base.projects import limited_to, own_projects, require_project
 from opverdict_app.base.service import Refused, Service
+from opverdict_app.checks.ownership import is_own
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.superseding import is_of_a_push, superseded
 from opverdict_app.checks.store import (
@@ -118,6 +120,7 @@ def rerun(service: Service, check: Check, idempotency_key: str | None = None) ->
 
 def store_build(service: Service, request: BuildRequest) -> dict[str, list[str]]:
     """For the search for a culprit. It replaces the commit's earlier build."""
+    require_project(request.project)
     if not (request.packages or request.wheels):
         raise Refused(422, "a build needs packages or wheels")
     _refuse_missing_wheels(service, request)
@@ -183,10 +186,10 @@ def plan_checks(service: Service, suites: frozenset[str] | None = None) -> None:
         waiting = [
             check for check in unplanned_checks(connection) if suites in (None, frozenset(check.suites))
         ]
-        pushed = pushed_digests(connection) if waiting else {}
+        pushed = {project: pushed_digests(connection, project) for project in {e.project for e in waiting}}
     for check in waiting:
         try:
-            packs = {suite: _pack_of(service, suite, pushed) for suite in check.suites}
+            packs = {suite: _pack_of(service, suite, pushed[check.project]) for suite in check.suites}
         except OpverdictError as error:
             require_room(service.settings.home)  # or it waits for some
             with service.database.write() as connection:
@@ -236,6 +239,7 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
 
 def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str | None, str]:
     """The key within its project, and the request's digest. History varies with the depth of a clone."""
+    require_project(request.project)
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
     unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
     ignored = {"history", "files", "priority", "in_merge_queue"}
@@ -252,10 +256,15 @@ def repeated(connection: Connection, key: str | None, digest: str) -> int | None
 
 
 def _refuse_unknown(service: Service, connection: Connection, request: CheckRequest) -> None:
-    pushed, catalog = pushed_digests(connection), Catalog(service.settings.home, service.config.suites)
+    pushed = pushed_digests(connection, request.project)
+    catalog, hidden = Catalog(service.settings.home, service.config.suites), set[str]()
+    if own_projects():
+        # A suite that has no project may bear a built-in name, and would be planned in that one's place.
+        with limited_to(None), service.database.glance() as whole:
+            hidden = pushed_digests(whole).keys() - {*pushed, *service.config.suites}
     for suite in request.suites:
-        if not catalog.is_name(suite) and suite not in pushed:
-            valid = ", ".join(sorted({*BUILT_IN_SUITES, *service.config.suites, *pushed}))
+        if suite in hidden or (not catalog.is_name(suite) and suite not in pushed):
+            valid = ", ".join(sorted({*BUILT_IN_SUITES, *service.config.suites, *pushed} - hidden))
             raise Refused(422, f"there is no suite {suite!r}; choose from {valid}")
     reported = reported_backends(connection) if service.settings.broker_url else {}
     for name in request.backends:
@@ -279,7 +288,10 @@ def _allows_builds(service: Service, name: str, reported: Mapping[str, bool]) ->
 
 def _refuse_missing_wheels(service: Service, build: Build) -> None:
     for digest in build.wheels:
-        if not any((service.settings.home / "wheels" / digest).glob("*.whl")):
+        if not (
+            is_own(service.database, digest)
+            and any((service.settings.home / "wheels" / digest).glob("*.whl"))
+        ):
             raise Refused(422, f"no wheel with the digest {digest} has been uploaded")
 
 

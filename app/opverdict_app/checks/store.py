@@ -228,12 +228,14 @@ def builds_of(
     return {row.commit: row.build for row in connection.execute(query)}
 
 
-def name_pack(connection: Connection, name: str, pack_id: int) -> None:
-    insert_missing(connection, pushed_suites, [{"name": name, "pack_id": pack_id}])
-    connection.execute(update(pushed_suites).where(pushed_suites.c.name == name).values(pack_id=pack_id))
+def name_pack(connection: Connection, name: str, pack_id: int, project: str = "") -> None:
+    key = {"name": name, "project": project}
+    insert_missing(connection, pushed_suites, [{**key, "pack_id": pack_id}])
+    connection.execute(update(pushed_suites).filter_by(**key).values(pack_id=pack_id))
 
 
-def pushed_digests(connection: Connection) -> dict[str, str]:
-    """The pack of each pushed suite."""
+def pushed_digests(connection: Connection, project: str = "") -> dict[str, str]:
+    """The pack of each pushed suite. A project's own takes the place of one that has no project."""
     query = select(pushed_suites.c.name, packs.c.digest).join_from(pushed_suites, packs)
+    query = query.where(pushed_suites.c.project.in_(["", project])).order_by(pushed_suites.c.project != "")
     return {row.name: row.digest for row in connection.execute(query)}

@@ -22,7 +22,9 @@ from opverdict.process.scratch import scratch
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from opverdict_app.base.projects import owner_for, require_project
 from opverdict_app.base.service import Refused, Service
+from opverdict_app.checks.ownership import is_own
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.service import expectations_in, identify, repeated, supersede
 from opverdict_app.checks.store import get_check, insert_check, name_pack, pushed_digests
@@ -76,23 +78,27 @@ def keep_pack(service: Service, upload: Path, digest: str) -> None:
 
 
 def uploaded_pack(service: Service, digest: str) -> Pack:
-    if pack := PackCache(service.settings.home).intact(digest):
+    if is_own(service.database, digest) and (pack := PackCache(service.settings.home).intact(digest)):
         return pack
     raise Refused(422, f"no pack with the digest {digest} has been uploaded")
 
 
 def push_suite(service: Service, suite: PushedSuite) -> None:
+    project = owner_for(suite.project) or suite.project or ""
     with service.database.read() as connection:
-        is_kept = suite.name in pushed_digests(connection) and suite.name not in service.config.suites
+        is_kept = (
+            suite.name in pushed_digests(connection, project) and suite.name not in service.config.suites
+        )
     if not is_kept and Catalog(service.settings.home, service.config.suites).is_name(suite.name):
         raise Refused(409, f"{suite.name} is a built-in or configured suite; choose another name")
     pack = uploaded_pack(service, suite.pack)
     with service.database.write() as connection:
-        name_pack(connection, suite.name, store_pack(connection, pack))
+        name_pack(connection, suite.name, store_pack(connection, pack), project)
 
 
 def submit(service: Service, submission: Submission, idempotency_key: str | None = None) -> int:
     """All of it or nothing. A full queue does not refuse it: the work is done, and needs no worker."""
+    require_project(submission.project)
     runs = submission.runs
     packs = {digest: uploaded_pack(service, digest) for digest in sorted({run.pack for run in runs})}
     for run in runs:

@@ -5,17 +5,19 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO, Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from opverdict.fleet.requests import Digest, faults_of
+from opverdict.fleet.requests import Digest, Label, faults_of
 from opverdict.fleet.uploads import PushedSuite, Submission, WheelName
 from opverdict_app.access.callers import needs
+from opverdict_app.base.projects import owner_for
 from opverdict_app.base.service import Service
 from opverdict_app.checks import uploads
 from opverdict_app.checks.api import Accepted, IdempotencyKey, accepted
+from opverdict_app.checks.ownership import is_own, record_upload
 from opverdict_app.web.parameters import TheService
 
 MAX_SUBMISSION_MB = 64  # unlike the other uploads, it is held in memory
@@ -25,6 +27,15 @@ router = APIRouter(prefix="/uploads", tags=["uploads"], dependencies=[needs("tri
 
 class Presence(BaseModel):
     is_stored: bool
+
+
+async def _owner(
+    project: Annotated[Label | None, Query(description="Needed with a token that has several.")] = None,
+) -> str | None:
+    return owner_for(project)
+
+
+Owner = Annotated[str | None, Depends(_owner)]
 
 
 def _body(media_type: str, **schema: str) -> dict[str, Any]:
@@ -59,35 +70,37 @@ async def received(request: Request, service: Service, limit_mb: int) -> AsyncIt
         yield path
 
 
-@router.get("/wheels/{digest}")
+@router.get("/wheels/{digest}", dependencies=[Depends(_owner)])
 def find_wheel(service: TheService, digest: Digest) -> Presence:
-    return Presence(is_stored=uploads.has_wheel(service, digest))
+    return Presence(is_stored=is_own(service.database, digest) and uploads.has_wheel(service, digest))
 
 
 @router.put("/wheels/{digest}", openapi_extra=BYTES)
 async def upload_wheel(
-    request: Request, service: TheService, digest: Digest, name: Annotated[WheelName, Query()]
+    request: Request, service: TheService, digest: Digest, name: Annotated[WheelName, Query()], owner: Owner
 ) -> Presence:
     """`digest` is the SHA-256 of the body, and `name` the wheel's file name."""
     async with received(request, service, service.config.service.max_upload_mb) as upload:
         await run_in_threadpool(uploads.keep_wheel, service, upload, digest, name)
+    await run_in_threadpool(record_upload, service.database, digest, owner)
     return Presence(is_stored=True)
 
 
-@router.get("/packs/{digest}")
+@router.get("/packs/{digest}", dependencies=[Depends(_owner)])
 def find_pack(service: TheService, digest: Digest) -> Presence:
-    return Presence(is_stored=uploads.has_pack(service, digest))
+    return Presence(is_stored=is_own(service.database, digest) and uploads.has_pack(service, digest))
 
 
 @router.put("/packs/{digest}", openapi_extra=BYTES)
-async def upload_pack(request: Request, service: TheService, digest: Digest) -> Presence:
+async def upload_pack(request: Request, service: TheService, digest: Digest, owner: Owner) -> Presence:
     """The body is the pack's folder as an uncompressed tar of plain files."""
     async with received(request, service, service.config.service.max_upload_mb) as upload:
         await run_in_threadpool(uploads.keep_pack, service, upload, digest)
+    await run_in_threadpool(record_upload, service.database, digest, owner)
     return Presence(is_stored=True)
 
 
-@router.post("/suites")
+@router.post("/suites", response_model_exclude_none=True)
 def push_suite(service: TheService, body: PushedSuite) -> PushedSuite:
     """Gives an uploaded pack a name that checks can use, or moves the name to it."""
     uploads.push_suite(service, body)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from opverdict_app.base.projects import own_projects
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.check import Check
 from opverdict_app.checks.rules.waits import ActiveRun, BackendLoad, Server, Wait, waits_of
@@ -17,7 +18,7 @@ def waits_of_checks(
     """By id, of those that are open."""
     if not (checks := [check for check in checks if check.is_open]):
         return {}
-    loads = {name: BackendLoad([], []) for check in checks for name in check.backends}
+    loads = {name: BackendLoad([], [], own_projects() is None) for check in checks for name in check.backends}
     held = select(shards.c.id).where(
         shards.c.run_id == runs.c.id, ~shards.c.is_done, shards.c.ticket.is_not(None)
     )

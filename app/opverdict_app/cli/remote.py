@@ -77,16 +77,19 @@ class Remote:
         key = quote(os.fsencode(idempotency_key), safe="/:") if idempotency_key else uuid.uuid4().hex
         return self.call("POST", path, headers={"Idempotency-Key": key}, timeout=_SLOW, **options)
 
-    def send_wheel(self, path: Path) -> str:
+    def send_wheel(self, path: Path, project: str) -> str:
         name = checked(Wheel, {"name": path.name}, f"--wheel {path}: ").name
-        digest = digest_of(path)
-        self._send(f"wheels/{digest}", name, params={"name": name}, content=lambda: file_chunks(path))
+        digest, params = digest_of(path), {"name": name, "project": project}
+        self._send(f"wheels/{digest}", name, params=params, content=lambda: file_chunks(path))
         return digest
 
-    def send_pack(self, pack: Pack, suite: str) -> None:
-        self._send(f"packs/{pack.digest}", f"the pack of {suite}", content=lambda: pack_to_tar(pack))
+    def send_pack(self, pack: Pack, suite: str, project: str | None) -> None:
+        params = {"project": project} if project else {}
+        self._send(
+            f"packs/{pack.digest}", f"the pack of {suite}", params=params, content=lambda: pack_to_tar(pack)
+        )
 
     def _send(self, place: str, title: str, **options: Any) -> None:
-        if not self.call("GET", f"/uploads/{place}").get("is_stored"):
+        if not self.call("GET", f"/uploads/{place}", params=options["params"]).get("is_stored"):
             announce(f"Uploading {title}")
             self.call("PUT", f"/uploads/{place}", timeout=_SLOW, **options)

@@ -52,7 +52,7 @@ class Submitter:
         ]
         self._submission(runs)
         for work in workloads:
-            self.remote.send_pack(work.pack, work.suite)
+            self.remote.send_pack(work.pack, work.suite, self.commit.project)
 
     def with_attempts(
         self,

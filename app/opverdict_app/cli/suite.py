@@ -46,6 +46,10 @@ def push(
     name: Annotated[
         str | None, typer.Option("--as", metavar="NAME", help="Default: its name, or its file's.")
     ] = None,
+    project: Annotated[
+        str | None,
+        typer.Option("--project", metavar="NAME", help="Only its checks can use it. Default: the token's."),
+    ] = None,
 ) -> None:
     """Build a suite here, and upload it to the service at OPVERDICT_URL for checks to name."""
     from opverdict.core.errors import OpverdictError
@@ -70,6 +74,7 @@ def push(
         path = Path(os.path.abspath(suite))
         name = suite if catalog.is_name(suite) else path.name if path.is_dir() else path.stem
     pushed = checked(PushedSuite, {"name": name, "pack": pack.digest}, f"cannot push as {name!r}; use --as. ")
-    remote.send_pack(pack, suite)
-    remote.call("POST", "/uploads/suites", json=pushed.model_dump())
+    pushed = checked(PushedSuite, {**dict(pushed), "project": project}, "--")
+    remote.send_pack(pack, suite, project)
+    remote.call("POST", "/uploads/suites", json=pushed.model_dump(exclude_none=True))
     print(f"Pushed {plural(len(pack.infos), 'case')} as {name}")

@@ -20,17 +20,24 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Manage the 
 def create(
     name: Annotated[str, typer.Argument(metavar="NAME", help="Who or what will hold it.")],
     scope: Annotated[Scope, typer.Option(case_sensitive=False, help="What it may do.")],
+    projects: Annotated[
+        list[str] | None,
+        typer.Option("--project", metavar="NAME", help="Limit it to this project. Repeatable. Default: all."),
+    ] = None,
 ) -> None:
     """Make a token and print it. Only its hash is stored, so it cannot be shown again."""
+    from opverdict.fleet.requests import Commit, checked
     from opverdict_app.access.store import create_token, has_had_tokens
     from opverdict_app.base.settings import Settings
 
     name = printable(name).strip()
     if not 0 < len(name) <= _MAX_NAME:
         raise OpverdictError(f"a token's name must have 1 to {_MAX_NAME} characters")
+    for project in projects or ():
+        checked(Commit, {"project": project, "commit": "any"}, "--")
     with open_store(Settings.from_environment()).write() as connection:
         is_first = not has_had_tokens(connection)
-        secret = create_token(connection, name, scope)
+        secret = create_token(connection, name, scope, projects or ())
     print(secret)
     if is_first:
         announce(
@@ -78,10 +85,10 @@ def list_all(json_file: JsonFile = None) -> None:
         times = {"created_at": token.created_at, "revoked_at": token.revoked_at}
         documents.append(vars(token) | {key: time and time.isoformat() for key, time in times.items()})
         shown = [f"{time.astimezone():%Y-%m-%d %H:%M}" if time else "" for time in times.values()]
-        rows.append((token.id, token.name, token.scope, *shown))
+        rows.append((token.id, token.name, token.scope, *shown, ", ".join(token.projects or ["(all)"])))
     write_json(json_file, {"tokens": documents})
     if json_file != STDOUT:
-        header = ("id", "name", "scope", "created", "revoked")
+        header = ("id", "name", "scope", "created", "revoked", "projects")
         show(
             table(header, rows) if rows else ["No tokens yet. Try: opverdict token create ci --scope trigger"]
         )

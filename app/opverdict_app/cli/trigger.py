@@ -70,7 +70,7 @@ def trigger(
     )
     body = {
         **request.model_dump(exclude_none=True),
-        "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()],
+        "wheels": [remote.send_wheel(wheel, request.project) for wheel in wheels or ()],
     }
     _finish(
         remote,
@@ -101,7 +101,7 @@ def register_build(
     request = checked(BuildRequest, {**dict(subject), "packages": packages or []})
     body = {
         **request.model_dump(exclude_none=True),
-        "wheels": [remote.send_wheel(wheel) for wheel in wheels or ()],
+        "wheels": [remote.send_wheel(wheel, request.project) for wheel in wheels or ()],
     }
     remote.call("POST", "/builds", json=body)
     print(f"The build of {request.project} at {request.commit} is registered")

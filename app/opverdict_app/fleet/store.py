@@ -10,6 +10,7 @@ from sqlalchemy import Connection, and_, case, delete, func, select, update
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import WorkerStatus
 from opverdict_app.base.database import clock, insert_missing
+from opverdict_app.base.projects import own_projects
 from opverdict_app.fleet.tables import workers
 from opverdict_app.runs.lifecycle import is_claimable
 from opverdict_app.runs.rules.run import ACTIVE, Run
@@ -18,6 +19,7 @@ from opverdict_app.runs.tables import packs, runs, shards
 
 LIVE_SECONDS = 30  # of silence, after which a worker counts as gone
 _KEPT_SECONDS = 30 * 86_400  # a gone worker's row keeps its backends' names valid in a trigger
+_WITHHELD = "A token without limits shows why."
 
 # A run with an owner belongs to the `opverdict run` that made it.
 FOR_WORKERS = and_(runs.c.state.in_(ACTIVE), runs.c.owner.is_(None))
@@ -52,6 +54,11 @@ def live_workers(connection: Connection) -> list[LiveWorker]:
     rows = connection.execute(select(workers.c.status, silence).where(silence < LIVE_SECONDS))
     found = [LiveWorker(WorkerStatus.model_validate(status), max(0.0, seconds)) for status, seconds in rows]
     staying = [worker for worker in found if not worker.status.is_leaving]
+    if own_projects():
+        own = set(connection.scalars(select(runs.c.id).where(FOR_WORKERS)))
+        for served in (each for status, _ in staying for each in status.backends):
+            served.preparing = [run_id for run_id in served.preparing if run_id in own]
+            served.fault = served.fault and _WITHHELD  # it may quote the log of anyone's build
     return sorted(staying, key=lambda worker: (worker.status.host, worker.status.id))
 
 

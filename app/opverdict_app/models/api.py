@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict_app.access.callers import needs
+from opverdict_app.base.projects import owner_for
 from opverdict_app.base.service import Service
+from opverdict_app.checks.ownership import record_upload
 from opverdict_app.checks.uploads_api import BYTES, received
 from opverdict_app.models.checking import check_model, speaking_runs
 from opverdict_app.models.files import MAX_MODEL_MB, find_inventory, keep_inventory
@@ -72,7 +74,7 @@ def upload_place() -> Iterator[None]:
 
 def checked(service: Service, focus: Focus, model_id: str, backends: Sequence[str]) -> Checked:
     home = service.settings.home
-    name, inventory = find_inventory(home, model_id)
+    name, inventory = find_inventory(service, model_id)
     order = order_state(home, model_id)  # first, since an order is removed only after its runs are made
     with service.database.read() as connection:
         runs = speaking_runs(connection, focus)
@@ -183,11 +185,12 @@ async def check_a_model(
     dims: Dims = (),
 ) -> ModelReport:
     """The body is an ONNX file. Only its inventory is kept, and no backend runs it."""
-    sizes = sizes_in(dims)
+    sizes, owner = sizes_in(dims), owner_for(focus.project)
     with upload_place():
         async with received(request, service, limit_mb(service)) as upload:
             home = service.settings.home
             model_id = await run_in_threadpool(keep_inventory, home, upload, name or "model.onnx", sizes)
+    await run_in_threadpool(record_upload, service.database, model_id, owner)
     return await run_in_threadpool(get_model, request, service, focus, model_id, backends)
 
 

@@ -16,7 +16,8 @@ from opverdict.process.room import require_room
 from opverdict.process.scratch import scratch
 from opverdict.process.secrecy import environment_without_secrets
 from opverdict.signatures.terms import FORMAT
-from opverdict_app.base.service import Refused
+from opverdict_app.base.service import Refused, Service
+from opverdict_app.checks.ownership import is_own
 from opverdict_app.models.rules.inventory import Inventory
 
 MAX_MODEL_MB = 2048  # protobuf's own limit; larger models keep their weights in other files
@@ -88,12 +89,17 @@ def write_whole(file: Path, content: bytes) -> None:
         (folder / file.name).replace(file)
 
 
-def find_inventory(home: Path, model_id: str) -> tuple[str, Inventory]:
+def find_inventory(service: Service, model_id: str) -> tuple[str, Inventory]:
     """With the model's name."""
     document = None
-    if model_id.isascii() and model_id.isalnum() and len(model_id) == 32:
+    if (
+        model_id.isascii()
+        and model_id.isalnum()
+        and len(model_id) == 32
+        and is_own(service.database, model_id)
+    ):
         with contextlib.suppress(FileNotFoundError):
-            document = json.loads(kept_file(home, model_id).read_bytes())
+            document = json.loads(kept_file(service.settings.home, model_id).read_bytes())
     if document is None:
         raise Refused(404, "No such model is kept here. Upload it again.")
     if document.get("format") != FORMAT:

@@ -17,6 +17,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.locks import locked
 from opverdict.process.room import require_room
+from opverdict_app.base.projects import limited_to, owner_for
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.fleet.store import reported_backends
 from opverdict_app.models.checking import check_model, speaking_runs
@@ -35,6 +36,12 @@ _SLOTS_TO_SHARD_FOR = 2
 class OrderState(NamedTuple):
     backends: Sequence[str] = ()  # whose cases are being made
     failure: str | None = None  # of the last order
+
+
+class _Owner(NamedTuple):
+    project: str
+    branch: None = None
+    pull_request: None = None
 
 
 def can_be_served(service: Service, connection: Connection, names: Sequence[str]) -> list[str]:
@@ -56,12 +63,13 @@ def usual_backends(service: Service, connection: Connection) -> list[str]:
 
 def place_order(service: Service, focus: Focus, model_id: str, backends: Sequence[str]) -> None:
     home = service.settings.home
-    file = kept_file(home, model_id, _ORDER)
+    file, owner = kept_file(home, model_id, _ORDER), owner_for(focus.project)
+    place = [focus.project, focus.branch, *([owner] if owner else [])]
     with locked(file.with_name("orders.lock")):
         if not file.exists() and len(list(file.parent.glob(f"*{_ORDER}"))) >= _MOST_ORDERS:
             raise Refused(429, f"{_MOST_ORDERS} models are waiting for their cases; try again later")
         wishes = _wishes(file)
-        wishes += [wish for name in backends if (wish := [name, focus.project, focus.branch]) not in wishes]
+        wishes += [wish for name in backends if (wish := [name, *place]) not in wishes]
         kept_file(home, model_id, _FAILURE).unlink(missing_ok=True)
         write_whole(file, json.dumps(wishes).encode())
     service.wake()
@@ -75,7 +83,7 @@ def order_state(home: Path, model_id: str) -> OrderState:
 
 
 def _wishes(file: Path) -> list[list[str]]:
-    """Each is a backend, and the project and branch whose build it is to test."""
+    """Each is a backend, the project and branch whose build it is to test, and a limited token's project."""
     try:
         return list(json.loads(file.read_bytes()))
     except FileNotFoundError:
@@ -89,9 +97,11 @@ def fill_orders(service: Service) -> None:
         with locked(file.with_name("filling.lock"), service.stopping.is_set):
             wishes = _wishes(file)
             try:
-                for project, branch in dict.fromkeys((project, branch) for _, project, branch in wishes):
-                    backends = [name for name, *place in wishes if place == [project, branch]]
-                    _queue_runs(service, file.stem, Focus(service.config.projects, project, branch), backends)
+                for project, branch, *owner in dict.fromkeys(tuple(place) for _, *place in wishes):
+                    backends = [name for name, *place in wishes if place == [project, branch, *owner]]
+                    focus = Focus(service.config.projects, project, branch)
+                    with limited_to(owner or None):  # or another project's build could be tested for it
+                        _queue_runs(service, file.stem, focus, backends)
             except OpverdictError as error:
                 require_room(home)  # or it waits for some
                 write_whole(kept_file(home, file.stem, _FAILURE), printable(shorten(str(error))).encode())
@@ -103,7 +113,7 @@ def fill_orders(service: Service) -> None:
 
 def _queue_runs(service: Service, model_id: str, focus: Focus, backends: Sequence[str]) -> None:
     home = service.settings.home
-    name, inventory = find_inventory(home, model_id)
+    name, inventory = find_inventory(service, model_id)
     with service.database.read() as connection:
         known = speaking_runs(connection, focus)
         today = {backend: known.get(backend, BackendRuns()) for backend in backends}
@@ -125,6 +135,7 @@ def _queue_runs(service: Service, model_id: str, focus: Focus, backends: Sequenc
                     selection=work.selection,
                     options=FOR_SIGNATURES,
                     build=today[each.backend].build,
+                    origin=_Owner(owner) if (owner := owner_for(None)) else None,
                     slots=_SLOTS_TO_SHARD_FOR,
                 )
     if pack.problems:

@@ -13,7 +13,9 @@ from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.core.text import printable
 from opverdict.process.room import require_room
 from opverdict_app.access.callers import QUESTION, is_insider, needs, require_own_form
+from opverdict_app.base.projects import own_projects, owner_for
 from opverdict_app.base.service import Service
+from opverdict_app.checks.ownership import record_upload
 from opverdict_app.checks.uploads import require_room_for, scratch_folder
 from opverdict_app.models.api import Backends, checked, limit_mb, order_runs, upload_place
 from opverdict_app.models.files import keep_inventory
@@ -29,7 +31,9 @@ router = APIRouter()
 
 def _form(request: Request, service: Service, fault: str | None = None, status: int = 200) -> HTMLResponse:
     context = {"fault": fault, "limit_mb": limit_mb(service), "may_upload": is_insider(request)}
-    return render(request, "models/model_upload.html", status_code=status, **context)
+    own = own_projects() or ()
+    choices = own if len(own) > 1 and request.query_params.get("project") not in own else ()
+    return render(request, "models/model_upload.html", status_code=status, projects=choices, **context)
 
 
 @router.get("/model")
@@ -37,13 +41,15 @@ def upload_page(request: Request, service: TheService) -> HTMLResponse:
     return _form(request, service)
 
 
-def _keep(service: Service, upload: UploadFile, dims: str) -> str:
+def _keep(service: Service, upload: UploadFile, dims: str, owner: str | None) -> str:
     sizes = sizes_in(filter(str.strip, dims.split(",")))
     with scratch_folder(service) as folder:
         path = Path(folder, "model.onnx")
         with path.open("wb") as file:
             shutil.copyfileobj(upload.file, file)
-        return keep_inventory(service.settings.home, path, printable(upload.filename or ""), sizes)
+        model_id = keep_inventory(service.settings.home, path, printable(upload.filename or ""), sizes)
+    record_upload(service.database, model_id, owner)
+    return model_id
 
 
 @router.post("/model", dependencies=[QUESTION])
@@ -53,6 +59,7 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
         raise HTTPException(411, "This form needs a Content-Length.")
     if int(request.headers.get("content-length", 0)) > limit_mb(service) << 20:
         return _form(request, service, f"A model may have at most {limit_mb(service):,} MB.", 413)
+    owner = owner_for(focus.project)
     require_room_for(service, int(request.headers.get("content-length", 0)))
     require_room()  # for the form's parser
     try:
@@ -62,7 +69,7 @@ async def upload_model(request: Request, service: TheService, focus: Focused) ->
                 upload = form.get("file")
                 if not isinstance(upload, UploadFile) or not upload.filename:
                     return _form(request, service, "Choose an ONNX file.", 400)
-                model_id = await run_in_threadpool(_keep, service, upload, str(form.get("dims", "")))
+                model_id = await run_in_threadpool(_keep, service, upload, str(form.get("dims", "")), owner)
     except NoRoom:
         raise
     except OpverdictError as error:

@@ -16,6 +16,7 @@ from opverdict_app.access.callers import (
     SESSION_COOKIE,
     Caller,
     bearer_of,
+    caller_of,
     identify,
     is_question,
     require,
@@ -24,6 +25,7 @@ from opverdict_app.access.callers import (
 from opverdict_app.access.exposure import Exposure
 from opverdict_app.access.rates import rates_of
 from opverdict_app.access.rules import Scope
+from opverdict_app.base.projects import limited_to
 from opverdict_app.web import errors
 from opverdict_app.web.parameters import is_api
 
@@ -44,13 +46,14 @@ class AccessControl:
         self.exposure = exposure
 
     async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
-        handler = self.app
+        handler, token = self.app, None
         if scope["type"] == "websocket":
             handler = WebSocketClose()
         elif scope["type"] == "http":
             request = Request(scope, receive)
             try:
                 route = await self._admit(request)
+                token = caller_of(request).token
                 if route and (limit := limits.body_limit(request, route)):
                     receive = _replay(await limits.read_body(request, limit), receive)
             except HTTPException as error:
@@ -59,7 +62,8 @@ class AccessControl:
                 handler = errors.unavailable(request, error)
             except ClientDisconnect:
                 return
-        await handler(scope, receive, send)
+        with limited_to(token.projects if token else None):
+            await handler(scope, receive, send)
 
     async def _admit(self, request: Request) -> RouteContext | None:
         self.exposure.require_known_host(request)

@@ -44,7 +44,8 @@ def describe_access(app: FastAPI) -> None:
 
 def _describe(operation: dict[str, Any], scopes: list[str]) -> None:
     operation["security"] = [{"bearer": scopes}]
-    refusals = {"401": "The token is missing, unknown or revoked", "403": "The token has another scope"}
+    refusals = {"401": "The token is missing, unknown or revoked"}
+    refusals["403"] = "The token is for another scope or project"
     refusals["429"] = "Too many requests; `Retry-After`, where it is sent, says how many seconds to wait"
     if "requestBody" in operation:
         refusals["413"] = "The body is too large"

@@ -24,6 +24,7 @@ from opverdict_app.upkeep.store import (
     delete_check,
     delete_run,
     delete_texts,
+    delete_upload,
     delete_worker,
     departed_workers,
     ended_runs,
@@ -31,6 +32,7 @@ from opverdict_app.upkeep.store import (
     idle_findings,
     needed_wheels,
     old_builds,
+    old_uploads,
     orphaned_texts,
     packs_by_need,
     release_pack,
@@ -101,6 +103,7 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
         needed_packs, spare_packs = packs_by_need(connection, set(expired.runs))
         wheels = needed_wheels(connection, set(expired.checks), cutoff)
         builds = old_builds(connection, cutoff)
+        sent = old_uploads(connection, cutoff)
         idle = idle_findings(connection, cutoff)
         departed = departed_workers(connection, cutoff)
         compared = old_comparisons(connection, cutoff)
@@ -113,6 +116,7 @@ def _stored(home: Path, database: Database, cutoff: datetime) -> Iterator[Remova
     ):
         yield from (Removal(kind, str(key), partial(write, change, key)) for key in keys)
     yield from (Removal("build", key[1][:12], partial(write, delete_build, key)) for key in builds)
+    yield from (Removal("upload record", key[1][:12], partial(write, delete_upload, key)) for key in sent)
     yield from _packs(home, database, cutoff, needed_packs, spare_packs)
     yield from _wheels(home, cutoff, wheels)
 

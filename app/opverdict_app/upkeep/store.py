@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, delete, except_, exists,
 
 from opverdict_app.checks.rules.check import OPEN
 from opverdict_app.checks.store import lock_intake
-from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites
+from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites, uploads
 from opverdict_app.fleet.tables import workers
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, RunState
@@ -155,6 +155,16 @@ def old_builds(connection: Connection, cutoff: datetime) -> list[tuple[str, str]
 
 def delete_build(connection: Connection, key: tuple[str, str]) -> None:
     connection.execute(delete(known_builds).filter_by(project=key[0], commit=key[1]))
+
+
+def old_uploads(connection: Connection, cutoff: datetime) -> list[tuple[str, str]]:
+    """A project keeps its right to a file for as long as its checks or suites name it."""
+    query = select(*uploads.c["project", "digest"]).where(uploads.c.created_at < cutoff)
+    return sorted((project, digest) for project, digest in connection.execute(query))
+
+
+def delete_upload(connection: Connection, key: tuple[str, str]) -> None:
+    connection.execute(delete(uploads).filter_by(project=key[0], digest=key[1]))
 
 
 def departed_workers(connection: Connection, cutoff: datetime) -> list[str]:

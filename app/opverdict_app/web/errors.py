@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict_app.base.faults import DAMAGED, describe_failure, storage_fault
+from opverdict_app.base.projects import describe_limit, own_projects
 from opverdict_app.base.service import Refused
 from opverdict_app.web.parameters import is_api
 from opverdict_app.web.rendering import own_address, render
@@ -48,6 +49,10 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def _answer(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    projects = own_projects()
+    if projects and status == 404 and request.path_params and request.method not in ("GET", "HEAD"):
+        # Alike for another project's id and for an unused one, so that it tells nothing.
+        status, detail = 403, f"{describe_limit(projects)}. {detail}"
     detail = printable(detail)  # a lone surrogate cannot be encoded
     if is_api(request):
         return JSONResponse({"detail": detail}, status, headers)

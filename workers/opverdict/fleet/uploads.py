@@ -46,6 +46,9 @@ class Wheel(Message):
 class PushedSuite(Message):
     name: Annotated[str, AfterValidator(_suite_name)]
     pack: Digest
+    project: Label | None = Field(
+        None, description="Only its checks can name it. Default: the token's, if any."
+    )
 
 
 class _Finite(Message):

@@ -42,6 +42,7 @@ class Server(NamedTuple):
 class BackendLoad(NamedTuple):
     runs: list[ActiveRun]
     servers: list[Server]
+    is_whole: bool = True  # False for a caller who sees only some projects' runs
 
 
 def waits_of(check: Check, loads: dict[str, BackendLoad], *, has_broker: bool) -> list[Wait]:
@@ -77,7 +78,10 @@ def _on_backend(backend: str, own: Sequence[ActiveRun], load: BackendLoad, has_b
     earlier = (run for run in load.runs if run.project == mine.project and _place(run) < _place(mine))
     ahead, others = len({run.check_id for run in earlier}), len({run.project for run in load.runs}) - 1
     reasons = [f"up to {plural(ahead, 'check')} of this project ahead"] if ahead else []
-    reasons += [f"it takes turns with {plural(others, 'other project')}"] if others else []
+    if not load.is_whole:
+        reasons.append("it takes turns with any other projects")
+    elif others:
+        reasons.append(f"it takes turns with {plural(others, 'other project')}")
     text = f"Waiting for its turn on {backend}: {', and '.join(reasons) or 'it is next'}"
     return Wait(kind="turn", backend=backend, text=text, checks_ahead=ahead)
 
