@@ -177,9 +177,8 @@ def _install_python_packages(
     own = [each for each in backend.packages if each not in backend.supplied and "@" not in each]
     if sources := [each for each in own if _TENSORRT.fullmatch(ages.name_in(each))]:
         _uv(task, ["pip", "install", *options, "--", *sources], should_stop)
-    if backend.wheels_only:
-        options += ["--no-build", *_refreshing(backend.packages)]
-
+    if backend.wheels_only:  # uv may fetch again what it refreshes, and then keeps both copies
+        options += ["--no-build", *_refreshing(backend.supplied or backend.packages)]
     if backend.supplied:  # uv's own cache would keep every commit's build for good
         with scratch(folder.parent) as cache:
             apart = ["--no-deps", "--cache-dir", str(cache), *options]
