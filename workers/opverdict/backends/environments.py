@@ -63,9 +63,12 @@ class Environments:
             return backend.python or sys.executable
         folder = self._folder_for(backend)
         hold(folder, is_removable=True)
-        if not (self.find(backend) and _is_intact(folder)):
+        if not self.find(backend) or _damage_to(folder):
             with locked(folder.with_suffix(".lock"), should_stop):
-                if not (self.find(backend) and _is_intact(folder)):
+                if not self.find(backend):
+                    _build(folder, backend, should_stop)
+                elif damage := _damage_to(folder):
+                    _log.warning("%s; installing it again", damage)
                     _build(folder, backend, should_stop)
         return str(folder / "bin" / "python")
 
@@ -105,13 +108,12 @@ def _contents(backend: Backend) -> dict[str, Any]:
     }
 
 
-def _is_intact(folder: Path) -> bool:
+def _damage_to(folder: Path) -> Damaged | None:
     try:
         Seal(folder).verify()
     except Damaged as error:
-        _log.warning("%s", error)
-        return False
-    return True
+        return error
+    return None
 
 
 def _build(folder: Path, backend: Backend, should_stop: Callable[[], bool]) -> None:
