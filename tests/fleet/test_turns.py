@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opverdict.fleet.turns import Turns, slice_seconds
+from opverdict.fleet.turns import Turns, most_cases, slice_seconds
 
 PRIORITIES = st.sampled_from(["high", "normal", "low"])
 CORES = st.integers(1, 4)
@@ -116,6 +116,13 @@ def test_checks_that_are_alike_go_by_priority_and_then_by_age(priorities):
     simulate(runs, 1, 10)
     wanted = sorted(range(len(runs)), key=lambda at: ["high", "normal", "low"].index(priorities[at]))
     assert sorted(range(len(runs)), key=lambda at: runs[at].ends) == wanted
+
+
+@few
+@given(st.floats(1e-9, 1))
+def test_a_shard_takes_ten_seconds_at_most_and_a_quick_one_stays_whole(pace):
+    assert most_cases(pace) * pace <= 10.001
+    assert most_cases(pace) >= 400 or pace > 10 / 400
 
 
 @few

@@ -66,6 +66,14 @@ def test_a_claim_whose_answer_was_lost_gets_the_same_shard(fleet, run_id):
     assert claim("first") == claim("first") != claim("second")
 
 
+def test_a_shard_is_divided_for_a_slow_worker_and_no_case_is_lost(fleet, service, run_id):
+    sizes = []
+    while claim := service.claim(run_id, ENVIRONMENT, "a", most=1):
+        sizes.append(len(claim.positions))
+        assert service.complete(claim, dict.fromkeys(claim.positions, PASS))
+    assert (sizes, lost_and_doubled(fleet, [run_id])) == ([1] * CASES, (0, 0))
+
+
 def test_only_the_same_environment_joins_a_run(service, run_id):
     assert service.claim(run_id, ENVIRONMENT, "a")
     assert service.claim(run_id, {"python": "4"}, "b") is None

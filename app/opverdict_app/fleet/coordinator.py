@@ -51,12 +51,20 @@ class DatabaseCoordinator:
             return offers(connection, backends)
 
     def claim(
-        self, run_id: int, environment: dict[str, str], host: str, ticket: str | None = None
+        self,
+        run_id: int,
+        environment: dict[str, str],
+        host: str,
+        ticket: str | None = None,
+        *,
+        most: int | None = None,
     ) -> Claim | None:
         """A caller whose answer may get lost names its request with `ticket`."""
         ticket, lease = ticket or secrets.token_hex(16), lease_of(self.service)
         with self.service.database.write() as connection:
-            grant = leases.claim_for_worker(connection, run_id, storable(environment), host, ticket, lease)
+            grant = leases.claim_for_worker(
+                connection, run_id, storable(environment), host, ticket, lease, most
+            )
         if grant.starts_run:
             _log.info("run %d started on %s", run_id, host)
             self.service.wake()

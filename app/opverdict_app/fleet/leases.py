@@ -1,11 +1,12 @@
 """The shards that workers hold: taking them, and taking them back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, and_, case, select, update
+from sqlalchemy import Connection, Row, and_, case, insert, select, update
 
-from opverdict.core.spans import positions_in
+from opverdict.core.spans import positions_in, spans_of
 from opverdict.runner.shards import Claim
 from opverdict_app.base.database import clock
 from opverdict_app.fleet.store import FOR_WORKERS
@@ -34,9 +35,11 @@ def lock_for_workers(connection: Connection, run_id: int) -> bool:
     return _locked_run(connection, run_id) is not None
 
 
-def _locked_run(connection: Connection, run_id: int) -> Row[str, dict[str, str]] | None:
+def _locked_run(connection: Connection, run_id: int) -> Row[str, dict[str, str], bool] | None:
     """Takes the lock of `lifecycle.lock_run`, and reads in the same statement."""
-    query = select(runs.c.state, runs.c.environment).where(runs.c.id == run_id, FOR_WORKERS)
+    # Timings are corrected for the cases of one shard, and each shard of a probe starts many processes.
+    is_divisible = and_(~runs.c.is_timed, runs.c.probe.is_(None)).label("is_divisible")
+    query = select(runs.c.state, runs.c.environment, is_divisible).where(runs.c.id == run_id, FOR_WORKERS)
     return connection.execute(query.with_for_update(key_share=True)).first()
 
 
@@ -47,6 +50,7 @@ def claim_for_worker(
     host: str,
     ticket: str,
     lease_seconds: float,
+    most: int | None = None,
 ) -> Grant:
     """A repeated ticket gets the shard that it got before."""
     run = _locked_run(connection, run_id)
@@ -57,10 +61,20 @@ def claim_for_worker(
     if row := connection.execute(renewed.returning(shards.c.id, shards.c.attempt, shards.c.spans)).first():
         return Grant(Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds))
     claim = lifecycle.claim_shard(connection, run_id, host, ticket=ticket, lease_seconds=lease_seconds)
+    if claim and most and len(claim.positions) > most and run.is_divisible:
+        claim = _divide(connection, claim, most)
     if claim and run.state == RunState.QUEUED:
         lifecycle.start_run(connection, run_id, environment)
         return Grant(claim, starts_run=True)
     return Grant(claim)
+
+
+def _divide(connection: Connection, claim: Claim, size: int) -> Claim:
+    kept, rest = claim.positions[:size], claim.positions[size:]
+    connection.execute(update(shards).where(shards.c.id == claim.shard_id).values(spans=spans_of(kept)))
+    fresh = {"run_id": claim.run_id, "is_done": False, "attempt": 0, "failures": 0, **lifecycle.UNHELD}
+    connection.execute(insert(shards).values(spans=spans_of(rest), **fresh))
+    return replace(claim, positions=kept)
 
 
 def find_claim(connection: Connection, shard_id: int, attempt: int, lease_seconds: float) -> Claim | None:

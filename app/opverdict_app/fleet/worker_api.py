@@ -61,7 +61,7 @@ def list_offers(
 @router.post("/runs/{run_id}/claim")
 def claim_shard(coordinator: Coordinator, run_id: Id, body: ClaimRequest) -> Claim | None:
     """Null if no shard is free, or if the run was started in another environment."""
-    return coordinator.claim(run_id, body.environment, body.host, body.ticket)
+    return coordinator.claim(run_id, body.environment, body.host, body.ticket, most=body.most)
 
 
 @router.post("/runs/{run_id}/break", status_code=204)

@@ -47,9 +47,11 @@ class RestCoordinator:
         answer = self._client.request("GET", f"{_ROUTES}/offers", params={"backend": backends})
         return [Offer.model_validate(offer) for offer in answer.json()]
 
-    def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:
+    def claim(
+        self, run_id: int, environment: dict[str, str], host: str, *, most: int | None = None
+    ) -> Claim | None:
         request = {"ticket": secrets.token_hex(16), "host": host, "environment": storable(environment)}
-        claim = self._post(f"runs/{run_id}/claim", request)
+        claim = self._post(f"runs/{run_id}/claim", {**request, "most": most})
         return Claim(**claim) if claim else None
 
     def extend(self, claim: Claim) -> bool:

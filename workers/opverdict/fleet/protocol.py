@@ -65,8 +65,13 @@ class Coordinator(Ledger, Protocol):
     def offers(self, *backends: str) -> list[Offer]:
         """The oldest first."""
 
-    def claim(self, run_id: int, environment: dict[str, str], host: str) -> Claim | None:
-        """None if no shard is free, or if the run was started in another environment."""
+    def claim(
+        self, run_id: int, environment: dict[str, str], host: str, *, most: int | None = None
+    ) -> Claim | None:
+        """None if no shard is free, or if the run was started in another environment.
+
+        Cases beyond `most` are left as a shard of their own, unless the run is timed or a probe.
+        """
 
     def release(self, claim: Claim) -> None:
         """Hand a shard back unfinished. It does not count as a failed attempt."""

@@ -19,7 +19,7 @@ from opverdict.fleet.backend_state import BackendState, differences
 from opverdict.fleet.client import Unreachable
 from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
 from opverdict.fleet.protocol import Coordinator, Offer
-from opverdict.fleet.turns import slice_seconds
+from opverdict.fleet.turns import most_cases, slice_seconds
 from opverdict.fleet.wheels import stored_wheel
 from opverdict.process.child import Stopped
 from opverdict.process.room import require_room
@@ -56,6 +56,7 @@ class TimeSlice:
     should_stop: Callable[[], bool]
     offers: Callable[[], Sequence[Offer]]  # those among which it was chosen, as they are by then
     on_prepared: Callable[[], None]
+    pace: float | None  # seconds for a case, in earlier slices
     cases: int = 0  # that it has recorded
     case_seconds: float = 0.0
     _has_claimed: bool = False
@@ -152,7 +153,8 @@ class TimeSlice:
         until = time.monotonic() + slice_seconds(cached.start_seconds)
         has_worked = False
         while not self.should_stop():
-            claim = self.coordinator.claim(run_id, environment, self.host)
+            most = most_cases(self.case_seconds / self.cases if self.cases else self.pace)
+            claim = self.coordinator.claim(run_id, environment, self.host, most=most)
             if claim is None:
                 break
             self._has_claimed = True

@@ -16,6 +16,7 @@ LONGEST_SLICE_SECONDS = 60
 _WORK_PER_START = 5  # seconds of work for each that it took to start an executor
 _OVERTAKING = 4  # seconds that later runs may have for each of the oldest's
 _UNTRIED_PACE = 0.001  # seconds for a case; low, so that an unknown suite is soon tried
+_SHARD_SECONDS, _FEWEST_CASES, _UNTRIED_CASES = 10, 10, 50
 _MEMORY = 0.9  # the weight that earlier turns keep in a pace
 _MOST_PACES = 1000
 
@@ -23,6 +24,11 @@ _MOST_PACES = 1000
 def slice_seconds(start_seconds: float) -> float:
     """Long enough that changing over costs little."""
     return min(max(SLICE_SECONDS, _WORK_PER_START * start_seconds), LONGEST_SLICE_SECONDS)
+
+
+def most_cases(pace: float | None) -> int:
+    """In one shard, which nothing interrupts. `pace` is the seconds that a case takes, if that is known."""
+    return max(_FEWEST_CASES, int(_SHARD_SECONDS / max(pace, _UNTRIED_PACE))) if pace else _UNTRIED_CASES
 
 
 class Turn(NamedTuple):
@@ -68,6 +74,10 @@ class Turns:
             if len(self._paces) > _MOST_PACES:
                 del self._paces[next(iter(self._paces))]
 
+    def pace_of(self, offer: Offer) -> float | None:
+        spent, count = self._paces.get(_kind(offer), (0, 0))
+        return spent / count if count else None
+
     def _charge(self, turn: Turn, seconds: float) -> None:
         project = turn.offer.project
         self._debts[project] = max(0, self._debts.get(project, 0) + seconds)
@@ -79,8 +89,8 @@ class Turns:
             return min(probes, key=lambda each: each.run_id)
         left: dict[int, float] = {}
         for each in offers:
-            spent, count = self._paces.get(_kind(each), (_UNTRIED_PACE, 1))
-            left[_check_of(each)] = left.get(_check_of(each), 0) + each.cases_left * spent / count
+            pace = self.pace_of(each) or _UNTRIED_PACE
+            left[_check_of(each)] = left.get(_check_of(each), 0) + each.cases_left * pace
         levels = get_args(Priority)
         return min(offers, key=lambda each: (levels.index(each.priority), left[_check_of(each)], each.run_id))
 

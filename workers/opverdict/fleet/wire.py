@@ -44,6 +44,7 @@ class ClaimRequest(Message):
     ticket: Label = Field(description="Random. A repeated request gets the same shard.")
     host: Label
     environment: dict[str, str] = Field(max_length=100)
+    most: int | None = Field(None, ge=1, description="Cases. A larger shard is divided, if it can be.")
 
 
 class Attempt(Message):

@@ -165,7 +165,7 @@ class Worker:
                 pools = {name: tuple(self._units.of(self.backends[name].backend)) for name in free}
                 pool = pools[ready[0].backend]
                 turn = self._turns[pool].begin([each for each in ready if pools[each.backend] == pool])
-                piece = self._slice_for(turn.offer)
+                piece = self._slice_for(turn.offer, self._turns[pool].pace_of(turn.offer))
             began = time.monotonic()
             try:
                 if self._try(piece):
@@ -178,7 +178,7 @@ class Worker:
             offers.remove(turn.offer)
         return False
 
-    def _slice_for(self, offer: Offer) -> TimeSlice:
+    def _slice_for(self, offer: Offer, pace: float | None) -> TimeSlice:
         """Takes a unit. Only one installs a build, so that the rest are free for other runs meanwhile."""
         state = self.backends[offer.backend]
         if state.may_install(offer):
@@ -195,7 +195,7 @@ class Worker:
 
         unit = self._units.take(state.backend, offer.run_id)
         return TimeSlice(
-            self._coordinator, state, unit, offer, self.host, should_stop, self._offers, on_prepared
+            self._coordinator, state, unit, offer, self.host, should_stop, self._offers, on_prepared, pace
         )
 
     def _try(self, piece: TimeSlice) -> bool:
