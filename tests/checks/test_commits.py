@@ -261,6 +261,7 @@ def test_a_queued_commit_is_a_pull_request_on_the_one_ahead(
     }
     _, commit, _, number, base = standing(jobs[platform]())
     assert (commit, number, base, standing.sides) == (own, 8, ahead, ("release/1", None))
+    assert describe_commit(project="p").in_merge_queue
 
 
 @pytest.mark.parametrize(

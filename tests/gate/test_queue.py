@@ -18,6 +18,7 @@ from opverdict_app.checks.rules.superseding import superseded
 from opverdict_app.checks.service import plan_checks
 from opverdict_app.checks.store import get_check
 from opverdict_app.checks.waiting import waits_of_checks
+from opverdict_app.fleet import recovery
 from opverdict_app.gate.conclusion import conclude_checks
 
 REQUEST = {"branch": "topic", "pull_request": 7}
@@ -144,6 +145,18 @@ def test_a_long_queue_hides_no_other_project_priority_or_suite(project):
         True,
         False,
     )
+
+
+def test_a_run_that_waits_for_its_next_turn_is_not_started_afresh(project, monkeypatch):
+    monkeypatch.setattr(recovery, "_STRANDED_LEASES", 0)
+    check_id = project.push("A")
+    plan_checks(project.service)
+    project.coordinator.release(project.coordinator.claim(get(project, check_id)["runs"][0]["id"], {"a": "b"}, "w"))
+    for busy, state in ((1, "running"), (0, "queued")):
+        backends = [ServedBackend(name="toy", slots=1, allow_builds=True), ServedBackend(name="cpu", slots=1, busy=busy)]
+        project.coordinator.report(WorkerStatus(id="w", host="w", version="1", backends=backends))
+        recovery.StrandedSweep()(project.service)
+        assert get(project, check_id)["runs"][0]["state"] == state
 
 
 def test_a_check_says_what_it_waits_for(project):

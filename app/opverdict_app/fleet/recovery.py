@@ -95,7 +95,7 @@ class StrandedSweep:
 def _is_stranded(connection: Connection, run: Run, workers: Sequence[LiveWorker]) -> bool:
     has_build = any(run.build.values())
     serving = [
-        (status.host, offered)
+        (status, offered)
         for status, _ in workers
         for offered in status.backends
         if offered.name == run.backend and not offered.fault and (offered.allow_builds or not has_build)
@@ -104,7 +104,9 @@ def _is_stranded(connection: Connection, run: Run, workers: Sequence[LiveWorker]
         return bool(serving) and all(offered.environment != run.environment for _, offered in serving)
     # Workers report no such environment. But an idle one that could join the run would have done so.
     hosts = leases.hosts_of(connection, run.id)
-    return bool(serving) and not any(offered.busy and host in hosts for host, offered in serving)
+    # One that is busy with any backend may only have given the run's turn to another.
+    busy = {status.host for status, _ in serving if any(each.busy for each in status.backends)}
+    return bool(serving) and not busy & hosts
 
 
 def _restart(connection: Connection, run_id: int, done: int) -> None:

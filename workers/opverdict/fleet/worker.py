@@ -20,7 +20,7 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import MISMATCH, VERSION, Coordinator, Offer, ServedBackend, WorkerStatus
 from opverdict.fleet.room_watch import TRIES, RoomWatch
 from opverdict.fleet.time_slice import HostFault, TimeSlice
-from opverdict.fleet.turns import Turns
+from opverdict.fleet.turns import SLICE_SECONDS, Turns
 from opverdict.process.child import Stopped
 from opverdict.process.room import blaming_full_disks
 
@@ -160,7 +160,7 @@ class Worker:
                 ]
                 if not ready:
                     if open_to_us:
-                        self._choosing.wait(_YIELD_SECONDS)
+                        self._choosing.wait(SLICE_SECONDS)  # for the install, or else to look again
                     return bool(open_to_us)
                 pools = {name: tuple(self._units.of(self.backends[name].backend)) for name in free}
                 pool = pools[ready[0].backend]

@@ -77,12 +77,12 @@ def _on_backend(backend: str, own: Sequence[ActiveRun], load: BackendLoad, has_b
     mine = min(own, key=_place)
     earlier = (run for run in load.runs if run.project == mine.project and _place(run) < _place(mine))
     ahead, others = len({run.check_id for run in earlier}), len({run.project for run in load.runs}) - 1
-    reasons = [f"up to {plural(ahead, 'check')} of this project ahead"] if ahead else []
+    reasons = [f"behind at most {plural(ahead, 'check')} of this project"] if ahead else []
     if not load.is_whole:
-        reasons.append("it takes turns with any other projects")
+        reasons.append("taking turns with any other projects")
     elif others:
-        reasons.append(f"it takes turns with {plural(others, 'other project')}")
-    text = f"Waiting for its turn on {backend}: {', and '.join(reasons) or 'it is next'}"
+        reasons.append(f"taking turns with {plural(others, 'other project')}")
+    text = f"Queued on {backend}, {', and '.join(reasons) or 'until a core or device is free'}"
     return Wait(kind="turn", backend=backend, text=text, checks_ahead=ahead)
 
 
