@@ -151,9 +151,14 @@ def test_a_run_that_waits_for_its_next_turn_is_not_started_afresh(project, monke
     monkeypatch.setattr(recovery, "_STRANDED_LEASES", 0)
     check_id = project.push("A")
     plan_checks(project.service)
-    project.coordinator.release(project.coordinator.claim(get(project, check_id)["runs"][0]["id"], {"a": "b"}, "w"))
+    project.coordinator.release(
+        project.coordinator.claim(get(project, check_id)["runs"][0]["id"], {"a": "b"}, "w")
+    )
     for busy, state in ((1, "running"), (0, "queued")):
-        backends = [ServedBackend(name="toy", slots=1, allow_builds=True), ServedBackend(name="cpu", slots=1, busy=busy)]
+        backends = [
+            ServedBackend(name="toy", slots=1, allow_builds=True),
+            ServedBackend(name="cpu", slots=1, busy=busy),
+        ]
         project.coordinator.report(WorkerStatus(id="w", host="w", version="1", backends=backends))
         recovery.StrandedSweep()(project.service)
         assert get(project, check_id)["runs"][0]["state"] == state

@@ -5,7 +5,7 @@ time left; but a fifth of the project's time goes to its oldest run, so that not
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, get_args
 
 from opverdict.fleet.protocol import Offer
@@ -43,7 +43,7 @@ class Turns:
         self._held: Counter[str | None] = Counter()  # units, by project
         self._debts: dict[str | None, float] = {}  # seconds that a project has had beyond the others
         self._leads: dict[str | None, float] = {}
-        self._paces: dict[tuple[str, str], tuple[float, float]] = {}  # seconds and cases, by `_kind`
+        self._paces: dict[Hashable, tuple[float, float]] = {}  # seconds and cases, by `_kind`
 
     def begin(self, offers: Sequence[Offer]) -> Turn:
         """Chooses one of them. It is charged a slice at once, so that the next free unit chooses anew."""
@@ -99,5 +99,5 @@ def _check_of(offer: Offer) -> int:
     return offer.check_id or -offer.run_id
 
 
-def _kind(offer: Offer) -> tuple[str, str]:
-    return offer.backend, offer.suite.partition("@")[0]  # every seed of a suite is much alike
+def _kind(offer: Offer) -> Hashable:
+    return offer.project, offer.backend, offer.suite.partition("@")[0]  # every seed of a suite is much alike
