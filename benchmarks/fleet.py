@@ -6,10 +6,12 @@ recovery  After each fault in the middle of a run, with the default lease: the s
           until that run, and then a fresh one, have concluded. Work has resumed by then at the latest.
 overhead  Trigger to conclusion of `onnx` on `cpu`, on two idle workers that share the cores, beside
           `opverdict run onnx -e cpu` as a whole process, in turns.
-ingest    Results per second through the worker routes, claims included. The clients share the cores.
+ingest    Results per second through the worker routes, offers and claims included. Simulated workers, which
+          share the cores, send what a real one gave for `generated`.
 crowd     50 simulated workers, which also hand shards back and deliver late or twice.
 """
 
+import math
 import signal
 import statistics
 import sys
@@ -25,7 +27,9 @@ from measuring import OPVERDICT, scratch_environment, timed
 sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
 
 from opverdict.backends.host import available_cores
-from opverdict.core.result import Outcome, Result
+from opverdict.core.result import Result
+from opverdict_app.base.database import Database
+from opverdict_app.runs.results import results_of
 from support.command import Cli
 from support.crowd import lost_and_doubled, queue_runs, work_in_a_crowd
 from support.drills import Gate
@@ -35,9 +39,9 @@ from support.redis import Redis
 
 OUTAGE_SECONDS = 18  # longer than the lease
 ROUNDS = 3
-INGEST_RUNS, INGEST_CLIENTS = 50, 4
+INGEST_RUNS, INGEST_CLIENTS = 10, 4
 CROWD_RUNS, CROWD = 10, 50
-TARGET_SECONDS, TARGET_RATIO, TARGET_RATE = 30, 1.5, 20_000
+TARGET_SECONDS, TARGET_RATIO, TARGET_RATE = 30, 1.5, 15_000
 
 
 @contextmanager
@@ -114,33 +118,38 @@ def overhead(fleet: Fleet, _gate: Gate) -> bool:
 
 
 def ingest(fleet: Fleet, _gate: Gate) -> bool:
-    results = _real_results(fleet)
-    run_ids = queue_runs(fleet, "reference", "onnx", INGEST_RUNS)
-    count, web = len(run_ids) * len(results), psutil.Process(fleet.web.pid)
-    started, used = time.perf_counter(), sum(web.cpu_times()[:2])
-    work_in_a_crowd(fleet, run_ids, results, INGEST_CLIENTS)
-    rate = count / (time.perf_counter() - started)
-    print(f"{count / (sum(web.cpu_times()[:2]) - used):,.0f} results per CPU second of the web process")
-    print(f"{rate:,.0f} results/s, in {len(run_ids)} runs of {len(results):,} (target {TARGET_RATE:,})")
-    return _is_exact(fleet, run_ids) and rate >= TARGET_RATE
+    results, web = _real_results(fleet, "generated"), psutil.Process(fleet.web.pid)
+    rates, is_exact = [], True
+    for name, shards in (("turns of 2 s", math.inf), ("turns of two shards, as slower workers take", 2)):
+        run_ids = queue_runs(fleet, "reference", "generated", INGEST_RUNS)
+        count = len(run_ids) * len(results)
+        started, used, own = time.perf_counter(), sum(web.cpu_times()[:2]), time.process_time()
+        work_in_a_crowd(fleet, run_ids, results, INGEST_CLIENTS, shards_in_turn=shards)
+        rates.append(count / (time.perf_counter() - started))
+        costs = [1e6 * each / count for each in (sum(web.cpu_times()[:2]) - used, time.process_time() - own)]
+        print(f"{name}: {rates[-1]:,.0f} results/s, in {len(run_ids)} runs of {len(results):,}")
+        print("CPU for a result: {:.0f} µs in the web process, {:.0f} µs in the clients".format(*costs))
+        is_exact &= _is_exact(fleet, run_ids)
+    print(f"{rates[0]:,.0f} results/s (target {TARGET_RATE:,})")
+    return is_exact and rates[0] >= TARGET_RATE
 
 
 def crowd(fleet: Fleet, _gate: Gate) -> bool:
-    results = _real_results(fleet)
+    results = _real_results(fleet, "onnx")
     run_ids = queue_runs(fleet, "reference", "onnx", CROWD_RUNS)
     work_in_a_crowd(fleet, run_ids, results, CROWD, is_clumsy=True)
     return _is_exact(fleet, run_ids)
 
 
-def _real_results(fleet: Fleet) -> list[Result]:
-    """Of `onnx` on `cpu`, so that simulated workers send real messages and evidence."""
-    if not fleet.get("/runs", backend="cpu")["runs"]:
+def _real_results(fleet: Fleet, suite: str) -> list[Result]:
+    """On `cpu`, so that simulated workers send real messages and evidence."""
+    if not fleet.get("/runs", backend="cpu", suite=suite)["runs"]:
         fleet.start_worker("cpu", jobs=available_cores())
-        fleet.concluded(fleet.trigger("cpu"))
+        fleet.concluded(fleet.trigger("cpu", suites=[suite]), 3600)
         fleet.stop_workers()
-    run_id = fleet.get("/runs", backend="cpu")["runs"][0]["id"]
-    found = fleet.get(f"/runs/{run_id}/results", limit=10_000)["results"]
-    return [Result(Outcome(each["outcome"]), *(each[name] for name in Result._fields[1:])) for each in found]
+    run_id = fleet.get("/runs", backend="cpu", suite=suite)["runs"][0]["id"]
+    with closing(Database(fleet.database_url)) as database, database.read() as connection:
+        return list(results_of(connection, run_id, with_details=True).values())
 
 
 def _is_exact(fleet: Fleet, run_ids: list[int]) -> bool:

@@ -12,7 +12,8 @@ from opverdict.core.evidence import Evidence
 from opverdict.core.kept_files import KeptFile
 from opverdict.core.result import Outcome, Result
 from opverdict.fleet.client import RestCoordinator
-from opverdict.fleet.protocol import VERSION, ServedBackend, WorkerStatus
+from opverdict.fleet.protocol import VERSION, Receipt, ServedBackend, WorkerStatus
+from opverdict.fleet.wire import results_in, rows_of
 from opverdict.fleet.worker import Worker
 from opverdict.runner.attempt import with_files
 from opverdict_app.base.config import load_config
@@ -70,8 +71,28 @@ def test_a_shard_is_divided_for_a_slow_worker_and_no_case_is_lost(fleet, service
     sizes = []
     while claim := service.claim(run_id, ENVIRONMENT, "a", most=1):
         sizes.append(len(claim.positions))
-        assert service.complete(claim, dict.fromkeys(claim.positions, PASS))
+        assert service.deliver(claim, dict.fromkeys(claim.positions, PASS)).accepted
     assert (sizes, lost_and_doubled(fleet, [run_id])) == ([1] * CASES, (0, 0))
+
+
+def test_a_delivery_claims_the_next_shard_once_and_only_if_it_counts(fleet, service, run_id):
+    def deliver(claim, ticket=None):
+        return service.deliver(claim, dict.fromkeys(claim.positions, PASS), ticket)
+
+    first = service.claim(run_id, ENVIRONMENT, "a")
+    second = deliver(first, "one").next
+    assert deliver(first, "one").next == second != first
+    service.release(second)
+    assert deliver(second, "two") == Receipt(accepted=False)
+    assert deliver(service.claim(run_id, ENVIRONMENT, "a")) == Receipt(accepted=True)
+    hosts = fleet.query("SELECT host, is_done FROM shards WHERE run_id = %s AND attempt > 0", run_id)
+    assert (hosts, fleet.get(f"/runs/{run_id}")["done"]) == ([("a", True)] * 2, 2 * len(first.positions))
+
+
+def test_equal_looking_details_stay_apart():
+    sent = [{"calls": 1}, {"calls": True}, {"calls": 1.0}, None, {"calls": 1}]
+    results = {at: PASS._replace(evidence=Evidence.from_json(each)) for at, each in enumerate(sent)}
+    assert repr([each.evidence.to_json() for each in results_in(rows_of(results)).values()]) == repr(sent)
 
 
 def test_only_the_same_environment_joins_a_run(service, run_id):
@@ -84,7 +105,7 @@ def test_kept_files_arrive_with_their_results(fleet, service, run_id):
     claim = service.claim(run_id, ENVIRONMENT, "a")
     content = random.Random(1).randbytes(200_000)
     failure = with_files(Result(Outcome.ERROR, "no"), {"model.so": KeptFile(content, len(content))})
-    assert service.complete(claim, dict.fromkeys(claim.positions, failure))
+    assert service.deliver(claim, dict.fromkeys(claim.positions, failure)).accepted
     name = fleet.get(f"/runs/{run_id}/results")["results"][0]["case"]
     assert (
         fleet.api.get("/case/file", params={"run": run_id, "name": name, "file": "model.so"}).content
@@ -95,7 +116,7 @@ def test_kept_files_arrive_with_their_results(fleet, service, run_id):
 def test_a_shard_takes_one_result_for_each_case(fleet, service, run_id):
     claim = service.claim(run_id, ENVIRONMENT, "a")
     with pytest.raises(OpverdictError, match="exactly one result"):
-        service.complete(claim, {claim.positions[0]: PASS})
+        service.deliver(claim, {claim.positions[0]: PASS})
     assert fleet.get(f"/runs/{run_id}")["done"] == 0
 
 
@@ -104,7 +125,7 @@ def test_results_that_no_database_takes_as_they_are_still_arrive(fleet, service,
     details = {"stage": "run", "log": "x" * 10**6, "value": math.nan}
     figures = 1e300, math.nan, math.inf, math.inf, math.nan
     odd = Result(Outcome.WRONG, "a\x00b\ud800c\t\\N", *figures, evidence=Evidence.from_json(details))
-    assert service.complete(claim, dict.fromkeys(claim.positions, odd))
+    assert service.deliver(claim, dict.fromkeys(claim.positions, odd)).accepted
     stored = fleet.get(f"/runs/{run_id}/results")["results"][0]
     assert (stored["outcome"], stored["run_ms"], stored["details"]["stage"]) == ("wrong", None, "run")
     assert stored["message"].startswith("a")
@@ -132,7 +153,7 @@ def test_cancelling_stops_the_workers(fleet, service, run_id):
     assert service.extend(claim)
     fleet.api.post(f"/checks/{fleet.get(f'/runs/{run_id}')['check_id']}/cancel").raise_for_status()
     assert not service.extend(claim)
-    assert not service.complete(claim, dict.fromkeys(claim.positions, PASS))
+    assert not service.deliver(claim, dict.fromkeys(claim.positions, PASS)).accepted
     assert service.claim(run_id, ENVIRONMENT, "a") is None
 
 
@@ -140,7 +161,7 @@ def test_a_run_starts_afresh_when_its_environment_is_gone(fleet, service, run_id
     monkeypatch.setattr(recovery, "_STRANDED_LEASES", 0)
     settings = Settings(fleet.host.home, fleet.database_url)
     claim = service.claim(run_id, ENVIRONMENT, "a")
-    assert service.complete(claim, dict.fromkeys(claim.positions, PASS))
+    assert service.deliver(claim, dict.fromkeys(claim.positions, PASS)).accepted
 
     def recorded_after_a_sweep(environment):
         served = ServedBackend(name="gated", slots=1, environment=environment)

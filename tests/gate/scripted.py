@@ -147,7 +147,7 @@ class Project:
             answers = {
                 at: _answer(infos[at].name, outcomes, base_outcomes, offer.options) for at in claim.positions
             }
-            has_worked = self.coordinator.complete(claim, answers)
+            has_worked = self.coordinator.deliver(claim, answers).accepted
         if has_worked and offer.options:
             self.probed.append(commit)
         return has_worked

@@ -1,10 +1,14 @@
 """Simulated workers: real clients of the worker routes, which answer from memory and run nothing."""
 
+import math
 import random
+import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from opverdict.fleet.client import RestCoordinator
+from opverdict.fleet.turns import SLICE_SECONDS
 from support.faults import wait_until
 
 ENVIRONMENT = {"python": "3"}
@@ -12,26 +16,40 @@ ENVIRONMENT = {"python": "3"}
 
 def queue_runs(fleet, backend, suite, count):
     """The ids of `count` new runs, each of a project of its own."""
-    checks = [fleet.trigger(backend, suites=[suite], project=f"crowd-{number}") for number in range(count)]
-    wait_until(lambda: all(fleet.get(f"/checks/{each}")["runs"] for each in reversed(checks)), pause=0.1)
+    checks = [fleet.trigger(backend, suites=[suite], project=secrets.token_hex(8)) for _ in range(count)]
+    wait_until(lambda: all(fleet.get(f"/checks/{each}")["runs"] for each in reversed(checks)), 600, pause=0.1)
     return [fleet.get(f"/checks/{each}")["runs"][0]["id"] for each in checks]
 
 
-def work_in_a_crowd(fleet, run_ids, results, workers, *, is_clumsy=False):
-    """`results` is by position. A clumsy crowd also hands shards back, and delivers late or twice."""
-    token = fleet.token("worker")
+def work_in_a_crowd(fleet, run_ids, results, workers, *, is_clumsy=False, shards_in_turn=math.inf):
+    """`results` is by position. A clumsy crowd also hands shards back, and delivers late or twice.
+
+    As a worker does, each asks for offers, and then keeps to one run for a slice of time.
+    """
+    token, backend = fleet.token("worker"), fleet.get(f"/runs/{run_ids[0]}")["backend"]
+
+    def deliver(service, claim, ticket, chance):
+        answers = {position: results[position] for position in claim.positions}
+        if is_late := is_clumsy and chance.random() < 0.2:
+            service.release(claim)
+        receipt = service.deliver(claim, answers, ticket)
+        assert not (is_late and (receipt.accepted or receipt.next))
+        if receipt.accepted and is_clumsy and chance.random() < 0.2:
+            again = service.deliver(claim, answers, ticket)
+            assert again.accepted
+            assert receipt.next in (None, again.next)
+            return again.next
+        return receipt.next
 
     def work(number):
-        chance, start = random.Random(number), number % len(run_ids)
+        chance = random.Random(number)
         with closing(RestCoordinator(fleet.url, token, fleet.host.home)) as service:
-            for run_id in run_ids[start:] + run_ids[:start]:
-                while claim := service.claim(run_id, ENVIRONMENT, f"host-{number}"):
-                    answers = {position: results[position] for position in claim.positions}
-                    if is_clumsy and chance.random() < 0.2:
-                        service.release(claim)
-                        assert not service.complete(claim, answers)
-                    elif service.complete(claim, answers) and is_clumsy and chance.random() < 0.2:
-                        assert service.complete(claim, answers)
+            while offered := [each.run_id for each in service.offers(backend) if each.run_id in run_ids]:
+                until, count = time.monotonic() + SLICE_SECONDS, 0
+                claim = service.claim(offered[number % len(offered)], ENVIRONMENT, f"host-{number}")
+                while claim:
+                    goes_on = (count := count + 1) < shards_in_turn and time.monotonic() < until
+                    claim = deliver(service, claim, secrets.token_hex(16) if goes_on else None, chance)
 
     with ThreadPoolExecutor(workers) as pool:
         list(pool.map(work, range(workers)))

@@ -200,6 +200,16 @@ def insert_missing(connection: Connection, table: Table, rows: Sequence[Mapping[
         connection.execute(postgresql.insert(table).on_conflict_do_nothing(), rows)
 
 
+def insert_missing_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Likewise, for whole rows of numbers and text. On PostgreSQL it is one statement, not one for each."""
+    if connection.dialect.name == "sqlite":
+        insert_missing(connection, table, [dict(zip(table.c.keys(), row, strict=True)) for row in rows])
+    elif rows:
+        arrays = ", ".join(f"%b::{column.type.compile(connection.dialect)}[]" for column in table.columns)
+        statement = f"INSERT INTO {table.name} SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
+        connection.exec_driver_sql(statement, [tuple(map(list, zip(*rows, strict=True)))])
+
+
 class Moment(TypeDecorator[datetime]):
     """Seconds since 1970, which both databases compare and add to alike."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opverdict.core.errors import NO_VERDICTS, Damaged, OpverdictError
 from opverdict.core.result import Result
-from opverdict.fleet.protocol import MISMATCH, VERSION, Offer, WorkerStatus
+from opverdict.fleet.protocol import MISMATCH, VERSION, Offer, Receipt, WorkerStatus
 from opverdict.fleet.wheels import stored_wheel
 from opverdict.fleet.wire import storable
 from opverdict.runner.shards import LEASE_SECONDS, Claim
@@ -78,15 +78,17 @@ class DatabaseCoordinator:
         with self.service.database.write() as connection:
             return lifecycle.extend_lease(connection, claim)
 
-    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+    def deliver(self, claim: Claim, results: Mapping[int, Result], ticket: str | None = None) -> Receipt:
         with self.service.database.write() as connection:
-            if not lifecycle.complete_shard(connection, claim, results):
-                return leases.was_recorded(connection, claim)
-            state = leases.state_of(connection, claim.run_id)
+            is_new = lifecycle.complete_shard(connection, claim, results)
+            if not is_new and not leases.was_recorded(connection, claim):
+                return Receipt(accepted=False)
+            following = leases.claim_next(connection, claim, ticket, is_repeat=not is_new) if ticket else None
+            state = leases.state_of(connection, claim.run_id) if is_new and not following else None
         if state in (RunState.FINISHED, RunState.BROKEN):
             _log.info("run %d %s", claim.run_id, state)
             self.service.wake()
-        return True
+        return Receipt(accepted=True, next=following)
 
     def release(self, claim: Claim) -> None:
         with self.service.database.write() as connection:

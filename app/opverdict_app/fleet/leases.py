@@ -15,6 +15,7 @@ from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.tables import runs, shards
 
 _HELD = and_(~shards.c.is_done, shards.c.ticket.is_not(None))
+_DONE = shards.alias()
 
 
 class Loss(NamedTuple):
@@ -56,10 +57,8 @@ def claim_for_worker(
     run = _locked_run(connection, run_id)
     if run is None or (run.state == RunState.RUNNING and run.environment != environment):
         return Grant(None)
-    renewed = update(shards).where(shards.c.run_id == run_id, _HELD, shards.c.ticket == ticket)
-    renewed = renewed.values(lease_until=clock(connection) + lease_seconds)
-    if row := connection.execute(renewed.returning(shards.c.id, shards.c.attempt, shards.c.spans)).first():
-        return Grant(Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds))
+    if claim := _granted_before(connection, run_id, ticket, lease_seconds):
+        return Grant(claim)
     claim = lifecycle.claim_shard(connection, run_id, host, ticket=ticket, lease_seconds=lease_seconds)
     if claim and most and len(claim.positions) > most and run.is_divisible:
         claim = _divide(connection, claim, most)
@@ -75,6 +74,23 @@ def _divide(connection: Connection, claim: Claim, size: int) -> Claim:
     fresh = {"run_id": claim.run_id, "is_done": False, "attempt": 0, "failures": 0, **lifecycle.UNHELD}
     connection.execute(insert(shards).values(spans=spans_of(rest), **fresh))
     return replace(claim, positions=kept)
+
+
+def claim_next(connection: Connection, done: Claim, ticket: str, *, is_repeat: bool) -> Claim | None:
+    """For the worker whose shard has been recorded, and which so has the run's environment."""
+    if is_repeat and (claim := _granted_before(connection, done.run_id, ticket, done.lease_seconds)):
+        return claim
+    host = select(_DONE.c.host).where(_DONE.c.id == done.shard_id).scalar_subquery()
+    return lifecycle.claim_shard(
+        connection, done.run_id, host, ticket=ticket, lease_seconds=done.lease_seconds
+    )
+
+
+def _granted_before(connection: Connection, run_id: int, ticket: str, lease_seconds: float) -> Claim | None:
+    renewed = update(shards).where(shards.c.run_id == run_id, _HELD, shards.c.ticket == ticket)
+    renewed = renewed.values(lease_until=clock(connection) + lease_seconds)
+    row = connection.execute(renewed.returning(shards.c.id, shards.c.attempt, shards.c.spans)).first()
+    return Claim(row.id, row.attempt, run_id, positions_in(row.spans), lease_seconds) if row else None
 
 
 def find_claim(connection: Connection, shard_id: int, attempt: int, lease_seconds: float) -> Claim | None:

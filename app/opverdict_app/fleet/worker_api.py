@@ -7,11 +7,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
-from pydantic import BaseModel
 
 from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.downloads import DAMAGED_STATUS
-from opverdict.fleet.protocol import VERSION_HEADER, Offer, WorkerStatus
+from opverdict.fleet.protocol import VERSION_HEADER, Offer, Receipt, WorkerStatus
 from opverdict.fleet.requests import Digest, Label
 from opverdict.fleet.transfer import pack_to_tar
 from opverdict.fleet.wire import (
@@ -39,10 +38,6 @@ async def _coordinator(service: TheService) -> DatabaseCoordinator:
 
 Coordinator = Annotated[DatabaseCoordinator, Depends(_coordinator)]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
-
-
-class Receipt(BaseModel):
-    accepted: bool  # if not, the run has ended or the shard was taken back
 
 
 @router.put("/status", status_code=204)
@@ -82,14 +77,20 @@ def release_shard(coordinator: Coordinator, shard_id: Id, body: Attempt) -> None
 
 
 @router.post("/shards/{shard_id}/complete")
-def complete_shard(coordinator: Coordinator, shard_id: Id, body: Completion) -> Receipt:
+def complete_shard(
+    coordinator: Coordinator,
+    shard_id: Id,
+    body: Completion,
+    ticket: Annotated[Label | None, Query(alias="next")] = None,
+) -> Receipt:
+    """`next` is a random ticket with which to claim another shard of the run, in the same transaction."""
     claim = coordinator.find_claim(shard_id, body.attempt)
     if claim is None:
         return Receipt(accepted=False)
     if sorted(row[0] for row in body.results) != sorted(claim.positions):
         raise HTTPException(422, "A shard is completed with exactly one result for each of its cases.")
     results = with_contents(results_in(body.results), by_digest(body.files))
-    return Receipt(accepted=coordinator.complete(claim, results))
+    return coordinator.deliver(claim, results, ticket)
 
 
 @router.get("/packs/{digest}", response_class=StreamingResponse)

@@ -129,7 +129,7 @@ def is_claimable(connection: Connection) -> ColumnElement[bool]:
 def claim_shard(
     connection: Connection,
     run_id: int,
-    host: str,
+    host: str | ColumnElement[str],
     *,
     ticket: str | None = None,
     lease_seconds: float = LEASE_SECONDS,

@@ -15,7 +15,7 @@ from opverdict.core.evidence import Evidence
 from opverdict.core.result import CPU_FAULTS, SOUND, Outcome, Result
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import Timing
-from opverdict_app.base.database import insert_missing, insert_rows, is_among
+from opverdict_app.base.database import insert_missing, insert_missing_rows, insert_rows, is_among
 from opverdict_app.runs.packs import cases_of, index_of
 from opverdict_app.runs.rules.outcome_index import IndexedRun, encode_outcomes
 from opverdict_app.runs.rules.run import Run, Verdict
@@ -44,16 +44,15 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
             interned[text] = id_of_text(text)
         return interned[text]
 
-    def intern_evidence(evidence: Evidence) -> int | None:
-        details = evidence.to_json()
-        return intern(json.dumps(details)) if details else None
-
+    # By identity, since a worker's results share the evidence that is equal.
+    evidence = {id(result.evidence): result.evidence for result in by_position.values()}
+    details = {key: intern(json.dumps(found)) for key, each in evidence.items() if (found := each.to_json())}
     rows = [
         (
             run_id,
             position,
             intern(shorten(printable(result.message))) if result.message else None,
-            intern_evidence(result.evidence),
+            details.get(id(result.evidence)),
             result.load_ms,
             result.run_ms,
             result.max_error,
@@ -64,10 +63,10 @@ def insert_results(connection: Connection, run_id: int, by_position: Mapping[int
         )
         for position, result in by_position.items()
     ]
-    contents = dict(each for result in by_position.values() for each in result.evidence.contents.items())
+    contents = dict(pair for each in evidence.values() for pair in each.contents.items())
     files = [{"run_id": run_id, "sha256": key, "text_id": intern(contents[key])} for key in sorted(contents)]
     # In one order everywhere, or two transactions that share messages could deadlock.
-    insert_missing(connection, texts, [{"id": interned[text], "text": text} for text in sorted(interned)])
+    insert_missing_rows(connection, texts, [(interned[text], text) for text in sorted(interned)])
     insert_missing(connection, kept_files, files)
     insert_rows(connection, results, rows)
     insert_timings(connection, run_id, by_position)

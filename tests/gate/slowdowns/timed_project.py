@@ -51,7 +51,7 @@ class TimedProject(Project):
         environment, has_worked = {**self.host, "toy": package.partition("==")[2]}, False
         while claim := self.coordinator.claim(offer.run_id, environment, "host"):
             answers = {at: self._measure(infos[at].name, package, base, is_probe) for at in claim.positions}
-            has_worked = self.coordinator.complete(claim, answers)
+            has_worked = self.coordinator.deliver(claim, answers).accepted
         if has_worked and is_probe:
             self.probed.append((commit, base and self._behaviours[base][0]))
         return has_worked

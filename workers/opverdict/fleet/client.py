@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from opverdict.core.result import Result
 from opverdict.core.text import shorten
 from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
-from opverdict.fleet.protocol import VERSION_HEADER, Offer, WorkerStatus
+from opverdict.fleet.protocol import VERSION_HEADER, Offer, Receipt, WorkerStatus
 from opverdict.fleet.wire import files_to_send, rows_of, storable
 from opverdict.process.holds import hold
 from opverdict.runner.shards import Claim
@@ -19,6 +21,7 @@ from opverdict.suites.pack import Pack
 __all__ = ["RestCoordinator", "Unreachable"]
 
 _ROUTES = "/api/v1/worker"
+_JSON = {"Content-Type": "application/json"}
 _PATIENCE_SECONDS = 3  # the worker tries again by itself, and must be able to stop in between
 _REASON_LIMIT = 20_000  # characters
 
@@ -57,15 +60,13 @@ class RestCoordinator:
     def extend(self, claim: Claim) -> bool:
         return bool(self._act_on(claim, "extend")["accepted"])
 
-    def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
+    def deliver(self, claim: Claim, results: Mapping[int, Result], ticket: str | None = None) -> Receipt:
         files = files_to_send(
             each for result in results.values() for each in result.evidence.contents.values()
         )
-        return bool(
-            self._act_on(claim, "complete", results=rows_of(results), **({"files": files} if files else {}))[
-                "accepted"
-            ]
-        )
+        action = f"complete?next={ticket}" if ticket else "complete"
+        answer = self._act_on(claim, action, results=rows_of(results), **({"files": files} if files else {}))
+        return Receipt.model_validate(answer)
 
     def release(self, claim: Claim) -> None:
         self._act_on(claim, "release")
@@ -88,5 +89,6 @@ class RestCoordinator:
         return self._post(f"shards/{claim.shard_id}/{action}", {"attempt": claim.attempt, **content})
 
     def _post(self, path: str, content: Mapping[str, Any]) -> Any:
-        answer = self._client.request("POST", f"{_ROUTES}/{path}", json=content)
+        body = to_json(content)  # writes floats several times sooner than the standard library
+        answer = self._client.request("POST", f"{_ROUTES}/{path}", content=body, headers=_JSON)
         return answer.json() if answer.content else None

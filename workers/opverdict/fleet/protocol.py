@@ -1,14 +1,16 @@
 """What a worker needs of the service. It is met over REST, or directly by the in-process executor."""
 
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import BaseModel, Field
 
+from opverdict.core.result import Result
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.requests import Build, Digest, Label, Priority
-from opverdict.runner.shards import Claim, Ledger
+from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
 
 VERSION = metadata.version("opverdict")
@@ -56,7 +58,12 @@ class Offer(BaseModel):
     cases_left: int = 0
 
 
-class Coordinator(Ledger, Protocol):
+class Receipt(BaseModel):
+    accepted: bool  # if not, the run has ended or the shard was taken back
+    next: Claim | None = None  # another shard of the run, if one was asked for and is free
+
+
+class Coordinator(Protocol):
     """Every call is safe to repeat after a lost answer."""
 
     def report(self, status: WorkerStatus) -> str:
@@ -72,6 +79,11 @@ class Coordinator(Ledger, Protocol):
 
         Cases beyond `most` are left as a shard of their own, unless the run is timed or a probe.
         """
+
+    def extend(self, claim: Claim) -> bool: ...
+
+    def deliver(self, claim: Claim, results: Mapping[int, Result], ticket: str | None = None) -> Receipt:
+        """With a random `ticket` it also claims the run's next shard, and a repeat gets the same one."""
 
     def release(self, claim: Claim) -> None:
         """Hand a shard back unfinished. It does not count as a failed attempt."""

@@ -3,6 +3,7 @@ and finds who is at fault if that fails.
 """
 
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -21,6 +22,7 @@ from opverdict.fleet.compute_units import CachedSlot, ComputeUnit
 from opverdict.fleet.protocol import Coordinator, Offer
 from opverdict.fleet.turns import most_cases, slice_seconds
 from opverdict.fleet.wheels import stored_wheel
+from opverdict.fleet.wire import MAX_SHARD
 from opverdict.process.child import Stopped
 from opverdict.process.room import require_room
 from opverdict.runner.host_locks import exclusive_use, shared_use
@@ -60,6 +62,9 @@ class TimeSlice:
     cases: int = 0  # that it has recorded
     case_seconds: float = 0.0
     _has_claimed: bool = False
+    _until: float = 0.0
+    _began: float = 0.0  # the shard in hand
+    _next: Claim | None = None  # that came with the last receipt
 
     def run(self) -> bool:
         """Whether the run moved on. Raises HostFault, NoRoom, Stopped and Unreachable."""
@@ -150,17 +155,18 @@ class TimeSlice:
             return False
         work = self._plan(cached)
         self.on_prepared()
-        until = time.monotonic() + slice_seconds(cached.start_seconds)
+        self._until = time.monotonic() + slice_seconds(cached.start_seconds)
         has_worked = False
-        while not self.should_stop():
+        while self._next or not self.should_stop():
             most = most_cases(self.case_seconds / self.cases if self.cases else self.pace)
-            claim = self.coordinator.claim(run_id, environment, self.host, most=most)
+            claim = self._next or self.coordinator.claim(run_id, environment, self.host, most=most)
+            self._next = None
             if claim is None:
                 break
             self._has_claimed = True
             self._work_shard(claim, cached, work)
             has_worked, cached.used_at = True, time.monotonic()
-            if cached.used_at > until:
+            if cached.used_at > self._until and not self._next:
                 break
         return has_worked
 
@@ -188,7 +194,7 @@ class TimeSlice:
     def _work_shard(self, claim: Claim, cached: CachedSlot, work: Work) -> None:
         """A fault of the worker itself keeps the lease, so that it counts as a failed attempt."""
         name = f"{cached.backend.name}: run {claim.run_id}, shard {claim.shard_id}, attempt {claim.attempt}"
-        started = time.monotonic()
+        started = self._began = time.monotonic()
         try:
             is_recorded = work_shard(self, claim, cached.slot, work, self.should_stop)
         except (BrokenBackend, Damaged, NoRoom):
@@ -219,10 +225,16 @@ class TimeSlice:
             return isinstance(error, Unreachable) or not isinstance(error, OpverdictError)
 
     def complete(self, claim: Claim, results: Mapping[int, Result]) -> bool:
-        """Results are kept until the service is back."""
+        """Results are kept until the service is back. Until the slice is over, they also ask for more."""
+        now = time.monotonic()
+        takes_any = most_cases((now - self._began) / len(results)) >= MAX_SHARD  # or `claim` divides it
+        goes_on = takes_any and now < self._until and not self.should_stop()
+        ticket = secrets.token_hex(16) if goes_on else None
         while True:
             try:
-                return self.coordinator.complete(claim, results)
+                receipt = self.coordinator.deliver(claim, results, ticket)
+                self._next = receipt.next
+                return receipt.accepted
             except Unreachable as error:
                 _log.warning("cannot deliver shard %d yet: %s", claim.shard_id, error)
             if self.should_stop():

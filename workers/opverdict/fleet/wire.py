@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field
 
@@ -21,8 +21,10 @@ _MOST_SENT = MAX_SHARD * MOST_FILES
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Figure = float | None
+_Details = dict[str, Any] | None
+_Made = TypeVar("_Made")
 # A position in the pack, then the fields of a SentResult.
-Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, _Figure, _Figure, bool, dict[str, Any] | None]
+Row = tuple[int, Outcome, str, _Figure, _Figure, _Figure, _Figure, _Figure, bool, _Details]
 
 
 def _sound(packed: str) -> str:
@@ -88,34 +90,52 @@ class SentResult(NamedTuple):
     error_share: _Figure
     error_steps: _Figure
     flaky: bool
-    details: dict[str, Any] | None
+    details: _Details
 
     @classmethod
     def of(cls, result: Result) -> "SentResult":
-        return cls(*result[:-1], result.evidence.to_json()).cleaned()
+        return cls._make(rows_of({0: result})[0][1:])
 
     def to_result(self) -> Result:
-        sent = self.cleaned()
-        return Result(*sent[:-1], Evidence.from_json(sent.details))
-
-    def cleaned(self) -> "SentResult":
-        return self._replace(
-            message=self.message and shorten(printable(self.message)),
-            load_ms=storable(self.load_ms),
-            run_ms=storable(self.run_ms),
-            max_error=storable(self.max_error),
-            error_share=storable(self.error_share),
-            error_steps=storable(self.error_steps),
-            details=_fitted(storable(self.details)) if self.details else None,
-        )
+        return Result._make((*_cleaned(self[:-1]), _evidence_of(self.details)))
 
 
-def rows_of(results: Mapping[int, Result]) -> list[Row]:
-    return [(position, *SentResult.of(result)) for position, result in results.items()]
+def _cleaned(fields: Sequence[Any]) -> tuple[Any, ...]:
+    """All of a result but its evidence."""
+    outcome, message, *figures, flaky = fields
+    finite = [each if each is None or math.isfinite(each) else None for each in figures]
+    return outcome, message and shorten(printable(message)), *finite, flaky
+
+
+def _cleaned_details(details: _Details) -> _Details:
+    return _fitted(storable(details)) if details else None
+
+
+def _evidence_of(details: _Details) -> Evidence:
+    return Evidence.from_json(_cleaned_details(details))
+
+
+def _once_each(convert: Callable[[_Details], _Made]) -> Callable[[_Details], _Made]:
+    """Most results of a shard have the same details, which cost more than all the rest of a result."""
+    made: dict[str, _Made] = {}
+
+    def converted(details: _Details) -> _Made:
+        if (key := repr(details)) not in made:
+            made[key] = convert(details)
+        return made[key]
+
+    return converted
+
+
+def rows_of(results: Mapping[int, Result]) -> list[tuple[Any, ...]]:
+    """Each is a `Row`."""
+    clean = _once_each(_cleaned_details)
+    return [(at, *_cleaned(each[:-1]), clean(each.evidence.to_json())) for at, each in results.items()]
 
 
 def results_in(rows: Iterable[Row]) -> dict[int, Result]:
-    return {row[0]: SentResult(*row[1:]).to_result() for row in rows}
+    read = _once_each(_evidence_of)
+    return {row[0]: Result._make((*_cleaned(row[1:-1]), read(row[-1]))) for row in rows}
 
 
 def files_to_send(packed: Iterable[str]) -> list[str]:
@@ -134,7 +154,7 @@ def by_digest(files: Iterable[str]) -> dict[str, str]:
 def with_contents(results: Mapping[int, Result], sent: Mapping[str, str]) -> dict[int, Result]:
     """Gives each result the files that it names, out of those `by_digest`."""
     joined = dict(results)
-    for at, result in results.items():
+    for at, result in results.items() if sent else ():
         named = (note.sha256 for note in result.evidence.files or ())
         if contents := {digest: sent[digest] for digest in named if digest in sent}:
             joined[at] = result.with_evidence(contents=contents)
