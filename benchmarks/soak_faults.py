@@ -106,8 +106,8 @@ class Site:
             faults[f"damage to a wheel on {where}"] = partial(_damage, hosts, "wheels", ["*.whl"])
         return faults
 
-    def _end(self, process: subprocess.Popen, number: int) -> None:
-        children, process.was_ended = descendants(process), True
+    def _end(self, process: subprocess.Popen, number: int) -> str:
+        children, process.was_ended, began = descendants(process), True, time.monotonic()
         process.send_signal(number)
         try:
             process.wait(STOP_SECONDS)
@@ -115,11 +115,13 @@ class Site:
             self.problems.append(f"{process.args[1]} ignored SIGTERM for {STOP_SECONDS} s; see {process.log}")
             process.kill()
             process.wait()
+        seconds = time.monotonic() - began
         for left in psutil.wait_procs(children, 20)[1]:
             with suppress(psutil.Error):
                 if left.status() != psutil.STATUS_ZOMBIE:
                     self.problems.append(f"{left.cmdline()} outlived its {process.args[1]}")
                     left.kill()
+        return f"it ended in {seconds:.1f} s, and its children in {time.monotonic() - began:.1f} s"
 
     def _fill(self, hosts: list[Cli], chance: random.Random) -> None:
         """Whatever is freed meanwhile is taken too."""

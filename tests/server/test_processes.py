@@ -9,14 +9,17 @@ from contextlib import closing
 import httpx2
 import psutil
 import psycopg
+from fastapi.testclient import TestClient
 
 from checks.things import CASES
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import create_token
 from opverdict_app.base.config import Config
+from opverdict_app.base.database import Database
 from opverdict_app.base.schema import open_database
 from opverdict_app.base.service import Service
 from opverdict_app.base.settings import Settings, sqlite_url
+from opverdict_app.server.app import create_app
 from opverdict_app.server.listening import listen
 from opverdict_app.server.web import web_processes
 from support.faults import faulty_section, processes_of, wait_until
@@ -78,3 +81,13 @@ def test_processes_and_services_share_the_work_and_leave_nothing_behind(cli, pos
     assert second.wait(60) == 128 + signal.SIGTERM
     wait_until(lambda: not processes_of(cli))
     assert (len(web_pids()), "Traceback" in cli.logs()) == (3, False)
+
+
+def test_a_web_process_that_has_no_connection_to_spare_answers_503(tmp_path, postgres_url):
+    open_database(postgres_url).close()
+    with closing(Database(postgres_url, connections=1)) as database:
+        database.engine.pool._timeout = 0.01
+        client = TestClient(create_app(Service(Settings(tmp_path, postgres_url), Config(), database)))
+        with database.read():
+            assert client.get("/api/v1/runs", headers={"Authorization": "Bearer any"}).status_code == 503
+            assert client.get("/healthz").status_code == 503

@@ -4,6 +4,7 @@ from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import RouteContext, iter_route_contexts
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette import types
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
@@ -58,7 +59,7 @@ class AccessControl:
                     receive = _replay(await limits.read_body(request, limit), receive)
             except HTTPException as error:
                 handler = errors.refused(request, error)
-            except DBAPIError as error:
+            except (DBAPIError, PoolTimeout) as error:
                 handler = errors.unavailable(request, error)
             except ClientDisconnect:
                 return

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 
 from opverdict.core.errors import NoRoom, OpverdictError
@@ -100,7 +101,7 @@ def _brief(text: object) -> str:
 def unavailable(request: Request, error: Exception) -> Response:
     """Raises what neither the database nor a disk explains."""
     fault = storage_fault(error) or (DAMAGED if request.app.state.database.is_damaged else None)
-    if not (fault or isinstance(error, DBAPIError)):
+    if not (fault or isinstance(error, DBAPIError | PoolTimeout)):
         raise error
     logger.error("%s", describe_failure(error))
     if not fault:
@@ -116,5 +117,5 @@ def install(app: FastAPI) -> None:
     app.exception_handler(HTTPException)(refused)
     app.exception_handler(OpverdictError)(impossible)
     app.exception_handler(RequestValidationError)(invalid)
-    for kind in (DBAPIError, NoRoom, OSError, ValueError):  # a damaged row may be any nonsense
+    for kind in (DBAPIError, PoolTimeout, NoRoom, OSError, ValueError):  # a damaged row may be any nonsense
         app.exception_handler(kind)(unavailable)
