@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, exists, or_, select
 
 from opverdict_app.base.database import Database, insert_missing
-from opverdict_app.base.projects import own_projects
+from opverdict_app.base.projects import limited_to, own_projects
+from opverdict_app.checks.store import pushed_digests
 from opverdict_app.checks.tables import checks, known_builds, pushed_suites, uploads
 from opverdict_app.runs.tables import packs, runs
 
@@ -20,6 +21,14 @@ def record_upload(database: Database, digest: str, owner: str | None) -> None:
             key = {"digest": digest, "project": owner}
             connection.execute(delete(uploads).filter_by(**key))
             insert_missing(connection, uploads, [{**key, "created_at": datetime.now(UTC)}])
+
+
+def withheld_suites(database: Database) -> set[str]:
+    """Those that have no project. One may bear a built-in name, and would be planned in that one's place."""
+    if own_projects() is None:
+        return set()
+    with limited_to(None), database.glance() as connection:
+        return set(pushed_digests(connection))
 
 
 def is_own(database: Database, digest: str) -> bool:

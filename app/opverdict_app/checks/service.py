@@ -19,9 +19,9 @@ from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
-from opverdict_app.base.projects import limited_to, own_projects, require_project
+from opverdict_app.base.projects import require_project
 from opverdict_app.base.service import Refused, Service
-from opverdict_app.checks.ownership import is_own
+from opverdict_app.checks.ownership import is_own, withheld_suites
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.superseding import is_of_a_push, superseded
 from opverdict_app.checks.store import (
@@ -70,10 +70,13 @@ def _queue(
     service: Service, request: CheckRequest, expectations: Sequence[Expectation], idempotency_key: str | None
 ) -> int:
     key, digest = identify(request, idempotency_key)
+    # Read first: to wait for a second connection with the lock on intake held could starve the pool.
+    missing, withheld = _missing_wheels(service, request), withheld_suites(service.database)
     with service.database.write() as connection:
         if earlier := repeated(connection, key, digest):
             return earlier
-        _refuse_unknown(service, connection, request)
+        _refuse_unknown(service, connection, request, withheld)
+        _refuse_wheels(missing)
         check_id = insert_check(
             connection,
             request,
@@ -123,7 +126,7 @@ def store_build(service: Service, request: BuildRequest) -> dict[str, list[str]]
     require_project(request.project)
     if not (request.packages or request.wheels):
         raise Refused(422, "a build needs packages or wheels")
-    _refuse_missing_wheels(service, request)
+    _refuse_wheels(_missing_wheels(service, request))
     with service.database.write() as connection:
         return record_commit(connection, request, request)
 
@@ -255,13 +258,12 @@ def repeated(connection: Connection, key: str | None, digest: str) -> int | None
     return earlier[0] if earlier else None
 
 
-def _refuse_unknown(service: Service, connection: Connection, request: CheckRequest) -> None:
+def _refuse_unknown(
+    service: Service, connection: Connection, request: CheckRequest, withheld: set[str]
+) -> None:
     pushed = pushed_digests(connection, request.project)
-    catalog, hidden = Catalog(service.settings.home, service.config.suites), set[str]()
-    if own_projects():
-        # A suite that has no project may bear a built-in name, and would be planned in that one's place.
-        with limited_to(None), service.database.glance() as whole:
-            hidden = pushed_digests(whole).keys() - {*pushed, *service.config.suites}
+    catalog = Catalog(service.settings.home, service.config.suites)
+    hidden = withheld - {*pushed, *service.config.suites}
     for suite in request.suites:
         if suite in hidden or (not catalog.is_name(suite) and suite not in pushed):
             valid = ", ".join(sorted({*BUILT_IN_SUITES, *service.config.suites, *pushed} - hidden))
@@ -271,7 +273,6 @@ def _refuse_unknown(service: Service, connection: Connection, request: CheckRequ
         allows_builds = reported[name] if name in reported else _allows_builds(service, name, reported)
         if (request.packages or request.wheels) and allows_builds is False:
             raise Refused(422, f"{name} does not test builds; set allow_builds = true in its definition")
-    _refuse_missing_wheels(service, request)
 
 
 def _allows_builds(service: Service, name: str, reported: Mapping[str, bool]) -> bool | None:
@@ -286,13 +287,14 @@ def _allows_builds(service: Service, name: str, reported: Mapping[str, bool]) ->
     return None if service.settings.broker_url else backend.allow_builds
 
 
-def _refuse_missing_wheels(service: Service, build: Build) -> None:
-    for digest in build.wheels:
-        if not (
-            is_own(service.database, digest)
-            and any((service.settings.home / "wheels" / digest).glob("*.whl"))
-        ):
-            raise Refused(422, f"no wheel with the digest {digest} has been uploaded")
+def _missing_wheels(service: Service, build: Build) -> list[str]:
+    folder = service.settings.home / "wheels"
+    return [e for e in build.wheels if not (is_own(service.database, e) and any((folder / e).glob("*.whl")))]
+
+
+def _refuse_wheels(missing: Sequence[str]) -> None:
+    if missing:
+        raise Refused(422, f"no wheel with the digest {missing[0]} has been uploaded")
 
 
 def _digest(content: object) -> str:
