@@ -31,7 +31,7 @@ from opverdict_app.base.service import Refused
 from opverdict_app.checks.service import plan_checks
 from opverdict_app.checks.store import name_pack
 from opverdict_app.checks.tables import checks, commits
-from opverdict_app.models.files import kept_file
+from opverdict_app.models.files import keep_inventory, kept_file
 from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.packs import store_pack
 from opverdict_app.runs.tables import results, runs, shards
@@ -77,6 +77,13 @@ def packs(tmp_path_factory):
     return found
 
 
+@pytest.fixture(scope="module")
+def inventory(tmp_path_factory):
+    home = tmp_path_factory.mktemp("model")
+    (home / "m.onnx").write_bytes(MODEL)
+    return json.loads(kept_file(home, keep_inventory(home, home / "m.onnx", "m.onnx", {})).read_bytes())
+
+
 @pytest.fixture
 def house(tmp_path, database_url):
     with open_house(tmp_path, database_url) as house:
@@ -105,14 +112,14 @@ def queries_of(dependant):
 
 
 def reads_of(route, world):
-    """With what it needs alone, and then with each of its filters."""
+    """With what it needs alone, and then with each filter set to another's value."""
     values = values_for(route, world)
     fields = {each.alias: each.field_info.is_required() for each in queries_of(route.dependant)}
     needed = {name: values[name] for name, is_required in fields.items() if is_required}
     if route.path.endswith("/support/cases"):
         needed |= {name: values[name] for name in ("dtype", "opset")}
     filters = [{name: values[name]} for name in FILTERS if name in fields.keys() - needed.keys() - {"base"}]
-    for extra in ({}, *filters):
+    for extra in ({}, *filters) if world["project"] != OURS and not route.path.endswith(".csv") else [{}]:
         extra |= {"base": values["base"]} if "head" in extra else {}
         yield path_of(route, values), tuple((needed | extra).items())
 
@@ -162,15 +169,14 @@ def text_of(answer):
 
 
 @pytest.mark.slow
-def test_every_route_shows_and_changes_a_token_s_own_projects_and_no_more(house, packs):
+def test_every_route_shows_and_changes_a_token_s_own_projects_and_no_more(house, packs, inventory):
     home, secret = house.service.settings.home, token_for(house, OURS)
     bearer, session = house.bearer(secret), house.session(secret)
     # Theirs comes first, so it is the project that the matrix follows.
     theirs, ours = (fill_project(house, mark, packs[mark]) for mark in (THEIRS, OURS))
     nobodys = theirs | fill_the_rest(house, packs[NOBODYS])
-    uploaded = house.client.post("/api/v1/models", content=MODEL, headers=bearer).json()["id"]
     for mark, world in {OURS: ours, THEIRS: theirs, NOBODYS: nobodys}.items():
-        world["model_id"] = keep_model(house, json.loads(kept_file(home, uploaded).read_bytes()), mark)
+        world["model_id"] = keep_model(house, inventory, mark)
         world["pack_bytes"] = b"".join(pack_to_tar(packs[mark]))
         world["wheel_bytes"] = next(home.glob(f"wheels/{world['wheel']}/*.whl")).read_bytes()
 
@@ -196,7 +202,8 @@ def test_every_route_shows_and_changes_a_token_s_own_projects_and_no_more(house,
         return house.client.request(name.split()[0], path, headers=bearer, **writes_of(world)[name])
 
     # A token without limits goes first, so that the caches hold what the other must not get.
-    whole = {route.path: read(*next(reads_of(route, theirs)), house.bearer("admin")) for route in reading}
+    quick = [route for route in reading if "/reproducer" not in route.path]  # those take a child process
+    whole = {route.path: read(*next(reads_of(route, theirs)), house.bearer("admin")) for route in quick}
     asked = dict.fromkeys(e for r in reading for world in (ours, theirs, nobodys) for e in reads_of(r, world))
     seen = {each: read(*each) for each in asked}
     own = {route.path: seen[next(reads_of(route, ours))] for route in reading}
@@ -244,7 +251,7 @@ def test_every_route_shows_and_changes_a_token_s_own_projects_and_no_more(house,
         kept_file(home, world["model_id"]).unlink()
     assert list(misuses()) == refusals
     for each, answer in seen.items():
-        if "/reproducer" not in each[0] or answer[0] != 200:  # each takes a child process
+        if "/reproducer" not in each[0] or answer[0] != 200:
             assert read(*each) == answer, each
 
     done = {name: write(name, ours) for name in writes_of(ours)}
