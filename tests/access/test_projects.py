@@ -35,6 +35,7 @@ from opverdict_app.models.files import keep_inventory, kept_file
 from opverdict_app.models.orders import fill_orders
 from opverdict_app.runs.packs import store_pack
 from opverdict_app.runs.tables import results, runs, shards
+from opverdict_app.upkeep.retention import cutoff_of, removals
 from support.checked import CheckedHistory
 from support.house import address, open_house
 
@@ -322,6 +323,13 @@ def test_a_name_or_a_file_that_projects_share_gives_each_its_own(house, packs):
     newest = call(ours, "GET", "/runs").json()["runs"][0]
     assert (newest["selection"], newest["build"]) == ({"model": "model.onnx"}, {"packages": [OURS]})
     assert call(ours, "GET", f"/models/{model}").json()["is_running"]
+
+    # Once the records of uploads are pruned, a project keeps what its checks name.
+    for removal in removals(house.service.settings.home, database, cutoff_of(-1)):
+        if removal.kind == "upload record":
+            removal.remove()
+    assert call(ours, "GET", place).json() == {"is_stored": True}
+    assert call(ours, "GET", f"/models/{model}").status_code == 404
 
 
 def test_code_that_forgets_the_projects_is_limited_all_the_same(house):
