@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -27,7 +28,7 @@ from opverdict_app.upkeep.health import SCAN_SECONDS, DamageScan
 from opverdict_app.upkeep.retention import prune_in_background, tidy_in_background
 
 _log = logging.getLogger(__name__)
-_STOP_SECONDS = 10  # for each job to finish what it is doing
+_STOP_SECONDS = 10  # for the jobs to finish what they are doing
 
 
 class BackgroundJob(NamedTuple):
@@ -73,8 +74,9 @@ def running_jobs(service: Service, jobs: Sequence[BackgroundJob]) -> Iterator[No
     finally:
         service.stopping.set()
         service.wake()
+        deadline = time.monotonic() + _STOP_SECONDS
         for thread in threads:
-            thread.join(_STOP_SECONDS)
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def _repeat(service: Service, job: BackgroundJob) -> None:
