@@ -11,12 +11,13 @@ export ORT_DISABLE_TELEMETRY := 1
 # Without cached bytecode, each of the many processes that tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test test-slow lint format findings schemas setup constraints check-python has-uv
+.PHONY: help run test test-slow test-image lint format findings schemas setup constraints check-python has-uv
 
 help:
 	@echo "make run          start the dashboard and fill it with real runs (ARGS='--port 9000')"
 	@echo "make test         run the quick tests (ARGS='tests/core -k nan')"
 	@echo "make test-slow    run the rest, which need servers, a browser, other runtimes or a package index"
+	@echo "make test-image   build the image, and take checks, a restore and an upgrade through Docker Compose"
 	@echo "make lint         check style, types and the layers of imports"
 	@echo "make format       apply ruff's fixes and formatting"
 	@echo "make findings     rewrite docs/findings.md from the generated suite's reviews"
@@ -32,6 +33,9 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow $(ARGS)
+
+test-image: setup
+	$(BIN)/pytest tests/image $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,15 +10,16 @@ x-service: &service
 x-opverdict: &opverdict
   <<: *service
   build: .
-  init: true
+  init: false  # Docker's would show its secrets to a build under test; opverdict reaps orphans itself
   cap_drop: [ALL]
-  configs:
-    - source: opverdict
-      target: /etc/opverdict.toml
+
+x-config: &config ./config:/etc/opverdict:ro,z
 
 x-environment: &environment
   OPVERDICT_HOME: /data
-  OPVERDICT_CONFIG: /etc/opverdict.toml
+  OPVERDICT_CONFIG: /etc/opverdict/opverdict.toml
+  OPVERDICT_PUBLIC_URL: ${OPVERDICT_PUBLIC_URL:-}
+  OPVERDICT_KEEP_DAYS: ${OPVERDICT_KEEP_DAYS:-}
   OPVERDICT_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
   OPVERDICT_LOG_LEVEL: ${OPVERDICT_LOG_LEVEL:-info}
 
@@ -31,8 +32,8 @@ x-worker: &worker
     OPVERDICT_TOKEN: ${OPVERDICT_WORKER_TOKEN:-}
   stop_grace_period: 30s
   healthcheck:
-    # Not in the volume, which the replicas of a worker share.
-    test: [CMD, python, -c, "import os, time; assert time.time() - os.path.getmtime('/tmp/heartbeat') < 30"]
+    # `env -i` drops the secrets. The file is not in the volume, which the replicas of a worker share.
+    test: [CMD, env, -i, /bin/sh, -c, "/usr/bin/find /tmp/heartbeat -newermt '30 seconds ago' | /bin/grep -q ."]
     interval: 10s
     start_period: 60s
   depends_on:
@@ -72,11 +73,13 @@ services:
   web:
     <<: *opverdict
     command: [opverdict, serve, --host, 0.0.0.0, --port, "8000"]
+    env_file: [{path: .env, required: false}]  # for the secrets of alerts, which no other container gets
     environment:
       <<: *environment
+      OPVERDICT_WORKER_TOKEN: ""
       OPVERDICT_DATABASE_URL: postgresql://opverdict:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/opverdict
     ports: ["${OPVERDICT_LISTEN:-127.0.0.1:8000}:8000"]
-    volumes: ["web:/data"]
+    volumes: ["web:/data", *config]
     networks: [default, database]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
@@ -89,25 +92,18 @@ services:
   worker:
     <<: *worker
     command: [opverdict, worker, -e, cpu, -e, reference, --heartbeat-file, /tmp/heartbeat]
-    volumes: ["worker:/data"]
+    volumes: ["worker:/data", *config]
 
   gpu-worker:
     <<: *worker
     profiles: [gpu]
     command: [opverdict, worker, -e, cuda, --heartbeat-file, /tmp/heartbeat]
-    volumes: ["gpu-worker:/data"]
+    volumes: ["gpu-worker:/data", *config]
     deploy:
       resources:
         reservations:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
-
-configs:
-  opverdict:
-    content: |
-      [service]
-      url = "${OPVERDICT_PUBLIC_URL:-http://localhost:8000}"
-      keep_days = ${OPVERDICT_KEEP_DAYS:-90}
 
 networks:
   default:

@@ -72,3 +72,32 @@ def test_an_edited_file_is_read_or_refused_by_name(read, start, length, insertio
     except OpverdictError as error:
         outcome = str(error)
     assert "opverdict.toml" in outcome if isinstance(outcome, str) else len(outcome.backends) <= 1
+
+
+@pytest.mark.parametrize(
+    ("written", "variables", "outcome"),
+    [
+        (None, {"KEEP_DAYS": "0", "PUBLIC_URL": "https://a.example"}, (0, "https://a.example")),
+        ("public = true", {"KEEP_DAYS": " 0"}, (0, None)),
+        ("keep_days = 0", {"KEEP_DAYS": "", "PUBLIC_URL": ""}, (0, None)),
+        ("keep_days = 7", {"KEEP_DAYS": "7"}, (7, None)),
+        ("keep_days = 0", {"KEEP_DAYS": "90"}, "service.keep_days differs from OPVERDICT_KEEP_DAYS"),
+        ("keep_days = 90", {"KEEP_DAYS": "0"}, "service.keep_days differs from OPVERDICT_KEEP_DAYS"),
+        ("", {"KEEP_DAYS": "never"}, "OPVERDICT_KEEP_DAYS must be a whole number from 0 to 36,500"),
+        ("", {"PUBLIC_URL": "a.example"}, "OPVERDICT_PUBLIC_URL: url must start with"),
+    ],
+)
+def test_variables_add_to_the_service_table_and_never_overrule_it(
+    tmp_path, monkeypatch, written, variables, outcome
+):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"HOME": ".", "CONFIG": "", "KEEP_DAYS": "", "PUBLIC_URL": "", **variables}.items():
+        monkeypatch.setenv(f"OPVERDICT_{name}", value)
+    if written is not None:
+        (tmp_path / "opverdict.toml").write_text(f"[service]\n{written}")
+    if isinstance(outcome, str):
+        with pytest.raises(OpverdictError, match=outcome):
+            load_config(Settings.from_environment())
+    else:
+        service = load_config(Settings.from_environment()).service
+        assert (service.keep_days, service.url) == outcome

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,8 +13,8 @@ from opverdict_app.cli.logs import LineFormatter
 from opverdict_app.fleet.store import record_status
 from opverdict_app.fleet.tables import workers
 from opverdict_app.runs.lifecycle import claim_shard
-from upkeep.composed import ROOT
 
+ROOT = Path(__file__).parents[2]
 AWKWARD = 'a"<b>\\'
 
 

@@ -1,10 +1,12 @@
 """The configuration, as the rest of the app uses it. Plain dataclasses, since Pydantic is slow to import."""
 
 import re
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from opverdict.backends.definition import Backend
+from opverdict.core.errors import OpverdictError
 from opverdict.process.secrecy import withhold
 from opverdict.suites.catalog import SuiteDefinition
 from opverdict_app.base.settings import Settings
@@ -101,7 +103,7 @@ class Config:
 
 def load_config(settings: Settings) -> Config:
     if settings.config_path is None:
-        return Config()
+        return Config(service=_with_variables(ServiceOptions(), {}, settings))
     from opverdict_app.base.config_file import ConfigFile  # Pydantic is slow to import
     from opverdict_app.base.toml import read_toml
 
@@ -110,8 +112,26 @@ def load_config(settings: Settings) -> Config:
     return Config(
         {backend.name: backend for name, table in file.backends.items() for backend in table.backends(name)},
         {name: SuiteDefinition(table.path, table.python, table.timed) for name, table in file.suites.items()},
-        file.service,
+        _with_variables(file.service, file.written_service, settings),
         file.projects,
         file.alerts,
         expectations=Path(file.expectations) if file.expectations else None,
     )
+
+
+def _with_variables(options: ServiceOptions, written: dict[str, Any], settings: Settings) -> ServiceOptions:
+    """Neither the file nor a variable overrules the other, since the shorter `keep_days` deletes history."""
+    variables: dict[str, tuple[str, Any]] = {
+        "url": ("OPVERDICT_PUBLIC_URL", settings.public_url),
+        "keep_days": ("OPVERDICT_KEEP_DAYS", settings.keep_days),
+    }
+    for key, (variable, value) in variables.items():
+        if value is None:
+            continue
+        if key in written and getattr(options, key) != value:
+            raise OpverdictError(f"{settings.config_path}: service.{key} differs from {variable}; remove one")
+        try:
+            options = replace(options, **{key: value})
+        except ValueError as error:
+            raise OpverdictError(f"{variable}: {error}") from None
+    return options

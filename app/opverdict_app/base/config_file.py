@@ -238,6 +238,7 @@ class ConfigFile(TomlTable):
     backends: dict[Name, BackendSection] = {}
     suites: dict[Name, SuiteSection] = {}
     service: ServiceOptions = ServiceOptions()
+    written_service: Any = Field({}, validation_alias="service")  # without the defaults
     projects: dict[str, ProjectOptions] = {}
     alerts: AlertOptions = AlertOptions()
 

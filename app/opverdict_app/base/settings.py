@@ -17,6 +17,8 @@ class Settings:
     config_path: Path | None = None
     broker_url: str | None = None
     lease_seconds: int | None = None  # on a worker's shard, in place of the usual
+    public_url: str | None = None  # this and the next stand for keys under [service]
+    keep_days: int | None = None
 
     @property
     def has_database(self) -> bool:
@@ -36,7 +38,9 @@ class Settings:
             os.environ.get("OPVERDICT_DATABASE_URL") or sqlite_url(home),
             _config_path(),
             os.environ.get("OPVERDICT_BROKER_URL") or None,
-            lease_seconds=_lease_seconds(),
+            lease_seconds=_whole_number("OPVERDICT_LEASE_SECONDS", 1, 999),
+            public_url=os.environ.get("OPVERDICT_PUBLIC_URL", "").strip() or None,
+            keep_days=_whole_number("OPVERDICT_KEEP_DAYS", 0, 36_500),
         )
 
 
@@ -46,10 +50,10 @@ def sqlite_url(home: Path) -> str:
     return f"sqlite:///{quote(str(home / 'opverdict.sqlite3'))}"
 
 
-def _lease_seconds() -> int | None:
-    text = os.environ.get("OPVERDICT_LEASE_SECONDS", "").strip()
-    if text and not (text.isdecimal() and len(text) <= 3 and int(text)):
-        raise OpverdictError("OPVERDICT_LEASE_SECONDS must be a whole number from 1 to 999")
+def _whole_number(variable: str, least: int, most: int) -> int | None:
+    text = os.environ.get(variable, "").strip()
+    if text and not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
+        raise OpverdictError(f"{variable} must be a whole number from {least} to {most:,}")
     return int(text) if text else None
 
 

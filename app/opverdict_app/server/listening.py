@@ -1,6 +1,5 @@
 """Runs the web app beside whatever the command does."""
 
-import re
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -39,7 +38,7 @@ def _invite(service: Service, listens_on_loopback: bool) -> None:
     is_open = options.public or Exposure(options, listens_on_loopback).is_personal(database)
     if is_open and not has_own_suites(service):
         return
-    address = options.url or re.sub(r"//(0\.0\.0\.0|\[::\]):", "//localhost:", service.address)
+    address = options.url or service.address
     typer.echo("Only those who sign in see models' weights." if is_open else "Reading needs a token.")
     typer.echo(f"{invitation(database, address)}\nFor another link, run: opverdict token link")
 
@@ -57,7 +56,8 @@ def serving(
     The jobs run here alone, however many web processes there are. Each of those calls `prepare` first.
     """
     host, port = listener.getsockname()[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    name = "localhost" if host in ("0.0.0.0", "::") else host  # no browser opens those
+    url = f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
     service = Service(settings, load_config(settings), database, address=url)
     claim_folder(database, settings.home)
     jobs = jobs_of(service)  # a destination that cannot be used stops it here
@@ -67,7 +67,8 @@ def serving(
         if processes == 1
         else web_processes(service, listener, processes, prepare),
     ):
-        typer.echo(f"Dashboard: {url}")
+        public = service.config.service.url
+        typer.echo(f"Dashboard: {public} (served at {url})" if public else f"Dashboard: {url}")
         _invite(service, is_loopback(host))
         with running_jobs(service, jobs):
             yield url
