@@ -2,10 +2,12 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
+from sqlalchemy import update
 
 from opverdict.core.case import Case, Tolerance
 from opverdict.core.evidence import Evidence
@@ -21,19 +23,21 @@ from opverdict_app.publish.static_copy.site import publish
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.lifecycle import claim_shard, complete_shard, create_run, start_run
 from opverdict_app.runs.packs import store_pack
+from opverdict_app.runs.tables import runs
 from opverdict_app.runs.weights import has_own_suites
 from support.house import address, open_house
 from support.text_models import case_of, parse
 
 WEIGHT = "7351.5"
 WEIGHTED = f"g (float[2] x) => (float[2] y) <float[2] w = {{{WEIGHT}, 2}}> {{ y = Mul(x, w) }}"
-PLAIN = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
+PLAIN = "g (float[n] x) => (float[n] y) { y = Neg(x) }"
 DOWNLOADS = ("/api/v1/reproducer", "/api/v1/reproducer.md", "/api/v1/case/file")
 
 
-def failed_run(house, suite, graph):
+def failed_run(house, suite, graph, *, size=2, check=None, rounding=None):
     """Its graph, expected values, answer, log and kept file each tell the weight."""
-    case, info = case_of(parse(graph), {"x": np.ones(2, np.float32)})
+    case, info = case_of(parse(graph), {"x": np.ones(size, np.float32)})
+    case = replace(case, rounding=rounding)
     packs = PackCache(house.service.settings.home)
     write_pack(packs.folder / "draft", [(info, case)], {})
     answer = keep_answer(case, 0, [from_numpy(np.float32([WEIGHT, 0]))])
@@ -43,6 +47,7 @@ def failed_run(house, suite, graph):
         run = create_run(
             connection, "cpu", suite, store_pack(connection, packs.adopt(packs.folder / "draft")), [0]
         )
+        connection.execute(update(runs).filter_by(id=run).values(check_id=check))
         start_run(connection, run, {"runtime": "cpu"})
         complete_shard(connection, claim_shard(connection, run, "host"), {0: result})
     return {"run": run, "name": "case", "file": "net.c"}, answer["outputs"][0]["base64"]
@@ -87,18 +92,26 @@ def test_the_owner_of_a_fresh_service_gets_the_reproducer_by_a_link(cli):
         assert house.client.get("/runs").status_code == 401
 
 
-def test_only_cases_that_may_hold_weights_are_withheld(tmp_path):
-    with open_house(tmp_path, public=True) as house:
+def status(house, *arguments, **options):
+    query, _ = failed_run(house, *arguments, **options)
+    return house.client.get("/api/v1/case/file", params=query).status_code
 
-        def status(suite, graph):
-            return house.client.get(
-                "/api/v1/case/file", params=failed_run(house, suite, graph)[0]
-            ).status_code
 
-        assert {status(suite, WEIGHTED) for suite in ("onnx", "graphs@7", "model:signatures")} == {200}
+def test_the_owner_is_refused_only_cases_that_may_hold_weights(tmp_path):
+    with open_house(tmp_path, on_loopback=True, scopes=()) as house:
+        assert {status(house, suite, WEIGHTED) for suite in ("onnx", "graphs@7", "model:signatures")} == {200}
         assert not has_own_suites(house.service)
-        assert (status("own.py", PLAIN), status("model:net.onnx#1", PLAIN)) == (200, 401)
+        assert [status(house, "own.py", PLAIN, size=size) for size in (64, 65)] == [200, 401]
+        assert (status(house, "own.py", WEIGHTED), status(house, "model:net.onnx#1", PLAIN)) == (401, 401)
         assert has_own_suites(house.service)
+
+
+def test_a_visitor_gets_no_case_of_a_user_s_suite_whatever_it_is_called(tmp_path):
+    with open_house(tmp_path, public=True) as house:
+        check = house.new_check()
+
+        assert (status(house, "own.py", PLAIN), status(house, "ml", PLAIN, check=check)) == (401, 401)
+        assert status(house, "ml", WEIGHTED, check=check, rounding=Tolerance()) == 200
 
 
 @pytest.mark.parametrize(

@@ -241,10 +241,11 @@ def test_a_visitor_of_a_public_service_gets_no_source(own, tmp_path):
         "[service]\npublic = true\n" + CONFIG.replace("compiler.py", str(own.cwd / "compiler.py"))
     )
     url = own.listen(env={"OPVERDICT_CONFIG": str(tmp_path / "public.toml")})
+    _, report = own.run_json("onnx", "-e", "own", "-j", "1", "-n", "test_abs")  # a visitor gets no own case
 
     def has_source(**headers):
         asked = {
-            "params": {"run": 1, "name": "wrong"},
+            "params": {"run": report["runs"][0]["id"], "name": "test_abs"},
             "headers": headers,
         }
         archive = httpx2.get(f"{url}/api/v1/reproducer", **asked, timeout=60).content

@@ -1,11 +1,13 @@
 """Which cases hold a user's weights, and so show their values only to those with a token."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from fastapi import Request
 from sqlalchemy import select
 
-from opverdict.core.case import CaseInfo
+from opverdict.core.case import Case, CaseInfo
+from opverdict.core.kept_answer import tensors_in
 from opverdict.core.result import Result
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.graph_summary import has_weights
@@ -18,6 +20,7 @@ from opverdict_app.runs.tables import runs
 
 # An output may be a weight itself, and a compiler prints its constants.
 _TELLING = ("answer", "log")
+_SMALL_INPUT = 64  # elements; nothing tells a larger input from a weight that is fed as one
 
 
 def _is_made_up(service: Service, suite: str) -> bool:
@@ -34,12 +37,21 @@ def has_own_suites(service: Service) -> bool:
 
 
 def is_withheld(request: Request, service: Service, run: Run, infos: Sequence[CaseInfo], at: int) -> bool:
-    if caller_of(request).token or _is_made_up(service, run.suite):
+    is_made_up = _is_made_up(service, run.suite)
+    if caller_of(request).token or (is_made_up and run.check_id is None):
         return False
     if run.suite.startswith(MODEL_SUITES):  # whose inputs and intermediate values tell of the weights too
-        return True
+        return not is_made_up
     case = find_case(PackCache(service.settings.home).folder / run.pack_digest, infos, at)
-    return case is None or has_weights(case)
+    # A check's sender may call its own suite by a built-in name. Only built-in cases have a rounding.
+    if is_made_up and (case is None or case.rounding):
+        return False
+    return service.config.service.public or case is None or has_weights(case) or _has_large_input(case)
+
+
+def _has_large_input(case: Case) -> bool:
+    inputs = (value for data in case.data_sets for value in data.inputs.values())
+    return any(math.prod(each.shape) > _SMALL_INPUT for value in inputs for _, each in tensors_in("", value))
 
 
 def without_values(result: Result) -> Result:
