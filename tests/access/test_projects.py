@@ -32,7 +32,8 @@ from opverdict_app.checks.service import plan_checks
 from opverdict_app.checks.store import name_pack
 from opverdict_app.checks.tables import checks, commits
 from opverdict_app.models.files import keep_inventory, kept_file
-from opverdict_app.models.orders import fill_orders
+from opverdict_app.models.orders import fill_orders, place_order
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import store_pack
 from opverdict_app.runs.tables import results, runs, shards
 from opverdict_app.upkeep.retention import cutoff_of, removals
@@ -318,6 +319,10 @@ def test_a_name_or_a_file_that_projects_share_gives_each_its_own(house, packs):
         with database.write() as connection:
             connection.execute(update(runs).filter_by(id=run).values(build={"packages": [mark]}))
     model = call(ours, "POST", "/models", content=MODEL).json()["id"]
+    # Others have ordered the same model first. That neither stands in for our order, nor takes it down.
+    with limited_to([THEIRS]):
+        place_order(house.service, Focus(), model, ["toy"])
+    assert not call(ours, "GET", f"/models/{model}").json()["is_running"]
     call(ours, "POST", f"/models/{model}/runs", params={"backend": "toy"}).raise_for_status()
     fill_orders(house.service)
     newest = call(ours, "GET", "/runs").json()["runs"][0]

@@ -17,7 +17,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.core.text import printable, shorten
 from opverdict.process.locks import locked
 from opverdict.process.room import require_room
-from opverdict_app.base.projects import limited_to, owner_for
+from opverdict_app.base.projects import limited_to, own_projects, owner_for
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.fleet.store import reported_backends
 from opverdict_app.models.checking import check_model, speaking_runs
@@ -76,7 +76,10 @@ def place_order(service: Service, focus: Focus, model_id: str, backends: Sequenc
 
 
 def order_state(home: Path, model_id: str) -> OrderState:
-    backends, failure = [name for name, *_ in _wishes(kept_file(home, model_id, _ORDER))], None
+    """Projects that upload the same model share its id, and one's order makes no run for another."""
+    own, wishes = own_projects(), _wishes(kept_file(home, model_id, _ORDER))
+    backends = [name for name, _, _, *owner in wishes if own is None or set(owner) & set(own)]
+    failure = None
     with contextlib.suppress(FileNotFoundError):
         failure = kept_file(home, model_id, _FAILURE).read_bytes().decode()
     return OrderState(backends, failure)
@@ -96,15 +99,15 @@ def fill_orders(service: Service) -> None:
     for file in sorted(home.glob(f"models/*{_ORDER}")):
         with locked(file.with_name("filling.lock"), service.stopping.is_set):
             wishes = _wishes(file)
-            try:
-                for project, branch, *owner in dict.fromkeys(tuple(place) for _, *place in wishes):
-                    backends = [name for name, *place in wishes if place == [project, branch, *owner]]
-                    focus = Focus(service.config.projects, project, branch)
+            for project, branch, *owner in dict.fromkeys(tuple(place) for _, *place in wishes):
+                backends = [name for name, *place in wishes if place == [project, branch, *owner]]
+                focus = Focus(service.config.projects, project, branch)
+                try:
                     with limited_to(owner or None):  # or another project's build could be tested for it
                         _queue_runs(service, file.stem, focus, backends)
-            except OpverdictError as error:
-                require_room(home)  # or it waits for some
-                write_whole(kept_file(home, file.stem, _FAILURE), printable(shorten(str(error))).encode())
+                except OpverdictError as error:
+                    require_room(home)  # or it waits for some
+                    write_whole(kept_file(home, file.stem, _FAILURE), printable(shorten(str(error))).encode())
             with locked(file.with_name("orders.lock")):
                 if _wishes(file) == wishes:  # else it has grown, and is looked at again
                     file.unlink(missing_ok=True)
