@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
-from soak_faults import Site, descendants
-from soak_projects import CASES, PLANTED_CASE, Project
+from soak_faults import Harm, Site, descendants
+from soak_projects import CASES, PLANTED_CASE, Attempt, Project
 
 from support.receivers import Receiver
 
@@ -62,6 +62,11 @@ def audit(
         "no alert is false, lost or doubled": _alerts(site, projects, sink),
         "nothing dies, lingers or answers 500": _conduct(site, projects),
     }
+    parts["every kind of fault finds its mark"] = (
+        f"{kind} was tried {n} times, and never happened"
+        for kind, n in Counter(site.missed).items()
+        if n > 1 and kind not in kinds
+    )
     levels = list(_levels(samples, began, ended))
     if ended - began >= LEAST_MINUTES * 60:
         parts["memory and disk level off"] = iter(levels)
@@ -116,21 +121,35 @@ def _rows(site: Site, projects: Sequence[Project]) -> Iterator[str]:
 
 
 def _verdicts(site: Site, project: Project) -> Iterator[str]:
-    spoiling = [harm for harm in site.harms if harm.kind.startswith(("full disk", "damage"))]
     for number, commit in enumerate(project.commits):
         for attempt in commit.attempts:
             name = f"check {attempt.id} of {project.name} at {commit.name}"
             if attempt.conclusion == "broken":
                 # Damage can lie unnoticed, in a file that the check before this one had read already.
                 since = project.commits[max(0, number - 1)].attempts[-1 if number else 0].began
-                if not any(since <= harm.ended and harm.began <= attempt.ended for harm in spoiling):
-                    yield f"{name} is broken with no full disk or damage: {attempt.document['reason']}"
+                if not any(_explains(harm, project, attempt, since) for harm in site.harms):
+                    yield f"{name} is broken, and no fault explains it: {attempt.document['reason']}"
             elif attempt.conclusion:
                 found = attempt.conclusion, [each["case"] for each in attempt.document["regressions"]]
                 if found != (("failure", [PLANTED_CASE]) if commit.is_planted else ("success", [])):
                     yield f"{name} is {found}, with {'a' if commit.is_planted else 'no'} regression planted"
                 elif failures := attempt.document["new_failures"]:
                     yield f"{name} has failures of cases that work: {[each['case'] for each in failures]}"
+                elif (wrong := attempt.document["runs"][0]["counts"].get("wrong", 0)) != commit.is_planted:
+                    yield f"{name} has {wrong} wrong results"
+
+
+def _explains(harm: Harm, project: Project, attempt: Attempt, since: float) -> bool:
+    """Only a full disk and the loss of an only copy may break a check, and its reason must say so."""
+    reason = attempt.document["reason"]
+    if harm.began > attempt.ended:
+        return False
+    if harm.kind.startswith("full disk"):
+        return attempt.began <= harm.ended and ("is full" in reason or "ran out of room" in reason)
+    # A configured suite's pack is built again.
+    if harm.kind.startswith("damage") and harm.kind.endswith("the service") and project.name != "configured":
+        return since <= harm.ended and harm.detail.split("/")[1] in reason
+    return False
 
 
 def _alerts(site: Site, projects: Sequence[Project], sink: Receiver) -> Iterator[str]:
@@ -166,6 +185,8 @@ def _conduct(site: Site, projects: Sequence[Project]) -> Iterator[str]:
     logs = [log.read_text() for log in site.fleet.host.folder.parent.glob("host-*/*.log")]
     lines, tracebacks = (sum(log.count(mark) for log in logs) for mark in ("\n", "Traceback"))
     print(f"Logs: {lines:,} lines, {tracebacks} tracebacks")
+    if count := sum(log.count("(HTTP 500)") for log in logs):
+        yield f"the workers logged {count} answers of 500"
 
 
 def _levels(samples: Sequence[Sample], began: float, ended: float) -> Iterator[str]:

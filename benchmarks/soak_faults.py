@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -28,6 +27,7 @@ class Harm(NamedTuple):
     kind: str
     began: float
     ended: float
+    detail: str  # of damage, it begins with the file's path in the data folder
 
 
 def descendants(process: subprocess.Popen, mark: str = "") -> list[psutil.Process]:
@@ -45,6 +45,7 @@ class Site:
         self.fleet, self.hosts = fleet, hosts
         self.workers: dict[int, subprocess.Popen] = {}  # by the number of their host
         self.harms: list[Harm] = []
+        self.missed: list[str] = []  # the kinds that found nothing to harm
         self.problems: list[str] = []
         self.is_filling = False
         self._deck: list[tuple[str, Callable[[random.Random], str | None]]] = []
@@ -58,7 +59,9 @@ class Site:
             if process and process.poll() is not None and not hasattr(process, "was_ended"):
                 self.problems.append(f"{name} exited by itself with {process.returncode}; see {process.log}")
         if self.fleet.web is None or self.fleet.web.poll() is not None:
+            began = time.monotonic()
             self.fleet.start_web("--processes", 2)
+            note(f"  the service started in {time.monotonic() - began:.1f} s")
         for number, host in enumerate(self.hosts):
             if number not in self.workers or self.workers[number].poll() is not None:
                 self.workers[number] = self.fleet.start_worker("cpu", "toy", host=host, wait=False)
@@ -77,8 +80,10 @@ class Site:
         began = time.monotonic()
         if detail := harm(random.Random(chance.random())):
             note(f"  {detail}")
-        if detail != _MISSED:
-            self.harms.append(Harm(kind, began, time.monotonic()))
+        if detail == _MISSED:
+            self.missed.append(kind)
+        else:
+            self.harms.append(Harm(kind, began, time.monotonic(), detail or ""))
         self.revive()
 
     def _faults(self) -> dict[str, Callable[[random.Random], str | None]]:
@@ -137,6 +142,7 @@ class Site:
 
 
 _MISSED = "there was none"
+_NAMED_BY_HASH = "*" + "[0-9a-f]" * 20  # unlike the folders of locks, records and drafts
 _RUNTIME_FILES = [
     "lib/*/site-packages/toy_runtime.py",
     "lib/*/site-packages/numpy/_core/_multiarray_umath.*.so",
@@ -164,7 +170,8 @@ def _damage(hosts: list[Cli], kind: str, patterns: list[str], chance: random.Ran
     """In place, as a bad disk would, and among the newest, which are yet to be used."""
     for _ in range(20):
         with suppress(FileNotFoundError, IndexError):  # removed meanwhile, or none yet
-            folders = [each for each in (chance.choice(hosts).home / kind).glob("*") if each.is_dir()]
+            home = chance.choice(hosts).home
+            folders = [each for each in home.glob(f"{kind}/{_NAMED_BY_HASH}") if each.is_dir()]
             folder = chance.choice(sorted(folders, key=os.path.getmtime)[-3 if kind == "packs" else -2 :])
             files = [file for pattern in patterns for file in folder.glob(pattern) if file.is_file()]
             file = chance.choice(sorted(each for each in files if each.stat().st_size))
@@ -185,5 +192,5 @@ def _damage(hosts: list[Cli], kind: str, patterns: list[str], chance: random.Ran
             with file.open("r+b") as opened:
                 opened.write(spoilt)
                 opened.truncate()
-            return f"{Path(*file.parts[-file.parts[::-1].index(kind) - 4 :])} {way}"
+            return f"{file.relative_to(home)} {way}, on {home.parents[1].name}"
     return _MISSED

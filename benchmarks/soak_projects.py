@@ -159,6 +159,8 @@ class Project:
             pushed = self._fleet.host(
                 "suite", "push", self._folder / self._suite, "--as", self._suite, env=job
             )
+            if "(HTTP 500)" in pushed.stderr:
+                self.server_errors.append(pushed.stderr[-200:])
             if pushed.returncode:
                 raise ConnectionError(pushed.stderr)
 
