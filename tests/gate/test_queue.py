@@ -1,5 +1,6 @@
 """Superseding, what workers are offered, and what a check waits for, on both databases."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,16 +11,18 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from opverdict.fleet.protocol import ServedBackend, WorkerStatus
+from opverdict.suites.catalog import Catalog
 from opverdict_app.alerts.announcing import announce_checks
 from opverdict_app.alerts.tables import deliveries
 from opverdict_app.base.config import AlertOptions, GitHubOptions
 from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.rules.superseding import superseded
-from opverdict_app.checks.service import plan_checks
+from opverdict_app.checks.service import Planner, plan_checks
 from opverdict_app.checks.store import get_check
 from opverdict_app.checks.waiting import waits_of_checks
 from opverdict_app.fleet import recovery
 from opverdict_app.gate.conclusion import conclude_checks
+from support.faults import wait_until
 
 REQUEST = {"branch": "topic", "pull_request": 7}
 
@@ -145,6 +148,24 @@ def test_a_long_queue_hides_no_other_project_priority_or_suite(project):
         True,
         False,
     )
+
+
+def test_a_suite_that_is_slow_to_build_holds_up_no_other_and_a_timed_one_has_short_shards(
+    project, monkeypatch
+):
+    project.use_cases(**{f"case_{number}": number for number in range(50)})
+    built = threading.Event()
+    monkeypatch.setattr(Catalog, "provide", lambda *_: built.wait() and project._pack)
+    slow, quick = project.push("A", suites=["timing"]), project.push("B")
+    try:
+        Planner()(project.service)
+        wait_until(lambda: get(project, quick)["runs"], 60)
+        assert [each["kind"] for each in get(project, slow)["waiting_for"]] == ["suites"]
+    finally:
+        built.set()
+    wait_until(lambda: get(project, slow)["runs"], 60)
+    claim = project.coordinator.claim(get(project, slow)["runs"][0]["id"], {}, "host", most=10)
+    assert list(claim.positions) == list(range(20))
 
 
 def test_a_run_that_waits_for_its_next_turn_is_not_started_afresh(project, monkeypatch):

@@ -38,7 +38,7 @@ def lock_for_workers(connection: Connection, run_id: int) -> bool:
 
 def _locked_run(connection: Connection, run_id: int) -> Row[str, dict[str, str], bool] | None:
     """Takes the lock of `lifecycle.lock_run`, and reads in the same statement."""
-    # Timings are corrected for the cases of one shard, and each shard of a probe starts many processes.
+    # A timed run keeps the same shards every time, and each shard of a probe starts many processes.
     is_divisible = and_(~runs.c.is_timed, runs.c.probe.is_(None)).label("is_divisible")
     query = select(runs.c.state, runs.c.environment, is_divisible).where(runs.c.id == run_id, FOR_WORKERS)
     return connection.execute(query.with_for_update(key_share=True)).first()

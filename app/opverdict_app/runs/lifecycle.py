@@ -93,11 +93,11 @@ def create_run(
     )
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
     fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
-    # Each shard of a probe starts many processes, and timings are corrected for the cases of one shard.
+    # Each shard of a probe starts many processes, and ratios are corrected for the cases of one shard.
     if probe or BASE_BUILD in (options or {}):
         pieces = split_into_shards(positions, 1, is_timed=True)
     else:
-        pieces = split_into_shards(positions, slots, is_timed=is_timed)
+        pieces = split_into_shards(positions, slots, is_timed=is_timed, takes_turns=check is not None)
     connection.execute(insert(shards), [{**fresh, "spans": spans} for spans in pieces])
     return run_id
 

@@ -95,6 +95,29 @@ class Turns:
         return min(offers, key=lambda each: (levels.index(each.priority), left[_check_of(each)], each.run_id))
 
 
+class TimedTurns:
+    """A measurement has the whole host. So timed runs go one by one, and leave others half of the time."""
+
+    def __init__(self) -> None:
+        self._is_measuring = False
+        self._rests_until = 0.0
+
+    def allowed(self, offers: Sequence[Offer], now: float) -> Sequence[Offer]:
+        others = [each for each in offers if not _is_timed_run(each)]
+        return others if self._is_measuring or (others and now < self._rests_until) else offers
+
+    def begin(self, offer: Offer) -> None:
+        self._is_measuring |= _is_timed_run(offer)
+
+    def end(self, offer: Offer, now: float, case_seconds: float) -> None:
+        if _is_timed_run(offer):
+            self._is_measuring, self._rests_until = False, now + case_seconds
+
+
+def _is_timed_run(offer: Offer) -> bool:
+    return offer.is_timed and not offer.is_probe
+
+
 def _check_of(offer: Offer) -> int:
     return offer.check_id or -offer.run_id
 

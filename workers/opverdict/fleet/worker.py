@@ -20,9 +20,10 @@ from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import MISMATCH, VERSION, Coordinator, Offer, ServedBackend, WorkerStatus
 from opverdict.fleet.room_watch import TRIES, RoomWatch
 from opverdict.fleet.time_slice import HostFault, TimeSlice
-from opverdict.fleet.turns import SLICE_SECONDS, Turns
+from opverdict.fleet.turns import SLICE_SECONDS, TimedTurns, Turns
 from opverdict.process.child import Stopped
 from opverdict.process.room import blaming_full_disks
+from opverdict.suites.pack_cache import PackCache
 
 _log = logging.getLogger(__name__)
 REPORT_SECONDS = 3
@@ -47,10 +48,12 @@ class Worker:
         self.backends: dict[str, BackendState] = {}
         self._coordinator = coordinator
         self._environments = environments
+        self._packs = PackCache(environments.home)
         self._units = ComputeUnits(environments, cores)
         self._choosing = threading.Condition()
         # Backends that have the same units take turns on them.
         self._turns: defaultdict[tuple[ComputeUnit, ...], Turns] = defaultdict(Turns)
+        self._timed = TimedTurns()
         self._is_alone = is_alone
         self._service_version = VERSION
         self._room = RoomWatch(environments.home)
@@ -154,18 +157,21 @@ class Worker:
             self._room.require()
             with self._choosing:
                 free = {name for name, state in self.backends.items() if self._units.has_free(state.backend)}
-                open_to_us = [each for each in offers if each.backend in free]
+                has_room = any(each.backend in free for each in offers)
                 ready = [
-                    each for each in open_to_us if each.run_id not in self.backends[each.backend].preparing
+                    each
+                    for each in self._timed.allowed(offers, time.monotonic())
+                    if each.backend in free and each.run_id not in self.backends[each.backend].preparing
                 ]
                 if not ready:
-                    if open_to_us:
-                        self._choosing.wait(SLICE_SECONDS)  # for the install, or else to look again
-                    return bool(open_to_us)
+                    if has_room:
+                        self._choosing.wait(SLICE_SECONDS)  # for another unit, or else to look again
+                    return has_room
                 pools = {name: tuple(self._units.of(self.backends[name].backend)) for name in free}
                 pool = pools[ready[0].backend]
                 turn = self._turns[pool].begin([each for each in ready if pools[each.backend] == pool])
                 piece = self._slice_for(turn.offer, self._turns[pool].pace_of(turn.offer))
+                self._timed.begin(turn.offer)
             began = time.monotonic()
             try:
                 if self._try(piece):
@@ -173,15 +179,16 @@ class Worker:
             finally:
                 with self._choosing:
                     self._turns[pool].end(turn, time.monotonic() - began, piece.cases, piece.case_seconds)
+                    self._timed.end(turn.offer, time.monotonic(), piece.case_seconds)
                     piece.unit.holder = None
                     piece.on_prepared()
             offers.remove(turn.offer)
         return False
 
     def _slice_for(self, offer: Offer, pace: float | None) -> TimeSlice:
-        """Takes a unit. Only one installs a build, so that the rest are free for other runs meanwhile."""
+        """Takes a unit. Only one installs a build or fetches a pack, so that the rest are free for others."""
         state = self.backends[offer.backend]
-        if state.may_install(offer):
+        if state.may_install(offer) or not (self._packs.folder / offer.pack).is_dir():
             state.preparing.add(offer.run_id)
 
         def should_stop() -> bool:

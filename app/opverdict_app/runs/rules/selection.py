@@ -11,6 +11,7 @@ from opverdict.core.text import visible
 
 _SHARDS_PER_SLOT = 8  # enough that no slot idles long at the end, few enough that commits cost little
 _LARGEST_SHARD = 400  # cases; bounds the work that a lost worker takes with it
+_LARGEST_TIMED_TURN = 20  # cases; fixed, so that each is timed after the same ones in every run
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,12 @@ def _bare(name: str) -> str:
     return visible(name).removeprefix("test_")  # so that a name can be given as it is shown
 
 
-def split_into_shards(positions: Sequence[int], slots: int, *, is_timed: bool = False) -> list[Spans]:
+def split_into_shards(
+    positions: Sequence[int], slots: int, *, is_timed: bool = False, takes_turns: bool = False
+) -> list[Spans]:
     """Each shard of a timed run starts several processes, so those are few."""
     count = slots if is_timed else slots * _SHARDS_PER_SLOT
-    size = min(_LARGEST_SHARD, -(-len(positions) // count))
+    size = min(
+        _LARGEST_TIMED_TURN if is_timed and takes_turns else _LARGEST_SHARD, -(-len(positions) // count)
+    )
     return [spans_of(positions[start : start + size]) for start in range(0, len(positions), size)]
