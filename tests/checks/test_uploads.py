@@ -7,7 +7,9 @@ import tarfile
 import pytest
 
 from checks.things import CASES, WHEEL_NAME, wheel
+from opverdict.fleet.caches import tidy
 from opverdict.fleet.transfer import pack_to_tar
+from opverdict.process.holds import mark_of
 from opverdict.suites.catalog import Catalog
 from opverdict_app.checks.service import plan_checks
 from opverdict_app.checks.store import name_pack
@@ -51,6 +53,11 @@ def test_a_wheel_is_kept_under_its_digest(api, tmp_path):
         assert api.put(place, params={"name": WHEEL_NAME}, content=content).json() == {"is_stored": True}
     [kept] = (tmp_path / "wheels").glob("*/*.whl")
     assert (kept.parent.name, kept.name, kept.read_bytes()) == (digest, WHEEL_NAME, content)
+    for ask in (api.get, lambda place: api.put(place, params={"name": WHEEL_NAME}, content=content)):
+        mark_of(kept.parent).touch()  # as in a data folder that was a worker's
+        assert ask(place).json() == {"is_stored": True}
+        tidy(tmp_path, most_mb=0, keep_days=0)
+        assert kept.exists()
 
 
 def test_only_the_pack_that_the_digest_names_is_kept(api, pack, tmp_path):
@@ -69,7 +76,10 @@ def test_only_the_pack_that_the_digest_names_is_kept(api, pack, tmp_path):
     assert api.post("/uploads/suites", json=suite).status_code == 422
     assert put_pack(api, pack).status_code == 200
     assert api.post("/uploads/suites", json=suite | {"name": "onnx"}).status_code == 409
+    mark_of(kept := tmp_path / "packs" / pack.digest).touch()
     assert api.post("/uploads/suites", json=suite).status_code == 200
+    tidy(tmp_path, most_mb=0, keep_days=0)
+    assert kept.exists()
     request = {"project": "p", "commit": "c", "backends": ["cpu"], "suites": ["nine"]}
     assert "mine" in api.post("/checks", json=request).json()["detail"]
 

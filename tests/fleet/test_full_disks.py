@@ -70,7 +70,7 @@ def test_a_full_disk_is_named_judges_nothing_and_passes(cli, tiny_section):
 
         run = run_of(trigger("greedy"))
         assert run["state"] == "broken"
-        assert "(no space left on device), 3 times" in run["reason"]
+        assert "no space left on device) during case_0, 3 times" in run["reason"]
 
         home = disks.seen_from_outside(cli.home)
         cli.close()

@@ -153,7 +153,7 @@ import glob, os, sys, time
 if "reduce" in sys.argv or "reduce" in sys.orig_argv:
     real, seen = time.monotonic, []
     def monotonic():
-        seen.extend(glob.glob(os.environ["OPVERDICT_HOME"] + "/.opverdict-tmp-*/files/progress.json"))
+        seen.extend(glob.glob(os.environ["OPVERDICT_HOME"] + "/.opverdict-*/t/progress.json"))
         return real() + 3600 * (len(seen) > 1)
     time.monotonic = monotonic
 """

@@ -204,6 +204,12 @@ def outgrow_the_disk():
     os.abort()
 
 
+def run_out_of_semaphores():
+    with open(NOTES / "temporary", "a") as notes:
+        print(os.environ["TMPDIR"], file=notes)
+    raise RuntimeError("semget: No space left on device")
+
+
 def hoard_memory():
     hoard = b"x" * (400 * MB)
     time.sleep(600)

@@ -14,12 +14,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opverdict.fleet import room_watch
 from opverdict.fleet.caches import tidy
+from opverdict.process import room
 from opverdict.process.holds import Holder, hold, mark_of
 from opverdict.process.scratch import scratch
 from opverdict_app.cli import logs
 from opverdict_app.upkeep.health import DamageScan, checkpointing
-from support.faults import wait_until
+from support.faults import faulty_section, wait_until
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
@@ -95,6 +97,47 @@ def test_a_holder_lets_go_of_all_but_what_it_still_needs(tmp_path):
     tidy(tmp_path, most_mb=0, keep_days=0)
     assert (needed.exists(), spare.exists()) == (True, False)
     holder.release()
+
+
+def test_only_old_uploads_are_swept_by_their_name(tmp_path):
+    ours, theirs = (cached(tmp_path / name / "incoming-1", is_marked=False) for name in ("wheels", "mine"))
+    for folder in (ours, theirs):
+        os.utime(folder, (0, 0))
+    tidy(tmp_path, most_mb=0, keep_days=0)
+    assert (ours.exists(), theirs.exists()) == (False, True)
+
+
+def test_a_run_whose_own_downloads_fill_the_disk_is_given_up(tmp_path, monkeypatch):
+    pack, now, verdicts = tmp_path / "packs/a", [0.0], []
+    monkeypatch.setattr(room, "shortage", lambda _: "no room" if pack.exists() else None)
+    monkeypatch.setattr(room_watch, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    watch = room_watch.RoomWatch(tmp_path)
+    for _ in range(room_watch.TRIES):
+        began = now[0] = now[0] + 10
+        watch.require()
+        cached(pack)
+        for _slot in range(3):  # which all meet the same shortage, some while apart
+            now[0] += 10
+            verdicts.append(watch.is_hopeless(1, began))
+    assert verdicts == [False] * 6 + [True] * 3
+
+
+def test_a_runtime_has_a_short_temporary_folder_or_the_one_that_it_names(cli):
+    (own := cli.folder / "own").mkdir()
+    faults = {"test_abs": "run_out_of_semaphores"}
+    cli.configure(
+        faulty_section(faults, cli.folder, "private")
+        + faulty_section(faults, cli.folder, "named", **{"env.TMPDIR": str(own)})
+    )
+    cli.env["TMPDIR"] = cli.folder
+    for backend in ("private", "named"):
+        process = cli("run", "onnx", "-n", "test_abs", "-e", backend, "-j", 1)
+        assert process.returncode == 2
+        assert "semget: No space left on device) during test_abs" in process.stderr
+    private, named = map(Path, (cli.folder / "temporary").read_text().splitlines())
+    assert named == own
+    assert not private.exists()
+    assert 0 < len(str(private)) - len(str(cli.folder)) <= 22  # what macOS leaves beside Python's sockets
 
 
 @on_sqlite

@@ -17,6 +17,7 @@ from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.uploads import PushedSuite, Submission, SubmittedRun
 from opverdict.fleet.wheels import digest_of, intact_wheel, store_wheel
 from opverdict.fleet.wire import by_digest, with_contents
+from opverdict.process.holds import keep
 from opverdict.process.room import shortage
 from opverdict.process.scratch import scratch
 from opverdict.suites.catalog import Catalog
@@ -51,6 +52,7 @@ def require_room_for(service: Service, size: int) -> None:
 
 def has_wheel(service: Service, digest: str) -> bool:
     """A damaged one does not count, so that its sender uploads it again."""
+    keep(service.settings.home / "wheels" / digest)
     return intact_wheel(service.settings.home, digest) is not None
 
 
@@ -63,6 +65,7 @@ def keep_wheel(service: Service, upload: Path, digest: str, name: str) -> None:
         raise Refused(422, "the wheel does not match its digest")
     if not zipfile.is_zipfile(upload):
         raise Refused(422, f"{name} is not a zip archive, as every wheel is")
+    keep(service.settings.home / "wheels" / digest)
     if not intact_wheel(service.settings.home, digest, time.time()):  # else its twin came first
         store_wheel(service.settings.home, upload, digest, name)
 
@@ -79,6 +82,7 @@ def keep_pack(service: Service, upload: Path, digest: str) -> None:
 
 def uploaded_pack(service: Service, digest: str) -> Pack:
     if is_own(service.database, digest) and (pack := PackCache(service.settings.home).intact(digest)):
+        keep(pack.folder)
         return pack
     raise Refused(422, f"no pack with the digest {digest} has been uploaded")
 

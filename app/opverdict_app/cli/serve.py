@@ -23,6 +23,7 @@ def serve(
 ) -> None:
     """Serve the dashboard and its API. Creates or upgrades the database first."""
     from opverdict.fleet.caches import tidy
+    from opverdict.process.room import shortage
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging
@@ -31,7 +32,8 @@ def serve(
     start_logging()
     settings = Settings.from_environment()
     options = load_config(settings).service
-    tidy(settings.home, options.max_cache_mb, options.keep_days)  # the database needs room to open
+    if shortage(settings.home):  # the database needs room to open; otherwise a job does this
+        tidy(settings.home, options.max_cache_mb, options.keep_days)
     with serving(settings, open_store(settings), listen(host, port), processes, start_logging):
         pass
 

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -106,8 +107,9 @@ def web_processes(
         for end in (multiprocessing.process.BaseProcess.terminate, multiprocessing.process.BaseProcess.kill):
             for process in living.values():
                 end(process)
+            deadline = time.monotonic() + _SHUTDOWN_SECONDS + 2
             for number in living:
-                threads[number].join(_SHUTDOWN_SECONDS + 2)
+                threads[number].join(max(0, deadline - time.monotonic()))
 
 
 def _serve(

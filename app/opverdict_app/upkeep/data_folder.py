@@ -1,6 +1,7 @@
 """Binds a database to one data folder, which holds the packs and wheels that its rows name."""
 
 import logging
+import os
 import secrets
 import socket
 import time
@@ -33,7 +34,9 @@ def claim_folder(database: Database, home: Path, *, adopts: bool = False) -> Non
     """Refuses another folder, unless it `adopts`, and even a copy while the original is being served."""
     with locked(home / f"{_FILE}.lock"):
         if not _read(home).identity:
-            (home / _FILE).write_text(f"{secrets.token_hex(16)}\n", encoding="utf-8")
+            with (home / _FILE).open("wb", buffering=0) as file:
+                file.write(f"{secrets.token_hex(16)}\n".encode())
+                os.fsync(file.fileno())  # or a power cut could leave only the database knowing it
         own, first_seen = _read(home), None
     holds_database = _holds(home, database)  # then there is no other folder that it could belong to
     if holds_database:

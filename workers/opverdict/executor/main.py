@@ -68,8 +68,6 @@ def main(descriptor: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash must not cost seconds and gigabytes
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the supervisor asks where a hung case is
-    with contextlib.suppress(OSError):  # a runtime that crashes or is killed cannot remove its own files
-        os.environ["TMPDIR"] = scratch_folder()
     channel = Channel(int(descriptor))
     if adapter := _start(channel):
         _serve(adapter, channel, Spare(lambda: _stand_in(adapter, channel)) if _has_spare(adapter) else None)
@@ -140,6 +138,9 @@ def _start(channel: Channel) -> Adapter | None:
     request = channel.receive()
     if request is None:
         return None
+    if not request[0].get("names_tmpdir"):
+        with contextlib.suppress(OSError):  # a runtime that crashes or is killed cannot remove its own files
+            os.environ["TMPDIR"] = scratch_folder()
     gc.disable()  # imports make many objects and little garbage
     try:
         import numpy

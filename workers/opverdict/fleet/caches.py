@@ -103,7 +103,8 @@ def remove_unused(folder: Path, cutoff: float = float("inf")) -> None:
 def _leftovers(home: Path) -> Iterator[Removal]:
     parents = (Path(temporary_folder()), home, home / "models", *(home / name for name in _KINDS))
     folders = [folder for parent in dict.fromkeys(parents) for folder in abandoned(parent)]
-    folders += [each for each in home.glob("*/incoming-*") if _changed_at(each) < time.time() - _DAY]
+    uploads = [each for name in ("packs", "wheels") for each in home.glob(f"{name}/incoming-*")]  # of 0.1.0
+    folders += [each for each in uploads if _changed_at(each) < time.time() - _DAY]
     for folder in folders:
         yield Removal("leftover", folder.name, partial(shutil.rmtree, folder, ignore_errors=True))
     for draft in sorted(home.glob("packs/recipes/*.draft")):

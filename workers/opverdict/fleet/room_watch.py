@@ -16,7 +16,7 @@ class RoomWatch:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._failures: Counter[int] = Counter()  # by run
-        self._resume_at = 0.0
+        self._failed_at = -float("inf")
 
     def lack(self) -> str | None:
         try:
@@ -26,13 +26,17 @@ class RoomWatch:
         return None
 
     def require(self) -> None:
-        if lack := self.lack() or (time.monotonic() < self._resume_at and "it waits for room on a disk"):
+        is_pausing = time.monotonic() < self._failed_at + _PAUSE_SECONDS
+        if lack := self.lack() or (is_pausing and "it waits for room on a disk"):
             raise NoRoom(lack)
 
-    def is_hopeless(self, run_id: int) -> bool:
-        """Call when a run has failed for want of room. One that needs more than there is must not loop."""
-        if not self.lack() and time.monotonic() > self._resume_at:
+    def is_hopeless(self, run_id: int, began: float) -> bool:
+        """Call when a try that `began` with room has failed for want of it.
+
+        A run that needs more than there is must not loop, even if it is its own cache that fills the disk.
+        """
+        if began > self._failed_at:  # or the same shortage has ended another try already
             self._failures[run_id] += 1
-            self._resume_at = time.monotonic() + _PAUSE_SECONDS
+            self._failed_at = time.monotonic()
         tidy(self._home, most_mb=0, keep_days=0)
         return self._failures[run_id] >= TRIES

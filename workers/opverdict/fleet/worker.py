@@ -174,7 +174,7 @@ class Worker:
                 self._timed.begin(turn.offer)
             began = time.monotonic()
             try:
-                if self._try(piece):
+                if self._try(piece, began):
                     return True
             finally:
                 with self._choosing:
@@ -205,14 +205,14 @@ class Worker:
             self._coordinator, state, unit, offer, self.host, should_stop, self._offers, on_prepared, pace
         )
 
-    def _try(self, piece: TimeSlice) -> bool:
+    def _try(self, piece: TimeSlice, began: float) -> bool:
         try:
             with piece.unit.at_work():
                 return piece.should_stop() or piece.run()
         except NoRoom as error:
             piece.unit.close(lambda _: True)  # a runtime may remember half of a file
             piece.unit.let_go()
-            if not self._room.is_hopeless(piece.offer.run_id):
+            if not self._room.is_hopeless(piece.offer.run_id, began):
                 raise
             self._coordinator.break_run(piece.offer.run_id, f"on {self.host}, {error}, {TRIES} times")
         except Stopped:

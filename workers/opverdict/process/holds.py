@@ -59,3 +59,9 @@ def mark_of(folder: Path) -> Path:
 def hold(folder: Path, *, is_removable: bool = False) -> None:
     """Call before looking whether it exists. `is_removable` gives it a mark: it can be had again."""
     _holder.get().hold(folder, is_removable)
+
+
+def keep(folder: Path) -> None:
+    """It may be the only copy from now on, though a worker once fetched it."""
+    with contextlib.suppress(OSError):
+        mark_of(folder).unlink()

@@ -16,7 +16,8 @@ from typing import IO, NoReturn
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-SCRATCH_PREFIX, LOCK, FILES = ".opverdict-tmp-", "lock", "files"  # `scratch.py` makes the same folders
+# `scratch.py` makes the same folders. The names are short, since a socket's path may have only 107 bytes.
+SCRATCH_PREFIX, LOCK, FILES = ".opverdict-", "lock", "t"
 
 
 def temporary_folder() -> str:
@@ -26,11 +27,11 @@ def temporary_folder() -> str:
 
 
 def scratch_name() -> str:
-    return SCRATCH_PREFIX + os.urandom(6).hex()
+    return SCRATCH_PREFIX + os.urandom(4).hex()
 
 
 def open_scratch(folder: str) -> IO[str]:
-    """Makes it, and returns its lock. Its `files` come last, so they show that the lock was taken."""
+    """Makes it, and returns its lock. `FILES` comes last, so it shows that the lock was taken."""
     os.mkdir(folder, 0o700)
     with contextlib.ExitStack() as opened:
         lock = opened.enter_context(open(os.path.join(folder, LOCK), "a"))
@@ -48,6 +49,8 @@ def scratch_folder() -> str:
     """For the worker. The keeper removes it, however the worker ends."""
     if not _scratch_locks:
         _scratch_locks.append(open_scratch(_SCRATCH))
+        with contextlib.suppress(OSError):  # or systemd clears it away when a worker idles for days
+            fcntl.flock(os.open(_SCRATCH, os.O_RDONLY), fcntl.LOCK_SH)
     return os.path.join(_SCRATCH, FILES)
 
 

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from opverdict.core.buffers import reserved_file
 from opverdict.core.errors import NoRoom, OpverdictError
+from opverdict.core.text import printable, shorten
 from opverdict.process.keeper import temporary_folder
 
 # A program that fills a disk often removes its file before anyone looks, so nearly full counts as full.
 RESERVE = 32 << 20
 _PROBE = 1 << 13  # bytes
+_QUOTED = 300  # characters
 _COMPLAINT = re.compile(
     "no space left on device|dis[ck] quota exceeded|database or disk is full", re.IGNORECASE
 )
@@ -43,8 +45,9 @@ def require_room(*folders: Path, said: str = "") -> None:
     for folder in (*folders, Path(temporary_folder())):
         if cause := shortage(folder):
             raise NoRoom(f"the disk of {folder} is full ({cause})")
-    if complaint := complaint_in(said):
-        raise NoRoom(f"a disk ran out of room ({complaint})")
+    if complaint_in(said):  # in full, since only the line tells which disk, or that it was none
+        line = next(filter(complaint_in, said.splitlines()))
+        raise NoRoom(f"a disk ran out of room ({shorten(printable(line.strip()), _QUOTED)})")
 
 
 @contextmanager

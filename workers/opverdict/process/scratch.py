@@ -12,8 +12,8 @@ from opverdict.process.keeper import FILES, LOCK, SCRATCH_PREFIX, open_scratch, 
 from opverdict.process.locks import is_held
 from opverdict.process.stamps import forget, record_of
 
-_MAKING_SECONDS = 600  # one that has no `files` yet may be about to get its lock
-_NAMES = SCRATCH_PREFIX + "[0-9a-f]" * 12
+_MAKING_SECONDS = 600  # one that has no `FILES` yet may be about to get its lock
+_NAMES = SCRATCH_PREFIX + "[0-9a-f]" * 8
 
 
 @contextlib.contextmanager

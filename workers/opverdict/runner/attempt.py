@@ -12,7 +12,7 @@ from opverdict.core.buffers import Buffer
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Difference, worst_of
 from opverdict.core.diagnostics import with_diagnostic_first
-from opverdict.core.errors import BrokenBackend
+from opverdict.core.errors import BrokenBackend, NoRoom
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
 from opverdict.core.kept_files import FileNote, KeptFile, digest_of, pack
@@ -193,17 +193,20 @@ def attempt(
             _encode_request(backend, case, info, variation, hold), seconds, backend.compile_timeout
         )
         result = _follow(connection, progress, should_stop)
-    rule_out_full_disk(backend, result)
+    rule_out_full_disk(backend, result, info)
     at_fault = progress.kept_when_wrong if result.outcome is Outcome.WRONG else {}
     return with_files(result, connection.kept | at_fault)
 
 
-def rule_out_full_disk(backend: Backend, result: Result) -> None:
+def rule_out_full_disk(backend: Backend, result: Result, info: CaseInfo | None) -> None:
     """Raises NoRoom. A runtime that cannot write its files may fail, decline or fall back in any words."""
     if result.outcome not in SOUND:
         own = [Path(backend.env["TMPDIR"])] if "TMPDIR" in backend.env else []
         said = "" if result.outcome is Outcome.WRONG else result.message  # which quotes the case's own text
-        require_room(*own, said=f"{said}\n{result.evidence.log or ''}")
+        try:
+            require_room(*own, said=f"{said}\n{result.evidence.log or ''}")
+        except NoRoom as error:
+            raise NoRoom(f"{error} during {info.name}") if info else error from None
 
 
 def with_files(result: Result, kept: Mapping[str, KeptFile]) -> Result:

@@ -75,6 +75,7 @@ class Slot:
                 "options": {**self.backend.options, "verbose": self.backend.verbose},
                 "concurrency": self.backend.concurrency,
                 "has_digests": self.backend.has_digests,
+                "names_tmpdir": "TMPDIR" in self.backend.env,
             }
             self._connection.request(wire.encode(opening_request), self._patient.timeout)
         return self._connection
@@ -136,7 +137,7 @@ class Slot:
             connection.kept = {}
             trip = RoundTrip(self.backend, self.ready, self._cross_checkers, self.should_stop, info)
             result = trip.attempt(case)
-            rule_out_full_disk(self.backend, result)
+            rule_out_full_disk(self.backend, result, info)
             return with_files(result, connection.kept)
         result = attempt(
             connection, self.backend, case, self.should_stop, info, variation, oracles=self.oracles
