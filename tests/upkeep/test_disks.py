@@ -14,12 +14,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from checks.things import CASES
 from opverdict.fleet import room_watch
 from opverdict.fleet.caches import tidy
+from opverdict.fleet.requests import Build, CheckedCommit
 from opverdict.process import room
 from opverdict.process.holds import Holder, hold, mark_of
 from opverdict.process.scratch import scratch
+from opverdict_app.checks.store import give_up_planning, insert_check
 from opverdict_app.cli import logs
+from opverdict_app.gate import conclusion
 from opverdict_app.upkeep.health import DamageScan, checkpointing
 from support.faults import faulty_section, wait_until
 
@@ -124,14 +128,15 @@ def test_a_run_whose_own_downloads_fill_the_disk_is_given_up(tmp_path, monkeypat
 
 def test_a_runtime_has_a_short_temporary_folder_or_the_one_that_it_names(cli):
     (own := cli.folder / "own").mkdir()
-    faults = {"test_abs": "run_out_of_semaphores"}
+    (cli.cwd / "tiny.py").write_text(CASES.partition('node_case("test_relu"')[0])
+    faults = {"*": "run_out_of_semaphores", "Add": None}
     cli.configure(
         faulty_section(faults, cli.folder, "private")
         + faulty_section(faults, cli.folder, "named", **{"env.TMPDIR": str(own)})
     )
     cli.env["TMPDIR"] = cli.folder
     for backend in ("private", "named"):
-        process = cli("run", "onnx", "-n", "test_abs", "-e", backend, "-j", 1)
+        process = cli("run", "tiny.py", "-e", backend, "-j", 1)
         assert process.returncode == 2
         assert "semget: No space left on device) during test_abs" in process.stderr
     private, named = map(Path, (cli.folder / "temporary").read_text().splitlines())
@@ -200,3 +205,22 @@ def test_output_that_finds_no_room_is_an_error(cli):
         2,
         "error: cannot write a file: its disk is full (no space left on device)\n",
     )
+
+
+@on_sqlite
+def test_a_damaged_row_breaks_its_own_check_but_a_full_disk_only_delays_one(client, database, monkeypatch):
+    def advance(_service, check, _runs):
+        error = sqlite3.DatabaseError()
+        error.sqlite_errorcode = {"a": sqlite3.SQLITE_CORRUPT, "b": sqlite3.SQLITE_FULL}[check.commit]
+        raise error
+
+    with database.write() as connection:
+        for name in "ab":
+            commit = CheckedCommit(project="p", commit=name)
+            give_up_planning(connection, insert_check(connection, commit, ["cpu"], ["onnx"], Build()), "")
+    monkeypatch.setattr(conclusion, "_advance", advance)
+    with pytest.raises(sqlite3.DatabaseError):
+        conclusion.conclude_checks(client.app.state.service)
+    first, second = (client.get(f"/api/v1/checks/{number}").json() for number in (1, 2))
+    assert (first["conclusion"], second["conclusion"]) == ("broken", None)
+    assert "the database is damaged" in first["reason"]

@@ -11,7 +11,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict_app.alerts.announcing import announce
 from opverdict_app.base.config import ProjectOptions
-from opverdict_app.base.faults import storage_fault
+from opverdict_app.base.faults import DAMAGED, storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check, CheckState
@@ -45,12 +45,12 @@ def conclude_checks(service: Service) -> None:
         except OpverdictError as error:  # such as a pattern in its expectations that never ends
             _conclude_broken(service, check, str(error))
         except Exception as error:  # or it would stay open for ever, and hold up the checks that wait for it
-            if storage_fault(error):
+            if (fault := storage_fault(error)) not in (None, DAMAGED):  # a full disk passes
                 raise
             _log.exception("cannot conclude check %d", check.id)
             with suppress(Exception):
                 _conclude_broken(
-                    service, check, "the service could not judge its runs; see the service's log"
+                    service, check, fault or "the service could not judge its runs; see the service's log"
                 )
 
 
