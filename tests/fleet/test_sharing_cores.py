@@ -1,7 +1,9 @@
 """What a worker's other cores do while one of them installs, fetches or measures."""
 
 import queue
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -9,11 +11,13 @@ import pytest
 
 from opverdict.backends.definition import Backend
 from opverdict.backends.environments import Environments
+from opverdict.fleet.client import RestCoordinator
 from opverdict.fleet.drains import Drains
 from opverdict.fleet.protocol import Offer
 from opverdict.fleet.time_slice import TimeSlice
 from opverdict.fleet.turns import TimedTurns
 from opverdict.fleet.worker import Worker
+from opverdict.process.child import Stopped
 
 HERE, ELSEWHERE = "a" * 64, "b" * 64
 
@@ -56,3 +60,14 @@ def test_waiting_work_gets_the_host_for_as_long_as_a_timed_shard_had_it():
         assert turns.allowed([timed, other], 109) == [other]
         assert turns.allowed([timed], 109) == [timed]
         assert turns.allowed([timed, other], 110) == [timed, other]
+
+
+def test_a_stop_ends_a_download_that_the_service_has_not_answered(tmp_path):
+    stopping = threading.Event()
+    with ThreadPoolExecutor() as threads, socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with closing(RestCoordinator(url, "token", tmp_path, stopping.is_set)) as service:
+            fetches = [threads.submit(service.pack, ELSEWHERE) for _ in range(2)]
+            with silent.accept()[0]:
+                stopping.set()
+                assert [type(each.exception(30)) for each in fetches] == [Stopped] * 2

@@ -1,5 +1,6 @@
 """What counts as damage to an environment, and what does not."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -8,6 +9,7 @@ import pytest
 
 from opverdict.backends.seals import Seal
 from opverdict.core.errors import Damaged
+from opverdict.process.locks import locked
 from support.damage import overwrite
 from support.wheels import record_line
 
@@ -77,3 +79,38 @@ def test_links_new_bytecode_and_a_copy_are_no_damage_but_a_rewrite_spoils_what_r
     with pytest.raises(Damaged, match="while it was in use"):
         seal.confirm()
     Seal(released).confirm()
+
+
+def test_a_file_that_environments_share_is_hashed_once_for_each_new_link(tmp_path, monkeypatch):
+    write(tmp_path, "cached.so", bytes(1 << 20))
+    folders, hashed, file_digest = [tmp_path / name for name in "abcd"], [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda *both: hashed.append(1) or file_digest(*both))
+    for count, folder in enumerate(folders, 1):
+        folder.mkdir()
+        os.link(tmp_path / "cached.so", folder / "runtime.so")
+        for each in reversed(folders[:count]):
+            Seal(each).verify()
+    assert len(hashed) == 4
+    Seal(folders[0]).verify(time.time())
+    assert len(hashed) == 5
+    (tmp_path / "cached.so").write_bytes(b"x" * (1 << 20))
+    for folder in folders:
+        with pytest.raises(Damaged):
+            Seal(folder).verify()
+
+
+def test_bytecode_that_is_removed_while_it_is_hashed_is_no_damage(released, monkeypatch):
+    Seal(released).verify()
+    seal, look = Seal(released), Seal._look
+    monkeypatch.setattr(Seal, "_look", lambda self: (look(self), (released / CACHED).unlink())[0])
+    seal.confirm(time.time())
+    assert seal.was_confirmed
+
+
+def test_a_slot_that_is_made_during_a_rebuild_vouches_for_nothing(tmp_path):
+    python = str(tmp_path / "environments/toy/bin/python")
+    assert Seal.of(python) is None
+    with locked(tmp_path / "environments/toy.lock"):
+        seal = Seal.of(python)
+    with pytest.raises(Damaged, match="while it was in use"):
+        seal.confirm()

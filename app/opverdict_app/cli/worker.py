@@ -1,6 +1,7 @@
 """`opverdict worker`."""
 
 import os
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -47,8 +48,9 @@ def worker(
     url, token, broker_url = (os.environ[name].strip() for name in _VARIABLES)
     settings = Settings.from_environment()
     config = load_config(settings)
-    coordinator = RestCoordinator(url, token, settings.home)
-    this = Worker(coordinator, Environments(settings.home), jobs or available_cores())
+    stopping = threading.Event()
+    coordinator = RestCoordinator(url, token, settings.home, stopping.is_set)
+    this = Worker(coordinator, Environments(settings.home), jobs or available_cores(), stopping=stopping)
     for name in (*backends, *(more or ())):
         backend = find_backend(name, config.backends)
         Policy(backend)  # a list that cannot be read is an error now, not a broken run later

@@ -12,13 +12,18 @@ from collections import defaultdict
 from pathlib import Path
 
 from opverdict.core.errors import Damaged
+from opverdict.process.locks import is_held
 from opverdict.process.stamps import Hashing, Stamps, forget, stamp_of, stamps_in
 
 READY = "packages.json"  # written last, so that an interrupted build is started again
 _OURS = "seal."
 _BYTECODE = "bytecode/"  # grows as the environment is used
+_REBUILDING = [-1]  # the edition of no mark
 _PYC_HEADER = 16  # bytes, which say of which source it was compiled
 _turns: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)  # so that one slot hashes for all
+# Environments share files through uv's cache, and each link that comes or goes changes the stamp in all.
+_linked: dict[tuple[int, ...], str] = {}  # the last hash of each large one, by its device and stamp
+_LINKED_BYTES, _MOST_LINKED = 1 << 18, 20_000
 
 
 class Seal:
@@ -34,8 +39,14 @@ class Seal:
 
     @classmethod
     def of(cls, python: str) -> "Seal | None":
-        """None for an interpreter that was not installed here."""
+        """None for an interpreter that was not installed here. One that is being rebuilt is outdated."""
         seal = cls(Path(python).parent.parent)
+        if (
+            not seal._edition
+            and seal.folder.parent.name == "environments"
+            and is_held(seal.folder.with_suffix(".lock"))
+        ):
+            seal._edition = _REBUILDING
         return seal if seal._edition else None
 
     @property
@@ -86,7 +97,13 @@ class Seal:
             is_touched = stamps[name] != before.get(name)
             if not (is_touched or is_whole):
                 continue
-            was, hashes[name] = hashes.get(name), self._hash(name)
+            was = hashes.pop(name, None)
+            try:
+                hashes[name] = self._hash(name, may_recall=not is_whole)
+            except Damaged:
+                if _is_bytecode(name) and not stamp_of(self.folder / name):
+                    continue  # removed this moment, to make room
+                raise
             if _is_bytecode(name) and str(was).partition(" ")[2] != hashes[name].partition(" ")[2]:
                 continue  # compiled since
             if was != hashes[name]:
@@ -111,19 +128,28 @@ class Seal:
 
         return stamps_in(self.folder, is_ignored)
 
-    def _hash(self, name: str) -> str:
+    def _hash(self, name: str, may_recall: bool = False) -> str:
         """As a wheel's RECORD spells it. After a space comes what else matters about the file."""
         path = os.path.join(self.folder, name)
         try:
-            if stat.S_ISLNK(mode := os.lstat(path).st_mode):
+            status = os.lstat(path)
+            if stat.S_ISLNK(mode := status.st_mode):
                 return f"link {os.readlink(path)}"
+            key = status.st_dev, *stamp_of(path)
+            if may_recall and (known := _linked.get(key)):
+                return known
             with open(path, "rb") as file:
                 more = file.read(_PYC_HEADER).hex() if _is_bytecode(name) else "x" * bool(mode & stat.S_IXUSR)
                 file.seek(0)
                 digest = hashlib.file_digest(file, "sha256").digest()
         except OSError as error:
             raise self._damaged(f"{name}: {error.strerror}") from error
-        return f"sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')} {more}"
+        spelt = f"sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')} {more}"
+        if status.st_nlink > 1 and status.st_size >= _LINKED_BYTES:
+            if len(_linked) >= _MOST_LINKED:
+                _linked.clear()
+            _linked[key] = spelt
+        return spelt
 
     def _listed(self) -> dict[str, set[str]]:
         """Several wheels may bring a file of one name."""

@@ -1,7 +1,7 @@
 """The service, as a worker on another host meets it."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from opverdict.fleet.downloads import Downloads
 from opverdict.fleet.http import ServiceClient, Unreachable
 from opverdict.fleet.protocol import VERSION_HEADER, Offer, Receipt, WorkerStatus
 from opverdict.fleet.wire import files_to_send, rows_of, storable
+from opverdict.process.child import never
 from opverdict.process.holds import hold
 from opverdict.runner.shards import Claim
 from opverdict.suites.pack import Pack
@@ -38,9 +39,10 @@ def _fetching(folder: Path) -> Iterator[None]:
 class RestCoordinator:
     """Every call may raise `Unreachable`. Threads may share one."""
 
-    def __init__(self, url: str, token: str, home: Path) -> None:
+    def __init__(self, url: str, token: str, home: Path, should_stop: Callable[[], bool] = never) -> None:
+        """`should_stop` ends downloads only, since a worker that stops must still hand its shards back."""
         self._client = ServiceClient(url, token, patience=_PATIENCE_SECONDS)
-        self._downloads = Downloads(self._client, _ROUTES, home)
+        self._downloads = Downloads(self._client, _ROUTES, home, should_stop)
 
     def report(self, status: WorkerStatus) -> str:
         answer = self._client.request("PUT", f"{_ROUTES}/status", json=storable(status.model_dump()))

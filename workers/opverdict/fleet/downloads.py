@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import EmailMessage
 from pathlib import Path
@@ -13,6 +14,7 @@ from opverdict.core.errors import Damaged, OpverdictError
 from opverdict.fleet.http import ServiceClient, ServiceError
 from opverdict.fleet.transfer import pack_from_tar
 from opverdict.fleet.wheels import intact_wheel, store_wheel
+from opverdict.process.child import never
 from opverdict.process.holds import hold
 from opverdict.process.locks import locked
 from opverdict.process.scratch import scratch
@@ -27,10 +29,12 @@ class Downloads:
     client: ServiceClient
     routes: str  # the address that has `packs/` and `wheels/` under it
     home: Path
+    should_stop: Callable[[], bool] = never
 
     def pack(self, digest: str) -> Pack:
         pack_cache = PackCache(self.home)
-        with locked(pack_cache.folder / "fetching" / f"{digest}.lock"):  # once for all of a host's slots
+        # Once for all of a host's slots.
+        with locked(pack_cache.folder / "fetching" / f"{digest}.lock", self.should_stop):
             if pack := pack_cache.intact(digest):
                 return pack
             with tempfile.TemporaryFile(dir=pack_cache.folder) as archive:
@@ -52,7 +56,7 @@ class Downloads:
 
     def _download(self, path: str, file: IO[bytes]) -> httpx2.Headers:
         try:
-            return self.client.download(f"{self.routes}/{path}", file)
+            return self.client.download(f"{self.routes}/{path}", file, should_stop=self.should_stop)
         except ServiceError as error:
             if error.status == DAMAGED_STATUS:
                 raise Damaged(str(error)) from error

@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import IO, Any, Self, TypeVar
 
 import httpx2
@@ -88,19 +90,20 @@ class ServiceClient:
         should_stop: Callable[[], bool] | None = None,
     ) -> httpx2.Headers:
         """Streams the answer into `file`, and leaves that at its start."""
+        stops = should_stop or self.should_stop
 
         def attempt() -> httpx2.Headers:
             file.seek(0)
             file.truncate()
             with self._client.stream("GET", path, timeout=_DOWNLOAD_TIMEOUT) as response:
                 for chunk in _accepted(response).iter_bytes():
-                    if (should_stop or self.should_stop)():
+                    if stops():
                         raise Stopped
                     file.write(chunk)
             file.seek(0)
             return response.headers
 
-        return self._persist(attempt, patience, should_stop)
+        return self._persist(lambda: _unless_stopped(attempt, stops), patience, should_stop)
 
     def close(self) -> None:
         self._client.close()
@@ -138,6 +141,23 @@ def _address(url: str) -> httpx2.URL:
     except (httpx2.InvalidURL, ValueError):
         pass
     raise OpverdictError("OPVERDICT_URL must look like https://HOST or http://HOST:PORT")
+
+
+def _unless_stopped(attempt: Callable[[], Answer], should_stop: Callable[[], bool]) -> Answer:
+    """Nothing interrupts a read from a silent service, so it is left behind in a thread."""
+    answer: Future[Answer] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(attempt())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([answer], _GLANCE).done:
+        if should_stop():
+            raise Stopped
+    return answer.result()
 
 
 def _sleep_until(moment: float, should_stop: Callable[[], bool]) -> None:
