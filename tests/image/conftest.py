@@ -47,9 +47,11 @@ def release(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def engine(today, release):
-    # Not among pytest's folders, which are kept, and too deep for a socket.
+    # In memory if there is room: on some disks, deleting the layers takes longer than all the tests.
+    memory = Path("/dev/shm")
+    has_room = memory.is_dir() and shutil.disk_usage(memory).free > 6 << 30
     with (
-        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory(dir=memory if has_room else None) as folder,
         any_engine(Path(folder), filter(None, [today, release])) as it,
     ):
         yield it
