@@ -103,7 +103,7 @@ def test_a_retry_never_brings_back_an_older_status(linked, github):
 
 def test_a_pull_request_has_one_comment_about_its_newest_check(linked, github):
     github.comments += [{"id": n, "body": "> <!-- opverdict -->"} for n in range(1, 131)]
-    clean, bad, late, mended = (linked.trigger(pull_request=7) for _ in range(4))
+    clean, bad, late, mended = (linked.trigger(pull_request=7, commit="a" * 40) for _ in range(4))
     seen = []
     for check, found in ((clean, []), (bad, [finding()]), (mended, []), (late, [finding()])):
         linked.conclude(check, regressions=found)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _SHUTDOWN_SECONDS = 3  # for requests that are under way
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # seconds before a web process that keeps dying is replaced
 _GC_ALLOCATIONS = 50_000  # between collections; at Python's 700, one wide page sets off dozens
 # For all web processes together: PostgreSQL takes 100 by default, and the jobs need some too.
 _CONNECTIONS, _FEWEST_CONNECTIONS = 64, 8
@@ -89,12 +90,16 @@ def web_processes(
             )
 
     def keep_one(number: int) -> None:
+        pause = _FIRST_PAUSE
         while not closing.is_set():
+            started = time.monotonic()
             try:
                 supervise(number)
             except OSError as error:
                 _log.error("cannot start a web process: %s", error)
-            closing.wait(0.5)
+            pause = _FIRST_PAUSE if time.monotonic() - started > _LONGEST_PAUSE else pause
+            closing.wait(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     threads = [threading.Thread(target=keep_one, args=(number,), daemon=True) for number in range(count)]
     try:

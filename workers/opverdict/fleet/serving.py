@@ -11,9 +11,9 @@ from celery import Celery
 
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet.broker import make_celery, try_broker
-from opverdict.fleet.client import Unreachable
 from opverdict.fleet.consumer import Listener
 from opverdict.fleet.drains import Drains
+from opverdict.fleet.http import ServiceError, Unreachable
 from opverdict.fleet.worker import REPORT_SECONDS, Worker
 from opverdict.process.child import Stopped
 
@@ -22,6 +22,7 @@ _RETRY_SECONDS = 1
 _LOOK_SECONDS = 2
 _BUSY_SECONDS = 0.25  # between the messages that a busy worker takes, so that most reach the others
 _FAREWELL_SECONDS = 3
+_TOKEN_REFUSED = (401, 403)
 
 
 def serve_queues(worker: Worker, broker_url: str, heartbeat_file: Path | None = None) -> None:
@@ -62,7 +63,7 @@ def _take_work(worker: Worker, drains: Drains, celery: Celery) -> None:
     if not served():
         faults = [f"{name}: {each.fault}" for name, each in worker.backends.items()]
         raise OpverdictError("\n".join(["no backend works on this host", *faults]))
-    with contextlib.suppress(Unreachable):
+    with contextlib.suppress(OpverdictError):  # the reporter tells of it
         worker.report()
     threading.Thread(target=_keep_looking, args=(worker, drains), daemon=True).start()
     _log.info("worker %s is taking work for %s", worker.id, ", ".join(sorted(served())))
@@ -99,12 +100,13 @@ def _keep_reporting(worker: Worker, refusals: list[OpverdictError], heartbeat_fi
         worker.close_idle()
         try:
             worker.report()
-        except Unreachable as error:
+        except OpverdictError as error:
+            if isinstance(error, ServiceError) and error.status in _TOKEN_REFUSED:
+                refusals.append(error)
+                worker.stopping.set()
+                return
+            # Some proxies answer 404 while the service restarts.
             _log.warning("waiting for the service: %s", error)
-        except OpverdictError as error:  # such as a revoked token
-            refusals.append(error)
-            worker.stopping.set()
-            return
         else:
             if heartbeat_file and not all(each.fault for each in worker.backends.values()):
                 _touch(heartbeat_file)
