@@ -368,6 +368,11 @@ def test_code_that_forgets_the_projects_is_limited_all_the_same(house):
         assert connection.scalar(select(func.count()).select_from(shards)) == 12
 
 
+def test_projects_joined_by_a_comma_make_no_token(cli):
+    refused = cli("token", "create", "ci", "--scope", "read", "--project", "a,b")
+    assert (refused.returncode, refused.stdout, "repeat it" in refused.stderr) == (2, "", True)
+
+
 @pytest.mark.slow
 def test_a_ci_job_does_its_work_with_a_limited_token(cli, new_cli):
     (cli.cwd / "ops.py").write_text(CASE.format("abs"))

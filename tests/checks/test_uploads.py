@@ -120,6 +120,8 @@ def test_a_submission_is_recorded_whole_and_once_or_not_at_all(api, pack):
         return api.post("/uploads/runs", content=body, headers={"Idempotency-Key": "k"})
 
     assert "has been uploaded" in submit(run).text
+    build = {"project": "p", "commit": "c", "wheels": ["0" * 64]}
+    assert "removed since; upload it again" in api.post("/builds", json=build).text
     put_pack(api, pack)
     for changes in [
         {"backend": "npu"},

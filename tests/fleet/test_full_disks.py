@@ -70,7 +70,9 @@ def test_a_full_disk_is_named_judges_nothing_and_passes(cli, tiny_section):
 
         run = run_of(trigger("greedy"))
         assert run["state"] == "broken"
-        assert "no space left on device) during case_0, 3 times" in run["reason"]
+        assert f"the disk of {temporary} ran out of room (" in run["reason"]
+        assert "MB are free now) during case_0, and the failure said" in run["reason"]
+        assert cli.logs().count("are free now) during case_0") >= 3  # each try that was set aside
 
         home = disks.seen_from_outside(cli.home)
         cli.close()

@@ -70,7 +70,10 @@ def test_a_worker_and_the_service_replace_their_packs_or_break_the_check(new_cli
 
         rot(host), rot(fleet.host)
         lost = check("pushed")
-        assert (lost["conclusion"], "push its suite again" in lost["runs"][0]["reason"]) == ("broken", True)
+        assert (lost["conclusion"], lost["runs"][0]["reason"].endswith("push the suite pushed again")) == (
+            "broken",
+            True,
+        )
         assert "Uploading" in job("suite", "push", suite, "--as", "pushed").stderr
         assert check("pushed")["runs"][0]["counts"] == {"pass": 1}
 

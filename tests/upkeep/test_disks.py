@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from checks.things import CASES
+from opverdict.core.errors import NoRoom
 from opverdict.fleet import room_watch
 from opverdict.fleet.caches import tidy
 from opverdict.fleet.requests import Build, CheckedCommit
@@ -126,6 +128,29 @@ def test_a_run_whose_own_downloads_fill_the_disk_is_given_up(tmp_path, monkeypat
     assert verdicts == [False] * 6 + [True] * 3
 
 
+def test_a_runtimes_words_count_only_if_the_host_bears_them_out(tmp_path, monkeypatch):
+    host, words = SimpleNamespace(free=0, now=0), "SRAM pool: No space left on device"
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(room, "shutil", SimpleNamespace(disk_usage=lambda _: host))
+    monkeypatch.setattr(room, "time", SimpleNamespace(monotonic=lambda: host.now))
+
+    def lack(megabytes, now, claimed=words):
+        host.free, host.now = megabytes << 20, now
+        try:
+            return room.require_room(claimed=f"while loading:\n{claimed}", case="relu")
+        except NoRoom as error:
+            return str(error)
+
+    assert lack(5000, 0) is lack(500, 0, "SRAM pool exhausted") is None
+    assert lack(500, 0) == (
+        f"the disk of {tmp_path} ran out of room (500 MB are free now) during relu, "
+        f'and the failure said "{words}"'
+    )
+    assert lack(5000, 0, room.FOUND_FULL)
+    assert "is full (less than 32 MB are free) during relu" in lack(1, 100, "in any words")
+    assert (bool(lack(5000, 150)), lack(5000, 170)) == (True, None)
+
+
 def test_a_runtime_has_a_short_temporary_folder_or_the_one_that_it_names(cli):
     (own := cli.folder / "own").mkdir()
     (cli.cwd / "tiny.py").write_text(CASES.partition('node_case("test_relu"')[0])
@@ -137,8 +162,9 @@ def test_a_runtime_has_a_short_temporary_folder_or_the_one_that_it_names(cli):
     cli.env["TMPDIR"] = cli.folder
     for backend in ("private", "named"):
         process = cli("run", "tiny.py", "-e", backend, "-j", 1)
-        assert process.returncode == 2
-        assert "semget: No space left on device) during test_abs" in process.stderr
+        is_roomy = shutil.disk_usage(cli.folder).free > 1 << 30
+        assert process.returncode == (1 if is_roomy else 2)  # its words alone erase no failure
+        assert "semget: No space left on device" in process.stdout + process.stderr
     private, named = map(Path, (cli.folder / "temporary").read_text().splitlines())
     assert named == own
     assert not private.exists()

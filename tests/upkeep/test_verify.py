@@ -45,6 +45,11 @@ def test_lost_rows_are_found_and_a_run_without_its_results_stops_counting(databa
         assert words in fault.what
 
 
+def test_a_mistyped_folder_is_named_and_not_made(cli, tmp_path):
+    process = cli("verify", env={"OPVERDICT_HOME": (typo := tmp_path / "typo")})
+    assert (process.returncode, f"{typo} holds nothing" in process.stderr, typo.exists()) == (2, True, False)
+
+
 def test_a_workers_host_is_verified_and_repaired_and_then_a_broken_database(cli, tmp_path):
     cli.unshare()
     pack, wheel = weighted_pack(cli.home), kept_wheel(cli.home, toy_wheel(tmp_path, "1.0"))
@@ -55,6 +60,7 @@ def test_a_workers_host_is_verified_and_repaired_and_then_a_broken_database(cli,
 
     assert (found.returncode, found.stdout.count("Damaged: ")) == (1, 2), found.stderr
     assert (repaired.returncode, repaired.stdout.count("Repaired: ")) == (0, 2), repaired.stderr
+    assert f"Repaired: the wheel {wheel} is damaged" in repaired.stdout
     assert not any((pack.folder.exists(), wheel.exists(), *cli.home.glob("*.sqlite3")))
 
     open_database(sqlite_url(cli.home)).close()

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from opverdict.core.errors import NoRoom, OpverdictError
+from opverdict.core.errors import Damaged, NoRoom, OpverdictError
 from opverdict.process.room import complaint_in
 
 DAMAGED = "the database is damaged; restore it from a backup"
@@ -41,3 +41,9 @@ def describe_failure(error: Exception) -> str:
 def damage_mark(file: Path) -> Path:
     """It exists while an SQLite file is known to be damaged, so that every process knows."""
     return file.with_name(f"{file.name}-damaged")
+
+
+def damaged_suite(suite: str, is_pushed: bool) -> Damaged:
+    """Only the log has the file, which is of no use to whoever reads a check."""
+    remedy = f"push the suite {suite} again" if is_pushed else "run the check again"
+    return Damaged(f"the service's copy of the suite {suite} is damaged; {remedy}")

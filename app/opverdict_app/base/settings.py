@@ -28,7 +28,7 @@ class Settings:
     @classmethod
     def from_environment(cls) -> Self:
         """Also creates the data folder."""
-        home = Path(os.environ.get("OPVERDICT_HOME") or _default_home()).expanduser().absolute()
+        home = named_home()
         try:
             home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -55,6 +55,10 @@ def _whole_number(variable: str, least: int, most: int) -> int | None:
     if text and not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
         raise OpverdictError(f"{variable} must be a whole number from {least} to {most:,}")
     return int(text) if text else None
+
+
+def named_home() -> Path:
+    return Path(os.environ.get("OPVERDICT_HOME") or _default_home()).expanduser().absolute()
 
 
 def _default_home() -> str:

@@ -19,6 +19,7 @@ from opverdict.suites.catalog import BUILT_IN as BUILT_IN_SUITES
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from opverdict_app.base.faults import damaged_suite
 from opverdict_app.base.projects import require_project
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.ownership import is_own, withheld_suites
@@ -232,7 +233,8 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
         try:
             pack = PackCache(service.settings.home).get(pushed[suite]) if suite in pushed else None
         except Damaged as error:
-            raise Damaged(f"{error}; push the suite {suite} again") from error
+            _log.warning("%s", error)
+            raise damaged_suite(suite, is_pushed=True) from error
     if pack is None:
         raise OpverdictError(f"the suite {suite} is no longer on the service; push it again")
     if not pack.infos:
@@ -294,7 +296,10 @@ def _missing_wheels(service: Service, build: Build) -> list[str]:
 
 def _refuse_wheels(missing: Sequence[str]) -> None:
     if missing:
-        raise Refused(422, f"no wheel with the digest {missing[0]} has been uploaded")
+        raise Refused(
+            422,
+            f"the wheel {missing[0]} was never uploaded, or has been removed since; upload it again",
+        )
 
 
 def _digest(content: object) -> str:

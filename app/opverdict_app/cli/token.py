@@ -34,6 +34,8 @@ def create(
     if not 0 < len(name) <= _MAX_NAME:
         raise OpverdictError(f"a token's name must have 1 to {_MAX_NAME} characters")
     for project in projects or ():
+        if "," in project:
+            raise OpverdictError("--project takes one name, without commas; repeat it for each project")
         checked(Commit, {"project": project, "commit": "any"}, "--")
     with open_store(Settings.from_environment()).write() as connection:
         is_first = not has_had_tokens(connection)

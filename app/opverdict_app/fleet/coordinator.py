@@ -16,6 +16,7 @@ from opverdict.runner.shards import LEASE_SECONDS, Claim
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack import Pack
 from opverdict.suites.pack_cache import PackCache
+from opverdict_app.base.faults import damaged_suite
 from opverdict_app.base.service import Service
 from opverdict_app.fleet import leases
 from opverdict_app.fleet.offers import offers
@@ -111,14 +112,16 @@ class DatabaseCoordinator:
                 return pack
             loss = OpverdictError(f"the pack {digest} is no longer on the service")
         except Damaged as error:
-            loss = Damaged(f"on the service, {error}; push its suite again, or run the check again")
+            _log.warning("%s", error)
+            loss = Damaged(f"on the service, the pack {digest} is damaged")
         with service.database.read() as connection:
             waiting = suites_waiting_for(connection, digest)
         catalog = Catalog(service.settings.home, service.config.suites)
         if pack := catalog.restore(set(waiting.values()), digest, service.stopping.is_set):
             return pack
-        for run_id in waiting:  # here, since a worker may have stopped waiting for this answer
-            self.break_run(run_id, f"{NO_VERDICTS}: {loss}")
+        for run_id, suite in waiting.items():  # here, since a worker may have stopped waiting for this answer
+            cause = damaged_suite(suite, not catalog.is_name(suite)) if isinstance(loss, Damaged) else loss
+            self.break_run(run_id, f"{NO_VERDICTS}: {cause}")
         raise loss
 
     def wheel(self, digest: str, since: float = 0) -> Path:

@@ -79,7 +79,7 @@ class TimeSlice:
                     cached = self.unit.prove(backend, is_own, should_stop)
                 return self._work(cached)
             except BrokenBackend as error:
-                require_room(self.unit.home, said=str(error))
+                require_room(self.unit.home, claimed=str(error))
                 self.unit.close(lambda cached: cached.backend.name == backend.name)
                 if is_own:
                     raise HostFault(str(error)) from error
@@ -100,7 +100,7 @@ class TimeSlice:
             self._start_over(error)
             return True
         except OpverdictError as error:
-            require_room(self.unit.home, said=str(error))
+            require_room(self.unit.home, claimed=str(error))
             self._break(str(error))
             return True
 

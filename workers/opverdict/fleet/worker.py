@@ -210,11 +210,12 @@ class Worker:
             with piece.unit.at_work():
                 return piece.should_stop() or piece.run()
         except NoRoom as error:
+            _log.warning("run %d: a try counts for nothing, since %s", piece.offer.run_id, error)
             piece.unit.close(lambda _: True)  # a runtime may remember half of a file
             piece.unit.let_go()
             if not self._room.is_hopeless(piece.offer.run_id, began):
                 raise
-            self._coordinator.break_run(piece.offer.run_id, f"on {self.host}, {error}, {TRIES} times")
+            self._coordinator.break_run(piece.offer.run_id, f"{TRIES} times on {self.host}, {error}")
         except Stopped:
             pass  # the next offers tell whether that goes for the worker, or only for this backend
         except HostFault as fault:

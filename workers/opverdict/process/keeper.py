@@ -18,6 +18,7 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 # `scratch.py` makes the same folders. The names are short, since a socket's path may have only 107 bytes.
 SCRATCH_PREFIX, LOCK, FILES = ".opverdict-", "lock", "t"
+FOUND_FULL = "opverdict found that the temporary folder has no space left on device"
 
 
 def temporary_folder() -> str:
@@ -64,7 +65,7 @@ def _remove_scratch() -> None:
 
         with contextlib.suppress(OSError):
             if not shutil.disk_usage(_SCRATCH).free:  # nobody could tell afterwards
-                os.write(2, b"\nthe temporary folder has no space left on device\n")
+                os.write(2, f"\n{FOUND_FULL}\n".encode())
         shutil.rmtree(_SCRATCH, ignore_errors=True)
 
 

@@ -6,22 +6,26 @@ import errno
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from opverdict.core.buffers import reserved_file
 from opverdict.core.errors import NoRoom, OpverdictError
 from opverdict.core.text import printable, shorten
-from opverdict.process.keeper import temporary_folder
+from opverdict.process.keeper import FOUND_FULL, temporary_folder
 
 # A program that fills a disk often removes its file before anyone looks, so nearly full counts as full.
 RESERVE = 32 << 20
+_TIGHT = 1 << 30  # with less, a runtime may well have filled the disk and removed its file
+_LATELY = 60  # seconds
 _PROBE = 1 << 13  # bytes
 _QUOTED = 300  # characters
 _COMPLAINT = re.compile(
     "no space left on device|dis[ck] quota exceeded|database or disk is full", re.IGNORECASE
 )
+_seen_full: dict[Path, float] = {}
 
 
 def complaint_in(text: str) -> str | None:
@@ -40,14 +44,32 @@ def shortage(folder: Path, needed: int = 0) -> str | None:
     return f"less than {(RESERVE + needed) >> 20:,} MB are free" if free < RESERVE + needed else None
 
 
-def require_room(*folders: Path, said: str = "") -> None:
-    """In these folders and the temporary one. `said` is the text of a failure, which may tell of another."""
-    for folder in (*folders, Path(temporary_folder())):
+def require_room(*folders: Path, said: str = "", claimed: str = "", case: str = "") -> None:
+    """In these folders and the temporary one.
+
+    `said` is a failure of opverdict or an installer, which may tell of another disk. `claimed` is a
+    runtime's. It counts only if the host bears it out, since devices run out in the same words.
+    """
+    temporary = Path(temporary_folder())
+    during = f" during {case}" if case else ""
+    during += f', and the failure said "{_quoted(claimed)}"' if claimed.strip() else ""
+    for folder in (*folders, temporary):
         if cause := shortage(folder):
-            raise NoRoom(f"the disk of {folder} is full ({cause})")
-    if complaint_in(said):  # in full, since only the line tells which disk, or that it was none
-        line = next(filter(complaint_in, said.splitlines()))
-        raise NoRoom(f"a disk ran out of room ({shorten(printable(line.strip()), _QUOTED)})")
+            _seen_full[folder] = time.monotonic()
+            raise NoRoom(f"the disk of {folder} is full ({cause}){during}")
+    if complaint_in(said):  # in full, since only the line tells which disk
+        raise NoRoom(f"a disk ran out of room ({_quoted(said)})")
+    for folder in (*folders, temporary) if complaint_in(claimed) else ():
+        was_full = time.monotonic() < _seen_full.get(folder, -_LATELY) + _LATELY
+        with suppress(OSError):
+            free = shutil.disk_usage(folder).free
+            if free < _TIGHT or was_full or (folder == temporary and FOUND_FULL in claimed):
+                raise NoRoom(f"the disk of {folder} ran out of room ({free >> 20:,} MB are free now){during}")
+
+
+def _quoted(failure: str) -> str:
+    lines = failure.strip().splitlines()
+    return shorten(printable(next(filter(complaint_in, lines), lines[0]).strip()), _QUOTED)
 
 
 @contextmanager
@@ -57,6 +79,9 @@ def blaming_full_disks(*folders: Path) -> Iterator[None]:
         yield
     except NoRoom:
         raise
-    except (OpverdictError, OSError) as error:
+    except OSError as error:
         require_room(*folders, said=str(error))
+        raise
+    except OpverdictError as error:
+        require_room(*folders, claimed=str(error))
         raise

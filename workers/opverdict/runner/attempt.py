@@ -12,7 +12,7 @@ from opverdict.core.buffers import Buffer
 from opverdict.core.case import Case, CaseInfo, ModelFile
 from opverdict.core.compare import Difference, worst_of
 from opverdict.core.diagnostics import with_diagnostic_first
-from opverdict.core.errors import BrokenBackend, NoRoom
+from opverdict.core.errors import BrokenBackend
 from opverdict.core.evidence import Evidence
 from opverdict.core.kept_answer import keep_answer
 from opverdict.core.kept_files import FileNote, KeptFile, digest_of, pack
@@ -203,10 +203,7 @@ def rule_out_full_disk(backend: Backend, result: Result, info: CaseInfo | None) 
     if result.outcome not in SOUND:
         own = [Path(backend.env["TMPDIR"])] if "TMPDIR" in backend.env else []
         said = "" if result.outcome is Outcome.WRONG else result.message  # which quotes the case's own text
-        try:
-            require_room(*own, said=f"{said}\n{result.evidence.log or ''}")
-        except NoRoom as error:
-            raise NoRoom(f"{error} during {info.name}") if info else error from None
+        require_room(*own, claimed=f"{said}\n{result.evidence.log or ''}", case=info.name if info else "")
 
 
 def with_files(result: Result, kept: Mapping[str, KeptFile]) -> Result:

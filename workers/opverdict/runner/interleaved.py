@@ -155,7 +155,7 @@ def _run_round(
             if all(comparison.may_time(comparison.results[side]) for side in sides):
                 for side in sides:
                     stack.enter_context(_pinned(slots[side], core))
-                bursts |= _interleave(watches, sides, comparison)
+                bursts |= _interleave(watches, sides, comparison, info.name)
     if len(bursts) == len(slots):
         comparison.rounds.append(round_of(bursts[_BASE], bursts[_HEAD]))
     for slot, result in zip(slots, comparison.results, strict=True):
@@ -163,7 +163,9 @@ def _run_round(
             slot.check_health()  # a device error would fail every later case of the process
 
 
-def _interleave(watches: dict[int, Stopwatch], order: Sequence[int], comparison: CaseComparison) -> _Bursts:
+def _interleave(
+    watches: dict[int, Stopwatch], order: Sequence[int], comparison: CaseComparison, name: str
+) -> _Bursts:
     """A B B A, so that a steady drift of the host falls on both alike. Empty if a side fails."""
     bursts: _Bursts = {side: [] for side in order}
     call_ms, side = _BURST_MS / _MOST_CALLS, order[0]
@@ -181,7 +183,7 @@ def _interleave(watches: dict[int, Stopwatch], order: Sequence[int], comparison:
             sample = Sample(steady_ms, first.run_ms or 0.0, first.load_ms or 0.0, watches[side].peak_mb())
             comparison.samples[side].append(sample)
     except Died as death:
-        require_room(said=str(death))
+        require_room(claimed=str(death), case=name)
         comparison.results[side] = Result(death.outcome, printable(shorten(f"while being timed: {death}")))
         return {}
     return bursts

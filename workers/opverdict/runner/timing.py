@@ -143,7 +143,7 @@ def take_sample(
             steady_ms = _steady_ms(watch)
             return Sample(steady_ms, first.run_ms or 0.0, first.load_ms or 0.0, watch.peak_mb())
         except Died as death:
-            require_room(said=str(death))
+            require_room(claimed=str(death), case=info.name)
             return Result(death.outcome, f"while running: {death}", evidence=Evidence(stage="run"))
 
 
