@@ -1,4 +1,4 @@
-"""A check's priority, whether it is of a merge queue, and the check that superseded it."""
+"""A check's priority, where it stands among pushes and merge queues, and the check that superseded it."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,3 +14,5 @@ def upgrade() -> None:
         "checks", sa.Column("in_merge_queue", sa.Boolean(), nullable=False, server_default=sa.false())
     )
     op.add_column("checks", sa.Column("superseded_by", sa.Integer()))
+    op.add_column("checks", sa.Column("committed_at", sa.BigInteger()))
+    op.add_column("checks", sa.Column("is_tip", sa.Boolean(), nullable=False, server_default=sa.false()))

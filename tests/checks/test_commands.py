@@ -111,7 +111,7 @@ def test_mistakes_exit_with_2_and_say_why(job):
             ("trigger", {"OPVERDICT_TOKEN": "stale"}, "unknown or has been revoked"),
             ("trigger", {"OPVERDICT_URL": None}, "set OPVERDICT_URL"),
             ("trigger", away, "cannot reach the service"),
-            ("trigger --priority 5", {}, "'high', 'normal' or 'low'"),
+            ("trigger --priority 5", {}, "'5' is not one of 'high', 'normal', 'low'"),
             ("run", {}, "need --submit"),
         ]:
             process = job(*arguments.split(), "--project", "p", "--commit", "c", env=env)

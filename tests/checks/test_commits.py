@@ -11,7 +11,7 @@ import pytest
 
 from checks.things import Repository
 from opverdict.core.errors import OpverdictError
-from opverdict.fleet.ci import describe_commit
+from opverdict.fleet.ci import describe_commit, is_tip
 from support.faults import wait_until
 from support.receivers import Receiver
 
@@ -240,6 +240,19 @@ def test_gitlab_push_and_merge_requests(repository, shas, standing):
     plain = gitlab(shas.head, **request, SOURCE_BRANCH_SHA="", TARGET_BRANCH_SHA="")
     assert standing(plain) == ("acme/rt", shas.head, "topic", 7, shas.fork)
     assert standing.sides == ("main", None)
+
+
+def test_the_remote_tells_the_tip_and_git_its_date(repository, shas, clone, monkeypatch):
+    clone(shas.head)
+    found = describe_commit(project="p", pull_request=7, branch="of-a-fork")
+    assert found.committed_at == int(repository.git("log", "-1", "--format=%ct", shas.head))
+    on_branch = found.model_copy(update={"branch": "topic", "pull_request": None})
+    assert (is_tip(found), is_tip(on_branch)) == (False, True)
+    repository.git("update-ref", "refs/pull/7/head", shas.head)
+    repository.git("update-ref", "refs/heads/topic", shas.merge)
+    assert (is_tip(found), is_tip(on_branch)) == (True, False)
+    monkeypatch.setenv("OPVERDICT_FETCH_SECONDS", "0")
+    assert not is_tip(found)
 
 
 @pytest.mark.parametrize("platform", ["merge_group", "push", "train", "azure", "buildkite", "jenkins"])

@@ -84,6 +84,38 @@ def test_a_force_push_is_compared_with_what_it_kept(project):
     assert news(amended) == RECOVERED
 
 
+@pytest.mark.parametrize("request_", [{}, {"branch": "topic", "pull_request": 7, "merge_base": "A"}])
+def test_a_force_push_back_reopens_what_a_retried_job_does_not(project, request_):
+    project.check("A")
+    bad = project.check("P", "A", BAD, is_tip=True, **request_)
+    fix = project.check("Q", "P", is_tip=True, **request_)
+    assert [news(project.rerun(bad)), news(project.check("P", "A", **request_))] == [{}, {}]
+    assert project.listed(pull_requests=True) == []
+
+    assert news(project.check("P", "A", is_tip=True, **request_)) == REGRESSED
+    assert [news(project.rerun(fix)), news(project.rerun(bad))] == [{}, {}]
+    assert names(project.listed(pull_requests=True)) == ["a"]
+    assert news(project.check("Q", "P", is_tip=True, **request_)) == RECOVERED
+
+
+@pytest.mark.parametrize("slow", ["P", "Q"])
+@pytest.mark.parametrize("how", ["forced back", "amended"])
+def test_a_discarded_commit_fixes_nothing_whichever_concludes_first(project, how, slow):
+    request = {"branch": "topic", "pull_request": 7, "merge_base": "A"}
+    project.check("A")
+    project.held.add(slow)
+    if how == "amended":
+        tip = project.push("P", "A", BAD, committed_at=2, **request)
+        project.check("Q", "A", committed_at=1, **request)
+    else:
+        project.push("P", "A", BAD, **request)
+        project.push("Q", "P", **request)
+        tip = project.check("P", "A", is_tip=True, **request)["id"]
+    project.held.clear()
+    assert news(project.read(tip)) == REGRESSED
+    assert names(project.listed(pull_request=7)) == ["a"]
+
+
 def test_a_pull_request_is_compared_with_its_merge_base(project):
     request = {"branch": "topic", "pull_request": 7, "merge_base": "A"}
     project.check("A")

@@ -70,6 +70,7 @@ def test_a_superseded_check_stops_and_says_so_everywhere(project):
         due = select(deliveries.c.payload).filter_by(check_id=first, state="pending")
         [notice] = [each["notice"] for each in connection.scalars(due)]
     assert (notice["conclusion"], notice["gist"]) == ("broken", f"superseded by check {second}")
+    assert project.api.post(f"/checks/{first}/cancel").status_code == 409
     for page in ("/checks", f"/checks/{first}"):
         assert ">superseded<" in project.api.get(f"http://localhost{page}").text
     assert 'conclusion="",state="superseded"' in project.api.get("http://localhost/metrics").text
@@ -88,6 +89,7 @@ def test_a_superseded_check_stops_and_says_so_everywhere(project):
         ({}, {"in_merge_queue": True}),
         ({"branch": "gh-readonly-queue/main/pr-7-abc"}, {}),
         ({"parents": "B"}, {}),  # the job of the older commit was the slower
+        ({"committed_at": 2}, {"committed_at": 1}),  # and that commit was amended away
     ],
 )
 def test_what_is_left_alone(project, first, second):
@@ -104,6 +106,7 @@ def test_only_a_new_push_supersedes(project):
     b_again = project.push("B", **REQUEST)
     assert successors(project, a, b, back, merged_anew, b_again) == [b, None, None, None, None]
     assert get(project, back)["priority"] == "high"
+    assert ">high priority<" in project.api.get("http://localhost/checks").text
     submitted = project.submit("C", ["pass"] * 3, {}, **REQUEST)["id"]
     assert successors(project, a, b, back, merged_anew, b_again) == [b, *[submitted] * 4]
 

@@ -120,6 +120,10 @@ def cancel_check(request: Request, service: TheService, check_id: int) -> CheckD
     read_check(request, service.database, check_id)
     cancel_check_and_runs(service, check_id)
     document = read_check(request, service.database, check_id)
+    if document.superseded_by:
+        raise HTTPException(
+            409, f"Check {check_id} has been superseded by check {document.superseded_by.id}."
+        )
     if document.state is not CheckState.CANCELLED:
         raise HTTPException(409, f"Check {check_id} has finished already.")
     return document

@@ -117,6 +117,7 @@ def rerun(service: Service, check: Check, idempotency_key: str | None = None) ->
             "backends": check.backends,
             "suites": check.suites,
             "priority": check.priority,
+            "is_tip": None,  # that was then
         }
     )
     return _queue(service, request, expectations, idempotency_key)
@@ -247,7 +248,7 @@ def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str |
     require_project(request.project)
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
     unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
-    ignored = {"history", "files", "priority", "in_merge_queue"}
+    ignored = {"history", "files", "priority", "in_merge_queue", "committed_at", "is_tip"}
     return key, _digest(request.model_dump(exclude=ignored | unused))  # as stored keys have it
 
 

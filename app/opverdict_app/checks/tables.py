@@ -1,6 +1,6 @@
 """Checks, what is known of each project's history, and the suites that were pushed to the service."""
 
-from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Integer, Table, Text, false
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Integer, Table, Text, false
 
 from opverdict_app.base.database import Moment, metadata
 
@@ -32,6 +32,8 @@ checks = Table(
     Column("priority", Text, nullable=False, server_default="normal"),
     Column("in_merge_queue", Boolean, nullable=False, server_default=false()),
     Column("superseded_by", Integer),  # a newer check's id, which pruning may have deleted
+    Column("committed_at", BigInteger),
+    Column("is_tip", Boolean, nullable=False, server_default=false()),
     Index("ix_checks_commit", "project", "commit"),  # the search for a tested ancestor
     Index("ix_checks_branch", "project", "branch", "id"),  # a branch's previous check, and its timeline
     Index("ix_checks_state", "state"),  # those that are yet to be concluded

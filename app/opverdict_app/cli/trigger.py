@@ -46,7 +46,7 @@ def trigger(
     With --wait, exits with 1 if a regression is open that nobody has accepted, with 2 if the check is broken,
     cancelled or superseded, and otherwise with 0.
     """
-    from opverdict.fleet.ci import describe_commit
+    from opverdict.fleet.ci import describe_commit, is_tip
     from opverdict.fleet.requests import CheckRequest, checked
     from opverdict_app.base.config import load_config
     from opverdict_app.base.settings import Settings
@@ -72,6 +72,8 @@ def trigger(
         **request.model_dump(exclude_none=True),
         "wheels": [remote.send_wheel(wheel, request.project) for wheel in wheels or ()],
     }
+    if is_tip(subject):  # asked last, since a push may come during an upload
+        body["is_tip"] = True
     _finish(
         remote,
         remote.create_check("/checks", idempotency_key, json=body),

@@ -1,7 +1,7 @@
 """The options that say which commit a check is of, and how to wait for it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from opverdict_app.cli.conventions import writable
 from opverdict_app.cli.run_options import option
@@ -25,7 +25,8 @@ IdempotencyKey = Annotated[
     str | None, option("--idempotency-key", metavar="TEXT", help="The same key makes no second check.")
 ]
 Priority = Annotated[
-    str | None, option("--priority", metavar="LEVEL", help="high, normal or low, among the project's checks.")
+    Literal["high", "normal", "low"] | None,
+    option("--priority", metavar="LEVEL", help="high, normal or low, among the project's checks."),
 ]
 Wait = Annotated[bool, option("--wait", help="Wait for the check, and exit with its conclusion.")]
 WaitLimit = Annotated[

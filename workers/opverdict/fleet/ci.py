@@ -13,6 +13,7 @@ from opverdict.fleet.platforms import Job, PullRequest, job_in
 from opverdict.fleet.requests import Commit, checked
 
 _log = logging.getLogger(__name__)
+_TIP_SECONDS = 10
 
 
 def describe_commit(
@@ -54,10 +55,21 @@ def describe_commit(
     elif known and subject.pull_request and subject.target and not subject.merge_base:
         remote.update(subject.target)  # a reused checkout's copy may be stale, and put the base too early
         found["merge_base"] = git.merge_base(known, git.tip_of(subject.target))
+    if known and subject.pull_request:
+        found["committed_at"] = git.committed_at(subject.head or known)
     subject = checked(Commit, found)
     if gap := _gap(subject, job, remote, is_known=known is not None):
         _log.warning("warning: %s", gap)
     return subject
+
+
+def is_tip(subject: Commit) -> bool:
+    """Only the remote can tell a push that forces a branch back from a retried job of the old commit."""
+    refs = [f"refs/heads/{subject.branch}"] if subject.branch else []
+    if subject.pull_request:
+        refs += [f"refs/{kind}/{subject.pull_request}/head" for kind in ("pull", "merge-requests")]
+    tip = git.identify(subject.head or subject.commit) if refs else None
+    return tip is not None and tip in git.remote_tips(refs, min(_fetch_seconds(), _TIP_SECONDS))
 
 
 def _fetch_seconds() -> int:

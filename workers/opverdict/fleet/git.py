@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from opverdict.core.text import printable, shorten
 from opverdict.fleet.requests import MAX_HISTORY
@@ -74,6 +75,11 @@ def parents(sha: str) -> list[str]:
 
 def committer(sha: str) -> str:
     return _git("log", "-1", "--no-show-signature", "--format=%ce", "--end-of-options", sha, "--")
+
+
+def committed_at(sha: str) -> int | None:
+    seconds = _git("log", "-1", "--no-show-signature", "--format=%ct", "--end-of-options", sha, "--")
+    return int(seconds) if re.fullmatch(r"[0-9]{1,15}", seconds) else None
 
 
 def _listed(sha: str) -> dict[str, list[str]]:
@@ -160,7 +166,9 @@ class Remote:
         else:
             started = time.monotonic()
             try:
-                fault = _fetch([*options, "--no-recurse-submodules", "--", name, *wanted], self._left)
+                fault = _ask_remote(
+                    [*_FETCH, *options, "--no-recurse-submodules", "--", name, *wanted], self._left
+                )
             except TimeoutError:
                 fault = f"git fetch took more than {self._allowed:g} s"
             self._left -= time.monotonic() - started
@@ -168,7 +176,21 @@ class Remote:
         return fault is None
 
 
-def _fetch(arguments: list[str], seconds: float) -> str | None:
+def remote_tips(refs: list[str], seconds: float) -> list[str]:
+    """Where those of the refs that the remote has stand now. Empty if it does not answer."""
+    with tempfile.TemporaryFile() as listing, suppress(TimeoutError):
+        if (name := remote_name()) and not _ask_remote(
+            ["git", "ls-remote", "--", name, *refs], seconds, listing
+        ):
+            listing.seek(0)
+            lines = (line.partition("\t") for line in listing.read().decode(errors="replace").splitlines())
+            return [sha for sha, _, ref in lines if ref in refs]
+    return []
+
+
+def _ask_remote(
+    command: list[str], seconds: float, stdout: IO[bytes] | int = subprocess.DEVNULL
+) -> str | None:
     """What went wrong. In a session of its own ssh has no terminal to ask on, and ends with git."""
     if seconds <= 0:
         raise TimeoutError
@@ -177,9 +199,9 @@ def _fetch(arguments: list[str], seconds: float) -> str | None:
         variables["GIT_ASKPASS"] = ""
     with tempfile.TemporaryFile() as stderr:  # not a pipe, which a lingering helper would hold open
         process = subprocess.Popen(
-            [*_FETCH, *arguments],
+            command,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=stdout,
             stderr=stderr,
             env=variables,
             start_new_session=True,

@@ -83,6 +83,12 @@ class Commit(Message):
     in_merge_queue: bool | None = Field(
         None, description="Such a check neither supersedes nor is superseded."
     )
+    committed_at: int | None = Field(
+        None, ge=0, lt=2**53, description="The committer date of a pull request's tip, in seconds since 1970."
+    )
+    is_tip: bool | None = Field(
+        None, description="The branch or pull request stands at this commit, or at `head`, at this moment."
+    )
     history: dict[Label, Parents] = Field(
         {}, max_length=MAX_HISTORY, description="The parents of earlier commits, to bridge untested ones."
     )

@@ -58,6 +58,8 @@ class Check:
     priority: str = "normal"
     in_merge_queue: bool = False
     superseded_by: int | None = None  # its state is then `cancelled`
+    committed_at: int | None = None  # of a pull request's `tip`, in seconds since 1970
+    is_tip: bool = False  # its branch or pull request is known to have stood there when it was asked for
 
     @property
     def tip(self) -> str:

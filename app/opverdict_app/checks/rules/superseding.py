@@ -30,4 +30,9 @@ def superseded(
     stale = [each for each in alike if each.is_open and each.tip in seen_before]
     # The job of an older commit may be slower to build it, and so be the second to ask.
     newer = descendants(new.tip) if stale else ()
-    return [each for each in stale if each.tip not in newer]
+    return [each for each in stale if not (each.tip in newer or _is_dated_after(each, new))]
+
+
+def _is_dated_after(check: Check, other: Check) -> bool:
+    """Ancestry says nothing of a commit that was amended or rebased away."""
+    return bool(check.committed_at and other.committed_at and check.committed_at > other.committed_at)

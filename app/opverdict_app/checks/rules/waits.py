@@ -54,9 +54,7 @@ def waits_of(check: Check, loads: dict[str, BackendLoad], *, has_broker: bool) -
     if probes := sum(run.is_probe for runs in own.values() for run in runs):
         text = f"Some cases have changed, and the verdict waits for {plural(probes, 'follow-up run')}"
         return [Wait(kind="confirmation", text=text), *waits]
-    return waits or [
-        Wait(kind="baseline", text="Its runs have ended, and it concludes once its baselines have")
-    ]
+    return waits or [Wait(kind="baseline", text="Its runs have ended, and its verdict is being worked out")]
 
 
 def _on_backend(backend: str, own: Sequence[ActiveRun], load: BackendLoad, has_broker: bool) -> Wait:

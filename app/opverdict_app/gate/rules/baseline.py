@@ -40,6 +40,8 @@ class CheckedRun(NamedTuple):
     run_id: int | None
     concluded: float | None  # when; None while it is pending
     is_alike: bool = True  # it has the options and the selection of the run that is being judged
+    committed_at: int | None = None
+    is_tip: bool = False
 
     @property
     def line(self) -> Line:
@@ -165,20 +167,28 @@ class CheckPosition:
     def successors(self) -> list[CheckedRun]:
         """If this check has come late, the later word on its branch or pull request, the oldest first."""
         check, ancestors = self.check, self.ancestry.reach([self.check.commit])
-        first_checks: dict[str, int] = {}
         own = [each for each in self._others if each.line == check.line]
-        for each in own:
-            first_checks.setdefault(each.commit, each.check_id)
-        concluded = [each for each in own if not each.is_pending and each.commit not in ancestors]
+        # A commit stands where it was last known to be the tip, or else where it was first checked.
+        at_tip = {each.commit: each.check_id for each in own if each.is_tip}
+        places = {each.commit: each.check_id for each in reversed(own)} | at_tip
+        last_at_tip = max(at_tip.get(check.commit, 0), check.id if check.is_tip else 0)
+        place = last_at_tip or self._place
+
+        def is_later(each: CheckedRun) -> bool:
+            if each.commit == check.commit or places[each.commit] < last_at_tip:
+                return False  # even a descendant, which a forced push has then discarded
+            if at_tip.get(each.commit, 0) > place or each.commit in self.descendants(check.commit):
+                return True
+            if each.commit in ancestors:
+                return False
+            if each.committed_at and check.committed_at and each.committed_at != check.committed_at:
+                return each.committed_at > check.committed_at
+            return places[each.commit] > place
+
+        concluded = [each for each in own if not each.is_pending and is_later(each)]
         later = [each.commit for each in concluded if each.commit in self.descendants(check.commit)]
         # After a forced push, only the latest counts.
-        judged = {each.commit for each in concluded}
-        later = (
-            later
-            or [commit for commit, first in first_checks.items() if first > self._place and commit in judged][
-                -1:
-            ]
-        )
+        later = later or sorted((each.commit for each in concluded), key=places.__getitem__)[-1:]
         return _one_each(concluded, self.ancestry.in_order(later), check.line)
 
     def lineage(self, base: CheckedRun) -> list[CheckedRun]:

@@ -262,6 +262,8 @@ def _rule_on(
         if own
         else any(_is_no_news(each, finding) for each in owned)
     )
+    if own and own.resolution == "fixed" and check.is_tip and not position.successors:
+        was_announced = False  # a forced push has discarded the fix
     is_news = standing in ("failing", "environmental") and not is_inherited
     is_outdated = fault.fixed_later_by or (isinstance(finding, Slowdown) and position.successors)
     is_news = is_news and not was_announced and not is_outdated

@@ -15,6 +15,7 @@ from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, Run, RunState, is
 from opverdict_app.runs.tables import runs
 
 _CHECK = (checks.c.id, checks.c.commit, checks.c.branch, checks.c.pull_request)
+_ORDER = (checks.c.committed_at, checks.c.is_tip)
 
 
 class Branch(NamedTuple):
@@ -88,7 +89,7 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
     compared = case((checks.c.conclusion == Conclusion.BROKEN, checks.c.findings["baselines"]))
     planned = (
         select(*_CHECK, runs.c.id.label("run_id"), checks.c.finished_at, checks.c.conclusion)
-        .add_columns(compared.label("compared"), runs.c.selection, runs.c.options)
+        .add_columns(compared.label("compared"), runs.c.selection, runs.c.options, *_ORDER)
         .add_columns(
             *(runs.c.environment[name].as_string().label(f"its_{name}") for name in ("calls", "options"))
         )
@@ -104,15 +105,14 @@ def _checked_runs(connection: Connection, project: str, run: Run, suite: str) ->
             is_alike = (row.selection, row.options) == (run.selection, run.options)
             if row.its_calls and "calls" in run.environment:  # both record their backend's options
                 is_alike = is_alike and row.its_options == run.environment.get("options")
-            found.append(
-                CheckedRun._make((*row[:5], row.finished_at and row.finished_at.timestamp(), is_alike))
-            )
-    unplanned = select(*_CHECK, checks.c.backends, checks.c.suites).where(
+            concluded = row.finished_at and row.finished_at.timestamp()
+            found.append(CheckedRun._make((*row[:5], concluded, is_alike, row.committed_at, row.is_tip)))
+    unplanned = select(*_CHECK, checks.c.backends, checks.c.suites, *_ORDER).where(
         checks.c.state.in_(OPEN), checks.c.project == project, ~checks.c.is_planned
     )
     for row in connection.execute(unplanned):
         if backend in row.backends and (
             any(map(is_fresh, row.suites)) if is_any_seed else suite in row.suites
         ):
-            found.append(CheckedRun._make((*row[:4], None, None, run.is_whole)))
+            found.append(CheckedRun._make((*row[:4], None, None, run.is_whole, row.committed_at, row.is_tip)))
     return found
