@@ -11,7 +11,7 @@ from pathlib import Path
 from measuring import OPVERDICT, peak_megabytes, scratch_environment, timed
 
 ROUNDS = 3
-TARGET = 5
+TARGET = 8
 
 OURS = [OPVERDICT, "run", "onnx", "-e", "cpu"]
 STOCK = [

@@ -42,8 +42,9 @@ def test_the_queue_has_a_limit_and_cancelling_makes_room(api):
         cancelled = api.post("/checks/1/cancel").json()
         assert (cancelled["state"], cancelled["conclusion"]) == ("cancelled", "broken")
     again = api.get(f"/checks/{api.post('/checks/1/rerun').json()['id']}").json()
-    expected = REQUEST | {"id": 4, "branch": "main", "pull_request": 7, "state": "queued", "conclusion": None}
+    expected = REQUEST | {"branch": "main", "pull_request": 7, "state": "queued", "conclusion": None}
     assert {name: again[name] for name in expected} == expected
+    assert again["id"] > 3  # on PostgreSQL, a refused check uses up an id
     for action in ("cancel", "rerun"):
         assert api.post(f"/checks/{2**70}/{action}").status_code == 404
 
