@@ -115,7 +115,7 @@ def test_only_old_uploads_are_swept_by_their_name(tmp_path):
 
 def test_a_run_whose_own_downloads_fill_the_disk_is_given_up(tmp_path, monkeypatch):
     pack, now, verdicts = tmp_path / "packs/a", [0.0], []
-    monkeypatch.setattr(room, "shortage", lambda _: "no room" if pack.exists() else None)
+    monkeypatch.setattr(room, "shortage", lambda _, **__: "no room" if pack.exists() else None)
     monkeypatch.setattr(room_watch, "time", SimpleNamespace(monotonic=lambda: now[0]))
     watch = room_watch.RoomWatch(tmp_path)
     for _ in range(room_watch.TRIES):

@@ -19,13 +19,14 @@ from opverdict.process.keeper import FOUND_FULL, temporary_folder
 # A program that fills a disk often removes its file before anyone looks, so nearly full counts as full.
 RESERVE = 32 << 20
 _TIGHT = 1 << 30  # with less, a runtime may well have filled the disk and removed its file
-_LATELY = 60  # seconds
+_LATELY, _GLANCE = 60, 0.2  # seconds
 _PROBE = 1 << 13  # bytes
 _QUOTED = 300  # characters
 _COMPLAINT = re.compile(
     "no space left on device|dis[ck] quota exceeded|database or disk is full", re.IGNORECASE
 )
 _seen_full: dict[Path, float] = {}
+_written: dict[Path, float] = {}
 
 
 def complaint_in(text: str) -> str | None:
@@ -34,17 +35,25 @@ def complaint_in(text: str) -> str | None:
     return found[0].lower() if found else None
 
 
-def shortage(folder: Path, needed: int = 0) -> str | None:
-    """Why the folder has no room, if it has none. Only writing shows a quota, or a lack of inodes."""
+def shortage(folder: Path, needed: int = 0, *, is_glance: bool = False) -> str | None:
+    """Why the folder has no room, if it has none.
+
+    Only writing shows a quota or a lack of inodes. That takes as long as a case, so a glance trusts the last.
+    """
     try:
-        reserved_file(_PROBE, folder).close()
+        if not is_glance or time.monotonic() > _written.get(folder, -_GLANCE) + _GLANCE:
+            _written.pop(folder, None)
+            reserved_file(_PROBE, folder).close()
+            _written[folder] = time.monotonic()
         free = shutil.disk_usage(folder).free
     except OSError as error:  # one that is absent or read-only is not full
         return os.strerror(error.errno).lower() if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
     return f"less than {(RESERVE + needed) >> 20:,} MB are free" if free < RESERVE + needed else None
 
 
-def require_room(*folders: Path, said: str = "", claimed: str = "", case: str = "") -> None:
+def require_room(
+    *folders: Path, said: str = "", claimed: str = "", case: str = "", is_glance: bool = False
+) -> None:
     """In these folders and the temporary one.
 
     `said` is a failure of opverdict or an installer, which may tell of another disk. `claimed` is a
@@ -54,7 +63,7 @@ def require_room(*folders: Path, said: str = "", claimed: str = "", case: str = 
     during = f" during {case}" if case else ""
     during += f', and the failure said "{_quoted(claimed)}"' if claimed.strip() else ""
     for folder in (*folders, temporary):
-        if cause := shortage(folder):
+        if cause := shortage(folder, is_glance=is_glance and not complaint_in(claimed)):
             _seen_full[folder] = time.monotonic()
             raise NoRoom(f"the disk of {folder} is full ({cause}){during}")
     if complaint_in(said):  # in full, since only the line tells which disk

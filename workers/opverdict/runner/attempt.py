@@ -203,7 +203,12 @@ def rule_out_full_disk(backend: Backend, result: Result, info: CaseInfo | None) 
     if result.outcome not in SOUND:
         own = [Path(backend.env["TMPDIR"])] if "TMPDIR" in backend.env else []
         said = "" if result.outcome is Outcome.WRONG else result.message  # which quotes the case's own text
-        require_room(*own, claimed=f"{said}\n{result.evidence.log or ''}", case=info.name if info else "")
+        require_room(
+            *own,
+            claimed=f"{said}\n{result.evidence.log or ''}",
+            case=info.name if info else "",
+            is_glance=result.outcome is Outcome.UNSUPPORTED,
+        )
 
 
 def with_files(result: Result, kept: Mapping[str, KeptFile]) -> Result:
