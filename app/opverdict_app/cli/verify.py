@@ -24,9 +24,9 @@ def verify(
     """
     from opverdict.suites.catalog import Catalog
     from opverdict_app.base.config import load_config
+    from opverdict_app.base.faults import DAMAGED, storage_fault
     from opverdict_app.base.schema import open_database
     from opverdict_app.base.settings import Settings, named_home
-    from opverdict_app.upkeep.consistency import is_corruption
     from opverdict_app.upkeep.verifying import RESTORE, Fault, Verifier
 
     home = named_home()
@@ -40,7 +40,7 @@ def verify(
             if settings.has_database:
                 verifier.database = stack.enter_context(closing(open_database(settings.database_url)))
         except OpverdictError as error:
-            if not is_corruption(error.__cause__):
+            if storage_fault(error.__cause__ or error) != DAMAGED:
                 raise
             unopened.append(Fault(str(error), RESTORE))
         for fault in chain(unopened, verifier.faults()):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, and_, case, insert, select, update
+from sqlalchemy import Connection, Row, and_, case, select, update
 
 from opverdict.core.spans import positions_in, spans_of
 from opverdict.runner.shards import Claim
@@ -71,8 +71,7 @@ def claim_for_worker(
 def _divide(connection: Connection, claim: Claim, size: int) -> Claim:
     kept, rest = claim.positions[:size], claim.positions[size:]
     connection.execute(update(shards).where(shards.c.id == claim.shard_id).values(spans=spans_of(kept)))
-    fresh = {"run_id": claim.run_id, "is_done": False, "attempt": 0, "failures": 0, **lifecycle.UNHELD}
-    connection.execute(insert(shards).values(spans=spans_of(rest), **fresh))
+    lifecycle.add_shards(connection, claim.run_id, [spans_of(rest)])
     return replace(claim, positions=kept)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from sqlalchemy import ColumnElement, Connection, and_, delete, insert, select, update
 
 from opverdict.core.result import Outcome, Result
-from opverdict.core.spans import positions_in
+from opverdict.core.spans import Spans, positions_in
 from opverdict.core.text import printable, shorten
 from opverdict.core.timing import BASE_BUILD
 from opverdict.runner.shards import LEASE_SECONDS, Claim
@@ -92,14 +92,18 @@ def create_run(
         created_at=datetime.now(UTC),
     )
     run_id: int = connection.execute(statement.returning(runs.c.id)).scalar_one()
-    fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
     # Each shard of a probe starts many processes, and ratios are corrected for the cases of one shard.
     if probe or BASE_BUILD in (options or {}):
         pieces = split_into_shards(positions, 1, is_timed=True)
     else:
         pieces = split_into_shards(positions, slots, is_timed=is_timed, takes_turns=check is not None)
-    connection.execute(insert(shards), [{**fresh, "spans": spans} for spans in pieces])
+    add_shards(connection, run_id, pieces)
     return run_id
+
+
+def add_shards(connection: Connection, run_id: int, pieces: Sequence[Spans]) -> None:
+    fresh = {"run_id": run_id, "is_done": False, "attempt": 0, "failures": 0, **UNHELD}
+    connection.execute(insert(shards), [{**fresh, "spans": spans} for spans in pieces])
 
 
 def start_run(connection: Connection, run_id: int, environment: Mapping[str, str]) -> None:

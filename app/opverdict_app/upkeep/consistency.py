@@ -1,6 +1,5 @@
 """Queries that find damage in the database. Each reads whole tables."""
 
-import sqlite3
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -22,14 +21,6 @@ def all_tables() -> list[Table]:
     for file in Path(__file__).parents[1].glob("*/tables.py"):
         import_module(f"opverdict_app.{file.parent.name}.tables")
     return metadata.sorted_tables
-
-
-def is_corruption(error: BaseException | None) -> bool:
-    """As opposed to a database that is away, or is locked."""
-    cause = getattr(error, "orig", None)
-    if isinstance(cause, sqlite3.Error):
-        return getattr(cause, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return getattr(cause, "sqlstate", None) in ("XX001", "XX002")  # of data, and of an index
 
 
 def broken_pages(connection: Connection) -> str | None:

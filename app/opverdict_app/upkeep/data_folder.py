@@ -100,4 +100,4 @@ def _read(home: Path) -> _Folder:
 
 
 def _holds(home: Path, database: Database) -> bool:
-    return database.is_sqlite and Path(database.engine.url.database or "").parent.resolve() == home.resolve()
+    return database.file is not None and database.file.parent.resolve() == home.resolve()

@@ -19,6 +19,7 @@ from opverdict.process.scratch import discard
 from opverdict.suites.catalog import Catalog
 from opverdict.suites.pack_cache import DIGEST, PackCache
 from opverdict_app.base.database import Database
+from opverdict_app.base.faults import DAMAGED, storage_fault
 from opverdict_app.checks.tables import pushed_suites
 from opverdict_app.runs.lifecycle import void_run
 from opverdict_app.runs.results import store_summary
@@ -51,7 +52,7 @@ class Verifier:
             try:
                 yield from self._in_database(self.database)
             except DatabaseError as error:
-                if not consistency.is_corruption(error):
+                if storage_fault(error) != DAMAGED:
                     raise
                 yield Fault(f"the database is damaged ({error.orig})", RESTORE)
         for digest in self._counted("pack", sorted({*_digests_in(home / "packs"), *self._pushed})):
