@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from support.command import OPVERDICT, clean_environment, end
+from support.faults import wait_until
+from support.ports import free_port, is_listening
 
 pytestmark = pytest.mark.slow
 
@@ -76,11 +77,6 @@ def lines_missing_from(output, shown):
     return missing
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
-
-
 class Shell:
     def __init__(self, folder):
         # In a CI job, opverdict would take the commit from the job and not from the tutorial's repository.
@@ -124,7 +120,8 @@ def shell(tmp_path):
 
 
 def test_the_tutorial_goes_from_green_to_red_and_back(shell):
-    page = TUTORIAL.read_text(encoding="utf-8").replace(PORT_ON_THE_PAGE, free_port())
+    port = free_port()
+    page = TUTORIAL.read_text(encoding="utf-8").replace(PORT_ON_THE_PAGE, str(port))
     conclusions, browser = [], httpx2.Client(timeout=60, trust_env=False)
 
     for step in steps_of(page):
@@ -136,6 +133,8 @@ def test_the_tutorial_goes_from_green_to_red_and_back(shell):
             status, output = shell.run(step.line)
             assert status == step.status, f"$ {step.line}\n{output}"
             assert lines_missing_from(output, step.shown) == [], f"$ {step.line}\n{output}"
+            if step.line.endswith("&"):  # the service is up before a reader has typed the next line
+                wait_until(lambda: is_listening(port), seconds=300)
             for link in re.findall(r"http://\S+/sign-in#\w+", output):
                 assert browser.post(link.partition("#")[0], data={"token": link}).status_code == 303
             conclusions += re.findall(r"^Check \d+ of .+: (\w+)$", output, re.MULTILINE)

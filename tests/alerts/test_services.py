@@ -18,7 +18,7 @@ from apprise.plugins.telegram import NotifyTelegram
 from markdown_it import MarkdownIt
 
 from alerts.office import HOSTILE, finding
-from support.postgres import free_port
+from support.ports import free_port
 from support.programs import require
 from support.receivers import GitHub
 

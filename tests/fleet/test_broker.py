@@ -12,7 +12,7 @@ from opverdict.core.errors import OpverdictError
 from opverdict.fleet import consumer
 from opverdict.fleet.broker import WORK_TASK, make_celery, queue_of, try_broker
 from support.faults import wait_until
-from support.postgres import free_port
+from support.ports import free_port
 from support.programs import require
 from support.redis import Redis
 

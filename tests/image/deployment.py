@@ -8,7 +8,7 @@ import textwrap
 
 from image.engine import ROOT
 from support.faults import wait_until
-from support.postgres import free_port
+from support.ports import free_port
 
 _CASES = """
 import numpy as np

@@ -13,7 +13,7 @@ from opverdict_app.access.store import create_token
 from opverdict_app.base.database import Database
 from support.command import end
 from support.faults import wait_until
-from support.postgres import free_port
+from support.ports import free_port
 
 
 class Fleet:

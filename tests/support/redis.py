@@ -10,7 +10,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from support.postgres import free_port
+from support.ports import free_port
 from support.programs import require
 
 _START_SECONDS = 30
