@@ -47,7 +47,7 @@ def corroborate(
     with terminal.pack_bar() as on_progress:
         pack = PackCache(settings.home).build(recipe, on_progress=on_progress)
     invalid = list(invalid_models(pack))
-    answers = {each.name: answers_of(each, pack, settings.home) for each in witnesses}
+    answers = answers_of(witnesses, pack, settings.home, asks_all=verbose)
     found = corroborate(pack.infos, answers, load_reviews())
     for name, fault in {name.partition("/")[0]: (name, fault) for name, fault in invalid}.values():
         typer.echo(f"invalid: {name}: {terminal.one_line(fault)}")

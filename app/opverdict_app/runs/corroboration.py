@@ -17,6 +17,8 @@ from opverdict_app.runs.rules.run import Verdict
 _CASES_PER_SLOT = 1000  # fewer are not worth starting another process for
 _ACCUSING = (Outcome.WRONG, Outcome.CRASH)
 
+Answers = dict[str, dict[int, Result]]  # by witness, then by position
+
 
 @dataclass
 class Corroboration:
@@ -39,26 +41,40 @@ def invalid_models(pack: Pack) -> Iterator[tuple[str, str]]:
             yield info.name, fault
 
 
-def answers_of(backend: Backend, pack: Pack, home: Path) -> dict[int, Result]:
-    positions = range(len(pack.infos))
-    most = len(positions) // _CASES_PER_SLOT + 1
-    with closing(Pool(backend, Environments(home), most=most)) as pool:
-        return pool.run_cases(pack, positions)
+def answers_of(witnesses: Sequence[Backend], pack: Pack, home: Path, *, asks_all: bool) -> Answers:
+    """One witness that agrees settles a case, so the later ones need not see it."""
+    answers: Answers = {}
+    for backend in witnesses:
+        positions = [
+            at for at, info in enumerate(pack.infos) if asks_all or not _agrees(_said(answers, at, info))
+        ]
+        most = len(positions) // _CASES_PER_SLOT + 1
+        with closing(Pool(backend, Environments(home), most=most)) as pool:
+            answers[backend.name] = pool.run_cases(pack, positions)
+    return answers
 
 
-def corroborate(
-    infos: Sequence[CaseInfo], answers: Mapping[str, Mapping[int, Result]], reviews: Sequence[Review]
-) -> Corroboration:
+def _said(answers: Answers, position: int, info: CaseInfo) -> dict[str, Result]:
     """A backend is no witness for the values that it supplied itself."""
+    return {
+        name: as_delivered(results[position])
+        for name, results in answers.items()
+        if position in results and name != info.origin
+    }
+
+
+def _agrees(said: Mapping[str, Result]) -> bool:
+    return any(result.outcome in ANSWERED for result in said.values())
+
+
+def corroborate(infos: Sequence[CaseInfo], answers: Answers, reviews: Sequence[Review]) -> Corroboration:
     found = Corroboration()
     for position, info in enumerate(infos):
-        said = {
-            name: as_delivered(results[position]) for name, results in answers.items() if name != info.origin
-        }
+        said = _said(answers, position, info)
         accusers = [name for name, result in said.items() if result.outcome in _ACCUSING]
         unexplained = [name for name in accusers if not any(r.covers(name, info.name) for r in reviews)]
         found.disputed += bool(info.disputed)
-        if any(result.outcome in ANSWERED for result in said.values()):
+        if _agrees(said):
             found.agreed += 1
             for name in unexplained:
                 found.unreviewed.setdefault(name, []).append(Verdict(info, said[name]))
