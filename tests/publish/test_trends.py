@@ -82,7 +82,7 @@ def test_badges_say_what_was_measured_and_nothing_else(client, history, database
     for operator, words in expected.items():
         assert badge(client, "operator", backend=odd, operator=operator).endswith(f": {words}")
     offered = re.findall(
-        r'value="\[!\[opverdict\]\(([^() ]+)\)\]\(([^() ]+)\)"', client.get("/badges?operator=Abs").text
+        r"<pre>\[!\[opverdict\]\(([^() ]+)\)\]\(([^() ]+)\)<", client.get("/badges?operator=Abs").text
     )
     assert len(offered) == 3
     for address in (address.replace("&amp;", "&") for pair in offered for address in pair):

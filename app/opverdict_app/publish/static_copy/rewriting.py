@@ -59,7 +59,7 @@ class _Rewriter(HTMLParser):
         classes = set((attributes.get("class") or "").split())
         if tag in _CONTROLS or classes & _NEED_A_SERVER or attributes.get("name") == "htmx-config":
             return None
-        if (tag == "button" and attributes.get("id") != "theme") or attributes.get("id") == "poll":
+        if (tag == "button" and "needs-script" not in classes) or attributes.get("id") == "poll":
             return None
         kept = {name: value for name, value in attributes.items() if not name.startswith("hx-")}
         for name in kept.keys() & {"href", "src"}:
