@@ -32,6 +32,7 @@ from opverdict_app.runs.rules.run import (
     is_fresh,
     plain_suite,
 )
+from opverdict_app.runs.rules.scores import Kind
 from opverdict_app.runs.store import Choices, choices_of, default_columns, plans_of
 from opverdict_app.web.parameters import BlankIsNone
 
@@ -141,6 +142,11 @@ class SliceRequest:
 
 
 Sliced = Annotated[SliceRequest, Depends()]
+CaseKind = Annotated[
+    Kind | None,
+    Query(description="`scored` is `direct` and `expanded`; the rest are `disputed`."),
+    BlankIsNone,
+]
 
 
 def sliced_matrix(connection: Connection, runs: Sequence[Run], asked: SliceRequest) -> Matrix:

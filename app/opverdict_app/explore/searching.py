@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
+from pydantic import StringConstraints
 from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
-from opverdict_app.explore.lookups import SliceRequest, sliced_matrix
+from opverdict_app.explore.lookups import CaseKind, SliceRequest, sliced_matrix
 from opverdict_app.explore.rules.diff import Diff
-from opverdict_app.explore.rules.matrix import Matrix, MatrixLine, Show
+from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine, Show
 from opverdict_app.explore.rules.search import Matcher
 from opverdict_app.explore.rules.search_grammar import SearchError, Term, parse
-from opverdict_app.explore.rules.search_index import Grid, Mask, catalogue_of
+from opverdict_app.explore.rules.search_index import PARTS, Grid, Mask, catalogue_of
 from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import flaky_positions, messages_of
 from opverdict_app.runs.packs import index_of
@@ -110,6 +111,40 @@ def matcher_of(connection: Connection, runs: Sequence[Run], roles: Sequence[str]
     )
 
 
+@dataclass
+class PartRequest:
+    """Narrows a search to the cases that one number of the matrix counts. `rows` stands in for `operator`."""
+
+    only: Annotated[
+        tuple[Annotated[str, StringConstraints(pattern=rf"^[0-9]{{1,18}}:({'|'.join(PARTS)})$")], ...],
+        Query(max_length=100, description="A column's run, and a kind or an outcome in it, as in `4:wrong`."),
+    ] = ()
+    rows: Annotated[
+        Show | None,
+        Query(description="Only the cases of the rows that the matrix has with this `show` and `q`."),
+        BlankIsNone,
+    ] = None
+
+    @property
+    def words(self) -> list[tuple[int, str]]:
+        return [(int(run), word) for run, word in (each.split(":") for each in self.only)]
+
+    def find(
+        self, connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, operator: str
+    ) -> Found:
+        shown = search_matrix(connection, runs, search, asked, self.rows).found if self.rows else None
+        found = shown or find_cases(connection, runs, search, asked, operator)
+        ids, chosen = [run.id for run in runs], found.chosen
+        for run_id, word in self.words:
+            if run_id not in ids:
+                raise HTTPException(404, f"Run {run_id} is not one of these columns.")
+            chosen &= found.grid.part(ids.index(run_id), word)
+        return found
+
+
+Part = Annotated[PartRequest, Depends()]
+
+
 def find_cases(
     connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, operator: str = ""
 ) -> Found:
@@ -126,19 +161,28 @@ class SearchedMatrix(NamedTuple):
     matrix: Matrix
     rows: list[MatrixLine]
     cases: int | None  # that match; None where the search only chose rows, or there is none
+    found: Found | None  # the cases that the totals count; None where those are whole runs
 
 
 def search_matrix(
     connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, show: Show
 ) -> SearchedMatrix:
     """Words that are all parts of operators' names choose rows. Any other search chooses cases."""
+    found = None
     if search and not _names_operators(connection, runs, search.q, asked):
         found = find_cases(connection, runs, search, asked)
-        if not search.fault:
-            matrix = found.grid.matrix(found.chosen)
-            return SearchedMatrix(matrix, matrix.select("", show), int(found.chosen.sum()))
-    matrix = sliced_matrix(connection, runs, asked)
-    return SearchedMatrix(matrix, matrix.select(search.q if search else "", show), None)
+    words = search.q if search and not found else ""
+    by_case = bool(search and found)
+    matrix = found.grid.matrix(found.chosen) if search and found else sliced_matrix(connection, runs, asked)
+    rows = matrix.select(words, show)
+    if not (search or asked or show != "all"):
+        return SearchedMatrix(matrix, rows, None, None)
+    found = found or find_cases(connection, runs, Search(search.request), asked)
+    if words or show != "all":
+        found = Found(found.grid, found.chosen & found.grid.in_rows(row.operator for row in rows))
+    # Not the sum of the rows: a case of two operators is in both.
+    matrix = Matrix(list(map(Column, runs, found.grid.totals(found.chosen))), matrix.rows)
+    return SearchedMatrix(matrix, rows, int(found.chosen.sum()) if by_case else None, found)
 
 
 def _names_operators(connection: Connection, runs: Sequence[Run], text: str, asked: SliceRequest) -> bool:
@@ -158,15 +202,14 @@ class ResultFilter:
     search: Searched
     outcome: Annotated[ResultOutcome, Query(), BlankIsNone] = None
     operator: Text = ""
+    kind: CaseKind = None
 
     def positions(self, connection: Connection, run: Run) -> list[int]:
         """Of the results so far that it admits."""
         matcher = matcher_of(connection, [run])
         chosen = self.search.select(matcher) & ~matcher.select([Term.of("outcome", "absent")])
-        if self.outcome == "disputed":
-            chosen &= ~matcher.grid.scored(0)
-        elif self.outcome:
-            chosen &= matcher.select([Term.of("outcome", str(self.outcome))])
+        for word in filter(None, (self.outcome, self.kind)):
+            chosen &= matcher.grid.part(0, word)
         if self.operator:
             chosen &= matcher.of_operator(self.operator, anywhere=True)
         return Found(matcher.grid, chosen).lines

@@ -2,6 +2,7 @@
 
 from opverdict.core.compare import MOST_SHARE
 from opverdict.core.result import FAILURES, Outcome, is_counted
+from opverdict_app.runs.counts import Count, found_at, listed_at, run_cases
 from opverdict_app.runs.rules.errors import error_in_words, figure, share_in_words
 from opverdict_app.runs.rules.scores import Score, Status
 
@@ -56,7 +57,15 @@ def segments(score: Score) -> list[tuple[Status, int, int]]:
     return parts
 
 
-TEMPLATE_GLOBALS = {"GLYPHS": GLYPHS, "MOST_SHARE": MOST_SHARE, "is_counted": is_counted}
+TEMPLATE_GLOBALS = {
+    "GLYPHS": GLYPHS,
+    "MOST_SHARE": MOST_SHARE,
+    "is_counted": is_counted,
+    "Count": Count,
+    "found_at": found_at,
+    "listed_at": listed_at,
+    "run_cases": run_cases,
+}
 TEMPLATE_FILTERS = {
     "error_in_words": error_in_words,
     "figure": figure,

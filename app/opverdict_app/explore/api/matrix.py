@@ -79,7 +79,7 @@ def read_matrix(
 ) -> OperatorMatrix:
     with database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
-        matrix, rows, cases = search_matrix(connection, columns.runs, search, asked, show)
+        matrix, rows, cases, _ = search_matrix(connection, columns.runs, search, asked, show)
     fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows), "cases": cases}
     return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
 

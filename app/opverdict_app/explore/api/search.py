@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
-from opverdict_app.explore.searching import Searched, find_cases
+from opverdict_app.explore.searching import Part, Searched
 from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, Focused, RunFields, case_fields
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import ColumnIds, Store, Text
@@ -40,6 +40,7 @@ def search_cases(
     database: Store,
     focus: Focused,
     search: Searched,
+    part: Part,
     asked: Sliced,
     window: Paging,
     suite: Text = "",
@@ -49,7 +50,7 @@ def search_cases(
     """`q` is a search such as `op:Conv dtype:float16 cuda:wrong cpu:pass`."""
     with database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
-        found = find_cases(connection, columns.runs, search, asked, operator)
+        found = part.find(connection, columns.runs, search, asked, operator)
         lines = found.lines
         shown = found.read(connection, window.cut(lines))
     cases = [{**case._asdict(), "case": case.name, "results": results} for case, results in shown]
@@ -62,6 +63,7 @@ def download_search(
     database: Store,
     focus: Focused,
     search: Searched,
+    part: Part,
     asked: Sliced,
     suite: Text = "",
     ids: ColumnIds = (),
@@ -70,7 +72,7 @@ def download_search(
     """A line for each case, with its outcome in each run."""
     with database.read() as connection:
         runs = choose_columns(connection, focus, suite, ids).runs
-        found = find_cases(connection, runs, search, asked, operator)
+        found = part.find(connection, runs, search, asked, operator)
     lines = found.lines
     rows = zip(found.grid.cases(lines), found.grid.outcomes(lines), strict=True)
     header = (*CASE_COLUMNS, *(f"{run.backend} #{run.id}" for run in runs))

@@ -40,7 +40,7 @@ def matrix_page(
 ) -> HTMLResponse:
     with database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
-        matrix, rows, matching = search_matrix(connection, columns.runs, search, asked, show)
+        matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)
         latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
@@ -55,6 +55,7 @@ def matrix_page(
         matrix=matrix,
         rows=rows,
         matching=matching,
+        is_narrowed=found is not None,
         searched=search,
         q=search.q if search else "",
         show=show,

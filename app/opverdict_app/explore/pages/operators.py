@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import FAILURES, Outcome, Result, is_counted
-from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.lookups import CaseKind, Sliced, choose_support_runs, require_operator
 from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import support_table
 from opverdict_app.explore.store import error_sizes
@@ -162,6 +162,7 @@ def operator_page(
     suite: Text = "",
     q: Text = "",
     outcome: Shown = None,
+    kind: CaseKind = None,
     page: PageNumber = 1,
 ) -> HTMLResponse:
     wanted = asked.resolve()
@@ -170,6 +171,10 @@ def operator_page(
         name = require_operator(name, evidence)
         every = _case_rows(evidence.backends, name)
         rows = [row for row in every if row.matches(suite, q, outcome) and wanted.admits(name, row.case)]
+        if kind:  # with `run` and `suite`, the cases of one cell of the matrix
+            rows = [
+                row for row in rows if row.kind in (("direct", "expanded") if kind == "scored" else (kind,))
+            ]
         sizes = error_sizes(connection, evidence.indexed, name)
         shown = paginate(sorted(rows, key=lambda row: row.order(sizes)), page, _PAGE_SIZE)
         _read_results(connection, shown.items)
@@ -194,6 +199,7 @@ def operator_page(
         suites=sorted({row.suite for row in every}),
         q=q,
         outcome=outcome,
+        only_kind=kind,
         case_count=len(every),
         totals=[_total(rows, column) for column in range(len(evidence.backends))],
         kinds=Counter(row.kind for row in rows),

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import distinctions
-from opverdict_app.explore.searching import Searched, find_cases
+from opverdict_app.explore.searching import Part, Searched
 from opverdict_app.explore.store import backends_with_runs
 from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.store import choices_of, count_runs, list_runs
@@ -27,6 +27,7 @@ def search_page(
     database: Store,
     focus: Focused,
     search: Searched,
+    part: Part,
     asked: Sliced,
     suite: Text = "",
     ids: ColumnIds = (),
@@ -35,7 +36,7 @@ def search_page(
 ) -> HTMLResponse:
     with database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
-        found = find_cases(connection, columns.runs, search, asked, operator)
+        found = part.find(connection, columns.runs, search, asked, operator)
         lines = paginate(found.lines, page, _CASES_PER_PAGE)
         shown = found.read(connection, lines.items)
     return render(
@@ -50,6 +51,7 @@ def search_page(
         searched=search,
         asked=asked,
         operator=operator,
+        part=part,
         page=Page(shown, lines.pager),
         live=any(run.is_active for run in columns.runs),
     )

@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opverdict.core.case import CaseInfo
+from opverdict.core.result import FAILURES
 from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine
 from opverdict_app.runs.rules.outcome_index import IndexedRun, PackIndex, version_dtype_of
 from opverdict_app.runs.rules.scores import (
-    ABSENT,
+    AWAITED,
     CODES,
+    DIRECT,
     DISPUTED,
+    EXPANDED,
     Cell,
     count_cases,
     counted_cell,
@@ -30,6 +33,16 @@ Positions = NDArray[np.intp]
 Key = TypeVar("Key", bound=Hashable)
 
 _NAMES = {code: outcome.value for outcome, code in CODES.items()}
+_SCORED, _ANY_KIND, _ANY_CODE = [DIRECT, EXPANDED], [DIRECT, EXPANDED, DISPUTED], [AWAITED, *_NAMES]
+PARTS = {
+    "scored": (_SCORED, _ANY_CODE),
+    "direct": ([DIRECT], _ANY_CODE),
+    "expanded": ([EXPANDED], _ANY_CODE),
+    "disputed": ([DISPUTED], _ANY_CODE),
+    "failing": (_SCORED, [CODES[outcome] for outcome in FAILURES]),
+    "pending": (_ANY_KIND, [AWAITED]),
+    **{name: (_ANY_KIND, [code]) for code, name in _NAMES.items()},
+}
 
 
 class Catalogue:
@@ -166,11 +179,22 @@ class Grid:
         return found
 
     def scored(self, column: int) -> Mask:
-        """The lines that are in that column's score."""
+        return self.part(column, "scored")
+
+    def part(self, column: int, word: str) -> Mask:
+        """The lines that `Cell.size` counts in that column under one kind or outcome."""
         indexed = self.runs[column]
         codes = np.frombuffer(indexed.codes, np.uint8)
         kinds = settled_kinds(self.packs[indexed.index].kinds, codes)
-        return self.spread(column, (kinds != DISPUTED) & (codes != ABSENT))
+        wanted_kinds, wanted_codes = PARTS[word]
+        return self.spread(column, np.isin(kinds, wanted_kinds) & np.isin(codes, wanted_codes))
+
+    def in_rows(self, operators: Iterable[str]) -> Mask:
+        """The lines that those rows of the matrix count."""
+        names = set(operators)
+        return self.where(
+            lambda _, pack: pack.mask(map(pack.subjects.__getitem__, names & pack.subjects.keys()))
+        )
 
     def positions(self, column: int, lines: Sequence[int]) -> list[int | None]:
         """In that column's pack; None where the run lacks the case."""

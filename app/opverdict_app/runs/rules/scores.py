@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,7 @@ _KINDS = DIRECT, EXPANDED, DISPUTED = range(3)
 # A disputed case with readings is of one of two further kinds, until its outcome settles which it counts as.
 DIRECT_IF_FAILING, EXPANDED_IF_FAILING = range(3, 5)
 
+Kind = Literal["scored", "direct", "expanded", "disputed"]  # as addresses name them
 Counts = tuple[int, ...]  # of one group of cases, by kind and then by code
 _Frozen = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 
@@ -213,9 +214,19 @@ class Cell:
     def is_empty(self) -> bool:
         return not (self.direct.total or self.expanded.total or self.disputed)
 
-    @property
+    @cached_property
     def scored(self) -> Score:
         return Score(self.direct.counts + self.expanded.counts, self.direct.total + self.expanded.total)
+
+    def size(self, kind: Kind | None, outcome: str = "") -> int:
+        """The cases of a kind, or of any, that have an outcome or are `failing` or `pending`."""
+        if kind is None:
+            return self.size("scored", outcome) + self.size("disputed", outcome)
+        if kind == "disputed":
+            return {"": self.disputed, "acceptable": self.acceptable, "failing": 0}[outcome]
+        score: Score = getattr(self, kind)
+        sums = {"": score.total, "failing": score.failures, "pending": score.outstanding}
+        return sums.get(outcome, score.counts[outcome])
 
 
 @lru_cache(maxsize=2048)  # few cells differ
