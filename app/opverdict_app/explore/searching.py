@@ -21,8 +21,8 @@ from opverdict_app.explore.rules.search_index import PARTS, Grid, Mask, catalogu
 from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import flaky_positions, messages_of
 from opverdict_app.runs.packs import index_of
-from opverdict_app.runs.results import indexed_runs, results_of
-from opverdict_app.runs.rules.causes import SEVERITY
+from opverdict_app.runs.results import indexed_runs, results_of, unpassed_of
+from opverdict_app.runs.rules.causes import SEVERITY, group_by_cause
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.web.parameters import BlankIsNone, Text, is_api
 
@@ -203,6 +203,7 @@ class ResultFilter:
     outcome: Annotated[ResultOutcome, Query(), BlankIsNone] = None
     operator: Text = ""
     kind: CaseKind = None
+    cause: Annotated[Text, Query(description="A case's name: only the results that share its cause.")] = ""
 
     def positions(self, connection: Connection, run: Run) -> list[int]:
         """Of the results so far that it admits."""
@@ -212,7 +213,16 @@ class ResultFilter:
             chosen &= matcher.grid.part(0, word)
         if self.operator:
             chosen &= matcher.of_operator(self.operator, anywhere=True)
-        return Found(matcher.grid, chosen).lines
+        lines = Found(matcher.grid, chosen).lines
+        return sorted(self._sharing_cause(connection, run).intersection(lines)) if self.cause else lines
+
+    def _sharing_cause(self, connection: Connection, run: Run) -> set[int]:
+        unpassed = unpassed_of(connection, run)
+        for cause in group_by_cause(unpassed.values()):
+            names = {case.name for case, _ in cause.verdicts}
+            if self.cause in map(str.strip, names):
+                return {at for at, (case, _) in unpassed.items() if case.name in names}
+        return set()
 
 
 Filter = Annotated[ResultFilter, Depends()]

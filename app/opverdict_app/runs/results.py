@@ -91,6 +91,10 @@ def verdicts_by_position(
     return {at: Verdict(infos[at], result) for at, result in found.items()}
 
 
+def unpassed_of(connection: Connection, run: Run) -> dict[int, Verdict]:
+    return verdicts_by_position(connection, run, outcomes_of(connection, run.id, with_passes=False))
+
+
 def replace_results(connection: Connection, run_id: int, by_position: Mapping[int, Result]) -> None:
     """For what was learnt of them later. Their outcomes must stay, since those are summarised and cached."""
     if by_position:

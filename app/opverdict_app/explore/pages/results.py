@@ -9,7 +9,7 @@ from opverdict_app.explore.searching import Filter
 from opverdict_app.runs.api import require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
-from opverdict_app.runs.results import outcomes_of, timing_of, verdicts_by_position
+from opverdict_app.runs.results import timing_of, unpassed_of, verdicts_by_position
 from opverdict_app.runs.rules.errors import gravest_causes, gravity, precision_advice
 from opverdict_app.runs.rules.scores import operator_order
 from opverdict_app.runs.store import previous_run
@@ -30,7 +30,7 @@ def run_page(
     with service.database.read() as connection:
         [run] = require_runs(connection, [run_id])
         matrix = matrix_of(connection, [run])
-        unpassed = verdicts_by_position(connection, run, outcomes_of(connection, run.id, with_passes=False))
+        unpassed = unpassed_of(connection, run)
         listed = sorted(wanted.positions(connection, run), key=lambda at: gravity(unpassed.get(at)))
         positions = paginate(listed, page, _RESULTS_PER_PAGE)
         # Not while the page reloads itself every second.
