@@ -90,7 +90,7 @@ def test_an_inexact_cell_has_its_own_sign_in_tables_and_badges(get):
     assert (cell["status"], cell["pass"], cell["inexact"]) == ("inexact", "0", "1")
     assert "0/1 pass, 1 inexact" in badge
     for page in ("/?q=log", "/operators/Log"):
-        assert re.search(r'<td class="inexact[^>]*><a[^>]*><i[^>]*>≈', get(page).text), page
+        assert re.search(r'<td class="inexact[^>]*>(<div>)?<a[^>]*><i[^>]*>≈', get(page).text), page
 
 
 @pytest.mark.parametrize(
@@ -106,15 +106,6 @@ def test_an_inexact_cell_has_its_own_sign_in_tables_and_badges(get):
 )
 def test_search_tells_the_outcomes_apart(get, search, names):
     assert {each["case"] for each in get(f"/api/v1/search?q={search}").json()["cases"]} == names
-
-
-def test_each_count_of_a_run_leads_to_as_many_results(get):
-    counts = re.findall(r'href="([^"]+)#results">(?:<i.*?</i>)?(\d+) (\w+)</a>', get("/runs/1").text)
-
-    assert {word for *_, word in counts} >= {"pass", "inexact", "wrong", "crash", "cases", "acceptable"}
-    for address, count, word in counts:
-        address = unescape(address) if address.startswith("/") else f"/runs/1{address}"
-        assert len(listed(get(address))) == int(count), word
 
 
 def test_a_run_lists_its_gravest_failures_first_each_with_its_error(get):

@@ -28,12 +28,12 @@ def test_the_matrix_fills_live_and_keeps_the_reader_s_place(page, site):
     history.record(run, 1)
     expect(page.locator("#op-Op000 td")).to_contain_text("1/1")
     expect(page.locator("#q")).to_be_focused()
-    cell = page.locator("#op-Op070 td a")
+    cell = page.locator("#op-Op070 td a").first
     cell.focus()
     scrolled = page.locator("#matrix").evaluate("frame => frame.scrollTop")
     history.record(run, case70="wrong")
 
-    expect(cell).to_contain_text("1 wrong")
+    expect(page.locator("#op-Op070")).to_contain_text("1 wrong")
     expect(cell).to_be_focused()
     expect(page.locator("#q")).to_have_value("op0")
     expect(page.locator(OPERATORS)).to_have_count(100)
@@ -57,7 +57,7 @@ def test_hostile_text_stays_text(page, site):
         page.goto(url + path)
         expect(page.locator("main")).to_contain_text(hostile)
         expect(page.locator("main img")).to_have_count(0)
-    page.locator("#operators td.failing a").click()
+    page.locator("#operators td.failing a").first.click()
     expect(page.locator("h1")).to_have_text(hostile)
     expect(page.locator(".message")).to_have_text(hostile)
 

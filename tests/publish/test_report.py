@@ -37,7 +37,7 @@ def test_a_report_leads_from_a_red_cell_to_its_case_without_a_server(cli, page):
         for address in map(urlsplit, re.findall(r'<[^<>]* (?:href|src)="([^"]*)"', text)):
             assert address.scheme or (not address.query and (site / (address.path or file.name)).is_file())
     page.goto((site / "index.html").as_uri())
-    page.locator("#operators td.failing a").click()
+    page.locator("#operators td.failing a").first.click()
     page.locator("tr", has_text=ODD).locator("td a").click()
     assert ODD in page.locator("h1").inner_text()
     assert "got 1.0, expected 2.0" in page.locator("main").inner_text()

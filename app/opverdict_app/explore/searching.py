@@ -136,9 +136,10 @@ class PartRequest:
         found = shown or find_cases(connection, runs, search, asked, operator)
         ids, chosen = [run.id for run in runs], found.chosen
         for run_id, word in self.words:
-            if run_id not in ids:
+            if run_id in ids:
+                chosen &= found.grid.part(ids.index(run_id), word)
+            elif is_api(search.request):  # on a page, its reader has taken that column away
                 raise HTTPException(404, f"Run {run_id} is not one of these columns.")
-            chosen &= found.grid.part(ids.index(run_id), word)
         return found
 
 
@@ -172,7 +173,7 @@ def search_matrix(
     if search and not _names_operators(connection, runs, search.q, asked):
         found = find_cases(connection, runs, search, asked)
     words = search.q if search and not found else ""
-    by_case = bool(search and found)
+    matching = len(found.lines) if search and found else None
     matrix = found.grid.matrix(found.chosen) if search and found else sliced_matrix(connection, runs, asked)
     rows = matrix.select(words, show)
     if not (search or asked or show != "all"):
@@ -182,7 +183,7 @@ def search_matrix(
         found = Found(found.grid, found.chosen & found.grid.in_rows(row.operator for row in rows))
     # Not the sum of the rows: a case of two operators is in both.
     matrix = Matrix(list(map(Column, runs, found.grid.totals(found.chosen))), matrix.rows)
-    return SearchedMatrix(matrix, rows, int(found.chosen.sum()) if by_case else None, found)
+    return SearchedMatrix(matrix, rows, matching, found)
 
 
 def _names_operators(connection: Connection, runs: Sequence[Run], text: str, asked: SliceRequest) -> bool:

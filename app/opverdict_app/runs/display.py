@@ -35,13 +35,18 @@ def percent(score: Score) -> str:
     return f"{score.passed * 1000 // score.total / 10:.{digits}f}%"
 
 
-def shortfall(score: Score, failures_only: bool = False) -> str:
-    """What did not pass, failures first: `2 wrong, 5 unsupported`."""
+def shortfalls(score: Score, failures_only: bool = False) -> list[tuple[str, str]]:
+    """The outcomes of what did not pass, failures first, each with its word."""
     outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
     if not failures_only:
         outcomes += [each for each in Outcome if each not in FAILURES and each is not Outcome.PASS]
-    parts = [f"{score.counts[o]:,} {o}" for o in outcomes if score.counts[o]]
-    return ", ".join([*parts, f"{score.outstanding:,} not run"] if score.outstanding else parts)
+    met = [(each.value, each.value) for each in outcomes if score.counts[each]]
+    return [*met, ("pending", "not run")] if score.outstanding else met
+
+
+def shortfall(score: Score) -> str:
+    """As in `2 wrong, 5 unsupported`."""
+    return ", ".join(f"{score.size(outcome):,} {word}" for outcome, word in shortfalls(score))
 
 
 def segments(score: Score) -> list[tuple[Status, int, int]]:
@@ -73,5 +78,6 @@ TEMPLATE_FILTERS = {
     "percent": percent,
     "segments": segments,
     "shortfall": shortfall,
+    "shortfalls": shortfalls,
     "status_of": status_of,
 }

@@ -36,7 +36,7 @@ def runs_page(
         request,
         "runs/runs.html",
         runs=runs,
-        scores={at: cell_of(tally, planned.get(at, tally)).scored for at, tally in totals.items()},
+        totals={at: cell_of(tally, planned.get(at, tally)) for at, tally in totals.items()},
         pager=pager,
         wanted=wanted,
         live=any(run.is_active for run in runs),

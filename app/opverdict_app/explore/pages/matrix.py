@@ -1,26 +1,29 @@
 """The front page: operators by backends."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from opverdict_app.explore.lookups import Sliced, choose_columns
-from opverdict_app.explore.rules.matrix import Column, Show, distinctions, suggest_diff
+from opverdict_app.explore.rules.matrix import MatrixLine, Show, distinctions, suggest_diff
 from opverdict_app.explore.rules.specification import DTYPES
 from opverdict_app.explore.searching import Searched, search_matrix
 from opverdict_app.runs.api import Focused
+from opverdict_app.runs.counts import Counted, found_at, listed_at, run_cases
 from opverdict_app.runs.rules.run import Run, RunState
-from opverdict_app.runs.rules.scores import Cell
+from opverdict_app.runs.rules.scores import Cell, sum_of
 from opverdict_app.runs.store import latest_runs
 from opverdict_app.web.parameters import ColumnIds, Store, Text
-from opverdict_app.web.rendering import render
+from opverdict_app.web.rendering import link, operator_path, render
 
 router = APIRouter()
 
 _NEWS_FOR = timedelta(days=3)  # or a mistyped backend would be pointed out for ever
+_HOLE = "\0?"  # stands for an address that has a query
 
 
 def _is_news(run: Run) -> bool:
@@ -44,6 +47,14 @@ def matrix_page(
         latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
+    # Counts name their runs, so that a newer run does not change what an old link lists.
+    terms = {"q": search.q if search else "", "dtype": asked.dtype, "opset": asked.opset, **focus.parameters}
+    matches = link("/search", run=list(shown), **terms)
+    in_rows = link("/search", run=list(shown), **terms, rows=show)
+    totals = [
+        found_at(in_rows, each.run, each.total) if found else run_cases(each.run, each.total)
+        for each in matrix.columns
+    ]
     return render(
         request,
         "explore/matrix.html",
@@ -55,7 +66,10 @@ def matrix_page(
         matrix=matrix,
         rows=rows,
         matching=matching,
-        is_narrowed=found is not None,
+        matches=matches,
+        in_rows=in_rows,
+        totals=totals,
+        everywhere=sum_of([each.total for each in matrix.columns]),
         searched=search,
         q=search.q if search else "",
         show=show,
@@ -70,20 +84,27 @@ def matrix_page(
 
 
 def cell_drawer(
-    macro: Callable[[Cell, bool, str], str], columns: Sequence[Column], narrowing: str
-) -> Callable[..., Markup]:
-    """Draws a row of the matrix. Most cells differ only in their link, so the macro sees each kind once."""
-    ends = [(column.run.is_active, str(escape(f"?run={column.run.id}{narrowing}"))) for column in columns]
-    around_link: dict[Hashable, list[str]] = {}
+    macro: Callable[[Cell, bool, Counted], str],
+    runs: Sequence[Run],
+    narrowing: Mapping[str, object],
+    search: str | None,
+) -> Callable[[MatrixLine], Markup]:
+    """Draws a row of the matrix. Most cells differ only in their links, so the macro sees each kind once.
 
-    def draw(cells: Sequence[Cell], path: str, *, is_whole_address: bool = False) -> Markup:
-        path, drawn = str(escape(path)), []
-        for cell, (is_active, query) in zip(cells, ends, strict=True):
-            key = (cell.key, is_active)
-            halves = around_link.get(key)
-            if halves is None:
-                halves = around_link[key] = str(macro(cell, is_active, "\0")).split("\0")
-            drawn.append((path if is_whole_address else path + query).join(halves))
+    A cell leads to its operator's page or, if it counts the matches of a search, to that `search`.
+    """
+    queries = [str(escape(link("", run=run.id, suite=run.suite, **narrowing))) for run in runs]
+    around_links: dict[Hashable, list[str]] = {}
+
+    def draw(row: MatrixLine) -> Markup:
+        path, drawn = operator_path(row.operator), []
+        matches = search and str(escape(f"{search}&operator={quote(row.operator, safe='')}"))
+        for cell, run, query in zip(row.cells, runs, queries, strict=True):
+            key = (cell.key, run.is_active, search and run.id)
+            if key not in around_links:
+                cases = found_at(_HOLE, run, cell) if search else listed_at(f"{_HOLE}#cases", cell)
+                around_links[key] = str(macro(cell, run.is_active, cases)).split(_HOLE)
+            drawn.append((matches or path + query).join(around_links[key]))
         return Markup("".join(drawn))
 
     return draw

@@ -19,6 +19,7 @@ router = APIRouter()
 
 _CASES_PER_PAGE = 50
 _RUNS_PER_PAGE = 50
+_CHOOSER = ("run", "suite", "backend", "project", "branch", "page")  # other parameters are only passed on
 
 
 @router.get("/search")
@@ -47,7 +48,7 @@ def search_page(
         focus=focus,
         ids=ids,
         distinctions=distinctions(columns.runs),
-        scores=[total.scored for total in found.grid.totals(found.chosen)],
+        totals=found.grid.totals(found.chosen),
         searched=search,
         asked=asked,
         operator=operator,
@@ -62,11 +63,9 @@ def columns_page(
     request: Request,
     database: Store,
     focus: Focused,
-    asked: Sliced,
     suite: Text = "",
     backend: Text = "",
     ids: ColumnIds = (),
-    q: Text = "",
     view: Literal["matrix", "search"] = "matrix",
     page: PageNumber = 1,
 ) -> HTMLResponse:
@@ -91,7 +90,8 @@ def columns_page(
             ("project", focus.project, sorted({*choices.branches, focus.project} - {""})),
             ("branch", focus.branch, sorted({*branches, focus.branch} - {""})),
         ],
-        kept={"q": q, "dtype": asked.dtype, "opset": asked.opset, "view": view == "search" and view},
+        view=view,
+        kept=[(name, value) for name, value in request.query_params.multi_items() if name not in _CHOOSER],
         pager=pager,
         most=MAX_COLUMNS,
     )

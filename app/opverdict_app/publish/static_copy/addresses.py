@@ -79,13 +79,12 @@ class Addresses:
         """Only the lists of failures go beyond their first page."""
         outcome, page = query.get("outcome", ""), int(query.get("page", 1))
         last = _MOST_PAGES["run"] if outcome == "failing" else 1
-        if run not in self._runs or query.keys() - {"outcome", "page", "q"} or page > last:
+        if run not in self._runs or query.keys() - {"outcome", "kind", "page"} or page > last:
             return None
-        search = query.get("q")
-        if search not in (None, "is:scored"):  # which is how a count links to its list
-            return None
-        address = link(f"/runs/{run}", outcome=outcome, q=search, page=page > 1 and page)
-        return StaticPage(address, _file(f"run-{run}", (outcome or "all") + "_scored" * bool(search), page))
+        kind = query.get("kind")
+        address = link(f"/runs/{run}", outcome=outcome, kind=kind, page=page > 1 and page)
+        name = "_".join(filter(None, (outcome or "all", kind)))
+        return StaticPage(address, _file(f"run-{run}", name, page))
 
 
 def _file(kind: str, name: str, page: int = 1) -> str:

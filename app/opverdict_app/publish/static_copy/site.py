@@ -23,7 +23,7 @@ from opverdict_app.access.callers import Caller
 from opverdict_app.base.service import Service
 from opverdict_app.diagnose.case_view import find_case_view
 from opverdict_app.diagnose.pages import case_page
-from opverdict_app.explore.lookups import SliceRequest, choose_columns
+from opverdict_app.explore.lookups import CaseKind, SliceRequest, choose_columns
 from opverdict_app.explore.pages import matrix
 from opverdict_app.explore.pages.operators import operator_page
 from opverdict_app.explore.pages.results import run_page
@@ -83,9 +83,10 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
         case ["operators", name]:
             return operator_page(request, database, focus, name, SliceRequest(), ids, page=page)
         case ["runs", run_id]:
-            wanted = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
+            outcome = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
+            kind = TypeAdapter(CaseKind).validate_python(query.get("kind"))
             return run_page(
-                request, service, int(run_id), ResultFilter(Search(request, query.get("q", "")), wanted), page
+                request, service, int(run_id), ResultFilter(Search(request), outcome, kind=kind), page
             )
         case ["case"]:
             return case_page(request, find_case_view(request, service, int(query["run"]), query["name"]))

@@ -173,6 +173,11 @@ class Score:
     def outstanding(self) -> int:
         return self.total - self.counts.total()
 
+    def size(self, outcome: str) -> int:
+        """The cases that have an outcome, or are `failing` or `pending`. Without one, all."""
+        sums = {"": self.total, "failing": self.failures, "pending": self.outstanding}
+        return sums.get(outcome, self.counts[outcome])
+
     @cached_property
     def status(self) -> Status:
         if not self.total:
@@ -219,14 +224,13 @@ class Cell:
         return Score(self.direct.counts + self.expanded.counts, self.direct.total + self.expanded.total)
 
     def size(self, kind: Kind | None, outcome: str = "") -> int:
-        """The cases of a kind, or of any, that have an outcome or are `failing` or `pending`."""
+        """As `Score.size`, of one kind of case or of any."""
         if kind is None:
             return self.size("scored", outcome) + self.size("disputed", outcome)
         if kind == "disputed":
             return {"": self.disputed, "acceptable": self.acceptable, "failing": 0}[outcome]
         score: Score = getattr(self, kind)
-        sums = {"": score.total, "failing": score.failures, "pending": score.outstanding}
-        return sums.get(outcome, score.counts[outcome])
+        return score.size(outcome)
 
 
 @lru_cache(maxsize=2048)  # few cells differ
