@@ -21,7 +21,7 @@ def test_a_diff_of_what_differs_is_the_diff_of_everything(history, database):
         )
     first, _removed, *rest = history.cases
     history.cases = [case("new"), *reversed(rest), first._replace(digest="edited")]
-    ids.append(history.finished("cpu", add="crash"))
+    ids.append(history.finished("cpu", add="crash", gelu="skipped"))
     ids.append(history.finished("cpu", new=measured("pass", 0.5, 900), gelu=measured("inexact", 2, 900)))
 
     with database.read() as connection:

@@ -107,6 +107,8 @@ def test_the_speed_matrix_averages_the_cases_that_both_passed(client, clocked):
     assert cells() == {"Conv": [(1, 1), None], "MatMul": [(1, 2), (4, 2)]}
     assert cells("relative_to=opencv&q=mat") == {"MatMul": [(0.25, 2), (1, 2)]}
     assert cells("run=1&run=2&relative_to=2&q=conv") == {"Conv": [(1.4, 1), (1, 1)]}
+    assert client.get("/api/v1/speed?q=conv").json()["columns"][1]["mean"] is None
+    assert client.get("/api/v1/speed?q=MatMlu").json()["hint"].endswith("Did you mean MatMul?")
     page = words(client.get("/speed"))
     assert "▲▲▲ 4.00× slower" in page
     assert "cpu ran on Zen; opencv on Xeon" in page
@@ -180,7 +182,22 @@ def test_the_command_fails_only_for_a_slowdown_confirmed_against_its_base(cli, s
     assert "1 confirmed slowdown\n  small: 1.50× (1.40× to 1.60×) against run 2" in done.stderr
     assert "1 slower, unconfirmed\n  large: 2.00×" in done.stderr
     assert [each["case"] for each in json.loads(done.stdout)["slowdowns"]] == ["small"]
+    assert [each["confirmed_ratio"] for each in json.loads(done.stdout)["speed"]["cases"]] == [
+        None,
+        1.5,
+        None,
+    ]
     assert cli("diff", "1", "3", env=env).returncode == 0
+
+
+@on_sqlite
+def test_a_stored_ratio_is_never_shown_as_the_confirmed_one(client, clocked):
+    clocked.confirm(clocked.timed(2), clocked.timed(8))
+
+    page = words(client.get("/diff?base=1&head=2"))
+
+    assert re.search(r"Confirmed ratio.*1\.50×.*Stored ratio.*small measured again: 1\.50×.*4\.00×", page)
+    assert client.get("/api/v1/diff?base=1&head=2").json()["conclusion"] == "regressed"
 
 
 def test_a_reader_goes_from_the_matrix_to_a_run_on_a_phone(serve, slowed, new_page):

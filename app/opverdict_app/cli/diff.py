@@ -7,12 +7,19 @@ import typer
 
 from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
-from opverdict_app.cli.conventions import EXIT_FAILURES, STDOUT, JsonFile, open_store, write_json
+from opverdict_app.cli.conventions import (
+    EXIT_FAILURES,
+    EXIT_NOT_DONE,
+    STDOUT,
+    JsonFile,
+    open_store,
+    write_json,
+)
 from opverdict_app.cli.terminal import bold, coloured, one_line, show
 
 if TYPE_CHECKING:
     from opverdict_app.checks.rules.findings import Slowdown
-    from opverdict_app.explore.rules.diff import Diff
+    from opverdict_app.explore.rules.diff import Conclusion, Diff
     from opverdict_app.timing.rules.comparison import SpeedDiff
 
 _CHANGES_SHOWN = 10  # of each kind but `regressed`, which is always listed whole
@@ -25,11 +32,14 @@ def diff(
     head_run: Annotated[int, typer.Argument(metavar="HEAD_RUN", help="The run to compare with it.")],
     json_file: JsonFile = None,
 ) -> None:
-    """Compare two runs case by case. Exits with 1 if a case regressed, or is confirmed to be slower."""
+    """Compare two runs case by case.
+
+    Exits with 1 if a case regressed or is confirmed to be slower, and with 2 if no case was run by both.
+    """
     from opverdict_app.base.settings import Settings
     from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts, rules_differing
     from opverdict_app.runs.reports import load_report
-    from opverdict_app.timing.service import slowdowns_of, speed_diff_of
+    from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 
     with open_store(Settings.from_environment()).read() as connection:
         base, head = load_report(connection, base_run), load_report(connection, head_run)
@@ -50,20 +60,22 @@ def diff(
     partial = [
         f"Run {r.id} was narrowed or had its own options." for r in (base.run, head.run) if not r.is_whole
     ]
-    # A slowdown against another run says nothing of this base.
-    confirmed = {each.case for each in slowdowns if each.base_run == base.run.id}
+    confirmed = confirmed_against(base.run, slowdowns)
     changes = [*_change_lines(found), *_slowdown_lines(slowdowns), *_speed_lines(speeds, confirmed)]
-    lines = [bold(title), *differences, *changes, _verdict(found, len(confirmed)), *partial]
-    lines += filter(None, [found.caveat])
+    conclusion, coverage = found.conclusion(is_slower=bool(confirmed)), found.coverage(base.run, head.run)
+    lines = [bold(title), *differences, *changes, _verdict(found, conclusion, len(confirmed))]
+    lines += filter(None, [one_line(coverage) if found.gaps else "", *partial, found.caveat])
     show(lines, to_stderr=json_file == STDOUT)
     document = {
+        "conclusion": conclusion,
+        "coverage": coverage,
         **found.to_json(),
         "slowdowns": [each.model_dump() for each in slowdowns],
-        "speed": speeds and speeds.to_json(),
+        "speed": speeds and speeds.to_json(confirmed),
         "environment": [change._asdict() for change in environment],
     }
     write_json(json_file, document)
-    raise typer.Exit(EXIT_FAILURES if found.changes["regressed"] or confirmed else 0)
+    raise typer.Exit({"regressed": EXIT_FAILURES, "nothing_to_compare": EXIT_NOT_DONE}.get(conclusion, 0))
 
 
 def _change_lines(found: "Diff") -> Iterator[str]:
@@ -95,7 +107,7 @@ def _slowdown_lines(slowdowns: list["Slowdown"]) -> Iterator[str]:
         yield one_line(f"{each.case}: {times(each.ratio)} ({span}) against run {each.base_run}", 2)
 
 
-def _speed_lines(speeds: "SpeedDiff | None", confirmed: set[str]) -> Iterator[str]:
+def _speed_lines(speeds: "SpeedDiff | None", confirmed: dict[str, float]) -> Iterator[str]:
     from opverdict_app.timing.rules.comparison import milliseconds, times
 
     if speeds is None:
@@ -103,7 +115,7 @@ def _speed_lines(speeds: "SpeedDiff | None", confirmed: set[str]) -> Iterator[st
     if speeds.refusal:
         yield "\n" + one_line(f"Times are not compared. {speeds.refusal}")
     if mean := speeds.mean:
-        yield f"\n{plural(mean.cases, 'timed case')}: {times(mean.ratio)} the base's time (geometric mean)"
+        yield f"\n{plural(mean.cases, 'timed case')}: {times(mean.ratio)} the base's stored time (geometric mean)"
     for lean, pairs in (("slower", speeds.pairs), ("faster", speeds.pairs[::-1])):
         leaning = [pair for pair in pairs if pair.lean == lean and pair.case.name not in confirmed]
         if leaning:
@@ -117,8 +129,11 @@ def _speed_lines(speeds: "SpeedDiff | None", confirmed: set[str]) -> Iterator[st
         yield f"Not compared in time, since the case itself differs: {plural(len(speeds.edited), 'case')}."
 
 
-def _verdict(found: "Diff", slower: int) -> str:
+def _verdict(found: "Diff", conclusion: "Conclusion", slower: int) -> str:
+    if conclusion == "nothing_to_compare":
+        return "\n" + bold("Nothing to compare")
     regressed = len(found.changes["regressed"])
     faults = [f"{count:,} {word}" for count, word in ((regressed, "regressed"), (slower, "slower")) if count]
     verdict = coloured("regressed", ", ".join(faults)) if faults else "no regression"
-    return f"\n{found.unchanged:,} unchanged, {verdict}"
+    among = " among the cases compared" if conclusion == "partly_compared" else ""
+    return f"\n{found.unchanged:,} unchanged, {verdict}{among}"

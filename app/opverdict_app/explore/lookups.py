@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable
+from opverdict_app.base.spelling import nearest_operator
 from opverdict_app.explore.rules.diff import Diff, diff_verdicts, namesakes, rules_differing, unlike_positions
 from opverdict_app.explore.rules.matrix import Matrix, build_matrix
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES
@@ -204,4 +205,7 @@ def require_operator(name: str, evidence: SupportRuns) -> str:
     for known in sorted(names):
         if known.casefold() == name.casefold():
             return known
-    raise HTTPException(404, f"ONNX has no operator named {printable(name)}, and no case here uses one.")
+    guess = f" Did you mean {meant}?" if (meant := nearest_operator(name[:100], names)) else ""
+    raise HTTPException(
+        404, f"ONNX has no operator named {printable(name)}, and no case here uses one.{guess}"
+    )

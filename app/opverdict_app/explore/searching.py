@@ -7,16 +7,17 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
 from opverdict_app.explore.lookups import CaseKind, SliceRequest, sliced_matrix
-from opverdict_app.explore.rules.diff import Diff
+from opverdict_app.explore.rules.diff import CaseChange, Diff, Kind
 from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine, Show
 from opverdict_app.explore.rules.search import Matcher
-from opverdict_app.explore.rules.search_grammar import SearchError, Term, parse
+from opverdict_app.explore.rules.search_grammar import SearchError, Term, Word, parse
+from opverdict_app.explore.rules.search_hints import hint_for
 from opverdict_app.explore.rules.search_index import PARTS, Grid, Mask, catalogue_of
 from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import flaky_positions, messages_of
@@ -29,13 +30,17 @@ from opverdict_app.web.parameters import BlankIsNone, Text, is_api
 
 @dataclass
 class Search:
-    """The API refuses a faulty search. A page goes on without it, and shows the `fault` beside its box."""
+    """The API refuses a faulty search. A page goes on without it, and shows the `fault` beside its box.
+
+    One that is sound but matches no case has a `hint`.
+    """
 
     request: Request
     q: Text = ""
 
     def __post_init__(self) -> None:
         self.fault: SearchError | None = None
+        self.hint: SearchError | None = None
 
     def __bool__(self) -> bool:
         return bool(self.q) and not self.fault
@@ -45,26 +50,40 @@ class Search:
         """A search that is still being typed is no failure of the request."""
         return 422 if self.fault and "hx-request" not in self.request.headers else 200
 
+    def advice(self, total: int) -> str | None:
+        """For an answer of the API that has so many items."""
+        if total or not self.q:
+            return None
+        if not self.hint:
+            return "The search has matches, but the other parameters leave none of them."
+        mended = self.hint.corrected(self.q) if self.hint.suggestion is not None else ""
+        return f"{self.hint} Try: {mended}" if mended else str(self.hint)
+
     def select(self, matcher: Matcher) -> Mask:
         try:
-            return matcher.select(self._terms(matcher))
+            terms = self._terms(matcher)
+            chosen = matcher.select(terms)
         except SearchError as error:
             if is_api(self.request):
                 fault = {"loc": ["query", "q", error.where.start], "msg": error.describe(), "type": "search"}
                 raise RequestValidationError([fault]) from error
             self.fault = error
             return matcher.select([])
+        if terms and not chosen.any():
+            self.hint = hint_for(matcher, self.q, terms)
+        return chosen
 
     def _terms(self, matcher: Matcher) -> list[Term]:
         # Pages link to a case by its name, which may hold spaces, commas and colons.
         folded = self.q.casefold()
         is_word = folded.replace("_", "").isalnum()
         if folded and not is_word and any(folded in pack.names for pack in matcher.grid.packs.values()):
-            return [Term.of("case", self.q)]
-        return parse(self.q)
+            return [replace(Term.of("case", self.q), typed=Word(self.q, 0, len(self.q)))]
+        return parse(self.q, matcher.columns)
 
 
 Searched = Annotated[Search, Depends()]
+Hint = Annotated[str | None, Field(description="If `q` finds nothing: why, and what to try instead.")]
 
 
 class CaseLine(NamedTuple):
@@ -111,14 +130,31 @@ def matcher_of(connection: Connection, runs: Sequence[Run], roles: Sequence[str]
     )
 
 
+Only = Annotated[
+    tuple[Annotated[str, StringConstraints(pattern=rf"^[0-9]{{1,18}}:({'|'.join(PARTS)})$")], ...],
+    Query(max_length=100, description="A column's run, and a kind or an outcome in it, as in `4:wrong`."),
+]
+
+
+def words_of(only: Only) -> list[tuple[int, str]]:
+    return [(int(run), word) for run, word in (each.split(":") for each in only)]
+
+
+def in_parts(request: Request, grid: Grid, only: Only) -> Mask:
+    ids, chosen = [indexed.run.id for indexed in grid.runs], np.ones(grid.size, bool)
+    for run_id, word in words_of(only):
+        if run_id in ids:
+            chosen &= grid.part(ids.index(run_id), word)
+        elif is_api(request):  # on a page, its reader has taken that column away
+            raise HTTPException(404, f"Run {run_id} is not one of these columns.")
+    return chosen
+
+
 @dataclass
 class PartRequest:
     """Narrows a search to the cases that one number of the matrix counts. `rows` stands in for `operator`."""
 
-    only: Annotated[
-        tuple[Annotated[str, StringConstraints(pattern=rf"^[0-9]{{1,18}}:({'|'.join(PARTS)})$")], ...],
-        Query(max_length=100, description="A column's run, and a kind or an outcome in it, as in `4:wrong`."),
-    ] = ()
+    only: Only = ()
     rows: Annotated[
         Show | None,
         Query(description="Only the cases of the rows that the matrix has with this `show` and `q`."),
@@ -127,20 +163,14 @@ class PartRequest:
 
     @property
     def words(self) -> list[tuple[int, str]]:
-        return [(int(run), word) for run, word in (each.split(":") for each in self.only)]
+        return words_of(self.only)
 
     def find(
         self, connection: Connection, runs: Sequence[Run], search: Search, asked: SliceRequest, operator: str
     ) -> Found:
         shown = search_matrix(connection, runs, search, asked, self.rows).found if self.rows else None
         found = shown or find_cases(connection, runs, search, asked, operator)
-        ids, chosen = [run.id for run in runs], found.chosen
-        for run_id, word in self.words:
-            if run_id in ids:
-                chosen &= found.grid.part(ids.index(run_id), word)
-            elif is_api(search.request):  # on a page, its reader has taken that column away
-                raise HTTPException(404, f"Run {run_id} is not one of these columns.")
-        return found
+        return Found(found.grid, found.chosen & in_parts(search.request, found.grid, self.only))
 
 
 Part = Annotated[PartRequest, Depends()]
@@ -229,11 +259,34 @@ class ResultFilter:
 Filter = Annotated[ResultFilter, Depends()]
 
 
-def search_diff(connection: Connection, base: Run, head: Run, diff: Diff, search: Search) -> Diff:
+Listed = Annotated[Kind | Literal["unchanged"] | None, Query(), BlankIsNone]
+
+
+def search_diff(connection: Connection, runs: Sequence[Run], diff: Diff, search: Search) -> Diff:
+    """Of a base and a head. What it concludes is still of the whole runs."""
     if not search:
         return diff
-    matcher = matcher_of(connection, [base, head], ("base", "head"))
-    found = Found(matcher.grid, search.select(matcher))
+    found = _in_diff(connection, runs, search)
     names = {case.name for case in found.grid.cases(found.lines)}
     changes = {kind: [c for c in listed if c.case.name in names] for kind, listed in diff.changes.items()}
-    return replace(diff, changes=changes, unchanged=len(names) - sum(map(len, changes.values())))
+    return replace(diff, changes=changes, unchanged=len(_unchanged(found, diff)))
+
+
+def unchanged_cases(
+    connection: Connection, runs: Sequence[Run], diff: Diff, search: Search, part: slice
+) -> list[CaseChange]:
+    found = _in_diff(connection, runs, search)
+    return [
+        CaseChange(case, *results) for case, results in found.read(connection, _unchanged(found, diff)[part])
+    ]
+
+
+def _in_diff(connection: Connection, runs: Sequence[Run], search: Search) -> Found:
+    matcher = matcher_of(connection, runs, ("base", "head"))
+    return Found(matcher.grid, search.select(matcher))
+
+
+def _unchanged(found: Found, diff: Diff) -> list[int]:
+    changed = {change.case.name for listed in diff.changes.values() for change in listed}
+    lines = Found(found.grid, found.chosen & found.grid.codes.all(axis=0)).lines
+    return [at for at, case in zip(lines, found.grid.cases(lines), strict=True) if case.name not in changed]

@@ -40,7 +40,7 @@ class TimeLevel(BaseModel):
     level_ms: float = Field(description="The median of its runs.")
     low_ms: float = Field(description="The noise band is from here to `high_ms`.")
     high_ms: float
-    ratio: float | None = Field(description="To the level before.")
+    ratio: float | None = Field(description="To the level before, by stored times. It is not confirmed.")
 
 
 class TimeHistory(BaseModel):
@@ -53,7 +53,7 @@ class TimeHistory(BaseModel):
 
 
 class MeanRatio(BaseModel):
-    ratio: float = Field(description="The geometric mean of the time over the reference's.")
+    ratio: float = Field(description="The geometric mean of the stored time over the reference's.")
     cases: int = Field(description="Those that both passed, with equal digests.")
 
 
@@ -73,6 +73,7 @@ class RelativeSpeeds(Paged):
     reference: int | None = Field(description="The run that the others are relative to.")
     columns: list[RelativeColumn]
     rows: list[RelativeRow]
+    hint: str | None = Field(description="Why `q` finds nothing, if it does.")
 
 
 @router.get("/timings", responses={409: {"model": Problem}})
@@ -104,11 +105,12 @@ def read_timings(database: Store, run: int, case: Text) -> TimeHistory:
 def read_speed(database: Store, asked: Speeds, window: Paging) -> RelativeSpeeds:
     with database.read() as connection:
         view = asked.resolve(connection)
-    rows = view.matrix.select(asked.q)
+    rows, guess = view.matrix.rows, f" Did you mean {view.guess}?" if view.guess else ""
     fields = {
         "suite": view.suite,
         "reference": view.reference and view.reference.id,
         "columns": view.matrix.columns,
         "rows": window.cut(rows),
+        "hint": f"No timed operator has that in its name.{guess}" if asked.q and not rows else None,
     }
     return RelativeSpeeds.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)

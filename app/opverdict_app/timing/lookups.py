@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 from sqlalchemy import Connection
 
+from opverdict_app.base.spelling import nearest_operator
 from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.rules.run import Run, RunState, column_order
 from opverdict_app.timing.rules.comparison import SpeedMatrix, speed_matrix
@@ -22,6 +23,7 @@ class SpeedView:
     suites: list[str]
     reference: Run | None
     matrix: SpeedMatrix
+    guess: str = ""  # the operators that were meant, if `q` names none
 
 
 @dataclass
@@ -38,14 +40,18 @@ class SpeedRequest:
         ids = list(dict.fromkeys(self.ids))
         runs = require_runs(connection, ids) if ids else self._defaults(latest, suites)
         if not runs:
-            return SpeedView(None, suites, None, SpeedMatrix([], []))
+            return SpeedView(None, suites, None, SpeedMatrix([], [], []))
         timed = timed_runs(connection, runs)
         reference = timed[runs.index(self._reference(runs))]
-        return SpeedView(runs[0].suite, suites, reference.run, speed_matrix(timed, reference))
+        words = self.q.casefold().replace(",", " ").split()
+        matrix = speed_matrix(timed, reference, words)
+        meant = [] if matrix.rows else [nearest_operator(word, matrix.operators) for word in words[:20]]
+        return SpeedView(runs[0].suite, suites, reference.run, matrix, " ".join(filter(None, meant)))
 
     def _defaults(self, latest: list[Run], suites: list[str]) -> list[Run]:
         if self.suite and self.suite not in suites:
             known = f" These have: {', '.join(suites)}." if suites else ""
+            known += f" To time it: opverdict run {self.suite} --time -e cpu"
             place = f" {self.focus.place}" if self.focus.is_named else ""
             raise HTTPException(404, f"The suite {self.suite} has no timed runs{place}.{known}")
         suite = self.suite or (TIMED_SUITE if TIMED_SUITE in suites else next(iter(suites), None))

@@ -56,7 +56,7 @@ def history_chart(history: CaseHistory, case: str, chosen_run: int) -> LineChart
         Break(
             start,
             times(ratio),
-            f"{times(ratio)} the time from {_name(history.points[start].source)} on",
+            f"{times(ratio)} the stored time from {_name(history.points[start].source)} on",
             lean_of(ratio),
         )
         for start, _, _, ratio in history.spans
@@ -74,8 +74,7 @@ def speed_page(request: Request, database: Store, asked: Speeds) -> HTMLResponse
     with database.read() as connection:
         view = asked.resolve(connection)
         choices = choices_of(connection, asked.focus)
-    rows = view.matrix.select(asked.q)
-    return render(request, "timing/speed.html", view=view, asked=asked, choices=choices, rows=rows)
+    return render(request, "timing/speed.html", view=view, asked=asked, choices=choices)
 
 
 TEMPLATE_GLOBALS = {"SHADES": SHADES}

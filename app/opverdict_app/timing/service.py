@@ -26,6 +26,11 @@ def slowdowns_of(connection: Connection, run: Run) -> list[Slowdown]:
     return sorted((each for each in found if each.run == run.id), key=lambda each: -each.ratio)
 
 
+def confirmed_against(base: Run, slowdowns: list[Slowdown]) -> dict[str, float]:
+    """The ratios, by case. A slowdown against another run says nothing of this base."""
+    return {each.case: each.ratio for each in slowdowns if each.base_run == base.id}
+
+
 @dataclass(frozen=True)
 class CaseHistory:
     points: list[TimePoint]  # the oldest first

@@ -3,6 +3,8 @@ import html
 import re
 from contextlib import closing
 
+from hypothesis import given
+from hypothesis import strategies as st
 from sqlalchemy import event
 
 from explore.search.conftest import ODD
@@ -35,6 +37,8 @@ def test_terms_choose_cases_across_the_columns(client):
         "cpu:wrong": [single, "random"],
         "cpu@1.26.0:unsupported,crash": [gelu],
         "#2:crash": [single],
+        "cuda: wrong cpu = passed OP=conv": [half],
+        "is:crash": [single],
         "op:conv,G* -dtype:float": [half],
         "op:Relu": [],
         "opset:18": [half],
@@ -105,6 +109,9 @@ def test_a_fault_is_a_422_that_says_where_and_guesses(client):
         "op:Adagrad": "Did you mean ai.onnx.preview.training.Adagrad?",
         "op:ai.onnx.Conv": "Did you mean Conv?",
         "cuda:-pass": "put a minus before the whole term.",
+        "cuda: worng": "Did you mean wrong?",
+        "backend:cuda": "Did you mean cuda:fail?",
+        "status:wrong": "Did you mean outcome?",
         "opset:20-13": "not an opset or a range",
         "kernel.cc:12": "quote it",
         "cpu:pass": "Name one by its run: #1 or #4.",
@@ -115,12 +122,51 @@ def test_a_fault_is_a_422_that_says_where_and_guesses(client):
 
 
 def test_every_page_shows_a_fault_beside_its_box(client):
-    for path in ("/?", "/search?", "/runs/1?", "/diff?base=1&head=2&"):
+    for path in ("/?", "/search?", "/runs/1?", "/diff?base=1&head=2&", "/operators/Conv?"):
         response = client.get(f"{path}q=<i> op:Covn")
         assert response.status_code == 422
         assert "<code>&lt;i&gt; op:<mark>Covn</mark></code>" in response.text
         mended = re.search(r'Did you mean <a href="([^"]*)"', response.text)[1]
         assert client.get(html.unescape(mended)).status_code == 200
+
+
+def test_a_search_that_finds_nothing_says_what_to_type(client):
+    expected = {
+        "Covn": "Conv",
+        "cdua: wrong": "cuda:wrong",
+        "cdua=wrong is:scored": "cuda:wrong is:scored",
+        "cuda wrong": "cuda:wrong",
+        "op Conv": "op:Conv",
+        "name=half": "name:half",
+        "worng": "outcome:wrong",
+        "flaot16": "dtype:float16",
+        "cuda": "cuda:fail",
+        "'out of memory'": '"out of memory"',
+        "zzz op:Conv": "op:Conv",
+        "op:Conv -is:failing": "op:Conv",
+    }
+    hints = {q: get(client, "/search", q=q, run=[1, 2])["hint"] for q in expected}
+    assert {q: hint.partition("Try: ")[2] for q, hint in hints.items()} == expected
+    assert all(names(client, q, run=[1, 2]) for q in expected.values())
+    assert get(client, "/search", q="Conv")["hint"] is None
+    assert "other parameters" in get(client, "/search", q="Gelu", operator="Conv")["hint"]
+
+    for path in ("/matrix?", "/runs/1/results?", "/diff?base=1&head=2&"):
+        assert client.get(f"/api/v1{path}q=Covn").json()["hint"].endswith("Try: Conv")
+    for path in ("/?", "/search?", "/runs/1?", "/diff?base=1&head=2&", "/operators/Conv?"):
+        assert re.search(r'Did you mean <a href="[^"]*q=Conv\b', client.get(f"{path}q=Covn").text), path
+    assert "Did you mean Conv?" in client.get("/operators/Covn").text
+
+
+@given(
+    st.lists(
+        st.sampled_from([*":=-!,' \"(", " ", "op", "cuda", "cdua", "wrong", "Covn", " or ", "is"]), max_size=6
+    )
+)
+def test_no_search_is_silently_empty(client, pieces):
+    response = client.get("/api/v1/search", params={"q": "".join(pieces)})
+    answer = response.json()
+    assert answer["detail"][0]["msg"] if response.status_code == 422 else answer["total"] or answer["hint"]
 
 
 def test_csv_is_filtered_and_inert(client):

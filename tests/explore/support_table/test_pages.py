@@ -1,3 +1,5 @@
+import csv
+import html
 import re
 
 from playwright.sync_api import expect
@@ -17,8 +19,16 @@ def test_the_case_list_is_filtered(client, two_suites):
         "outcome=unplaced": ["chain", "expansion"],
         "outcome=unsupported&backend=gpu": ["half"],
         "q=MODE%3Dcubic+half&dtype=&opset=&outcome=": ["half_cubic"],
+        "q=cubic": ["half_cubic"],
+        "q=gpu: unsupported cpu=pass": ["half"],
+        "q=%233:fail -op:Abs": ["half_cubic"],
+        "run=1&suite=onnx&kind=direct": ["half", "single"],
     }
     assert {query: listed(client, query) for query in expected} == expected
+    for query, names in expected.items():
+        address = re.search(r'id="csv" href="(.*?)"', client.get(f"/operators/Resize?{query}").text)[1]
+        lines = csv.DictReader(client.get(html.unescape(address)).content.decode("utf-8-sig").splitlines())
+        assert [line["case"] for line in lines] == names, query
 
 
 def test_many_cases_are_paged_with_failures_first(client, history):

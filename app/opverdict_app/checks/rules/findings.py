@@ -121,7 +121,7 @@ class Slowdown(_Fault):
     base_run: int
     base_commit: str
     base_build: dict[str, list[str]] = {}
-    ratio: float = Field(description="The head's time over the base's.")
+    ratio: float = Field(description="The head's time over the base's, in the measurement that confirmed it.")
     low: float
     high: float
     base_ms: float

@@ -7,13 +7,13 @@ from sqlalchemy import Connection
 from opverdict.core.result import Outcome
 from opverdict_app.checks.rules.findings import Slowdown
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
-from opverdict_app.explore.rules.diff import KINDS, Diff, Kind, diff_environments
-from opverdict_app.explore.searching import Search, Searched, search_diff
+from opverdict_app.explore.rules.diff import KINDS, Conclusion, Kind, diff_environments
+from opverdict_app.explore.searching import Hint, Listed, Searched, search_diff, unchanged_cases
 from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, RunFields, case_fields, require_runs
 from opverdict_app.runs.rules.errors import ERROR_FIELDS
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.timing.rules.comparison import Lean
-from opverdict_app.timing.service import slowdowns_of, speed_diff_of
+from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 from opverdict_app.web.errors import Problem
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import Store
@@ -42,7 +42,10 @@ class ChangedSetting(BaseModel):
 class CaseRatio(BaseModel):
     case: str
     operators: list[str]
-    ratio: float = Field(description="The head's steady time over the base's.")
+    ratio: float = Field(description="The head's stored steady time over the base's. It is not confirmed.")
+    confirmed_ratio: float | None = Field(
+        description="What the gate found when it measured these two runs' builds again, as in `slowdowns`."
+    )
     low: float = Field(description="The head's quickest process over the base's slowest.")
     high: float = Field(description="The head's slowest process over the base's quickest.")
     lean: Lean = Field(description="`level` if the ratio or the times are small, or `low` to `high` holds 1.")
@@ -65,6 +68,13 @@ class RunDiff(Paged):
 
     base: RunFields
     head: RunFields
+    conclusion: Conclusion = Field(
+        description="Of the whole runs, whatever `q` is. `regressed` includes a slowdown confirmed against this "
+        "base. `partly_compared`: none regressed, but some cases were added, removed, edited or skipped by one run."
+    )
+    compared: int = Field(description="The cases that are the same in both runs, and that neither skipped.")
+    coverage: str = Field(description="In words: what was compared, and why the rest was not.")
+    hint: Hint
     counts: dict[Kind, int] = Field(description="The whole length of each list.")
     unchanged: int
     regressed: list[ChangedCase]
@@ -87,20 +97,25 @@ class RunDiff(Paged):
     )
 
 
-def _compare(connection: Connection, base: int, head: int, search: Search) -> tuple[Run, Run, Diff]:
-    before, after = require_runs(connection, [base, head])
-    if refusal := why_not_comparable([before, after]):
+def _finished(connection: Connection, base: int, head: int) -> list[Run]:
+    runs = require_runs(connection, [base, head])
+    if refusal := why_not_comparable(runs):
         raise HTTPException(409, refusal)
-    return before, after, search_diff(connection, before, after, diff_of(connection, before, after), search)
+    return runs
 
 
 @router.get("/diff.csv", response_class=CsvResponse, responses={409: {"model": Problem}})
 def download_diff(
-    database: Store, base: int, head: int, search: Searched, kind: Kind | None = None
+    database: Store, base: int, head: int, search: Searched, kind: Listed = None
 ) -> CsvResponse:
-    """A line for each case that changed."""
+    """A line for each case that changed, or for each of one `kind`, which may be `unchanged`."""
     with database.read() as connection:
-        *_, diff = _compare(connection, base, head, search)
+        runs = _finished(connection, base, head)
+        diff = search_diff(connection, runs, diff_of(connection, *runs), search)
+        if kind == "unchanged":
+            lists = {str(kind): unchanged_cases(connection, runs, diff, search, slice(None))}
+        else:
+            lists = {name: diff.changes[name] for name in ([kind] if kind else KINDS)}
     rows = (
         (
             *(name, *case_fields(case)),
@@ -108,8 +123,8 @@ def download_diff(
             *(result and result.message for result in (before, after)),
             *(result and getattr(result, field) for result in (before, after) for field in ERROR_FIELDS),
         )
-        for name in ([kind] if kind else KINDS)
-        for case, before, after in diff.changes[name]
+        for name, changes in lists.items()
+        for case, before, after in changes
     )
     header = ("change", *CASE_COLUMNS, "base", "head", "base_message", "head_message")
     errors = (f"{side}_{field}" for side in ("base", "head") for field in ERROR_FIELDS)
@@ -119,9 +134,12 @@ def download_diff(
 @router.get("/diff", responses={409: {"model": Problem}})
 def read_diff(database: Store, base: int, head: int, search: Searched, window: Paging) -> RunDiff:
     with database.read() as connection:
-        before, after, diff = _compare(connection, base, head, search)
+        before, after = runs = _finished(connection, base, head)
+        whole = diff_of(connection, before, after)
+        diff = search_diff(connection, runs, whole, search)
         speeds, slowdowns = speed_diff_of(connection, before, after), slowdowns_of(connection, after)
-    speed = speeds.to_json() if speeds else {}
+    confirmed = confirmed_against(before, slowdowns)
+    speed = speeds.to_json(confirmed) if speeds else {}
     timed = {name: speed[name] for name in ("cases", "edited") if speed}
     counts = {kind: len(diff.changes[kind]) for kind in KINDS}
     settings = diff_environments(before.environment, after.environment)
@@ -131,6 +149,10 @@ def read_diff(database: Store, base: int, head: int, search: Searched, window: P
             **{kind: [change.to_json() for change in window.cut(diff.changes[kind])] for kind in KINDS},
             "base": before.to_json(),
             "head": after.to_json(),
+            "conclusion": whole.conclusion(is_slower=bool(confirmed)),
+            "compared": whole.compared,
+            "coverage": whole.coverage(before, after),
+            "hint": search.advice(diff.unchanged + sum(counts.values())),
             "counts": counts,
             "unchanged": diff.unchanged,
             "differing_rules": diff.differing_rules,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import Show
-from opverdict_app.explore.searching import Searched, search_matrix
+from opverdict_app.explore.searching import Hint, Searched, search_matrix
 from opverdict_app.runs.api import Focused, RunFields
 from opverdict_app.runs.rules.scores import Cell, Status
 from opverdict_app.web.paging import Paged, Paging
@@ -64,6 +64,7 @@ class OperatorMatrix(Paged):
     columns: list[MatrixColumn]
     rows: list[MatrixRow]
     cases: int | None = Field(description="How many the search chose; null if it only named operators.")
+    hint: Hint
 
 
 @router.get("/matrix")
@@ -81,6 +82,7 @@ def read_matrix(
         columns = choose_columns(connection, focus, suite, ids)
         matrix, rows, cases, _ = search_matrix(connection, columns.runs, search, asked, show)
     fields = {"suite": columns.suite, "columns": matrix.columns, "rows": window.cut(rows), "cases": cases}
+    fields["hint"] = search.advice(len(rows) or cases or 0)
     return OperatorMatrix.model_validate({**window.describe(len(rows)), **fields}, from_attributes=True)
 
 

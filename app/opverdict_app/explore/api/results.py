@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 
 from opverdict.core.result import is_counted
-from opverdict_app.explore.searching import Filter
+from opverdict_app.explore.searching import Filter, Hint
 from opverdict_app.runs.api import CASE_COLUMNS, ResultList, case_fields, require_runs
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import verdicts_by_position
@@ -15,10 +15,14 @@ from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 router = APIRouter(tags=["runs"])
 
 
+class FoundResults(ResultList):
+    hint: Hint
+
+
 @router.get("/runs/{run_id}/results")
 def read_results(
     request: Request, service: TheService, run_id: int, wanted: Filter, window: Paging
-) -> ResultList:
+) -> FoundResults:
     """The results so far, in the suite's order."""
     with service.database.read() as connection:
         [run] = require_runs(connection, [run_id])
@@ -26,7 +30,8 @@ def read_results(
         verdicts = verdicts_by_position(connection, run, window.cut(positions), with_details=True)
         cases = cases_of(connection, run.pack_digest)
     results = [verdict.to_json() for verdict in as_shown(request, service, run, cases, verdicts).values()]
-    return ResultList.model_validate({**window.describe(len(positions)), "results": results})
+    fields = {"results": results, "hint": wanted.search.advice(len(positions))}
+    return FoundResults.model_validate({**window.describe(len(positions)), **fields})
 
 
 @router.get("/runs/{run_id}/results.csv", response_class=CsvResponse)

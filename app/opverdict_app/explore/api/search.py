@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from opverdict.core.result import Outcome
 from opverdict_app.explore.lookups import Sliced, choose_columns
-from opverdict_app.explore.searching import Part, Searched
+from opverdict_app.explore.searching import Hint, Part, Searched
 from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, Focused, RunFields, case_fields
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import ColumnIds, Store, Text
@@ -33,6 +33,7 @@ class FoundCases(Paged):
     suite: str | None
     columns: list[RunFields]
     cases: list[FoundCase]
+    hint: Hint
 
 
 @router.get("/search")
@@ -54,7 +55,12 @@ def search_cases(
         lines = found.lines
         shown = found.read(connection, window.cut(lines))
     cases = [{**case._asdict(), "case": case.name, "results": results} for case, results in shown]
-    fields = {"suite": columns.suite, "columns": columns.runs, "cases": cases}
+    fields = {
+        "suite": columns.suite,
+        "columns": columns.runs,
+        "cases": cases,
+        "hint": search.advice(len(lines)),
+    }
     return FoundCases.model_validate({**window.describe(len(lines)), **fields}, from_attributes=True)
 
 

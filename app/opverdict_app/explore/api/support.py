@@ -17,10 +17,11 @@ from opverdict_app.explore.api.matrix import (
     score_fields,
 )
 from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.operator_cases import WantedCases
 from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import BackendSupport, SupportCell, support_table
 from opverdict_app.explore.store import error_sizes, verdicts_at
-from opverdict_app.runs.api import CaseResult, ErrorSize, Focused
+from opverdict_app.runs.api import CASE_COLUMNS, CaseResult, ErrorSize, Focused, case_fields
 from opverdict_app.runs.rules.outcome_index import VersionDtype
 from opverdict_app.runs.rules.scores import Status, operator_order
 from opverdict_app.web.paging import Paged, Paging
@@ -144,6 +145,23 @@ def download_support(found: Found) -> CsvResponse:
 
     header = ("operator", "backend", "dtype", "version", "last_opset", "status", *SCORE_COLUMNS, "runs")
     return csv_download("support.csv", (*header, *LAST_COLUMNS), rows())
+
+
+@router.get("/operator.csv", response_class=CsvResponse)
+def download_cases_of_an_operator(database: Store, operator: Text, chosen: WantedCases) -> CsvResponse:
+    """A line for each case that the operator's page lists, with its outcome on each backend."""
+    with database.read() as connection:
+        found = chosen.find(connection, operator)
+    runs = [each[0].run for each in found.evidence.backends]
+    names = [run.backend if found.evidence.is_default else f"{run.backend} #{run.id}" for run in runs]
+    rows = (
+        (
+            *(*case_fields(row.case), row.suite, row.kind, row.settings),
+            *((entry := row.entries.get(column)) and entry.outcome for column in range(len(runs))),
+        )
+        for row in found.rows
+    )
+    return csv_download("operator.csv", (*CASE_COLUMNS, "suite", "kind", "attributes", *names), rows)
 
 
 @router.get("/support/cases")

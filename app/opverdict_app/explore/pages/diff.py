@@ -7,17 +7,17 @@ from fastapi.responses import HTMLResponse
 
 from opverdict_app.checks.rules.findings import Slowdown, group_slowdowns
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
-from opverdict_app.explore.rules.diff import KINDS, Kind, diff_environments
+from opverdict_app.explore.rules.diff import KINDS, diff_environments
 from opverdict_app.explore.rules.matrix import suggest_diff
-from opverdict_app.explore.searching import Searched, search_diff
+from opverdict_app.explore.searching import Listed, Searched, search_diff, unchanged_cases
 from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.store import list_runs
-from opverdict_app.timing.rules.comparison import SpeedDiff
-from opverdict_app.timing.service import slowdowns_of, speed_diff_of
+from opverdict_app.timing.rules.comparison import Mean, SpeedDiff
+from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 from opverdict_app.web.charts import RatioAxis
-from opverdict_app.web.paging import PageNumber, paginate
+from opverdict_app.web.paging import Page, PageNumber, Pager, paginate
 from opverdict_app.web.parameters import OptionalId, Store, Text
 from opverdict_app.web.rendering import render
 
@@ -36,31 +36,40 @@ def diff_page(
     search: Searched,
     base: OptionalId = None,
     head: OptionalId = None,
-    kind: Kind | None = None,
+    kind: Listed = None,
     page: PageNumber = 1,
     operator: Text = "",
 ) -> HTMLResponse:
     with database.read() as connection:
         named = require_runs(connection, [run_id for run_id in (base, head) if run_id is not None])
         listed = list_runs(connection, limit=_CHOICES, offset=0, **focus.parameters)
-        refusal = why_not_comparable(named)
-        diff = diff_of(connection, *named) if len(named) == 2 and not refusal else None
-        diff = diff and search_diff(connection, named[0], named[1], diff, search)
-        speeds = speed_diff_of(connection, *named) if diff else None
-        slowdowns = slowdowns_of(connection, named[1]) if diff else []
     recent = [run for run in listed if run.state is RunState.FINISHED]
     if not named and (pair := _suggestion(recent, focus)):
         base, head = (run.id for run in pair)
     choices = sorted({run.id: run for run in (*recent, *named)}.values(), key=lambda run: -run.id)
     chooser: dict[str, Any] = {"choices": choices, "base_id": base, "head_id": head, "focus": focus}
-    if diff is None:
+    refusal = why_not_comparable(named)
+    if refusal or len(named) < 2:
         # A page that waits for a run polls, and becomes the diff when the run finishes.
         live = any(run.is_active for run in named)
         status = 409 if refusal else 200
         return render(
             request, "explore/diff_chooser.html", status_code=status, refusal=refusal, live=live, **chooser
         )
-    number, size = (page, _PAGE_SIZE) if kind else (1, _PREVIEW_SIZE)
+    with database.read() as connection:
+        whole = diff_of(connection, *named)
+        diff = search_diff(connection, named, whole, search)
+        speeds, slowdowns = speed_diff_of(connection, *named), slowdowns_of(connection, named[1])
+        if kind == "unchanged":
+            pager = Pager.at(page, _PAGE_SIZE, diff.unchanged)
+            same = unchanged_cases(connection, named, diff, search, slice(pager.start, pager.stop))
+            sections = {str(kind): Page(same, pager)}
+        else:
+            number, size = (page, _PAGE_SIZE) if kind else (1, _PREVIEW_SIZE)
+            sections = {
+                name: paginate(diff.changes[name], number, size) for name in ([kind] if kind else KINDS)
+            }
+    confirmed = confirmed_against(named[0], slowdowns)
     return render(
         request,
         "explore/diff.html",
@@ -70,7 +79,9 @@ def diff_page(
         head=named[1],
         diff=diff,
         kind=kind,
-        sections={name: paginate(diff.changes[name], number, size) for name in ([kind] if kind else KINDS)},
+        sections=sections,
+        conclusion=whole.conclusion(is_slower=bool(confirmed)),
+        confirmed=confirmed,
         environment=diff_environments(named[0].environment, named[1].environment),
         **chooser,
         **_pictures(speeds, slowdowns, operator, 1 if kind else page),
@@ -89,15 +100,17 @@ def _suggestion(recent: list[Run], focus: Focus) -> tuple[Run, Run] | None:
 def _pictures(
     speeds: SpeedDiff | None, slowdowns: list[Slowdown], operator: str, page: int
 ) -> dict[str, Any]:
+    wanted = set(operator.casefold().split(","))
     rows = [
         (group, pair)
         for group in (speeds.groups if speeds else ())
-        if not operator or operator.casefold() in map(str.casefold, group.operators)
+        if not operator or wanted.intersection(map(str.casefold, group.operators))
         for pair in group.pairs
     ]
     return {
         "speeds": speeds,
         "operator": operator,
+        "mean": Mean.of([pair for _, pair in rows]),
         "ratios": paginate(rows, page, _PAGE_SIZE),
         "ratio_scale": RatioAxis.holding(pair.ratio for _, pair in rows),
         "slowdowns": slowdowns,

@@ -1,6 +1,7 @@
 """Compares two runs case by case."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress, count
@@ -17,13 +18,23 @@ from opverdict.core.result import (
     rank,
     redefinition,
 )
+from opverdict.core.text import plural
 from opverdict_app.runs.rules.errors import error_json
 from opverdict_app.runs.rules.outcome_index import IndexedRun
-from opverdict_app.runs.rules.run import Verdict
+from opverdict_app.runs.rules.run import Run, Verdict
+from opverdict_app.runs.rules.scores import CODES
 
 Kind = Literal["regressed", "less_accurate", "fixed", "changed", "added", "removed", "edited"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Conclusion = Literal["regressed", "nothing_to_compare", "partly_compared", "no_regression"]
 
+_GAPS = {
+    "removed": "only in the base",
+    "added": "only in the head",
+    "edited": "edited in between",
+    "skipped": "skipped in one run",
+    "never_run": "skipped in both",
+}
 # The names in a run's environment that can give one answer another outcome, and what their absence means.
 _RULES = {"verdict_rules": "1", "precision": None}
 _SAME_ERROR = 2  # times as large: a runtime need not give the same bits twice
@@ -61,7 +72,30 @@ class EnvironmentChange(NamedTuple):
 class Diff:
     changes: dict[Kind, list[CaseChange]]
     unchanged: int
-    differing_rules: Collection[str] = ()
+    differing_rules: Collection[str]
+    compared: int  # the same case, which both ran
+    gaps: Counter[str]  # the other cases, by a reason of `_GAPS`
+
+    def conclusion(self, *, is_slower: bool) -> Conclusion:
+        """All is well only if every case that either run judged was compared."""
+        if self.changes["regressed"] or is_slower:
+            return "regressed"
+        if not self.compared:
+            return "nothing_to_compare"
+        return "partly_compared" if self.gaps.keys() - {"never_run"} else "no_regression"
+
+    def coverage(self, base: Run, head: Run) -> str:
+        """In words: what was compared, and why the rest was not."""
+        if not self.gaps:
+            return f"{plural(self.compared, 'case')} compared, which is all that the runs have."
+        gaps = ", ".join(f"{self.gaps[gap]:,} {words}" for gap, words in _GAPS.items() if self.gaps[gap])
+        if self.compared:
+            return f"{self.compared:,} of {self.compared + self.gaps.total():,} cases compared. The rest: {gaps}."
+        if base.suite != head.suite:
+            why = f", since they are of the suites {base.suite} and {head.suite}"
+        else:
+            why = ", since they were narrowed differently" if base.selection != head.selection else ""
+        return f"No case was run by both{why}: {gaps}."
 
     @property
     def caveat(self) -> str:
@@ -76,7 +110,8 @@ class Diff:
 
     def to_json(self) -> dict[str, Any]:
         lists: dict[str, Any] = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
-        return {**lists, "unchanged": self.unchanged, "differing_rules": list(self.differing_rules)}
+        counts = {"unchanged": self.unchanged, "compared": self.compared}
+        return {**lists, **counts, "differing_rules": list(self.differing_rules)}
 
 
 def rules_differing(base: Mapping[str, str], head: Mapping[str, str]) -> tuple[str, ...]:
@@ -128,7 +163,7 @@ def _is_only_of_state(failure: Result) -> bool:
 def unlike_positions(
     base: IndexedRun, head: IndexedRun, base_steps: Mapping[int, float], head_steps: Mapping[int, float]
 ) -> tuple[set[int], set[int]]:
-    """In each run, the cases whose digest or outcome the other lacks, or whose error may have grown.
+    """In each run, the cases that were skipped, that differ in digest or outcome, or whose error may have grown.
 
     The steps are by position, of the errors that exceed a few steps.
     """
@@ -142,9 +177,13 @@ def unlike_positions(
         for at, steps in head_steps.items()
         if _has_grown(known.get(name := head.index.cases[at].name, 0), steps)
     }
-    after = [*after, *grown.values()]
-    before = [*before, *namesakes(base, grown)]
+    after = [*after, *grown.values(), *_skipped(head)]
+    before = [*before, *namesakes(base, grown), *_skipped(base)]
     return set(filter(base.has, before)), set(filter(head.has, after))
+
+
+def _skipped(indexed: IndexedRun) -> Iterator[int]:
+    return (found.start() for found in re.finditer(re.escape(bytes([CODES[Outcome.SKIPPED]])), indexed.codes))
 
 
 def namesakes(indexed: IndexedRun, names: Collection[str]) -> set[int]:
@@ -172,12 +211,20 @@ def diff_verdicts(
     unchanged: int = 0,
     only_adds: bool = False,
 ) -> Diff:
-    """`unchanged` counts the cases that were left out of both for being the same."""
+    """`unchanged` counts the cases that were left out of both for being the same, and not skipped."""
+    compared, gaps = unchanged, Counter[str]()
     changes: dict[Kind, list[CaseChange]] = {kind: [] for kind in KINDS}
     unmatched = {verdict.case.name: verdict for verdict in base}
     for verdict in head:
         before = unmatched.pop(verdict.case.name, None)
         kind = classify(before, verdict, differing_rules) if before else "added"
+        skips = sum(each.result.outcome is Outcome.SKIPPED for each in (before, verdict) if each)
+        if kind in ("added", "edited"):
+            gaps[kind] += 1
+        elif skips:
+            gaps["skipped" if skips == 1 else "never_run"] += 1
+        else:
+            compared += 1
         if kind is None:
             unchanged += 1
         else:
@@ -187,7 +234,9 @@ def diff_verdicts(
     for listed in changes.values():
         listed.sort(key=lambda change: change.case.name)
     changes["less_accurate"].sort(key=lambda change: -((change.head and change.head.error_share) or 0))
-    return Diff(changes, unchanged, differing_rules)
+    return Diff(
+        changes, unchanged, differing_rules, compared, gaps + Counter(removed=len(changes["removed"]))
+    )
 
 
 def diff_environments(base: Mapping[str, str], head: Mapping[str, str]) -> list[EnvironmentChange]:

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from opverdict.core.result import FAILURES, Outcome
-from opverdict_app.explore.rules.search_grammar import FIELDS, SearchError, Term, Word, nearest
+from opverdict_app.base.spelling import nearest, nearest_operator
+from opverdict_app.explore.rules.search_grammar import FIELDS, SearchError, Term, Word, quoted
 from opverdict_app.explore.rules.search_index import Grid, Mask, Messages, containing
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES, Specification
 from opverdict_app.explore.rules.support import Slice
@@ -18,7 +19,11 @@ from opverdict_app.runs.rules.scores import CODES
 
 OUTCOMES = (*(outcome.value for outcome in Outcome), "fail", "flaky", "absent")
 TRAITS = ("failing", "different", "flaky", "disputed", "expanded", "scored")
-_SYNONYMS = {"failing": "fail", "failed": "fail", "passed": "pass", "differing": "different"}
+SYNONYMS = {
+    **dict.fromkeys(["failing", "failed", "fails", "failure"], "fail"),
+    **dict.fromkeys(["passing", "passed", "passes"], "pass"),
+    "differing": "different",
+}
 _DTYPE_NAMES = {**ONNX_DTYPE_NAMES, "half": "float16", "fp16": "float16", "fp32": "float32"}
 _OPSETS = re.compile(r"(<=|>=|<|>)?([0-9]{1,3})|([0-9]{1,3})(?:-|\.\.)([0-9]{1,3})")
 _BEYOND_OPSETS = 1000
@@ -33,12 +38,20 @@ class Matcher:
     flaky: Callable[[], Sequence[Sequence[int]]]  # by column, the positions
     specification: Callable[[], Specification]
     roles: Mapping[str, int] = field(default_factory=dict)  # other names of columns, such as `base`
+    shows_attributes: bool = False  # so that any text is looked for in them, and not only `name=value`
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Every name of a column, by its case-folded form."""
+        runs = [indexed.run for indexed in self.grid.runs]
+        names = (name for run in runs for name in (f"#{run.id}", run.backend.partition("@")[0], run.backend))
+        return {name.casefold(): name for name in (*self.roles, *names)}
 
     def select(self, terms: Iterable[Term]) -> Mask:
         """The lines of the grid that meet every term."""
         chosen: Mask = np.asarray(self.grid.codes.any(axis=0))
         for term in terms:
-            chosen &= self._meeting(term) ^ term.is_negated
+            chosen &= self._either(term) ^ term.is_negated
         return chosen
 
     def of_operator(self, name: str, *, anywhere: bool = False) -> Mask:
@@ -55,12 +68,22 @@ class Matcher:
             )
         )
 
+    def _either(self, term: Term) -> Mask:
+        """`dtype=1` is no term, but it is an attribute."""
+        try:
+            return self._meeting(term)
+        except SearchError:
+            is_loose = term.key and term.typed.text[len(term.key.text) :].startswith("=")
+            if is_loose and (as_text := self._meeting(Term(None, (term.typed,)))).any():
+                return as_text
+            raise
+
     def _meeting(self, term: Term) -> Mask:
         words = [value.folded.strip("*") or "*" for value in term.values]  # text matches anywhere as it is
         match term.field:
             case "text":
                 named = self._operators(lambda name: any(word in name.casefold() for word in words), True)
-                return named | self._in_names(words) | self._in_messages(words)
+                return named | self._in_names(words) | self._in_messages(words) | self._in_attributes(words)
             case "case":
                 return self._in_names(words)
             case "message":
@@ -72,10 +95,10 @@ class Matcher:
             case "opset":
                 return self._any(map(self._opset, term.values))
             case "is":
-                return self._any(map(self._trait, term.values))
+                return self._any(self._trait(term, value) for value in term.values)
         every = range(len(self.grid.runs))
-        columns = [self._column(term.key)] if term.key and term.field != "outcome" else every
-        outcomes = {_choice(value, OUTCOMES, "an outcome") for value in term.values}
+        columns = [self._column(term.key, term)] if term.key and term.field != "outcome" else every
+        outcomes = {_choice(term, value, OUTCOMES, "an outcome") for value in term.values}
         return self._any(self._outcome(column, outcome) for column in columns for outcome in outcomes)
 
     def _any(self, masks: Iterable[Mask]) -> Mask:
@@ -86,6 +109,16 @@ class Matcher:
 
     def _in_names(self, words: Sequence[str]) -> Mask:
         return self.grid.where(lambda _, pack: containing(pack.names, words))
+
+    def _in_attributes(self, words: Sequence[str]) -> Mask:
+        words = [word for word in words if self.shows_attributes or "=" in word]
+        if not words:
+            return self._any([])
+        return self.grid.where(
+            lambda _, pack: pack.mask(
+                at for text, at in pack.settings.items() if any(w in text for w in words)
+            )
+        )
 
     def _in_messages(self, words: Sequence[str]) -> Mask:
         return self._any(self.grid.spread(at, said.containing(words)) for at, said in enumerate(self._said))
@@ -117,7 +150,7 @@ class Matcher:
         if not any(map(is_wanted, known)):
             known.update(self.specification().operators)
             if not any(map(is_wanted, known)):
-                guess = _namesake(value, known) or nearest(value, known)
+                guess = nearest_operator(value.text, known)
                 raise SearchError(f"No operator is named {value.text}.", value, guess)
         return self._operators(is_wanted, anywhere)
 
@@ -126,7 +159,7 @@ class Matcher:
         known = {*DTYPES, *(dtype for pack in self.grid.packs.values() for dtype in pack.dtypes)}
         if name not in known:
             fault = f"{value.text} is not a dtype, such as float32, bfloat16, int64 or bool."
-            raise SearchError(fault, value, nearest(value, known))
+            raise SearchError(fault, value, nearest(value.text, known))
         return self.grid.where(lambda _, pack: pack.mask([pack.dtypes.get(name, [])]))
 
     def _opset(self, value: Word) -> Mask:
@@ -144,8 +177,10 @@ class Matcher:
             )
         )
 
-    def _trait(self, value: Word) -> Mask:
-        trait = _choice(value, TRAITS, "one of")
+    def _trait(self, term: Term, value: Word) -> Mask:
+        if value.folded in OUTCOMES:
+            return self._meeting(Term.of("outcome", value.text))
+        trait = _choice(term, value, TRAITS, "one of")
         if trait == "disputed":
             return self.grid.where(lambda _, pack: pack.disputed)
         if trait == "expanded":
@@ -169,7 +204,7 @@ class Matcher:
             return failed & self.grid.scored(column)
         return self._any([codes == CODES[Outcome(outcome)]])
 
-    def _column(self, key: Word) -> int:
+    def _column(self, key: Word, term: Term) -> int:
         """By role, run id or backend; `cpu` also names a release of cpu where nothing else is `cpu`."""
         if key.folded in self.roles:
             return self.roles[key.folded]
@@ -184,27 +219,32 @@ class Matcher:
             choices = " or ".join(f"#{runs[at].id}" for at in named)
             fault = f"{key.text} has {len(named)} columns here. Name one by its run: {choices}."
             raise SearchError(fault, key, f"#{max(runs[at].id for at in named)}")
-        columns = list(dict.fromkeys([*self.roles, *(run.backend for run in runs)]))
+        columns = [
+            name for name in dict.fromkeys([*self.roles, *(r.backend for r in runs)]) if name[0] != "#"
+        ]
         fault = f"{key.text} is neither a field nor a column here ({', '.join(columns) or 'there is none'})."
-        guess = nearest(key, [*FIELDS, *columns])
-        raise SearchError(fault if guess else f"{fault} To look for text with a colon, quote it.", key, guess)
+        value = term.values[0]
+        if guess := nearest(key.text, [*FIELDS, *columns]):
+            raise SearchError(fault, key, guess)
+        if value.folded in self.columns:  # as in `backend:tract`
+            raise SearchError(f"{fault} A column takes an outcome.", term.typed, f"{value.text}:fail")
+        if field := {**dict.fromkeys(OUTCOMES, "outcome"), **dict.fromkeys(DTYPES, "dtype")}.get(
+            value.folded
+        ):
+            raise SearchError(fault, key, field)
+        raise SearchError(
+            f"{fault} To look for text with a colon, quote it.", term.typed, quoted(term.typed.text)
+        )
 
 
-def _namesake(value: Word, operators: Iterable[str]) -> str | None:
-    """The same operator in another domain."""
-    own = value.folded.rpartition(".")[2]
-    return min(
-        (name for name in operators if name.casefold().rpartition(".")[2] == own), key=len, default=None
-    )
-
-
-def _choice(value: Word, known: Collection[str], what: str) -> str:
-    for name in (value.folded, _SYNONYMS.get(value.folded)):
+def _choice(term: Term, value: Word, known: Collection[str], what: str) -> str:
+    for name in (value.folded, SYNONYMS.get(value.folded)):
         if name and name in known:
             return name
     if value.text.startswith(("-", "!")):  # the nearest word would mean the opposite
-        raise SearchError("To leave out what matches, put a minus before the whole term.", value)
-    raise SearchError(f"{value.text} is not {what}: {', '.join(known)}.", value, nearest(value, known))
+        turned = None if term.is_negated or term.values[1:] else f"-{term.field}:{value.text[1:]}"
+        raise SearchError("To leave out what matches, put a minus before the whole term.", term.typed, turned)
+    raise SearchError(f"{value.text} is not {what}: {', '.join(known)}.", value, nearest(value.text, known))
 
 
 def _opsets(value: Word) -> range:

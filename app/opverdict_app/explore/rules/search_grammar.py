@@ -1,8 +1,7 @@
 """Reads a search, such as `op:Conv,Gemm cuda:wrong -is:flaky "out of memory"`, into terms."""
 
-import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +10,15 @@ MAX_TERMS = 20
 MAX_VALUES = 60  # in all terms together: a value of text costs a pass over every name and message
 
 # A minus before a digit is a sign, `a::b` is a C++ name, and `Error: ` is prose.
-_MINUS = re.compile(r"-(?=[^\s\d,-])")
-_KEY = re.compile(r'((?:[^\W\d]|#)[^\s:,"“”]*):(?!:)')
-_BARE = re.compile(r"[^\s,]+")
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"|“([^”"]*)[”"]')  # the second, as phones type it
+_MINUS = re.compile(r"[-\u2013\u2212](?=[^\s\d,-])")
+_NAME = r'((?:[^\W\d]|#)[^\s:\uff1a=!<>,"“”„«]*)'
+_KEY = re.compile(rf"{_NAME}:(?!:)")
+# `tract: wrong`, `tract=wrong`, `tract != pass`, `opset>=18`. Only a field or a column is read so.
+LOOSE_KEY = re.compile(rf"{_NAME}\s*(:(?!:)|\uff1a|==?|!=|(?=[<>]=?\d))\s*")
+_BARE = re.compile(r"(?:\[[^\s\[\]]*\]|[^\s,])+")  # `axes=[0,1]` is one word
+_OPENING = '"“”„«\u2018'
+# All but the first are as phones and word processors type them.
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"|[“”„"]([^“”"]*)[“”"]|«\s?([^»]*?)\s?»|\u2018([^\u2019]*)\u2019')
 _GAP = re.compile(r"[\s,]*")
 
 FIELDS = ("op", "uses", "dtype", "opset", "outcome", "case", "message", "text", "is")
@@ -29,7 +33,6 @@ _CONNECTIVES = {
 _FOREIGN = [
     (re.compile(rf"!(?={_KEY.pattern}\S)"), "A minus leaves out what matches.", "-"),
     (re.compile(rf"\((?=-?({'|'.join(FIELDS)}):\S)", re.IGNORECASE), "There are no brackets.", None),
-    (re.compile(r"(op|opset|outcome)=(?=\S)", re.IGNORECASE), "A field takes a colon.", ":"),
 ]
 
 
@@ -50,6 +53,7 @@ class Term:
     key: Word | None
     values: tuple[Word, ...]
     is_negated: bool = False
+    typed: Word = Word("")  # the whole term, without its minus
 
     @property
     def field(self) -> str:
@@ -62,35 +66,36 @@ class Term:
 
 
 class SearchError(ValueError):
+    """What is amiss with a part of a search, and what to type in its place, which may be nothing."""
+
     def __init__(self, fault: str, where: Word, suggestion: str | None = None) -> None:
         super().__init__(fault)
         self.where, self.suggestion = where, suggestion
 
     def corrected(self, search: str) -> str:
-        return f"{search[: self.where.start]}{self.suggestion}{search[self.where.stop :]}"
+        before, after = search[: self.where.start], search[self.where.stop :]
+        return (before + (self.suggestion + after if self.suggestion else after.lstrip(" ,"))).strip()
 
     def describe(self) -> str:
         guess = f" Did you mean {self.suggestion}?" if self.suggestion else ""
         return f"At character {self.where.start + 1}: {self}{guess}"
 
 
-def nearest(word: Word, known: Iterable[str]) -> str | None:
-    spelling = {name.casefold(): name for name in sorted(known)}
-    begun = [name for name in spelling if name.startswith(word.folded)]
-    close = difflib.get_close_matches(word.folded, begun, 1, 0) or difflib.get_close_matches(
-        word.folded, spelling, 1
-    )
-    return spelling[close[0]] if close else None
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
-def parse(search: str) -> list[Term]:
+def parse(search: str, columns: Collection[str] = ()) -> list[Term]:
+    """`columns` are their names, case-folded."""
     if len(search) > MAX_LENGTH:
         rest = Word(search[MAX_LENGTH:], MAX_LENGTH, len(search))
         raise SearchError(f"A search has at most {MAX_LENGTH:,} characters.", rest)
     terms: list[Term] = []
+    keys = {*FIELDS, "operator", *columns}
     at = _skip(search, 0)
     while at < len(search):
-        term, stop = _term(search, at)
+        term = _term(search, at, keys)
+        stop = term.typed.stop
         terms.append(term)
         if len(terms) > MAX_TERMS or sum(len(each.values) for each in terms) > MAX_VALUES:
             limits = f"A search has at most {MAX_TERMS} terms and {MAX_VALUES} values."
@@ -106,8 +111,13 @@ def _refuse_connectives(search: str, terms: Sequence[Term]) -> None:
         word = term.values[0]
         typed = search[word.start : word.stop].casefold()  # with its quotes, if any
         is_beside = after.key or (before and before.key and typed != "not")
-        if typed in _CONNECTIVES and is_beside and term == Term(None, (word,)):
-            raise SearchError(f"{_CONNECTIVES[typed].format(word.text)} As text, it needs quotes.", word)
+        if typed in _CONNECTIVES and is_beside and term == Term(None, (word,), typed=word):
+            fault = f"{_CONNECTIVES[typed].format(word.text)} As text, it needs quotes."
+            if typed == "not" and not after.is_negated:
+                raise SearchError(fault, word._replace(stop=after.typed.start), "-")
+            if typed == "or" and before and not after.is_negated and after.field in (before.field, "text"):
+                raise SearchError(fault, Word(word.text, before.typed.stop, after.values[0].start), ",")
+            raise SearchError(fault, word, "" if typed == "and" else None)
 
 
 def _skip(search: str, at: int) -> int:
@@ -115,40 +125,47 @@ def _skip(search: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _term(search: str, at: int) -> tuple[Term, int]:
+def _term(search: str, at: int, keys: Collection[str]) -> Term:
     is_negated = bool(_MINUS.match(search, at))
     at += is_negated
     for pattern, fault, instead in _FOREIGN:
         if found := pattern.match(search, at):
             raise SearchError(fault, Word(found[0][-1], found.end() - 1, found.end()), instead)
-    key = None
-    if found := _KEY.match(search, at):
-        named = Word(found[1], *found.span(1))
-        if _BARE.match(search, found.end()):
-            key, at = named, found.end()
-        elif Term(named, ()).field in FIELDS:
-            raise SearchError(f"{named.text}: needs a value straight after the colon.", named)
+    key, start = None, at
+    if (found := _key(search, at, keys)) and _BARE.match(search, found.end()):
+        key, at = Word(found[1], *found.span(1)), found.end()
+        is_negated ^= "!=" in found[0]
+    elif found and found[1].casefold() in keys:
+        unfinished = Word(found[0], *found.span())
+        raise SearchError(f"{found[1]}: needs a value after it.", unfinished, None if is_negated else "")
     values = [_value(search, at)]
-    while _goes_on(search, values[-1].stop):
+    while _goes_on(search, values[-1].stop, keys):
         values.append(_value(search, _skip(search, values[-1].stop)))
-    return Term(key, tuple(values), is_negated), values[-1].stop
+    stop = values[-1].stop
+    return Term(key, tuple(values), is_negated, Word(search[start:stop], start, stop))
 
 
-def _goes_on(search: str, at: int) -> bool:
+def _key(search: str, at: int, keys: Collection[str]) -> re.Match[str] | None:
+    loose = LOOSE_KEY.match(search, at)
+    return loose if loose and loose[1].casefold() in keys else _KEY.match(search, at)
+
+
+def _goes_on(search: str, at: int, keys: Collection[str]) -> bool:
     """A comma brings another value, unless a new term follows it."""
     following = _skip(search, at)
     if "," not in search[at:following] or following == len(search):
         return False
-    return not (_KEY.match(search, following) or _MINUS.match(search, following))
+    return not (_key(search, following, keys) or _MINUS.match(search, following))
 
 
 def _value(search: str, at: int) -> Word:
-    if search[at] not in '"“' and (bare := _BARE.match(search, at)):
+    if search[at] not in _OPENING and (bare := _BARE.match(search, at)):
         return Word(bare[0], *bare.span())
-    quoted = _QUOTED.match(search, at)
-    if not quoted:
-        raise SearchError("This quote is never closed.", Word(search[at:], at, len(search)))
-    word = Word(quoted[2] or (quoted[1] or "").replace('""', '"'), *quoted.span())
+    found = _QUOTED.match(search, at)
+    if not found:
+        rest = Word(search[at:], at, len(search))
+        raise SearchError("This quote is never closed.", rest, rest.text[1:] and quoted(rest.text[1:]))
+    word = Word(found[found.lastindex or 1].replace('""', '"'), *found.span())
     if not word.text:
         raise SearchError("There is nothing between these quotes.", word)
     return word

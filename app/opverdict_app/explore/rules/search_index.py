@@ -45,6 +45,11 @@ PARTS = {
 }
 
 
+def settings_of(case: CaseInfo) -> str:
+    """Its attributes as people write them: `axes=[0,1], mode=cubic`."""
+    return (case.attributes or "")[1:-1].replace('":', "=").replace(',"', ", ").replace('"', "")
+
+
 class Catalogue:
     """What searches ask of a pack. Each part is built when it is first needed."""
 
@@ -88,6 +93,11 @@ class Catalogue:
                 if "." not in name and (place := version_dtype_of(case))
             ]
         )
+
+    @cached_property
+    def settings(self) -> dict[str, Positions]:
+        """By the case-folded text of the attributes."""
+        return self._by(lambda case: [settings_of(case).casefold()])
 
     @cached_property
     def names(self) -> list[str]:
@@ -142,6 +152,9 @@ class Messages:
     def size(self) -> int:
         """In bytes, roughly."""
         return sum(len(text) + 60 for text in self.texts) + self.numbers.nbytes
+
+    def at(self, position: int) -> str:
+        return self.texts[int(self.numbers[position])]
 
     def containing(self, words: Sequence[str]) -> Mask:
         return containing(self.texts, words)[self.numbers]

@@ -24,6 +24,7 @@ from opverdict_app.base.service import Service
 from opverdict_app.diagnose.case_view import find_case_view
 from opverdict_app.diagnose.pages import case_page
 from opverdict_app.explore.lookups import CaseKind, SliceRequest, choose_columns
+from opverdict_app.explore.operator_cases import CasesRequest
 from opverdict_app.explore.pages import matrix
 from opverdict_app.explore.pages.operators import operator_page
 from opverdict_app.explore.pages.results import run_page
@@ -81,7 +82,8 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
     page = int(query.get("page", 1))
     match path.split("/", 2)[1:]:
         case ["operators", name]:
-            return operator_page(request, database, focus, name, SliceRequest(), ids, page=page)
+            every = CasesRequest(focus, Search(request), SliceRequest(), ids)
+            return operator_page(request, database, name, every, page)
         case ["runs", run_id]:
             outcome = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
             kind = TypeAdapter(CaseKind).validate_python(query.get("kind"))

@@ -165,9 +165,9 @@ class SpeedDiff:
         ]
         return sorted(found, key=lambda group: -group.mean.ratio)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, confirmed: Mapping[str, float]) -> dict[str, Any]:
         mean = self.mean
-        cases = [pair.to_json() for pair in self.pairs]
+        cases = [pair.to_json() | {"confirmed_ratio": confirmed.get(pair.case.name)} for pair in self.pairs]
         reasons = {"refusal": self.refusal, "edited": self.edited, "unmatched": self.unmatched}
         return {"ratio": mean and mean.ratio, "cases": cases, **reasons}
 
@@ -211,17 +211,21 @@ class SpeedRow:
 class SpeedMatrix:
     columns: list[SpeedColumn]
     rows: list[SpeedRow]
-
-    def select(self, text: str) -> list[SpeedRow]:
-        words = text.casefold().replace(",", " ").split() or [""]
-        return [row for row in self.rows if any(word in row.operator.casefold() for word in words)]
+    operators: list[str]  # those that the filter left out too
 
 
-def speed_matrix(timed: Sequence[RunTimes], reference: RunTimes) -> SpeedMatrix:
-    """Unlike a diff it crosses hardware, since a GPU backend against a CPU one is a fair question."""
-    paired = [pairs_of(reference, each) for each in timed]
-    grouped = [by_operator(pairs) for pairs in paired]
+def speed_matrix(timed: Sequence[RunTimes], reference: RunTimes, words: Sequence[str]) -> SpeedMatrix:
+    """Of the operators whose name holds any of the words, which are case-folded, or of all.
+
+    Unlike a diff it crosses hardware, since a GPU backend against a CPU one is a fair question.
+    """
     names = {name for each in timed for case, _ in each.cases.values() for name in case.subjects}
+    shown = {name for name in names if any(word in name.casefold() for word in words or [""])}
+    paired = [
+        [pair for pair in pairs_of(reference, each) if not words or shown.intersection(pair.case.subjects)]
+        for each in timed
+    ]
+    grouped = [by_operator(pairs) for pairs in paired]
     return SpeedMatrix(
         [
             SpeedColumn(run, hardware_of(run.environment), len(cases), Mean.of(pairs))
@@ -229,6 +233,7 @@ def speed_matrix(timed: Sequence[RunTimes], reference: RunTimes) -> SpeedMatrix:
         ],
         [
             SpeedRow(name, [Mean.of(groups.get(name, ())) for groups in grouped])
-            for name in sorted(names, key=operator_order)
+            for name in sorted(shown, key=operator_order)
         ],
+        sorted(names),
     )
