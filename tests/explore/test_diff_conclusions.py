@@ -35,7 +35,7 @@ def test_a_diff_is_green_only_if_it_compared_every_case(client, history, cli, tm
 
     unchanged = client.get(f"/diff?base={base}&head=4&kind=unchanged").text
     assert re.findall(r'class="case"[^>]*>(.*?)<', unchanged) == ["a"]
-    assert client.get(f"/api/v1/diff.csv?base={base}&head=4&kind=unchanged").text.count("unchanged,") == 1
+    assert client.get(f"/api/v1/diff.csv?base={base}&head=4&kind=unchanged").text.count('"unchanged"') == 1
 
     done = cli("diff", base, other, env={"OPVERDICT_HOME": tmp_path})
     assert (done.returncode, "Nothing to compare" in done.stdout, "no regression" in done.stdout) == (

@@ -115,7 +115,8 @@ def _speed_lines(speeds: "SpeedDiff | None", confirmed: dict[str, float]) -> Ite
     if speeds.refusal:
         yield "\n" + one_line(f"Times are not compared. {speeds.refusal}")
     if mean := speeds.mean:
-        yield f"\n{plural(mean.cases, 'timed case')}: {times(mean.ratio)} the base's stored time (geometric mean)"
+        timed = plural(mean.cases, "timed case")
+        yield f"\n{timed}: {times(mean.ratio)} the base's stored time (geometric mean)"
     for lean, pairs in (("slower", speeds.pairs), ("faster", speeds.pairs[::-1])):
         leaning = [pair for pair in pairs if pair.lean == lean and pair.case.name not in confirmed]
         if leaning:

@@ -69,8 +69,8 @@ class RunDiff(Paged):
     base: RunFields
     head: RunFields
     conclusion: Conclusion = Field(
-        description="Of the whole runs, whatever `q` is. `regressed` includes a slowdown confirmed against this "
-        "base. `partly_compared`: none regressed, but some cases were added, removed, edited or skipped by one run."
+        description="Of the whole runs, whatever `q` is. `regressed` includes a slowdown confirmed against "
+        "this base. `partly_compared`: none regressed, but some were added, removed, edited or skipped once."
     )
     compared: int = Field(description="The cases that are the same in both runs, and that neither skipped.")
     coverage: str = Field(description="In words: what was compared, and why the rest was not.")

@@ -90,7 +90,8 @@ class Diff:
             return f"{plural(self.compared, 'case')} compared, which is all that the runs have."
         gaps = ", ".join(f"{self.gaps[gap]:,} {words}" for gap, words in _GAPS.items() if self.gaps[gap])
         if self.compared:
-            return f"{self.compared:,} of {self.compared + self.gaps.total():,} cases compared. The rest: {gaps}."
+            total = self.compared + self.gaps.total()
+            return f"{self.compared:,} of {total:,} cases compared. The rest: {gaps}."
         if base.suite != head.suite:
             why = f", since they are of the suites {base.suite} and {head.suite}"
         else:
@@ -163,7 +164,7 @@ def _is_only_of_state(failure: Result) -> bool:
 def unlike_positions(
     base: IndexedRun, head: IndexedRun, base_steps: Mapping[int, float], head_steps: Mapping[int, float]
 ) -> tuple[set[int], set[int]]:
-    """In each run, the cases that were skipped, that differ in digest or outcome, or whose error may have grown.
+    """In each run, the cases that were skipped, differ in digest or outcome, or may have a larger error.
 
     The steps are by position, of the errors that exceed a few steps.
     """

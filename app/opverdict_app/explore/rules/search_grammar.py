@@ -46,6 +46,9 @@ class Word(NamedTuple):
         return self.text.casefold()
 
 
+_UNTYPED = Word("")
+
+
 @dataclass(frozen=True)
 class Term:
     """A case meets it by meeting any of the values. Without a key, they are free text."""
@@ -53,7 +56,7 @@ class Term:
     key: Word | None
     values: tuple[Word, ...]
     is_negated: bool = False
-    typed: Word = Word("")  # the whole term, without its minus
+    typed: Word = _UNTYPED  # the whole term, without its minus
 
     @property
     def field(self) -> str:
