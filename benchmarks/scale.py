@@ -3,6 +3,9 @@
 The two sizes are served at once by two `opverdict serve` processes, and asked in turns, so that both meet
 the same load. Each request draws its own runs, case or query. The first of each kind is reported apart.
 
+`front` has the cards and the matrix of the latest runs, and `matrix` ten runs of any age. `backend` is of
+`onnx` alone, and then of both suites.
+
 `search` is of the latest runs, and `old-search` of ten runs of any age. The latter has no ratio to meet: the
 small database has so few runs that the server soon remembers them all, while the large one's are read anew.
 """
@@ -14,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -35,8 +38,15 @@ from support.postgres import Postgres
 SIZES = (500_000, 5_000_000)
 TARGET_MS = {"onnx": 150, "generated": 500}
 TARGET_RATIO, TARGET_MEGABYTES = 1.5, 300
-TARGETED = ("matrix", "diff", "case", "search", "old-search")  # the other pages have only the ratio to meet
-PAGES = (*TARGETED, "run", "runs", "timeline")
+TARGETED = (
+    "front",
+    "matrix",
+    "diff",
+    "case",
+    "search",
+    "old-search",
+)  # the other pages have only the ratio to meet
+PAGES = (*TARGETED, "run", "runs", "timeline", "backend")
 
 
 class Answer(NamedTuple):
@@ -72,7 +82,8 @@ class Site:
             draw.choice(["kernel", "differ", "implementation", "shape", "opset"]),
         ]
         return {
-            "matrix": link("/", run=ids) if turn % 2 else link("/", suite=suite),
+            "front": link("/", suite=suite),
+            "matrix": link("/", run=ids),
             "diff": link("/diff", base=ids[one], head=ids[other]),
             "case": link("/case", run=ids[one], name=case.name),
             "search": link("/", suite=suite, q=queries[turn % len(queries)]),
@@ -80,6 +91,7 @@ class Site:
             "run": f"/runs/{ids[one]}",
             "runs": link("/runs", page=1 + turn % 2),
             "timeline": "/timeline",
+            "backend": link("/backend", name=BACKENDS[one], suite=suite == "onnx" and suite),
         }[page]
 
     def ask(self, address: str) -> Answer:
@@ -112,10 +124,10 @@ def serving(url: str, environment: dict[str, str]) -> Iterator[Site]:
             process.terminate()
 
 
-def filled(engine: str, folder: Path, stack: ExitStack) -> list[str]:
+def filled(engine: str, folder: Path, stack: ExitStack, sizes: Sequence[int]) -> list[str]:
     """The URL of a database of each size."""
     if engine == "sqlite":
-        urls = [f"sqlite:///{folder}/{size}.sqlite3" for size in SIZES]
+        urls = [f"sqlite:///{folder}/{size}.sqlite3" for size in sizes]
     else:
         (folder / engine).mkdir(exist_ok=True)
         is_new = not (folder / engine / "data").exists()
@@ -123,7 +135,7 @@ def filled(engine: str, folder: Path, stack: ExitStack) -> list[str]:
         postgres.start()
         stack.callback(postgres.stop)
         urls = [postgres.url(postgres.create_database() if is_new else f"test_{n}") for n in (1, 2)]
-    for url, size in zip(urls, SIZES, strict=True):
+    for url, size in zip(urls, sizes, strict=True):
         with closing(open_database(url)) as database:
             with database.read() as connection:
                 if list_runs(connection, limit=1):
@@ -174,6 +186,7 @@ def main() -> None:
     parser.add_argument("--database", action="append", choices=("sqlite", "postgresql"))
     parser.add_argument("--page", action="append", choices=PAGES)
     parser.add_argument("--requests", type=int, default=40, help="of each page, suite and size")
+    parser.add_argument("--sizes", type=int, nargs=2, default=SIZES, help="in results; for a new folder")
     asked = parser.parse_args()
     missed = []
     with tempfile.TemporaryDirectory() as scratch, scratch_environment() as environment:
@@ -186,7 +199,7 @@ def main() -> None:
                 timed([OPVERDICT, "run", suite, "-e", "cpu"], environment)
         for engine in asked.database or ("sqlite", "postgresql"):
             with ExitStack() as stack:
-                urls = filled(engine, folder, stack)
+                urls = filled(engine, folder, stack, asked.sizes)
                 sites = [stack.enter_context(serving(url, environment)) for url in urls]
                 print(engine, end=": ")
                 missed += [

@@ -60,6 +60,7 @@ SPECIAL = {
     "/wheels/": {"digest": "wheel", "check_id": "waiting"},
     "/packs/": {"digest": "pack", "check_id": "waiting"},
     "/case": {"run": "submitted"},
+    "/backend": {"name": "backend"},
     "/reproducer": {"run": "submitted"},
     "/timings": {"run": "timed"},
     "/cancel": {"check_id": "waiting"},

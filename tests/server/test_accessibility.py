@@ -36,6 +36,7 @@ ON_REAL_RUNS = [
     f"/case?run=1&name={WRONG}",
     "/diff",
     "/diff?base=3&head=4&q=op:Attention",
+    "/backend?name=cpu@1.23.2",
     "/trends",
     "/badges",
     "/model",
@@ -45,6 +46,7 @@ ON_REAL_RUNS = [
 ON_MADE_UP_CHECKS = [
     "/checks",
     "/checks/2",
+    "/backend?name=cpu",
     "/timeline",
     "/regressions",
     "/alerts",

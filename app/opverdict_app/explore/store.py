@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sqlalchemy import Connection, Engine, Text, cast, func, or_, select
 
-from opverdict.core.result import FEW_STEPS, Outcome, Result
+from opverdict.core.result import FAILURES, FEW_STEPS, Outcome, Result
 from opverdict_app.base.database import is_among
 from opverdict_app.explore.rules.search_index import Messages
 from opverdict_app.runs.packs import index_of
@@ -74,6 +74,21 @@ def large_errors(connection: Connection, run_ids: Sequence[int]) -> list[dict[in
     for run_id, position, steps in connection.execute(query):
         found[run_id][position] = steps
     return [found[run_id] for run_id in run_ids]
+
+
+def failures_of(connection: Connection, wanted: Sequence[Run]) -> dict[int, list[Verdict]]:
+    """By run, in one query: the outcome and the message, and no more, of each failure."""
+    found: dict[int, list[Verdict]] = {run.id: [] for run in wanted}
+    if wanted:
+        cases = {run.id: index_of(connection, run.pack_digest).cases for run in wanted}
+        query = (
+            select(results.c.run_id, results.c.position, results.c.outcome, texts.c.text)
+            .outerjoin_from(results, texts, texts.c.id == results.c.message_id)
+            .where(results.c.run_id.in_(found), results.c.outcome.in_([OUTCOME_CODES[o] for o in FAILURES]))
+        )
+        for run_id, at, code, message in connection.execute(query):
+            found[run_id].append(Verdict(cases[run_id][at], Result(OUTCOMES[code], message or "")))
+    return found
 
 
 def error_sizes(

@@ -55,7 +55,7 @@ def _chart(
     return _Trend(title, unit, points, breaks=breaks)
 
 
-def _charts(backend: str, standings: Sequence[RunScore]) -> dict[str, LineChart]:
+def trend_charts(backend: str, standings: Sequence[RunScore]) -> dict[str, LineChart]:
     charts = {
         "Score": _chart(f"Score of {backend}", "%", standings, lambda s: 100 * s.passed / (s.total or 1)),
         "Failures": _chart(f"Failures of {backend}", "", standings, lambda s: s.failures),
@@ -78,6 +78,6 @@ def trends_page(request: Request, database: Store, asked: Trends) -> HTMLRespons
         rejudged={
             name for name, each in found.items() if rules_differing(each[0].environment, each[-1].environment)
         },
-        charts={backend: _charts(backend, each) for backend, each in found.items() if len(each) > 1},
+        charts={backend: trend_charts(backend, each) for backend, each in found.items() if len(each) > 1},
         lengths=sorted({20, USUAL_RUNS, MOST_RUNS, asked.last}),
     )

@@ -3,6 +3,8 @@
 from opverdict.core.compare import MOST_SHARE
 from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict_app.runs.counts import Count, found_at, listed_at, run_cases
+from opverdict_app.runs.rules.causes import SEVERITY
+from opverdict_app.runs.rules.environments import device_in, runtime_in
 from opverdict_app.runs.rules.errors import error_in_words, figure, share_in_words
 from opverdict_app.runs.rules.scores import Score, Status
 
@@ -64,6 +66,7 @@ def segments(score: Score) -> list[tuple[Status, int, int]]:
 
 TEMPLATE_GLOBALS = {
     "GLYPHS": GLYPHS,
+    "SEVERITY": SEVERITY,
     "MOST_SHARE": MOST_SHARE,
     "is_counted": is_counted,
     "Count": Count,
@@ -73,6 +76,8 @@ TEMPLATE_GLOBALS = {
 }
 TEMPLATE_FILTERS = {
     "error_in_words": error_in_words,
+    "device_in": device_in,
+    "runtime_in": runtime_in,
     "figure": figure,
     "share_in_words": share_in_words,
     "percent": percent,

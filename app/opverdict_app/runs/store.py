@@ -212,6 +212,27 @@ def previous_run(connection: Connection, focus: Focus, run: Run) -> Run | None:
     return next(iter(_fetch(connection, _RUNS.where(runs.c.id == func.coalesce(*found)))), None)
 
 
+def predecessors(connection: Connection, wanted: Sequence[Run]) -> list[tuple[Run, Run]]:
+    """Each run that has one, after the last finished whole run of its backend, suite, project and branch."""
+    later, earlier = runs.alias(), runs.alias()
+    last = select(earlier.c.id).where(
+        *(earlier.c[name] == later.c[name] for name in ("suite", "backend")),
+        earlier.c.project.is_not_distinct_from(later.c.project),
+        earlier.c.id < later.c.id,
+        earlier.c.is_standard,
+        earlier.c.state.not_in([each for each in RunState if each is not RunState.FINISHED]),
+    )
+    last = last.order_by(earlier.c.id.desc()).limit(1).correlate(later)
+    # Apart, since PostgreSQL uses no index for IS NOT DISTINCT FROM.
+    on_branch = last.where(earlier.c.branch == later.c.branch)
+    on_none = last.where(earlier.c.branch.is_(None), later.c.branch.is_(None))
+    found = func.coalesce(on_branch.scalar_subquery(), on_none.scalar_subquery())
+    query = select(later.c.id, found).where(later.c.id.in_([run.id for run in wanted]))
+    ids = {head: base for head, base in connection.execute(query) if base}
+    bases = get_runs(connection, ids.values()) if ids else {}
+    return [(bases[ids[run.id]], run) for run in wanted if ids.get(run.id) in bases]
+
+
 def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -> list[Run]:
     """The newest finished runs of part of a suite, made by hand with a backend's own options."""
     query = _RUNS.where(

@@ -35,7 +35,7 @@ from opverdict_app.models import pages as models_pages
 from opverdict_app.models.comparing import api as comparisons_api
 from opverdict_app.models.comparing import pages as comparisons_pages
 from opverdict_app.publish import api as publish_api
-from opverdict_app.publish import badges, trends
+from opverdict_app.publish import backends, badges, trends
 from opverdict_app.runs import api as runs_api
 from opverdict_app.runs import display
 from opverdict_app.runs import pages as runs_pages
@@ -51,6 +51,7 @@ _PAGES = [
     access_pages.router,
     openapi.router,
     matrix.router,
+    backends.router,
     trends.router,
     badges.router,
     search.router,

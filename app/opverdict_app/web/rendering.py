@@ -31,6 +31,11 @@ def operator_path(name: str) -> str:
     return f"/operators/{quote(name, safe='')}"
 
 
+def backend_path(name: str, **parameters: object) -> str:
+    """A proxy may rewrite a path that has a slash or `..` in a name, but leaves a query alone."""
+    return link("/backend", name=name, **parameters)
+
+
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
@@ -68,6 +73,7 @@ environment = jinja2.Environment(
 environment.globals |= {"link": link, "Outcome": Outcome, "cpu_fault": cpu_fault}
 environment.filters |= {
     "ago": ago,
+    "backend_path": backend_path,
     "duration": duration,
     "number": "{:,}".format,
     "operator_path": operator_path,

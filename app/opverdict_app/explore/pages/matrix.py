@@ -12,13 +12,14 @@ from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import MatrixLine, Show, distinctions, suggest_diff
 from opverdict_app.explore.rules.specification import DTYPES
 from opverdict_app.explore.searching import Searched, search_matrix
+from opverdict_app.explore.standings import standings_of
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.counts import Counted, found_at, listed_at, run_cases
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.rules.scores import Cell, sum_of
 from opverdict_app.runs.store import latest_runs
-from opverdict_app.web.parameters import ColumnIds, Store, Text
-from opverdict_app.web.rendering import link, operator_path, render
+from opverdict_app.web.parameters import ColumnIds, Text, TheService
+from opverdict_app.web.rendering import link, operator_path, published_runs, render
 
 router = APIRouter()
 
@@ -33,7 +34,7 @@ def _is_news(run: Run) -> bool:
 @router.get("/")
 def matrix_page(
     request: Request,
-    database: Store,
+    service: TheService,
     focus: Focused,
     asked: Sliced,
     search: Searched,
@@ -41,10 +42,12 @@ def matrix_page(
     ids: ColumnIds = (),
     show: Show = "all",
 ) -> HTMLResponse:
-    with database.read() as connection:
+    with service.database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
         matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)
         latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
+        is_front = not ids or published_runs(request)
+        standings = standings_of(connection, columns.runs, service.config.backends) if is_front else None
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
     # Counts name their runs, so that a newer run does not change what an old link lists.
@@ -63,6 +66,8 @@ def matrix_page(
         focus=focus,
         distinctions=distinctions(columns.runs),
         ids=ids,
+        standings=standings,
+        is_narrowed=found is not None,
         matrix=matrix,
         rows=rows,
         matching=matching,

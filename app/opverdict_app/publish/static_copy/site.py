@@ -93,7 +93,7 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
         case ["case"]:
             return case_page(request, find_case_view(request, service, int(query["run"]), query["name"]))
         case _:
-            return matrix.matrix_page(request, database, focus, SliceRequest(), Search(request), ids=ids)
+            return matrix.matrix_page(request, service, focus, SliceRequest(), Search(request), ids=ids)
 
 
 def _choose_runs(connection: Connection, focus: Focus, suite: str, ids: Sequence[int]) -> list[Run]:

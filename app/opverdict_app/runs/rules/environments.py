@@ -1,6 +1,8 @@
 """Tells the build under test from what surrounds it, so that each can be blamed for its own faults."""
 
+import re
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -8,9 +10,30 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from opverdict.backends.definition import NVIDIA_LIBRARIES
+from opverdict.core.providers import CPU
 
 HOST = frozenset({"cpu", "platform", "gpu", "driver", "cuda", "python"})
 _LIBRARIES = ("numpy", "onnx")
+
+
+def runtime_in(environment: Mapping[str, str]) -> str:
+    """Its name and version: the first that the adapter gave, before the host and the settings were added."""
+    own = dict(takewhile(lambda pair: pair[0] not in ("cpu", "verdict_rules"), environment.items()))
+    names = [n for n in own if n not in (*HOST, *_LIBRARIES) and re.match(r"v?\d+\.\d|unversioned", own[n])]
+    if "program" in own:
+        return own.get("program_version", "")
+    shown = [name for name in (*(names[:1] or ["onnx"]), "plugin") if name in own]
+    return ", ".join(f"{name} {own[name]}" for name in shown)
+
+
+def device_in(environment: Mapping[str, str]) -> str:
+    """Where a provider or a program does not name its device, only the host is known."""
+    device = environment.get("gpu") or environment.get("device", "CPU")
+    if device == "CPU":
+        device = environment.get("cpu", "")
+        is_cpu = environment.get("provider", CPU) == CPU or "device" in environment
+        device = f"A host with {device}" if device and (not is_cpu or "program" in environment) else device
+    return re.sub(r"\((R|TM)\)| \(family .*", "", device)
 
 
 def outside_build(under_test: Collection[str]) -> set[str]:

@@ -8,7 +8,7 @@ _BACKEND = Backend(
     packages=("tract",),
     runtime_package="tract",
     env={"RUST_BACKTRACE": "0"},  # else each of its many panics takes a backtrace
-    description="tract",
+    description="tract, an inference engine in Rust",
 )
 
 RUNTIME = Runtime(

@@ -1,0 +1,47 @@
+"""How each backend stands on a suite, and their order."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from opverdict_app.explore.rules.diff import Diff, Kind
+from opverdict_app.runs.rules.run import Run, RunState
+from opverdict_app.runs.rules.scores import Cell
+
+
+@dataclass(frozen=True)
+class Change:
+    """The sizes of the diff with an earlier run."""
+
+    since: int
+    kinds: dict[Kind, int]  # only those that it has
+    compared: int  # cases that are the same in both runs, whatever their outcomes
+
+    @classmethod
+    def of(cls, base: Run, diff: Diff) -> "Change":
+        kinds = {kind: len(changes) for kind, changes in diff.changes.items() if changes}
+        shared = sum(size for kind, size in kinds.items() if kind not in ("added", "removed", "edited"))
+        return cls(base.id, kinds, diff.unchanged + shared)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Until a run has finished, nothing is said of it but its state."""
+
+    run: Run
+    description: str  # of its backend
+    total: Cell | None
+    causes: int | None  # of its failures
+    change: Change | None
+
+    @property
+    def is_ranked(self) -> bool:
+        """The score of part of a suite says nothing of the rest."""
+        return self.run.state is RunState.FINISHED and self.run.is_whole and not self.run.problems
+
+
+def best_first(standing: Standing) -> tuple[bool, str, Fraction, int]:
+    """By score, and then by the fewest failures. Scores of different suites are never compared."""
+    if not (standing.is_ranked and standing.total):
+        return True, standing.run.suite, Fraction(), 0
+    score = standing.total.scored
+    return False, standing.run.suite, -Fraction(score.passed, score.total or 1), score.failures

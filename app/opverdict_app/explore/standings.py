@@ -1,0 +1,67 @@
+"""Gathers what the cards of backends show. A finished run's results are read once, and not for each page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, Engine
+
+from opverdict.backends.catalog import BUILT_IN
+from opverdict.backends.definition import Backend
+from opverdict_app.explore.lookups import diff_of
+from opverdict_app.explore.rules.standings import Change, Standing, best_first
+from opverdict_app.explore.store import failures_of
+from opverdict_app.runs.results import totals_of
+from opverdict_app.runs.rules.causes import group_by_cause
+from opverdict_app.runs.rules.run import Run, RunState
+from opverdict_app.runs.rules.scores import cell_of
+from opverdict_app.runs.store import predecessors
+
+_MOST_KNOWN = 10_000  # runs, per database
+
+
+@dataclass
+class _Known:
+    """Not stored, since both follow today's rules, as the pages to which they lead do."""
+
+    causes: dict[int, int] = field(default_factory=dict)
+    changes: dict[tuple[int, int], Change] = field(default_factory=dict)
+
+
+_cache: WeakKeyDictionary[Engine, _Known] = WeakKeyDictionary()
+
+
+def description_of(name: str, configured: Mapping[str, Backend]) -> str:
+    """Empty for a backend that only a worker defines."""
+    known = {**BUILT_IN, **configured}
+    backend = known.get(name) or known.get(name.partition("@")[0])
+    return backend.description if backend else ""
+
+
+def standings_of(
+    connection: Connection, runs: Sequence[Run], configured: Mapping[str, Backend]
+) -> list[Standing]:
+    """The best first."""
+    known = _cache.get(connection.engine)
+    if known is None or len(known.causes) > _MOST_KNOWN:
+        known = _cache[connection.engine] = _Known()
+    finished = [run for run in runs if run.state is RunState.FINISHED]
+    totals = {at: cell_of(tally, tally) for at, tally in totals_of(connection, finished).items()}
+    for at, failures in failures_of(connection, [r for r in finished if r.id not in known.causes]).items():
+        known.causes[at] = len(group_by_cause(failures))
+    changes = {}
+    for base, head in predecessors(connection, [run for run in finished if run.is_whole]):
+        if (base.id, head.id) not in known.changes:
+            known.changes[base.id, head.id] = Change.of(base, diff_of(connection, base, head))
+        changes[head.id] = known.changes[base.id, head.id]
+    standings = (
+        Standing(
+            run,
+            description_of(run.backend, configured),
+            totals.get(run.id),
+            known.causes[run.id] if run.id in totals else None,
+            changes.get(run.id),
+        )
+        for run in runs
+    )
+    return sorted(standings, key=best_first)
