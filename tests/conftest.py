@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import sqlite3
 import tempfile
@@ -156,8 +157,10 @@ def postgres():
 
 
 @pytest.fixture
-def postgres_url(postgres):
-    name = postgres.create_database()
+def postgres_url(postgres, request):
+    """Empty, unless it is the one that `database` opens."""
+    is_opened = "database" in request.fixturenames and "postgresql" in request.node.name
+    name = postgres.create_database(postgres.migrated) if is_opened else postgres.create_database()
     yield postgres.url(name)
     postgres.drop_database(name)
 
@@ -177,8 +180,17 @@ def database_url(request, tmp_path):
     return sqlite_url(tmp_path) if request.param == "sqlite" else request.getfixturevalue("postgres_url")
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    """Copying it takes a hundredth of the time of the migrations."""
+    with closing(open_database(sqlite_url(tmp_path_factory.mktemp("migrated")))) as database:
+        return database.file
+
+
 @pytest.fixture
-def database(database_url):
+def database(database_url, migrated_file, tmp_path):
+    if database_url == sqlite_url(tmp_path) and not (tmp_path / migrated_file.name).exists():
+        shutil.copy(migrated_file, tmp_path)
     with closing(open_database(database_url)) as database:
         yield database
 

@@ -36,7 +36,7 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
         webhooks = ["{down.url}/s3cret", "{hanging.url}/s3cret"]
     """)
     [token] = cli("token", "create", "ci", "--scope", "trigger").stdout.split()
-    url = cli.listen(env={"OPVERDICT_LEASE_SECONDS": 3})
+    url = cli.listen(env={"OPVERDICT_LEASE_SECONDS": 3}, may_fork=False)
     [service] = cli._started
     job = {"OPVERDICT_URL": url, "OPVERDICT_TOKEN": token, "GITHUB_STEP_SUMMARY": cli.cwd / "step.md"}
     for status, (commit, source) in enumerate(SOURCES.items()):

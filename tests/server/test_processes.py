@@ -60,7 +60,7 @@ def test_processes_and_services_share_the_work_and_leave_nothing_behind(cli, pos
     cli.env["OPVERDICT_DATABASE_URL"] = postgres_url
     with closing(open_database(postgres_url)) as database:
         token = token_of(database)
-    urls = [cli.listen("serve", "--processes", 2), cli.listen()]
+    urls = [cli.listen("serve", "--processes", 2, may_fork=False), cli.listen(may_fork=False)]
     first, second = cli._started
     wait_until(lambda: len(web_pids()) == 2, 120)
 

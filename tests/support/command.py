@@ -49,10 +49,11 @@ _USUAL_VARIABLES = clean_environment()
 
 
 @functools.cache
-def _relay():
+def _relay(*modules):
     folder = tempfile.TemporaryDirectory(prefix="warm-start-")
     address, pipes = f"{folder.name}/socket", dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-    server = subprocess.Popen([sys.executable, _WARM_START, "serve", address], env=_USUAL_VARIABLES, **pipes)
+    command = [sys.executable, _WARM_START, "serve", address, *modules]
+    server = subprocess.Popen(command, env=_USUAL_VARIABLES, **pipes)
     atexit.register(lambda: (server.communicate(), folder.cleanup()))
     server.stdout.readline()
     return sys.executable, "-I", "-S", _WARM_START, "relay", address
@@ -93,7 +94,8 @@ class Cli:
             "start_new_session": True,
         }
         is_usual = _start_up_variables(defaults["env"]) == _start_up_variables(_USUAL_VARIABLES)
-        relay = _relay() if may_fork and is_usual and self.program == OPVERDICT else ()
+        modules = ["opverdict_app.server.listening"] * (args[:1] == ("serve",))
+        relay = _relay(*modules) if may_fork and is_usual and self.program == OPVERDICT else ()
         command = [str(part) for part in (*relay, self.program, *args)]
         process = subprocess.Popen(command, **{**defaults, **options})
         self._started.append(process)
@@ -106,12 +108,17 @@ class Cli:
         assert report.exists(), f"no report; exit {process.returncode}\n{process.stdout}\n{process.stderr}"
         return process, json.loads(report.read_text(encoding="utf-8"))
 
-    def listen(self, command="serve", *args, env=None, timeout=120):
-        """Start `serve` or `quickstart` on a free port, and return its URL once it listens."""
+    def listen(self, command="serve", *args, env=None, timeout=120, may_fork=True):
+        """Start `serve` or `quickstart` on a free port, and return its URL once it listens.
+
+        A fork gets no signal but SIGKILL, at teardown.
+        """
         # Files, because a pipe that nobody reads would fill and stall the server.
         logs = Path(tempfile.mkdtemp(prefix=f"{command}-", dir=self.folder))
         with open(logs / "stdout", "w") as stdout, open(logs / "stderr", "w") as stderr:
-            process = self.start(command, "--port", 0, *args, env=env, stdout=stdout, stderr=stderr)
+            process = self.start(
+                command, "--port", 0, *args, env=env, may_fork=may_fork, stdout=stdout, stderr=stderr
+            )
         deadline = time.monotonic() + timeout
         while not (address := _ADDRESS.search((logs / "stdout").read_text())):
             if process.poll() is not None or time.monotonic() > deadline:

@@ -1,5 +1,6 @@
 """A throwaway PostgreSQL server, from the installed binaries."""
 
+import functools
 import itertools
 import os
 import pwd
@@ -13,6 +14,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from opverdict_app.base.schema import open_database
 from support.ports import free_port
 from support.programs import require
 
@@ -87,9 +89,16 @@ class Postgres:
         self.stop(crash=crash)
         self.start()
 
-    def create_database(self):
+    def create_database(self, template="template1"):
         name = f"test_{next(self._numbers)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return name
+
+    @functools.cached_property
+    def migrated(self):
+        """A template with today's tables."""
+        name = self.create_database()
+        open_database(self.url(name)).close()
         return name
 
     def drop_database(self, name):

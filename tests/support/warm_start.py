@@ -1,8 +1,8 @@
 """Runs the `opverdict` command in a fork of a process that has imported its libraries.
 
 Those imports are most of the time of a short command, and the tests run thousands. As a script, this is
-`serve SOCKET`, or `relay SOCKET PROGRAM [ARGUMENT]...`, which hands its streams, folder and variables to a
-fork and ends as that does.
+`serve SOCKET [MODULE]...`, or `relay SOCKET PROGRAM [ARGUMENT]...`, which hands its streams, folder and
+variables to a fork and ends as that does.
 """
 
 import marshal
@@ -27,7 +27,7 @@ def relay(address, *arguments):
     os._exit(status)
 
 
-def serve(address):
+def serve(address, *modules):
     """Ends when its standard input does."""
     import contextlib
     import gc
@@ -39,7 +39,7 @@ def serve(address):
     print(flush=True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it; a fork loses threads
     sys.path.pop(0)
-    for name in LIBRARIES:
+    for name in (*LIBRARIES, *modules):
         importlib.import_module(name)
     gc.freeze()
     while 0 not in select.select([0, listener], [], [])[0]:
