@@ -5,7 +5,6 @@ import email.policy
 import html
 import re
 import ssl
-import subprocess
 import time
 from types import SimpleNamespace
 
@@ -18,8 +17,8 @@ from apprise.plugins.telegram import NotifyTelegram
 from markdown_it import MarkdownIt
 
 from alerts.office import HOSTILE, finding
+from support.certificates import self_signed
 from support.ports import free_port
-from support.programs import require
 from support.receivers import GitHub
 
 
@@ -165,10 +164,7 @@ def test_an_address_may_ask_for_the_whole_alert_in_pieces(office, receiver, monk
 
 @pytest.mark.slow
 def test_teams_gets_a_card_without_mentions(office, receiver, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    subprocess.run([require("openssl"), *options.split(), *files], check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path, "IP:127.0.0.1")
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
     teams = receiver(tls=tls)

@@ -2,7 +2,6 @@
 
 import socket
 import socketserver
-import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
 
@@ -11,9 +10,9 @@ import pytest
 from opverdict.core.errors import OpverdictError
 from opverdict.fleet import consumer
 from opverdict.fleet.broker import WORK_TASK, make_celery, queue_of, try_broker
+from support.certificates import self_signed
 from support.faults import wait_until
 from support.ports import free_port
-from support.programs import require
 from support.redis import Redis
 
 
@@ -78,10 +77,7 @@ def test_the_consumer_outlives_a_cut_acknowledgement_and_is_replaced_if_it_hangs
 
 @pytest.mark.slow
 def test_rediss_verifies_the_certificate_and_the_host_name(tmp_path, monkeypatch):
-    certificate, key, port = tmp_path / "ca.pem", tmp_path / "key.pem", free_port()
-    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
-    files = ["-addext", "subjectAltName=DNS:localhost", "-out", certificate, "-keyout", key]
-    subprocess.run([require("openssl"), *request.split(), *files], check=True, capture_output=True)
+    (certificate, key), port = self_signed(tmp_path, "DNS:localhost"), free_port()
     tls = ["--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
     trusting = f"{port}/0?ssl_ca_certs={certificate}"
     with closing(Redis("--tls-port", str(port), *tls)) as server:

@@ -1,6 +1,7 @@
 """Trends and badges."""
 
 import re
+from html import unescape
 from xml.etree import ElementTree
 
 import pytest
@@ -9,6 +10,8 @@ from sqlalchemy import event, insert, update
 from opverdict_app.checks.tables import checks
 from opverdict_app.runs.store import get_run
 from opverdict_app.runs.tables import runs
+from support.history import History
+from support.house import open_house
 
 
 def badge(client, kind, **parameters):
@@ -58,7 +61,12 @@ def test_trends_follow_the_last_finished_whole_runs_in_a_fixed_number_of_queries
         )
         == 3
     )
-    assert "3 fewer passing" in page
+    assert "passes fell from 5 to 2, failures rose from 0 to 2" in re.sub("<[^>]*>", "", page)
+    counts = re.findall(r'href="([^"]*)" data-cases="(\d+)"', page)
+    assert len(counts) == 6
+    for address, size in counts:
+        listing = client.get(unescape(address)).text.partition('id="results"')[2]
+        assert listing.count('class="case"') == int(size), address
     assert re.findall(r'href="/diff\?base=2&amp;head=4".*?cy="([\d.]+)%"', page, re.S) == ["100.0", "50.0"]
 
 
@@ -87,3 +95,11 @@ def test_badges_say_what_was_measured_and_nothing_else(client, history, database
     assert len(offered) == 3
     for address in (address.replace("&amp;", "&") for pair in offered for address in pair):
         assert client.get(address).status_code == 200, address
+
+
+def test_without_a_url_a_badge_has_the_address_that_the_proxy_was_asked_for(tmp_path):
+    with open_house(tmp_path, public=True) as house:
+        History(house.database).finished("cpu")
+        page = house.client.get("/badges", headers={"Host": "verdicts.test", "X-Forwarded-Proto": "https"})
+
+    assert "(https://verdicts.test/badges/score.svg?backend=cpu" in page.text

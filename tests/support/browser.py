@@ -11,6 +11,7 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP *.test 127.0.0.1",  # localhost has the rights of https, and these do not
 ]
 
 

@@ -3,10 +3,13 @@
 import hashlib
 from itertools import islice
 
+from sqlalchemy import update
+
 from opverdict.core.result import Outcome, Result
 from opverdict_app.runs.lifecycle import claim_shard, complete_shard, create_run, end_run, start_run
 from opverdict_app.runs.packs import register_pack
 from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.tables import runs
 from support.records import case
 
 CASES = [
@@ -27,7 +30,7 @@ class History:
         self.cases = CASES
         self.environment = {}
 
-    def start(self, backend, suite="onnx", only=None):
+    def start(self, backend, suite="onnx", only=None, owner=None):
         positions = [at for at, info in enumerate(self.cases) if not only or info.name in only]
         digest = hashlib.sha256(repr(self.cases).encode()).hexdigest()
         selection = only and {"names": only}
@@ -35,9 +38,25 @@ class History:
             pack_id = register_pack(connection, digest, {}, self.cases)
             # So many slots that each case is a shard.
             run_id = create_run(
-                connection, backend, suite, pack_id, positions, selection=selection, slots=len(positions)
+                connection,
+                backend,
+                suite,
+                pack_id,
+                positions,
+                selection=selection,
+                slots=len(positions),
+                owner=owner,
             )
             start_run(connection, run_id, {"runtime": backend, **self.environment})
+        return run_id
+
+    def hold(self, backend, suite="onnx"):
+        """A run under way that is the test's own: a real service's worker would take any other."""
+        run_id = self.start(backend, suite, owner="test")
+        with self.database.write() as connection:
+            connection.execute(
+                update(runs).filter_by(id=run_id).values(owner_until=runs.c.owner_until + 3600)
+            )
         return run_id
 
     def record(self, run_id, count=None, **outcomes):

@@ -19,7 +19,7 @@ from opverdict_app.access.callers import (
 from opverdict_app.access.rates import rates_of
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import SESSION_LIFE, close_session, find_token, open_session, use_link
-from opverdict_app.web.parameters import Store, TheService
+from opverdict_app.web.parameters import Store, TheService, is_https
 from opverdict_app.web.rendering import current_request, render
 
 router = APIRouter(dependencies=[OPEN])
@@ -62,7 +62,6 @@ def sign_in(
         if previous := caller_of(request).session:
             close_session(connection, previous)
         session = open_session(connection, token)
-    schemes = (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
     response = RedirectResponse(_own(target), 303)
     response.set_cookie(
         SESSION_COOKIE,
@@ -70,7 +69,7 @@ def sign_in(
         max_age=int(SESSION_LIFE.total_seconds()),
         httponly=True,
         samesite="lax",  # so that a link from a chat or a CI log opens signed in
-        secure="https" in schemes or (service.config.service.url or "").startswith("https:"),
+        secure=is_https(request) or (service.config.service.url or "").startswith("https:"),
     )
     return response
 

@@ -17,7 +17,7 @@ from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import summaries_of
 from opverdict_app.runs.rules.scores import Score, Status, Tally, cell_of
 from opverdict_app.runs.store import get_run
-from opverdict_app.web.parameters import Store, Text, TheService
+from opverdict_app.web.parameters import Store, Text, TheService, is_https
 from opverdict_app.web.rendering import environment, link, operator_path, render
 
 router = APIRouter()
@@ -141,6 +141,7 @@ def badges_page(
         for line in lines
         if line.branch
     ]
+    reached = request.base_url.replace(scheme="https" if is_https(request) else "http")
     return render(
         request,
         "publish/badges.html",
@@ -150,5 +151,5 @@ def badges_page(
         scores=scores,
         operators=operators,
         branches=branches,
-        site=(service.config.service.url or str(request.base_url)).rstrip("/"),
+        site=(service.config.service.url or str(reached)).rstrip("/"),
     )

@@ -9,9 +9,10 @@ from sqlalchemy import Connection, select, union_all
 from opverdict_app.checks.rules.check import Check, CheckState
 from opverdict_app.checks.store import CHECKS, fetch_checks
 from opverdict_app.checks.tables import checks
+from opverdict_app.runs.counts import Counted, listed_at
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import RunState
-from opverdict_app.runs.rules.scores import Score, Tally
+from opverdict_app.runs.rules.scores import Score, Tally, cell_of
 from opverdict_app.runs.tables import runs, summaries
 
 
@@ -20,8 +21,17 @@ class RunScore(NamedTuple):
     finished_at: datetime
     pack_id: int
     commit: str | None
-    score: Score
+    tally: Tally
     environment: dict[str, str]
+
+    @property
+    def score(self) -> Score:
+        counts = self.tally.scored
+        return Score(counts, counts.total())
+
+    @property
+    def cases(self) -> Counted:
+        return listed_at(f"/runs/{self.run}#results", cell_of(self.tally, self.tally))
 
 
 def score_history(
@@ -48,10 +58,9 @@ def score_history(
     query = select(chosen, summaries.c.total).join_from(chosen, summaries, summaries.c.run_id == chosen.c.id)
     found: dict[str, list[RunScore]] = {name: [] for name in backends}
     for row in connection.execute(query.order_by(chosen.c.id)):
-        counts = Tally.from_json(row.total).scored
-        score = Score(counts, counts.total())
+        tally = Tally.from_json(row.total)
         found[row.backend].append(
-            RunScore(row.id, row.finished_at, row.pack_id, row.commit, score, row.environment)
+            RunScore(row.id, row.finished_at, row.pack_id, row.commit, tally, row.environment)
         )
     return {name: each for name, each in found.items() if each}
 

@@ -36,9 +36,11 @@ _HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    # Static files are revalidated by ETag, so an upgrade never shows new pages with old styles.
-    "Cache-Control": "no-cache",
+    # Nothing outlives a sign-in in a cache. For a badge, GitHub's image proxy looks for `no-cache`.
+    "Cache-Control": "no-cache, no-store",
 }
+# Static files are revalidated by ETag, so an upgrade never shows new pages with old styles.
+_STATIC_HEADERS = _HEADERS | {"Cache-Control": "no-cache"}
 
 
 class AccessControl:
@@ -114,7 +116,8 @@ class SecurityHeaders:
         async def send_with_headers(message: types.Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                is_static = scope["path"].startswith("/static/")
+                for name, value in (_STATIC_HEADERS if is_static else _HEADERS).items():
                     headers.setdefault(name, value)
             await send(message)
 

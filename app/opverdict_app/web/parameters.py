@@ -36,5 +36,10 @@ Store = Annotated[Database, Depends(_database)]
 TheService = Annotated[Service, Depends(_service)]
 
 
+def is_https(request: Request) -> bool:
+    """For the browser, which may reach a proxy on any host. uvicorn believes only one on loopback."""
+    return "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+
+
 def is_api(request: Request) -> bool:
     return bool(request.scope["path"].startswith(("/api/", "/healthz", "/metrics")))

@@ -1,38 +1,68 @@
-// `/` goes to the filter, and the arrow keys move through the matrix.
+// `/` goes to the filter. A table, a chart or a list of links is one tab stop, and the arrow keys move within it.
 {
-  const STEPS = {
-    ArrowUp: [-1, 0],
-    ArrowDown: [1, 0],
-    ArrowLeft: [0, -1],
-    ArrowRight: [0, 1],
-    PageUp: [-15, 0],
-    PageDown: [15, 0],
-    Home: [0, -Infinity],
-    End: [0, Infinity],
-  };
+  const FIELD = "input:not([type=checkbox], [type=hidden]), select, textarea"; // which has its own use for the arrows
+  const GROUP = `main :is(table, ol, ul.card, .card:has(> .cause), .chart, nav.segmented, [data-arrows]:not(tbody)):not(:has(${FIELD}))`;
+  const STOP = "a[href], button, summary, [type=checkbox], [tabindex='0']";
+  const DOWN = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15 };
+  const RIGHT = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
+
+  const byId = (id) => document.getElementById(id);
+  const stops = (part) => [...(part?.querySelectorAll(STOP) ?? [])].filter((each) => each.checkVisibility());
   const within = (list, index) => list[Math.max(0, Math.min(list.length - 1, index))];
+  const results = () =>
+    byId("results") ?? byId("cases") ?? byId("matrix") ?? document.querySelector("main > :is(.frame, section)");
+  const firstResult = (part = results()) =>
+    part?.querySelector(".point[tabindex='0'], .operators a, tbody a.case") ??
+    stops(part?.querySelector("tbody"))[0] ??
+    stops(part)[0];
 
   const destination = ({ key, target }) => {
-    const filter = document.getElementById("q");
-    const rows = document.querySelector("[data-arrows]")?.rows;
-    if (key === "/") return target.matches("textarea, input:not([type=radio])") ? null : filter;
-    if (!rows?.length || !STEPS[key]) return null;
-    if (target === filter) return key === "ArrowDown" ? rows[0].querySelector("a") : null;
-    const cell = target.closest("[data-arrows] > tr > *");
-    if (!cell) return null;
-    const [down, right] = STEPS[key];
-    const from = cell.parentElement.sectionRowIndex;
-    if (from === 0 && down < 0) return filter;
-    return within(within(rows, from + down).cells, cell.cellIndex + right).querySelector("a");
+    if (key === "/") return target.matches("textarea, input:not([type=radio], [type=checkbox])") ? null : byId("q");
+    if (target === byId("q")) return key === "ArrowDown" ? firstResult() : null;
+    const group = target.closest(GROUP);
+    if (!group || !target.matches(STOP)) return null;
+    const cell = group.rows && target.closest("th, td");
+    if (key in RIGHT || (key in DOWN && !cell)) {
+      const line = stops(cell?.parentElement ?? group);
+      return within(line, line.indexOf(target) + (RIGHT[key] ?? DOWN[key]));
+    }
+    if (!(key in DOWN) || target.matches("pre")) return null;
+    const rows = [...group.rows].filter((row) => row.querySelector(STOP) && row.checkVisibility());
+    const from = rows.indexOf(cell.parentElement);
+    if (from === 0 && DOWN[key] < 0) return byId("q");
+    const row = within(rows, from + DOWN[key]);
+    return stops(row.cells[cell.cellIndex])[0] ?? stops(row)[0];
+  };
+
+  const go = (next) => {
+    next.focus({ preventScroll: true });
+    next.select?.();
+    next.scrollIntoView({ block: "nearest", inline: "nearest" });
   };
 
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const next = destination(event);
+    // The browser then moves on from the group's end. No attribute changes, so a refresh has none to undo.
+    if (event.key === "Tab") return stops(event.target.closest(GROUP)).at(event.shiftKey ? 0 : -1)?.focus({ preventScroll: true });
+    const next = !(event.shiftKey && event.key !== "/") && destination(event);
     if (!next) return;
     event.preventDefault();
-    next.focus({ preventScroll: true });
-    next.select?.();
-    next.scrollIntoView({ block: "nearest", inline: "nearest" });
+    go(next);
   });
+
+  byId("skip").addEventListener("click", (event) => {
+    const first = firstResult();
+    if (!first) return;
+    event.preventDefault();
+    go(first);
+  });
+  const offerSkip = () => (byId("skip").hidden = !firstResult());
+  document.querySelector(".skip").addEventListener("focus", offerSkip);
+
+  document.addEventListener("focusin", ({ target }) => {
+    const group = target.matches(":focus-visible") && target.closest(GROUP);
+    byId("arrows").hidden = !group;
+    if (target.matches(".point")) target.closest(".chart").dataset.readout = target.querySelector("title").textContent;
+  });
+  document.addEventListener("focusout", () => (byId("arrows").hidden = true));
 }
