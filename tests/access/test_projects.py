@@ -217,6 +217,8 @@ def test_every_route_shows_and_changes_a_token_s_own_projects_and_no_more(house,
         "/api/v1/comparisons/{comparison_id}",
     ]
     assert '"preparing":[]' in own["/api/v1/workers"][1].partition('"cuda"')[0]
+    everyones = read("/regressions/cases", {"ids": "1-99"})[1]
+    assert (OURS in everyones, THEIRS in everyones) == (True, False)
     marked = [path for path, (_, body) in whole.items() if THEIRS in body]
     assert len(marked) > 40
     assert [path for path in marked if OURS not in own[path][1]] == []

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from playwright.sync_api import expect
 
 from checks.things import CASES, WHEEL_NAME, wheel
 from support import faulty_backend
@@ -58,9 +59,13 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     page.goto(f"{url}/sign-in?next=/alerts")
     page.locator("[name=token]").fill(token)
     page.keyboard.press("Enter")
+    refused = page.locator("#failing tr", has_text="cannot be reached")
+    expect(refused).to_contain_text("retrying", timeout=60_000)
+    expect(refused.get_by_role("link", name="#2")).to_have_attribute("href", "/checks/2")
+    expect(page.locator("#alerts")).to_contain_text("pending")
+    assert "s3cret" not in page.content()
     with page.expect_navigation(url="**/alerts"):
-        page.wait_for_url("**/alerts")
-        page.get_by_role("button", name="Retry now").click()
+        refused.get_by_role("button", name="Retry now").click()
     down.start()
 
     def states():
@@ -70,6 +75,9 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
         return [each["state"] for each in alert["deliveries"]]
 
     wait_until(lambda: states() == ["delivered"] * 2, pause=0.1)
+    page.reload()
+    expect(page.locator("#alerts .tag", has_text=": delivered")).to_have_count(2)
+    expect(page.locator("#failing")).to_have_count(0)
     [request], [first, *repeats] = down.requests, hanging.requests
     assert {each.headers["webhook-id"] for each in repeats} == {first.headers["webhook-id"]}
     assert "s3cret" not in cli.logs()

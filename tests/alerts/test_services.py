@@ -111,6 +111,24 @@ def test_a_pull_request_has_one_comment_about_its_newest_check(linked, github):
     assert seen == [[], ["### Check 2: 1 regression"], *[["### Check 4: no regressions"]] * 2]
 
 
+def test_one_suites_success_does_not_hide_anothers_failure_in_the_comment(linked, github):
+    red, green, again = (
+        linked.trigger(pull_request=7, commit="a" * 40, suites=[each]) for each in ("onnx", "ml", "onnx")
+    )
+    seen = []
+    for check, found in ((green, []), (red, [finding()]), (again, [])):
+        linked.conclude(check, regressions=found)
+        linked.deliver()
+        seen.append(
+            [line for each in github.comments for line in each["body"].splitlines() if "### Check" in line]
+        )
+    assert seen == [
+        [],
+        ["### Check 1: 1 regression", "### Check 2: no regressions"],
+        ["### Check 3: no regressions", "### Check 2: no regressions"],
+    ]
+
+
 def tell(office, url, causes=0, filler="<é_\N{FIRE} "):
     here = office(f'[alerts]\napprise = ["{url}"]')
     first = finding(message=f"{HOSTILE} <users/all> {{{{DATE(x)}}}}\r\nBcc: x@example.com")

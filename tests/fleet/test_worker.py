@@ -3,10 +3,16 @@
 import json
 import re
 import signal
+import socket
+from contextlib import closing
 
 import psutil
 import pytest
 
+from gate.pages.story import text_of
+from opverdict_app.access.rules import Scope
+from opverdict_app.access.store import create_token
+from opverdict_app.base.database import Database
 from support.faults import faulty_section, processes_of, wait_until
 from support.fleet import running_fleet
 from support.nvml import compile_nvml
@@ -46,6 +52,10 @@ def faulty_host(fleet, name, faults, **settings):
     return host
 
 
+def workers_page(fleet, **headers):
+    return text_of(fleet.api.get(f"{fleet.url}/workers", headers=headers).raise_for_status())
+
+
 def run_of(fleet, check_id):
     [run] = fleet.concluded(check_id)["runs"]
     return run
@@ -62,6 +72,21 @@ def test_a_busy_worker_hands_its_shard_back_on_sigterm_and_its_like_finishes_the
     leaving = fleet.start_worker("shared", host=stuck)
     check_id = fleet.trigger("shared", suites=["tiny"])
     wait_until((stuck.folder / "hanging").exists)
+    behind = fleet.trigger("shared", suites=["twin"], branch="topic", priority="low")
+    told = (
+        f"Check {check_id} running runtime tiny on shared",
+        f"Check {behind} waiting runtime · topic twin on shared",
+        "1 worker, 1 slot",
+        f"{socket.gethostname()}seen",
+        "1 of 1 slot busy",
+    )
+    wait_until(lambda: all(each in workers_page(fleet) for each in told), 60, pause=0.3)
+    with closing(Database(fleet.database_url)) as database, database.write() as connection:
+        outsider = create_token(connection, "other", Scope.READ, ["other"])
+    limited = workers_page(fleet, Authorization=f"Bearer {outsider}")
+    assert "busy with another project" in limited
+    assert not re.search("Check |topic|twin", limited)
+    fleet.api.post(f"/checks/{behind}/cancel").raise_for_status()
     fleet.start_worker("shared", host=sound)
     wait_until(lambda: "cases in" in fleet.workers[-1].log.read_text())  # both are now at work on one run
 

@@ -47,6 +47,8 @@ ON_MADE_UP_CHECKS = [
     "/checks",
     "/checks/2",
     "/backend?name=cpu",
+    "/checks/2/cases",
+    "/regressions/cases?ids=1-2",
     "/timeline",
     "/regressions",
     "/alerts",

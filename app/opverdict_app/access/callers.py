@@ -2,7 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import HTTPException, Request, params
 from fastapi.routing import RouteContext
@@ -147,4 +147,7 @@ async def require_own_form(request: Request) -> None:
     require_own_origin(request)
     sent = str((await request.form()).get(CSRF_FIELD, ""))
     if not hmac.compare_digest(sent.encode(errors="replace"), caller.csrf.encode()):
+        form = (await request.form()).multi_items()
+        if all(isinstance(value, str) for _, value in form):
+            request.state.unsent = urlencode(form)
         raise HTTPException(403, "This form is out of date. Go back, reload the page and try again.")

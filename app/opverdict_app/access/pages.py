@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -35,7 +36,7 @@ def _own(path: str) -> str:
 
 @router.get("/sign-in")
 def sign_in_page(request: Request, target: Annotated[str, Query(alias="next")] = "/") -> Response:
-    return render(request, "access/sign_in.html", target=_own(target), fault=None)
+    return render(request, "access/sign_in.html", target=_own(target), unsent="")
 
 
 @router.post("/sign-in", dependencies=[Depends(require_own_origin)])
@@ -44,25 +45,34 @@ def sign_in(
     service: TheService,
     secret: Annotated[str, Form(alias="token")] = "",
     target: Annotated[str, Form(alias="next")] = "/",
+    unsent: Annotated[str, Form()] = "",
 ) -> Response:
-    secret = secret.strip()
+    """`unsent` is a form for `target`, which was refused for want of a session."""
+    secret, target = secret.strip(), _own(target)
     if link := _LINK.search(secret):
         with service.database.write() as connection:
             token, fault = use_link(connection, link[1]), "That link has expired or has been used."
     else:
         with service.database.read() as connection:
             token, fault = find_token(connection, secret), "That token is unknown or has been revoked."
-    if token is None or not token.scope.allows(Scope.READ):
-        fault = "A worker's token cannot sign in." if token else fault
+    if token is None or not token.scope.allows(Scope.TRIGGER if unsent else Scope.READ):
+        if token:
+            fault = "Your form needs a trigger token." if unsent else "A worker's token cannot sign in."
         rates_of(request).count_failure(request, fault)
         status = 403 if token else 401
-        return render(request, "access/sign_in.html", status_code=status, target=_own(target), fault=fault)
+        return render(
+            request, "access/sign_in.html", status_code=status, target=target, unsent=unsent, fault=fault
+        )
     rates_of(request).count_write(request, token)
     with service.database.write() as connection:
         if previous := caller_of(request).session:
             close_session(connection, previous)
         session = open_session(connection, token)
-    response = RedirectResponse(_own(target), 303)
+    response: Response = RedirectResponse(target, 303)
+    if unsent:
+        request.state.caller = Caller(token, session)
+        fields = parse_qsl(unsent, keep_blank_values=True)
+        response = render(request, "access/resend.html", target=target, fields=fields)
     response.set_cookie(
         SESSION_COOKIE,
         session,

@@ -14,8 +14,9 @@ from opverdict_app.alerts.store import insert_alert
 from opverdict_app.base.faults import storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.check import Check, CheckState
+from opverdict_app.checks.rules.current import current_checks
 from opverdict_app.checks.rules.findings import Findings
-from opverdict_app.checks.store import get_check
+from opverdict_app.checks.store import checks_of_push, get_check
 from opverdict_app.checks.tables import unannounced_checks
 
 _log = logging.getLogger(__name__)
@@ -68,14 +69,25 @@ def _queue_for_github(service: Service, connection: Connection, subject: CheckRe
     check, options = subject.check, service.config.alerts.github
     if options is None or (repository := options.repositories.get(check.project)) is None:
         return
-    payload = {"repository": repository, "notice": summary_of(subject).model_dump(mode="json")}
     # GitHub makes a new trial merge whenever the target moves, and a status on the old one is lost.
     if is_hash(shown := check.head or check.commit):
         # Or one job's success would hide another's failure on the same commit.
         context = f"opverdict: {', '.join(sorted(check.suites))} on {', '.join(sorted(check.backends))}"[:255]
         topic = json.dumps([repository, shown, context])
-        status = {**payload, "context": context, "head": check.head}
+        notice = summary_of(subject).model_dump(mode="json")
+        status = {"repository": repository, "notice": notice, "context": context, "head": check.head}
         outbox.enqueue(connection, check.id, GITHUB, "GitHub status", status, topic=topic)
     if check.pull_request and check.findings:
-        topic = json.dumps([repository, check.pull_request])
-        outbox.enqueue(connection, check.id, GITHUB, "GitHub comment", payload, topic=topic)
+        _queue_comment(connection, repository, check)
+
+
+def _queue_comment(connection: Connection, repository: str, check: Check) -> None:
+    """It tells of every suite and backend of the push, or one job's success would hide another's failure."""
+    current = current_checks(each for each in checks_of_push(connection, check) if each.findings)
+    if any(each.check.id == check.id for each in current):
+        worst, *others = (
+            summary_of(CheckReport(each.check, each.findings)).model_dump(mode="json") for each in current
+        )
+        payload = {"repository": repository, "notice": worst, "others": others}
+        newest, topic = max(each.check.id for each in current), json.dumps([repository, check.pull_request])
+        outbox.enqueue(connection, newest, GITHUB, "GitHub comment", payload, topic=topic)

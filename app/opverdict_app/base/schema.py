@@ -14,7 +14,7 @@ from opverdict_app.base.faults import describe_failure, storage_fault
 from opverdict_app.base.settings import MIGRATIONS
 
 # The newest migration. Knowing it saves every command the import of Alembic.
-HEAD_REVISION = "0012"
+HEAD_REVISION = "0013"
 _MIGRATION_LOCK = 0x6F70_7665  # any number that other users of the database do not lock
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from opverdict.fleet.requests import MAX_EXPECTATIONS, BuildRequest, CheckRequest, Priority
 from opverdict_app.access.limits import MAX_BODY
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
+from opverdict_app.checks.rules.current import current_checks
 from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.rules.waits import Wait
 from opverdict_app.checks.service import cancel_check_and_runs, rerun, store_build, trigger
@@ -66,6 +67,11 @@ class KnownBuild(BaseModel):
 
 class CheckList(Paged):
     checks: list[CheckDocument]
+    conclusion: Conclusion | None = Field(
+        default=None,
+        description="With `commit`: the worst of its checks, but for what was run again. "
+        "Null without any, or if one that is unfinished may yet fail.",
+    )
 
 
 def accepted(request: Request, check_id: int) -> Accepted:
@@ -142,8 +148,14 @@ def find_checks(
     with database.read() as connection:
         total = count_checks(connection, project=project, branch=branch, commit=commit)
         found = list_checks(connection, project=project, branch=branch, commit=commit, **vars(window))
+        every = (
+            list_checks(connection, project=project, branch=branch, commit=commit, limit=total)
+            if commit
+            else []
+        )
+        worst = next((each.conclusion for each in current_checks(every)), None)
         return CheckList.model_validate(
-            {**window.describe(total), "checks": _documents(request, connection, found)}
+            {**window.describe(total), "checks": _documents(request, connection, found), "conclusion": worst}
         )
 
 

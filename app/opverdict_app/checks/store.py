@@ -139,6 +139,16 @@ def list_checks(
     return fetch_checks(connection, query.limit(limit).offset(offset))
 
 
+def checks_of_push(connection: Connection, check: Check) -> list[Check]:
+    """Of its commit on its branch or pull request, whatever the trial merge. It is among them."""
+    query = CHECKS.filter_by(project=check.project, pull_request=check.pull_request)
+    if check.pull_request:
+        query = query.where(func.coalesce(checks.c.head, checks.c.commit) == check.tip)
+    else:
+        query = query.filter_by(branch=check.branch, commit=check.commit)
+    return fetch_checks(connection, query.order_by(checks.c.id))
+
+
 def concluded_before(connection: Connection, check: Check, limit: int = 10) -> list[Check]:
     """On the same branch or pull request, the newest first."""
     query = CHECKS.filter_by(project=check.project, branch=check.branch, pull_request=check.pull_request)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, case, delete, func, select, update
+from sqlalchemy import Connection, and_, case, delete, exists, func, select, update
 
 from opverdict.fleet.portable import PortableBackend
 from opverdict.fleet.protocol import WorkerStatus
@@ -79,6 +79,26 @@ def queues(connection: Connection) -> list[Queue]:
         .order_by(runs.c.backend)
     )
     return [Queue(*row) for row in connection.execute(query)]
+
+
+class QueuedRun(NamedTuple):
+    id: int
+    check_id: int | None
+    project: str | None
+    branch: str | None
+    pull_request: int | None
+    suite: str
+    backend: str
+    probe: str | None
+    created_at: datetime
+    is_held: bool  # a worker has one of its shards
+
+
+def queued_runs(connection: Connection, limit: int) -> list[QueuedRun]:
+    """The oldest first."""
+    held = exists().where(shards.c.run_id == runs.c.id, ~shards.c.is_done, ~is_claimable(connection))
+    query = select(*runs.c[QueuedRun._fields[:-1]], held).where(FOR_WORKERS).order_by(runs.c.id)
+    return [QueuedRun._make(row) for row in connection.execute(query.limit(limit))]
 
 
 def backends_with_work(connection: Connection) -> list[str]:

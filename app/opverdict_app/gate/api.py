@@ -3,27 +3,25 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import Connection
 
 from opverdict.core.text import printable
 from opverdict.fleet.requests import Message
 from opverdict_app.access.callers import caller_of, needs
-from opverdict_app.base.database import MAX_ID
+from opverdict_app.base.database import MAX_ID, Database
 from opverdict_app.checks.rules.findings import Finding, Slowdown
+from opverdict_app.gate.answering import give, require_reason, take
 from opverdict_app.gate.rules.standing import Kind, Record, Resolution
+from opverdict_app.gate.store.acknowledgements import Action, Answer, HistoryEntry, histories_of
 from opverdict_app.gate.store.flaky import count_flaky, list_flaky
 from opverdict_app.gate.store.records import (
     IS_OPEN,
     RegressionFilter,
-    annotate,
     count_records,
-    get_record,
     get_records,
     list_records,
-    sharing_cause,
-    withdraw,
 )
 from opverdict_app.gate.tables import regressions
 from opverdict_app.web.paging import Paged, Paging
@@ -32,6 +30,9 @@ from opverdict_app.web.parameters import BlankIsNone, Store, Text
 _Tidied = AfterValidator(lambda text: printable(text).strip())
 Note = Annotated[str, Field(max_length=1000), _Tidied]
 Ticket = Annotated[str, Field(max_length=500), _Tidied]
+_SEEN = "The highest `id` in `history` that you know, or 0 for none. If there is a later entry, you get 409."
+Seen = Annotated[int | None, Query(ge=0, description=_SEEN)]
+History = Annotated[list[HistoryEntry], Field(description="All that was said of it, the oldest first.")]
 
 router = APIRouter(tags=["regressions"])
 
@@ -52,43 +53,22 @@ async def _wanted(
 Narrowed = Annotated[RegressionFilter, Depends(_wanted)]
 
 
-def require_open(
-    connection: Connection, number: int, kind: Kind | None, *, whole_cause: bool
-) -> list[Record]:
-    record = get_record(connection, number, kind)
-    if record is None:
-        raise HTTPException(404, f"There is no {kind or 'regression'} {number}.")
-    if record.resolution:
-        ending = f"{record.resolution} at {record.closed_by}" if record.closed_by else record.resolution
-        raise HTTPException(409, f"{record.kind.capitalize()} {number} is no longer open: it was {ending}.")
-    return sharing_cause(connection, record) if whole_cause else [record]
-
-
-def require_reason(note: str, ticket: str) -> None:
-    if not note and not ticket:
-        raise HTTPException(400, "Give a note or a ticket, so that others know what is being done.")
-
-
-def annotate_as_caller(
-    request: Request, connection: Connection, found: list[Record], note: str, ticket: str, *, accepts: bool
-) -> list[Record]:
+def answer_of(request: Request, action: Action, note: str = "", ticket: str = "") -> Answer:
     token = caller_of(request).token
     assert token, "the route needs a scope"
-    annotate(connection, found, token.name, note, ticket, accepts=accepts)
-    return get_records(connection, [each.id for each in found])
+    return Answer(action=action, by=token.name, note=note or None, ticket=ticket or None)
 
 
-def _require_standing(connection: Connection, number: int, kind: Kind, whole_cause: bool) -> list[Record]:
-    """The acceptance of a merged pull request lives on in its target, and can be withdrawn by either id."""
-    record = get_record(connection, number, kind)
-    if record and record.accepted_by and record.resolution == "replaced":
-        return [record]
-    return require_open(connection, number, kind, whole_cause=whole_cause)
-
-
-def _withdrawn(connection: Connection, found: list[Record]) -> list[Record]:
-    withdraw(connection, found)
-    return get_records(connection, [each.id for each in found])
+def _answered(
+    database: Database, number: int, kind: Kind, answer: Answer, whole: bool, seen: int | None
+) -> dict[str, object]:
+    with database.write() as connection:
+        found = take(connection, number, kind, answer, whole=whole, seen=seen)
+        if kind == "regression" and answer.action != "withdrawn":
+            require_reason(answer)
+        give(connection, found, answer)
+        describe = _documents if kind == "regression" else _slowdowns
+        return describe(connection, get_records(connection, [each.id for each in found]))
 
 
 class RegressionDocument(BaseModel):
@@ -112,6 +92,7 @@ class RegressionDocument(BaseModel):
     is_expected: bool = Field(description="The expectations file listed it at the latest check.")
     acknowledged_by: str | None = Field(description="The name of the token that accepted it.")
     acknowledged_at: datetime | None
+    history: History
 
 
 class Regressions(BaseModel):
@@ -142,11 +123,15 @@ class Acknowledgement(Message):
     ticket: Ticket = ""
     accept: bool = Field(True, description="False leaves only the note, and checks go on failing.")
     whole_cause: bool = Field(False, description="Also the other open regressions with its cause and commit.")
+    seen: int | None = Field(None, ge=0, description=_SEEN)
 
 
-def _documents(found: list[Record]) -> dict[str, object]:
-    accepted = ({"acknowledged_by": each.accepted_by, "acknowledged_at": each.accepted_at} for each in found)
-    return {"regressions": [vars(each) | more for each, more in zip(found, accepted, strict=True)]}
+def _documents(connection: Connection, found: list[Record]) -> dict[str, object]:
+    documents, histories = [], histories_of(connection, found)
+    for each in found:
+        accepted = {"acknowledged_by": each.accepted_by, "acknowledged_at": each.accepted_at}
+        documents.append({**vars(each), **accepted, "history": histories[each.id]})
+    return {"regressions": documents}
 
 
 @router.get("/regressions")
@@ -164,7 +149,7 @@ def find_regressions(
     with database.read() as connection:
         total = count_records(connection, wanted, *chosen)
         found = list_records(connection, wanted, *chosen, limit=window.limit, offset=window.offset)
-    return RegressionList.model_validate({**window.describe(total), **_documents(found)})
+        return RegressionList.model_validate({**window.describe(total), **_documents(connection, found)})
 
 
 @router.get("/flaky")
@@ -179,18 +164,18 @@ def find_flaky_cases(database: Store, window: Paging, wanted: Narrowed) -> Flaky
 @router.put("/regressions/{regression_id}/acknowledgement", dependencies=[needs("trigger")])
 def acknowledge(request: Request, database: Store, regression_id: int, body: Acknowledgement) -> Regressions:
     """Accepts it, so that later checks pass. Answers with the regressions that it applies to."""
-    with database.write() as connection:
-        found = require_open(connection, regression_id, "regression", whole_cause=body.whole_cause)
-        require_reason(body.note, body.ticket)
-        found = annotate_as_caller(request, connection, found, body.note, body.ticket, accepts=body.accept)
-    return Regressions.model_validate(_documents(found))
+    answer = answer_of(request, "accepted" if body.accept else "noted", body.note, body.ticket)
+    found = _answered(database, regression_id, "regression", answer, body.whole_cause, body.seen)
+    return Regressions.model_validate(found)
 
 
 @router.delete("/regressions/{regression_id}/acknowledgement", dependencies=[needs("trigger")])
-def withdraw_acknowledgement(database: Store, regression_id: int, whole_cause: bool = False) -> Regressions:
-    with database.write() as connection:
-        found = _require_standing(connection, regression_id, "regression", whole_cause)
-        return Regressions.model_validate(_documents(_withdrawn(connection, found)))
+def withdraw_acknowledgement(
+    request: Request, database: Store, regression_id: int, whole_cause: bool = False, seen: Seen = None
+) -> Regressions:
+    answer = answer_of(request, "withdrawn")
+    found = _answered(database, regression_id, "regression", answer, whole_cause, seen)
+    return Regressions.model_validate(found)
 
 
 class SlowdownDocument(BaseModel):
@@ -209,6 +194,7 @@ class SlowdownDocument(BaseModel):
     )
     closed_by: str | None = Field(description="A commit, or the name of the token that accepted it.")
     closed_at: datetime | None
+    history: History
 
 
 class Slowdowns(BaseModel):
@@ -225,6 +211,7 @@ class SlowdownAcceptance(Message):
     whole_group: bool = Field(
         default=False, description="Also its commit's other slowdowns of the same operators."
     )
+    seen: int | None = Field(default=None, ge=0, description=_SEEN)
 
 
 _IS_ACCEPTED = regressions.c.accepted_by.is_not(None)
@@ -236,15 +223,15 @@ _SLOWDOWN_STATES = {
 }
 
 
-def _slowdowns(found: list[Record]) -> dict[str, object]:
-    documents = []
+def _slowdowns(connection: Connection, found: list[Record]) -> dict[str, object]:
+    documents, histories = [], histories_of(connection, found)
     for each in found:
         ending: dict[str, object] = {}
         if each.resolution:
             ending = {"resolution": "recovered" if each.resolution == "fixed" else "removed"}
         elif each.accepted_by:
             ending = {"resolution": "accepted", "closed_by": each.accepted_by, "closed_at": each.accepted_at}
-        documents.append({**vars(each), "id": each.number, **ending})
+        documents.append({**vars(each), "id": each.number, "history": histories[each.id], **ending})
     return {"slowdowns": documents}
 
 
@@ -263,7 +250,7 @@ def list_slowdowns(
     with database.read() as connection:
         total = count_records(connection, wanted, *chosen)
         found = list_records(connection, wanted, *chosen, limit=window.limit, offset=window.offset)
-    return SlowdownList.model_validate({**window.describe(total), **_slowdowns(found)})
+        return SlowdownList.model_validate({**window.describe(total), **_slowdowns(connection, found)})
 
 
 @slowdowns_router.put("/slowdowns/{slowdown_id}/acceptance", dependencies=[needs("trigger")])
@@ -272,14 +259,15 @@ def accept(
 ) -> Slowdowns:
     """Accepts it, so that later checks pass. Answers with the slowdowns that it applies to."""
     body = body or SlowdownAcceptance()
-    with database.write() as connection:
-        found = require_open(connection, slowdown_id, "slowdown", whole_cause=body.whole_group)
-        found = annotate_as_caller(request, connection, found, body.note, body.ticket, accepts=True)
-    return Slowdowns.model_validate(_slowdowns(found))
+    answer = answer_of(request, "accepted", body.note, body.ticket)
+    found = _answered(database, slowdown_id, "slowdown", answer, body.whole_group, body.seen)
+    return Slowdowns.model_validate(found)
 
 
 @slowdowns_router.delete("/slowdowns/{slowdown_id}/acceptance", dependencies=[needs("trigger")])
-def withdraw_acceptance(database: Store, slowdown_id: int, whole_group: bool = False) -> Slowdowns:
-    with database.write() as connection:
-        found = _require_standing(connection, slowdown_id, "slowdown", whole_group)
-        return Slowdowns.model_validate(_slowdowns(_withdrawn(connection, found)))
+def withdraw_acceptance(
+    request: Request, database: Store, slowdown_id: int, whole_group: bool = False, seen: Seen = None
+) -> Slowdowns:
+    answer = answer_of(request, "withdrawn")
+    found = _answered(database, slowdown_id, "slowdown", answer, whole_group, seen)
+    return Slowdowns.model_validate(found)

@@ -42,6 +42,21 @@ regressions = Table(
     sqlite_autoincrement=True,
 )
 
+# Rows are only ever added. `regressions` holds what stands, which is all that the gate reads.
+acknowledgements = Table(
+    "acknowledgements",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("record_id", ForeignKey("regressions.id", ondelete="CASCADE"), nullable=False),
+    Column("action", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("at", Moment, nullable=False),
+    Column("note", Text),
+    Column("ticket", Text),
+    Index("ix_acknowledgements_record", "record_id"),
+    sqlite_autoincrement=True,
+)
+
 flaky_cases = Table(
     "flaky_cases",
     metadata,

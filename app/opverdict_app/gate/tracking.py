@@ -12,12 +12,12 @@ from opverdict_app.checks.rules.findings import Breakage, Finding, Findings, Slo
 from opverdict_app.checks.store import concluded_before
 from opverdict_app.gate.rules.baseline import CheckPosition
 from opverdict_app.gate.rules.standing import Record, Ruling, decide, live_records
+from opverdict_app.gate.store.acknowledgements import carry_acceptance
 from opverdict_app.gate.store.records import close_records, insert_record, records_of, update_records
 from opverdict_app.gate.verdicts import Examined
 from opverdict_app.runs.packs import cases_of
+from opverdict_app.runs.rules.run import plain_suite
 from opverdict_app.timing.rules.slowdown import hardware_of
-
-_ACCEPTANCE = ("note", "ticket", "noted_by", "noted_at", "accepted_by", "accepted_at")
 
 
 def track(connection: Connection, position: CheckPosition, examined: Examined, findings: Findings) -> None:
@@ -60,7 +60,6 @@ def _open(connection: Connection, position: CheckPosition, ruling: Ruling, timed
     columns = {
         **{name: getattr(check, name) for name in ("project", "branch", "pull_request", "target")},
         **_origin(check, ruling),
-        **(_acceptance_of(ruling.accepted_as) if ruling.accepted_as else {}),
         "is_announced": ruling.is_announced,
         "is_expected": bool(fault.listed),
     }
@@ -71,7 +70,10 @@ def _open(connection: Connection, position: CheckPosition, ruling: Ruling, timed
     elif isinstance(fault.finding, Slowdown) and position.successors:  # those were judged without it
         columns |= {"resolution": "dropped", "closed_by": position.successors[0].commit}
         columns |= {"closed_at": datetime.now(UTC)}
-    return insert_record(connection, fault.finding, **columns, **timed)
+    record_id = insert_record(connection, fault.finding, **columns, **timed)
+    if ruling.accepted_as:
+        carry_acceptance(connection, ruling.accepted_as, record_id)
+    return record_id
 
 
 def _renew(connection: Connection, position: CheckPosition, ruling: Ruling, record: Record) -> None:
@@ -81,7 +83,7 @@ def _renew(connection: Connection, position: CheckPosition, ruling: Ruling, reco
     if ruling.is_news and not record.is_announced:
         changes["is_announced"] = True
     if ruling.accepted_as and not record.accepted_by:
-        changes |= _acceptance_of(ruling.accepted_as)
+        carry_acceptance(connection, ruling.accepted_as, record.id)
     if not position.successors and record.is_expected != bool(fault.listed):
         changes["is_expected"] = bool(fault.listed)
     is_older = record.commit in position.descendants(check.commit)
@@ -96,10 +98,6 @@ def _origin(check: Check, ruling: Ruling) -> dict[str, Any]:
     """A fault that came from another branch, or changed, begins here. So it holds in no other's commits."""
     first_bad = None if ruling.fault.source else ruling.fault.finding.first_bad
     return {"check_id": check.id, "commit": first_bad or check.commit}
-
-
-def _acceptance_of(record: Record) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in _ACCEPTANCE}
 
 
 def _list_for(ruling: Ruling, findings: Findings) -> list[Any]:
@@ -132,7 +130,10 @@ def mark_repeated(connection: Connection, check: Check, broken: Sequence[Breakag
             if breakage.backend in (None, *earlier.backends):
                 kinds = map(_kind_of, Findings.model_validate(earlier.findings).broken)
                 breakage.is_new = _kind_of(breakage) not in kinds
-                break
+                # That another suite ran does not show that this one was mended.
+                suites = [breakage.suite] if breakage.suite else check.suites
+                if not breakage.is_new or {*map(plain_suite, suites)} <= {*map(plain_suite, earlier.suites)}:
+                    break
 
 
 def _kind_of(breakage: Breakage) -> tuple[str | None, str]:

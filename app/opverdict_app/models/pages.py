@@ -113,5 +113,6 @@ def model_page(
 @router.post("/model/{model_id}/runs", dependencies=[needs("trigger")])
 def run_button(service: TheService, focus: Focused, model_id: str, backends: Backends = ()) -> Response:
     shown = checked(service, focus, model_id, backends)
-    order_runs(service, focus, model_id, shown.served)
+    if shown.runnable and not shown.check.inventory.fault:  # if not, its page says why
+        order_runs(service, focus, model_id, shown.served)
     return RedirectResponse(link(f"/model/{model_id}", backend=backends, **focus.parameters), 303)

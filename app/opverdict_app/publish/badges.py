@@ -10,7 +10,7 @@ from opverdict_app.base.markdown import flat
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.explore.lookups import DEFAULT_SUITE, choose_columns
 from opverdict_app.gate.store.history import branches_with_checks
-from opverdict_app.publish.store import latest_conclusion, score_history
+from opverdict_app.publish.store import branch_conclusion, score_history
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.display import percent
 from opverdict_app.runs.focus import Focus
@@ -103,11 +103,11 @@ def operator_badge(
 @router.get("/badges/branch.svg")
 def branch_badge(database: Store, project: Name, branch: Name) -> Response:
     with database.read() as connection:
-        check = latest_conclusion(connection, project, branch)
+        conclusion = branch_conclusion(connection, project, branch)
     label = f"{project} {branch}"
-    if not check or not check.conclusion:
+    if not conclusion:
         return _badge(label, "unchecked")
-    return _badge(label, check.conclusion, _BY_CONCLUSION[check.conclusion])
+    return _badge(label, conclusion, _BY_CONCLUSION[conclusion])
 
 
 @router.get("/badges")

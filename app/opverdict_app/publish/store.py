@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, union_all
 
-from opverdict_app.checks.rules.check import Check, CheckState
-from opverdict_app.checks.store import CHECKS, fetch_checks
+from opverdict_app.checks.rules.check import CheckState, Conclusion
+from opverdict_app.checks.rules.current import current_checks
+from opverdict_app.checks.store import CHECKS, ancestry_of, fetch_checks
 from opverdict_app.checks.tables import checks
+from opverdict_app.gate.store.records import IS_ACCEPTED, IS_OF_A_COMMIT, IS_OPEN
+from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.counts import Counted, listed_at
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.rules.scores import Score, Tally, cell_of
 from opverdict_app.runs.tables import runs, summaries
+
+_RECENT_CHECKS = 200
 
 
 class RunScore(NamedTuple):
@@ -65,9 +70,20 @@ def score_history(
     return {name: each for name, each in found.items() if each}
 
 
-def latest_conclusion(connection: Connection, project: str, branch: str) -> Check | None:
-    query = CHECKS.where(
-        checks.c.project == project, checks.c.branch == branch, checks.c.pull_request.is_(None)
-    )
-    query = query.where(checks.c.state == CheckState.FINISHED).order_by(checks.c.id.desc())
-    return next(iter(fetch_checks(connection, query.limit(1))), None)
+def branch_conclusion(connection: Connection, project: str, branch: str) -> Conclusion | None:
+    """The worst among the finished checks of its newest commit. Running an old one again changes nothing."""
+    line: dict[str, object] = {"project": project, "branch": branch, "pull_request": None}
+    unfixed = select(regressions.c.id).filter_by(**line).where(IS_OPEN, ~IS_ACCEPTED, IS_OF_A_COMMIT)
+    if connection.scalar(unfixed.limit(1)):  # its suite may not be run at every commit
+        return Conclusion.FAILURE
+    line["state"] = CheckState.FINISHED
+    query = select(checks.c.commit, checks.c.is_tip).filter_by(**line).order_by(checks.c.id.desc())
+    commits: list[str] = []
+    for commit, is_tip in connection.execute(query.limit(_RECENT_CHECKS)).all():
+        commits.insert(0, commit)
+        if is_tip:  # whatever was checked before may have been forced away
+            break
+    if len(set(commits)) > 1:
+        commits = ancestry_of(connection, project).in_order(commits)
+    found = fetch_checks(connection, CHECKS.filter_by(**line, commit=commits[-1])) if commits else []
+    return next((each.conclusion for each in current_checks(found)), None)

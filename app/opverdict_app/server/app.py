@@ -29,7 +29,7 @@ from opverdict_app.fleet import api as fleet_api
 from opverdict_app.fleet import pages as fleet_pages
 from opverdict_app.fleet import worker_api
 from opverdict_app.gate import api as gate_api
-from opverdict_app.gate.pages import check, regressions, timeline
+from opverdict_app.gate.pages import answers, cases, check, regressions, timeline
 from opverdict_app.models import api as models_api
 from opverdict_app.models import pages as models_pages
 from opverdict_app.models.comparing import api as comparisons_api
@@ -67,6 +67,8 @@ _PAGES = [
     check.router,
     timeline.router,
     regressions.router,
+    answers.router,
+    cases.router,
     fleet_pages.router,
     alerts_pages.router,
 ]
@@ -92,7 +94,7 @@ _API = [
     alerts_api.router,
 ]
 
-add_template_helpers(access_pages, display, timing_pages, matrix, regressions)
+add_template_helpers(access_pages, display, timing_pages, matrix, regressions, answers, cases)
 
 _GZIP_LEVEL = 3  # a wide matrix shrinks nearly as much as at 9, in a fraction of the time
 
@@ -116,7 +118,6 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     app.include_router(
         checks_api.actions, prefix="/api/v1", responses=errors.DOCUMENTED, dependencies=[needs("trigger")]
     )
-    app.include_router(checks_pages.actions, include_in_schema=False, dependencies=[needs("trigger")])
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
     app.include_router(monitoring.health_router, dependencies=[OPEN])

@@ -1,5 +1,7 @@
 """What happens around every request: access control and security headers."""
 
+from contextlib import suppress
+
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import RouteContext, iter_route_contexts
@@ -21,6 +23,7 @@ from opverdict_app.access.callers import (
     identify,
     is_question,
     require,
+    require_own_origin,
     scopes_of,
 )
 from opverdict_app.access.exposure import Exposure
@@ -30,6 +33,7 @@ from opverdict_app.base.projects import limited_to
 from opverdict_app.web import errors
 from opverdict_app.web.parameters import is_api
 
+_LONGEST_FORM = 32 << 10  # bytes; a note and a ticket in any script
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
@@ -60,6 +64,8 @@ class AccessControl:
                 if route and (limit := limits.body_limit(request, route)):
                     receive = _replay(await limits.read_body(request, limit), receive)
             except HTTPException as error:
+                if error.status_code == 401:
+                    await _keep_form(request)
                 handler = errors.refused(request, error)
             except (DBAPIError, PoolTimeout) as error:
                 handler = errors.unavailable(request, error)
@@ -97,6 +103,15 @@ class AccessControl:
             request.state.caller = identify(request, reads_freely)
         else:
             request.state.caller = Caller(reads_freely=reads_freely)
+
+
+async def _keep_form(request: Request) -> None:
+    """For the sign-in page to carry along, if one of our pages sent it."""
+    is_form = request.headers.get("content-type") == "application/x-www-form-urlencoded"
+    if is_form and request.method == "POST" and not is_api(request):
+        with suppress(HTTPException, ClientDisconnect):
+            require_own_origin(request)
+            request.state.unsent = (await limits.read_body(request, _LONGEST_FORM)).decode(errors="replace")
 
 
 def _replay(body: bytes, receive: types.Receive) -> types.Receive:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -57,9 +58,16 @@ def _answer(request: Request, status: int, detail: str, headers: Mapping[str, st
     detail = printable(detail)  # a lone surrogate cannot be encoded
     if is_api(request):
         return JSONResponse({"detail": detail}, status, headers)
+    unsent = getattr(request.state, "unsent", "")  # a form whose session has ended
     if status == 401:
-        target = own_address(request) if request.method == "GET" else "/"
-        response = render(request, "access/sign_in.html", status_code=status, target=target, fault=None)
+        target = own_address(request) if request.method == "GET" or unsent else "/"
+        response = render(request, "access/sign_in.html", status_code=status, target=target, unsent=unsent)
+    elif unsent:
+        form: dict[str, Any] = {
+            "target": own_address(request),
+            "fields": parse_qsl(unsent, keep_blank_values=True),
+        }
+        response = render(request, "access/resend.html", status_code=status, **form)
     else:
         title = "That address is not valid" if status == 422 else HTTPStatus(status).phrase.capitalize()
         if detail == HTTPStatus.NOT_FOUND.phrase:

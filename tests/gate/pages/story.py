@@ -11,6 +11,11 @@ from opverdict_app.runs.store import probes_of
 from support.checked import CheckedHistory
 
 
+def text_of(answer):
+    main = re.sub(r"<i .*?</i>", "", answer.text.partition("<main")[2])
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", main)).split())
+
+
 class Story(CheckedHistory):
     def __init__(self, house):
         super().__init__(house.database)
@@ -45,8 +50,7 @@ class Story(CheckedHistory):
         """What a reader sees."""
         answer = self.house.client.get(path)
         assert answer.status_code == 200
-        main = re.sub(r"<i .*?</i>", "", answer.text.partition("<main")[2])
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", main)).split())
+        return text_of(answer)
 
     def listed(self, **query):
         return self.house.client.get("/api/v1/regressions", params=query).json()["regressions"]

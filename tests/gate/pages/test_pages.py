@@ -26,14 +26,14 @@ def test_a_check_tells_what_it_found(story):
         "First bad commitc2 after c1",
         "Confirmed in 10 more attempts",
         "opverdict replay 2",
-        "1 fixed at c3 1 still open",
+        "Now1 fixed at c3, 1 still open",
         "do not fail the check Cos 1 case",
         "raise no alert Add 1 case",
         "no longer does onnx3 cases on cpu gelu",
         "c1, the nearest tested ancestor",
     ):
         assert told in page
-    for told in ("1 regression on cpu", "abs still open", "Still open since check 2", "Recovered"):
+    for told in ("1 regression on cpu", "abs known already", "still open since check 2", "Recovered"):
         assert told in story.text("/checks/3")
 
 
@@ -60,7 +60,8 @@ def test_the_timeline_follows_ancestry_and_not_arrival(story):
 
     page = story.text("/timeline")
     assert re.search(
-        "c4 clear Fixed abs bad since c2.* c3 1 unfixed.* c2 1 regressed Broke abs until c4.* c1 no baseline",
+        "c4 clear Fixed 1 case: abs bad since c2.* c3 1 unfixed.*"
+        " c2 1 regressed Broke 1 case: abs until c4.* c1 no baseline",
         page,
     )
     assert not re.search("p1|t1|n1", page)
@@ -114,3 +115,13 @@ def test_pages_stay_short_and_make_a_fixed_number_of_queries(story):
     story.commit("c1", backends=("cpu", "cuda"))
     few = queries(story.commit("c2", "c1", failing=names[:1]))
     assert queries(story.commit("c3", "c2", backends=("cpu", "cuda"), failing=names)) == few
+
+    # What a page cuts short is still counted, and each count leads to its cases.
+    for path in ("/checks/3", "/timeline", "/regressions", "/checks"):
+        counts = re.findall(
+            r'href="([^"]*/cases[^"]*)"[^>]* data-cases="(\d+)"', story.house.client.get(path).text
+        )
+        assert max(int(size) for _, size in counts) > 60
+        for address, size in set(counts):
+            assert f'data-listed="{size}"' in story.house.client.get(address).text, (path, address)
+    assert story.house.client.get("/regressions/cases?ids=x").status_code == 422

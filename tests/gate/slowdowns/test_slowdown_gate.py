@@ -4,9 +4,12 @@ from itertools import takewhile
 
 import pytest
 
+from gate.pages.story import text_of
 from gate.scripted import names
 from gate.slowdowns.timed_project import speed_news
+from opverdict_app.checks.store import name_pack
 from opverdict_app.gate import slowdowns
+from opverdict_app.runs.packs import store_pack
 from opverdict_app.timing.rules import slowdown
 from opverdict_app.upkeep.retention import removals
 
@@ -210,6 +213,18 @@ def test_a_slowdown_is_inherited_merged_accepted_and_withdrawn_like_a_regression
     project.api.delete(path).raise_for_status()
     again = project.check("O", "N", {"a": 1.3})
     assert (again["conclusion"], speed_news(again)) == ("failure", {})
+
+
+def test_a_later_check_of_another_suite_leaves_a_slowdown_on_the_timeline(project):
+    with project.service.database.write() as connection:
+        name_pack(connection, "twin", store_pack(connection, project._pack))
+    project.land("A")
+    project.rerun(project.land("B", a=1.5))
+    project.check("B", "A", suites=["twin"])
+
+    page = project.api.get("http://localhost/timeline", params={"project": project.name})
+
+    assert "B 1 slower tiny no baseline twin Slowed 1 case: a" in text_of(page)
 
 
 def test_other_hardware_does_not_end_a_slowdown_but_can_show_its_recovery(project):

@@ -11,11 +11,12 @@ _MARKDOWN_LIMIT = 60_000  # characters; a comment on GitHub may have 65,536
 _CUT = "The check's page has the rest."
 
 
-def as_markdown(notice: Notice) -> str:
+def as_markdown(notice: Notice, sharers: int = 1) -> str:
+    """`sharers` is the number of notices in its comment."""
     blocks = [f"### Check {notice.check}: {notice.gist}", code(notice.title.partition(": ")[2], 700)]
     for section in notice.sections:
         blocks += [f"#### {section.title}", *map(_markdown_of, section.entries), *_rest(section)]
-    kept, room = [], _MARKDOWN_LIMIT
+    kept, room = [], _MARKDOWN_LIMIT // sharers
     for block in blocks + notice.notes:
         if (room := room - len(block) - 2) < 0:
             kept.append(_CUT)

@@ -43,15 +43,17 @@ class GitHub:
                 commit = attempt.payload.get("head") or notice.commit
                 client.post(f"{repository}/statuses/{commit}", json=status)
             else:
-                _comment(client, repository, notice)
+                others = [notice_in(each, address) for each in attempt.payload.get("others", ())]
+                _comment(client, repository, [notice, *others])
 
 
-def _comment(client: httpx2.Client, repository: str, notice: Notice) -> None:
+def _comment(client: httpx2.Client, repository: str, notices: list[Notice]) -> None:
     """It is looked up each time, so that a lost answer makes no second one. A clean request gets none."""
-    comments, body = f"{repository}/issues/{notice.pull_request}/comments", _MARK + as_markdown(notice)
+    comments = f"{repository}/issues/{notices[0].pull_request}/comments"
+    body = _MARK + "\n".join(as_markdown(each, len(notices)) for each in notices)
     if own := _find_own(client, comments):
         client.patch(f"{repository}/issues/comments/{own}", json={"body": body})
-    elif any(each.name != "less_accurate" for each in notice.sections):
+    elif any(each.name != "less_accurate" for notice in notices for each in notice.sections):
         client.post(comments, json={"body": body})
 
 

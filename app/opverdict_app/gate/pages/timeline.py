@@ -1,15 +1,13 @@
 """A branch's commits, and how each backend stood at each."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.base.config import ProjectOptions
-from opverdict_app.checks.rules.check import Check
-from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.store import ancestry_of
+from opverdict_app.gate.pages.timeline_rows import row_of
 from opverdict_app.gate.rules.timeline import stops_of
 from opverdict_app.gate.store.history import (
     Branch,
@@ -26,52 +24,6 @@ router = APIRouter()
 
 _COMMITS_PER_PAGE = 50
 _MOST_LINES = 200
-
-
-@dataclass(frozen=True)
-class TimelineCell:
-    """One backend at one commit, by the newest check that has it."""
-
-    check: Check
-    is_broken: bool
-    has_baseline: bool
-    regressions: int
-    new_failures: int
-    flaky: int
-    accepted: int
-    inherited: int
-    environmental: int
-    still_slow: int
-    slowed: list[str]  # cases
-    quick_again: list[str]
-
-
-def _cells(checks: Sequence[Check]) -> Mapping[tuple[str, str], TimelineCell]:
-    cells = {}
-    for check in reversed(checks):
-        found = Findings.model_validate(check.findings)
-        for backend in check.backends:
-            cells[check.commit, backend] = TimelineCell(
-                check,
-                is_broken=any(each.backend in (None, backend) for each in found.broken),
-                has_baseline=any(each.base_run and each.backend == backend for each in found.baselines),
-                regressions=sum(each.backend == backend for each in found.regressions),
-                new_failures=sum(each.backend == backend for each in found.new_failures),
-                flaky=sum(each.backend == backend for each in found.flaky),
-                accepted=sum(
-                    each.backend == backend for each in (*found.accepted, *found.accepted_slowdowns)
-                ),
-                inherited=sum(
-                    each.backend == backend for each in (*found.inherited, *found.inherited_slowdowns)
-                ),
-                environmental=sum(each.backend == backend for each in found.environmental),
-                still_slow=sum(each.backend == backend and each.is_lasting for each in found.slowdowns),
-                slowed=[
-                    each.case for each in found.slowdowns if each.backend == backend and not each.is_lasting
-                ],
-                quick_again=[each.case for each in found.recovered_speed if each.backend == backend],
-            )
-    return cells
 
 
 def _usual_line(service: TheService, lines: Sequence[Branch]) -> Branch:
@@ -106,16 +58,16 @@ def timeline_page(
         pager = Pager.at(page, _COMMITS_PER_PAGE, len(commits))
         shown = slice(pager.start, pager.stop)
         checks = checks_of_commits(connection, line, commits[shown])
+    backends = sorted({backend for check in checks for backend in check.backends})
     return render(
         request,
         "gate/timeline.html",
         line=line,
         projects=list(dict.fromkeys(each.project for each in lines)),
         branches=[each.branch for each in own if each.project == line.project],
-        stops=stops_of(commits, spans, shown),
-        latest={check.commit: check for check in reversed(checks)},
-        backends=sorted({backend for check in checks for backend in check.backends}),
-        cells=_cells(checks),
+        rows=[row_of(stop, checks, backends) for stop in stops_of(commits, spans, shown)],
+        backends=backends,
+        names_suites=len({tuple(check.suites) for check in checks}) > 1,
         pager=pager,
         live=any(check.is_open for check in checks),
     )

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, case, exists, func, select
+from sqlalchemy import Connection, Text, case, cast, exists, func, select
 
 from opverdict_app.checks.rules.check import OPEN, Check, CheckState, Conclusion
 from opverdict_app.checks.store import CHECKS, fetch_checks
 from opverdict_app.checks.tables import checks
 from opverdict_app.gate.rules.baseline import CheckedRun
 from opverdict_app.gate.rules.timeline import Span
+from opverdict_app.gate.store.records import IS_OF_A_COMMIT
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, Run, RunState, is_fresh, plain_suite
 from opverdict_app.runs.tables import runs
@@ -45,12 +46,16 @@ def checks_of_commits(connection: Connection, line: Branch, commits: Sequence[st
 
 
 def spans_of(connection: Connection, line: Branch) -> list[Span]:
-    key = [regressions.c[name] for name in ("backend", "commit", "check_id", "closed_by", "resolution")]
-    query = select(*key, func.count(), func.min(regressions.c.case))
+    key = [
+        regressions.c[name] for name in ("backend", "suite", "commit", "check_id", "closed_by", "resolution")
+    ]
+    query = select(
+        *key, func.min(regressions.c.case), func.aggregate_strings(cast(regressions.c.id, Text), " ")
+    )
     query = query.filter_by(**line._asdict(), pull_request=None, kind="regression")
-    query = query.where(regressions.c.resolution.is_distinct_from("inherited"))
-    query = query.where(regressions.c.finding["blame"].as_string().is_distinct_from("environment"))
-    return [Span._make(row) for row in connection.execute(query.group_by(*key).order_by(*key))]
+    query = query.where(regressions.c.resolution.is_distinct_from("inherited"), IS_OF_A_COMMIT)
+    rows = connection.execute(query.group_by(*key).order_by(*key))
+    return [Span._make((*row[:-1], [int(each) for each in row[-1].split()])) for row in rows]
 
 
 def checked_runs_like(connection: Connection, project: str, run: Run) -> list[CheckedRun]:

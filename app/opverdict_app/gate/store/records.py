@@ -1,4 +1,4 @@
-"""The records of regressions and slowdowns: keeping, listing and accepting them."""
+"""The records of regressions and slowdowns: keeping and listing them."""
 
 import dataclasses
 from collections import defaultdict
@@ -31,6 +31,7 @@ _RECORDS = select(*(regressions.c[each.name] for each in dataclasses.fields(Reco
 _NUMBER = func.coalesce(regressions.c.former_id, regressions.c.id)
 IS_OPEN = regressions.c.resolution.is_(None)
 IS_ACCEPTED = or_(regressions.c.accepted_by.is_not(None), regressions.c.is_expected)
+IS_OF_A_COMMIT = regressions.c.finding["blame"].as_string().is_distinct_from("environment")
 
 
 def _fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Record]:
@@ -100,29 +101,6 @@ def close_records(
     for resolution in set(closings.values()):
         ids = [record_id for record_id, each in closings.items() if each == resolution]
         update_records(connection, ids, resolution=resolution, **closed)
-
-
-def annotate(
-    connection: Connection, records: Sequence[Record], by: str, note: str, ticket: str, *, accepts: bool
-) -> None:
-    ids, now = [each.id for each in records], datetime.now(UTC)
-    if note or ticket:
-        update_records(connection, ids, note=note or None, ticket=ticket or None, noted_by=by, noted_at=now)
-    if accepts:
-        update_records(connection, ids, accepted_by=by, accepted_at=now)
-
-
-def withdraw(connection: Connection, records: Sequence[Record]) -> None:
-    """An acceptance goes from the records that it was carried to or from too, or they would bring it back."""
-    cleared = dict.fromkeys(("note", "ticket", "noted_by", "noted_at", "accepted_by", "accepted_at"))
-    for record in records:
-        if record.accepted_at:
-            same = {name: getattr(record, name) for name in ("project", "backend", "suite", "case", "kind")}
-            # By the stored number, which a round trip through a datetime could change.
-            given = select(regressions.c.accepted_at).filter_by(id=record.id).scalar_subquery()
-            copies = select(regressions.c.id).filter_by(**same).where(regressions.c.accepted_at == given)
-            update_records(connection, connection.scalars(copies).all(), **cleared)
-    update_records(connection, [each.id for each in records], **cleared)
 
 
 @dataclass(frozen=True)
