@@ -57,6 +57,7 @@ def test_the_best_whole_run_leads_and_a_filter_changes_no_card(client, history, 
     worst = history.finished("cpu@1.26.0", abs=NO_MEMORY, add=NO_MEMORY, gelu="wrong", random="crash")
     history.finished("a", abs="wrong")
     history.finished("b", abs="unsupported")
+    history.broken("b", "no driver")
     history.record(history.start("_busy"), 5)  # every case that counts has passed
     narrowed = history.finished("_part", only=["abs"])
 
@@ -69,6 +70,7 @@ def test_the_best_whole_run_leads_and_a_filter_changes_no_card(client, history, 
         "40.0% onnxruntime 1.26.0 onnxruntime, CPUExecutionProvider Intel Xeon 2 of 5 pass in onnx "
         "1 wrong 2 error ✕ 2 causes of failure"
     )
+    assert [name for name, said in cards.items() if "latest run is broken" in said] == ["b"]
     assert "pass" not in cards["_busy"]
     listed = client.get("/api/v1/standings").json()["backends"]
     assert [(each["causes"], each["is_ranked"]) for each in listed] == [
@@ -116,9 +118,9 @@ def test_a_change_is_since_the_last_run_of_the_same_suite_project_and_branch(cli
 
     history.cases = [case("other")]
     checked()
-    assert change() == f"No case in common with run {third}"
+    assert change() == f"Nothing to compare with run {third}"
     history.finished("cpu")
-    assert change() == "No case in common with run 1"
+    assert change() == "Nothing to compare with run 1"
 
     statements = []
     event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))

@@ -15,7 +15,7 @@ from opverdict_app.runs.results import totals_of
 from opverdict_app.runs.rules.causes import group_by_cause
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.rules.scores import cell_of
-from opverdict_app.runs.store import predecessors
+from opverdict_app.runs.store import get_run, predecessors
 
 _MOST_KNOWN = 10_000  # runs, per database
 
@@ -49,18 +49,18 @@ def standings_of(
     totals = {at: cell_of(tally, tally) for at, tally in totals_of(connection, finished).items()}
     for at, failures in failures_of(connection, [r for r in finished if r.id not in known.causes]).items():
         known.causes[at] = len(group_by_cause(failures))
-    changes = {}
-    for base, head in predecessors(connection, [run for run in finished if run.is_whole]):
-        if (base.id, head.id) not in known.changes:
-            known.changes[base.id, head.id] = Change.of(base, diff_of(connection, base, head))
-        changes[head.id] = known.changes[base.id, head.id]
+    before = predecessors(connection, [run for run in finished if run.is_whole])
+    for head in finished:
+        pair = before.get(head.id, 0), head.id
+        if pair[0] and pair not in known.changes and (base := get_run(connection, pair[0])):
+            known.changes[pair] = Change.of(base, diff_of(connection, base, head))
     standings = (
         Standing(
             run,
             description_of(run.backend, configured),
             totals.get(run.id),
             known.causes[run.id] if run.id in totals else None,
-            changes.get(run.id),
+            known.changes.get((before.get(run.id, 0), run.id)),
         )
         for run in runs
     )

@@ -91,7 +91,7 @@ def get_trends(database: Store, asked: Trends) -> SuiteTrends:
 class RunChange(BaseModel):
     since: int = Field(description="The run before it, of the same suite, project and branch.")
     kinds: dict[Kind, int] = Field(description="How many cases their diff has of each kind.")
-    compared: int = Field(description="Cases that both runs have. If 0, nothing is known of a change.")
+    compared: int = Field(description="Cases that both ran. If 0, nothing is known of a change.")
 
 
 class BackendStanding(BaseModel):

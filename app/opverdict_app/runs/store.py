@@ -212,8 +212,7 @@ def previous_run(connection: Connection, focus: Focus, run: Run) -> Run | None:
     return next(iter(_fetch(connection, _RUNS.where(runs.c.id == func.coalesce(*found)))), None)
 
 
-def predecessors(connection: Connection, wanted: Sequence[Run]) -> list[tuple[Run, Run]]:
-    """Each run that has one, after the last finished whole run of its backend, suite, project and branch."""
+def _runs_before() -> Select[int, int]:
     later, earlier = runs.alias(), runs.alias()
     last = select(earlier.c.id).where(
         *(earlier.c[name] == later.c[name] for name in ("suite", "backend")),
@@ -226,11 +225,16 @@ def predecessors(connection: Connection, wanted: Sequence[Run]) -> list[tuple[Ru
     # Apart, since PostgreSQL uses no index for IS NOT DISTINCT FROM.
     on_branch = last.where(earlier.c.branch == later.c.branch)
     on_none = last.where(earlier.c.branch.is_(None), later.c.branch.is_(None))
-    found = func.coalesce(on_branch.scalar_subquery(), on_none.scalar_subquery())
-    query = select(later.c.id, found).where(later.c.id.in_([run.id for run in wanted]))
-    ids = {head: base for head, base in connection.execute(query) if base}
-    bases = get_runs(connection, ids.values()) if ids else {}
-    return [(bases[ids[run.id]], run) for run in wanted if ids.get(run.id) in bases]
+    return select(later.c.id, func.coalesce(on_branch.scalar_subquery(), on_none.scalar_subquery()))
+
+
+_RUNS_BEFORE = _runs_before()
+
+
+def predecessors(connection: Connection, wanted: Sequence[Run]) -> dict[int, int]:
+    """By run id: the previous finished whole run of its backend, suite, project and branch."""
+    query = _RUNS_BEFORE.where(_RUNS_BEFORE.selected_columns.id.in_([run.id for run in wanted]))
+    return {later: earlier for later, earlier in connection.execute(query) if earlier}
 
 
 def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -> list[Run]:

@@ -14,13 +14,12 @@ class Change:
 
     since: int
     kinds: dict[Kind, int]  # only those that it has
-    compared: int  # cases that are the same in both runs, whatever their outcomes
+    compared: int
 
     @classmethod
     def of(cls, base: Run, diff: Diff) -> "Change":
         kinds = {kind: len(changes) for kind, changes in diff.changes.items() if changes}
-        shared = sum(size for kind, size in kinds.items() if kind not in ("added", "removed", "edited"))
-        return cls(base.id, kinds, diff.unchanged + shared)
+        return cls(base.id, kinds, diff.compared)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Groups results by cause, so that two hundred failures from one bug read as one line."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -52,11 +53,12 @@ def operators_of(members: Iterable[Sequence[str]], are_graphs: bool) -> list[str
 def group_by_cause(verdicts: Iterable[Verdict]) -> list[Cause]:
     """Cases that count and did not pass, the gravest outcome first and then the largest group."""
     groups: defaultdict[CauseKey, list[Verdict]] = defaultdict(list)
+    key_of = functools.cache(cause_of)  # thousands of refusals repeat a few messages
     for verdict in verdicts:
         case, result = verdict
         if result.outcome is not Outcome.PASS and is_counted(case, result.outcome):
             operators = case.implicated if result.outcome in FAILURES else case.operators
-            groups[cause_of(result.outcome, operators, result.message, case.is_graph)].append(verdict)
+            groups[key_of(result.outcome, tuple(operators), result.message, case.is_graph)].append(verdict)
     causes = [Cause(key.outcome, members) for key, members in groups.items()]
     return sorted(
         causes, key=lambda c: (SEVERITY.index(c.outcome), -len(c.verdicts), c.verdicts[0].case.name)
