@@ -36,6 +36,10 @@ settings.register_profile("thorough", settings.get_profile("quick"), derandomize
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sweep", action="append", metavar="SUITE:BACKEND", help="for test_causes.py")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -9,6 +9,7 @@ import pytest
 from opverdict.core.compare import compare_values
 from opverdict.core.values import from_numpy
 from opverdict.suites.catalog import recipe_for
+from support.reproducing import assert_every_cause_repeats
 from support.whole_suites import (
     PLAIN_ERRORS,
     amnesties,
@@ -109,6 +110,12 @@ def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
     found = [each for each in accused.values() if each["outcome"] == outcome and not each["disputed"]]
     assert any(sound[each["case"]]["outcome"] == "pass" for each in found)
     assert {each["origin"] for each in found} == {"spec"}
+
+
+def test_a_sparse_output_and_a_crash_on_releasing_the_session_have_true_reproducers(cli):
+    cli("run", "generated", "-e", "cpu@1.26.0", "-k", "^(Constant/21/uint8/sparse|TensorScatter/24/string/)")
+
+    assert_every_cause_repeats(cli, 1, "generated")
 
 
 def test_a_sample_that_rounding_moves_to_the_pixel_before_is_acceptable(cli):

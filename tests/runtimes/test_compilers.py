@@ -1,12 +1,10 @@
 """TVM and IREE, really installed. Releases are pinned, since their bugs are what is expected."""
 
-import subprocess
-import zipfile
-
 import pytest
 
 from opverdict.core.errors import BrokenBackend
 from opverdict.runtimes.iree.settings import compiler_flags
+from support.reproducing import assert_every_cause_repeats
 
 CASES = """
 import ml_dtypes, numpy as np, onnx
@@ -68,14 +66,7 @@ def test_values_cross_exactly_refusals_are_known_and_a_failure_repeats_alone(cli
     assert "constants" not in run["environment"]
     name, version = backend.split("@")
     assert run["environment"][name] == version
-
-    cli("reproduce", run["id"], "wrong", "-o", "case.zip")
-    zipfile.ZipFile(cli.cwd / "case.zip").extractall(cli.cwd / "unpacked")
-    [script] = cli.cwd.glob("unpacked/*/reproduce.py")
-    python = max(cli.home.glob(f"environments/*{name}*/bin/python"))
-    ended = subprocess.run([python, "-I", script], capture_output=True, text=True, timeout=300)
-    assert ended.returncode == 1
-    assert "output 'output_0': 1 of 1 values differ" in ended.stderr
+    assert_every_cause_repeats(cli, 1, "cases.py", "--no-constants")
 
 
 def test_a_users_flags_come_last_and_must_be_a_list():

@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 from support.faults import only
 from support.programs import require
+from support.reproducing import assert_every_cause_repeats
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +67,8 @@ def test_each_case_gets_its_true_outcome(cli, backend):
         assert "stack backtrace" not in result["message"].lower()
         assert ("was killed by SIG" in result["message"]) == (result["outcome"] == "crash")
     assert not list(cli.home.glob("environments/*/lib/*/site-packages/openvino_telemetry*"))
+    if backend.startswith(("openvino", "ort-web")):  # the others have whole runs in test_causes.py
+        assert_every_cause_repeats(cli, 1, "onnx")
 
 
 def write_sum(folder, inputs, total):

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from support.warm_start import LIBRARIES
+
 OPVERDICT = Path(sys.executable).with_name("opverdict")
 SHARED_FOLDERS = ("packs", "environments")
 _WARM_START = Path(__file__).with_name("warm_start.py")
@@ -52,7 +54,7 @@ _USUAL_VARIABLES = clean_environment()
 def _relay(*modules):
     folder = tempfile.TemporaryDirectory(prefix="warm-start-")
     address, pipes = f"{folder.name}/socket", dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-    command = [sys.executable, _WARM_START, "serve", address, *modules]
+    command = [sys.executable, _WARM_START, "serve", address, *LIBRARIES, *modules]
     server = subprocess.Popen(command, env=_USUAL_VARIABLES, **pipes)
     atexit.register(lambda: (server.communicate(), folder.cleanup()))
     server.stdout.readline()

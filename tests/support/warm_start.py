@@ -39,7 +39,7 @@ def serve(address, *modules):
     print(flush=True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it; a fork loses threads
     sys.path.pop(0)
-    for name in (*LIBRARIES, *modules):
+    for name in modules:
         importlib.import_module(name)
     gc.freeze()
     while 0 not in select.select([0, listener], [], [])[0]:

@@ -1,26 +1,29 @@
 """A script succeeds only on right outputs, and its deadline is for the case alone."""
 
 import os
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
 import pytest
 
 from opverdict.backends.definition import Backend
-from opverdict.core.case import Tolerance
-from opverdict.reproducers.files import CaseFiles
+from opverdict.core.case import Case, CaseInfo, DataSet, Readings, Tolerance
+from opverdict.core.values import from_numpy
 from opverdict.reproducers.own_adapter import own_adapter
 from opverdict.reproducers.script import script_for
+from opverdict.reproducers.writer import _describe
 from opverdict_app.diagnose.reproducer.texts import needs
 
 pytestmark = pytest.mark.slow
 
-ONE = "np.float32([1])"
-MODEL = '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) { y = Abs(x) }'
+ONE = from_numpy(np.float32([1]))
+MODEL = '<ir_version: 8, opset_import: ["": 17]> g (float[] x) => (float[] y) { y = Abs(x) }'
 ADAPTER = """
-import os, sys
+import atexit, ctypes, os, sys
 from opverdict.executor.adapter import Adapter, Session
 
 class Echo(Session):
@@ -38,16 +41,12 @@ class ADAPTER(Adapter):
 """
 
 
-def ending(folder, backend, expected=True):
-    files = CaseFiles(
-        has_strings=False, has_containers=False, has_narrow_outputs=False,
-        is_expanded=False, stays_a_file=False,
-        model="case/model.onnx", model_base64="", graph="", outputs=["y"], tolerance=Tolerance(),
-        data_sets=[[{"x": ONE}, {"y": ONE} if expected else {}]],
-        rounding=[], narrow={}, array_count=0, answered=None, threads=None, sizes={}, subjects=[],
-    )  # fmt: skip
+def ending(folder, backend, *data_sets):
+    model = onnx.parser.parse_model(MODEL).SerializeToString()
+    case = Case(model, ("y",), data_sets or (DataSet({"x": ONE}, {"y": ONE}),), Tolerance(rtol=0, atol=1))
     (folder / "case").mkdir()
-    onnx.save(onnx.parser.parse_model(MODEL), folder / files.model)
+    (folder / "case/model.onnx").write_bytes(model)
+    files = _describe(folder, CaseInfo("c", ("Abs",), 17, ()), case, None, None)
     (folder / "reproduce.py").write_text(script_for(backend, {}, files, own_adapter(backend)))
     environment = {**os.environ, "PYTHONPATH": str(folder)}
     return subprocess.run(
@@ -64,9 +63,12 @@ def own(folder, loading="pass", running="pass"):
 @pytest.mark.parametrize(
     ("code", "status", "words"),
     [
-        ({"loading": "sys.exit()"}, 1, "called sys.exit(0)"),
-        ({"running": "sys.exit(0)"}, 1, "called sys.exit(0)"),
-        ({"running": "os._exit(0)"}, 1, "called os._exit(0)"),
+        ({"loading": "sys.exit()"}, 1, "exited with status 0"),
+        ({"running": "ctypes.CDLL(None).exit(0)"}, 1, "exited with status 0"),
+        ({"running": "os._exit(3)"}, 3, ""),
+        ({"running": "atexit.register(os.abort)"}, -signal.SIGABRT, "killed by signal 6"),
+        ({"running": "os.kill(os.getpid(), 9)"}, -signal.SIGKILL, "killed by signal 9"),
+        ({"running": "return [inputs['x']] * 2"}, 1, "got 2 outputs, expected 1"),
         ({"running": "assert os.waitpid(os.fork() or os._exit(0), 0)[1] == 0"}, 0, ""),
         ({"loading": "assert 'onnx' in sys.modules; model.proto()"}, 0, ""),
     ],
@@ -75,10 +77,30 @@ def test_only_right_outputs_are_a_success(tmp_path, code, status, words):
     ended = ending(tmp_path, own(tmp_path, **code))
 
     assert (ended.returncode, words in ended.stderr) == (status, True), ended.stderr
+    assert ended.stdout == ("" if status else "The outputs are right.\n")
+
+
+def test_a_small_row_has_a_small_tolerance_and_an_unspecified_element_has_none(tmp_path):
+    shares, is_open = from_numpy(np.float32([[1], [0.1], [1]])), from_numpy(np.array([[0], [0], [1]], bool))
+    got, wanted = from_numpy(np.float32([[0.5], [0.5], [9]])), from_numpy(np.zeros((3, 1), np.float32))
+    data = DataSet({"x": got}, {"y": wanted}, Readings(row_shares={0: shares}, unspecified={0: is_open}))
+
+    ended = ending(tmp_path, own(tmp_path), data)
+
+    assert ended.stderr == "output 'y': 1 of 3 values differ; worst at [1, 0]: got 0.5, expected 0.0\n"
+
+
+def test_a_wrong_answer_does_not_hide_a_later_crash(tmp_path):
+    zero, three = (from_numpy(np.float32([each])) for each in (0, 3))
+    data_sets = DataSet({"x": ONE}, {"y": three}), DataSet({"x": zero}, {"y": zero})
+
+    ended = ending(tmp_path, own(tmp_path, running="inputs['x'].any() or os.abort()"), *data_sets)
+
+    assert (ended.returncode, ended.stderr[:23]) == (-signal.SIGABRT, "data set 0: output 'y':")
 
 
 def test_nothing_to_compare_is_no_success(tmp_path):
-    ended = ending(tmp_path, own(tmp_path), expected=False)
+    ended = ending(tmp_path, own(tmp_path), DataSet({"x": ONE}, {}))
 
     assert (ended.returncode, ended.stdout, "nothing was compared" in ended.stderr) == (2, "", True)
 
@@ -87,7 +109,7 @@ def test_a_local_module_is_asked_for_and_cannot_end_the_script_well(tmp_path):
     (tmp_path / "mine.py").write_text("def prepare(model, device):\n    raise SystemExit(0)\n")
     backend = Backend("b", "onnx-backend", {"module": "mine"}, packages=("scipy",), env={"PYTHONPATH": "."})
 
-    assert "called sys.exit(0)" in ending(tmp_path, backend).stderr
+    assert "exited with status 0" in ending(tmp_path, backend).stderr
     need, _ = needs(SimpleNamespace(backend=backend), "a script", None)
     assert need.startswith("The module `mine` must be importable")
 

@@ -1,11 +1,9 @@
 """Reproducers of real results, run as their readers would run them."""
 
-import io
 import json
 import re
 import subprocess
 import sys
-import zipfile
 
 import httpx2
 import numpy as np
@@ -13,16 +11,12 @@ import onnx
 import pytest
 import uv
 
+from support.reproducing import unpack
+
 pytestmark = pytest.mark.slow
 
 CPU, REFERENCE, OLD_CPU = 1, 2, 3
 ODD = "a\"b' ``` <i>$(touch x) ../é"
-
-
-def unpack(archive, folder):
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
-    [root] = folder.iterdir()
-    return root
 
 
 def download(url, run, name, folder):
@@ -124,6 +118,6 @@ def test_what_does_not_exist_is_named(real_url):
 def test_a_type_that_numpy_lacks_is_called_by_its_name(real_url, tmp_path):
     root = download(real_url, CPU, "test_cast_FLOAT_to_BFLOAT16", tmp_path)
     script = root / "reproduce.py"
-    script.write_text(script.read_text().replace("outputs = run(dict(fed))", "outputs = [*inputs.values()]"))
+    script.write_text(script.read_text().replace("run(dict(fed))", "fed.values()"))
 
     assert run_script(root).stderr.endswith("got dtype float32, expected bfloat16\n")

@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from support.faults import only
+from support.reproducing import assert_every_cause_repeats
 
 pytestmark = [
     pytest.mark.slow,
@@ -39,6 +40,8 @@ def test_a_sample_of_the_official_suite(cli, backend, direction):
         outcome, words = expectations[direction]
         assert (case, results[case]["outcome"]) == (case, outcome)
         assert words in results[case]["message"]
+    if backend != "mxnet-export":  # which has no script
+        assert_every_cause_repeats(cli, 1, "onnx")
 
 
 def test_export_with_weights_reversed_inputs_and_data_sets_of_two_shapes(cli):

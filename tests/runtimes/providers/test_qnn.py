@@ -2,8 +2,6 @@
 
 import hashlib
 import platform
-import subprocess
-import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +11,7 @@ from opverdict.core.errors import BrokenBackend
 from opverdict.core.providers import QNN
 from opverdict.runtimes.onnxruntime import providers
 from support.faults import only
+from support.reproducing import assert_every_cause_repeats
 
 on_the_simulator = pytest.mark.skipif(platform.machine() != "x86_64", reason="the simulator is for x86-64")
 RELEASE = "qnn-simulator@2.7.0"
@@ -60,14 +59,8 @@ def test_the_simulator_is_judged_as_a_float16_npu_and_its_faults_repeat(cli, pyt
     assert recorded == [QNN, "2.7.0", "simulator on the CPU", "float16"]
     assert list(cli.cwd.iterdir()) == []
 
-    assert cli("reproduce", run["id"], PARTLY_ROUNDING, "-o", "bug.zip").returncode == 0
-    zipfile.ZipFile(cli.cwd / "bug.zip").extractall(cli.cwd)
-    [script] = cli.cwd.glob("*/reproduce.py")
-    ended = subprocess.run([python_of(RELEASE), script], capture_output=True, text=True, timeout=120)
-
-    assert "onnxruntime-qnn==2.7.0" in script.with_name("requirements.txt").read_text()
-    assert ended.returncode == 1
-    assert "output 'qk_matmul_output'" in ended.stderr  # and not Y, which is only rounded
+    assert "onnxruntime-qnn==2.7.0" in cli("reproduce", 1, PARTLY_ROUNDING, "--markdown").stdout
+    assert_every_cause_repeats(cli, 1, "onnx")  # and so does not count what is only rounded
 
 
 @pytest.mark.slow

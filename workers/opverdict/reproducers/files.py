@@ -14,7 +14,7 @@ class CaseFiles:
     outputs: list[str]
     tolerance: Tolerance  # the one in force for the backend
     data_sets: list[list[dict[str, str]]]  # inputs and expected outputs, as Python source
-    rounding: list[dict[str, str]]  # for each of those, what a declared precision may lose in each output
+    allowances: list[dict[str, dict[str, str]]]  # for each of those and each output, the script's arrays
     narrow: dict[str, str]  # each type that NumPy lacks, and the source of the values of its bit patterns
     array_count: int  # files that this source loads
     has_strings: bool

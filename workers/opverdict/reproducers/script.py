@@ -9,12 +9,13 @@ import jinja2
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from opverdict.backends.catalog import RUNTIMES, runtime_of
+from opverdict.backends.catalog import RUNTIMES, runtime_of, runtime_package
 from opverdict.backends.cuda import is_usual_tensorrt
 from opverdict.backends.definition import NVIDIA_LIBRARIES, Backend, Pin
 from opverdict.core import dtypes
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
+from opverdict.runner.attempt import MOST_CALLS
 
 _HERE = Path(__file__).parent
 _RUNTIME_FOLDERS = _HERE.with_name("runtimes")
@@ -36,7 +37,11 @@ _templates.globals["DTYPES"] = dtypes.BY_NAME
 
 
 def script_for(
-    backend: Backend, environment: Mapping[str, str], files: CaseFiles, adapter: OwnAdapter | None = None
+    backend: Backend,
+    environment: Mapping[str, str],
+    files: CaseFiles,
+    adapter: OwnAdapter | None = None,
+    is_flaky: bool = False,
 ) -> str | None:
     """None where the runtime has no template, and for the export direction."""
     folder = _RUNTIME_FOLDERS / backend.adapter.replace("-", "_")
@@ -45,6 +50,8 @@ def script_for(
         return None
     if threads := backend.threads_for(files.threads):
         backend = backend.overridden({"threads": threads})
+    may_race = (threads or 1) > 1
+    rounds = 100 if may_race and files.threads else MOST_CALLS if may_race or is_flaky else 1
     own = {"adapter": adapter}
     if is_built_in and (folder / "reproducer.py").exists():
         module = importlib.import_module(f"opverdict.runtimes.{folder.name}.reproducer")
@@ -58,9 +65,10 @@ def script_for(
         files=files,
         options=backend.options,
         fed="given(inputs)" if files.narrow else "inputs",
-        timeout=backend.timeout,
+        timeout=backend.timeout * backend.repeats,
         compile_timeout=backend.compile_timeout,
         threads=threads,
+        rounds=max(rounds, backend.repeats),
         variables=variables,
         **own,
     )
@@ -98,6 +106,13 @@ def pins(backend: Backend, environment: Mapping[str, str], build_packages: Itera
         elif usual:
             lines.append(f"{usual}=={version}{pin.suffix}")
     return [*lines, *map(str, asked.values())]
+
+
+def npm_pins(backend: Backend, environment: Mapping[str, str]) -> list[str]:
+    """The runtime's package at the version that ran, if it comes from npm."""
+    name = runtime_package(backend)
+    is_known = backend.npm_packages and _VERSION.fullmatch(environment.get(name, ""))
+    return [f"{name}@{environment[name]}"] if is_known else []
 
 
 def _is_library(name: str, environment: Mapping[str, str]) -> bool:

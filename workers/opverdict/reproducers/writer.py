@@ -4,6 +4,7 @@ import base64
 import contextlib
 import dataclasses
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
@@ -24,6 +25,7 @@ from opverdict.suites.pack import Pack
 from opverdict.suites.root_writer import write_case
 
 _LARGEST_PASTED = 3000  # bytes of a model, or characters of its text
+_Allowance = tuple[int, str, str, Tensor]  # a data set, an output, the script's name for the array, and that
 
 
 def main(order_file: str, target: str, reply_file: str) -> None:
@@ -54,7 +56,9 @@ def _describe(
         inputs = {name: speller.spell(value) for name, value in data.inputs.items()}
         outputs = {name: speller.spell(value) for name, value in data.outputs.items()}
         data_sets.append([inputs, outputs])
-    rounding = _rounding(case, precision, speller) if precision else []
+    allowances: list[dict[str, dict[str, str]]] = [{} for _ in case.data_sets]
+    for at, name, kind, array in (*_unevenness(case, precision), *_rounding(case, precision)):
+        allowances[at].setdefault(name, {})[kind] = speller.spell(array)
     values = [value for data in case.data_sets for value in (*data.inputs.values(), *data.outputs.values())]
     declared = (dtypes.BY_ONNX_TYPE.get(each.type.tensor_type.elem_type) for each in outline.graph.output)
     narrow_outputs = {dtype.name for dtype in declared if dtype and not dtype.in_numpy}
@@ -66,7 +70,7 @@ def _describe(
         outputs=list(case.output_names),
         tolerance=case.tolerance,
         data_sets=data_sets,
-        rounding=rounding,
+        allowances=allowances if any(allowances) else [],
         narrow=narrow,
         threads=case.threads,
         sizes={name: list(shape) for name, shape in (case.sizes or {}).items()},
@@ -81,17 +85,29 @@ def _describe(
     )
 
 
-def _rounding(case: Case, precision: str, speller: Speller) -> list[dict[str, str]]:
+def _unevenness(case: Case, precision: str | None) -> Iterator[_Allowance]:
+    """Without it, the script would miss a fault in a small row, and find one where any value will do."""
+    for at, data in enumerate(case.data_sets):
+        if data.readings:
+            names = list(data.outputs)
+            shares = {} if precision else data.readings.row_shares  # as the grader has it
+            for kind, arrays in (("shares", shares), ("unspecified", data.readings.unspecified)):
+                yield from ((at, names[output], kind, array) for output, array in arrays.items())
+
+
+def _rounding(case: Case, precision: str | None) -> Iterator[_Allowance]:
     """Without it, the script would stop at mere rounding, and would still fail once the fault is mended."""
-    found: list[dict[str, str]] = [{} for _ in case.data_sets]
+    if not precision:
+        return
     with contextlib.closing(OracleProcess(DEFAULT_MEMORY_MB, never)) as oracles, contextlib.suppress(NoBound):
         for at, data in enumerate(case.data_sets):
             for name, bounds in zip(case.output_names, oracles.bounds(case, at, precision), strict=False):
                 value = data.outputs.get(name)
-                if isinstance(value, Tensor) and value.dtype in dtypes.STEPS and len(bounds) == 1:
-                    radius = bounds[0][0]
-                    found[at] |= {name: speller.spell(radius)} if radius.shape == value.shape else {}
-    return found if any(found) else []
+                radius = bounds[0][0] if len(bounds) == 1 else None
+                if not (radius and isinstance(value, Tensor)):
+                    continue
+                if value.dtype in dtypes.STEPS and radius.shape == value.shape:
+                    yield at, name, "rounding", radius
 
 
 def _write_answer(folder: Path, case: Case, answer: KeptAnswer) -> bool:

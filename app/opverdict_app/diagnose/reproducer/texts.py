@@ -10,7 +10,7 @@ from opverdict.core.result import Outcome, as_delivered, cpu_fault
 from opverdict.core.text import printable, shorten, visible
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
-from opverdict.reproducers.script import variables_left_out
+from opverdict.reproducers.script import npm_pins, variables_left_out
 from opverdict.runtimes.command.reproducer import LEFT_OUT, is_incomplete
 from opverdict_app.base.markdown import code, flat
 from opverdict_app.base.settings import TEMPLATES
@@ -68,6 +68,9 @@ def markdown_for(
 ) -> str:
     """With `pins`, it is to be pasted and stands alone. Without, it lies in the archive."""
     install = " ".join(map(shlex.quote, pins)) if pins else "-r requirements.txt"
+    commands = ["python3 -m venv env", f"env/bin/pip install {install}", "env/bin/python reproduce.py"]
+    if packages := npm_pins(subject.backend, subject.run.environment):
+        commands.insert(-1, f"npm install --prefix . --ignore-scripts {shlex.join(packages)}")
     return _environment.get_template("report.md.jinja").render(
         run=subject.run,
         case=subject.case,
@@ -81,7 +84,7 @@ def markdown_for(
         actual=about_actual(subject, files, script),
         archive=archive,
         is_pasted=pins is not None,
-        commands=["python3 -m venv env", f"env/bin/pip install {install}", "env/bin/python reproduce.py"],
+        commands=commands,
     )
 
 
@@ -144,8 +147,8 @@ def notes_on(subject: Subject, script: str | None, adapter: OwnAdapter | None) -
         yield "The script checks the outputs, which were right, and not which provider computed them."
     if result.outcome is Outcome.SKIPPED:
         yield "The case was skipped, so how the script ends is not known."
-    if backend.repeats != 1 or backend.concurrency != 1:
-        yield "The run repeated its calls, or made several at once. The script makes one for each data set."
+    if backend.concurrency != 1:
+        yield "The run made several calls at once. The script makes one at a time."
     if names := variables_left_out(backend):
         yield f"The backend also sets the variables {code(', '.join(names))}."
 

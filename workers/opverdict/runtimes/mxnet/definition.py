@@ -21,4 +21,9 @@ _EXPORTING = replace(
     description="MXNet, importing ONNX and exporting it again",
 )
 
-RUNTIME = Runtime("mxnet", backends=(IMPORTING, _EXPORTING), oldest={"mxnet": "1.9"})
+RUNTIME = Runtime(
+    "mxnet",
+    backends=(IMPORTING, _EXPORTING),
+    oldest={"mxnet": "1.9"},
+    harmless_variables=("MXNET_ENGINE_TYPE",),  # the script sets it too
+)
