@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -19,10 +20,10 @@ def test_a_diff_is_green_only_if_it_compared_every_case(client, history, cli, tm
         run(a, b): ("no_regression", "2 cases compared"),
         run(a, c): (
             "partly_compared",
-            "1 of 3 cases compared. The rest: 1 only in the base, 1 only in the head",
+            "1 case compared. Not compared: 1 only in the base, 1 only in the head",
         ),
         run(a, b, b="skipped"): ("partly_compared", "1 skipped in one run"),
-        run(a, c, a="wrong"): ("regressed", "1 of 3"),
+        run(a, c, a="wrong"): ("regressed", "1 case compared"),
         other: ("nothing_to_compare", "since they are of the suites onnx and generated"),
         run(a._replace(digest="new"), b, b="skipped"): ("nothing_to_compare", "1 edited in between"),
     }
@@ -32,9 +33,9 @@ def test_a_diff_is_green_only_if_it_compared_every_case(client, history, cli, tm
         assert (answer["conclusion"], why in answer["coverage"]) == (conclusion, True)
         assert ("notice pass" in page) == (conclusion == "no_regression")
         assert ("Nothing to compare" in page) == (conclusion == "nothing_to_compare")
+        for address, size in re.findall(r'href="(/diff[^"]*)" data-cases="(\d+)"', page):
+            assert client.get(html.unescape(address)).text.count('class="case"') == int(size), address
 
-    unchanged = client.get(f"/diff?base={base}&head=4&kind=unchanged").text
-    assert re.findall(r'class="case"[^>]*>(.*?)<', unchanged) == ["a"]
     assert client.get(f"/api/v1/diff.csv?base={base}&head=4&kind=unchanged").text.count('"unchanged"') == 1
 
     done = cli("diff", base, other, env={"OPVERDICT_HOME": tmp_path})

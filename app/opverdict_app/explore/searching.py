@@ -12,8 +12,9 @@ from sqlalchemy import Connection
 
 from opverdict.core.case import CaseInfo
 from opverdict.core.result import Outcome, Result
+from opverdict_app.base.spelling import nearest_operator
 from opverdict_app.explore.lookups import CaseKind, SliceRequest, sliced_matrix
-from opverdict_app.explore.rules.diff import CaseChange, Diff, Kind
+from opverdict_app.explore.rules.diff import CaseChange, Diff, Kind, Shared
 from opverdict_app.explore.rules.matrix import Column, Matrix, MatrixLine, Show
 from opverdict_app.explore.rules.search import Matcher
 from opverdict_app.explore.rules.search_grammar import SearchError, Term, Word, parse
@@ -25,6 +26,8 @@ from opverdict_app.runs.packs import index_of
 from opverdict_app.runs.results import indexed_runs, results_of, unpassed_of
 from opverdict_app.runs.rules.causes import SEVERITY, group_by_cause
 from opverdict_app.runs.rules.run import Run
+from opverdict_app.runs.rules.scores import CODES
+from opverdict_app.web.paging import Page, paginate
 from opverdict_app.web.parameters import BlankIsNone, Text, is_api
 
 
@@ -41,6 +44,7 @@ class Search:
     def __post_init__(self) -> None:
         self.fault: SearchError | None = None
         self.hint: SearchError | None = None
+        self._stray: str | None = None  # what is amiss with the parameter `operator`
 
     def __bool__(self) -> bool:
         return bool(self.q) and not self.fault
@@ -52,8 +56,8 @@ class Search:
 
     def advice(self, total: int) -> str | None:
         """For an answer of the API that has so many items."""
-        if total or not self.q:
-            return None
+        if self._stray or total or not self.q:
+            return self._stray
         if not self.hint:
             return "The search has matches, but the other parameters leave none of them."
         mended = self.hint.corrected(self.q) if self.hint.suggestion is not None else ""
@@ -71,6 +75,15 @@ class Search:
             return matcher.select([])
         if terms and not chosen.any():
             self.hint = hint_for(matcher, self.q, terms)
+        return chosen
+
+    def of_operator(self, matcher: Matcher, name: str, *, anywhere: bool = False) -> Mask:
+        chosen = matcher.of_operator(name, anywhere=anywhere)
+        if not chosen.any():
+            meant = nearest_operator(
+                name[:100], {each for p in matcher.grid.packs.values() for each in p.subjects}
+            )
+            self._stray = f"No case here is of {name}." + (f" Did you mean {meant}?" if meant else "")
         return chosen
 
     def _terms(self, matcher: Matcher) -> list[Term]:
@@ -184,7 +197,7 @@ def find_cases(
     if asked:
         chosen &= matcher.in_slice(asked.resolve())
     if operator:
-        chosen &= matcher.of_operator(operator)
+        chosen &= search.of_operator(matcher, operator)
     return Found(matcher.grid, chosen)
 
 
@@ -243,7 +256,7 @@ class ResultFilter:
         for word in filter(None, (self.outcome, self.kind)):
             chosen &= matcher.grid.part(0, word)
         if self.operator:
-            chosen &= matcher.of_operator(self.operator, anywhere=True)
+            chosen &= self.search.of_operator(matcher, self.operator, anywhere=True)
         lines = Found(matcher.grid, chosen).lines
         return sorted(self._sharing_cause(connection, run).intersection(lines)) if self.cause else lines
 
@@ -259,7 +272,7 @@ class ResultFilter:
 Filter = Annotated[ResultFilter, Depends()]
 
 
-Listed = Annotated[Kind | Literal["unchanged"] | None, Query(), BlankIsNone]
+Listed = Annotated[Kind | Shared | None, Query(), BlankIsNone]
 
 
 def search_diff(connection: Connection, runs: Sequence[Run], diff: Diff, search: Search) -> Diff:
@@ -269,16 +282,18 @@ def search_diff(connection: Connection, runs: Sequence[Run], diff: Diff, search:
     found = _in_diff(connection, runs, search)
     names = {case.name for case in found.grid.cases(found.lines)}
     changes = {kind: [c for c in listed if c.case.name in names] for kind, listed in diff.changes.items()}
-    return replace(diff, changes=changes, unchanged=len(_unchanged(found, diff)))
+    return replace(diff, changes=changes, unchanged=len(_shared(found, diff, "unchanged")))
 
 
-def unchanged_cases(
-    connection: Connection, runs: Sequence[Run], diff: Diff, search: Search, part: slice
-) -> list[CaseChange]:
+def diff_list(
+    connection: Connection, runs: Sequence[Run], diff: Diff, search: Search, kind: str, number: int, size: int
+) -> Page[CaseChange]:
+    """One page of a kind of change, or of a `Shared` list."""
+    if kind in diff.changes:
+        return paginate(diff.changes[kind], number, size)
     found = _in_diff(connection, runs, search)
-    return [
-        CaseChange(case, *results) for case, results in found.read(connection, _unchanged(found, diff)[part])
-    ]
+    lines = paginate(_shared(found, diff, kind), number, size)
+    return Page([CaseChange(case, *both) for case, both in found.read(connection, lines.items)], lines.pager)
 
 
 def _in_diff(connection: Connection, runs: Sequence[Run], search: Search) -> Found:
@@ -286,7 +301,16 @@ def _in_diff(connection: Connection, runs: Sequence[Run], search: Search) -> Fou
     return Found(matcher.grid, search.select(matcher))
 
 
-def _unchanged(found: Found, diff: Diff) -> list[int]:
-    changed = {change.case.name for listed in diff.changes.values() for change in listed}
-    lines = Found(found.grid, found.chosen & found.grid.codes.all(axis=0)).lines
-    return [at for at, case in zip(lines, found.grid.cases(lines), strict=True) if case.name not in changed]
+def _shared(found: Found, diff: Diff, kind: str) -> list[int]:
+    chosen, others = found.chosen & found.grid.codes.all(axis=0), list(diff.changes.values())
+    if kind != "unchanged":
+        skips = (found.grid.codes == CODES[Outcome.SKIPPED]).sum(axis=0)
+        chosen, others = (
+            chosen & (skips == ("compared", "skipped", "never_run").index(kind)),
+            [diff.changes["edited"]],
+        )
+    names, lines = (
+        {change.case.name for listed in others for change in listed},
+        Found(found.grid, chosen).lines,
+    )
+    return [at for at, case in zip(lines, found.grid.cases(lines), strict=True) if case.name not in names]

@@ -6,7 +6,9 @@ from playwright.sync_api import expect
 def test_from_a_mistyped_search_to_the_cases_on_chosen_runs(real_url, new_page):
     page = new_page()
     page.goto(real_url)
-    page.locator("#q").fill("op:Covn reference:pass")
+    page.locator("#q").fill("Resze")
+    expect(page.locator("#search-fault").get_by_role("link")).to_have_text("Resize")
+    page.locator("#q").fill("op:Covn reference: pass")
     page.locator("#search-fault").get_by_role("link", name="Conv").click()
     expect(page.locator("#operators th")).to_have_text(["Conv"])
 

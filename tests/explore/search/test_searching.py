@@ -149,6 +149,7 @@ def test_a_search_that_finds_nothing_says_what_to_type(client):
     assert {q: hint.partition("Try: ")[2] for q, hint in hints.items()} == expected
     assert all(names(client, q, run=[1, 2]) for q in expected.values())
     assert get(client, "/search", q="Conv")["hint"] is None
+    assert "Did you mean Conv?" in get(client, "/runs/1/results", operator="Covn")["hint"]
     assert "other parameters" in get(client, "/search", q="Gelu", operator="Conv")["hint"]
 
     for path in ("/matrix?", "/runs/1/results?", "/diff?base=1&head=2&"):

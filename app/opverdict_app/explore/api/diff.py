@@ -5,10 +5,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from opverdict.core.result import Outcome
+from opverdict_app.base.database import MAX_ID
 from opverdict_app.checks.rules.findings import Slowdown
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
 from opverdict_app.explore.rules.diff import KINDS, Conclusion, Kind, diff_environments
-from opverdict_app.explore.searching import Hint, Listed, Searched, search_diff, unchanged_cases
+from opverdict_app.explore.searching import Hint, Listed, Searched, diff_list, search_diff
 from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, RunFields, case_fields, require_runs
 from opverdict_app.runs.rules.errors import ERROR_FIELDS
 from opverdict_app.runs.rules.run import Run
@@ -108,14 +109,14 @@ def _finished(connection: Connection, base: int, head: int) -> list[Run]:
 def download_diff(
     database: Store, base: int, head: int, search: Searched, kind: Listed = None
 ) -> CsvResponse:
-    """A line for each case that changed, or for each of one `kind`, which may be `unchanged`."""
+    """A line for each case that changed, or for each of one `kind`, such as `unchanged`."""
     with database.read() as connection:
         runs = _finished(connection, base, head)
         diff = search_diff(connection, runs, diff_of(connection, *runs), search)
-        if kind == "unchanged":
-            lists = {str(kind): unchanged_cases(connection, runs, diff, search, slice(None))}
-        else:
-            lists = {name: diff.changes[name] for name in ([kind] if kind else KINDS)}
+        lists = {
+            name: diff_list(connection, runs, diff, search, name, 1, MAX_ID).items
+            for name in ([kind] if kind else KINDS)
+        }
     rows = (
         (
             *(name, *case_fields(case)),

@@ -7,9 +7,9 @@ from fastapi.responses import HTMLResponse
 
 from opverdict_app.checks.rules.findings import Slowdown, group_slowdowns
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
-from opverdict_app.explore.rules.diff import KINDS, diff_environments
+from opverdict_app.explore.rules.diff import KINDS, diff_environments, why_apart
 from opverdict_app.explore.rules.matrix import suggest_diff
-from opverdict_app.explore.searching import Listed, Searched, search_diff, unchanged_cases
+from opverdict_app.explore.searching import Listed, Searched, diff_list, search_diff
 from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import Run, RunState
@@ -17,7 +17,7 @@ from opverdict_app.runs.store import list_runs
 from opverdict_app.timing.rules.comparison import Mean, SpeedDiff
 from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 from opverdict_app.web.charts import RatioAxis
-from opverdict_app.web.paging import Page, PageNumber, Pager, paginate
+from opverdict_app.web.paging import PageNumber, paginate
 from opverdict_app.web.parameters import OptionalId, Store, Text
 from opverdict_app.web.rendering import render
 
@@ -60,15 +60,11 @@ def diff_page(
         whole = diff_of(connection, *named)
         diff = search_diff(connection, named, whole, search)
         speeds, slowdowns = speed_diff_of(connection, *named), slowdowns_of(connection, named[1])
-        if kind == "unchanged":
-            pager = Pager.at(page, _PAGE_SIZE, diff.unchanged)
-            same = unchanged_cases(connection, named, diff, search, slice(pager.start, pager.stop))
-            sections = {str(kind): Page(same, pager)}
-        else:
-            number, size = (page, _PAGE_SIZE) if kind else (1, _PREVIEW_SIZE)
-            sections = {
-                name: paginate(diff.changes[name], number, size) for name in ([kind] if kind else KINDS)
-            }
+        number, size = (page, _PAGE_SIZE) if kind else (1, _PREVIEW_SIZE)
+        sections = {
+            name: diff_list(connection, named, diff, search, name, number, size)
+            for name in ([kind] if kind else KINDS)
+        }
     confirmed = confirmed_against(named[0], slowdowns)
     return render(
         request,
@@ -82,6 +78,7 @@ def diff_page(
         sections=sections,
         conclusion=whole.conclusion(is_slower=bool(confirmed)),
         confirmed=confirmed,
+        why_apart=why_apart(*named),
         environment=diff_environments(named[0].environment, named[1].environment),
         **chooser,
         **_pictures(speeds, slowdowns, operator, 1 if kind else page),

@@ -26,6 +26,8 @@ from opverdict_app.runs.rules.scores import CODES
 
 Kind = Literal["regressed", "less_accurate", "fixed", "changed", "added", "removed", "edited"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+# Other lists of cases that both runs have, which are read only on request.
+Shared = Literal["unchanged", "compared", "skipped", "never_run"]
 Conclusion = Literal["regressed", "nothing_to_compare", "partly_compared", "no_regression"]
 
 _GAPS = {
@@ -84,19 +86,16 @@ class Diff:
             return "nothing_to_compare"
         return "partly_compared" if self.gaps.keys() - {"never_run"} else "no_regression"
 
+    @property
+    def omissions(self) -> list[tuple[str, int, str]]:
+        """The lists of cases that were not compared: the name, the size and the reason of each."""
+        return [(gap, self.gaps[gap], words) for gap, words in _GAPS.items() if self.gaps[gap]]
+
     def coverage(self, base: Run, head: Run) -> str:
         """In words: what was compared, and why the rest was not."""
-        if not self.gaps:
-            return f"{plural(self.compared, 'case')} compared, which is all that the runs have."
-        gaps = ", ".join(f"{self.gaps[gap]:,} {words}" for gap, words in _GAPS.items() if self.gaps[gap])
-        if self.compared:
-            total = self.compared + self.gaps.total()
-            return f"{self.compared:,} of {total:,} cases compared. The rest: {gaps}."
-        if base.suite != head.suite:
-            why = f", since they are of the suites {base.suite} and {head.suite}"
-        else:
-            why = ", since they were narrowed differently" if base.selection != head.selection else ""
-        return f"No case was run by both{why}: {gaps}."
+        gaps = ", ".join(f"{size:,} {words}" for _, size, words in self.omissions)
+        opening = f"{plural(self.compared, 'case')} compared." if self.compared else why_apart(base, head)
+        return f"{opening} Not compared: {gaps}." if gaps else opening
 
     @property
     def caveat(self) -> str:
@@ -113,6 +112,13 @@ class Diff:
         lists: dict[str, Any] = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
         counts = {"unchanged": self.unchanged, "compared": self.compared}
         return {**lists, **counts, "differing_rules": list(self.differing_rules)}
+
+
+def why_apart(base: Run, head: Run) -> str:
+    if base.suite != head.suite:
+        return f"No case was run by both, since they are of the suites {base.suite} and {head.suite}."
+    why = ", since they were narrowed differently" if base.selection != head.selection else ""
+    return f"No case was run by both{why}."
 
 
 def rules_differing(base: Mapping[str, str], head: Mapping[str, str]) -> tuple[str, ...]:
