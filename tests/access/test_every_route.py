@@ -3,7 +3,7 @@
 import pytest
 
 from opverdict_app.access.callers import needs
-from support.house import SCOPES, address, open_house
+from support.house import CHECK, SCOPES, address, open_house
 
 OPEN = {"/healthz", "/static", "/sign-in", "/sign-out"}
 READING = ("GET", "HEAD")
@@ -69,6 +69,18 @@ def test_a_cookie_alone_writes_nowhere(house):
     assert answers == {route: 401 if route[1].startswith("/api/") else 403 for route in writing}
 
 
+def test_a_sign_in_writes_to_the_api_only_from_its_own_page_and_within_its_scope(house):
+    writing = [route for route in guarded(house) if route[0] not in READING and "/api/" in route[1]]
+    session, reader = house.session("admin"), house.session("read")
+    own = session | {"X-CSRF-Token": house.csrf(session)}
+    readers = {"X-CSRF-Token": house.csrf(reader)}
+
+    for headers in (session | readers, session | {"X-CSRF-Token": ""}, own | {"Sec-Fetch-Site": "same-site"}):
+        assert set(statuses(house, headers, writing).values()) == {403}
+    assert not {401, 403} & set(statuses(house, own, writing).values())
+    assert house.client.post("/api/v1/checks", json=CHECK, headers=reader | readers).status_code == 403
+
+
 def test_a_new_route_is_closed_until_it_declares_a_scope(tmp_path):
     with open_house(tmp_path) as house:
         house.app.post("/api/v1/forgotten")(lambda: "done")
@@ -86,6 +98,7 @@ def test_every_answer_carries_a_strict_policy(house):
 
         assert policy.startswith("default-src 'self';")
         assert "unsafe" not in policy
+        assert ("data:" in policy) == (route == ("GET", "/docs"))
 
 
 def test_the_openapi_document_names_each_route_s_scope(house):

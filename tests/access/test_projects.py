@@ -119,8 +119,6 @@ def reads_of(route, world):
     values = values_for(route, world)
     fields = {each.alias: each.field_info.is_required() for each in queries_of(route.dependant)}
     needed = {name: values[name] for name, is_required in fields.items() if is_required}
-    if route.path.endswith("/support/cases"):
-        needed |= {name: values[name] for name in ("dtype", "opset")}
     filters = [{name: values[name]} for name in FILTERS if name in fields.keys() - needed.keys() - {"base"}]
     for extra in ({}, *filters) if world["project"] != OURS and not route.path.endswith(".csv") else [{}]:
         extra |= {"base": values["base"]} if "head" in extra else {}

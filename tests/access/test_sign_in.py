@@ -115,12 +115,7 @@ def test_a_token_s_life_from_the_command_line_to_a_browser(cli, page, browser_er
     page.get_by_role("button", name="Run again").click()
     expect(page).to_have_url(f"{url}/checks/2")
 
-    requested = []
-    page.on("request", lambda request: requested.append(request.url))
-    page.goto(f"{url}/docs")
-    page.locator("summary", has_text="Create check").click()
-    expect(page.locator("details[open]")).to_contain_text("idempotency-key")
-    assert all(address.startswith(url) for address in requested)
+    page.goto(f"{url}/runs")
 
     page.locator("[name=csrf]").evaluate("field => field.value = 'stale'")
     page.get_by_role("button", name="Sign out").click()

@@ -108,7 +108,7 @@ def test_a_wheel_and_a_git_url_install_the_same_and_quickstart_fills_the_dashboa
 
             matrix = web.get("/").raise_for_status().text
             assert all(word in matrix for word in ("Softmax", "reference", previous["backend"]))
-            assets = re.findall(r'(?:href|src)="([^"]+\.(?:css|js)\b[^"]*)"', matrix)
+            assets = re.findall(r'(?:href|src)="([^"]+\.(?:css|js)\b[^"]*)"', matrix + web.get("/docs").text)
             assert assets
             assert all(web.get(asset).raise_for_status().content for asset in assets)
             diff = web.get("/diff", params={"base": previous["id"], "head": cpu["id"]})

@@ -95,6 +95,7 @@ def addresses(house, new_cli, real_url):
 
 
 def serious_findings(page):
+    page.wait_for_selector("[aria-busy=true]", state="detached", timeout=120_000)
     return {
         violation["id"]: [node["html"] for node in violation["nodes"][:3]]
         for violation in Axe().run(page).response["violations"]

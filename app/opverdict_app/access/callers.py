@@ -6,6 +6,7 @@ from urllib.parse import urlencode, urlsplit
 
 from fastapi import HTTPException, Request, params
 from fastapi.routing import RouteContext
+from starlette.datastructures import FormData
 from starlette.routing import Mount
 
 from opverdict_app.access.rates import rates_of
@@ -15,6 +16,7 @@ from opverdict_app.web.parameters import is_api
 
 SESSION_COOKIE = "opverdict_session"
 CSRF_FIELD = "csrf"
+CSRF_HEADER = "X-CSRF-Token"  # in place of the field, for the API, which has no forms
 READING = ("GET", "HEAD")
 
 
@@ -100,8 +102,8 @@ def identify(request: Request, reads_freely: bool) -> Caller:
     with request.app.state.database.glance() as connection:
         if secret is not None:
             return Caller(find_token(connection, secret))
-        # Browsers send cookies unasked, so the API, which has no forms, takes them only for reading.
-        if session and (request.method in READING or not is_api(request)):
+        # Browsers send cookies unasked, so a write also needs what `require_own_form` checks.
+        if session and (request.method in READING or not is_api(request) or CSRF_HEADER in request.headers):
             token = token_of_session(connection, session)
             return Caller(token, session if token else None, reads_freely)
     return Caller(reads_freely=reads_freely)
@@ -145,9 +147,10 @@ async def require_own_form(request: Request) -> None:
     if caller.session is None or request.method in READING:
         return
     require_own_origin(request)
-    sent = str((await request.form()).get(CSRF_FIELD, ""))
+    form = FormData({CSRF_FIELD: request.headers[CSRF_HEADER]}) if is_api(request) else await request.form()
+    sent = str(form.get(CSRF_FIELD, ""))
     if not hmac.compare_digest(sent.encode(errors="replace"), caller.csrf.encode()):
-        form = (await request.form()).multi_items()
-        if all(isinstance(value, str) for _, value in form):
-            request.state.unsent = urlencode(form)
+        fields = form.multi_items()
+        if all(isinstance(value, str) for _, value in fields):
+            request.state.unsent = urlencode(fields)
         raise HTTPException(403, "This form is out of date. Go back, reload the page and try again.")

@@ -102,12 +102,13 @@ def _documents(request: Request, connection: Connection, checks: Sequence[Check]
 def create_check(
     request: Request, service: TheService, body: CheckRequest, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
+    """Queues the tests of a commit. With `packages` or `wheels`, workers install that build for them."""
     return accepted(request, trigger(service, body, idempotency_key))
 
 
 @actions.post("/builds", status_code=201)
 def register_build(service: TheService, body: BuildRequest) -> KnownBuild:
-    """Tests nothing. If a later commit regresses, the regressed cases are tried on this build."""
+    """Give `packages` or `wheels`. Nothing is tested, until a later commit's regressions are tried on it."""
     return KnownBuild(project=body.project, commit=body.commit, build=store_build(service, body))
 
 

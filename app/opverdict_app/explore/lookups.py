@@ -122,18 +122,20 @@ def _known_dtype(text: str) -> str:
     return name
 
 
+Dtype = Annotated[
+    str, Query(description="The type of the node's data, such as `float16`."), AfterValidator(_known_dtype)
+]
+Opset = Annotated[
+    int | None,
+    Query(ge=1, le=MAX_OPSET, description="Stands for the operator version in force at this opset."),
+    BlankIsNone,
+]
+
+
 @dataclass
 class SliceRequest:
-    dtype: Annotated[
-        str,
-        Query(description="The type of the node's data, such as `float16`."),
-        AfterValidator(_known_dtype),
-    ] = ""
-    opset: Annotated[
-        int | None,
-        Query(ge=1, le=MAX_OPSET, description="Stands for the operator version in force at this opset."),
-        BlankIsNone,
-    ] = None
+    dtype: Dtype = ""
+    opset: Opset = None
 
     def __bool__(self) -> bool:
         return bool(self.dtype or self.opset)

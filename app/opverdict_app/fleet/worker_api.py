@@ -32,6 +32,14 @@ from opverdict_app.web.parameters import TheService
 router = APIRouter(prefix="/worker", tags=["worker"], dependencies=[needs("worker")])
 
 
+class PackResponse(StreamingResponse):
+    media_type = "application/x-tar"
+
+
+class WheelResponse(FileResponse):
+    media_type = "application/zip"
+
+
 async def _coordinator(service: TheService) -> DatabaseCoordinator:
     return DatabaseCoordinator(service)
 
@@ -93,18 +101,18 @@ def complete_shard(
     return coordinator.deliver(claim, results, ticket)
 
 
-@router.get("/packs/{digest}", response_class=StreamingResponse)
+@router.get("/packs/{digest}", response_class=PackResponse)
 def download_pack(coordinator: Coordinator, digest: Digest) -> StreamingResponse:
     with _refusing_a_loss():
         pack = coordinator.pack(digest, time.time())
-    return StreamingResponse(pack_to_tar(pack), media_type="application/x-tar")
+    return PackResponse(pack_to_tar(pack))
 
 
-@router.get("/wheels/{digest}", response_class=FileResponse)
+@router.get("/wheels/{digest}", response_class=WheelResponse)
 def download_wheel(coordinator: Coordinator, digest: Digest) -> FileResponse:
     with _refusing_a_loss():
         path = coordinator.wheel(digest, time.time())
-    return FileResponse(path, media_type="application/zip", filename=path.name)
+    return WheelResponse(path, media_type=WheelResponse.media_type, filename=path.name)
 
 
 @contextmanager

@@ -120,11 +120,11 @@ def create_app(service: Service, *, listens_on_loopback: bool = False) -> FastAP
     )
     for router in _API:
         app.include_router(router, prefix="/api/v1", responses=errors.DOCUMENTED)
-    app.include_router(monitoring.health_router, dependencies=[OPEN])
+    app.include_router(monitoring.health_router, tags=["monitoring"], dependencies=[OPEN])
     app.include_router(monitoring.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     errors.install(app)
-    openapi.describe_access(app)
+    openapi.install(app)
     app.add_middleware(AccessControl, exposure=Exposure(service.config.service, listens_on_loopback))
     app.add_middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)
     app.add_middleware(SecurityHeaders)

@@ -34,10 +34,11 @@ from opverdict_app.web import errors
 from opverdict_app.web.parameters import is_api
 
 _LONGEST_FORM = 32 << 10  # bytes; a note and a ticket in any script
+CONTENT_POLICY = (
+    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
+)
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
-    ),
+    "Content-Security-Policy": CONTENT_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     # Nothing outlives a sign-in in a cache. For a badge, GitHub's image proxy looks for `no-cache`.

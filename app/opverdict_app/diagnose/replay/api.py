@@ -13,7 +13,13 @@ from opverdict_app.access.callers import caller_of, require_token
 from opverdict_app.checks.api import require_check
 from opverdict_app.diagnose.replay.documents import CheckBackends, lists_of_cases
 from opverdict_app.fleet.store import reported_definitions
-from opverdict_app.fleet.worker_api import Coordinator, download_pack, download_wheel
+from opverdict_app.fleet.worker_api import (
+    Coordinator,
+    PackResponse,
+    WheelResponse,
+    download_pack,
+    download_wheel,
+)
 from opverdict_app.runs.store import runs_of_checks
 from opverdict_app.web.parameters import Store, TheService
 
@@ -35,7 +41,7 @@ def read_check_backends(request: Request, service: TheService, check_id: int) ->
     return CheckBackends(is_submitted=check.is_submitted, backends=found)
 
 
-@router.get("/packs/{digest}", response_class=StreamingResponse)
+@router.get("/packs/{digest}", response_class=PackResponse)
 def download_check_pack(
     request: Request, database: Store, coordinator: Coordinator, check_id: int, digest: Digest
 ) -> StreamingResponse:
@@ -49,7 +55,7 @@ def download_check_pack(
     return download_pack(coordinator, digest)
 
 
-@router.get("/wheels/{digest}", response_class=FileResponse)
+@router.get("/wheels/{digest}", response_class=WheelResponse)
 def download_check_wheel(
     request: Request, database: Store, coordinator: Coordinator, check_id: int, digest: Digest
 ) -> FileResponse:

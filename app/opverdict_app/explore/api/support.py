@@ -16,10 +16,11 @@ from opverdict_app.explore.api.matrix import (
     last_fields,
     score_fields,
 )
-from opverdict_app.explore.lookups import Sliced, choose_support_runs, require_operator
+from opverdict_app.explore.lookups import Dtype, Opset, Sliced, choose_support_runs, require_operator
 from opverdict_app.explore.operator_cases import WantedCases
 from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import BackendSupport, SupportCell, support_table
+from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import error_sizes, verdicts_at
 from opverdict_app.runs.api import CASE_COLUMNS, CaseResult, ErrorSize, Focused, case_fields
 from opverdict_app.runs.rules.outcome_index import VersionDtype
@@ -169,22 +170,22 @@ def read_cases_of_a_cell(
     database: Store,
     focus: Focused,
     window: Paging,
-    asked: Sliced,
     operator: Text,
+    dtype: Dtype,
+    opset: Opset,
     backend: Text = "",
     ids: ColumnIds = (),
 ) -> SupportCases:
-    if not (operator and asked.dtype and asked.opset):
+    if not (operator and dtype and opset):
         raise HTTPException(422, "Name one cell, with `operator`, `dtype` and `opset`.")
-    specification = asked.resolve().specification
     with database.read() as connection:
         evidence = choose_support_runs(connection, focus, backend, ids)
         operator = require_operator(operator, evidence)
         measured = (p.version for each in evidence.indexed for p in each.index.groups.get(operator, ()) if p)
-        versions = specification.versions(operator, measured)
-        version = next((each.since for each in versions if each.covers(asked.opset)), None)
+        versions = specification().versions(operator, measured)
+        version = next((each.since for each in versions if each.covers(opset)), None)
         runs = [indexed.run for indexed in evidence.indexed]
-        found = verdicts_at(connection, runs, operator, VersionDtype(version, asked.dtype)) if version else {}
+        found = verdicts_at(connection, runs, operator, VersionDtype(version, dtype)) if version else {}
     pairs = [pair for pairs in found.values() for pair in pairs]
     results = [
         SupportCase(
