@@ -28,18 +28,20 @@ def test_the_matrix_offers_a_diff_of_the_newest_releases(page, real_url):
 
 
 def test_the_keyboard_leads_from_a_cell_to_its_cases(page, real_url):
-    page.goto(real_url)
+    page.goto(f"{real_url}/?run=4&run=1")
     page.keyboard.press("Tab")
     expect(page.get_by_text("Skip to content")).to_be_focused()
     page.keyboard.press("/")
     page.keyboard.type("attention")
     expect(page.locator("#operators th").first).to_have_text("Attention")
-    for key in ("ArrowDown", "End", "ArrowLeft", "ArrowLeft", "Enter"):
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
 
-    expect(page).to_have_url(f"{real_url}/operators/Attention?run=4")
+    expect(page).to_have_url(f"{real_url}/operators/Attention?run=4&suite=onnx&kind=direct#cases")
     for name in REGRESSIONS:
         expect(page.locator("#direct tr", has_text=name).locator("td")).to_contain_text("wrong")
+    expect(page.locator("#expanded")).to_have_count(0)
+    page.locator("#matching a").click()
     expect(page.locator("#expanded .case").first).to_contain_text("_expanded")
 
 

@@ -65,3 +65,8 @@ def standings_of(
         for run in runs
     )
     return sorted(standings, key=best_first)
+
+
+def ranked(connection: Connection, runs: Sequence[Run]) -> list[Run]:
+    """In the order of their cards."""
+    return [each.run for each in standings_of(connection, runs, {})]

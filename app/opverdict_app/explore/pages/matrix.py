@@ -1,6 +1,7 @@
 """The front page: operators by backends."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
@@ -44,10 +45,12 @@ def matrix_page(
 ) -> HTMLResponse:
     with service.database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
-        matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)
         latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
         is_front = not ids or published_runs(request)
         standings = standings_of(connection, columns.runs, service.config.backends) if is_front else None
+        if standings and not ids:
+            columns = replace(columns, runs=[each.run for each in standings])
+        matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
     # Counts name their runs, so that a newer run does not change what an old link lists.
@@ -67,12 +70,11 @@ def matrix_page(
         distinctions=distinctions(columns.runs),
         ids=ids,
         standings=standings,
-        is_narrowed=found is not None,
         matrix=matrix,
         rows=rows,
         matching=matching,
+        is_narrowed=found is not None,
         matches=matches,
-        in_rows=in_rows,
         totals=totals,
         everywhere=sum_of([each.total for each in matrix.columns]),
         searched=search,

@@ -1,5 +1,6 @@
 """The cases that a search chooses, and the choice of runs to show as columns."""
 
+from dataclasses import replace
 from typing import Literal
 
 from fastapi import APIRouter, Request
@@ -8,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import distinctions
 from opverdict_app.explore.searching import Part, Searched
+from opverdict_app.explore.standings import ranked
 from opverdict_app.explore.store import backends_with_runs
 from opverdict_app.runs.api import Focused, require_runs
 from opverdict_app.runs.store import choices_of, count_runs, list_runs
@@ -19,7 +21,14 @@ router = APIRouter()
 
 _CASES_PER_PAGE = 50
 _RUNS_PER_PAGE = 50
-_CHOOSER = ("run", "suite", "backend", "project", "branch", "page")  # other parameters are only passed on
+_CHOOSER = (
+    "run",
+    "suite",
+    "backend",
+    "project",
+    "branch",
+    "page",
+)  # other parameters are only passed on
 
 
 @router.get("/search")
@@ -37,6 +46,8 @@ def search_page(
 ) -> HTMLResponse:
     with database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
+        if not ids:
+            columns = replace(columns, runs=ranked(connection, columns.runs))
         found = part.find(connection, columns.runs, search, asked, operator)
         lines = paginate(found.lines, page, _CASES_PER_PAGE)
         shown = found.read(connection, lines.items)

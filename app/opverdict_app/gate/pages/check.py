@@ -32,7 +32,7 @@ from opverdict_app.gate.store.acknowledgements import histories_of, last_entry
 from opverdict_app.gate.store.records import records_behind
 from opverdict_app.runs.results import totals_of
 from opverdict_app.runs.rules.run import Run
-from opverdict_app.runs.rules.scores import Score, cell_of
+from opverdict_app.runs.rules.scores import Cell, cell_of
 from opverdict_app.runs.store import plans_of, probes_of, runs_of_checks
 from opverdict_app.web.parameters import TheService
 from opverdict_app.web.rendering import render
@@ -40,10 +40,10 @@ from opverdict_app.web.rendering import render
 router = APIRouter()
 
 
-def _scores(connection: Connection, runs: Sequence[Run]) -> dict[int, Score]:
+def _totals(connection: Connection, runs: Sequence[Run]) -> dict[int, Cell]:
     planned = {run_id: plan.total for run_id, plan in plans_of(connection, runs).items()}
     totals = totals_of(connection, runs)
-    return {run_id: cell_of(tally, planned.get(run_id, tally)).scored for run_id, tally in totals.items()}
+    return {run_id: cell_of(tally, planned.get(run_id, tally)) for run_id, tally in totals.items()}
 
 
 def _records_for(
@@ -91,7 +91,7 @@ def _page(request: Request, service: Service, check_id: int, refusal: Refused | 
     with service.database.read() as connection:
         check = require_check(connection, check_id)
         runs = runs_of_checks(connection, [check_id])[check_id]
-        scores = _scores(connection, runs)
+        totals = _totals(connection, runs)
         checks_so_far = count_checks(connection, project=check.project, commit=check.commit)
         probes = probes_of(connection, check_id)
         still_open = open_checks(connection) if check.is_open else []
@@ -111,7 +111,7 @@ def _page(request: Request, service: Service, check_id: int, refusal: Refused | 
         current={each.check.id: each.conclusion for each in current_checks(siblings)},
         among=counter_of(check_id, subject.findings),
         runs=runs,
-        scores=scores,
+        totals=totals,
         waits=waits,
         findings=subject.findings,
         reproduce=partial(reproduce, subject),

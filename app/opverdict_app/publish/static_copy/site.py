@@ -29,6 +29,7 @@ from opverdict_app.explore.pages import matrix
 from opverdict_app.explore.pages.operators import operator_page
 from opverdict_app.explore.pages.results import run_page
 from opverdict_app.explore.searching import ResultFilter, ResultOutcome, Search
+from opverdict_app.explore.standings import ranked
 from opverdict_app.publish.static_copy.addresses import Addresses
 from opverdict_app.publish.static_copy.rewriting import rewrite
 from opverdict_app.runs import display
@@ -108,7 +109,7 @@ def _choose_runs(connection: Connection, focus: Focus, suite: str, ids: Sequence
         )
     if len(runs) > MAX_COLUMNS:
         raise OpverdictError(f"a report shows up to {MAX_COLUMNS} runs; name them with --run")
-    return runs
+    return runs if ids else ranked(connection, runs)
 
 
 def _failures(connection: Connection, runs: Sequence[Run]) -> list[tuple[int, str]]:
