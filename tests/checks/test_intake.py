@@ -55,6 +55,7 @@ def test_a_refusal_says_what_would_be_valid(api, tmp_path):
         ({"backends": ["cpu", "cuad"]}, ["no backend 'cuad'", "cuda, ", "reference"]),
         ({"suites": ["onxx"]}, ["no suite 'onxx'", "onnx, onnx-models"]),
         ({"suites": [str(script)]}, ["no suite"]),
+        ({"project": "onnxruntime (demo)"}, ["kept for quickstart"]),
         ({"backends": []}, ["backends"]),
         ({"backend": "cpu"}, ["backend"]),
         ({"commit": "a\0b"}, ["printable"]),

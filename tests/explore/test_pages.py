@@ -70,7 +70,7 @@ def test_pages_make_a_fixed_number_of_queries(client, history, database, backend
         )
 
     expected = {
-        "/": 8,
+        "/": 9,
         "/operators/Add": 3 + 2 * backends,  # for each, outcomes the first time, and the listed messages
         "/runs": 3,
         "/runs/2": 6,

@@ -45,16 +45,19 @@ def announce(service: Service, connection: Connection, check_id: int) -> None:
     check = get_check(connection, check_id)
     assert check is not None
     subject = report_of(check)
-    _queue_alerts(service, connection, subject)
-    _queue_for_github(service, connection, subject)
+    ids = {notice.kind == "broken": insert_alert(connection, notice) for notice in alerts_of(subject)}
+    if not check.is_demo:  # whose alerts are only for the page
+        _queue_alerts(service, connection, subject, ids)
+        _queue_for_github(service, connection, subject)
 
 
 def report_of(check: Check) -> CheckReport:
     return CheckReport(check, Findings.model_validate(check.findings))
 
 
-def _queue_alerts(service: Service, connection: Connection, subject: CheckReport) -> None:
-    ids = {notice.kind == "broken": insert_alert(connection, notice) for notice in alerts_of(subject)}
+def _queue_alerts(
+    service: Service, connection: Connection, subject: CheckReport, ids: dict[bool, int]
+) -> None:
     wanted: dict[str, tuple[Destination, set[str]]] = {}  # an address on two routes is told once
     for destination in destinations_of(service.config.alerts) if ids else ():
         if backends := destination.backends_in(subject.check):

@@ -47,7 +47,7 @@ from opverdict_app.expectations.rules import Expectation
 from opverdict_app.fleet.store import reported_backends
 from opverdict_app.runs import lifecycle
 from opverdict_app.runs.packs import store_pack
-from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.rules.run import DEMO_PROJECT, RunState
 from opverdict_app.runs.store import probes_of, runs_of_checks
 
 _log = logging.getLogger(__name__)
@@ -246,6 +246,8 @@ def _pack_of(service: Service, suite: str, pushed: Mapping[str, str]) -> Pack:
 def identify(request: CheckedCommit, idempotency_key: str | None) -> tuple[str | None, str]:
     """The key within its project, and the request's digest. History varies with the depth of a clone."""
     require_project(request.project)
+    if request.project == DEMO_PROJECT:
+        raise Refused(422, f"the project {DEMO_PROJECT!r} is kept for quickstart; choose another name")
     key = _digest([request.project, idempotency_key]) if idempotency_key else None
     unused = {name for name in ("target", "head", "expectations") if getattr(request, name) is None}
     ignored = {"history", "files", "priority", "in_merge_queue", "committed_at", "is_tip"}

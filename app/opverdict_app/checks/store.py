@@ -24,6 +24,7 @@ from opverdict_app.checks.tables import (
     unannounced_checks,
 )
 from opverdict_app.expectations.rules import Expectation
+from opverdict_app.runs.rules.run import DEMO_PROJECT
 from opverdict_app.runs.tables import packs
 
 _INTAKE_LOCK = int.from_bytes(b"intake")
@@ -147,6 +148,11 @@ def checks_of_push(connection: Connection, check: Check) -> list[Check]:
     else:
         query = query.filter_by(branch=check.branch, commit=check.commit)
     return fetch_checks(connection, query.order_by(checks.c.id))
+
+
+def demo_checks(connection: Connection) -> list[Check]:
+    """The oldest first."""
+    return list_checks(connection, project=DEMO_PROJECT)[::-1]
 
 
 def concluded_before(connection: Connection, check: Check, limit: int = 10) -> list[Check]:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from opverdict.core.errors import OpverdictError
 from opverdict.core.text import plural
 from opverdict_app.cli.conventions import open_store
 from opverdict_app.cli.terminal import one_line, some_of
@@ -47,10 +48,25 @@ def prune(
         )
 
 
-def delete(runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="The runs' ids.")]) -> None:
-    """Delete runs that were made by mistake, for good."""
+def delete(
+    runs: Annotated[list[int] | None, typer.Argument(metavar="RUN...", help="The runs' ids.")] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="The checks that quickstart made, in place of runs.")
+    ] = False,
+) -> None:
+    """Delete runs that were made by mistake, or quickstart's demo, for good."""
     from opverdict_app.base.settings import Settings
+    from opverdict_app.runs.rules.run import DEMO_PROJECT
     from opverdict_app.upkeep.retention import delete_runs
+    from opverdict_app.upkeep.store import delete_project
 
-    delete_runs(open_store(Settings.from_environment()), runs)
-    typer.echo(f"Deleted {plural(len(set(runs)), 'run')}.")
+    if bool(runs) == demo:
+        raise OpverdictError("give either the ids of runs or --demo")
+    database = open_store(Settings.from_environment())
+    if runs:
+        delete_runs(database, runs)
+        typer.echo(f"Deleted {plural(len(set(runs)), 'run')}.")
+        return
+    with database.write() as connection:
+        count = delete_project(connection, DEMO_PROJECT)
+    typer.echo(f"Deleted the demo's {plural(count, 'check')}." if count else "There is no demo to delete.")

@@ -44,15 +44,19 @@ def quickstart(
         int | None,
         typer.Option(min=0, max=65535, metavar="P", help="Default: 8000, or any if that is taken."),
     ] = None,
+    demo: Annotated[
+        bool | None,
+        typer.Option(
+            help="Check the releases of onnxruntime around a real regression. Default: if it is empty."
+        ),
+    ] = None,
 ) -> None:
-    """Serve the dashboard, and fill an empty one with real results."""
+    """Serve the dashboard, and fill an empty one with real results and a real regression."""
     from opverdict.core.errors import OpverdictError
     from opverdict_app.base.settings import Settings
     from opverdict_app.cli.logs import start_logging
-    from opverdict_app.cli.progress import TerminalWatcher
-    from opverdict_app.runs.local import LocalRunner
+    from opverdict_app.cli.quickstart import fill
     from opverdict_app.server.listening import listen, serving
-    from opverdict_app.server.quickstart import run_first_suites
 
     start_logging("warning")
     settings = Settings.from_environment()
@@ -63,9 +67,5 @@ def quickstart(
         if port is not None:
             raise
         listener = listen(host, 0)
-    with serving(settings, database, listener) as url:
-        with TerminalWatcher(database, detail="score") as watcher:
-            pair = run_first_suites(LocalRunner(database, settings.home, watcher))
-        if pair:
-            typer.echo(f"What changed in the latest onnxruntime: {url}/diff?base={pair[0]}&head={pair[1]}")
-        typer.echo(f"The matrix is at {url}/ until you press Ctrl-C.")
+    with serving(settings, database, listener) as service:
+        fill(service, demo)

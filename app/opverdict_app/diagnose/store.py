@@ -36,8 +36,14 @@ def position_of(connection: Connection, run: Run, name: str) -> int | None:
 
 
 def runs_around(connection: Connection, focus: Focus, run: Run) -> list[int]:
-    """It and the nearest whole runs of its history."""
-    query = finished_like(run).where(focus.line_of(run))
+    """It and the nearest whole runs of its history or, for a check's part of a suite, any checks' runs."""
+    query = finished_like(run)
+    if run.check_id and run.selection and not run.probe:
+        query = select(runs.c.id).filter_by(
+            suite=run.suite, backend=run.backend, probe=None, pull_request=None
+        )
+        query = query.where(runs.c.check_id.is_not(None))
+    query = query.where(focus.line_of(run))
     earlier = query.where(runs.c.id < run.id).order_by(runs.c.id.desc()).limit(EARLIER_RUNS).subquery()
     later = query.where(runs.c.id > run.id).order_by(runs.c.id).limit(LATER_RUNS).subquery()
     return [run.id, *connection.scalars(union_all(select(earlier), select(later)))]

@@ -25,6 +25,7 @@ from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.rules.run import (
     ACTIVE,
+    DEMO_PROJECT,
     FRESH_GRAPHS,
     FUZZ_SUITE,
     MODEL_SUITES,
@@ -152,7 +153,7 @@ def choices_of(connection: Connection, focus: Focus) -> Choices:
         *([branches.where(focus.includes_rows(tested_branches))] if focus.branch else []),
         select(branches.order_by(tested.since.desc()).limit(_NEWEST_TESTED).subquery()),
         select(*runs.c[names], runs.c.created_at, runs.c.id, is_run_by_hand, runs.c.is_standard).where(
-            runs.c.id.in_(newest_ids(None))
+            runs.c.id.in_(newest_ids(None, runs.c.project.is_distinct_from(DEMO_PROJECT)))
         ),
     )
     rows = [row for row in connection.execute(query) if not row.suite.startswith((MODEL_SUITES, FUZZ_SUITE))]

@@ -50,8 +50,8 @@ def serving(
     listener: socket.socket,
     processes: int = 1,
     prepare: Callable[[], None] = lambda: None,
-) -> Iterator[str]:
-    """Yields the dashboard's address. After the block it goes on serving, until a signal ends it.
+) -> Iterator[Service]:
+    """After the block it goes on serving, until a signal ends it.
 
     The jobs run here alone, however many web processes there are. Each of those calls `prepare` first.
     """
@@ -71,7 +71,7 @@ def serving(
         typer.echo(f"Dashboard: {public} (served at {url})" if public else f"Dashboard: {url}")
         _invite(service, is_loopback(host))
         with running_jobs(service, jobs):
-            yield url
+            yield service
             while not service.stopping.is_set():
                 time.sleep(1)
     raise OpverdictError("the service stopped, for the reason above")

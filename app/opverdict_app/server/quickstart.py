@@ -9,10 +9,11 @@ from opverdict.backends.environments import Environments, newest_release
 from opverdict.core.errors import BrokenBackend
 from opverdict.runner.pool import Pool
 from opverdict_app.base.config import Config
+from opverdict_app.base.database import Database
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.local import LocalRunner
 from opverdict_app.runs.planning import plan_runs
-from opverdict_app.runs.rules.run import RunState
+from opverdict_app.runs.rules.run import DEMO_PROJECT, RunState
 from opverdict_app.runs.rules.selection import Selection
 from opverdict_app.runs.store import count_runs, default_columns, list_runs
 
@@ -21,9 +22,7 @@ _FIRST_BACKENDS = ("cpu", "reference")
 
 
 def run_first_suites(runner: LocalRunner) -> tuple[int, int] | None:
-    """Run the official suite unless the database has results of its own. Returns the runs to diff."""
-    if not _is_new(runner):
-        return None
+    """Run the official suite on the backends that have not finished it. Returns the runs to diff."""
     workloads = plan_runs(
         runner.home, Config(), [_SUITE], Selection(), runner.watcher.announce, runner.stop.is_set
     )
@@ -38,10 +37,11 @@ def run_first_suites(runner: LocalRunner) -> tuple[int, int] | None:
     return None
 
 
-def _is_new(runner: LocalRunner) -> bool:
+def is_new(database: Database) -> bool:
     """Empty, or holding nothing but a first quickstart that was cut short."""
-    with runner.database.read() as connection:
-        count, runs = count_runs(connection), list_runs(connection)
+    with database.read() as connection:
+        count = count_runs(connection) - count_runs(connection, project=DEMO_PROJECT)
+        runs = [run for run in list_runs(connection) if run.project != DEMO_PROJECT]
     finished = [run for run in runs if run.state is RunState.FINISHED]
     cut_short = (
         count == len(runs)

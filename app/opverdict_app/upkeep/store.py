@@ -9,10 +9,17 @@ from sqlalchemy import ColumnElement, Connection, case, delete, except_, exists,
 
 from opverdict_app.checks.rules.check import OPEN
 from opverdict_app.checks.store import lock_intake
-from opverdict_app.checks.tables import checks, expectation_files, known_builds, pushed_suites, uploads
+from opverdict_app.checks.tables import (
+    checks,
+    commits,
+    expectation_files,
+    known_builds,
+    pushed_suites,
+    uploads,
+)
 from opverdict_app.fleet.tables import workers
 from opverdict_app.gate.tables import regressions
-from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, MODEL_SUITES, RunState
+from opverdict_app.runs.rules.run import ACTIVE, DEMO_PROJECT, FRESH_GRAPHS, MODEL_SUITES, RunState
 from opverdict_app.runs.tables import kept_files, packs, results, runs, texts
 
 _LOCK_SECONDS = 5  # writers queue behind a lock that waits
@@ -50,8 +57,11 @@ def kept_runs(connection: Connection, cutoff: datetime) -> set[int]:
     )
     compared += connection.scalars(tips)
     timed = {run for entries in compared for entry in entries or () for run in entry.get("level_runs", ())}
+    demo = select(runs.c.id).filter_by(project=DEMO_PROJECT)  # a part of it would tell nothing
     return baselines.union(
-        evidence, timed, *(connection.scalars(query) for query in (recent, default_columns, branch_tips))
+        evidence,
+        timed,
+        *(connection.scalars(query) for query in (recent, default_columns, branch_tips, demo)),
     )
 
 
@@ -97,6 +107,13 @@ def delete_check(connection: Connection, check_id: int) -> None:
     if digest:
         is_used = exists().where(checks.c.expectations == digest)
         connection.execute(delete(expectation_files).where(expectation_files.c.digest == digest, ~is_used))
+
+
+def delete_project(connection: Connection, project: str) -> int:
+    """Returns the number of its checks, which take their runs, records and alerts with them."""
+    for table in (commits, known_builds):
+        connection.execute(delete(table).filter_by(project=project))
+    return connection.execute(delete(checks).filter_by(project=project)).rowcount
 
 
 def ended_runs(connection: Connection) -> set[int]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from opverdict_app.runs.rules.run import DEMO_PROJECT
+
 
 class CheckState(enum.StrEnum):
     QUEUED = "queued"
@@ -65,6 +67,10 @@ class Check:
     def tip(self) -> str:
         """What was pushed. One push may have many trial merges."""
         return self.head or self.commit
+
+    @property
+    def is_demo(self) -> bool:
+        return self.project == DEMO_PROJECT
 
     @property
     def is_open(self) -> bool:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
+from opverdict_app.checks.store import demo_checks
 from opverdict_app.explore.lookups import Sliced, choose_columns
 from opverdict_app.explore.rules.matrix import MatrixLine, Show, distinctions, suggest_diff
 from opverdict_app.explore.rules.specification import DTYPES
@@ -51,6 +52,7 @@ def matrix_page(
         if standings and not ids:
             columns = replace(columns, runs=[each.run for each in standings])
         matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)
+        demo = demo_checks(connection)
     shown = {run.id: run for run in columns.runs}
     others = [run for run in latest if run.id not in shown]
     # Counts name their runs, so that a newer run does not change what an old link lists.
@@ -84,6 +86,7 @@ def matrix_page(
         latest_opset=asked.resolve().specification.latest_opset if asked else None,
         suggested=suggest_diff(columns.runs),
         broken=[run for run in (*columns.runs, *filter(_is_news, others)) if run.state is RunState.BROKEN],
+        demo=demo,
         upcoming=[run for run in others if run.is_active],
         # With no runs at all, the page waits for the first.
         live=not columns.suites or any(run.is_active for run in (*columns.runs, *others)),

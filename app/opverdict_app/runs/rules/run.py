@@ -28,6 +28,7 @@ ACTIVE = (RunState.QUEUED, RunState.RUNNING)
 FUZZ_SUITE = "fuzz:causes"  # has one case for each cause that a search found
 MODEL_SUITES = "model:"  # starts the names of suites that are made from users' models
 SIGNATURES = f"{MODEL_SUITES}signatures"  # of all models; a result serves each that has its signature
+DEMO_PROJECT = "onnxruntime (demo)"  # of the checks that `quickstart` makes
 GRAPHS = "graphs"
 FRESH_GRAPHS = f"{GRAPHS}@"  # starts the name of each seed's suite
 
