@@ -64,17 +64,18 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     expect(refused.get_by_role("link", name="#2")).to_have_attribute("href", "/checks/2")
     expect(page.locator("#alerts")).to_contain_text("pending")
     assert "s3cret" not in page.content()
+    delivery = refused.get_attribute("id").removeprefix("delivery-")
     with page.expect_navigation(url="**/alerts"):
         refused.get_by_role("button", name="Retry now").click()
     down.start()
+    bearer = {"Authorization": f"Bearer {token}"}
 
     def states():
-        [alert] = httpx2.get(f"{url}/api/v1/alerts", headers={"Authorization": f"Bearer {token}"}).json()[
-            "alerts"
-        ]
+        httpx2.post(f"{url}/api/v1/deliveries/{delivery}/retry", headers=bearer)  # its pauses have grown
+        [alert] = httpx2.get(f"{url}/api/v1/alerts", headers=bearer).json()["alerts"]
         return [each["state"] for each in alert["deliveries"]]
 
-    wait_until(lambda: states() == ["delivered"] * 2, pause=0.1)
+    wait_until(lambda: states() == ["delivered"] * 2, pause=1)
     page.reload()
     expect(page.locator("#alerts .tag", has_text=": delivered")).to_have_count(2)
     expect(page.locator("#failing")).to_have_count(0)

@@ -1,5 +1,7 @@
 """The list of alerts, as a page and as an Atom feed."""
 
+import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -11,8 +13,10 @@ from opverdict_app.alerts import outbox
 from opverdict_app.alerts.api import address_of, try_again
 from opverdict_app.alerts.destinations import destinations_of
 from opverdict_app.alerts.rules.formats import as_text
+from opverdict_app.alerts.rules.schema import Notice
 from opverdict_app.alerts.store import count_alerts, list_alerts
 from opverdict_app.base.markdown import plain
+from opverdict_app.runs.counts import Count
 from opverdict_app.web.paging import PageNumber, Pager
 from opverdict_app.web.parameters import Store, Text, TheService
 from opverdict_app.web.rendering import link, render
@@ -20,6 +24,13 @@ from opverdict_app.web.rendering import link, render
 router = APIRouter()
 
 _PER_PAGE, _IN_FEED = 20, 50
+
+
+def _counts_in(notice: Notice) -> Iterator[tuple[Count, str]]:
+    """Its gist has a number and some words for each section."""
+    parts = re.findall(r"(\d[\d,]*) ([^,]+)", notice.gist)
+    for (number, words), section in zip(parts, notice.sections, strict=False):
+        yield Count(int(number.replace(",", "")), f"{notice.url}/cases?{section.name}=new"), words
 
 
 @router.get("/alerts")
@@ -42,6 +53,7 @@ def alerts_page(
         has_destinations=bool(destinations_of(service.config.alerts)),
         feed=link("/alerts.atom", project=project, branch=branch),
         plain=plain,
+        counts_in=_counts_in,
         live=counts["pending"] > 0,
     )
 

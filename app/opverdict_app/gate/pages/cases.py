@@ -70,11 +70,17 @@ def _numbers(text: str) -> set[int]:
 
 @router.get("/checks/{check_id}/cases")
 def findings_page(request: Request, database: Store, check_id: int, page: PageNumber = 1) -> HTMLResponse:
-    """Each list of the findings is a parameter, with positions in it. Without any, all are shown."""
+    """Each list of the findings is a parameter, with positions in it or `new`. Without any, all are shown."""
     with database.read() as connection:
         check = require_check(connection, check_id)
     findings = Findings.model_validate(check.findings)
-    asked = {kind: _numbers(text) for kind, text in request.query_params.items() if kind in _KINDS}
+    asked = {
+        kind: {at for at, each in enumerate(getattr(findings, kind)) if each.is_new}
+        if text == "new"
+        else _numbers(text)
+        for kind, text in request.query_params.items()
+        if kind in _KINDS
+    }
     rows = [
         (each, word, check_id)
         for kind, word in _KINDS.items()
