@@ -10,7 +10,8 @@
   const stops = (part) => [...(part?.querySelectorAll(STOP) ?? [])].filter((each) => each.checkVisibility());
   const within = (list, index) => list[Math.max(0, Math.min(list.length - 1, index))];
   const results = () =>
-    byId("results") ?? byId("cases") ?? byId("matrix") ?? document.querySelector("main > :is(.frame, section)");
+    ["results", "cases", "matrix", "failures"].map(byId).find(Boolean) ??
+    [...document.querySelectorAll("main > :is(section, .card)")].find((part) => stops(part).length);
   const firstResult = (part = results()) =>
     part?.querySelector(".point[tabindex='0'], .operators a, tbody a.case") ??
     stops(part?.querySelector("tbody"))[0] ??
