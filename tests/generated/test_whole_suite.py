@@ -112,7 +112,7 @@ def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
     assert {each["origin"] for each in found} == {"spec"}
 
 
-def test_a_sparse_output_and_a_crash_on_releasing_the_session_have_true_reproducers(cli):
+def test_a_sparse_output_and_a_damaged_heap_have_true_reproducers(cli):
     cli("run", "generated", "-e", "cpu@1.26.0", "-k", "^(Constant/21/uint8/sparse|TensorScatter/24/string/)")
 
     assert_every_cause_repeats(cli, 1, "generated")

@@ -45,24 +45,26 @@ _DIFFERENCE = re.compile(r"(?m)^(data set \d+: )?(output '.*?': |got \d+ output|
 
 
 def assert_every_cause_repeats(cli, run_id, *suite):
-    """`suite` is what `opverdict run` needs, beside the backend, to run one of the cases again."""
-    faults, unsteady = [], []
+    """`suite` is what `opverdict run` needs to run a case again. Returns what each script printed."""
+    faults, unsteady, printed = [], [], {}
     with _downloads(cli.home, run_id) as (run, examples, download), _scripts(cli, run.backend) as run_script:
         assert examples, "the run has no failure"
         for name, result in examples.items():
             ended = run_script(download(name, Path(tempfile.mkdtemp(dir=cli.folder))) / "reproduce.py")
+            printed[name] = ended.stderr
             if (ended.returncode == 0) != ("The outputs are right" in ended.stdout):
                 faults.append(f"{name}: its words and its status disagree")
-            elif how := departure(result, ended):
+            elif how := departure(result, ended, "precision" in run.environment):
                 is_steady = not result.flaky and _is_steady(cli, (*suite, "-e", run.backend), name, result)
                 told = f"{name}: {how}\n{result.outcome}: {result.message}\n{ended.stderr[-1000:]}"
                 (faults if is_steady else unsteady).append(told)
     counts = f"{len(examples)} causes, {len(unsteady)} unsteady, {len(faults)} not repeated"
     print(f"{run.suite} on {run.backend}: {counts}", *unsteady, sep="\n\n")
     assert not faults, "\n\n".join(faults)
+    return printed
 
 
-def departure(result, ended):
+def departure(result, ended, has_precision):
     """None if the script failed as the case did: by the same signal, words or wrong values."""
     message, printed, status = _gist(result.message), ended.stderr, ended.returncode
     if result.outcome == "crash":
@@ -83,6 +85,8 @@ def departure(result, ended):
         return "it finds no wrong answer"
     if "no reading of the spec" in message:  # the case compares with the nearest reading
         return None
+    if has_precision:  # the case counts the values that are only rounded too
+        message = re.sub(r"[\d,]+ of [\d,]+ values differ.*", "", message)
     parts = re.split(r"(?<=: )(?=item \d|key )", message.partition(" (off by ")[0])
     return None if all(part in printed for part in parts) else "it finds another wrong answer"
 

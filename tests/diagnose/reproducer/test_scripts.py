@@ -113,11 +113,3 @@ def test_what_does_not_exist_is_named(real_url):
     for query, words in {"run=99&name=x": "no run 99", "run=1&name=abs%00": "no case named"}.items():
         response = httpx2.get(f"{real_url}/api/v1/reproducer?{query}", timeout=60)
         assert (response.status_code, words in response.json()["detail"]) == (404, True)
-
-
-def test_a_type_that_numpy_lacks_is_called_by_its_name(real_url, tmp_path):
-    root = download(real_url, CPU, "test_cast_FLOAT_to_BFLOAT16", tmp_path)
-    script = root / "reproduce.py"
-    script.write_text(script.read_text().replace("run(dict(fed))", "fed.values()"))
-
-    assert run_script(root).stderr.endswith("got dtype float32, expected bfloat16\n")

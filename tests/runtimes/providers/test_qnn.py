@@ -60,7 +60,7 @@ def test_the_simulator_is_judged_as_a_float16_npu_and_its_faults_repeat(cli, pyt
     assert list(cli.cwd.iterdir()) == []
 
     assert "onnxruntime-qnn==2.7.0" in cli("reproduce", 1, PARTLY_ROUNDING, "--markdown").stdout
-    assert_every_cause_repeats(cli, 1, "onnx")  # and so does not count what is only rounded
+    assert "output 'Y'" not in assert_every_cause_repeats(cli, 1, "onnx")[PARTLY_ROUNDING]  # only rounded
 
 
 @pytest.mark.slow
