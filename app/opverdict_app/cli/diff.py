@@ -63,8 +63,9 @@ def diff(
     confirmed = confirmed_against(base.run, slowdowns)
     changes = [*_change_lines(found), *_slowdown_lines(slowdowns), *_speed_lines(speeds, confirmed)]
     conclusion, coverage = found.conclusion(is_slower=bool(confirmed)), found.coverage(base.run, head.run)
-    lines = [bold(title), *differences, *changes, _verdict(found, conclusion, len(confirmed))]
-    lines += filter(None, [one_line(coverage) if found.gaps else "", *partial, found.caveat])
+    changes += ["\n" + one_line(coverage)] if found.gaps else []
+    lines = [bold(title), *differences, *changes, _verdict(found, conclusion, len(confirmed)), *partial]
+    lines += filter(None, [found.caveat])
     show(lines, to_stderr=json_file == STDOUT)
     document = {
         "conclusion": conclusion,
