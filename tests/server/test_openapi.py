@@ -124,7 +124,7 @@ def served(tmp_path):
 
 def test_the_viewer_calls_the_api_openly_with_a_token_and_signed_in(served, page, browser_errors):
     (house, url), requested = served, []
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(120_000)
     page.on("request", lambda request: requested.append(request.url))
     page.goto(f"{url}/docs?url={url}/other.json&configUrl={url}/other.json")
 

@@ -66,7 +66,7 @@ def _complete(operation: dict[str, Any], route: RouteContext, method: str) -> No
     statuses |= {int(status) for status in answers if int(status) >= 400}
     if "parameters" not in operation:
         statuses -= {404} if body else {404, 422}
-    errors = {status: ERRORS[status] for status in statuses - {409}} | OWN_ERRORS.get(name, {})
+    errors = {status: ERRORS[status] for status in statuses} | OWN_ERRORS.get(name, {})
     operation["responses"] = {status: answer for status, answer in answers.items() if int(status) < 400}
     for status, description in sorted(errors.items()):
         # An error is JSON, whatever the route's own answer is.

@@ -51,7 +51,11 @@ OWN_ERRORS = {
         (409, "The `Idempotency-Key` was used for a different request.", "create_check submit_runs"),
         (409, "The check was submitted, or the `Idempotency-Key` was used before.", "rerun_check"),
         (409, "The check has finished, or was superseded.", "cancel_check"),
-        (409, "It is no longer open.", "acknowledge withdraw_acknowledgement accept withdraw_acceptance"),
+        (
+            409,
+            "It is no longer open, or its `history` has an entry after `seen`.",
+            "acknowledge withdraw_acknowledgement accept withdraw_acceptance",
+        ),
         (409, "The name is that of a built-in or configured suite.", "push_suite"),
         (409, "A run has not finished.", "read_diff download_diff read_timings"),
         (409, "The delivery is not failing.", "retry_delivery"),

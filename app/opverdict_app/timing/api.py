@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from opverdict_app.runs.api import RunFields
 from opverdict_app.timing.lookups import Speeds, require_history
 from opverdict_app.timing.rules.slowdown import hardware_of
-from opverdict_app.web.errors import Problem
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import Store, Text
 
@@ -76,7 +75,7 @@ class RelativeSpeeds(Paged):
     hint: str | None = Field(description="Why `q` finds nothing, if it does.")
 
 
-@router.get("/timings", responses={409: {"model": Problem}})
+@router.get("/timings")
 def read_timings(database: Store, run: int, case: Text) -> TimeHistory:
     with database.read() as connection:
         chosen, history = require_history(connection, run, case)

@@ -15,7 +15,6 @@ from opverdict_app.runs.rules.errors import ERROR_FIELDS
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.timing.rules.comparison import Lean
 from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
-from opverdict_app.web.errors import Problem
 from opverdict_app.web.paging import Paged, Paging
 from opverdict_app.web.parameters import Store
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
@@ -105,7 +104,7 @@ def _finished(connection: Connection, base: int, head: int) -> list[Run]:
     return runs
 
 
-@router.get("/diff.csv", response_class=CsvResponse, responses={409: {"model": Problem}})
+@router.get("/diff.csv", response_class=CsvResponse)
 def download_diff(
     database: Store, base: int, head: int, search: Searched, kind: Listed = None
 ) -> CsvResponse:
@@ -132,7 +131,7 @@ def download_diff(
     return csv_download(f"diff-{base}-{head}.csv", (*header, *errors), rows)
 
 
-@router.get("/diff", responses={409: {"model": Problem}})
+@router.get("/diff")
 def read_diff(database: Store, base: int, head: int, search: Searched, window: Paging) -> RunDiff:
     with database.read() as connection:
         before, after = runs = _finished(connection, base, head)
