@@ -24,7 +24,7 @@ from opverdict_app.web.rendering import render
 router = APIRouter()
 
 _CAUSES_PER_PAGE = 10
-_MOST_GROUPED = 5000  # as on the page of regressions, so that a cause has the same cases on both
+_MOST_GROUPED = 5000  # the newest regressions; grouping reads each one's finding
 
 
 @router.get("/backend")
