@@ -133,7 +133,9 @@ def test_no_template_has_inline_code_or_unescaped_text():
 
     assert "web/base.html" in sources
     for name, source in sources.items():
-        assert not re.search(r"<style|<script(?! src)|\s(style|on(?!ly=)[a-z]+)=|\|\s*safe\b", source), name
+        assert not re.search(
+            r"<style|<script(?![^>]* src=)|\s(style|on(?!ly=)[a-z]+)=|\|\s*safe\b", source
+        ), name
 
 
 def test_the_web_application_imports_no_runtime():

@@ -15,6 +15,7 @@ from opverdict_app.explore.rules.diff import KINDS, Shared
 _VOID = {"br", "col", "hr", "img", "input", "link", "meta", "source", "wbr"}
 _INLINE = {"a", "b", "i", "span", "strong", "small", "em"}
 _QUOTED = {"pre", "code", "select", "svg", "time"}  # not the page's own words
+_QUOTED_CLASSES = {"message", "case", "pager", "note", "as-sent"}  # the last: an alert's stored footnotes
 _LISTS = {"section", "details", "article", "tbody", "table", "main"}
 _NOUNS = "|".join(
     [
@@ -91,12 +92,7 @@ class Page:
             pieces.append((element, element.text or ""))
             for child in element:
                 is_marked = {"data-cases", "data-listed"} & set(child.attrib)
-                # Alerts are shown as they were sent.
-                is_quoted = (
-                    child.get("id") == "alerts"
-                    or child.tag in _QUOTED
-                    or {"message", "case", "pager", "note"} & set(classes(child))
-                )
+                is_quoted = child.tag in _QUOTED or _QUOTED_CLASSES & set(classes(child))
                 if is_marked or is_quoted or child.tag not in _INLINE:
                     pieces.append((child, " | "))
                     blocks.extend([] if is_marked or is_quoted else [child])
