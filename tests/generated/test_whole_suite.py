@@ -9,6 +9,7 @@ import pytest
 from opverdict.core.compare import compare_values
 from opverdict.core.values import from_numpy
 from opverdict.suites.catalog import recipe_for
+from support.faults import only
 from support.reproducing import assert_every_cause_repeats
 from support.whole_suites import (
     PLAIN_ERRORS,
@@ -113,9 +114,10 @@ def test_it_finds_known_bugs(cli, backend, pattern, outcome, sound_backend):
 
 
 def test_a_sparse_output_and_a_damaged_heap_have_true_reproducers(cli):
-    cli("run", "generated", "-e", "cpu@1.26.0", "-k", "^(Constant/21/uint8/sparse|TensorScatter/24/string/)")
+    cases = "Constant/21/uint8/sparse,coordinates", "TensorScatter/24/string/length=2,indices"
+    cli("run", "generated", "-e", "cpu@1.26.0", "-j", 1, *only(*cases))
 
-    assert_every_cause_repeats(cli, 1, "generated")
+    assert assert_every_cause_repeats(cli, 1, "generated").keys() == set(cases)
 
 
 def test_a_sample_that_rounding_moves_to_the_pixel_before_is_acceptable(cli):

@@ -12,6 +12,7 @@ import pytest
 
 from opverdict.backends.definition import Backend
 from opverdict.core.case import Case, CaseInfo, DataSet, Readings, Tolerance
+from opverdict.core.result import Outcome, Result
 from opverdict.core.values import from_numpy
 from opverdict.reproducers.own_adapter import own_adapter
 from opverdict.reproducers.script import script_for
@@ -41,13 +42,13 @@ class ADAPTER(Adapter):
 """
 
 
-def ending(folder, backend, *data_sets):
+def ending(folder, backend, *data_sets, result=None):
     model = onnx.parser.parse_model(MODEL).SerializeToString()
     case = Case(model, ("y",), data_sets or (DataSet({"x": ONE}, {"y": ONE}),), Tolerance(rtol=0, atol=1))
     (folder / "case").mkdir()
     (folder / "case/model.onnx").write_bytes(model)
     files = _describe(folder, CaseInfo("c", ("Abs",), 17, ()), case, None, None)
-    (folder / "reproduce.py").write_text(script_for(backend, {}, files, own_adapter(backend)))
+    (folder / "reproduce.py").write_text(script_for(backend, {}, files, own_adapter(backend), result))
     environment = {**os.environ, "PYTHONPATH": str(folder)}
     return subprocess.run(
         [sys.executable, folder / "reproduce.py"], env=environment, capture_output=True, text=True
@@ -97,6 +98,14 @@ def test_a_wrong_answer_does_not_hide_a_later_crash(tmp_path):
     ended = ending(tmp_path, own(tmp_path, running="inputs['x'].any() or os.abort()"), *data_sets)
 
     assert (ended.returncode, ended.stderr[:23]) == (-signal.SIGABRT, "data set 0: output 'y':")
+
+
+def test_a_wrong_case_that_passes_is_tried_again_with_new_memory_filled(tmp_path):
+    backend = own(tmp_path, running="if os.getenv('MALLOC_PERTURB_'): return [inputs['x'] + 5]")
+
+    ended = ending(tmp_path, backend, result=Result(Outcome.WRONG))
+
+    assert (ended.returncode, ended.stdout, "only on a second try" in ended.stderr) == (1, "", True)
 
 
 def test_nothing_to_compare_is_no_success(tmp_path):

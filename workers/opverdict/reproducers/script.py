@@ -13,6 +13,7 @@ from opverdict.backends.catalog import RUNTIMES, runtime_of, runtime_package
 from opverdict.backends.cuda import is_usual_tensorrt
 from opverdict.backends.definition import NVIDIA_LIBRARIES, Backend, Pin
 from opverdict.core import dtypes
+from opverdict.core.result import Outcome, Result
 from opverdict.reproducers.files import CaseFiles
 from opverdict.reproducers.own_adapter import OwnAdapter
 from opverdict.runner.attempt import MOST_CALLS
@@ -41,7 +42,7 @@ def script_for(
     environment: Mapping[str, str],
     files: CaseFiles,
     adapter: OwnAdapter | None = None,
-    is_flaky: bool = False,
+    result: Result | None = None,
 ) -> str | None:
     """None where the runtime has no template, and for the export direction."""
     folder = _RUNTIME_FOLDERS / backend.adapter.replace("-", "_")
@@ -51,7 +52,7 @@ def script_for(
     if threads := backend.threads_for(files.threads):
         backend = backend.overridden({"threads": threads})
     may_race = (threads or 1) > 1
-    rounds = 100 if may_race and files.threads else MOST_CALLS if may_race or is_flaky else 1
+    rounds = 100 if may_race and files.threads else MOST_CALLS if may_race or (result and result.flaky) else 1
     own = {"adapter": adapter}
     if is_built_in and (folder / "reproducer.py").exists():
         module = importlib.import_module(f"opverdict.runtimes.{folder.name}.reproducer")
@@ -68,6 +69,7 @@ def script_for(
         timeout=backend.timeout * backend.repeats,
         compile_timeout=backend.compile_timeout,
         threads=threads,
+        was_wrong=result and result.outcome is Outcome.WRONG,
         rounds=max(rounds, backend.repeats),
         variables=variables,
         **own,

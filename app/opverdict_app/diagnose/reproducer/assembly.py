@@ -69,7 +69,7 @@ def reproducer_of(
         run, archive = subject.run, f"{folder.name}.zip"
         gives_source = gives_source and subject.backend.direction == "import"
         adapter = own_adapter(subject.backend, gives_text) if gives_source else None
-        script = script_for(subject.backend, run.environment, files, adapter, subject.result.flaky)
+        script = script_for(subject.backend, run.environment, files, adapter, subject.result)
         own = ["onnx"] if files.sizes and script and "\nimport onnx\n" in script else []  # to give the sizes
         own += ["onnx"] if adapter and adapter.may_need_onnx else []
         pinned = pins(subject.backend, run.environment, [*own, *run.build.get("packages", ())])
