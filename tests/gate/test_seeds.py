@@ -134,4 +134,6 @@ def test_a_graph_is_found_by_its_operators_and_counts_for_none(project, check):
     )
     assert "Graphs count for no operator" in page(project, f"/?run={run}")
     assert "1 graph case" in page(project, f"/operators/Neg?run={run}")
-    assert re.search("2 of 3 cases pass.*<option>Sin</option>", page(project, f"/runs/{run}"), re.DOTALL)
+    of_run = page(project, f"/runs/{run}")
+    assert "2 of 3 cases pass" in re.sub("<[^>]*>", "", of_run)
+    assert "<option>Sin</option>" in of_run
