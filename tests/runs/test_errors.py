@@ -24,7 +24,7 @@ shares = st.just(0.0) | st.floats(1e-12, MOST_SHARE)
         (measured("pass", 1), "off by 0.001 (100% of what is allowed)"),
         (measured("inexact", 1.001), "off by 0.001 (just over what is allowed)"),
         (measured("wrong", 2365), "off by 2.4 (2,365× what is allowed)"),
-        (Result(Outcome.WRONG, max_error=1, error_share=MOST_SHARE), "off by 1 (none is allowed)"),
+        (Result(Outcome.WRONG, max_error=1, error_share=MOST_SHARE), "off by 1 (far more than is allowed)"),
         (Result(Outcome.WRONG, "got nan", max_error=2.4e-7), ""),
         (measured("acceptable", 900), ""),
     ],

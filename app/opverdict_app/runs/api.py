@@ -78,8 +78,9 @@ ErrorShare = Annotated[
     float | None,
     Field(
         description="The largest error as a share of what the tolerance allows: above 1 is outside it, and "
-        "1e12 stands for an error where none is allowed. Null if the answer has no distance from the "
-        "expected one, as with a wrong shape or a misplaced NaN, and in results of the first verdict rules."
+        "1e12 stands for that or more, and for any error where none is allowed. Null if the answer has no "
+        "distance from the expected one, as with a wrong shape or a misplaced NaN, and in results of the "
+        "first verdict rules."
     ),
 ]
 ErrorSteps = Annotated[

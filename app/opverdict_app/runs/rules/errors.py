@@ -32,8 +32,8 @@ def figure(number: float) -> str:
 
 
 def share_in_words(share: float) -> str:
-    if share >= MOST_SHARE:
-        return "none is allowed"
+    if share >= MOST_SHARE:  # either nothing is allowed, or the share was cut off here
+        return "far more than is allowed"
     if 1 < share < 1.05:
         return "just over what is allowed"
     if share > 1:
