@@ -11,6 +11,7 @@ from sqlalchemy import event
 from opverdict.core.result import Outcome, Result
 from opverdict_app.base.schema import open_database
 from opverdict_app.base.settings import sqlite_url
+from opverdict_app.explore import standings
 from opverdict_app.publish.static_copy.site import publish
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.environments import device_in, runtime_in
@@ -127,6 +128,22 @@ def test_a_change_is_since_the_last_run_of_the_same_suite_project_and_branch(cli
     change()
     assert statements
     assert [each for each in statements if "FROM results" in each] == []
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_page_leaves_large_diffs_to_later_visits_and_the_api_leaves_none(client, history, monkeypatch):
+    monkeypatch.setattr(standings, "_MOST_CHANGES", 2)
+    for backend in "abcd":
+        history.finished(backend)
+        history.finished(backend, abs="wrong", add="wrong")
+
+    def changes():
+        return [said.partition("just now ")[2] for said in cards_in(client.get("/").text).values()]
+
+    client.get("/search").raise_for_status()  # which needs only their order
+    assert changes() == ["Since run 1: 2 regressed", *(f"Compare with run {n}" for n in (3, 5, 7))]
+    assert changes()[1:3] == ["Since run 3: 2 regressed", "Compare with run 5"]
+    assert all(each["change"] for each in client.get("/api/v1/standings").json()["backends"])
 
 
 def test_twelve_cards_keep_the_matrix_in_reach_and_still_while_it_is_filtered(serve, new_page, tmp_path):

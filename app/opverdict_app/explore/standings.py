@@ -1,7 +1,7 @@
 """Gathers what the cards of backends show. A finished run's results are read once, and not for each page."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine
@@ -18,6 +18,7 @@ from opverdict_app.runs.rules.scores import cell_of
 from opverdict_app.runs.store import get_run, predecessors
 
 _MOST_KNOWN = 10_000  # runs, per database
+_MOST_CHANGES = 10_000  # cases; a diff's cost grows with those that differ, as all do when a suite is edited
 
 
 @dataclass
@@ -39,34 +40,41 @@ def description_of(name: str, configured: Mapping[str, Backend]) -> str:
 
 
 def standings_of(
-    connection: Connection, runs: Sequence[Run], configured: Mapping[str, Backend]
+    connection: Connection, runs: Sequence[Run], configured: Mapping[str, Backend], *, is_brief: bool = False
 ) -> list[Standing]:
-    """The best first."""
+    """The best first. A brief call leaves the diffs beyond `_MOST_CHANGES` to later calls."""
     known = _cache.get(connection.engine)
     if known is None or len(known.causes) > _MOST_KNOWN:
         known = _cache[connection.engine] = _Known()
     finished = [run for run in runs if run.state is RunState.FINISHED]
-    totals = {at: cell_of(tally, tally) for at, tally in totals_of(connection, finished).items()}
     for at, failures in failures_of(connection, [r for r in finished if r.id not in known.causes]).items():
         known.causes[at] = len(group_by_cause(failures))
-    before = predecessors(connection, [run for run in finished if run.is_whole])
+    before, read = predecessors(connection, [run for run in finished if run.is_whole]), 0
     for head in finished:
         pair = before.get(head.id, 0), head.id
+        if is_brief and read >= _MOST_CHANGES:
+            break
         if pair[0] and pair not in known.changes and (base := get_run(connection, pair[0])):
-            known.changes[pair] = Change.of(base, diff_of(connection, base, head))
-    standings = (
-        Standing(
-            run,
-            description_of(run.backend, configured),
-            totals.get(run.id),
-            known.causes[run.id] if run.id in totals else None,
-            known.changes.get((before.get(run.id, 0), run.id)),
+            known.changes[pair] = change = Change.of(base, diff_of(connection, base, head))
+            read += sum(change.kinds.values())
+    return [
+        replace(
+            each,
+            description=description_of(each.run.backend, configured),
+            causes=known.causes[each.run.id] if each.total else None,
+            since=before.get(each.run.id),
+            change=known.changes.get((before.get(each.run.id, 0), each.run.id)),
         )
-        for run in runs
-    )
-    return sorted(standings, key=best_first)
+        for each in _scored(connection, runs)
+    ]
 
 
 def ranked(connection: Connection, runs: Sequence[Run]) -> list[Run]:
-    """In the order of their cards."""
-    return [each.run for each in standings_of(connection, runs, {})]
+    """In the order of their cards. It reads no results."""
+    return [each.run for each in _scored(connection, runs)]
+
+
+def _scored(connection: Connection, runs: Sequence[Run]) -> list[Standing]:
+    finished = [run for run in runs if run.state is RunState.FINISHED]
+    totals = {at: cell_of(tally, tally) for at, tally in totals_of(connection, finished).items()}
+    return sorted((Standing(run, totals.get(run.id)) for run in runs), key=best_first)

@@ -47,8 +47,9 @@ def matrix_page(
     with service.database.read() as connection:
         columns = choose_columns(connection, focus, suite, ids)
         latest = latest_runs(connection, focus, columns.suite) if columns.suite and not ids else []
-        is_front = not ids or published_runs(request)
-        standings = standings_of(connection, columns.runs, service.config.backends) if is_front else None
+        standings, is_copy = None, bool(published_runs(request))
+        if is_copy or not ids:
+            standings = standings_of(connection, columns.runs, service.config.backends, is_brief=not is_copy)
         if standings and not ids:
             columns = replace(columns, runs=[each.run for each in standings])
         matrix, rows, matching, found = search_matrix(connection, columns.runs, search, asked, show)

@@ -27,10 +27,11 @@ class Standing:
     """Until a run has finished, nothing is said of it but its state."""
 
     run: Run
-    description: str  # of its backend
     total: Cell | None
-    causes: int | None  # of its failures
-    change: Change | None
+    description: str = ""  # of its backend
+    causes: int | None = None  # of its failures
+    since: int | None = None  # the run before it
+    change: Change | None = None  # since that, once it has been worked out
 
     @property
     def is_ranked(self) -> bool:
