@@ -4,13 +4,16 @@ import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from fastapi.staticfiles import StaticFiles
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from gate.pages.story import Story
 from opverdict.core.result import Outcome, Result
 from opverdict_app.explore.rules.search_index import PARTS
+from opverdict_app.publish.static_copy.site import publish
 from opverdict_app.runs import counts
+from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.rules.run import RunState
 from support.counting import Page, Reader, words
 from support.house import open_house
@@ -179,6 +182,24 @@ def test_a_cell_and_a_run_s_count_open_those_very_cases(client):
     assert set(reader.cases(link_in(matrix, "op-Resize", "1/4"))) == direct
     assert set(reader.cases(link_in(run, "overview", "3 wrong"))) == {"add_mul", "resize_cubic", "resize_tie"}
     assert reader.cases(link_in(matrix, "op-Resize", "1 timeout")) == ["resize_linear"]
+
+
+def test_the_static_copy_s_cells_open_their_cases(client, tmp_path):
+    publish(client.app.state.service, Focus(), tmp_path, "", [1, 2], 0)
+    reader = Reader(TestClient(StaticFiles(directory=tmp_path)))
+    matrix = reader.open("/index.html")
+
+    cells = matrix.ids["operators"].findall(".//a[@data-cases]")
+    assert [len(reader.cases(matrix.target(each))) for each in cells] == [
+        int(each.get("data-cases")) for each in cells
+    ]
+    wrong = link_in(matrix, "op-Resize", "2 wrong")
+    assert set(reader.cases(wrong)) == {"resize_cubic", "resize_tie"}
+    assert len(reader.cases(link_in(reader.open(wrong), "cases", "Show all 6 cases"))) == 6
+
+
+def test_an_operator_s_download_ignores_a_column_that_its_page_has_lost(client):
+    assert faults_on(client, "/operators/Abs?run=2&only=1:crash") == ""
 
 
 def test_another_suite_and_other_columns_keep_the_filters(client):

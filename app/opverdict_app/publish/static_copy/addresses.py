@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from opverdict_app.web.rendering import link, operator_path
 
-_MOST_PAGES = {"operator": 5, "run": 5}  # of one list, at 100 cases each
-_MOST_OPERATORS = 1000
+_MOST_PAGES = 5  # of one list, at 100 cases each
+_MOST_OF_KIND = {"operator": 1000, "cell": 3000}
 _LONGEST_NAME = 100
 
 
@@ -18,6 +18,10 @@ class StaticPage(NamedTuple):
     address: str  # on the service
     file: str
     subject: str = ""  # the operator, run or case that it is about
+
+    @property
+    def kind(self) -> str:
+        return self.file.partition("-")[0]
 
 
 class Addresses:
@@ -38,15 +42,18 @@ class Addresses:
         query = {name: values[-1] for name, values in parse_qs(parts.query).items()}
         query = {name: query[name] for name in query.keys() - {"project", "branch"}}  # a copy has one focus
         wanted = self._wanted(parts.path or urlsplit(origin.address).path, query, origin)
-        if wanted is None:
+        if wanted is None or (wanted.address not in self.files and self._is_full(wanted.kind)):
             return None
         self._add(wanted)
         return f"{wanted.file}#{parts.fragment}" if parts.fragment else wanted.file
 
+    def _is_full(self, kind: str) -> bool:
+        return kind in _MOST_OF_KIND and self.kinds[kind] >= _MOST_OF_KIND[kind]
+
     def _add(self, wanted: StaticPage) -> None:
         if wanted.address not in self.files:
             self.files[wanted.address] = wanted.file
-            self.kinds[wanted.file.partition("-")[0]] += 1
+            self.kinds[wanted.kind] += 1
             self.queue.append(wanted)
 
     def _wanted(self, path: str, query: dict[str, str], origin: StaticPage) -> StaticPage | None:
@@ -66,19 +73,26 @@ class Addresses:
         return None
 
     def _operator(self, name: str, query: dict[str, str], origin: StaticPage) -> StaticPage | None:
-        """One page serves all links from elsewhere. On it, a filter would seem to do nothing."""
+        """One page serves all links but the matrix's numbers. On it, a filter would seem to do nothing."""
         page = int(query.get("page", 1))
-        if origin.subject == name and (query.keys() - {"run"} != {"page"} or page > _MOST_PAGES["operator"]):
+        if page > _MOST_PAGES:
+            return None
+        if {"run", "suite", "kind"} <= query.keys() <= {"run", "suite", "kind", "outcome", "page"}:
+            cell = {key: query.get(key, "") for key in ("run", "suite", "kind", "outcome")}
+            words = "_".join(filter(None, (cell["run"], cell["kind"], cell["outcome"])))
+            address = link(operator_path(name), **cell, page=page > 1 and page)
+            return StaticPage(address, _file(f"cell-{words}", name, page), name)
+        if origin.subject == name and query.keys() - {"run"} != (
+            {"page"} if origin.kind != "cell" else set()
+        ):
             return None
         address = link(operator_path(name), run=self._runs, page=page > 1 and page)
-        if address not in self.files and self.kinds["operator"] >= _MOST_OPERATORS:
-            return None
         return StaticPage(address, _file("operator", name, page), name)
 
     def _run(self, run: int, query: dict[str, str]) -> StaticPage | None:
         """Only the lists of failures go beyond their first page."""
         outcome, page = query.get("outcome", ""), int(query.get("page", 1))
-        last = _MOST_PAGES["run"] if outcome == "failing" else 1
+        last = _MOST_PAGES if outcome == "failing" else 1
         if run not in self._runs or query.keys() - {"outcome", "kind", "page"} or page > last:
             return None
         kind = query.get("kind")

@@ -24,7 +24,7 @@ from opverdict_app.base.service import Service
 from opverdict_app.diagnose.case_view import find_case_view
 from opverdict_app.diagnose.pages import case_page
 from opverdict_app.explore.lookups import CaseKind, SliceRequest, choose_columns
-from opverdict_app.explore.operator_cases import CasesRequest
+from opverdict_app.explore.operator_cases import CasesRequest, Shown
 from opverdict_app.explore.pages import matrix
 from opverdict_app.explore.pages.operators import operator_page
 from opverdict_app.explore.pages.results import run_page
@@ -42,6 +42,9 @@ from opverdict_app.web.parameters import MAX_COLUMNS
 from opverdict_app.web.rendering import STATIC, add_template_helpers
 
 LISTING = "opverdict-report.txt"  # the report's files, one to a line
+_KIND: TypeAdapter[CaseKind] = TypeAdapter(CaseKind)
+_SHOWN: TypeAdapter[Shown] = TypeAdapter(Shown)
+_OUTCOME: TypeAdapter[ResultOutcome] = TypeAdapter(ResultOutcome)
 
 
 class Published(NamedTuple):
@@ -81,16 +84,16 @@ def _render(service: Service, focus: Focus, address: str, runs: Sequence[Run]) -
     request = Request({**scope, "headers": [], "state": state})
     query, database = request.query_params, service.database
     page = int(query.get("page", 1))
+    outcome, kind = query.get("outcome"), _KIND.validate_python(query.get("kind"))
     match path.split("/", 2)[1:]:
         case ["operators", name]:
-            every = CasesRequest(focus, Search(request), SliceRequest(), ids)
-            return operator_page(request, database, name, every, page)
+            columns, suite = tuple(map(int, query.getlist("run"))), query.get("suite", "")
+            shown = _SHOWN.validate_python(outcome)
+            chosen = CasesRequest(focus, Search(request), SliceRequest(), columns, "", suite, shown, kind)
+            return operator_page(request, database, name, chosen, page)
         case ["runs", run_id]:
-            outcome = TypeAdapter(ResultOutcome).validate_python(query.get("outcome"))
-            kind = TypeAdapter(CaseKind).validate_python(query.get("kind"))
-            return run_page(
-                request, service, int(run_id), ResultFilter(Search(request), outcome, kind=kind), page
-            )
+            wanted = ResultFilter(Search(request), _OUTCOME.validate_python(outcome), kind=kind)
+            return run_page(request, service, int(run_id), wanted, page)
         case ["case"]:
             return case_page(request, find_case_view(request, service, int(query["run"]), query["name"]))
         case _:
