@@ -38,7 +38,15 @@ def test_a_diff_is_green_only_if_it_compared_every_case(client, history, cli, tm
 
     assert client.get(f"/api/v1/diff.csv?base={base}&head=4&kind=unchanged").text.count('"unchanged"') == 1
 
-    done = cli("diff", base, other, env={"OPVERDICT_HOME": tmp_path})
+    env = {"OPVERDICT_HOME": tmp_path}
+    _, lacking, skipping, *_ = expected
+    pairs = [(base, lacking), (base, skipping), (skipping, base), (skipping, lacking)]
+    assert [client.get(f"/api/v1/diff?base={x}&head={y}").json()["lost"] for x, y in pairs] == [1, 1, 0, 0]
+    lossy = cli("diff", base, lacking, env=env)
+    assert (lossy.returncode, "did not run 1 case that the base ran" in lossy.stdout) == (2, True)
+    assert cli("diff", base, lacking, "--allow-lost", env=env).returncode == 0
+
+    done = cli("diff", base, other, env=env)
     assert (done.returncode, "Nothing to compare" in done.stdout, "no regression" in done.stdout) == (
         2,
         True,

@@ -223,7 +223,9 @@ class Reader:
             held = sorted(row["case"] for row in rows)
             first = re.sub(r"&?\bpage=\d+", "", page.address)
             lists = [
-                name for name in ("results", "cases", "found", *KINDS, *get_args(Shared)) if name in page.ids
+                name
+                for name in ("results", "cases", "found", "slowdowns", "speed", *KINDS, *get_args(Shared))
+                if name in page.ids
             ]
             shown = sorted(name for anchor in lists for name in self.cases(f"{first}#{anchor}"))
         return held != shown and f"holds {len(held)} entries, which are not the page's {len(shown)}"

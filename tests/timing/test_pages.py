@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import re
 from contextlib import closing
@@ -8,6 +10,8 @@ from sqlalchemy import event
 from opverdict_app.base.schema import open_database
 from opverdict_app.base.settings import sqlite_url
 from opverdict_app.web.charts import RatioAxis, round_levels
+from support.counting import Reader
+from support.records import case
 from timing.clocked import ODD, Clocked, timing, words
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -198,6 +202,37 @@ def test_a_stored_ratio_is_never_shown_as_the_confirmed_one(client, clocked):
 
     assert re.search(r"Confirmed ratio.*1\.50×.*Stored ratio.*small measured again: 1\.50×.*4\.00×", page)
     assert client.get("/api/v1/diff?base=1&head=2").json()["conclusion"] == "regressed"
+
+
+@on_sqlite
+def test_a_diff_s_download_holds_the_times_of_its_page(client, clocked):
+    clocked.confirm(clocked.timed(2, 10, 5), clocked.timed(8, "wrong", 10))
+
+    def download(query):
+        page = Reader(client).open(f"/diff?base=1&head=2{query}")
+        text = client.get(page.ids["csv"].get("href")).content.decode("utf-8-sig")
+        return [
+            (row["change"], row["case"], row["head"], row["ratio"])
+            for row in csv.DictReader(io.StringIO(text))
+        ]
+
+    changed, slowed = ("regressed", "large", "wrong", ""), ("slowed", "small", "pass", "1.5")
+    assert download("") == [changed, slowed, ("timed", "small", "pass", "4.0"), ("timed", ODD, "pass", "2.0")]
+    assert download("&operator=conv") == [changed, slowed, ("timed", ODD, "pass", "2.0")]
+    assert download("&kind=regressed") == [changed]
+
+
+@on_sqlite
+def test_a_filtered_mean_opens_its_cases_however_many_operators_match(client, clocked):
+    clocked.cases = [case("abs", ["Abs"]), *(case(f"c{n}", [f"ReduceLogSumExp{n}"]) for n in range(70))]
+    for backend, cpu in [("cpu", "Zen"), ("opencv", "Zen"), ("tract", "Xeon")]:
+        clocked.timed(*[2] * 71, backend=backend, cpu=cpu)
+    reader = Reader(client)
+
+    page = reader.open("/speed?q=reduce+nothing")
+
+    links = [page.ids[f"column-{run}"].find(".//a[@data-cases='70']") for run in (2, 3)]
+    assert [len(reader.cases(page.target(each))) for each in links] == [70, 70]
 
 
 def test_a_reader_goes_from_the_matrix_to_a_run_on_a_phone(serve, slowed, new_page):

@@ -31,10 +31,15 @@ def diff(
     ],
     head_run: Annotated[int, typer.Argument(metavar="HEAD_RUN", help="The run to compare with it.")],
     json_file: JsonFile = None,
+    allow_lost: Annotated[
+        bool,
+        typer.Option("--allow-lost", help="Pass even if the head lacks or skips cases that the base ran."),
+    ] = False,
 ) -> None:
     """Compare two runs case by case.
 
-    Exits with 1 if a case regressed or is confirmed to be slower, and with 2 if no case was run by both.
+    Exits with 1 if a case regressed or is confirmed to be slower.
+    Exits with 2 if no case was run by both, or if the head lacks or skips cases that the base ran.
     """
     from opverdict_app.base.settings import Settings
     from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts, rules_differing
@@ -66,6 +71,10 @@ def diff(
     changes += ["\n" + one_line(coverage)] if found.gaps else []
     lines = [bold(title), *differences, *changes, _verdict(found, conclusion, len(confirmed)), *partial]
     lines += filter(None, [found.caveat])
+    status = {"regressed": EXIT_FAILURES, "nothing_to_compare": EXIT_NOT_DONE}.get(conclusion, 0)
+    if not (status or allow_lost) and (lost := found.lost):
+        status, cases = EXIT_NOT_DONE, plural(len(lost), "case")
+        lines.append(f"The head did not run {cases} that the base ran. If that is meant, add --allow-lost.")
     show(lines, to_stderr=json_file == STDOUT)
     document = {
         "conclusion": conclusion,
@@ -76,7 +85,7 @@ def diff(
         "environment": [change._asdict() for change in environment],
     }
     write_json(json_file, document)
-    raise typer.Exit({"regressed": EXIT_FAILURES, "nothing_to_compare": EXIT_NOT_DONE}.get(conclusion, 0))
+    raise typer.Exit(status)
 
 
 def _change_lines(found: "Diff") -> Iterator[str]:

@@ -24,6 +24,7 @@ class SpeedView:
     reference: Run | None
     matrix: SpeedMatrix
     guess: str = ""  # the operators that were meant, if `q` names none
+    patterns: str = ""  # of the rows that `q` leaves, whose names may not fit in an address
 
 
 @dataclass
@@ -46,7 +47,10 @@ class SpeedRequest:
         words = self.q.casefold().replace(",", " ").split()
         matrix = speed_matrix(timed, reference, words)
         meant = [] if matrix.rows else [nearest_operator(word, matrix.operators) for word in words[:20]]
-        return SpeedView(runs[0].suite, suites, reference.run, matrix, " ".join(filter(None, meant)))
+        met = [f"*{word}*" for word in words if any(word in row.operator.casefold() for row in matrix.rows)]
+        return SpeedView(
+            runs[0].suite, suites, reference.run, matrix, " ".join(filter(None, meant)), ",".join(met)
+        )
 
     def _defaults(self, latest: list[Run], suites: list[str]) -> list[Run]:
         if self.suite and self.suite not in suites:

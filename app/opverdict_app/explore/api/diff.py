@@ -1,6 +1,9 @@
 """Two runs compared."""
 
-from fastapi import APIRouter, HTTPException
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
@@ -8,15 +11,16 @@ from opverdict.core.result import Outcome
 from opverdict_app.base.database import MAX_ID
 from opverdict_app.checks.rules.findings import Slowdown
 from opverdict_app.explore.lookups import diff_of, why_not_comparable
-from opverdict_app.explore.rules.diff import KINDS, Conclusion, Kind, diff_environments
+from opverdict_app.explore.rules.diff import KINDS, CaseChange, Conclusion, Kind, diff_environments, namesakes
 from opverdict_app.explore.searching import Hint, Listed, Searched, diff_list, search_diff
 from opverdict_app.runs.api import CASE_COLUMNS, ErrorSize, RunFields, case_fields, require_runs
+from opverdict_app.runs.results import indexed_runs, verdicts_by_position
 from opverdict_app.runs.rules.errors import ERROR_FIELDS
 from opverdict_app.runs.rules.run import Run
 from opverdict_app.timing.rules.comparison import Lean
 from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 from opverdict_app.web.paging import Paged, Paging
-from opverdict_app.web.parameters import Store
+from opverdict_app.web.parameters import Store, Text
 from opverdict_app.web.spreadsheets import CsvResponse, csv_download
 
 router = APIRouter(tags=["diff"])
@@ -73,6 +77,7 @@ class RunDiff(Paged):
         "this base. `partly_compared`: none regressed, but some were added, removed, edited or skipped once."
     )
     compared: int = Field(description="The cases that are the same in both runs, and that neither skipped.")
+    lost: int = Field(description="The cases that the base ran, and that the head lacks or skipped.")
     coverage: str = Field(description="In words: what was compared, and why the rest was not.")
     hint: Hint
     counts: dict[Kind, int] = Field(description="The whole length of each list.")
@@ -104,31 +109,71 @@ def _finished(connection: Connection, base: int, head: int) -> list[Run]:
     return runs
 
 
+_TIMES = ("base_ms", "head_ms", "ratio", "low", "high", "against_run")
+_Line = tuple[str, CaseChange, Sequence[float | None]]  # the figures are under `_TIMES`
+
+
+def _timed_lines(connection: Connection, runs: list[Run], operator: str) -> list[_Line]:
+    speeds = speed_diff_of(connection, *runs)
+    found = [
+        ("slowed", each.case, [each.base_ms, each.head_ms, each.ratio, each.low, each.high, each.base_run])
+        for each in slowdowns_of(connection, runs[1])
+    ]
+    found += [
+        ("timed", p.case.name, [p.base.steady_ms, p.head.steady_ms, p.ratio, p.low, p.high, runs[0].id])
+        for _, p in (speeds.of_operators(operator) if speeds else ())
+    ]
+    names = {name for _, name, _ in found}
+    before, after = (
+        {v.case.name: v for v in verdicts_by_position(connection, each.run, namesakes(each, names)).values()}
+        for each in indexed_runs(connection, runs)
+    )
+    return [
+        (
+            kind,
+            CaseChange(after[name].case, before[name].result if name in before else None, after[name].result),
+            figures,
+        )
+        for kind, name, figures in found
+        if name in after
+    ]
+
+
 @router.get("/diff.csv", response_class=CsvResponse)
 def download_diff(
-    database: Store, base: int, head: int, search: Searched, kind: Listed = None
+    database: Store,
+    base: int,
+    head: int,
+    search: Searched,
+    kind: Listed = None,
+    times: Annotated[
+        bool, Query(description="Adds the `slowed` and `timed` lines, whatever `q` is.")
+    ] = False,
+    operator: Annotated[Text, Query(description="Narrows the `timed` lines.")] = "",
 ) -> CsvResponse:
     """A line for each case that changed, or for each of one `kind`, such as `unchanged`."""
     with database.read() as connection:
         runs = _finished(connection, base, head)
         diff = search_diff(connection, runs, diff_of(connection, *runs), search)
-        lists = {
-            name: diff_list(connection, runs, diff, search, name, 1, MAX_ID).items
+        lines: list[_Line] = [
+            (name, change, [None] * len(_TIMES))
             for name in ([kind] if kind else KINDS)
-        }
+            for change in diff_list(connection, runs, diff, search, name, 1, MAX_ID).items
+        ]
+        lines += _timed_lines(connection, runs, operator) if times else []
     rows = (
         (
             *(name, *case_fields(case)),
             *(result and result.outcome.value for result in (before, after)),
             *(result and result.message for result in (before, after)),
             *(result and getattr(result, field) for result in (before, after) for field in ERROR_FIELDS),
+            *figures,
         )
-        for name, changes in lists.items()
-        for case, before, after in changes
+        for name, (case, before, after), figures in lines
     )
     header = ("change", *CASE_COLUMNS, "base", "head", "base_message", "head_message")
     errors = (f"{side}_{field}" for side in ("base", "head") for field in ERROR_FIELDS)
-    return csv_download(f"diff-{base}-{head}.csv", (*header, *errors), rows)
+    return csv_download(f"diff-{base}-{head}.csv", (*header, *errors, *_TIMES), rows)
 
 
 @router.get("/diff")
@@ -151,6 +196,7 @@ def read_diff(database: Store, base: int, head: int, search: Searched, window: P
             "head": after.to_json(),
             "conclusion": whole.conclusion(is_slower=bool(confirmed)),
             "compared": whole.compared,
+            "lost": len(whole.lost),
             "coverage": whole.coverage(before, after),
             "hint": search.advice(diff.unchanged + sum(counts.values())),
             "counts": counts,

@@ -97,13 +97,7 @@ def _suggestion(recent: list[Run], focus: Focus) -> tuple[Run, Run] | None:
 def _pictures(
     speeds: SpeedDiff | None, slowdowns: list[Slowdown], operator: str, page: int
 ) -> dict[str, Any]:
-    wanted = set(operator.casefold().split(","))
-    rows = [
-        (group, pair)
-        for group in (speeds.groups if speeds else ())
-        if not operator or wanted.intersection(map(str.casefold, group.operators))
-        for pair in group.pairs
-    ]
+    rows = speeds.of_operators(operator) if speeds else []
     return {
         "speeds": speeds,
         "operator": operator,

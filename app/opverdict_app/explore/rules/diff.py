@@ -87,6 +87,17 @@ class Diff:
         return "partly_compared" if self.gaps.keys() - {"never_run"} else "no_regression"
 
     @property
+    def lost(self) -> list[CaseChange]:
+        """The cases that the base ran and the head did not, so that a regression could hide among them."""
+
+        def ran(result: Result | None) -> bool:
+            return result is not None and result.outcome is not Outcome.SKIPPED
+
+        return [
+            each for listed in self.changes.values() for each in listed if ran(each.base) > ran(each.head)
+        ]
+
+    @property
     def omissions(self) -> list[tuple[str, int, str]]:
         """The lists of cases that were not compared: the name, the size and the reason of each."""
         return [(gap, self.gaps[gap], words) for gap, words in _GAPS.items() if self.gaps[gap]]
@@ -110,7 +121,7 @@ class Diff:
 
     def to_json(self) -> dict[str, Any]:
         lists: dict[str, Any] = {kind: [change.to_json() for change in self.changes[kind]] for kind in KINDS}
-        counts = {"unchanged": self.unchanged, "compared": self.compared}
+        counts = {"unchanged": self.unchanged, "compared": self.compared, "lost": len(self.lost)}
         return {**lists, **counts, "differing_rules": list(self.differing_rules)}
 
 

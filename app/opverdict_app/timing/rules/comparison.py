@@ -1,8 +1,10 @@
 """Stored timings set side by side. These ratios describe; only the gate's re-runs confirm."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from statistics import geometric_mean
 from typing import Any, Literal, NamedTuple
@@ -164,6 +166,17 @@ class SpeedDiff:
             OperatorTimes(names, mean, pairs) for names, pairs in groups.items() if (mean := Mean.of(pairs))
         ]
         return sorted(found, key=lambda group: -group.mean.ratio)
+
+    def of_operators(self, names: str) -> list[tuple[OperatorTimes, Pair]]:
+        """The names are joined by commas, and `*` stands for any letters. Without one, all."""
+        wanted = re.sub(r"[\[?]", r"[\g<0>]", names.casefold()).split(",")
+        return [
+            (group, pair)
+            for group in self.groups
+            if not names
+            or any(fnmatchcase(name.casefold(), each) for name in group.operators for each in wanted)
+            for pair in group.pairs
+        ]
 
     def to_json(self, confirmed: Mapping[str, float]) -> dict[str, Any]:
         mean = self.mean
