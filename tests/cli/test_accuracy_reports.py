@@ -33,7 +33,7 @@ def test_the_report_suggests_a_precision_that_leaves_only_the_real_fault_wrong(c
 
     assert "answer is off by rounding" in cli("reproduce", 2, "test_exp", "--markdown").stdout
     assert cli("report", "site", "--run", 2).returncode == 0
-    assert (cli.cwd / "site/index.html").read_text().count('<td class="inexact"><a href="cell') == 3
+    assert (cli.cwd / "site/index.html").read_text().count('<td class="inexact"><div><a href="cell') == 3
 
 
 def test_a_diff_lists_a_pass_that_drifted_and_does_not_fail(cli):

@@ -198,7 +198,7 @@ def test_searches_make_a_fixed_number_of_queries(client, history):
             statement.startswith("SELECT") and "FROM tokens" not in statement for statement in statements
         )
 
-    expected = {"/?q=memory+cpu:fail": 7, "/?q=is:flaky": 8, "/search?q=memory": 4 + 3, "/columns?run=1": 5}
+    expected = {"/?q=memory+cpu:fail": 7, "/?q=is:flaky": 8, "/search?q=memory": 6, "/columns?run=1": 5}
     event.listen(history.database.engine, "before_cursor_execute", note)
     assert {path: queries(path) for path in expected} == expected
     event.remove(history.database.engine, "before_cursor_execute", note)
