@@ -44,7 +44,7 @@ def test_a_check_is_followed_cancelled_and_run_again_on_a_phone(serve, tmp_path,
     page = new_page(viewport={"width": 375, "height": 700})
     with closing(open_database(sqlite_url(tmp_path))) as database:
         history = CheckedHistory(database)
-        history.check(run_id := history.start("cpu"), conclusion=None, branch="long" * 30)
+        history.check(run_id := history.start("cpu", for_workers=True), conclusion=None, branch="long" * 30)
         for path in ("/workers", "/checks", "/checks/1"):
             page.goto(url + path)
             assert page.evaluate("document.documentElement.scrollWidth") == 375, path

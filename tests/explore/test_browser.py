@@ -19,7 +19,7 @@ def test_the_matrix_fills_live_and_keeps_the_reader_s_place(page, site):
     ]
     page.goto(url)
     expect(page.get_by_text("No runs yet")).to_be_visible()
-    run = history.hold("cpu")
+    run = history.start("cpu")
     expect(page.locator("#op-Op070 td")).to_contain_text("not run yet")
 
     page.keyboard.press("/")

@@ -69,7 +69,7 @@ def client(tmp_path_factory):
         story.finished("tract", **TRACT)
         story.environment = {}
         story.finished("cpu", resize_tie="acceptable", random="wrong", add=measured("pass", 0.5))
-        story.record(story.start("npu"), 7, abs="unsupported", resize_linear="timeout")
+        story.record(story.start("npu", for_workers=True), 7, abs="unsupported", resize_linear="timeout")
         story.cases = [node("resize_linear", "Resize"), node("resize_more", "Resize"), node("cos", "Cos")]
         story.finished("cpu", "generated", resize_more="wrong")
         story.finished("tract", "generated", cos="error")

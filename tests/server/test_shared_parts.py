@@ -74,7 +74,7 @@ def test_a_filter_that_fails_shows_no_rows_until_it_is_answered(page, served, fa
 
 def test_a_live_page_says_since_when_it_is_stale_and_recovers(page, served, failures_expected):
     history = served.history
-    run = history.hold("board")
+    run = history.start("board")
     page.clock.install()
     page.goto(f"{served.url}/?run={run}")
     mark, trouble, own = page.locator(".live"), page.locator("#trouble"), re.compile(r"\?run=")
@@ -96,8 +96,7 @@ def test_a_live_page_says_since_when_it_is_stale_and_recovers(page, served, fail
     expect(page).to_have_url(re.compile("q=op07"))
 
     page.route(own, lambda route: None)  # never answered
-    page.wait_for_event("request")
-    page.clock.fast_forward(6000)
+    page.clock.run_for(7000)
     expect(trouble).to_contain_text("has not answered yet")
     expect(mark).to_have_text("Stale")
     history.end(run, RunState.CANCELLED)
@@ -111,7 +110,8 @@ def test_nothing_outlives_a_sign_in(page, serve, tmp_path, failures_expected):
     url = serve(tmp_path)
     page.goto(url)
     page.get_by_label("Token").fill(token)
-    press(page, "Enter")
+    with page.expect_event("load"):  # the box is there before its script is
+        press(page, "Enter")
     page.locator("#q").fill("abs")
     expect(page).to_have_url(re.compile("q=abs"))
     other, kept = page.context.new_page(), page.context.new_page()
@@ -194,7 +194,7 @@ def test_a_badge_is_copied_on_plain_http_and_is_current_behind_a_caching_proxy(
 ):
     page = new_page(ignore_https_errors=True)
     history = served.history
-    history.record(history.hold("a (b)", "mine"))
+    history.finished("a (b)", "mine")
     page.goto(f"{served.url}/badges?suite=mine")
     assert page.evaluate("navigator.clipboard") is None
 
@@ -206,7 +206,7 @@ def test_a_badge_is_copied_on_plain_http_and_is_current_behind_a_caching_proxy(
     image, target = re.fullmatch(r"\[!\[opverdict\]\(([^() ]+)\)\]\(([^() ]+)\)", pasted).groups()
     assert image.startswith(served.secure)
     assert "100% pass" in page.goto(image).text()
-    history.record(history.hold("a (b)", "mine"), case00="wrong")
+    history.finished("a (b)", "mine", case00="wrong")
     again = page.goto(image)
     assert ("1 failing" in again.text(), again.headers["cache-control"]) == (True, "no-cache, no-store")
     page.goto(target)

@@ -30,7 +30,8 @@ class History:
         self.cases = CASES
         self.environment = {}
 
-    def start(self, backend, suite="onnx", only=None, owner=None):
+    def start(self, backend, suite="onnx", only=None, for_workers=False):
+        """The run is the test's own, since a real service's worker takes any other."""
         positions = [at for at, info in enumerate(self.cases) if not only or info.name in only]
         digest = hashlib.sha256(repr(self.cases).encode()).hexdigest()
         selection = only and {"names": only}
@@ -45,18 +46,12 @@ class History:
                 positions,
                 selection=selection,
                 slots=len(positions),
-                owner=owner,
+                owner=None if for_workers else "test",
             )
+            # Or the service would cancel it, as its owner is silent.
+            lease = update(runs).filter_by(id=run_id).values(owner_until=runs.c.owner_until + 24 * 3600)
+            connection.execute(lease)
             start_run(connection, run_id, {"runtime": backend, **self.environment})
-        return run_id
-
-    def hold(self, backend, suite="onnx"):
-        """A run under way that is the test's own: a real service's worker would take any other."""
-        run_id = self.start(backend, suite, owner="test")
-        with self.database.write() as connection:
-            connection.execute(
-                update(runs).filter_by(id=run_id).values(owner_until=runs.c.owner_until + 3600)
-            )
         return run_id
 
     def record(self, run_id, count=None, **outcomes):

@@ -31,7 +31,7 @@ def waiting(history, database):
         "left": {"backends": [cuda], "is_leaving": True},
     }
     history.check(history.finished("cpu"))
-    served, unserved = history.start("cpu"), history.start("cuda")
+    served, unserved = (history.start(backend, for_workers=True) for backend in ("cpu", "cuda"))
     history.check(served, unserved, conclusion=None)
     with database.write() as connection:
         for name, report in reports.items():
