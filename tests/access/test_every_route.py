@@ -69,16 +69,13 @@ def test_a_cookie_alone_writes_nowhere(house):
     assert answers == {route: 401 if route[1].startswith("/api/") else 403 for route in writing}
 
 
-def test_a_sign_in_writes_to_the_api_only_from_its_own_page_and_within_its_scope(house):
+def test_a_stolen_cookie_cannot_write_to_the_api_with_what_its_pages_hold(house):
     writing = [route for route in guarded(house) if route[0] not in READING and "/api/" in route[1]]
-    session, reader = house.session("admin"), house.session("read")
-    own = session | {"X-CSRF-Token": house.csrf(session)}
-    readers = {"X-CSRF-Token": house.csrf(reader)}
+    session = house.session("admin")
+    stolen = session | {"X-CSRF-Token": house.csrf(session), "Sec-Fetch-Site": "same-origin"}
 
-    for headers in (session | readers, session | {"X-CSRF-Token": ""}, own | {"Sec-Fetch-Site": "same-site"}):
-        assert set(statuses(house, headers, writing).values()) == {403}
-    assert not {401, 403} & set(statuses(house, own, writing).values())
-    assert house.client.post("/api/v1/checks", json=CHECK, headers=reader | readers).status_code == 403
+    assert set(statuses(house, stolen, writing).values()) == {401}
+    assert "Authorize" in house.client.post("/api/v1/checks", json=CHECK, headers=stolen).json()["detail"]
 
 
 def test_a_new_route_is_closed_until_it_declares_a_scope(tmp_path):

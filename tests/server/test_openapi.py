@@ -107,7 +107,6 @@ def try_out(page, operation):
         block.locator(".execute").click()
     status = sent.value.status
     block.locator(".live-responses-table .response-col_status", has_text=str(status)).wait_for()
-    assert "csrf" not in block.locator(".curl").inner_text().lower()
     return status
 
 
@@ -143,7 +142,11 @@ def test_the_viewer_calls_the_api_openly_with_a_token_and_signed_in(served, page
     page.goto(f"{url}/sign-in?next=/docs")
     page.get_by_label("Token").fill(secret)
     page.keyboard.press("Enter")
-    assert (try_out(page, "find_checks"), try_out(page, "create_check")) == (200, 202)
+    page.wait_for_url(f"{url}/docs")
+    assert (try_out(page, "find_checks"), try_out(page, "create_check")) == (200, 401)
+    expect(page.locator(".live-responses-table").filter(has_text="A sign-in only reads")).to_be_visible()
+    assert ["401" in error for error in browser_errors] == [True]
+    browser_errors.clear()
 
     page.locator("#theme").click()
     expect(page.locator("html")).to_contain_class("dark-mode")

@@ -6,7 +6,6 @@ from urllib.parse import urlencode, urlsplit
 
 from fastapi import HTTPException, Request, params
 from fastapi.routing import RouteContext
-from starlette.datastructures import FormData
 from starlette.routing import Mount
 
 from opverdict_app.access.rates import rates_of
@@ -16,7 +15,6 @@ from opverdict_app.web.parameters import is_api
 
 SESSION_COOKIE = "opverdict_session"
 CSRF_FIELD = "csrf"
-CSRF_HEADER = "X-CSRF-Token"  # in place of the field, for the API, which has no forms
 READING = ("GET", "HEAD")
 
 
@@ -102,8 +100,8 @@ def identify(request: Request, reads_freely: bool) -> Caller:
     with request.app.state.database.glance() as connection:
         if secret is not None:
             return Caller(find_token(connection, secret))
-        # Browsers send cookies unasked, so a write also needs what `require_own_form` checks.
-        if session and (request.method in READING or not is_api(request) or CSRF_HEADER in request.headers):
+        # The API takes a cookie only for reading, or a stolen one could upload a wheel and so run code.
+        if session and (request.method in READING or not is_api(request)):
             token = token_of_session(connection, session)
             return Caller(token, session if token else None, reads_freely)
     return Caller(reads_freely=reads_freely)
@@ -120,6 +118,8 @@ def require(request: Request, scope: Scope) -> None:
         rates_of(request).count_failure(request, detail)
     else:
         detail = f"This needs a token with the scope {scope}."
+        if is_api(request) and request.method not in READING and SESSION_COOKIE in request.cookies:
+            detail += " A sign-in only reads the API: send a bearer token, as Authorize on /docs does."
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
@@ -147,7 +147,7 @@ async def require_own_form(request: Request) -> None:
     if caller.session is None or request.method in READING:
         return
     require_own_origin(request)
-    form = FormData({CSRF_FIELD: request.headers[CSRF_HEADER]}) if is_api(request) else await request.form()
+    form = await request.form()
     sent = str(form.get(CSRF_FIELD, ""))
     if not hmac.compare_digest(sent.encode(errors="replace"), caller.csrf.encode()):
         fields = form.multi_items()

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.routing import RouteContext, iter_route_contexts
 
-from opverdict_app.access.callers import caller_of, scopes_of
+from opverdict_app.access.callers import scopes_of
 from opverdict_app.server.middleware import CONTENT_POLICY
 from opverdict_app.server.openapi_examples import EXAMPLES
 from opverdict_app.server.openapi_texts import ERRORS, INTRODUCTION, OWN_ERRORS, PARAMETERS, TAGS
@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.get("/docs")
 def api_reference(request: Request) -> Response:
-    page = render(request, "server/docs.html", tab="API", csrf=caller_of(request).csrf)
+    page = render(request, "server/docs.html", tab="API")
     # The viewer's style sheet holds its icons.
     page.headers["Content-Security-Policy"] = f"{CONTENT_POLICY}; img-src 'self' data:"
     return page

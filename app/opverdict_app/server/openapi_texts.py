@@ -8,8 +8,8 @@ Read how ONNX runtimes do on each operator, and check a commit for regressions.
 - **Tokens** are sent as `Authorization: Bearer TOKEN`. `opverdict token create NAME --scope SCOPE` makes \
 one. Each route names its scope: `admin` may do all, and `trigger` may also `read`. Most reading needs no \
 token on a public service, or on loopback until the first token is made.
-- **Try it out** sends a real request to this service, with the token that you give under **Authorize**, \
-or else with your sign-in.
+- **Try it out** sends a real request to this service, with the token that you give under **Authorize**. \
+Without one it uses your sign-in, which only reads: to write, give a token.
 - **Lists** take `limit` and `offset`, and give `total` and `next_offset`. **Errors** are JSON, with `detail`.
 """
 

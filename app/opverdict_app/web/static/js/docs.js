@@ -18,12 +18,6 @@
     // Opening a route changes the address anyway, and screen readers stumble over a link inside its button.
     plugins: [{ components: { DeepLink: ({ text }) => text } }],
     defaultModelsExpandDepth: 0,
-    // With this header, the API takes a sign-in for writing too. It stays out of the curl command.
-    requestInterceptor: (request) => {
-      if (viewer.dataset.csrf) request.headers["X-CSRF-Token"] = viewer.dataset.csrf;
-      return request;
-    },
-    showMutatedRequest: false,
     onComplete: () => viewer.removeAttribute("aria-busy"),
   });
 }
