@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 from itertools import product
+from random import Random
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from hypothesis import given
@@ -12,6 +14,7 @@ from gate.pages.story import text_of
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.current import current_checks
 from opverdict_app.checks.store import name_pack
+from opverdict_app.gate.pages.cases import tracked
 from opverdict_app.gate.rules.ranges import read_ranges, write_ranges
 from opverdict_app.runs.packs import store_pack
 
@@ -92,12 +95,28 @@ def test_a_commit_fails_if_the_last_verdict_of_any_suite_and_backend_does(drawn)
     assert any(each.conclusion is Conclusion.FAILURE for each in current[:1]) == any(last.values())
 
 
-@given(st.sets(st.integers(0, 30)))
+@given(st.sets(st.integers(0, 30) | st.integers(0, 3000) | st.integers(0, 10**8)))
 def test_ranges_read_back(numbers):
-    assert read_ranges(write_ranges(numbers)) == numbers
+    assert read_ranges(write_ranges(numbers)[0]) == numbers
 
 
-@pytest.mark.parametrize("text", ["x", "1-", "1..2", "-1", "1-999999999", "9" * 10, "\u0661"])
+def test_a_count_of_thousands_has_an_address_that_a_proxy_takes(client):
+    def scattered(among):
+        ids = set(Random(0).sample(range(10**6, 10**6 + among), among // 2))
+        size, address = tracked(ids)
+        assert (size, len(address) < 4000) == (len(ids), True)
+        return ids, read_ranges(parse_qs(urlsplit(address).query)["ids"][0]), text_of(client.get(address))
+
+    ids, named, page = scattered(20_000)
+    assert (named, "no room" in page) == (ids, False)
+    ids, named, page = scattered(60_000)
+    assert named < ids
+    assert "the first of 30,000" in page
+
+
+@pytest.mark.parametrize(
+    "text", ["x", "1-", "1..2", "-1", "1-999999999", "9" * 10, "\u0661", "1~A", "1~AAAA", "1~eJw"]
+)
 def test_other_ranges_are_refused(text):
     with pytest.raises(ValueError, match=r"ranges like|at most"):
         read_ranges(text)

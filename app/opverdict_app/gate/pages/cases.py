@@ -1,13 +1,13 @@
 """The lists to which the gate's numbers lead: some of a check's findings, or some records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.checks.api import require_check
 from opverdict_app.checks.rules.findings import Finding, Findings, Slowdown
-from opverdict_app.gate.rules.ranges import read_ranges, write_ranges
+from opverdict_app.gate.rules.ranges import ROOM, read_ranges, write_ranges
 from opverdict_app.gate.store.records import get_records
 from opverdict_app.runs.counts import Count
 from opverdict_app.web.paging import PageNumber, paginate
@@ -44,8 +44,7 @@ def counter_of(check_id: int, findings: Findings) -> Callable[[Sequence[Finding 
             chosen.setdefault(kind, []).append(at)
         if len(chosen) == 1 and len(items) == len(getattr(findings, kind := next(iter(chosen)))):
             return all_findings(check_id, kind, len(items))
-        ranges = {kind: write_ranges(positions) for kind, positions in chosen.items()}
-        return Count(len(items), link(f"/checks/{check_id}/cases", **ranges))
+        return _count(f"/checks/{check_id}/cases", chosen)
 
     return among
 
@@ -57,8 +56,15 @@ def all_findings(check_id: int, kind: str, size: int) -> Count:
 
 
 def tracked(ids: Iterable[int]) -> Count:
-    ids = list(ids)
-    return Count(len(ids), link("/regressions/cases", ids=write_ranges(ids)))
+    return _count("/regressions/cases", {"ids": set(ids)})
+
+
+def _count(path: str, chosen: Mapping[str, Collection[int]]) -> Count:
+    """If the address has no room for them all, `of` lets the list say so."""
+    written = {name: write_ranges(numbers, ROOM // len(chosen)) for name, numbers in chosen.items()}
+    size, held = sum(map(len, chosen.values())), sum(count for _, count in written.values())
+    texts = {name: text for name, (text, _) in written.items()}
+    return Count(size, link(path, **texts, of=size if held < size else None))
 
 
 def _numbers(text: str) -> set[int]:
@@ -69,7 +75,9 @@ def _numbers(text: str) -> set[int]:
 
 
 @router.get("/checks/{check_id}/cases")
-def findings_page(request: Request, database: Store, check_id: int, page: PageNumber = 1) -> HTMLResponse:
+def findings_page(
+    request: Request, database: Store, check_id: int, of: int = 0, page: PageNumber = 1
+) -> HTMLResponse:
     """Each list of the findings is a parameter, with positions in it or `new`. Without any, all are shown."""
     with database.read() as connection:
         check = require_check(connection, check_id)
@@ -87,11 +95,13 @@ def findings_page(request: Request, database: Store, check_id: int, page: PageNu
         for at, each in enumerate(getattr(findings, kind))
         if not asked or at in asked.get(kind, ())
     ]
-    return render(request, "gate/cases.html", check=check, page=paginate(rows, page, _PER_PAGE))
+    return render(request, "gate/cases.html", check=check, of=of, page=paginate(rows, page, _PER_PAGE))
 
 
 @router.get("/regressions/cases")
-def records_page(request: Request, database: Store, ids: str = "", page: PageNumber = 1) -> HTMLResponse:
+def records_page(
+    request: Request, database: Store, ids: str = "", of: int = 0, page: PageNumber = 1
+) -> HTMLResponse:
     with database.read() as connection:
         records = get_records(connection, _numbers(ids))
     rows = [
@@ -102,7 +112,7 @@ def records_page(request: Request, database: Store, ids: str = "", page: PageNum
         )
         for each in records
     ]
-    return render(request, "gate/cases.html", check=None, page=paginate(rows, page, _PER_PAGE))
+    return render(request, "gate/cases.html", check=None, of=of, page=paginate(rows, page, _PER_PAGE))
 
 
 TEMPLATE_GLOBALS = {"all_findings": all_findings, "tracked": tracked}
