@@ -58,6 +58,8 @@ def test_the_listing_and_the_page_name_the_run_that_nobody_serves(client, waitin
     for text in ("No worker serves cuda.", f'href="/runs/{waiting}"', "0: &lt;GPU&gt;", "no canary"):
         assert text in page
     assert AWKWARD not in page
+    linked = set(re.findall(r'href="(/backend\?[^"]*)"', page))
+    assert [client.get(each).status_code for each in linked] == [200] * 3
 
 
 def test_metrics_give_the_same_figures_and_are_all_documented(client, waiting):

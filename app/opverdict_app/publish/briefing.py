@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from opverdict_app.explore.lookups import DEFAULT_SUITE, choose_columns
 from opverdict_app.explore.rules.standings import Standing
 from opverdict_app.explore.standings import description_of, standings_of
+from opverdict_app.fleet.store import reported_backends
 from opverdict_app.publish.rules import Troubles
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.results import unpassed_of
@@ -35,7 +36,8 @@ class BriefingRequest:
         """Each suite speaks through the run that its matrix shows."""
         configured = self.service.config.backends
         description = description_of(self.name, configured)
-        if not description and not (self.name and list_runs(connection, limit=1, backend=self.name)):
+        is_known = description or (self.name and list_runs(connection, limit=1, backend=self.name))
+        if not is_known and self.name not in reported_backends(connection):
             raise HTTPException(404, f"There is no backend {self.name}.")
         columns = choose_columns(connection, self.focus, self.suite, ())
         runs = [

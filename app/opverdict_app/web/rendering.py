@@ -21,7 +21,7 @@ from opverdict_app.base.settings import TEMPLATES
 STATIC = Path(__file__).parent / "static"
 
 
-def link(path: str, **parameters: object) -> str:
+def link(path: str, /, **parameters: object) -> str:
     """Empty parameters are left out, and a list repeats its name."""
     query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
     return f"{path}?{query}" if query else path

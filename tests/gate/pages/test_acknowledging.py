@@ -72,6 +72,8 @@ def test_the_history_keeps_every_answer_and_a_stale_one_is_refused(house, story)
     assert house.client.delete(path, headers=house.bearer("admin")).status_code == 409
     assert story.listed()[0]["note"] == "newer"
     assert press("withdraw", look(), "admin").status_code == 303
+    odd = house.client.post("/regressions/1/withdraw?path=x", headers=house.bearer("admin"))
+    assert odd.status_code == 303
 
     history = [
         ("accepted", "trigger", "first"),
