@@ -121,7 +121,7 @@ def fill_the_rest(house, pack):
     wrong = {"abs": Result(Outcome.WRONG, f"{NOBODYS}-message")}
     base, head = story.finished("cpu"), story.finished("cpu", **wrong)
     story.finished(f"{NOBODYS}-npu", f"{NOBODYS}-suite")
-    active = story.start(f"{NOBODYS}-npu")
+    active = story.start(f"{NOBODYS}-npu", for_workers=True)
     content, digest = wheel(NOBODYS)
     put = house.client.put
     put(f"/api/v1/uploads/wheels/{digest}", params={"name": WHEEL_NAME}, content=content, headers=headers)

@@ -5,7 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import Expect
+from playwright.sync_api import expect
 
 from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import create_token
@@ -19,8 +19,6 @@ from support.records import case
 
 HOST = "verdicts.test"
 ROWS = "#operators tr:visible"
-expect = Expect()
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
