@@ -1,5 +1,7 @@
 """Looks into the verdicts of one run of a check: which are faults, what caused each, and which are over."""
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,7 +48,7 @@ from opverdict_app.runs.packs import cases_of
 from opverdict_app.runs.results import outcomes_of, results_of, verdicts_by_position
 from opverdict_app.runs.rules.environments import HOST, differing
 from opverdict_app.runs.rules.grades import grade, is_failure, is_far_more_wrong, is_worse
-from opverdict_app.runs.rules.run import Run, Verdict
+from opverdict_app.runs.rules.run import Run, Verdict, is_fresh
 from opverdict_app.runs.store import get_run
 
 _BISECTING_ATTEMPTS = 3
@@ -89,6 +91,10 @@ def examine_verdicts(prober: Prober, position: CheckPosition, project: ProjectOp
     is_partial = bool(run.selection) or any(each.run.suite != run.suite for each in baselines.values())
     comparison.fixed, comparison.vanished = suspects.fixed, [] if is_partial else suspects.vanished
     comparison.unjudged = suspects.unjudged
+    if references and not is_fresh(run.suite):  # fresh graphs are new by design
+        earlier = (verdict for each in references.values() for verdict in each.verdicts.values())
+        ran = {case.name for case, result in earlier if result.outcome is not Outcome.SKIPPED}
+        comparison.shares_no_case = ran.isdisjoint(case.name for case, _ in verdicts.values())
     known = {each.case for each in records}
     doubtful = [
         case for case, result in verdicts.values() if result.outcome is not Outcome.PASS or case.name in known
@@ -156,6 +162,10 @@ def _comparison(
 ) -> Comparison:
     failures = sum(is_failure(case, result.outcome, strict) for case, result in verdicts.values())
     comparison = Comparison(backend=run.backend, suite=run.suite, run=run.id, failures=failures)
+    if run.options or run.selection:
+        shown = {name: shown_option(value) for name, value in run.options.items()}
+        asked = json.dumps([shown, run.selection], sort_keys=True)
+        comparison.variant = hashlib.sha256(asked.encode()).hexdigest()[:16]
     comparison.is_followed = run.suite not in position.check.suites
     for checked, relation in position.baselines[:1]:
         if base := get_run(connection, checked.run_id or 0):

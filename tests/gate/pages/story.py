@@ -28,10 +28,13 @@ class Story(CheckedHistory):
         check_id = self.check(
             *runs, conclusion=None, commit=name, parents=parents, backends=backends, **fields
         )
-        conclude_checks(self.house.service)
-        while settle and self._answer_probes(check_id, failing):
-            conclude_checks(self.house.service)
+        self.settle(check_id, failing, answers=settle)
         return check_id
+
+    def settle(self, check_id, failing=(), *, answers=True):
+        conclude_checks(self.house.service)
+        while answers and self._answer_probes(check_id, failing):
+            conclude_checks(self.house.service)
 
     def _answer_probes(self, check_id, failing):
         with self.database.write() as connection:

@@ -1,9 +1,13 @@
 import re
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, update
 
+from opverdict_app.alerts.announcing import report_of
+from opverdict_app.alerts.rules.notices import summary_of
 from opverdict_app.checks.rules.ancestry import Ancestry
+from opverdict_app.checks.store import get_check
+from opverdict_app.runs.tables import runs
 from support.records import case
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -35,6 +39,38 @@ def test_a_check_tells_what_it_found(story):
         assert told in page
     for told in ("1 regression on cpu", "abs known already", "still open since check 2", "Recovered"):
         assert told in story.text("/checks/3")
+
+
+@on_sqlite
+def test_a_check_that_shares_no_case_with_its_baseline_is_not_called_free_of_regressions(story):
+    story.commit("c1")
+    story.cases = [case("cos", ["Cos"])]
+    story.commit("c2", "c1")
+    story.commit("c3", "c2")
+
+    def told(check_id):
+        with story.database.read() as connection:
+            return summary_of(report_of(get_check(connection, check_id))).gist
+
+    assert (told(2), told(3)) == ("nothing to compare: 0 failures recorded", "no regressions")
+    assert "Nothing to compare: the baseline ran none of these cases" in story.text("/checks/2")
+    assert "No regressions" not in story.text("/checks/2")
+    assert re.search("No regressions.*Nothing to compare.*No baseline", story.text("/checks"))
+    assert re.search("c3 clear.*c2 no baseline", story.text("/timeline"))
+
+
+@on_sqlite
+def test_a_job_with_other_options_does_not_clear_a_red_commit(house, story):
+    story.commit("c1")
+    story.commit("c2", "c1", failing=["abs"])
+    run_id = story.finished("cpu")
+    with story.database.write() as connection:
+        connection.execute(update(runs).filter_by(id=run_id).values(options={"optimization": "none"}))
+    story.settle(story.check(run_id, conclusion=None, commit="c2", parents=["c1"]))
+
+    listed = house.client.get("/api/v1/checks?commit=c2").json()
+    assert [each["conclusion"] for each in listed["checks"]] == ["success", "failure"]
+    assert listed["conclusion"] == "failure"
 
 
 @on_sqlite

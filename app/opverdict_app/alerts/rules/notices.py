@@ -97,6 +97,8 @@ def summary_of(subject: CheckReport) -> Notice:
         notes.insert(0, "New failures do not fail this project's checks.")
     if alone := sorted({each.backend for each in findings.baselines if each.base_run is None}):
         notes.append(f"No baseline to compare with on {some(alone, 6)}.")
+    if apart := sorted({each.backend for each in findings.baselines if each.shares_no_case}):
+        notes.append(f"The baseline ran none of these cases on {some(apart, 6)}.")
     return _notice(subject, "summary", topics, notes)
 
 
@@ -136,13 +138,12 @@ def _gist(subject: CheckReport, kind: Kind, topics: Sequence[tuple[_Topic, list[
         return f"superseded by check {subject.check.superseded_by}"
     if subject.check.state is not CheckState.FINISHED:
         return ", ".join(parts) or str(subject.check.state)
-    alone = [each for each in subject.findings.baselines if each.base_run is None]
+    alone = [each for each in subject.findings.baselines if not each.is_compared]
     if alone and kind == "summary":
         counts = [each.failures for each in alone if each.failures is not None]
         where = "" if len(alone) == len(subject.findings.baselines) else f" for {plural(len(alone), 'run')}"
-        parts.append(
-            f"no baseline{where}" + (f": {plural(sum(counts), 'failure')} recorded" if counts else "")
-        )
+        lack = "nothing to compare" if any(each.shares_no_case for each in alone) else "no baseline"
+        parts.append(f"{lack}{where}" + (f": {plural(sum(counts), 'failure')} recorded" if counts else ""))
     elif all(topic.kind == "summary" for topic, _ in topics):
         has_old = any(topic.name != "less_accurate" for topic, _ in topics)
         parts.insert(0, "no new regressions" if has_old else "no regressions")

@@ -44,19 +44,24 @@ class Current:
 
 def current_checks(checks: Iterable[Check]) -> list[Current]:
     """The worst first. Only a check that has finished replaces another, so cancelling hides no failure."""
-    finished, asked = (
-        defaultdict[object, set[tuple[str, str]]](set),
-        defaultdict[object, set[tuple[str, str]]](set),
-    )
+    finished = defaultdict[object, set[str]](set)  # the variants, by commit and run
+    asked = defaultdict[object, set[tuple[str, str]]](set)
     found, checks = [], sorted(checks, key=lambda each: -each.id)
-    for check in checks:
+    for check in (each for each in checks if each.state is not CheckState.CANCELLED):
         commit, runs = (check.project, check.line, check.tip), set(product(check.backends, check.suites))
-        if check.state is not CheckState.CANCELLED:
-            if not runs <= finished[commit]:
-                found.append(Current(check, frozenset(runs & finished[commit])))
-            asked[commit] |= runs
-        if check.state is CheckState.FINISHED:
-            finished[commit] |= runs
+        # A job with other options or cases says nothing of these. Without verdicts, any later job will do.
+        variants = {
+            (each["backend"], each["suite"]): each.get("variant", "")
+            for each in check.findings.get("baselines", ())
+        }
+        replaced = frozenset(
+            run for run in runs if any(variants.get(run, later) == later for later in finished[commit, run])
+        )
+        if replaced != runs:
+            found.append(Current(check, replaced))
+        asked[commit] |= runs
+        for run in runs if check.state is CheckState.FINISHED else ():
+            finished[commit, run].add(variants.get(run, ""))
     for check in (each for each in checks if each.state is CheckState.CANCELLED):
         commit, runs = (check.project, check.line, check.tip), set(product(check.backends, check.suites))
         if not runs <= asked[commit]:  # nothing else tells of them

@@ -152,10 +152,14 @@ class Comparison(BaseModel):
     backend: str
     suite: str
     run: int
+    variant: str = Field(
+        default="", description="A digest of the run's options and selection, if it has any."
+    )
     base_run: int | None = Field(default=None, description="Null if there is no baseline.")
     base_check: int | None = None
     base_commit: str | None = None
     relation: Relation | None = None
+    shares_no_case: bool = Field(default=False, description="The baseline ran none of this run's cases.")
     environment: list[Difference] = Field(default=[], description="What differs, options included.")
     failures: int | None = Field(default=None, description="All the run's failures, old ones too.")
     is_followed: bool = Field(
@@ -167,6 +171,10 @@ class Comparison(BaseModel):
         default=[], description="Failures that the main branch has passed only lately."
     )
     level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
+
+    @property
+    def is_compared(self) -> bool:
+        return self.base_run is not None and not self.shares_no_case
 
 
 class Breakage(BaseModel):

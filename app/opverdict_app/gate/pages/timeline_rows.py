@@ -89,7 +89,7 @@ def _marks(current: Current, backend: str, began: Sequence[Span], older: Sequenc
         marks = [*(regressions or _span_marks(began, older)), *failing, *accepted]
     if any(each.backend in (None, backend) for each in found.broken):
         marks.append(Mark("partial", "broken"))
-    has_baseline = any(each.base_run and each.backend == backend for each in found.baselines)
+    has_baseline = any(each.is_compared and each.backend == backend for each in found.baselines)
     marks = (
         marks
         or mark("partial", "{} inherited", [*found.inherited, *found.inherited_slowdowns])
