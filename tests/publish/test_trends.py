@@ -29,7 +29,14 @@ def add_check(database, run_id, commit, conclusion, **fields):
             "state": "finished",
             "conclusion": conclusion,
         }
-        row |= {"backends": [], "suites": [], "build": {}, "findings": {}, "is_planned": True, **fields}
+        row |= {
+            "backends": ["cpu"],
+            "suites": ["onnx"],
+            "build": {},
+            "findings": {},
+            "is_planned": True,
+            **fields,
+        }
         row["created_at"] = get_run(connection, run_id).created_at
         [check_id] = connection.execute(insert(checks), row).inserted_primary_key
         source = {name: row.get(name) for name in ("project", "branch", "pull_request")}
