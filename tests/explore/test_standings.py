@@ -101,7 +101,7 @@ def test_a_change_is_since_the_last_run_of_the_same_suite_project_and_branch(cli
 
     history.finished("cpu")
     first = checked(add="wrong")
-    assert change() == "No earlier run to compare with"
+    assert change() == "No earlier run"
 
     checked(branch="topic")
     checked(project="fork")
@@ -112,7 +112,7 @@ def test_a_change_is_since_the_last_run_of_the_same_suite_project_and_branch(cli
     second = checked(abs="wrong", abs_int="crash")
     assert change() == f"Since run {first}: 2 regressed, 1 fixed"
     assert f"/diff?base={first}&amp;head={second}&amp;kind=fixed" in client.get("/").text
-    assert change(branch="topic") == change(project="fork") == "No earlier run to compare with"
+    assert change(branch="topic") == change(project="fork") == "No earlier run"
 
     third = checked(abs="wrong", abs_int="crash")
     assert change() == f"The same outcomes as run {second}"
@@ -146,10 +146,24 @@ def test_a_page_leaves_large_diffs_to_later_visits_and_the_api_leaves_none(clien
     assert all(each["change"] for each in client.get("/api/v1/standings").json()["backends"])
 
 
+def test_skipping_what_fails_does_not_clear_a_card_or_its_page(client, history):
+    skip = Result(Outcome.SKIPPED, "skip.txt lists it")
+    history.finished("cpu", abs="wrong")
+    history.finished("cpu", abs=skip, add=skip)
+
+    page = client.get("/").text
+
+    assert "No failures in what it ran" in cards_in(page)["cpu"]
+    assert cards_in(page)["cpu"].endswith("Since run 1: 2 now skipped, 1 of which failed")
+    opened = [client.get(html.unescape(each)).text for each in re.findall(r'/diff[^"]*skipped[^"]*', page)]
+    assert [set(re.findall(r'/case\?[^"]*name=(\w+)', each)) for each in opened] == [{"abs", "add"}, {"abs"}]
+    assert "skip.txt lists it" in client.get("/backend?name=cpu").text.partition('id="skipped"')[2]
+
+
 def test_twelve_cards_keep_the_matrix_in_reach_and_still_while_it_is_filtered(serve, new_page, tmp_path):
     with closing(open_database(sqlite_url(tmp_path))) as database:
         for number in range(12):
-            CheckedHistory(database).finished(f"{'a_long_name_' * number}{number}", add="wrong")
+            CheckedHistory(database).finished(f"{'a_long_name_' * (number % 4)}{number}", add="wrong")
     url = serve(tmp_path)
 
     for width in (1280, 360):
@@ -158,6 +172,8 @@ def test_twelve_cards_keep_the_matrix_in_reach_and_still_while_it_is_filtered(se
         expect(page.locator(".standing")).to_have_count(12)
         expect(page.locator("h1")).to_be_in_viewport()
         assert page.evaluate("document.documentElement.scrollWidth") == width
+        hides_some = page.locator(".standings").evaluate("list => list.scrollWidth > list.clientWidth")
+        assert hides_some == (width == 360)
         height = page.locator("#standings").bounding_box()["height"]
 
         page.get_by_role("link", name="Go to the matrix").click()

@@ -189,7 +189,8 @@ class BackendSection(AdapterSettings):
         return os.path.basename(self.command[0]) if self.command else None
 
     def _settings(self, twin: Backend) -> dict[str, Any]:
-        about = self.module or self.function or self.provider or self._program()
+        # Pages show it, so it leaves out where a file lies.
+        about = os.path.basename(self.module or self.function or "") or self.provider or self._program()
         # Unless it is told otherwise, a command is taken to drive the host's one board.
         lock = bool(self.command) if self.lock is None else self.lock
         described = ", ".join(filter(None, (self.adapter, about))) if self.adapter else None

@@ -92,6 +92,8 @@ class RunChange(BaseModel):
     since: int = Field(description="The run before it, of the same suite, project and branch.")
     kinds: dict[Kind, int] = Field(description="How many cases their diff has of each kind.")
     compared: int = Field(description="Cases that both ran. If 0, nothing is known of a change.")
+    skipped: int = Field(description="Of the changed cases, those that are now skipped.")
+    skipped_failures: int = Field(description="Of those, the ones that had failed.")
 
 
 class BackendStanding(BaseModel):
@@ -126,6 +128,7 @@ class BackendBriefing(BaseModel):
     failures: list[RankedCause] = Field(description="The cause with the most cases first.")
     errors: list[WorstError] = Field(description="The largest of each cause, the worst first.")
     declined: list[RankedCause] = Field(description="Why cases are `unsupported` or fell back.")
+    skipped: list[RankedCause] = Field(description="Why cases were skipped.")
 
 
 def _standing(each: Standing) -> BackendStanding:
@@ -158,4 +161,5 @@ def get_backend(database: Store, asked: Briefed) -> BackendBriefing:
         failures=list(map(_cause, found.troubles.failures)),
         errors=[WorstError(run=run_id, **verdict.to_json()) for run_id, verdict in found.troubles.errors],
         declined=list(map(_cause, found.troubles.refusals)),
+        skipped=list(map(_cause, found.troubles.skips)),
     )

@@ -62,6 +62,10 @@ class Troubles:
         return self._ranked(_DECLINED)
 
     @cached_property
+    def skips(self) -> list[Spread]:
+        return self._ranked([Outcome.SKIPPED])
+
+    @cached_property
     def errors(self) -> list[tuple[int, Verdict]]:
         """The largest of each cause, or one bug would fill the list. Each comes with its run."""
 

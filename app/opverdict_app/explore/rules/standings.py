@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+from opverdict.core.result import FAILURES, Outcome, is_counted
 from opverdict_app.explore.rules.diff import Diff, Kind
 from opverdict_app.runs.rules.run import Run, RunState
 from opverdict_app.runs.rules.scores import Cell
@@ -15,11 +16,18 @@ class Change:
     since: int
     kinds: dict[Kind, int]  # only those that it has
     compared: int
+    skipped: int  # of the changed cases, those that no longer run
+    skipped_failures: int  # of those, the ones that failed
 
     @classmethod
     def of(cls, base: Run, diff: Diff) -> "Change":
         kinds = {kind: len(changes) for kind, changes in diff.changes.items() if changes}
-        return cls(base.id, kinds, diff.compared)
+        skipped = [
+            before.outcome in FAILURES and is_counted(case, before.outcome)
+            for case, before, after in diff.changes["changed"]
+            if before and after and after.outcome is Outcome.SKIPPED
+        ]
+        return cls(base.id, kinds, diff.compared, len(skipped), sum(skipped))
 
 
 @dataclass(frozen=True)
