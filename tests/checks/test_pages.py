@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 from playwright.sync_api import expect
@@ -6,6 +7,7 @@ from opverdict_app.access.rules import Scope
 from opverdict_app.access.store import create_token
 from opverdict_app.base.schema import open_database
 from opverdict_app.base.settings import sqlite_url
+from opverdict_app.checks.store import update_open_check
 from support.checked import CheckedHistory
 
 REGRESSION = {"case": "<abs>", "backend": "cpu", "suite": "onnx", "operators": ["Abs"], "message": "off by 1"}
@@ -27,6 +29,21 @@ def test_each_ending_is_explained(client, history):
     assert "1 regression<" in client.get("/checks").text
     assert 'href="/checks/2"' in client.get("/runs/2").text
     assert {client.get(f"/checks/{number}").status_code for number in (0, 4, 2**63)} == {404}
+
+
+def test_the_list_leaves_a_traceback_to_the_page_of_its_check(client, history):
+    history.check(conclusion="broken", reason="no driver\nTraceback (most recent call last):")
+    assert ">no driver<" in client.get("/checks").text
+    assert "Traceback" in client.get("/checks/1").text
+
+
+def test_the_workers_page_names_checks_that_have_no_run_in_a_queue(client, history, database):
+    history.check()
+    concluding, unplanned = history.check(conclusion=None), history.check(conclusion=None)
+    with database.write() as connection:
+        update_open_check(connection, unplanned, is_planned=False)
+    listed = re.findall(r"Check (\d+)<.*?waits for ([^<]+)", client.get("/workers").text, re.S)
+    assert listed == [(str(concluding), "its conclusion"), (str(unplanned), "its suites")]
 
 
 def test_the_list_is_narrowed_by_branch(client, history):

@@ -139,6 +139,10 @@ def test_odd_requests_and_odd_times_get_an_answer(client, clocked):
     }
     for prefix in ("", "/api/v1"):
         assert {path: client.get(prefix + path).status_code for path in statuses} == statuses
+    assert "too few to find a change point" in words(client.get("/timings?run=1&case=small"))
+    untimed = client.get("/speed?suite=onnx").text
+    assert "<h2>The suite onnx has no timed runs</h2>" in untimed
+    assert "run onnx <span>--time</span>" in untimed
 
 
 @on_sqlite

@@ -44,6 +44,7 @@ class Search:
     def __post_init__(self) -> None:
         self.fault: SearchError | None = None
         self.hint: SearchError | None = None
+        self.named: list[int] = []  # the runs that its terms ask about
         self._stray: str | None = None  # what is amiss with the parameter `operator`
 
     def __bool__(self) -> bool:
@@ -66,7 +67,7 @@ class Search:
     def select(self, matcher: Matcher) -> Mask:
         try:
             terms = self._terms(matcher)
-            chosen = matcher.select(terms)
+            chosen, self.named = matcher.select(terms), matcher.named(terms)
         except SearchError as error:
             if is_api(self.request):
                 fault = {"loc": ["query", "q", error.where.start], "msg": error.describe(), "type": "search"}

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.base.projects import own_projects
+from opverdict_app.checks.store import open_checks
 from opverdict_app.fleet.status import fleet_status
 from opverdict_app.fleet.store import queued_runs
 from opverdict_app.web.parameters import Store, TheService
@@ -20,6 +21,13 @@ _MOST_QUEUED = 100
 def workers_page(request: Request, service: TheService, database: Store) -> HTMLResponse:
     with database.read() as connection:
         fleet, queued = fleet_status(connection), queued_runs(connection, _MOST_QUEUED)
+        # Past the runs that are listed, only a check that has none yet is known not to be among them.
+        listed, is_whole = {run.check_id for run in queued}, len(queued) < _MOST_QUEUED
+        runless = [
+            check
+            for check in open_checks(connection)
+            if check.id not in listed and (is_whole or not check.is_planned)
+        ]
     backends = [each for status, _ in fleet.workers for each in status.backends]
     unserved = [queue for queue in fleet.queues if queue.is_unserved]
     return render(
@@ -27,6 +35,8 @@ def workers_page(request: Request, service: TheService, database: Store) -> HTML
         "fleet/workers.html",
         fleet=fleet,
         queued=queued,
+        runless=runless,
+        awaited={name for check in runless if not check.is_planned for name in check.backends},
         busy={each.name for each in backends if each.busy},
         is_limited=own_projects() is not None,
         unserved=unserved,

@@ -1,5 +1,6 @@
 """The timings that a request asks about, for pages and the API alike."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -25,6 +26,14 @@ class SpeedView:
     matrix: SpeedMatrix
     guess: str = ""  # the operators that were meant, if `q` names none
     patterns: str = ""  # of the rows that `q` leaves, whose names may not fit in an address
+
+
+class Untimed(HTTPException):
+    def __init__(self, suite: str, place: str, suites: list[str]) -> None:
+        self.suites, self.command = suites, f"opverdict run {shlex.quote(suite)} --time -e cpu"
+        self.heading = f"The suite {suite} has no timed runs{place}"
+        known = f" These have: {', '.join(suites)}." if suites else ""
+        super().__init__(404, f"{self.heading}.{known} To time it: {self.command}")
 
 
 @dataclass
@@ -54,10 +63,7 @@ class SpeedRequest:
 
     def _defaults(self, latest: list[Run], suites: list[str]) -> list[Run]:
         if self.suite and self.suite not in suites:
-            known = f" These have: {', '.join(suites)}." if suites else ""
-            known += f" To time it: opverdict run {self.suite} --time -e cpu"
-            place = f" {self.focus.place}" if self.focus.is_named else ""
-            raise HTTPException(404, f"The suite {self.suite} has no timed runs{place}.{known}")
+            raise Untimed(self.suite, f" {self.focus.place}" if self.focus.is_named else "", suites)
         suite = self.suite or (TIMED_SUITE if TIMED_SUITE in suites else next(iter(suites), None))
         return sorted((run for run in latest if run.suite == suite), key=column_order)
 

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.runs.store import choices_of
-from opverdict_app.timing.lookups import Speeds, require_history
-from opverdict_app.timing.rules.comparison import SHADES, lean_of, milliseconds, shade_of, times
-from opverdict_app.timing.rules.slowdown import hardware_of
+from opverdict_app.timing.lookups import Speeds, SpeedView, Untimed, require_history
+from opverdict_app.timing.rules.comparison import SHADES, SpeedMatrix, lean_of, milliseconds, shade_of, times
+from opverdict_app.timing.rules.slowdown import FEWEST_FOR_A_CHANGE, hardware_of
 from opverdict_app.timing.service import CaseHistory
 from opverdict_app.timing.store import TimedRun
 from opverdict_app.web.charts import Break, ChartBand, ChartPoint, LineChart
@@ -29,6 +29,7 @@ def timings_page(request: Request, database: Store, run: int, case: Text) -> HTM
         case=case,
         hardware=hardware_of(chosen.environment),
         history=history,
+        fewest=FEWEST_FOR_A_CHANGE,
         changes={span.start: span for span in history.spans[1:]},
         chart=history_chart(history, case, chosen.id),
     )
@@ -72,9 +73,20 @@ def _name(source: TimedRun) -> str:
 @router.get("/speed")
 def speed_page(request: Request, database: Store, asked: Speeds) -> HTMLResponse:
     with database.read() as connection:
-        view = asked.resolve(connection)
+        try:
+            view, untimed = asked.resolve(connection), None
+        except Untimed as error:
+            view, untimed = SpeedView(None, error.suites, None, SpeedMatrix([], [], [])), error
         choices = choices_of(connection, asked.focus)
-    return render(request, "timing/speed.html", view=view, asked=asked, choices=choices)
+    return render(
+        request,
+        "timing/speed.html",
+        status_code=404 if untimed else 200,
+        view=view,
+        untimed=untimed,
+        asked=asked,
+        choices=choices,
+    )
 
 
 TEMPLATE_GLOBALS = {"SHADES": SHADES}

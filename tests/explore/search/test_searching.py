@@ -29,6 +29,15 @@ def names(client, q, **parameters):
     return [each["case"] for each in get(client, "/search", q=q, **parameters)["cases"]]
 
 
+def test_the_columns_that_a_search_names_come_first(client):
+    for asked in ({"q": "cuda:crash cpu:wrong"}, {"only": "2:crash"}):
+        page = client.get("/search", params={"run": [1, 3, 2], **asked}).text
+        head, _, body = page.partition("<thead")[2].partition("<tbody")
+        assert head.index("cuda") < head.index("cpu")
+        assert re.findall(r"/case\?run=(\d)", body) == ["2", "1", "3"]
+        assert "crash" in body.split("<td>")[1]
+
+
 def test_terms_choose_cases_across_the_columns(client):
     half, single, gelu = "conv_half", "conv_single", "gelu_expanded"
     expected = {

@@ -160,7 +160,7 @@ def test_a_signed_in_user_accepts_and_withdraws_on_a_phone(
 
     cause.get_by_text("Accept…").click()
     cause.get_by_role("button", name="Accept", exact=True).click()
-    expect(cause.get_by_role("alert")).to_contain_text("Give a note or a ticket")
+    expect(page.locator(".heading + [role=alert]")).to_contain_text("Give a note or a ticket")
     cause.get_by_label("Note").fill("Für später & <b>")
     page.context.clear_cookies()
     cause.get_by_role("button", name="Only leave the note").click()
@@ -170,6 +170,8 @@ def test_a_signed_in_user_accepts_and_withdraws_on_a_phone(
     page.get_by_label("Token").fill(house.tokens["trigger"])
     page.keyboard.press("Enter")
     expect(page.get_by_label("Note")).to_have_value("Für später & <b>")
+    expect(page.locator("#effect")).to_contain_text("will leave a note on regression 1 and the others")
+    expect(page.locator("#effect a")).to_have_attribute("href", re.compile("^/regressions/cases"))
     page.get_by_role("button", name="Send it now").click()
     expect(page).to_have_url(f"{url}/regressions?project=ort#regression-1")
     expect(cause).to_contain_text("Für später & <b>")

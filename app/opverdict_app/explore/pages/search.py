@@ -51,6 +51,11 @@ def search_page(
         found = part.find(connection, columns.runs, search, asked, operator)
         lines = paginate(found.lines, page, _CASES_PER_PAGE)
         shown = found.read(connection, lines.items)
+    # The columns that were asked about come first, since a phone shows only the first few.
+    wanted = [*search.named, *(run_id for run_id, _ in part.words), *(run.id for run in columns.runs)]
+    order = sorted(range(len(columns.runs)), key=lambda at: wanted.index(columns.runs[at].id))
+    columns = replace(columns, runs=[columns.runs[at] for at in order])
+    totals = found.grid.totals(found.chosen)
     return render(
         request,
         "explore/search.html",
@@ -59,12 +64,12 @@ def search_page(
         focus=focus,
         ids=ids,
         distinctions=distinctions(columns.runs),
-        totals=found.grid.totals(found.chosen),
+        totals=[totals[at] for at in order],
         searched=search,
         asked=asked,
         operator=operator,
         part=part,
-        page=Page(shown, lines.pager),
+        page=Page([line._replace(results=[line.results[at] for at in order]) for line in shown], lines.pager),
         live=any(run.is_active for run in columns.runs),
     )
 

@@ -54,6 +54,13 @@ class Matcher:
             chosen &= self._either(term) ^ term.is_negated
         return chosen
 
+    def named(self, terms: Iterable[Term]) -> list[int]:
+        """The runs whose columns the terms ask about."""
+        keys = ((term.key, term) for term in terms if term.key and term.field not in FIELDS)
+        return [
+            self.grid.runs[self._column(key, term)].run.id for key, term in keys if key.folded in self.columns
+        ]
+
     def of_operator(self, name: str, *, anywhere: bool = False) -> Mask:
         """For a parameter rather than a term: an operator that nobody knows has no cases."""
         return self._operators(lambda known: known.casefold() == name.casefold(), anywhere)

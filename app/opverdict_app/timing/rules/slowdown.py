@@ -18,6 +18,7 @@ _ALWAYS_NOMINATED = 1.15  # however noisy the history: on a busy host, a step of
 _WORSE = 1.20  # two measurements of one slowdown differ by less
 _SETTLED_RUNS = 3  # fewer say nothing of the noise, and are no level
 _PLAIN_FLOOR, _PLAIN_FLOOR_UNSETTLED = 1.25, 1.5  # a plain re-run cannot tell a busy host from a slow build
+FEWEST_FOR_A_CHANGE = 2 * _SETTLED_RUNS  # a level on each side
 _RECOVERED = 1.05  # under the floor, so that a case near it does not come and go
 _HARDWARE = ("cpu", "platform", "gpu")
 _THREADS = {"threads", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
