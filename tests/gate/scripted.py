@@ -82,7 +82,7 @@ class Project:
     def check(self, *args, **fields):
         return self.read(self.push(*args, **fields))
 
-    def submit(self, commit, outcomes, options, environment=None, **fields):
+    def submit(self, commit, outcomes, options, environment=None, changes=None, **fields):
         run = {"backend": "toy", "suite": "tiny", "pack": self._pack.digest, "state": "finished"}
         run |= {
             "options": options,
@@ -90,6 +90,7 @@ class Project:
             "positions": [0, 1, 2],
             "results": [each if isinstance(each, dict) else {"outcome": each} for each in outcomes],
         }
+        run |= changes or {}
         body = {"project": self.name, "commit": commit, "branch": "main", "runs": [run], **fields}
         return self.read(self.api.post("/uploads/runs", json=body).raise_for_status().json()["id"])
 

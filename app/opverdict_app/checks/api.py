@@ -11,16 +11,14 @@ from sqlalchemy import Connection
 from opverdict.fleet.requests import MAX_EXPECTATIONS, BuildRequest, CheckRequest, Priority
 from opverdict_app.access.limits import MAX_BODY
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
-from opverdict_app.checks.rules.current import current_checks
 from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.rules.waits import Wait
 from opverdict_app.checks.service import cancel_check_and_runs, rerun, store_build, trigger
-from opverdict_app.checks.store import count_checks, get_check, list_checks
+from opverdict_app.checks.store import get_check
 from opverdict_app.checks.waiting import waits_of_checks
 from opverdict_app.runs.api import CountedRun, counted
 from opverdict_app.runs.store import runs_of_checks
-from opverdict_app.web.paging import Paged, Paging
-from opverdict_app.web.parameters import Store, Text, TheService
+from opverdict_app.web.parameters import Store, TheService
 
 router = APIRouter(tags=["checks"])
 actions = APIRouter(tags=["checks"])
@@ -65,21 +63,12 @@ class KnownBuild(BaseModel):
     build: dict[str, list[str]]
 
 
-class CheckList(Paged):
-    checks: list[CheckDocument]
-    conclusion: Conclusion | None = Field(
-        default=None,
-        description="With `commit`: the worst of its checks, but for what was run again. "
-        "Null without any, or if one that is unfinished may yet fail.",
-    )
-
-
 def accepted(request: Request, check_id: int) -> Accepted:
     base = request.app.state.service.config.service.url or str(request.base_url)
     return Accepted(id=check_id, url=f"{base.rstrip('/')}/checks/{check_id}")
 
 
-def _documents(request: Request, connection: Connection, checks: Sequence[Check]) -> list[CheckDocument]:
+def check_documents(request: Request, connection: Connection, checks: Sequence[Check]) -> list[CheckDocument]:
     runs = runs_of_checks(connection, [check.id for check in checks])
     by_id = {run.id: run for run in counted(connection, [run for found in runs.values() for run in found])}
     waits = waits_of_checks(request.app.state.service, connection, checks)
@@ -136,34 +125,10 @@ def cancel_check(request: Request, service: TheService, check_id: int) -> CheckD
     return document
 
 
-@router.get("/checks")
-def find_checks(
-    request: Request,
-    database: Store,
-    window: Paging,
-    project: Text = "",
-    branch: Text = "",
-    commit: Text = "",
-) -> CheckList:
-    """The newest first."""
-    with database.read() as connection:
-        total = count_checks(connection, project=project, branch=branch, commit=commit)
-        found = list_checks(connection, project=project, branch=branch, commit=commit, **vars(window))
-        every = (
-            list_checks(connection, project=project, branch=branch, commit=commit, limit=total)
-            if commit
-            else []
-        )
-        worst = next((each.conclusion for each in current_checks(every)), None)
-        return CheckList.model_validate(
-            {**window.describe(total), "checks": _documents(request, connection, found), "conclusion": worst}
-        )
-
-
 @router.get("/checks/{check_id}")
 def read_check(request: Request, database: Store, check_id: int) -> CheckDocument:
     with database.read() as connection:
-        return _documents(request, connection, [require_check(connection, check_id)])[0]
+        return check_documents(request, connection, [require_check(connection, check_id)])[0]
 
 
 def require_check(connection: Connection, check_id: int) -> Check:

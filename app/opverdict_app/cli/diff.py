@@ -42,7 +42,7 @@ def diff(
     Exits with 2 if no case was run by both, or if the head lacks or skips cases that the base ran.
     """
     from opverdict_app.base.settings import Settings
-    from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts, rules_differing
+    from opverdict_app.explore.rules.diff import diff_environments, diff_verdicts, judging_differing
     from opverdict_app.runs.reports import load_report
     from opverdict_app.timing.service import confirmed_against, slowdowns_of, speed_diff_of
 
@@ -54,7 +54,7 @@ def diff(
             raise OpverdictError(
                 f"run {report.run.id} is {report.run.state}; only finished runs can be compared"
             )
-    rules = rules_differing(base.run.environment, head.run.environment)
+    rules = judging_differing(base.run, head.run)
     found = diff_verdicts(base.verdicts, head.verdicts, rules, only_adds=head.run.adds_to(base.run))
     environment = diff_environments(base.run.environment, head.run.environment)
 

@@ -11,7 +11,13 @@ from sqlalchemy import Connection
 from opverdict.core.result import Outcome
 from opverdict.core.text import printable
 from opverdict_app.base.spelling import nearest_operator
-from opverdict_app.explore.rules.diff import Diff, diff_verdicts, namesakes, rules_differing, unlike_positions
+from opverdict_app.explore.rules.diff import (
+    Diff,
+    diff_verdicts,
+    judging_differing,
+    namesakes,
+    unlike_positions,
+)
 from opverdict_app.explore.rules.matrix import Matrix, build_matrix
 from opverdict_app.explore.rules.specification import DTYPES, ONNX_DTYPE_NAMES
 from opverdict_app.explore.rules.support import Slice, slice_matrix
@@ -99,7 +105,7 @@ def diff_of(connection: Connection, base: Run, head: Run) -> Diff:
         {each.index.cases[at].name for at in cpu_faults_of(connection, each.run.id)} for each in (old, new)
     )
     in_base, in_head = in_base | namesakes(old, had ^ has), in_head | namesakes(new, had ^ has)
-    rules = rules_differing(base.environment, head.environment)
+    rules = judging_differing(base, head)
     before, after = _with_excuses(connection, base, in_base), _with_excuses(connection, head, in_head)
     unchanged, only_adds = head.done - len(after), head.adds_to(base)
     return diff_verdicts(before.values(), after.values(), rules, unchanged=unchanged, only_adds=only_adds)

@@ -15,6 +15,7 @@ from opverdict_app.base.faults import DAMAGED, storage_fault
 from opverdict_app.base.service import Service
 from opverdict_app.checks.rules.ancestry import Ancestry
 from opverdict_app.checks.rules.check import Check, CheckState
+from opverdict_app.checks.rules.current import variant_of
 from opverdict_app.checks.rules.findings import Breakage, Findings
 from opverdict_app.checks.store import ancestry_of, end_check, lock_intake, open_checks, update_open_check
 from opverdict_app.gate.probes import Pending, Prober
@@ -93,7 +94,13 @@ def _advance(service: Service, check: Check, runs: Sequence[Run]) -> None:
             is_pending = True  # the other runs' probes can go ahead meanwhile
     if not is_pending:
         broken = [
-            Breakage(backend=run.backend, suite=run.suite, run=run.id, reason=run.reason or run.state)
+            Breakage(
+                backend=run.backend,
+                suite=run.suite,
+                run=run.id,
+                variant=variant_of(run),
+                reason=run.reason or run.state,
+            )
             for run in runs
             if run.state is not RunState.FINISHED
         ]

@@ -28,6 +28,7 @@ def track(connection: Connection, position: CheckPosition, examined: Examined, f
     live = live_records(records, position, examined.baselines)
     decision = decide(position, records, live, examined.faults, examined.ended)
     close_records(connection, decision.closings, check.commit, run.id)
+    examined.comparison.suspended = [at for at, each in decision.closings.items() if each == "suspended"]
     digests = {info.name: info.digest for info in cases_of(connection, run.pack_digest)}
     for ruling in decision.rulings:
         finding, source = ruling.fault.finding, ruling.fault.source

@@ -1,7 +1,5 @@
 """Looks into the verdicts of one run of a check: which are faults, what caused each, and which are over."""
 
-import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +12,10 @@ from opverdict.core.result import FAILURES, SOUND, Outcome, Result, as_delivered
 from opverdict.core.spans import Spans, positions_in, spans_of
 from opverdict.runner.rates import AFTER, ATTEMPTS
 from opverdict_app.base.config import ProjectOptions
+from opverdict_app.checks.rules.current import variant_of
 from opverdict_app.checks.rules.findings import Comparison, Difference, Finding, Findings, Slowdown
 from opverdict_app.checks.store import builds_of, expectations_of, get_check
-from opverdict_app.explore.rules.diff import diff_environments
+from opverdict_app.explore.rules.diff import diff_environments, has_other_tolerance
 from opverdict_app.gate.attempts import CheckAttempter
 from opverdict_app.gate.culprits import is_the_targets, locate
 from opverdict_app.gate.probes import Prober
@@ -91,6 +90,8 @@ def examine_verdicts(prober: Prober, position: CheckPosition, project: ProjectOp
     is_partial = bool(run.selection) or any(each.run.suite != run.suite for each in baselines.values())
     comparison.fixed, comparison.vanished = suspects.fixed, [] if is_partial else suspects.vanished
     comparison.unjudged = suspects.unjudged
+    if any(has_other_tolerance(each.run, run) for each in baselines.values()):
+        comparison.fixed = 0  # only the diff can tell which got better
     if references and not is_fresh(run.suite):  # fresh graphs are new by design
         earlier = (verdict for each in references.values() for verdict in each.verdicts.values())
         ran = {case.name for case, result in earlier if result.outcome is not Outcome.SKIPPED}
@@ -162,10 +163,9 @@ def _comparison(
 ) -> Comparison:
     failures = sum(is_failure(case, result.outcome, strict) for case, result in verdicts.values())
     comparison = Comparison(backend=run.backend, suite=run.suite, run=run.id, failures=failures)
-    if run.options or run.selection:
-        shown = {name: shown_option(value) for name, value in run.options.items()}
-        asked = json.dumps([shown, run.selection], sort_keys=True)
-        comparison.variant = hashlib.sha256(asked.encode()).hexdigest()[:16]
+    comparison.variant = variant_of(run)
+    if run.selection and len(verdicts) < (size := len(cases_of(connection, run.pack_digest))):
+        comparison.selected, comparison.suite_size = spans_of(sorted(verdicts)), size
     comparison.is_followed = run.suite not in position.check.suites
     for checked, relation in position.baselines[:1]:
         if base := get_run(connection, checked.run_id or 0):

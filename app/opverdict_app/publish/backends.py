@@ -6,6 +6,7 @@ from fastapi.responses import HTMLResponse
 from opverdict_app.gate.store.records import (
     IS_ACCEPTED,
     IS_OPEN,
+    IS_SUSPENDED,
     RegressionFilter,
     by_cause,
     count_records,
@@ -46,6 +47,7 @@ def backend_page(request: Request, database: Store, asked: Briefed, page: PageNu
         is_cut = len(regressions) == _MOST_GROUPED
         open_count = count_records(connection, wanted, IS_OPEN & ~IS_ACCEPTED) if is_cut else len(regressions)
         accepted = count_records(connection, wanted, IS_OPEN & IS_ACCEPTED)
+        suspended = count_records(connection, wanted, IS_SUSPENDED)
     return render(
         request,
         "publish/backend.html",
@@ -60,6 +62,7 @@ def backend_page(request: Request, database: Store, asked: Briefed, page: PageNu
         regressions=by_cause(regressions),
         open_count=open_count,
         accepted=accepted,
+        suspended=suspended,
         charts={
             suite: trend_charts(f"{name} on {suite}", each) for suite, each in histories.items() if each[1:]
         },

@@ -5,18 +5,20 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from sqlalchemy import Connection
 
 from opverdict_app.base.markdown import flat
 from opverdict_app.checks.rules.check import Conclusion
 from opverdict_app.explore.lookups import DEFAULT_SUITE, choose_columns
 from opverdict_app.gate.store.history import branches_with_checks
-from opverdict_app.publish.store import branch_conclusion, score_history
+from opverdict_app.publish.store import branch_standing, score_history
 from opverdict_app.runs.api import Focused
 from opverdict_app.runs.display import percent
 from opverdict_app.runs.focus import Focus
 from opverdict_app.runs.results import summaries_of
+from opverdict_app.runs.rules.run import RunState
 from opverdict_app.runs.rules.scores import Score, Status, Tally, cell_of
-from opverdict_app.runs.store import get_run
+from opverdict_app.runs.store import get_run, latest_runs
 from opverdict_app.web.parameters import Store, Text, TheService, is_https
 from opverdict_app.web.rendering import environment, link, operator_path, render
 
@@ -33,7 +35,7 @@ _BY_STATUS = {
     Status.FALLBACK: _AMBER,
     Status.FAILING: _RED,
 }
-_BY_CONCLUSION = {Conclusion.SUCCESS: _GREEN, Conclusion.FAILURE: _RED, Conclusion.BROKEN: _AMBER}
+_BY_STANDING: dict[str, str] = {Conclusion.SUCCESS: _GREEN, Conclusion.FAILURE: _RED}
 _LONGEST_LABEL = 60
 _MOST_BRANCHES = 10
 
@@ -64,6 +66,11 @@ def _label(subject: str, backend: str, focus: Focus) -> str:
     return f"{subject} on {backend} ({focus.branch})" if focus.branch else f"{subject} on {backend}"
 
 
+def _is_broken(connection: Connection, focus: Focus, suite: str, backend: str) -> bool:
+    own = (run for run in latest_runs(connection, focus, suite) if run.backend == backend)
+    return any(run.is_whole and run.state is RunState.BROKEN for run in own)
+
+
 def _scored(label: str, value: str, score: Score) -> Response:
     failing = f", {score.failures:,} failing" if score.failures else ""
     inexact = f", {score.inexact:,} inexact" if score.inexact else ""
@@ -74,7 +81,10 @@ def _scored(label: str, value: str, score: Score) -> Response:
 def score_badge(database: Store, focus: Focused, backend: Name, suite: Text = DEFAULT_SUITE) -> Response:
     with database.read() as connection:
         found = score_history(connection, focus, suite, [backend], 1)
+        is_broken = _is_broken(connection, focus, suite, backend)
     label = _label(suite, backend, focus)
+    if is_broken:
+        return _badge(label, "broken", _AMBER)
     if not found:
         return _badge(label, "untested")
     score = found[backend][0].score
@@ -89,12 +99,15 @@ def operator_badge(
         found = score_history(connection, focus, suite, [backend], 1)
         run = get_run(connection, found[backend][0].run) if found else None
         tallies = summaries_of(connection, [run])[run.id].operators if run else {}
+        is_broken = _is_broken(connection, focus, suite, backend)
     name = next(
         (name for name in (operator, *tallies) if name in tallies and name.lower() == operator.lower()),
         operator,
     )
     tally = tallies.get(name, Tally())
     cell, label = cell_of(tally, tally), _label(name, backend, focus)
+    if is_broken:
+        return _badge(label, "broken", _AMBER)
     if cell.status not in (Status.PASS, Status.INEXACT, Status.PARTIAL, Status.FAILING):
         return _badge(label, cell.status, _BY_STATUS.get(cell.status, _GREY))
     return _scored(label, f"{cell.direct.passed:,}/{cell.direct.total:,} pass", cell.direct)
@@ -103,11 +116,11 @@ def operator_badge(
 @router.get("/badges/branch.svg")
 def branch_badge(database: Store, project: Name, branch: Name) -> Response:
     with database.read() as connection:
-        conclusion = branch_conclusion(connection, project, branch)
+        standing = branch_standing(connection, project, branch)
     label = f"{project} {branch}"
-    if not conclusion:
+    if not standing:
         return _badge(label, "unchecked")
-    return _badge(label, conclusion, _BY_CONCLUSION[conclusion])
+    return _badge(label, standing, _BY_STANDING.get(standing, _AMBER))
 
 
 @router.get("/badges")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, union_all
 
-from opverdict_app.checks.rules.check import CheckState, Conclusion
-from opverdict_app.checks.rules.current import current_checks
+from opverdict_app.checks.rules.check import OPEN, Conclusion
+from opverdict_app.checks.rules.current import current_checks, is_partial
 from opverdict_app.checks.store import CHECKS, ancestry_of, fetch_checks
 from opverdict_app.checks.tables import checks
+from opverdict_app.gate.store.history import left_open
 from opverdict_app.gate.store.records import IS_ACCEPTED, IS_OF_A_COMMIT, IS_OPEN
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.counts import Counted, listed_at
@@ -70,20 +71,27 @@ def score_history(
     return {name: each for name, each in found.items() if each}
 
 
-def branch_conclusion(connection: Connection, project: str, branch: str) -> Conclusion | None:
-    """The worst among the finished checks of its newest commit. Running an old one again changes nothing."""
+def branch_standing(connection: Connection, project: str, branch: str) -> str | None:
+    """By the ended checks of its newest commit. Running an old one again changes nothing."""
     line: dict[str, object] = {"project": project, "branch": branch, "pull_request": None}
     unfixed = select(regressions.c.id).filter_by(**line).where(IS_OPEN, ~IS_ACCEPTED, IS_OF_A_COMMIT)
     if connection.scalar(unfixed.limit(1)):  # its suite may not be run at every commit
         return Conclusion.FAILURE
-    line["state"] = CheckState.FINISHED
+    has_ended = checks.c.state.not_in(OPEN)
     query = select(checks.c.commit, checks.c.is_tip).filter_by(**line).order_by(checks.c.id.desc())
     commits: list[str] = []
-    for commit, is_tip in connection.execute(query.limit(_RECENT_CHECKS)).all():
+    for commit, is_tip in connection.execute(query.where(has_ended).limit(_RECENT_CHECKS)).all():
         commits.insert(0, commit)
         if is_tip:  # whatever was checked before may have been forced away
             break
     if len(set(commits)) > 1:
         commits = ancestry_of(connection, project).in_order(commits)
-    found = fetch_checks(connection, CHECKS.filter_by(**line, commit=commits[-1])) if commits else []
-    return next((each.conclusion for each in current_checks(found)), None)
+    if not commits:
+        return None
+    newest = CHECKS.filter_by(**line, commit=commits[-1]).where(has_ended)
+    current = current_checks(fetch_checks(connection, newest))
+    if current[0].conclusion is not Conclusion.SUCCESS:
+        return current[0].conclusion
+    if left_open(connection, current).suspended:
+        return "suspended"
+    return "partial" if is_partial(current) else Conclusion.SUCCESS

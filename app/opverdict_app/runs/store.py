@@ -251,10 +251,16 @@ def narrowed_runs(connection: Connection, suites: Collection[str], limit: int) -
 
 
 def latest_runs(connection: Connection, focus: Focus, suite: str) -> list[Run]:
-    """Each backend's newest run of a suite that is in focus, whatever its state."""
-    query = newest_ids(suite, runs.c.probe.is_(None), focus.follows(_PAIRS.c.backend, suite))
+    """Each backend's newest run of a suite that is in focus, whatever its state, and its last whole one that
+    ended with or without verdicts. So no narrowed or cancelled run hides that the backend is broken.
+    """
+    is_followed = focus.follows(_PAIRS.c.backend, suite)
+    has_ended = runs.c.state.not_in([*ACTIVE, RunState.CANCELLED])
+    query = newest_ids(suite, runs.c.probe.is_(None), is_followed).union_all(
+        newest_ids(suite, runs.c.probe.is_(None), runs.c.is_standard, has_ended, is_followed)
+    )
     ids = list(filter(None, connection.scalars(query)))
-    return sorted(get_runs(connection, ids).values(), key=lambda run: run.backend)
+    return sorted(get_runs(connection, ids).values(), key=lambda run: (run.backend, run.id))
 
 
 def planned_positions(connection: Connection, wanted: Sequence[Run]) -> dict[int, list[int]]:

@@ -29,6 +29,7 @@ from opverdict_app.fleet import api as fleet_api
 from opverdict_app.fleet import pages as fleet_pages
 from opverdict_app.fleet import worker_api
 from opverdict_app.gate import api as gate_api
+from opverdict_app.gate import commits_api
 from opverdict_app.gate.pages import answers, cases, check, regressions, timeline
 from opverdict_app.models import api as models_api
 from opverdict_app.models import pages as models_pages
@@ -74,6 +75,7 @@ _PAGES = [
 ]
 _API = [
     checks_api.router,
+    commits_api.router,
     gate_api.router,
     gate_api.slowdowns_router,
     uploads_api.router,

@@ -221,10 +221,12 @@ def test_a_later_check_of_another_suite_leaves_a_slowdown_on_the_timeline(projec
     project.land("A")
     project.rerun(project.land("B", a=1.5))
     project.check("B", "A", suites=["twin"])
+    project.check("C", "B", suites=["twin"])
 
     page = project.api.get("http://localhost/timeline", params={"project": project.name})
 
     assert "B 1 slower tiny no baseline twin Slowed 1 case: a" in text_of(page)
+    assert "C 1 still slower tiny, not run here clear twin" in text_of(page)
 
 
 def test_other_hardware_does_not_end_a_slowdown_but_can_show_its_recovery(project):

@@ -1,13 +1,18 @@
 """Which of a commit's checks speak for it, and what they say together."""
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from opverdict.backends.definition import shown_option
+from opverdict.core.spans import positions_in
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.findings import Findings
+from opverdict_app.runs.rules.run import Run
 
 _WORST_FIRST = (Conclusion.FAILURE, Conclusion.BROKEN, None, Conclusion.SUCCESS)
 
@@ -42,29 +47,49 @@ class Current:
         return self.findings.conclude() if is_changed else self.check.conclusion
 
 
+def variant_of(run: Run) -> str:
+    def digest(asked: object) -> str:
+        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:16]
+
+    options = (
+        digest({name: shown_option(value) for name, value in run.options.items()}) if run.options else ""
+    )
+    return f"{options}/{digest(run.selection)}" if run.selection else options
+
+
 def current_checks(checks: Iterable[Check]) -> list[Current]:
-    """The worst first. Only a check that has finished replaces another, so cancelling hides no failure."""
-    finished = defaultdict[object, set[str]](set)  # the variants, by commit and run
-    asked = defaultdict[object, set[tuple[str, str]]](set)
-    found, checks = [], sorted(checks, key=lambda each: -each.id)
-    for check in (each for each in checks if each.state is not CheckState.CANCELLED):
-        commit, runs = (check.project, check.line, check.tip), set(product(check.backends, check.suites))
-        # A job with other options or cases says nothing of these. Without verdicts, any later job will do.
-        variants = {
-            (each["backend"], each["suite"]): each.get("variant", "")
-            for each in check.findings.get("baselines", ())
-        }
-        replaced = frozenset(
-            run for run in runs if any(variants.get(run, later) == later for later in finished[commit, run])
-        )
+    """The worst first. A run replaces another only if it has that one's options, and covers its cases.
+
+    A cancelled check comes last of all, so it hides no failure, and stands only where nothing else does.
+    """
+    finished, asked = defaultdict[object, set[str]](set), defaultdict[object, set[str]](set)
+    found = []
+    for check in sorted(checks, key=lambda each: (each.state is CheckState.CANCELLED, -each.id)):
+        told = (*check.findings.get("baselines", ()), *check.findings.get("broken", ()))
+        variants = {(each["backend"], each["suite"]): each.get("variant", "") for each in told}
+        runs, replaced = set(product(check.backends, check.suites)), set()
+        for run in runs:
+            key, variant = (check.project, check.line, check.tip, run), variants.get(run, "")
+            later = (asked if check.state is CheckState.CANCELLED else finished)[key]
+            if later & {variant, variant.partition("/")[0]}:
+                replaced.add(run)
+            asked[key].add(variant)
+            if check.state is CheckState.FINISHED:
+                finished[key].add(variant)
         if replaced != runs:
-            found.append(Current(check, replaced))
-        asked[commit] |= runs
-        for run in runs if check.state is CheckState.FINISHED else ():
-            finished[commit, run].add(variants.get(run, ""))
-    for check in (each for each in checks if each.state is CheckState.CANCELLED):
-        commit, runs = (check.project, check.line, check.tip), set(product(check.backends, check.suites))
-        if not runs <= asked[commit]:  # nothing else tells of them
-            found.append(Current(check, frozenset(runs & asked[commit])))
-            asked[commit] |= runs
+            found.append(Current(check, frozenset(replaced)))
     return sorted(found, key=lambda each: _WORST_FIRST.index(each.conclusion))
+
+
+def is_partial(current: Iterable[Current]) -> bool:
+    """Whether some suite was run only in part, by all the checks together."""
+    runs = [each for check in current for each in check.findings.baselines if not each.is_followed]
+    ran = defaultdict[object, set[int]](set)
+    for each in runs:
+        ran[each.backend, each.suite].update(positions_in(each.selected or []))
+    whole = {(each.backend, each.suite) for each in runs if not each.suite_size}
+    return any(
+        (each.backend, each.suite) not in whole
+        and len(ran[each.backend, each.suite]) < (each.suite_size or 0)
+        for each in runs
+    )

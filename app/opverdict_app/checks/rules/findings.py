@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -19,6 +19,10 @@ from opverdict_app.runs.rules.run import is_fresh
 Blame = Literal["commit", "environment", "unknown"]
 
 Relation = Literal["ancestor", "merge base", "previous check", "main branch", "same commit"]
+
+Variant = Annotated[
+    str, Field(description="A digest of the run's options, then `/` and one of its selection, if it has any.")
+]
 
 
 class Acceptance(BaseModel):
@@ -152,9 +156,11 @@ class Comparison(BaseModel):
     backend: str
     suite: str
     run: int
-    variant: str = Field(
-        default="", description="A digest of the run's options and selection, if it has any."
+    variant: Variant = ""
+    selected: Spans | None = Field(
+        default=None, description="If it was narrowed, its cases, as ranges of positions in the suite."
     )
+    suite_size: int | None = Field(default=None, description="If it was narrowed, the suite's cases.")
     base_run: int | None = Field(default=None, description="Null if there is no baseline.")
     base_check: int | None = None
     base_commit: str | None = None
@@ -166,11 +172,17 @@ class Comparison(BaseModel):
         default=False, description="The gate added the run, for the graphs of a seed that had regressed."
     )
     fixed: int = 0
+    suspended: list[int] = Field(default=[], description="The regressions that it suspended, by id.")
     vanished: list[str] = Field(default=[], description="Cases that the suite no longer holds.")
     unjudged: list[str] = Field(
         default=[], description="Failures that the main branch has passed only lately."
     )
     level_runs: list[int] = Field(default=[], description="The runs that set the timed cases' levels.")
+
+    @property
+    def size(self) -> int:
+        """Of a narrowed run."""
+        return sum(stop - start for start, stop in self.selected or ())
 
     @property
     def is_compared(self) -> bool:
@@ -183,6 +195,7 @@ class Breakage(BaseModel):
     backend: str | None = None
     suite: str | None = None
     run: int | None = None
+    variant: Variant = ""
     reason: str
     is_new: bool = True
 

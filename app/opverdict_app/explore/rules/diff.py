@@ -39,6 +39,7 @@ _GAPS = {
 }
 # The names in a run's environment that can give one answer another outcome, and what their absence means.
 _RULES = {"verdict_rules": "1", "precision": None}
+_TOLERANCE = re.compile(r"\b[ar]tol=[^,]*")
 _SAME_ERROR = 2  # times as large: a runtime need not give the same bits twice
 # How a result names a fault of state, which the first rules did not look for, and a failure beside it.
 _OF_STATE = re.compile(r"(data set \d+: )?(the runtime overwrote|it harms later sessions:) ")
@@ -113,8 +114,10 @@ class Diff:
         """Why some outcomes cannot be compared, if the runs were judged by different rules."""
         if "verdict_rules" in self.differing_rules:
             reason = "were judged by different versions of opverdict's rules"
-        elif self.differing_rules:
+        elif "precision" in self.differing_rules:
             reason = "declare different precisions"
+        elif self.differing_rules:
+            return "The tolerances differ. An answer that may pass only for that is listed as changed."
         else:
             return ""
         return f"The runs {reason}. An outcome that may differ for that reason alone is listed as changed."
@@ -137,6 +140,20 @@ def rules_differing(base: Mapping[str, str], head: Mapping[str, str]) -> tuple[s
     return tuple(name for name, usual in _RULES.items() if base.get(name, usual) != head.get(name, usual))
 
 
+def has_other_tolerance(base: Run, head: Run) -> bool:
+    """Whether the head sets a tolerance in place of the cases' own, and the base did not set the same."""
+    before, after = (
+        (run.options.get("tolerance"), _TOLERANCE.findall(run.environment.get("options", "")))
+        for run in (base, head)
+    )
+    return any(after) and before != after
+
+
+def judging_differing(base: Run, head: Run) -> tuple[str, ...]:
+    tolerance = ("tolerance",) if has_other_tolerance(base, head) else ()
+    return *rules_differing(base.environment, head.environment), *tolerance
+
+
 def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()) -> Kind | None:
     if base.case.digest != head.case.digest:
         return "edited"
@@ -152,6 +169,9 @@ def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()
     if not step or Outcome.SKIPPED in (before, after) or not is_counted(worse.case, worse.result.outcome):
         return "changed"
     if _may_be_one_answer(better, worse, differing_rules):
+        return "changed"
+    is_let_through = before is Outcome.WRONG and head.result.max_error != 0
+    if step > 0 and is_let_through and "tolerance" in differing_rules:
         return "changed"
     return "regressed" if step < 0 else "fixed"
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.checks.api import require_check
-from opverdict_app.checks.rules.findings import Finding, Findings, Slowdown
+from opverdict_app.checks.rules.findings import Comparison, Finding, Findings, Slowdown
 from opverdict_app.gate.rules.ranges import ROOM, read_ranges, write_ranges
 from opverdict_app.gate.store.records import get_records
 from opverdict_app.runs.counts import Count
@@ -53,6 +53,11 @@ def all_findings(check_id: int, kind: str, size: int) -> Count:
     if size <= _WHOLE_IN_A_SECTION:
         return Count(size, f"/checks/{check_id}#{kind.replace('_', '-')}")
     return Count(size, f"/checks/{check_id}/cases?{kind}=0-{size - 1}")
+
+
+def share_of(narrowed: Comparison) -> tuple[str, Count]:
+    """How much of its suite a run had: the words, and the count that goes into them."""
+    return f"{{}} of {narrowed.suite_size:,} cases", Count(narrowed.size, f"/search?run={narrowed.run}")
 
 
 def tracked(ids: Iterable[int]) -> Count:
@@ -115,4 +120,9 @@ def records_page(
     return render(request, "gate/cases.html", check=None, of=of, page=paginate(rows, page, _PER_PAGE))
 
 
-TEMPLATE_GLOBALS = {"all_findings": all_findings, "tracked": tracked}
+TEMPLATE_GLOBALS = {
+    "all_findings": all_findings,
+    "tracked": tracked,
+    "share_of": share_of,
+    "Comparison": Comparison,
+}

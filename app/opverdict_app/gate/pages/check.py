@@ -15,7 +15,8 @@ from opverdict_app.alerts.rules.wording import (
 )
 from opverdict_app.base.service import Refused, Service
 from opverdict_app.checks.api import require_check
-from opverdict_app.checks.rules.current import current_checks
+from opverdict_app.checks.rules.check import Conclusion
+from opverdict_app.checks.rules.current import Current, current_checks
 from opverdict_app.checks.rules.findings import (
     Finding,
     Slowdown,
@@ -29,6 +30,7 @@ from opverdict_app.checks.waiting import waits_of_checks
 from opverdict_app.gate.pages.cases import counter_of
 from opverdict_app.gate.rules.standing import Record, kind_of
 from opverdict_app.gate.store.acknowledgements import histories_of, last_entry
+from opverdict_app.gate.store.history import left_open
 from opverdict_app.gate.store.records import records_behind
 from opverdict_app.runs.results import totals_of
 from opverdict_app.runs.rules.run import Run
@@ -98,6 +100,8 @@ def _page(request: Request, service: Service, check_id: int, refusal: Refused | 
         waits = waits_of_checks(service, connection, [check]).get(check_id, [])
         subject = report_of(check)
         siblings = checks_of_push(connection, check)
+        is_success = check.conclusion is Conclusion.SUCCESS
+        left = left_open(connection, [Current(check, frozenset())]) if is_success else None
         seen = last_entry(connection)
         records = records_behind(connection, check_id, subject.findings)
         histories = histories_of(connection, records)
@@ -113,6 +117,7 @@ def _page(request: Request, service: Service, check_id: int, refusal: Refused | 
         runs=runs,
         totals=totals,
         waits=waits,
+        left=left,
         findings=subject.findings,
         reproduce=partial(reproduce, subject),
         group_findings=group_findings,

@@ -22,6 +22,7 @@ from opverdict_app.gate.store.history import branches_with_checks
 from opverdict_app.gate.store.records import (
     IS_ACCEPTED,
     IS_OPEN,
+    IS_SUSPENDED,
     backends_with_findings,
     by_cause,
     count_records,
@@ -41,6 +42,7 @@ _MOST_SUGGESTED = 200
 _VIEWS = {
     "open": IS_OPEN & ~IS_ACCEPTED,
     "accepted": IS_OPEN & IS_ACCEPTED,
+    "suspended": IS_SUSPENDED,
     "fixed": regressions.c.resolution == "fixed",
 }
 
@@ -50,7 +52,7 @@ def regressions_page(
     request: Request,
     database: Store,
     wanted: Narrowed,
-    show: Literal["open", "accepted", "fixed", "flaky"] = "open",
+    show: Literal["open", "accepted", "suspended", "fixed", "flaky"] = "open",
     page: PageNumber = 1,
 ) -> HTMLResponse:
     listed: Page[object]

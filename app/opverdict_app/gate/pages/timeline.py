@@ -6,14 +6,13 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from opverdict_app.base.config import ProjectOptions
-from opverdict_app.checks.store import ancestry_of
 from opverdict_app.gate.pages.timeline_rows import row_of
 from opverdict_app.gate.rules.timeline import stops_of
 from opverdict_app.gate.store.history import (
     Branch,
     branches_with_checks,
-    checked_commits,
     checks_of_commits,
+    commits_of,
     spans_of,
 )
 from opverdict_app.web.paging import PageNumber, Pager
@@ -52,9 +51,7 @@ def timeline_page(
             return render(request, "gate/timeline.html", line=None)
         line = Branch(own[0].project, branch or None) if branch or unnamed else _usual_line(service, own)
         spans = spans_of(connection, line)
-        # A culprit that was found by bisecting has no check of its own.
-        known = [*checked_commits(connection, line), *(span.commit for span in spans)]
-        commits = ancestry_of(connection, line.project).in_order(known)[::-1]
+        commits = commits_of(connection, line, spans)
         pager = Pager.at(page, _COMMITS_PER_PAGE, len(commits))
         shown = slice(pager.start, pager.stop)
         checks = checks_of_commits(connection, line, commits[shown])

@@ -1,12 +1,14 @@
 """What the timeline says of one commit, from all the checks that speak for it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
-from opverdict_app.checks.rules.current import Current, current_checks
+from opverdict_app.checks.rules.current import Current, current_checks, is_partial
 from opverdict_app.checks.rules.findings import Finding, Slowdown
-from opverdict_app.gate.pages.cases import counter_of, tracked
+from opverdict_app.gate.pages.cases import counter_of, share_of, tracked
 from opverdict_app.gate.rules.timeline import Span, Stop
 from opverdict_app.runs.counts import Count
 
@@ -52,9 +54,25 @@ def _cases(spans: Iterable[Span]) -> Count:
     return tracked(each for span in spans for each in span.ids)
 
 
-def _span_marks(began: Sequence[Span], older: Sequence[Span]) -> list[Mark]:
-    marks = [Mark("failing", "{} regressed", _cases(began))] if began else []
-    return [*marks, Mark("failing", "{} older" if began else "{} unfixed", _cases(older))] if older else marks
+def _holds(stop: Stop, span: Span) -> bool:
+    return any(span.ids[0] in each.ids for each in stop.held)
+
+
+def _span_marks(stop: Stop, spans: Sequence[Span]) -> list[Mark]:
+    """Of those that no check of the commit lists."""
+    sorted_out = defaultdict[tuple[str, str], list[Span]](list)
+    for span in spans:
+        is_new = span.commit == stop.commit
+        if span.resolution == "suspended" and not _holds(stop, span):
+            label = "partial", "suspended"
+        elif span.is_accepted or (span.is_expected and not is_new):
+            label = "skipped", "accepted"
+        elif span.kind == "slowdown":
+            label = "failing", "slower" if is_new else "still slower"
+        else:
+            label = "failing", "regressed" if is_new else "unfixed"
+        sorted_out[label].append(span)
+    return [Mark(tone, f"{{}} {word}", _cases(own)) for (tone, word), own in sorted_out.items()]
 
 
 def _slowed(current: Current) -> list[Slowdown]:
@@ -63,7 +81,33 @@ def _slowed(current: Current) -> list[Slowdown]:
     return [each for each in found if not each.is_lasting or each.first_bad == current.check.commit]
 
 
-def _marks(current: Current, backend: str, began: Sequence[Span], older: Sequence[Span]) -> list[Mark]:
+def _faults(current: Current, stop: Stop) -> Iterator[tuple[str, str, Finding | Slowdown]]:
+    """Each with its tone and its word, which an acceptance since the check may have changed."""
+    found, slowed = current.findings, {id(each) for each in _slowed(current)}
+    began = {each for span in stop.began for each in span.ids}
+    accepted = {each for span in (*stop.began, *stop.older) if span.is_accepted for each in span.ids}
+    faults: list[tuple[str, Finding | Slowdown]] = [
+        *(
+            ("regressed" if (each.tracked_as in began if each.tracked_as else began) else "unfixed", each)
+            for each in found.regressions
+        ),
+        *(
+            (
+                "slower" if id(each) in slowed and each.first_bad in (None, stop.commit) else "still slower",
+                each,
+            )
+            for each in found.slowdowns
+        ),
+        *(("new failing", each) for each in found.new_failures if found.fail_on_new),
+    ]
+    for word, fault in faults:
+        yield ("skipped", "accepted", fault) if fault.tracked_as in accepted else ("failing", word, fault)
+    for fault in chain[Finding | Slowdown](found.accepted, found.accepted_slowdowns):
+        yield "skipped", "accepted", fault
+
+
+def _marks(current: Current, backend: str, stop: Stop, told: set[object], rest: Sequence[Span]) -> list[Mark]:
+    """`told` has the cases that a worse or later check has counted. Empty if that leaves nothing to say."""
     check, found = current.check, current.findings
     if check.state is not CheckState.FINISHED:
         return [Mark(check.state, check.state)]
@@ -73,36 +117,50 @@ def _marks(current: Current, backend: str, began: Sequence[Span], older: Sequenc
         own = [each for each in items if each.backend == backend]
         return [Mark(tone, words, among(own))] if own else []
 
-    slowed = _slowed(current)
-    regressions = mark("failing", "{} unfixed", found.regressions)
-    failing = [
-        *mark("failing", "{} slower", slowed),
-        *mark("failing", "{} still slower", (each for each in found.slowdowns if each not in slowed)),
-        *mark("failing", "{} new failing", found.new_failures if found.fail_on_new else ()),
-    ]
-    accepted = mark("skipped", "{} accepted", [*found.accepted, *found.accepted_slowdowns])
-    if accepted and not regressions:
-        marks = [*failing, *accepted]
-    elif began and not accepted:
-        marks = [*_span_marks(began, older), *failing]
-    else:
-        marks = [*(regressions or _span_marks(began, older)), *failing, *accepted]
+    faults = [each for each in _faults(current, stop) if each[2].backend == backend]
+    untold = defaultdict[tuple[str, str], list[Finding | Slowdown]](list)
+    for tone, word, fault in faults:
+        if (type(fault), fault.suite, fault.case) not in told:
+            untold[tone, word].append(fault)
+    told.update((type(fault), fault.suite, fault.case) for _, _, fault in faults)
+    marks = [Mark(tone, f"{{}} {word}", among(own)) for (tone, word), own in untold.items()]
+    marks = sorted([*marks, *_span_marks(stop, rest)], key=lambda each: (_TONES.index(each.tone), each.words))
     if any(each.backend in (None, backend) for each in found.broken):
         marks.append(Mark("partial", "broken"))
-    has_baseline = any(each.is_compared and each.backend == backend for each in found.baselines)
+    if faults and not marks:
+        return []
+    runs = [each for each in found.baselines if each.backend == backend]
+    narrowed = [Mark("partial", *share_of(each)) for each in runs if each.suite_size and not each.is_followed]
+    is_compared = any(each.is_compared for each in runs)
     marks = (
         marks
         or mark("partial", "{} inherited", [*found.inherited, *found.inherited_slowdowns])
         or mark("partial", "{} environmental", found.environmental)
-        or [Mark("pass", "clear") if has_baseline else Mark("skipped", "no baseline")]
+        or [
+            Mark("skipped" if narrowed else "pass", "clear")
+            if is_compared
+            else Mark("skipped", "no baseline")
+        ]
     )
-    marks += mark("", "{} new failing", () if found.fail_on_new else found.new_failures)
+    marks += narrowed + mark("", "{} new failing", () if found.fail_on_new else found.new_failures)
     return marks + mark("", "{} flaky", found.flaky)
 
 
+def _unlisted(stop: Stop, checks: Sequence[Current], backend: str) -> Iterator[Span]:
+    """What the commit has by the records alone."""
+    faults = [fault for current in checks for _, _, fault in _faults(current, stop)]
+    listed = {each.tracked_as for each in faults}
+    # The findings of old checks do not name their records, and old slowdowns have other numbers.
+    known = {("regression", each.backend, each.suite) for each in faults if not each.tracked_as}
+    known |= {("slowdown", run.backend, run.suite) for each in checks for run in each.findings.baselines}
+    for span in (*stop.held, *stop.in_doubt(checks)):
+        ids = [each for each in span.ids if each not in listed]
+        if ids and span.backend == backend and (span.kind, span.backend, span.suite) not in known:
+            yield span._replace(ids=ids)
+
+
 def _cell(stop: Stop, checks: Sequence[Current], backend: str) -> list[Entry]:
-    began, older = ([each for each in spans if each.backend == backend] for spans in (stop.began, stop.older))
-    entries, told = [], set[str]()
+    entries, told, rest = [], set[object](), list(_unlisted(stop, checks, backend))
     for current in checks:
         if suites := current.suites_on(backend):
             # The gate adds runs of its own, for seeds that had regressed.
@@ -110,20 +168,38 @@ def _cell(stop: Stop, checks: Sequence[Current], backend: str) -> list[Entry]:
                 *suites,
                 *(each.suite for each in current.findings.baselines if each.backend == backend),
             }
-            own = ([each for each in spans if each.suite in judged] for spans in (began, older))
-            entries.append(Entry(current.check, suites, _marks(current, backend, *own)))
-            told |= judged
-    began, older = ([each for each in spans if each.suite not in told] for spans in (began, older))
-    if began or (older and entries):
-        suites = sorted({each.suite for each in (*began, *older)})
-        entries.append(Entry(None, suites, _span_marks(began, older)))
+            if current.check.state is not CheckState.FINISHED:
+                judged.clear()
+            own = [span for span in rest if span.suite in judged]
+            rest = [span for span in rest if span.suite not in judged]
+            if marks := _marks(current, backend, stop, told, own):
+                entries.append(Entry(current.check, suites, marks))
+    rest = [span for span in rest if entries or span.commit == stop.commit]
+    if rest:
+        entries.append(Entry(None, sorted({span.suite for span in rest}), _span_marks(stop, rest)))
     return sorted(entries, key=lambda each: each.rank) or [Entry(None, [], [Mark("untested", "untested")])]
 
 
+def _joined(spans: Iterable[Span]) -> Iterable[Span]:
+    """Whether they are accepted makes no difference to when they began and ended."""
+    joined: dict[object, Span] = {}
+    for span in spans:
+        key = span.backend, span.suite, span.commit, span.closed_by, span.resolution
+        first = joined.get(key, span._replace(ids=[]))
+        joined[key] = first._replace(example=min(first.example, span.example), ids=first.ids + span.ids)
+    return joined.values()
+
+
 def _events(stop: Stop, checks: Sequence[Current]) -> Iterator[Event]:
-    for span in stop.began:
+    def telling(spans: Iterable[Span]) -> Iterator[Span]:
+        """A record that was replaced at its own commit has the cases of the one that replaced it."""
+        for span in spans:
+            if span.kind == "regression" and (span.resolution, span.closed_by) != ("replaced", span.commit):
+                yield span
+
+    for span in _joined(telling(stop.began)):
         yield Event("Broke", "failing", span.example, span.backend, _cases([span]), span)
-    for span in stop.ended:
+    for span in _joined(telling(stop.ended)):
         label, tone = str(span.resolution).capitalize(), "pass" if span.resolution == "fixed" else "partial"
         yield Event(label, tone, span.example, span.backend, _cases([span]), span)
     for current in checks:
@@ -143,11 +219,15 @@ def _events(stop: Stop, checks: Sequence[Current]) -> Iterator[Event]:
 def row_of(stop: Stop, checks: Iterable[Check], backends: Sequence[str]) -> Row:
     current = current_checks(check for check in checks if check.commit == stop.commit)
     conclusion = current[0].conclusion if current else None
-    if stop.began or conclusion is Conclusion.FAILURE:
+    if (
+        any(not (span.is_accepted or span.closed_by == stop.commit) for span in stop.began)
+        or conclusion is Conclusion.FAILURE
+    ):
         tone = "failing"
     elif not current or current[0].check.state is not CheckState.FINISHED:
         tone = "pending"
     else:
-        tone = "partial" if stop.older or conclusion is not Conclusion.SUCCESS else "pass"
+        is_clear = not (stop.held or stop.in_doubt(current) or is_partial(current))
+        tone = "pass" if is_clear and conclusion is Conclusion.SUCCESS else "partial"
     cells = {backend: _cell(stop, current, backend) for backend in backends}
     return Row(stop, current[0].check if current else None, tone, cells, list(_events(stop, current)))

@@ -1,12 +1,14 @@
 """A branch's commits in order, with the regressions that began, lasted and ended at each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from opverdict_app.checks.rules.current import Current
+
 
 class Span(NamedTuple):
-    """Regressions of one suite and backend that began at one commit, and ended at one or are open."""
+    """Regressions or slowdowns of one suite and backend that began together, and stand or ended alike."""
 
     backend: str
     suite: str
@@ -14,6 +16,10 @@ class Span(NamedTuple):
     check_id: int
     closed_by: str | None
     resolution: str | None
+    kind: str
+    is_accepted: bool  # by a person
+    is_expected: bool  # by the expectations file, at the latest check
+    is_suspended: bool  # by a run with options of its own, and not back since
     example: str
     ids: list[int]  # of their records
 
@@ -24,6 +30,27 @@ class Stop:
     began: list[Span]
     ended: list[Span]
     older: list[Span]  # those that began before it, and that it still has
+    suspended: list[Span]  # here, or earlier and not back since
+
+    @property
+    def held(self) -> list[Span]:
+        """Those that it has, after all its checks."""
+        return [*(span for span in self.began if span.closed_by != self.commit), *self.older]
+
+    def in_doubt(self, current: Iterable[Current]) -> list[Span]:
+        """Those that were suspended here or, where the suite was not run as it is configured, before."""
+        settled = run_whole(current)
+        return [
+            span
+            for span in self.suspended
+            if span.closed_by == self.commit or (span.backend, span.suite) not in settled
+        ]
+
+
+def run_whole(current: Iterable[Current]) -> set[tuple[str, str]]:
+    """The backends and suites of which those checks have judged every case, with no options of their own."""
+    runs = (each for check in current for each in check.findings.baselines)
+    return {(each.backend, each.suite) for each in runs if each.is_followed or not each.variant}
 
 
 def stops_of(commits: Sequence[str], spans: Sequence[Span], shown: slice) -> list[Stop]:
@@ -33,5 +60,10 @@ def stops_of(commits: Sequence[str], spans: Sequence[Span], shown: slice) -> lis
     for commit in commits[shown]:
         older = [span for span in spans if place.get(span.closed_by, -1) < place[commit] < place[span.commit]]
         began = [span for span in spans if span.commit == commit]
-        stops.append(Stop(commit, began, [span for span in spans if span.closed_by == commit], older))
+        ended = [span for span in spans if span.closed_by == commit]
+        suspended = [span for span in ended if span.resolution == "suspended"]
+        suspended += [
+            span for span in spans if span.is_suspended and place[commit] < place.get(span.closed_by, -1)
+        ]
+        stops.append(Stop(commit, began, ended, older, suspended))
     return stops

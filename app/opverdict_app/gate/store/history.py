@@ -6,11 +6,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Text, case, cast, exists, func, select
 
 from opverdict_app.checks.rules.check import OPEN, Check, CheckState, Conclusion
-from opverdict_app.checks.store import CHECKS, fetch_checks
+from opverdict_app.checks.rules.current import Current
+from opverdict_app.checks.store import CHECKS, ancestry_of, fetch_checks
 from opverdict_app.checks.tables import checks
 from opverdict_app.gate.rules.baseline import CheckedRun
-from opverdict_app.gate.rules.timeline import Span
-from opverdict_app.gate.store.records import IS_OF_A_COMMIT
+from opverdict_app.gate.rules.timeline import Span, run_whole, stops_of
+from opverdict_app.gate.store.records import IS_OF_A_COMMIT, IS_SUSPENDED
 from opverdict_app.gate.tables import regressions
 from opverdict_app.runs.rules.run import ACTIVE, FRESH_GRAPHS, Run, RunState, is_fresh, plain_suite
 from opverdict_app.runs.tables import runs
@@ -46,16 +47,54 @@ def checks_of_commits(connection: Connection, line: Branch, commits: Sequence[st
 
 
 def spans_of(connection: Connection, line: Branch) -> list[Span]:
-    key = [
-        regressions.c[name] for name in ("backend", "suite", "commit", "check_id", "closed_by", "resolution")
-    ]
-    query = select(
-        *key, func.min(regressions.c.case), func.aggregate_strings(cast(regressions.c.id, Text), " ")
+    names = ("backend", "suite", "commit", "check_id", "closed_by", "resolution", "kind")
+    # A new host or an edited case is here to stay, and must not keep a branch amber for ever.
+    by_options = exists().where(runs.c.id == regressions.c.closed_run, ~runs.c.is_standard)
+    each = (
+        select(*regressions.c[names], regressions.c.accepted_by.is_not(None).label("is_accepted"))
+        .add_columns(regressions.c.is_expected, (IS_SUSPENDED & by_options).label("is_suspended"))
+        .add_columns(regressions.c.case, regressions.c.id)
+        .filter_by(**line._asdict(), pull_request=None)
+        .where(regressions.c.resolution.is_distinct_from("inherited"), IS_OF_A_COMMIT)
+        .subquery()
     )
-    query = query.filter_by(**line._asdict(), pull_request=None, kind="regression")
-    query = query.where(regressions.c.resolution.is_distinct_from("inherited"), IS_OF_A_COMMIT)
+    *key, name, number = each.c
+    query = select(*key, func.min(name), func.aggregate_strings(cast(number, Text), " "))
     rows = connection.execute(query.group_by(*key).order_by(*key))
     return [Span._make((*row[:-1], [int(each) for each in row[-1].split()])) for row in rows]
+
+
+def commits_of(connection: Connection, line: Branch, spans: Sequence[Span]) -> list[str]:
+    """The newest first. A culprit that was found by bisecting has no check of its own."""
+    known = [*checked_commits(connection, line), *(span.commit for span in spans)]
+    return ancestry_of(connection, line.project).in_order(known)[::-1]
+
+
+class LeftOpen(NamedTuple):
+    """The ids of records."""
+
+    unfixed: list[int]
+    suspended: list[int]
+
+
+def left_open(connection: Connection, current: Sequence[Current]) -> LeftOpen:
+    """What a branch had at the commit of these checks, and they neither cleared nor had accepted."""
+    check = current[0].check
+    line = Branch(check.project, check.branch)
+    spans = [] if check.pull_request else spans_of(connection, line)
+    if not spans:
+        return LeftOpen([], [])
+    commits, settled = commits_of(connection, line, spans), run_whole(current)
+    at = commits.index(check.commit)
+    [stop] = stops_of(commits, spans, slice(at, at + 1))
+    unfixed = [
+        span
+        for span in stop.held
+        if not (span.is_accepted or span.is_expected or (span.backend, span.suite) in settled)
+    ]
+    return LeftOpen(
+        *([each for span in own for each in span.ids] for own in (unfixed, stop.in_doubt(current)))
+    )
 
 
 def checked_runs_like(connection: Connection, project: str, run: Run) -> list[CheckedRun]:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Select,
     Table,
     and_,
+    exists,
     func,
     insert,
     or_,
@@ -31,6 +32,13 @@ _RECORDS = select(*(regressions.c[each.name] for each in dataclasses.fields(Reco
 _NUMBER = func.coalesce(regressions.c.former_id, regressions.c.id)
 IS_OPEN = regressions.c.resolution.is_(None)
 IS_ACCEPTED = or_(regressions.c.accepted_by.is_not(None), regressions.c.is_expected)
+_later = regressions.alias()
+# One that came back has a later record.
+IS_SUSPENDED = (regressions.c.resolution == "suspended") & ~exists().where(
+    _later.c.id > regressions.c.id,
+    *(_later.c[name] == regressions.c[name] for name in ("project", "backend", "suite", "case", "kind")),
+    *(_later.c[name].is_not_distinct_from(regressions.c[name]) for name in ("branch", "pull_request")),
+)
 IS_OF_A_COMMIT = regressions.c.finding["blame"].as_string().is_distinct_from("environment")
 
 
