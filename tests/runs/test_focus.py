@@ -73,7 +73,7 @@ def test_side_branches_tags_and_pull_requests_take_over_nothing(client, history,
     assert followed(client, branch="topic") == followed(client, project="ort", branch="topic") == {topic}
     assert followed(client, project="nobody") == set()
     assert badge(client) == "onnx on cpu: 100% pass"
-    assert badge(client, branch="topic") == "onnx on cpu (topic): 80.0% pass, 1 failing"
+    assert badge(client, branch="topic") == "onnx on cpu (topic): broken"
     assert not re.search("is broken|Under way", client.get("/").text)
     assert "a bad wheel" in client.get("/?branch=topic").text
     assert "No whole run of onnx on the main branch of nobody" in client.get("/?project=nobody").text
