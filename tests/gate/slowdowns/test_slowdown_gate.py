@@ -32,7 +32,7 @@ def test_a_slowdown_fails_its_check_and_is_announced_once_like_its_recovery(proj
     assert project.probed == [("B", "A"), ("D", "A")]
     assert [each["kind"] for each in project.alerts()] == ["recovery", "regression"]
     assert [each["closed_by"] for each in project.tracked("recovered")] == ["D"]
-    assert "Fixed at" in page_of(project, slow)
+    assert "fixed at" in page_of(project, slow)
     assert "Quick again" in page_of(project, mended)
     timeline = project.api.get("http://localhost/timeline", params={"project": project.name}).text
     rows = [
@@ -53,7 +53,7 @@ def test_the_summary_groups_by_operator_and_names_the_command(project):
     assert entry["headline"] == "2 now 30% to 100% slower on `toy`: `Abs`"
     assert entry["reproduce"] == f"opverdict replay {check['id']} --findings slowdowns"
     assert entry["reproduce"] in page_of(project, check)
-    assert "<strong>2 slowdowns</strong> on toy" in page_of(project, check)
+    assert ">2 slowdowns</a></strong> on toy" in page_of(project, check)
 
 
 @pytest.mark.parametrize("gone", ["", "A"])
@@ -172,7 +172,7 @@ def test_a_pull_request_fails_until_accepted_and_never_moves_the_level(project):
     first, second = (project.check(c, p, {"a": 1.3, "b": 1.3}, **request) for c, p in ("PA", "QP"))
     assert (second["conclusion"], speed_news(second)) == ("failure", {})
 
-    [action] = re.findall(r'action="(/regressions/\d+/accept)"', page_of(project, first))
+    [action] = re.findall(r'action="(/regressions/\d+/accept[^"]*)"', page_of(project, first))
     page = project.api.post(f"http://localhost{action}", data={"note": "safer", "check": first["id"]}).text
 
     assert re.search(r"ci accepted\s+this", page)

@@ -219,15 +219,13 @@ def _events(stop: Stop, checks: Sequence[Current]) -> Iterator[Event]:
 def row_of(stop: Stop, checks: Iterable[Check], backends: Sequence[str]) -> Row:
     current = current_checks(check for check in checks if check.commit == stop.commit)
     conclusion = current[0].conclusion if current else None
-    if (
-        any(not (span.is_accepted or span.closed_by == stop.commit) for span in stop.began)
-        or conclusion is Conclusion.FAILURE
-    ):
+    cells = {backend: _cell(stop, current, backend) for backend in backends}
+    is_red = any(_TONES[entry.rank] == "failing" for entries in cells.values() for entry in entries)
+    if is_red or conclusion is Conclusion.FAILURE:
         tone = "failing"
     elif not current or current[0].check.state is not CheckState.FINISHED:
         tone = "pending"
     else:
         is_clear = not (stop.held or stop.in_doubt(current) or is_partial(current))
         tone = "pass" if is_clear and conclusion is Conclusion.SUCCESS else "partial"
-    cells = {backend: _cell(stop, current, backend) for backend in backends}
     return Row(stop, current[0].check if current else None, tone, cells, list(_events(stop, current)))
