@@ -18,6 +18,7 @@ from opverdict_app.explore.searching import Only, Searched, in_parts
 from opverdict_app.explore.specification import specification
 from opverdict_app.explore.store import error_sizes, flaky_positions, messages_of
 from opverdict_app.runs.api import Focused
+from opverdict_app.runs.results import results_of
 from opverdict_app.runs.rules.errors import gravity
 from opverdict_app.runs.rules.outcome_index import IndexedRun, PackIndex, version_dtype_of
 from opverdict_app.runs.rules.run import Run, Verdict
@@ -127,6 +128,16 @@ def _case_rows(backends: Sequence[Sequence[IndexedRun]], operator: str) -> list[
                     rows[key] = CaseRow(indexed.run.suite, case, operator in case.supporting)
                 rows[key].entries[column] = CaseEntry(indexed.run, at, case, indexed.outcome(at))
     return list(rows.values())
+
+
+def read_results(connection: Connection, rows: Sequence[CaseRow]) -> None:
+    by_run: dict[int, dict[int, CaseEntry]] = {}
+    for row in rows:
+        for entry in row.entries.values():
+            by_run.setdefault(entry.run.id, {})[entry.position] = entry
+    for run_id, entries in by_run.items():
+        for at, result in results_of(connection, run_id, entries.keys()).items():
+            entries[at].result = result
 
 
 def _matcher(connection: Connection, evidence: SupportRuns, rows: Sequence[CaseRow]) -> Matcher:

@@ -191,6 +191,9 @@ def test_csv_is_filtered_and_inert(client):
         ("conv_half", "wrong", "error"),
         (f"'{ODD}", "pass", ""),
     ]
+    for address, name in (("/search.csv", "cuda #2"), ("/operator.csv", "cuda")):
+        [line] = get(client, address, q="memory", run=2, operator="Conv")
+        assert [value for key, value in line.items() if key.startswith(name)] == ["crash", "'@Out of Memory"]
 
 
 def test_searches_make_a_fixed_number_of_queries(client, history):

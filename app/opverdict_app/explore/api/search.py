@@ -75,11 +75,14 @@ def download_search(
     ids: ColumnIds = (),
     operator: Text = "",
 ) -> CsvResponse:
-    """A line for each case, with its outcome in each run."""
+    """A line for each case, with its outcome and message in each run."""
     with database.read() as connection:
         runs = choose_columns(connection, focus, suite, ids).runs
         found = part.find(connection, runs, search, asked, operator)
-    lines = found.lines
-    rows = zip(found.grid.cases(lines), found.grid.outcomes(lines), strict=True)
-    header = (*CASE_COLUMNS, *(f"{run.backend} #{run.id}" for run in runs))
-    return csv_download("search.csv", header, ((*case_fields(case), *outcomes) for case, outcomes in rows))
+        lines = found.read(connection, found.lines)
+    names = [f"{run.backend} #{run.id}" for run in runs]
+    rows = (
+        (*case_fields(case), *(r and r.outcome for r in results), *(r and r.message for r in results))
+        for case, results in lines
+    )
+    return csv_download("search.csv", (*CASE_COLUMNS, *names, *(f"{name} message" for name in names)), rows)

@@ -17,7 +17,7 @@ from opverdict_app.explore.api.matrix import (
     score_fields,
 )
 from opverdict_app.explore.lookups import Dtype, Opset, Sliced, choose_support_runs, require_operator
-from opverdict_app.explore.operator_cases import WantedCases
+from opverdict_app.explore.operator_cases import WantedCases, read_results
 from opverdict_app.explore.rules.accuracy import errors_by_dtype
 from opverdict_app.explore.rules.support import BackendSupport, SupportCell, support_table
 from opverdict_app.explore.specification import specification
@@ -150,19 +150,22 @@ def download_support(found: Found) -> CsvResponse:
 
 @router.get("/operator.csv", response_class=CsvResponse)
 def download_cases_of_an_operator(database: Store, operator: Text, chosen: WantedCases) -> CsvResponse:
-    """A line for each case that the operator's page lists, with its outcome on each backend."""
+    """A line for each case that the operator's page lists, with its outcome and message on each backend."""
     with database.read() as connection:
         found = chosen.find(connection, operator)
+        read_results(connection, found.rows)
     runs = [each[0].run for each in found.evidence.backends]
     names = [run.backend if found.evidence.is_default else f"{run.backend} #{run.id}" for run in runs]
     rows = (
         (
             *(*case_fields(row.case), row.suite, row.kind, row.settings),
             *((entry := row.entries.get(column)) and entry.outcome for column in range(len(runs))),
+            *((e := row.entries.get(at)) and e.result and e.result.message for at in range(len(runs))),
         )
         for row in found.rows
     )
-    return csv_download("operator.csv", (*CASE_COLUMNS, "suite", "kind", "attributes", *names), rows)
+    header = (*CASE_COLUMNS, "suite", "kind", "attributes", *names, *(f"{name} message" for name in names))
+    return csv_download("operator.csv", header, rows)
 
 
 @router.get("/support/cases")

@@ -1,16 +1,13 @@
 """One operator on each backend: its support table, its errors and its cases."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
-from sqlalchemy import Connection
 
-from opverdict_app.explore.operator_cases import CaseEntry, CaseRow, WantedCases
+from opverdict_app.explore.operator_cases import WantedCases, read_results
 from opverdict_app.explore.rules.support import support_table
 from opverdict_app.explore.searching import words_of
-from opverdict_app.runs.results import results_of
 from opverdict_app.runs.store import choices_of
 from opverdict_app.web.charts import ShareAxis
 from opverdict_app.web.paging import PageNumber, paginate
@@ -22,16 +19,6 @@ router = APIRouter()
 _PAGE_SIZE = 100
 
 
-def _read_results(connection: Connection, rows: Sequence[CaseRow]) -> None:
-    by_run: dict[int, dict[int, CaseEntry]] = {}
-    for row in rows:
-        for entry in row.entries.values():
-            by_run.setdefault(entry.run.id, {})[entry.position] = entry
-    for run_id, entries in by_run.items():
-        for at, result in results_of(connection, run_id, entries.keys()).items():
-            entries[at].result = result
-
-
 @router.get("/operators/{name:path}")
 def operator_page(
     request: Request, database: Store, name: str, chosen: WantedCases, page: PageNumber = 1
@@ -39,7 +26,7 @@ def operator_page(
     with database.read() as connection:
         name, evidence, every, rows, totals, errors = chosen.find(connection, name)
         shown = paginate(rows, page, _PAGE_SIZE)
-        _read_results(connection, shown.items)
+        read_results(connection, shown.items)
         choices = choices_of(connection, chosen.focus)
     runs, wanted = [indexed.run for indexed in evidence.indexed], chosen.asked.resolve()
     return render(

@@ -1,7 +1,7 @@
 """Packs and runs as arrays, so that a search never walks through results one by one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -224,10 +224,6 @@ class Grid:
             held = np.flatnonzero(np.isin(known, lines))
             found.update(zip(known[held].tolist(), map(index.cases.__getitem__, held.tolist()), strict=True))
         return [found[line] for line in lines]
-
-    def outcomes(self, lines: Sequence[int]) -> Iterator[list[str | None]]:
-        """For each line, by column."""
-        return (list(map(_NAMES.get, self.codes[:, line].tolist())) for line in lines)
 
     def totals(self, chosen: Mask) -> list[Cell]:
         return [_total(each, self.packs[each.index], chosen[self.lines[each.index]]) for each in self.runs]
