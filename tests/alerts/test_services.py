@@ -70,6 +70,20 @@ def test_a_trial_merges_status_is_on_the_pull_requests_tip(linked, github):
     ]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_job_with_other_options_leaves_a_red_status_red(linked, github, order):
+    def conclude(check, variant, *found):
+        runs = [{"backend": "cpu", "suite": "onnx", "run": 2, "variant": variant}]
+        linked.conclude(check, baselines=runs, regressions=list(found))
+        linked.deliver()
+        return github.statuses[-1]["state"]
+
+    job = {"commit": "a" * 40, "backends": ["cpu"], "suites": ["onnx"]}
+    jobs = [(linked.trigger(**job), "strict", finding()), (linked.trigger(**job), "lax")]
+    assert [conclude(*each) for each in jobs[::order]][-1] == "failure"
+    assert conclude(linked.trigger(**job), "strict") == "success"
+
+
 @pytest.mark.parametrize("ended_by", ["time", "retry"])
 def test_nothing_goes_to_github_until_its_rate_limit_resets(linked, github, ended_by):
     github.status = 403

@@ -13,7 +13,7 @@ from opverdict_app.alerts.rules.wording import CheckReport
 from opverdict_app.alerts.store import insert_alert
 from opverdict_app.base.faults import storage_fault
 from opverdict_app.base.service import Service
-from opverdict_app.checks.rules.check import Check, CheckState
+from opverdict_app.checks.rules.check import Check, CheckState, Conclusion
 from opverdict_app.checks.rules.current import current_checks
 from opverdict_app.checks.rules.findings import Findings
 from opverdict_app.checks.store import checks_of_push, get_check
@@ -48,7 +48,7 @@ def announce(service: Service, connection: Connection, check_id: int) -> None:
     ids = {notice.kind == "broken": insert_alert(connection, notice) for notice in alerts_of(subject)}
     if not check.is_demo:  # whose alerts are only for the page
         _queue_alerts(service, connection, subject, ids)
-        _queue_for_github(service, connection, subject)
+        _queue_for_github(service, connection, check)
 
 
 def report_of(check: Check) -> CheckReport:
@@ -68,20 +68,34 @@ def _queue_alerts(
             outbox.enqueue(connection, notice.check, key, destination.label, payload, alert_id=alert_id)
 
 
-def _queue_for_github(service: Service, connection: Connection, subject: CheckReport) -> None:
-    check, options = subject.check, service.config.alerts.github
+def _queue_for_github(service: Service, connection: Connection, check: Check) -> None:
+    options = service.config.alerts.github
     if options is None or (repository := options.repositories.get(check.project)) is None:
         return
     # GitHub makes a new trial merge whenever the target moves, and a status on the old one is lost.
     if is_hash(shown := check.head or check.commit):
-        # Or one job's success would hide another's failure on the same commit.
-        context = f"opverdict: {', '.join(sorted(check.suites))} on {', '.join(sorted(check.backends))}"[:255]
+        context, (speaker, newest) = _context(check), _speaker(connection, check)
         topic = json.dumps([repository, shown, context])
-        notice = summary_of(subject).model_dump(mode="json")
+        notice = summary_of(report_of(speaker)).model_dump(mode="json")
         status = {"repository": repository, "notice": notice, "context": context, "head": check.head}
-        outbox.enqueue(connection, check.id, GITHUB, "GitHub status", status, topic=topic)
+        outbox.enqueue(connection, newest, GITHUB, "GitHub status", status, topic=topic)
     if check.pull_request and check.findings:
         _queue_comment(connection, repository, check)
+
+
+def _context(check: Check) -> str:
+    """Or one job's success would hide another's failure on the same commit."""
+    return f"opverdict: {', '.join(sorted(check.suites))} on {', '.join(sorted(check.backends))}"[:255]
+
+
+def _speaker(connection: Connection, check: Check) -> tuple[Check, int]:
+    """Whose conclusion the status shows, and under which id. Jobs with other options or cases share one."""
+    alike = [each for each in checks_of_push(connection, check) if _context(each) == _context(check)]
+    if all(each.state is CheckState.FINISHED for each in alike if each.id >= check.id):
+        for each in current_checks(each for each in alike if each.state is CheckState.FINISHED):
+            if each.conclusion is not Conclusion.SUCCESS:
+                return each.check, alike[-1].id
+    return check, check.id
 
 
 def _queue_comment(connection: Connection, repository: str, check: Check) -> None:
