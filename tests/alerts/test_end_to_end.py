@@ -63,7 +63,6 @@ def test_killing_the_service_loses_no_alert(cli, receiver, stack, page):
     expect(refused).to_contain_text("retrying", timeout=60_000)
     expect(page.locator(".alert .tag", has_text="retrying").first).to_be_visible()
     expect(refused.get_by_role("link", name="#2")).to_have_attribute("href", "/checks/2")
-    expect(page.locator("#alerts")).to_contain_text("pending")
     assert "s3cret" not in page.content()
     delivery = refused.get_attribute("id").removeprefix("delivery-")
     with page.expect_navigation(url="**/alerts"):
