@@ -163,7 +163,7 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres, request):
     """Empty, unless it is the one that `database` opens."""
-    is_opened = "database" in request.fixturenames and "postgresql" in request.node.name
+    is_opened = {"database", "database_url"} <= {*request.fixturenames} and "postgresql" in request.node.name
     name = postgres.create_database(postgres.migrated) if is_opened else postgres.create_database()
     yield postgres.url(name)
     postgres.drop_database(name)

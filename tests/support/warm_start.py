@@ -59,6 +59,7 @@ def become_command(client):
     import signal
     import threading
 
+    os.setsid()  # or a Ctrl-C of the tests would end this fork, and leave the command running
     _, streams, *_ = socket.recv_fds(client, 1, 3)
     with client.makefile("rb") as request:
         folder, variables, arguments = marshal.load(request)
