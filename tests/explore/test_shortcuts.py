@@ -49,6 +49,6 @@ def test_cells_with_the_same_counts_keep_their_own_link_and_state(client, histor
 
     page = client.get(f"/?run={cancelled}&run={running}").text
 
-    cells = re.findall(r'href="/operators/(Add|Gelu)\?run=(\d+)" title[^>]*><i[^>]*>.</i>([\w ]+)', page)
+    cells = re.findall(r'href="/operators/(Add|Gelu)\?run=(\d+)&[^>]*><i[^>]*>.</i>(\w[\w ]+)', page)
     states = [(str(cancelled), "not run"), (str(running), "not run yet")]
     assert cells == [(name, *state) for name in ("Add", "Gelu") for state in states]

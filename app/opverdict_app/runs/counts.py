@@ -39,17 +39,20 @@ def listed_at(address: str, cell: Cell) -> Counted:
     return Counted(cell, lambda kind, outcome: _extended(address, outcome=outcome, kind=kind))
 
 
-def found_at(address: str, run: Run, cell: Cell) -> Counted:
+def found_at(address: str, run_id: int, cell: Cell) -> Counted:
     """For one column of a search."""
     return Counted(
         cell,
-        lambda *words: _extended(address, only=[f"{run.id}:{word}" for word in words if word]),
+        lambda *words: _extended(address, only=[f"{run_id}:{word}" for word in words if word]),
     )
 
 
 def run_cases(run: Run, cell: Cell) -> Counted:
     """A run's page has only results, so cases that lack one are listed by a search."""
-    results, cases = listed_at(f"/runs/{run.id}#results", cell), found_at(f"/search?run={run.id}", run, cell)
+    results, cases = (
+        listed_at(f"/runs/{run.id}#results", cell),
+        found_at(f"/search?run={run.id}", run.id, cell),
+    )
 
     def address(kind: Kind | None, outcome: str) -> str:
         lacks_results = run.done < run.total and outcome in ("", "pending")

@@ -29,6 +29,10 @@ def status_of(outcome: Outcome) -> Status:
     return Status.FAILING if outcome in FAILURES else Status(outcome.value)
 
 
+_FAILED = [each.value for each in Outcome if each in FAILURES]
+_NOT_PASSED = [*_FAILED, *(each.value for each in Outcome if each not in {*FAILURES, Outcome.PASS})]
+
+
 def percent(score: Score) -> str:
     """Rounded down, so that 100% means all. Without results there is no score, rather than one of 0%."""
     if not score.counts:
@@ -39,10 +43,7 @@ def percent(score: Score) -> str:
 
 def shortfalls(score: Score, failures_only: bool = False) -> list[tuple[str, str]]:
     """The outcomes of what did not pass, failures first, each with its word."""
-    outcomes = [outcome for outcome in Outcome if outcome in FAILURES]
-    if not failures_only:
-        outcomes += [each for each in Outcome if each not in FAILURES and each is not Outcome.PASS]
-    met = [(each.value, each.value) for each in outcomes if score.counts[each]]
+    met = [(each, each) for each in (_FAILED if failures_only else _NOT_PASSED) if score.counts.get(each)]
     return [*met, ("pending", "not run")] if score.outstanding else met
 
 

@@ -26,7 +26,9 @@ from opverdict_app.web.rendering import link, operator_path, published_runs, ren
 router = APIRouter()
 
 _NEWS_FOR = timedelta(days=3)  # or a mistyped backend would be pointed out for ever
-_HOLE = "\0?"  # stands for an address that has a query
+_HOLE, _RUN_HOLE = "\0?", 10**30  # stand for an address that has a query, and for a run's id
+_MOST_DRAWN = 20_000
+_drawn: dict[Hashable, str] = {}  # cells with those holes, which show nothing but their counts
 
 
 def _is_news(run: Run) -> bool:
@@ -61,7 +63,7 @@ def matrix_page(
     matches = link("/search", run=list(shown), **terms)
     in_rows = link("/search", run=list(shown), **terms, rows=show)
     totals = [
-        found_at(in_rows, each.run, each.total) if found else run_cases(each.run, each.total)
+        found_at(in_rows, each.run.id, each.total) if found else run_cases(each.run, each.total)
         for each in matrix.columns
     ]
     return render(
@@ -105,17 +107,19 @@ def cell_drawer(
     A cell leads to its operator's page or, if it counts the matches of a search, to that `search`.
     """
     queries = [str(escape(link("", run=run.id, suite=run.suite, **narrowing))) for run in runs]
-    around_links: dict[Hashable, list[str]] = {}
+    hole = str(_RUN_HOLE)
+    if len(_drawn) > _MOST_DRAWN:
+        _drawn.clear()
 
     def draw(row: MatrixLine) -> Markup:
         path, drawn = operator_path(row.operator), []
         matches = search and str(escape(f"{search}&operator={quote(row.operator, safe='')}"))
         for cell, run, query in zip(row.cells, runs, queries, strict=True):
-            key = (cell.key, run.is_active, search and run.id)
-            if key not in around_links:
-                cases = found_at(_HOLE, run, cell) if search else listed_at(f"{_HOLE}#cases", cell)
-                around_links[key] = str(macro(cell, run.is_active, cases)).split(_HOLE)
-            drawn.append((matches or path + query).join(around_links[key]))
+            key = (cell.key, run.is_active, len(runs), bool(search))
+            if (text := _drawn.get(key)) is None:
+                cases = found_at(_HOLE, _RUN_HOLE, cell) if search else listed_at(f"{_HOLE}#cases", cell)
+                text = _drawn[key] = str(macro(cell, run.is_active, cases))
+            drawn.append(text.replace(hole, str(run.id)).replace(_HOLE, matches or path + query))
         return Markup("".join(drawn))
 
     return draw

@@ -256,7 +256,7 @@ def diff_verdicts(
     for verdict in head:
         before = unmatched.pop(verdict.case.name, None)
         kind = classify(before, verdict, differing_rules) if before else "added"
-        skips = sum(each.result.outcome is Outcome.SKIPPED for each in (before, verdict) if each)
+        skips = (before and before.result.outcome, verdict.result.outcome).count(Outcome.SKIPPED)
         if kind in ("added", "edited"):
             gaps[kind] += 1
         elif skips:
