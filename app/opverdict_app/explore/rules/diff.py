@@ -13,6 +13,7 @@ from opverdict.core.result import (
     Outcome,
     Result,
     as_delivered,
+    cpu_fault,
     is_counted,
     is_less_accurate,
     rank,
@@ -158,7 +159,8 @@ def classify(base: Verdict, head: Verdict, differing_rules: Collection[str] = ()
     if base.case.digest != head.case.digest:
         return "edited"
     is_same = base.result.outcome is head.result.outcome
-    base, head = (Verdict(case, as_delivered(result)) for case, result in (base, head))
+    if cpu_fault(base.result) or cpu_fault(head.result):
+        base, head = (Verdict(case, as_delivered(result)) for case, result in (base, head))
     before, after = base.result.outcome, head.result.outcome
     if is_counted(head.case, after) and is_less_accurate(base.result, head.result):
         return "less_accurate"
