@@ -15,7 +15,7 @@ from opverdict_app.alerts import pages as alerts_pages
 from opverdict_app.base.service import Service
 from opverdict_app.checks import api as checks_api
 from opverdict_app.checks import pages as checks_pages
-from opverdict_app.checks import uploads_api
+from opverdict_app.checks import uploads_api, workers_page
 from opverdict_app.diagnose import api as diagnose_api
 from opverdict_app.diagnose import pages as diagnose_pages
 from opverdict_app.diagnose.replay import api as replay_api
@@ -26,7 +26,6 @@ from opverdict_app.explore.api import search as search_api
 from opverdict_app.explore.api import support as support_api
 from opverdict_app.explore.pages import diff, matrix, operators, results, search
 from opverdict_app.fleet import api as fleet_api
-from opverdict_app.fleet import pages as fleet_pages
 from opverdict_app.fleet import worker_api
 from opverdict_app.gate import api as gate_api
 from opverdict_app.gate import commits_api
@@ -70,7 +69,7 @@ _PAGES = [
     regressions.router,
     answers.router,
     cases.router,
-    fleet_pages.router,
+    workers_page.router,
     alerts_pages.router,
 ]
 _API = [

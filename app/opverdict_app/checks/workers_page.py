@@ -1,4 +1,4 @@
-"""The workers, their devices and their queues."""
+"""The workers and their devices, and the checks that wait for them."""
 
 import shlex
 
@@ -32,7 +32,7 @@ def workers_page(request: Request, service: TheService, database: Store) -> HTML
     unserved = [queue for queue in fleet.queues if queue.is_unserved]
     return render(
         request,
-        "fleet/workers.html",
+        "checks/workers.html",
         fleet=fleet,
         queued=queued,
         runless=runless,
