@@ -52,7 +52,7 @@ def test_the_summary_groups_by_operator_and_names_the_command(project):
     [entry] = section["entries"]
     assert entry["headline"] == "2 now 30% to 100% slower on `toy`: `Abs`"
     assert entry["reproduce"] == f"opverdict replay {check['id']} --findings slowdowns"
-    assert entry["reproduce"] in page_of(project, check)
+    assert entry["reproduce"] in text_of(project.api.get(f"http://localhost/checks/{check['id']}"))
     assert ">2 slowdowns</a></strong> on toy" in page_of(project, check)
 
 
