@@ -101,7 +101,7 @@ def assert_the_demo_tells_its_story(web, said):
 
     assert api("/case", run=2, name=found[0]["case"])["last_change"] == [1, 2]
     assert 'href="/checks/2"' in web.get("/").text
-    assert "opverdict delete <span>--demo</span>" in web.get("/checks/2").text
+    assert "opverdict delete --demo" in web.get("/checks/2").text
     assert all(each["commit"] in web.get("/timeline").text for each in checks)
     alerts = web.get("/alerts").text
     assert f"{len(found)} regressions: onnxruntime (demo) at 1.26.0" in alerts
