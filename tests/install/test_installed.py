@@ -13,6 +13,7 @@ import pytest
 from packaging.version import Version
 from uv import find_uv_bin
 
+from gate.pages.story import text_of
 from opverdict_app.base.settings import MIGRATIONS, TEMPLATES, sqlite_url
 from support.faults import wait_until
 from support.programs import require
@@ -103,7 +104,7 @@ def assert_the_demo_tells_its_story(web, said):
     assert 'href="/checks/2"' in web.get("/").text
     assert "opverdict delete --demo" in web.get("/checks/2").text
     assert all(each["commit"] in web.get("/timeline").text for each in checks)
-    alerts = web.get("/alerts").text
+    alerts = text_of(web.get("/alerts"))
     assert f"{len(found)} regressions: onnxruntime (demo) at 1.26.0" in alerts
     assert f"{len(found)} recovered cases: onnxruntime (demo) at 1.28.0" in alerts
     assert "alerts.webhooks.0" not in alerts  # no delivery was even queued
